@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Self
 
-from queuetune.logs import configure_logs
+from queuetune.base.logs import configure_logs
 from queuetune.storage.database import Database
 
 _RESTART_SECONDS = 2

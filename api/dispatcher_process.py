@@ -7,7 +7,7 @@ import sys
 from importlib.util import find_spec
 
 from queuetune.api.child_process import ChildProcess, become_child
-from queuetune.simulator.errors import missing_extra
+from queuetune.base.errors import missing_extra
 from queuetune.storage.database import Database
 
 

@@ -16,7 +16,7 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from queuetune.api.dependencies import READ, Db
 from queuetune.api.problems import DATABASE_OUTAGES
 from queuetune.api.studies import get_study
-from queuetune.simulator.errors import NotFoundError
+from queuetune.base.errors import NotFoundError
 from queuetune.storage.database import Database
 from queuetune.usecases.results import get_front
 from queuetune.usecases.studies import Study

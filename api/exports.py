@@ -11,11 +11,11 @@ from queuetune.api.dependencies import READ, Db, Id
 from queuetune.api.downloads import download
 from queuetune.api.limits import HEAVY
 from queuetune.api.schemas import examples, part_of
+from queuetune.base.errors import NotFoundError
+from queuetune.base.value import Value
 from queuetune.exporters.options import ExportOptions
 from queuetune.exporters.result import Export
-from queuetune.simulator.errors import NotFoundError
 from queuetune.simulator.names import ExportFormat
-from queuetune.simulator.value import Value
 from queuetune.usecases.export import export_point
 
 router = APIRouter(prefix="/v1/configs", tags=["exports"], dependencies=[READ, HEAVY])

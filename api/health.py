@@ -8,7 +8,7 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from queuetune.api.dependencies import READ, Db
-from queuetune.simulator.value import Value
+from queuetune.base.value import Value
 
 router = APIRouter(tags=["operations"])
 

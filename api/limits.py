@@ -8,8 +8,8 @@ from fastapi.concurrency import run_in_threadpool
 
 from queuetune.api.dependencies import Db, Server
 from queuetune.api.settings import ServerSettings
+from queuetune.base.errors import InputError
 from queuetune.optimizer.options import SearchOptions
-from queuetune.simulator.errors import InputError
 from queuetune.usecases.studies import count_studies
 
 MAX_HEAVY_REQUESTS = 4

@@ -15,7 +15,7 @@ from starlette.types import ASGIApp
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from queuetune.api.problems import MEDIA_TYPE, Problem
-from queuetune.simulator.errors import InputError
+from queuetune.base.errors import InputError
 
 _STOP_SECONDS = 10
 _TICKS_A_SECOND = 10

@@ -14,8 +14,8 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from starlette.exceptions import HTTPException
 from starlette.routing import Match
 
+from queuetune.base.errors import ConflictError, InputError, LimitError, NotFoundError
 from queuetune.dashboards.pages import error_page
-from queuetune.simulator.errors import ConflictError, InputError, LimitError, NotFoundError
 
 MEDIA_TYPE = "application/problem+json"
 DATABASE_OUTAGES = (OperationalError, InterfaceError, PoolTimeoutError)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeVar
 from fastapi.openapi.models import Example
 from pydantic import BaseModel, Field
 
-from queuetune.simulator.value import Value
+from queuetune.base.value import Value
 from queuetune.storage.paging import Page
 from queuetune.storage.records import MAX_NAME
 

@@ -9,7 +9,7 @@ from typing import Any
 from queuetune.api.app import create_app
 from queuetune.api.listener import Listener
 from queuetune.api.settings import ServerSettings
-from queuetune.logs import configure_logs
+from queuetune.base.logs import configure_logs
 from queuetune.storage.database import Database
 
 logger = logging.getLogger(__name__)

@@ -9,8 +9,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from queuetune.base.errors import InputError, LimitError
 from queuetune.exporters.router.settings import ROUTER_FILE, RouterSettings
-from queuetune.simulator.errors import InputError, LimitError
 from queuetune.usecases.route import admit, read_router
 
 # Kubernetes itself takes no request over 3 MiB.

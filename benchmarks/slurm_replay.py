@@ -15,7 +15,7 @@ from typing import get_args
 
 import numpy as np
 
-from queuetune.simulator.arrays import Floats
+from queuetune.base.arrays import Floats
 from queuetune.simulator.config import Config, Queue
 from queuetune.simulator.names import SlurmMapping
 from queuetune.simulator.settings import Settings

@@ -10,8 +10,8 @@ from importlib.metadata import version
 from importlib.resources import files
 from pathlib import PurePath
 
+from queuetune.base.errors import NotFoundError
 from queuetune.dashboards.plotly_bundle import PLOTLY, full_bundle, scatter_only
-from queuetune.simulator.errors import NotFoundError
 
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 # Chromium then compiles Plotly while it arrives, and not piece by piece on the page's own thread.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from queuetune.simulator.arrays import Flags, Floats, Ints
+from queuetune.base.arrays import Flags, Floats, Ints
 from queuetune.simulator.config import Config
 from queuetune.simulator.timeline import Timeline
 from queuetune.simulator.wording import describe_jobs

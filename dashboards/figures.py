@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from queuetune.base.arrays import Floats
 from queuetune.dashboards.rendering import percent, series_colour
-from queuetune.simulator.arrays import Floats
 from queuetune.simulator.metric_names import Metric
 from queuetune.simulator.wording import format_metric
 

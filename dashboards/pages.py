@@ -2,10 +2,10 @@
 
 from http import HTTPStatus
 
+from queuetune.base.value import Value
 from queuetune.dashboards.rendering import render
 from queuetune.optimizer import options
 from queuetune.simulator.metric_names import DEFAULT_OBJECTIVES
-from queuetune.simulator.value import Value
 
 
 def error_page(status: int, detail: str) -> str:

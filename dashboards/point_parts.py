@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from queuetune.base.arrays import Floats
 from queuetune.dashboards import figures
 from queuetune.dashboards.breakdown import (
     SAME_WITHIN,
@@ -14,7 +15,6 @@ from queuetune.dashboards.breakdown import (
 )
 from queuetune.dashboards.figures import Curve, Figure, Style
 from queuetune.dashboards.rendering import render, series_colour
-from queuetune.simulator.arrays import Floats
 from queuetune.simulator.wording import format_duration, format_number
 
 _LEAST_PREDERR = 0.1

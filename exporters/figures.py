@@ -7,10 +7,10 @@ from itertools import product
 
 import numpy as np
 
+from queuetune.base.errors import TooSlowError
 from queuetune.exporters.result import Alternative
 from queuetune.exporters.slurm.translate import mapping_name
 from queuetune.simulator.config import Config
-from queuetune.simulator.errors import TooSlowError
 from queuetune.simulator.evaluation import Evaluation
 from queuetune.simulator.holdout import split
 from queuetune.simulator.metric_names import Metric

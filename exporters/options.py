@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from queuetune.base.value import Value
 from queuetune.exporters.names import check_label, check_resource, check_webhook_url
-from queuetune.simulator.value import Value
 
 MAX_CONF_CHARACTERS = 50_000
 

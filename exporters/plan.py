@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from queuetune.base.errors import InputError
 from queuetune.exporters.names import queue_names
 from queuetune.exporters.options import ExportOptions
 from queuetune.exporters.result import Step
 from queuetune.simulator.config import Config
-from queuetune.simulator.errors import InputError
 from queuetune.simulator.wording import describe_jobs, format_percent
 
 

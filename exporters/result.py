@@ -2,10 +2,10 @@
 
 from typing import Literal
 
+from queuetune.base.value import Value
 from queuetune.simulator.config import ConfigFile
 from queuetune.simulator.evaluation import Evaluation
 from queuetune.simulator.names import Estimates, ExportFormat, Mode, Target
-from queuetune.simulator.value import Value
 
 
 class Step(Value):

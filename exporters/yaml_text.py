@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
-from queuetune.simulator.errors import InputError
+from queuetune.base.errors import InputError
 
 # Kubernetes reads YAML 1.1, in which a namespace called `no` or `1_0` is not text.
 _NOT_TEXT = re.compile(r"y|n|yes|no|on|off|[-+.\d].*", re.IGNORECASE)

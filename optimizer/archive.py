@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from queuetune.base.arrays import Flags, Floats, Ints
 from queuetune.optimizer.pareto import costs, nondominated
 from queuetune.optimizer.trial import Trial
-from queuetune.simulator.arrays import Flags, Floats, Ints
 from queuetune.simulator.config import Config
 
 

@@ -6,11 +6,11 @@ from typing import Protocol
 
 import numpy as np
 
+from queuetune.base.errors import missing_extra
 from queuetune.optimizer.archive import Archive
 from queuetune.optimizer.options import EngineName
 from queuetune.optimizer.space import Space
 from queuetune.simulator.config import Config
-from queuetune.simulator.errors import missing_extra
 
 
 @dataclass(frozen=True)

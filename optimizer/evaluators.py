@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Self, TypeVar
 
-from queuetune.simulator.errors import InputError
+from queuetune.base.errors import InputError
 from queuetune.simulator.holdout import Split
 
 Result = TypeVar("Result")

@@ -5,6 +5,7 @@ from concurrent.futures import Future, wait
 
 import numpy as np
 
+from queuetune.base.arrays import Ints
 from queuetune.optimizer.archive import Archive
 from queuetune.optimizer.budget import EFFORT_PER_SECOND, finishing_effort, measuring_overhead
 from queuetune.optimizer.evaluators import Evaluator
@@ -13,7 +14,6 @@ from queuetune.optimizer.pareto import representatives
 from queuetune.optimizer.state import SearchState
 from queuetune.optimizer.tasks import Measure, Outcome
 from queuetune.optimizer.trial import Trial
-from queuetune.simulator.arrays import Ints
 from queuetune.simulator.holdout import Split
 
 MOST_POINTS = 100

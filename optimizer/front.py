@@ -6,12 +6,12 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from queuetune.simulator.arrays import Floats
+from queuetune.base.arrays import Floats
+from queuetune.base.value import Value
 from queuetune.simulator.config import ConfigFile
 from queuetune.simulator.evaluation import Evaluation, Verdict
 from queuetune.simulator.metric_names import Metric
 from queuetune.simulator.names import Target
-from queuetune.simulator.value import Value
 
 Highlight = Literal["fastest", "balanced", "predictable"]
 HIGHLIGHT_LABELS: dict[Highlight, str] = {

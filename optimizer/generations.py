@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from queuetune.base.errors import InputError
 from queuetune.optimizer.archive import Archive
 from queuetune.optimizer.budget import measuring_overhead, screening_effort
 from queuetune.optimizer.engine import Brood, engine_named
@@ -18,7 +19,6 @@ from queuetune.optimizer.starts import one_queue_configs, varied_configs
 from queuetune.optimizer.state import SearchState
 from queuetune.optimizer.tasks import Outcome
 from queuetune.optimizer.trial import StopReason, Trial
-from queuetune.simulator.errors import InputError
 from queuetune.simulator.evaluation import Evaluation
 from queuetune.simulator.holdout import Split
 

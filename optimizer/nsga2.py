@@ -12,12 +12,12 @@ from pymoo.core.infill import InfillCriterion
 from pymoo.core.population import Population
 from pymoo.core.problem import Problem
 
+from queuetune.base.arrays import Ints
 from queuetune.optimizer.archive import Archive
 from queuetune.optimizer.engine import Brood
 from queuetune.optimizer.pareto import representatives
 from queuetune.optimizer.space import Draft, Space
 from queuetune.optimizer.variation import Variation
-from queuetune.simulator.arrays import Ints
 from queuetune.simulator.config import Config
 
 _PARENTS_PER_OBJECTIVE = 10

@@ -5,10 +5,10 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+from queuetune.base.errors import ConflictError, InputError
 from queuetune.optimizer.engine import require_optuna
 from queuetune.optimizer.trial import Trial
 from queuetune.simulator.config import Config
-from queuetune.simulator.errors import ConflictError, InputError
 from queuetune.simulator.metric_names import Metric
 
 

@@ -7,7 +7,7 @@ only decides what is worth measuring: it is never reported.
 
 import numpy as np
 
-from queuetune.simulator.arrays import Floats, Ints
+from queuetune.base.arrays import Floats, Ints
 from queuetune.simulator.kernels.compiler import entry
 from queuetune.simulator.run import Run
 from queuetune.simulator.settings import Settings

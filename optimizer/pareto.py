@@ -6,8 +6,8 @@ from functools import cache
 import moocore
 import numpy as np
 
+from queuetune.base.arrays import Flags, Floats, Ints
 from queuetune.optimizer.trial import Trial
-from queuetune.simulator.arrays import Flags, Floats, Ints
 from queuetune.simulator.evaluation import Evaluation
 from queuetune.simulator.metric_names import Metric, Unit
 

@@ -11,8 +11,8 @@ from importlib.metadata import version
 from typing import Any
 from urllib.parse import urlsplit
 
+from queuetune.base.errors import InputError, missing_extra
 from queuetune.optimizer.evaluators import Evaluator, Result, Task
-from queuetune.simulator.errors import InputError, missing_extra
 from queuetune.simulator.holdout import Split
 
 _LARGEST_BATCH = 8

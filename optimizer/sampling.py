@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from queuetune.base.arrays import Floats
+from queuetune.base.errors import TooSlowError
 from queuetune.optimizer.overtaking import guessed_errors
-from queuetune.simulator.arrays import Floats
-from queuetune.simulator.errors import TooSlowError
 from queuetune.simulator.run import Run
 from queuetune.simulator.simulation import Simulator
 

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from queuetune.base.arrays import Floats
 from queuetune.optimizer.budget import prediction_effort
 from queuetune.optimizer.overtaking import guessed_errors
 from queuetune.optimizer.pareto import added_hypervolume, lead, scaled
 from queuetune.optimizer.sampling import predict_within
 from queuetune.optimizer.tasks import Outcome
-from queuetune.simulator.arrays import Floats
 from queuetune.simulator.config import Config
 from queuetune.simulator.holdout import Split
 from queuetune.simulator.metric_names import Metric

@@ -8,9 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from queuetune.base.arrays import Flags
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.rounding import round_down, round_near, round_weights
-from queuetune.simulator.arrays import Flags
 from queuetune.simulator.config import Config
 from queuetune.simulator.names import Backfill, SlurmMapping
 from queuetune.simulator.routing import SCALING_TOLERANCE

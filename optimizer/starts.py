@@ -10,8 +10,8 @@ import numpy as np
 from scipy.cluster.vq import kmeans2
 from scipy.stats import qmc
 
+from queuetune.base.arrays import Floats, Ints
 from queuetune.optimizer.space import Draft, Rule, Space
-from queuetune.simulator.arrays import Floats, Ints
 from queuetune.simulator.config import Config
 
 _CLUSTERED_JOBS, _PAPER_JOBS = 300, 5_000

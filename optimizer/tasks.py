@@ -4,11 +4,11 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from queuetune.base.errors import TooSlowError
 from queuetune.optimizer.budget import measuring_overhead
 from queuetune.optimizer.sampling import Predicted, predict_within
 from queuetune.optimizer.trial import Baseline
 from queuetune.simulator.config import Config
-from queuetune.simulator.errors import TooSlowError
 from queuetune.simulator.evaluation import Evaluation
 from queuetune.simulator.holdout import Split
 from queuetune.simulator.rules import is_wfq

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from queuetune.base.value import Value
 from queuetune.simulator.config import Config
 from queuetune.simulator.evaluation import Evaluation
-from queuetune.simulator.value import Value
 
 Phase = Literal["baselines", "search", "measuring", "done"]
 StopReason = Literal["evaluations", "time", "stall"]

@@ -1,3 +1,4 @@
+from .base.errors import InputError as InputError
 from .exporters.options import ExportOptions as ExportOptions
 from .optimizer.front import Front as Front
 from .optimizer.front import Point as Point
@@ -5,7 +6,6 @@ from .optimizer.options import SearchOptions as SearchOptions
 from .optimizer.preferences.answer import Answer as Answer
 from .simulator.config import Config as Config
 from .simulator.config import Queue as Queue
-from .simulator.errors import InputError as InputError
 from .simulator.settings import Settings as Settings
 from .simulator.speedups import Speedups as Speedups
 from .simulator.traces import ReadOptions as ReadOptions

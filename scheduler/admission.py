@@ -2,10 +2,10 @@
 
 import math
 
+from queuetune.base.errors import InputError
 from queuetune.scheduler.cluster_spec import ClusterSpec, Source
 from queuetune.scheduler.job import Demand, Job, JobRequest, JobSpec, JobState
 from queuetune.scheduler.ledger import Ledger
-from queuetune.simulator.errors import InputError
 from queuetune.simulator.learning import duration_from_history
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from queuetune.base.arrays import Floats
 from queuetune.scheduler.cluster_spec import ClusterSpec
 from queuetune.scheduler.job import Job
-from queuetune.simulator.arrays import Floats
 from queuetune.simulator.snapshot import Snapshot
 
 Rows = NDArray[np.void]

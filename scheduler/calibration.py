@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from queuetune.base.arrays import Floats, Ints
 from queuetune.scheduler.cluster_spec import ClusterSpec
 from queuetune.scheduler.job import MIN_RUN_SECONDS
 from queuetune.scheduler.ledger import Ledger
 from queuetune.scheduler.outlook import Outlook
 from queuetune.scheduler.views import Basis
-from queuetune.simulator.arrays import Floats, Ints
 
 _LEVEL = 0.9
 _MIN_EVIDENCE = 10

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from queuetune.base.errors import ConflictError, InputError
 from queuetune.scheduler import admission
 from queuetune.scheduler.backlog import Backlog
 from queuetune.scheduler.calibration import Calibration
@@ -11,7 +12,6 @@ from queuetune.scheduler.cluster_spec import ClusterSpec
 from queuetune.scheduler.job import Job, JobRequest, JobSpec, Phase, Promise
 from queuetune.scheduler.ledger import Ledger
 from queuetune.scheduler.outlook import Outlook, decide, look_ahead
-from queuetune.simulator.errors import ConflictError, InputError
 
 MAX_UNFINISHED_JOBS = 100_000
 _MAX_REASON = 500

@@ -8,12 +8,12 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field
 
+from queuetune.base.errors import InputError
+from queuetune.base.value import Value
 from queuetune.simulator.config import Config
-from queuetune.simulator.errors import InputError
 from queuetune.simulator.names import Mode
 from queuetune.simulator.settings import MAX_GPUS, MAX_SECONDS, Settings
 from queuetune.simulator.speedups import Speedups
-from queuetune.simulator.value import Value
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$"
 

@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
+from queuetune.base.value import Value
 from queuetune.simulator.settings import MAX_GPUS, MAX_SECONDS
-from queuetune.simulator.value import Value
 from queuetune.simulator.workload import MIN_GPUS
 
 MAX_JOB_ID = 2**31 - 1

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from queuetune.base.arrays import Floats
 from queuetune.scheduler.job import Job
-from queuetune.simulator.arrays import Floats
 from queuetune.simulator.learning import UNKNOWN_DURATION
 
 REMEMBERED_JOBS = 5000

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from queuetune.base.arrays import Floats
 from queuetune.scheduler.backlog import Backlog, Rows
 from queuetune.scheduler.cluster_spec import ClusterSpec
-from queuetune.simulator.arrays import Floats
 from queuetune.simulator.settings import MAX_SECONDS
 from queuetune.simulator.snapshot import allocate, predict
 

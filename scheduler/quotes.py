@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from queuetune.base.errors import ConflictError, InputError
 from queuetune.scheduler.admission import check_width, draft_job
 from queuetune.scheduler.backlog import Backlog
 from queuetune.scheduler.calibration import Calibration
@@ -17,7 +18,6 @@ from queuetune.scheduler.job import (
 from queuetune.scheduler.outlook import look_ahead
 from queuetune.scheduler.views import Quote, SnapshotPrediction, SnapshotPredictions, WidthQuote
 from queuetune.scheduler.waiting import waiting_for
-from queuetune.simulator.errors import ConflictError, InputError
 
 
 def quote(cluster: Cluster, request: QuoteRequest, ended: Mapping[int, Job]) -> Quote:

@@ -2,7 +2,7 @@
 
 import re
 
-from queuetune.simulator.errors import InputError
+from queuetune.base.errors import InputError
 
 _HOST_AND_PORT = re.compile(r"(?:[\w.-]+|\[[0-9a-fA-F:]+\]):(\d{1,5})", re.ASCII)
 

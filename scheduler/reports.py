@@ -2,9 +2,9 @@
 
 import math
 
+from queuetune.base.errors import ConflictError, InputError
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.job import MIN_RUN_SECONDS, Job, Report
-from queuetune.simulator.errors import ConflictError, InputError
 
 _SLACK = 1e-6
 

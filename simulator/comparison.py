@@ -1,9 +1,9 @@
 """The results of setting policies side by side."""
 
+from queuetune.base.value import Value
 from queuetune.simulator.evaluation import Evaluation
 from queuetune.simulator.names import Factor
 from queuetune.simulator.settings import Settings
-from queuetune.simulator.value import Value
 
 
 class SweepStep(Value):

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainSerializer, model_validator
 
-from queuetune.simulator.errors import InputError
+from queuetune.base.errors import InputError
+from queuetune.base.value import Value
 from queuetune.simulator.names import Backfill, Estimates, Mode, SlurmMapping
 from queuetune.simulator.routing import first_queue
-from queuetune.simulator.value import Value
 
 MAX_QUEUES = 64
 _MODE_SETTINGS: dict[Mode, set[str]] = {

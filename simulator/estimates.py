@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from queuetune.simulator.arrays import Floats
+from queuetune.base.arrays import Floats
 from queuetune.simulator.kernels import layout
 from queuetune.simulator.names import Estimates
 from queuetune.simulator.settings import Settings

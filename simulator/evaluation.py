@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from queuetune.simulator.value import Value
+from queuetune.base.value import Value
 
 
 class Verdict(Value):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from queuetune.simulator.errors import InputError
+from queuetune.base.errors import InputError
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.simulation import Simulator
 from queuetune.simulator.workload import Workload

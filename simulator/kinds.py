@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from queuetune.simulator.arrays import Floats, Texts
+from queuetune.base.arrays import Floats, Texts
 from queuetune.simulator.routing import SCALING_TOLERANCE
 from queuetune.simulator.speedups import Speedups
 

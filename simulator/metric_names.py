@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from queuetune.simulator.errors import InputError
+from queuetune.base.errors import InputError
 
 Unit = Literal["seconds", "percent", "fraction", "ratio", "count", "gpu_seconds"]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from queuetune.simulator.arrays import Floats, Ints
+from queuetune.base.arrays import Floats, Ints
 from queuetune.simulator.metric_names import PER_JOB, STORED_MEASURES, Metric
 from queuetune.simulator.run import Run
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from queuetune.simulator.arrays import Floats
+from queuetune.base.arrays import Floats
 from queuetune.simulator.comparison import WaitCheck, Waits
 from queuetune.simulator.run import Run
 from queuetune.simulator.stability import width_classes

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from queuetune.base.errors import InputError
 from queuetune.simulator import targets
 from queuetune.simulator.config import Config
-from queuetune.simulator.errors import InputError
 from queuetune.simulator.kernels import layout
 from queuetune.simulator.kinds import Kinds
 from queuetune.simulator.names import BASELINES, Target

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from queuetune.simulator.arrays import Floats, Ints
+from queuetune.base.arrays import Floats, Ints
 from queuetune.simulator.config import Config
 from queuetune.simulator.workload import Workload
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Self
 
 from pydantic import Field
 
+from queuetune.base.value import Value
 from queuetune.simulator.names import Estimates, Mode, NoiseModel, Target, TooWide
-from queuetune.simulator.value import Value
 
 if TYPE_CHECKING:
     from queuetune.simulator.workload import Workload

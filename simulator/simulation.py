@@ -8,10 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
+from queuetune.base.arrays import Flags, Floats
+from queuetune.base.errors import TooSlowError
 from queuetune.simulator import worlds
-from queuetune.simulator.arrays import Flags, Floats
 from queuetune.simulator.bootstrap import block_intervals
-from queuetune.simulator.errors import TooSlowError
 from queuetune.simulator.estimates import describe_estimates, empty_history, initial_estimates
 from queuetune.simulator.evaluation import Evaluation, Verdict
 from queuetune.simulator.fitting import fit

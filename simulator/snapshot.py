@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from queuetune.base.arrays import Floats, Ints, Texts
 from queuetune.simulator import worlds
-from queuetune.simulator.arrays import Floats, Ints, Texts
 from queuetune.simulator.config import Config
 from queuetune.simulator.kernels import layout
 from queuetune.simulator.kinds import Kinds

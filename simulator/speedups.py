@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from queuetune.simulator.arrays import Floats, Texts
-from queuetune.simulator.errors import InputError
+from queuetune.base.arrays import Floats, Texts
+from queuetune.base.errors import InputError
 
 
 class Speedups(Mapping[str, tuple[float, ...]]):

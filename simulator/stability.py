@@ -8,7 +8,7 @@ from itertools import compress
 
 import numpy as np
 
-from queuetune.simulator.arrays import Flags, Floats, Ints
+from queuetune.base.arrays import Flags, Floats, Ints
 from queuetune.simulator.evaluation import Verdict
 from queuetune.simulator.run import Run
 from queuetune.simulator.workload import Workload

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import get_args
 
+from queuetune.base.errors import InputError
 from queuetune.simulator.config import Config
-from queuetune.simulator.errors import InputError
 from queuetune.simulator.names import Backfill, Mode, SlurmMapping, Target
 
 VOLCANO_WEIGHT_TOTAL = 10_000

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from queuetune.simulator.arrays import Floats
+from queuetune.base.arrays import Floats
 from queuetune.simulator.rules import Policy
 from queuetune.simulator.simulation import Simulator
 

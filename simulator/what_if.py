@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from queuetune.simulator.errors import InputError
+from queuetune.base.errors import InputError
 from queuetune.simulator.names import Factor
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.workload import Workload

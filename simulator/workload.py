@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from queuetune.simulator.arrays import Flags, Floats, Ints, Texts
-from queuetune.simulator.errors import InputError
+from queuetune.base.arrays import Flags, Floats, Ints, Texts
+from queuetune.base.errors import InputError
 from queuetune.simulator.settings import MAX_GPUS, MAX_SECONDS
 from queuetune.simulator.speedups import Speedups
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from queuetune.simulator.arrays import Flags, Floats
+from queuetune.base.arrays import Flags, Floats
 from queuetune.simulator.kernels import engine, layout
 from queuetune.simulator.kinds import Kinds
 

@@ -9,10 +9,10 @@ from typing import Any
 from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
+from queuetune.base.errors import ConflictError, InputError, NotFoundError
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.cluster_spec import ClusterSpec
 from queuetune.scheduler.job import Job
-from queuetune.simulator.errors import ConflictError, InputError, NotFoundError
 from queuetune.storage.cluster_jobs import StoredJobs
 from queuetune.storage.cluster_tables import clusters
 from queuetune.storage.database import Database

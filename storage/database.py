@@ -13,7 +13,7 @@ from pydantic_core import from_json
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from queuetune.simulator.errors import InputError, missing_extra
+from queuetune.base.errors import InputError, missing_extra
 from queuetune.storage import migrate
 
 _BUSY_SECONDS = 60

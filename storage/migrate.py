@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, column, func, inspect, select, table
 
-from queuetune.simulator.errors import InputError
+from queuetune.base.errors import InputError
 from queuetune.storage.tables import studies, workloads
 
 VERSION_TABLE = "queuetune_version"

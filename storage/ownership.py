@@ -5,9 +5,9 @@ from typing import Any
 
 from sqlalchemy import Connection, select, update
 
+from queuetune.base.errors import ConflictError
 from queuetune.optimizer.trial import Step, Trial
 from queuetune.simulator.config import Config
-from queuetune.simulator.errors import ConflictError
 from queuetune.storage import points
 from queuetune.storage.database import Database
 from queuetune.storage.presence import clear_away, is_present

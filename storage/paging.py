@@ -5,8 +5,8 @@ from typing import Any, Generic, TypeVar
 
 from sqlalchemy import Connection, Row, Select, func, select
 
-from queuetune.simulator.errors import InputError
-from queuetune.simulator.value import Value
+from queuetune.base.errors import InputError
+from queuetune.base.value import Value
 
 DEFAULT_PAGE = 50
 MAX_PAGE = 1000

@@ -6,9 +6,9 @@ from typing import Any
 from sqlalchemy import Connection, Row, Table, bindparam, func, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 
+from queuetune.base.errors import NotFoundError
 from queuetune.optimizer.front import BaselinePoint, Point, figures_of
 from queuetune.optimizer.trial import Baseline, Trial
-from queuetune.simulator.errors import NotFoundError
 from queuetune.simulator.evaluation import Evaluation
 from queuetune.simulator.names import BASELINES
 from queuetune.storage.database import Database

@@ -4,11 +4,11 @@ import re
 from datetime import datetime
 from typing import Any, Literal
 
+from queuetune.base.errors import LimitError
+from queuetune.base.value import Value
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.trial import Progress
-from queuetune.simulator.errors import LimitError
 from queuetune.simulator.settings import Settings
-from queuetune.simulator.value import Value
 
 MAX_NAME = 200
 

@@ -5,9 +5,9 @@ from typing import Any, get_args
 
 from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
+from queuetune.base.errors import ConflictError, NotFoundError
 from queuetune.optimizer.options import SearchOptions
 from queuetune.simulator.config import Config
-from queuetune.simulator.errors import ConflictError, NotFoundError
 from queuetune.simulator.settings import Settings
 from queuetune.storage.database import Database
 from queuetune.storage.paging import DEFAULT_PAGE, Page, read_page

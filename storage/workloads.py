@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Row, delete, insert, select
 
-from queuetune.simulator.errors import ConflictError, NotFoundError
+from queuetune.base.errors import ConflictError, NotFoundError
 from queuetune.simulator.speedups import Speedups
 from queuetune.simulator.workload import Workload
 from queuetune.storage.database import Database

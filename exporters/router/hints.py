@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
+from queuetune.base.errors import InputError
 from queuetune.exporters.router.jobs import Job, Path
-from queuetune.simulator.errors import InputError
 
 ESTIMATE = "queuetune/estimate"
 SPEEDUPS = "queuetune/speedups"

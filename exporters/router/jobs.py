@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from queuetune.simulator.errors import InputError
+from queuetune.base.errors import InputError
 
 Path = tuple[str | int, ...]
 Kind = Literal["Job", "Volcano Job", "RayJob"]

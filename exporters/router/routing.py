@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from queuetune.base.errors import InputError
 from queuetune.exporters.names import queue_names
 from queuetune.exporters.router import hints
 from queuetune.exporters.router.jobs import Job, Path, Pods, read_job
 from queuetune.exporters.router.settings import RouterSettings
-from queuetune.simulator.errors import InputError
 from queuetune.simulator.kinds import Kinds
 from queuetune.simulator.speedups import Speedups
 

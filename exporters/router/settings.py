@@ -6,10 +6,10 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
+from queuetune.base.errors import InputError
+from queuetune.base.value import Value
 from queuetune.exporters.options import Deadline, Label, Resource
 from queuetune.simulator.config import ConfigFile
-from queuetune.simulator.errors import InputError
-from queuetune.simulator.value import Value
 
 KubernetesTarget = Literal["volcano", "kueue"]
 ROUTER_FILE = "router.json"

@@ -3,10 +3,10 @@
 import re
 from importlib.resources import files
 
+from queuetune.base.errors import InputError
 from queuetune.exporters.plan import Plan, Translation
 from queuetune.exporters.result import Step
 from queuetune.simulator.config import Config
-from queuetune.simulator.errors import InputError
 from queuetune.simulator.targets import slurm_caps, slurm_priorities
 
 CHECKED = (

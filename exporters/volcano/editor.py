@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
+from queuetune.base.errors import InputError
 from queuetune.exporters.volcano.conf import Conf, Plugin, line_of
 from queuetune.exporters.yaml_text import dump_documents
-from queuetune.simulator.errors import InputError
 
 _SCALAR = re.compile(r"""[^:]*:\s*("[^"]*"|'[^']*'|[^#]*?)\s*(?:#.*)?""")
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
+from queuetune.base.errors import InputError
+from queuetune.base.value import Value
 from queuetune.optimizer.front import Point
 from queuetune.optimizer.preferences.request import Operator
-from queuetune.simulator.errors import InputError
-from queuetune.simulator.value import Value
 
 
 class Bound(Value):

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from queuetune.base.arrays import Flags
+from queuetune.base.errors import InputError
 from queuetune.optimizer.front import BaselinePoint
 from queuetune.optimizer.preferences.table import FigureTable
-from queuetune.simulator.arrays import Flags
-from queuetune.simulator.errors import InputError
 from queuetune.simulator.metric_names import PER_JOB, STORED_MEASURES, Metric
 
 

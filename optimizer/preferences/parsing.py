@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 
+from queuetune.base.errors import InputError, LimitError
 from queuetune.optimizer.preferences.answer import Goal
 from queuetune.optimizer.preferences.request import MAX_DEPTH, Operator
-from queuetune.simulator.errors import InputError, LimitError
 
 _EXAMPLE = "prederr <= 5% and fairness >= 0.8"
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}

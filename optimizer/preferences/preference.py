@@ -7,11 +7,11 @@ from typing import Literal, Self, TypeVar
 
 import numpy as np
 
+from queuetune.base.arrays import Flags, Floats
 from queuetune.optimizer.preferences.answer import Bound, Goal, Parameter
 from queuetune.optimizer.preferences.request import Operator
 from queuetune.optimizer.preferences.spelling import rounded, spell_bound
 from queuetune.optimizer.preferences.table import FigureTable
-from queuetune.simulator.arrays import Flags, Floats
 
 T = TypeVar("T")
 

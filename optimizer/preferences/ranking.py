@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from queuetune.base.arrays import Flags, Floats, Ints
 from queuetune.optimizer.preferences.evidence import Evidence
 from queuetune.optimizer.preferences.preference import Preference
-from queuetune.simulator.arrays import Flags, Floats, Ints
 
 # A match that promises less than this gain on the goal is not worth a simulation.
 NEGLIGIBLE_GAIN = 0.01

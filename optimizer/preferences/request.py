@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Discriminator, Field, StrictFloat, Tag
 
-from queuetune.simulator.value import Value
+from queuetune.base.value import Value
 
 MAX_LENGTH = 2000
 MAX_DEPTH = 16

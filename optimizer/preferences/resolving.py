@@ -3,6 +3,7 @@
 import unicodedata
 from typing import Literal
 
+from queuetune.base.errors import InputError, LimitError
 from queuetune.optimizer.front import BaselinePoint
 from queuetune.optimizer.preferences.answer import Bound, Goal, Parameter, UnboundParameterError
 from queuetune.optimizer.preferences.evidence import Evidence
@@ -27,7 +28,6 @@ from queuetune.optimizer.preferences.request import (
     Query,
 )
 from queuetune.optimizer.preferences.spelling import rounded, spell_value
-from queuetune.simulator.errors import InputError, LimitError
 from queuetune.simulator.metric_names import Metric, Unit
 
 _LARGEST = 1e18

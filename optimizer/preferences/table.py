@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from queuetune.simulator.arrays import Flags, Floats, Ints
+from queuetune.base.arrays import Flags, Floats, Ints
 
 
 @dataclass(frozen=True)

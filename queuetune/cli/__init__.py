@@ -6,8 +6,8 @@ from importlib import import_module
 
 import typer
 
+from queuetune.base.errors import InputError, explain_validation
 from queuetune.cli.groups import expand_groups
-from queuetune.simulator.errors import InputError, explain_validation
 
 # Command name, then `module:function` in this package, in the order that --help lists them.
 COMMANDS: dict[str, str] = {

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import httpx2
 from pydantic import BaseModel, ValidationError
 
+from queuetune.base.errors import InputError
 from queuetune.scheduler.cluster_spec import check_name
 from queuetune.scheduler.job import JobRequest, QuoteRequest
 from queuetune.scheduler.views import Accuracy, ClusterView, JobView, Logs, Quote
-from queuetune.simulator.errors import InputError
 from queuetune.storage.paging import Page
 
 if TYPE_CHECKING:

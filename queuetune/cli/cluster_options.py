@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from queuetune.base.errors import InputError
 from queuetune.cli.options import DatabaseUrl
-from queuetune.simulator.errors import InputError
 
 if TYPE_CHECKING:
     from queuetune.cli.cluster_client import ClusterClient

@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
+from queuetune.base.errors import InputError
 from queuetune.cli.cluster_options import ClusterArgument, Where
 from queuetune.cli.options import AsJson
 from queuetune.cli.output import print_json, say
 from queuetune.cli.progress import watching
 from queuetune.cli.search_options import SearchFlags
-from queuetune.simulator.errors import InputError
 from queuetune.simulator.names import Mode
 
 _Source = Literal["stated", "limit", "history"]

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated, cast, get_args
 
 from typer import Option
 
+from queuetune.base.errors import InputError
 from queuetune.cli.options import AsJson, DatabaseUrl, SettingsOptions
 from queuetune.cli.output import notify, print_json, print_table, say
 from queuetune.cli.policies import load_config, simulating
 from queuetune.cli.trace_options import TraceArgument, TraceOptions
-from queuetune.simulator.errors import InputError
 from queuetune.simulator.names import BASELINES, Factor
 
 if TYPE_CHECKING:

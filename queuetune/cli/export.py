@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
+from queuetune.base.errors import InputError, LimitError
 from queuetune.cli.options import AsJson, DatabaseUrl, SettingsOptions
 from queuetune.cli.output import notify, print_json, print_table, say
 from queuetune.cli.trace_options import TraceOptions
-from queuetune.simulator.errors import InputError, LimitError
 from queuetune.simulator.names import ExportFormat
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ from typing import Annotated
 
 from typer import Option
 
+from queuetune.base.errors import InputError
 from queuetune.cli.options import AsJson
 from queuetune.cli.output import print_json, say
-from queuetune.simulator.errors import InputError
 from queuetune.simulator.trace_names import Preset
 
 

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
+from queuetune.base.errors import InputError
 from queuetune.cli.cluster_options import ClusterArgument, DemandOptions, JobArgument, Where
 from queuetune.cli.options import AsJson
 from queuetune.cli.output import notify, print_json, printable, say
-from queuetune.simulator.errors import InputError
 
 if TYPE_CHECKING:
     from queuetune.scheduler.views import JobView

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from queuetune.simulator.errors import InputError
+from queuetune.base.errors import InputError
 from queuetune.simulator.names import Estimates, Mode, NoiseModel, Target, TooWide
 
 if TYPE_CHECKING:

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from queuetune.base.errors import InputError
 from queuetune.cli.options import AsJson, DatabaseUrl
 from queuetune.cli.output import print_json, say
 from queuetune.cli.search_options import StudyArgument
-from queuetune.simulator.errors import InputError
 
 if TYPE_CHECKING:
     from queuetune.optimizer.preferences.answer import Answer

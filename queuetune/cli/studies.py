@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from queuetune.base.errors import InputError
 from queuetune.cli.options import AsJson, DatabaseUrl
 from queuetune.cli.output import notify, print_json, print_table, say
 from queuetune.cli.search_options import StudyArgument
-from queuetune.simulator.errors import InputError
 
 if TYPE_CHECKING:
     from queuetune.storage.database import Database
@@ -93,7 +93,7 @@ def show(
 
 
 def _delete(database: "Database", study_id: int) -> None:
-    from queuetune.simulator.errors import ConflictError
+    from queuetune.base.errors import ConflictError
     from queuetune.usecases.studies import delete_study, get_study
     from queuetune.usecases.workloads import delete_workload
 

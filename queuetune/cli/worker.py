@@ -10,7 +10,7 @@ def worker(workers: Workers = None, ray: RayAddress = None, db: DatabaseUrl = No
     import signal
     import threading
 
-    from queuetune.logs import configure_logs
+    from queuetune.base.logs import configure_logs
     from queuetune.simulator.kernels.loading import ensure_compiled
     from queuetune.storage.database import Database
     from queuetune.usecases.worker import Worker

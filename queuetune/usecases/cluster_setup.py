@@ -6,6 +6,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import ConfigDict, Discriminator, Field, Tag
 
+from queuetune.base.errors import InputError
+from queuetune.base.value import Value
 from queuetune.scheduler import calibration
 from queuetune.scheduler.cluster_spec import (
     Backend,
@@ -19,11 +21,9 @@ from queuetune.scheduler.cluster_spec import (
 )
 from queuetune.scheduler.job import Label
 from queuetune.simulator.config import Config
-from queuetune.simulator.errors import InputError
 from queuetune.simulator.names import Estimates, Mode
 from queuetune.simulator.simulation import Simulator
 from queuetune.simulator.speedups import Speedups
-from queuetune.simulator.value import Value
 from queuetune.storage.database import Database
 from queuetune.usecases.results import get_point
 from queuetune.usecases.studies import study_split

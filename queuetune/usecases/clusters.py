@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Literal
 
+from queuetune.base.errors import ConflictError, InputError, NotFoundError
 from queuetune.optimizer.options import SearchOptions
 from queuetune.scheduler import quotes, status
 from queuetune.scheduler.accuracy import accuracy
@@ -33,7 +34,6 @@ from queuetune.scheduler.views import (
     SnapshotPredictions,
 )
 from queuetune.simulator.config import Config
-from queuetune.simulator.errors import ConflictError, InputError, NotFoundError
 from queuetune.simulator.kernels.loading import ensure_compiled
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.workload import Workload

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from queuetune.base.errors import InputError, LimitError
 from queuetune.simulator.comparison import Comparison, Sweep, SweepStep
-from queuetune.simulator.errors import InputError, LimitError
 from queuetune.simulator.evaluation import Evaluation
 from queuetune.simulator.metric_names import Metric
 from queuetune.simulator.names import Factor

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from queuetune.base.value import Value
 from queuetune.optimizer.front import Front
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.preferences.answer import Answer
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.traces import generate, write_speedups, write_trace
-from queuetune.simulator.value import Value
 from queuetune.storage.database import Database
 from queuetune.usecases.export import export_point, write_export
 from queuetune.usecases.optimize import optimize

@@ -3,9 +3,9 @@
 from contextlib import suppress
 from functools import lru_cache
 
+from queuetune.base.errors import TooSlowError
 from queuetune.dashboards.breakdown import Explanation, JobResults
 from queuetune.optimizer.front import Point
-from queuetune.simulator.errors import TooSlowError
 from queuetune.simulator.metrics import per_job
 from queuetune.simulator.rules import Policy
 from queuetune.simulator.run import Run

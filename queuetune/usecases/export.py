@@ -4,13 +4,13 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
+from queuetune.base.errors import InputError
 from queuetune.exporters.assemble import Subject, assemble
 from queuetune.exporters.figures import Figures
 from queuetune.exporters.options import ExportOptions
 from queuetune.exporters.result import Export
 from queuetune.exporters.volcano.check import check_volcano
 from queuetune.simulator.config import Config
-from queuetune.simulator.errors import InputError
 from queuetune.simulator.evaluation import Evaluation
 from queuetune.simulator.names import ExportFormat, Target
 from queuetune.simulator.settings import Settings

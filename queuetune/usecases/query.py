@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from queuetune.base.errors import ConflictError
 from queuetune.optimizer.front import Point
 from queuetune.optimizer.preferences import advice, misses
 from queuetune.optimizer.preferences.answer import Answer
@@ -12,7 +13,6 @@ from queuetune.optimizer.preferences.preference import Preference
 from queuetune.optimizer.preferences.ranking import Ranking, rank
 from queuetune.optimizer.preferences.request import DEFAULT_MATCHES, Query
 from queuetune.optimizer.preferences.resolving import resolve
-from queuetune.simulator.errors import ConflictError
 from queuetune.storage import points
 from queuetune.storage.database import Database
 from queuetune.storage.evidence import read_evidence

@@ -7,13 +7,13 @@ from typing import get_args
 
 import numpy as np
 
+from queuetune.base.errors import ConflictError, InputError, NotFoundError
 from queuetune.dashboards.front_view import DOMINATED_POINTS, front_view, point_view
 from queuetune.dashboards.point_parts import breakdown_part
 from queuetune.dashboards.rendering import render
 from queuetune.exporters.guide import alternatives_table, figures_table
 from queuetune.exporters.options import ExportOptions
 from queuetune.optimizer.front import Point
-from queuetune.simulator.errors import ConflictError, InputError, NotFoundError
 from queuetune.simulator.names import ExportFormat
 from queuetune.simulator.simulation import available_cores
 from queuetune.storage.database import Database

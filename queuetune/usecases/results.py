@@ -3,8 +3,8 @@
 import io
 import json
 
+from queuetune.base.spreadsheet import write_csv
 from queuetune.optimizer.front import Figures, Front, cost, highlights
-from queuetune.simulator.spreadsheet import write_csv
 from queuetune.storage import points
 from queuetune.storage.database import Database
 from queuetune.storage.points import get_point

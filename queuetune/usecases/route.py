@@ -4,13 +4,13 @@ import base64
 import json
 from typing import Any
 
+from queuetune.base.errors import InputError
+from queuetune.base.value import Value
 from queuetune.exporters.router.jobs import lookup
 from queuetune.exporters.router.patching import apply_edits
 from queuetune.exporters.router.routing import decide
 from queuetune.exporters.router.settings import RouterSettings, read_router
 from queuetune.exporters.yaml_text import dump_documents, load_documents
-from queuetune.simulator.errors import InputError
-from queuetune.simulator.value import Value
 
 __all__ = ["RoutedFile", "RoutedJob", "admit", "read_router", "route"]
 

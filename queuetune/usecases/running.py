@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy.exc import OperationalError
 
-from queuetune.simulator.errors import InputError
+from queuetune.base.errors import InputError
 from queuetune.storage.ownership import Ownership, OwnershipLostError
 from queuetune.storage.records import Study, StudyState
 from queuetune.usecases.studies import get_study, study_split

@@ -5,8 +5,9 @@ from typing import TextIO
 
 from pydantic import PrivateAttr
 
+from queuetune.base.errors import InputError, TooSlowError
+from queuetune.base.spreadsheet import write_csv
 from queuetune.simulator.config import Config, ConfigFile
-from queuetune.simulator.errors import InputError, TooSlowError
 from queuetune.simulator.evaluation import Evaluation, Verdict
 from queuetune.simulator.holdout import Split, split
 from queuetune.simulator.metric_names import Metric
@@ -14,7 +15,6 @@ from queuetune.simulator.rules import Policy
 from queuetune.simulator.run import Run
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.spreadsheet import write_csv
 from queuetune.simulator.traces import Trace, workload_of
 from queuetune.simulator.workload import Workload
 from queuetune.simulator.worlds import NO_EFFORT_LIMIT

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from queuetune.base.errors import ConflictError, InputError
 from queuetune.optimizer.options import SearchOptions
 from queuetune.simulator.config import Config
-from queuetune.simulator.errors import ConflictError, InputError
 from queuetune.simulator.settings import Settings
 from queuetune.storage import points
 from queuetune.storage.database import Database

@@ -5,7 +5,7 @@ import threading
 
 from sqlalchemy.exc import OperationalError
 
-from queuetune.simulator.errors import InputError
+from queuetune.base.errors import InputError
 from queuetune.storage.database import Database
 from queuetune.storage.ownership import claim_next, unowned_studies
 from queuetune.storage.presence import Presence

@@ -5,8 +5,8 @@ import re
 import warnings
 from typing import Any
 
+from queuetune.base.errors import InputError
 from queuetune.simulator.config import Config
-from queuetune.simulator.errors import InputError
 from queuetune.simulator.traces.cells.numbers import (
     EITHER_MARK,
     NUMBER,

@@ -15,7 +15,7 @@ from typing import BinaryIO, Literal, TextIO, cast
 
 import numpy as np
 
-from queuetune.simulator.errors import InputError
+from queuetune.base.errors import InputError
 from queuetune.simulator.traces.limits import MAX_BYTES, MAX_LINE_BYTES, check_bytes, check_rows
 
 Source = Path | str | BinaryIO

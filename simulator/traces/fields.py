@@ -6,8 +6,8 @@ from itertools import islice
 
 import numpy as np
 
-from queuetune.simulator.arrays import Flags, Floats, Ints, Texts
-from queuetune.simulator.errors import InputError
+from queuetune.base.arrays import Flags, Floats, Ints, Texts
+from queuetune.base.errors import InputError
 from queuetune.simulator.traces.cells.column import Column
 from queuetune.simulator.traces.cells.spelling import Spelling
 from queuetune.simulator.traces.cells.text import other_spellings, respelled

@@ -12,7 +12,7 @@ from typing import Any, NoReturn, TextIO
 import ijson
 import numpy as np
 
-from queuetune.simulator.errors import InputError, LimitError
+from queuetune.base.errors import InputError, LimitError
 from queuetune.simulator.traces.cells.dates import parse_date
 from queuetune.simulator.traces.cells.numbers import MISSING, fold
 from queuetune.simulator.traces.cells.text import clean_text

@@ -1,6 +1,6 @@
 """The stated limits on what is read. Sizes count bytes after decompression."""
 
-from queuetune.simulator.errors import LimitError
+from queuetune.base.errors import LimitError
 
 MAX_BYTES = 2**30
 MAX_WORKBOOK_BYTES = 2**28

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from queuetune.simulator.arrays import Ints
+from queuetune.base.arrays import Ints
 
 _PLACES_KEPT = 5
 

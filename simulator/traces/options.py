@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from pydantic import Field, field_validator
 
+from queuetune.base.value import Value
 from queuetune.simulator.trace_names import DateOrder, DecimalMark
 from queuetune.simulator.traces.cells.durations import UNITS
 from queuetune.simulator.traces.log import quoted
 from queuetune.simulator.traces.vocabulary import COMMON, key
-from queuetune.simulator.value import Value
 
 
 class Mapped(NamedTuple):

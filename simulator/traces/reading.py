@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from queuetune.simulator.errors import InputError, LimitError
+from queuetune.base.errors import InputError, LimitError
 from queuetune.simulator.speedups import Speedups
 from queuetune.simulator.traces.content import Source, open_content
 from queuetune.simulator.traces.document import Document

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from queuetune.simulator.arrays import Flags, Floats, Ints, Texts
+from queuetune.base.arrays import Flags, Floats, Ints, Texts
 
 
 class Record(NamedTuple):

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from queuetune.simulator.arrays import Flags, Floats, Texts
-from queuetune.simulator.errors import InputError
+from queuetune.base.arrays import Flags, Floats, Texts
+from queuetune.base.errors import InputError
 from queuetune.simulator.settings import MAX_GPUS, MAX_SECONDS
 from queuetune.simulator.speedups import Speedups
 from queuetune.simulator.traces.cells.dates import format_date, parse_date

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from queuetune.simulator.arrays import Floats
-from queuetune.simulator.errors import InputError, LimitError
+from queuetune.base.arrays import Floats
+from queuetune.base.errors import InputError, LimitError
 from queuetune.simulator.speedups import Speedups
 from queuetune.simulator.traces.cells.spelling import Spelling
 from queuetune.simulator.traces.content import Source, open_content

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from queuetune.simulator.arrays import Floats, Texts
-from queuetune.simulator.errors import InputError
+from queuetune.base.arrays import Floats, Texts
+from queuetune.base.errors import InputError
+from queuetune.base.value import Value
 from queuetune.simulator.traces.cells.dates import format_date
 from queuetune.simulator.traces.log import ReadLog, listed
-from queuetune.simulator.value import Value
 from queuetune.simulator.workload import Workload
 
 _SIZE_EDGES = {

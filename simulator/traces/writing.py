@@ -7,8 +7,8 @@ from typing import TextIO
 
 import numpy as np
 
+from queuetune.base.spreadsheet import write_csv
 from queuetune.simulator.speedups import Speedups
-from queuetune.simulator.spreadsheet import write_csv
 from queuetune.simulator.traces.trace import Trace, workload_of
 from queuetune.simulator.workload import Workload
 

@@ -5,8 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from queuetune.base.errors import NotFoundError
 from queuetune.optimizer.options import SearchOptions
-from queuetune.simulator.errors import NotFoundError
 from queuetune.simulator.settings import Settings
 from queuetune.storage.database import Database
 from queuetune.usecases.export import export_point

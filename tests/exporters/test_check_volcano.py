@@ -1,7 +1,7 @@
 import pytest
 
+from queuetune.base.errors import LimitError
 from queuetune.exporters.volcano.check import check_volcano
-from queuetune.simulator.errors import LimitError
 from tests.exporters.samples import STOCK_CONF, THREE_QUEUES, exported
 
 

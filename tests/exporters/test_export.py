@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from queuetune.base.errors import InputError
 from queuetune.exporters.assemble import Subject, assemble
 from queuetune.exporters.options import ExportOptions
 from queuetune.optimizer.options import SearchOptions
 from queuetune.simulator.config import Config
-from queuetune.simulator.errors import InputError
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.simulation import Simulator
 from queuetune.simulator.targets import as_applied

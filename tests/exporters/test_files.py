@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from queuetune.base.errors import InputError
 from queuetune.exporters.names import queue_names
 from queuetune.exporters.options import ExportOptions
 from queuetune.simulator.config import Config
-from queuetune.simulator.errors import InputError
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.targets import apportion
 from queuetune.usecases.export import export

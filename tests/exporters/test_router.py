@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from queuetune.base.errors import InputError
 from queuetune.exporters.names import queue_names
 from queuetune.exporters.router.settings import RouterSettings
-from queuetune.simulator.errors import InputError
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.simulation import Simulator
 from queuetune.simulator.speedups import Speedups

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from queuetune.base.errors import InputError
 from queuetune.exporters.volcano.check import check_volcano
 from queuetune.exporters.volcano.conf import Conf
 from queuetune.exporters.volcano.merge import merge_conf
-from queuetune.simulator.errors import InputError
 from tests.exporters.samples import STOCK_CONF, THREE_QUEUES, documents, exported
 
 ELASTIC = THREE_QUEUES.replace(mode="elastic")

@@ -5,10 +5,10 @@ import optuna
 import optuna_dashboard
 import pytest
 
+from queuetune.base.errors import ConflictError, InputError
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.optuna_storage import to_optuna
 from queuetune.simulator.config import Config
-from queuetune.simulator.errors import ConflictError, InputError
 from tests.support.searches import run_search, small_split
 
 OBJECTIVES = SearchOptions().objectives

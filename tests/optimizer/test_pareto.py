@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
+from queuetune.base.errors import InputError
 from queuetune.optimizer.archive import Archive
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.pareto import added_hypervolume, front, hypervolume, lead, representatives
 from queuetune.optimizer.trial import Trial
 from queuetune.simulator.config import Config
-from queuetune.simulator.errors import InputError
 from queuetune.simulator.evaluation import Evaluation, Verdict
 
 OBJECTIVES = ("avg_jct", "avg_fairness")

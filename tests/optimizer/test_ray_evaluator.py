@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from queuetune.base.errors import InputError
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.ray_evaluator import RayEvaluator
-from queuetune.simulator.errors import InputError
 from tests.support.network import free_port
 from tests.support.ray_cluster import ray_cluster
 from tests.support.searches import run_on, run_search, small_split

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
+from queuetune.base.errors import InputError
 from queuetune.optimizer import budget, finishing
 from queuetune.optimizer.evaluators import ThreadEvaluator
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.pareto import costs
 from queuetune.simulator.config import Config
-from queuetune.simulator.errors import InputError
 from queuetune.simulator.holdout import split
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.targets import as_applied

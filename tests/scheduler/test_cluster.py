@@ -1,8 +1,8 @@
 import pytest
 
+from queuetune.base.errors import ConflictError, InputError
 from queuetune.scheduler import cluster as cluster_module
 from queuetune.simulator.config import Config
-from queuetune.simulator.errors import ConflictError, InputError
 from tests.scheduler.rig import SMALL_AND_LARGE, Rig
 
 

@@ -5,11 +5,11 @@ import sys
 import numpy as np
 import pytest
 
+from queuetune.base.errors import InputError
 from queuetune.scheduler.dispatch import MAX_HANDBACKS, PLACEMENT_SECONDS, orders, steps
 from queuetune.scheduler.outlook import whole_gpus
 from queuetune.scheduler.ray_address import check_address
 from queuetune.scheduler.runner import LOG_BYTES, Runner
-from queuetune.simulator.errors import InputError
 from tests.scheduler.rig import SMALL_AND_LARGE, Rig
 from tests.support.waiting import wait_until
 

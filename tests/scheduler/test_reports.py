@@ -1,6 +1,6 @@
 import pytest
 
-from queuetune.simulator.errors import ConflictError, InputError
+from queuetune.base.errors import ConflictError, InputError
 from tests.scheduler.rig import Rig
 
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from queuetune.base.errors import InputError, TooSlowError
 from queuetune.simulator.config import Config
-from queuetune.simulator.errors import InputError, TooSlowError
 from queuetune.simulator.holdout import split
 from queuetune.simulator.metrics import per_job, summarise
 from queuetune.simulator.settings import Settings

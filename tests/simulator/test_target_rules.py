@@ -4,8 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from queuetune.base.errors import InputError
 from queuetune.simulator.config import Config
-from queuetune.simulator.errors import InputError
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.simulation import Simulator
 from queuetune.simulator.speedups import Speedups

@@ -1,7 +1,7 @@
 import pytest
 
+from queuetune.base.errors import InputError
 from queuetune.simulator.config import Config
-from queuetune.simulator.errors import InputError
 from queuetune.simulator.metric_names import Metric
 from queuetune.simulator.speedups import Speedups
 from queuetune.simulator.wording import describe_config, describe_rules, format_duration

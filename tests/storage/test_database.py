@@ -16,7 +16,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import create_engine, func, inspect, select, text
 
 import queuetune.storage
-from queuetune.simulator.errors import InputError
+from queuetune.base.errors import InputError
 from queuetune.storage import migrate
 from queuetune.storage.database import Database
 from queuetune.storage.schema import metadata

@@ -2,7 +2,7 @@ import pytest
 from sqlalchemy import func, select
 from sqlalchemy.exc import StatementError
 
-from queuetune.simulator.errors import ConflictError, InputError, NotFoundError
+from queuetune.base.errors import ConflictError, InputError, NotFoundError
 from queuetune.storage import points, tables
 from queuetune.storage.evidence import read_evidence
 from queuetune.storage.ownership import Ownership

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from queuetune.simulator.errors import ConflictError, InputError, LimitError, NotFoundError
+from queuetune.base.errors import ConflictError, InputError, LimitError, NotFoundError
 from queuetune.simulator.speedups import Speedups
 from queuetune.simulator.workload import Workload
 from queuetune.usecases.studies import delete_study

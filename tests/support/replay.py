@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from queuetune.base.arrays import Floats
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.cluster_spec import ClusterSpec, Source
 from queuetune.scheduler.job import Job, JobRequest, Report
 from queuetune.scheduler.reports import take_report
-from queuetune.simulator.arrays import Floats
 from queuetune.simulator.config import Config
 from queuetune.simulator.estimates import initial_estimates
 from queuetune.simulator.settings import Settings

@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from queuetune.base.errors import ConflictError, InputError, NotFoundError
 from queuetune.optimizer.options import SearchOptions
 from queuetune.scheduler.job import JobRequest, QuoteRequest, Report
 from queuetune.simulator.config import Config
-from queuetune.simulator.errors import ConflictError, InputError, NotFoundError
 from queuetune.simulator.simulation import Simulator
 from queuetune.storage.cluster_jobs import StoredJobs
 from queuetune.storage.cluster_store import ClusterStore

@@ -2,7 +2,7 @@
 
 import pytest
 
-from queuetune.simulator.errors import ConflictError
+from queuetune.base.errors import ConflictError
 from queuetune.storage.database import Database
 from queuetune.usecases.query import query
 from tests.support.studies import STARVING, figures, finished_study, new_study

@@ -11,9 +11,9 @@ import pytest
 from sqlalchemy import select
 
 import queuetune
+from queuetune.base.errors import ConflictError, InputError
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.search import Search
-from queuetune.simulator.errors import ConflictError, InputError
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.traces import generate
 from queuetune.storage import tables

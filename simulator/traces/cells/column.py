@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from queuetune.simulator.arrays import Flags, Floats, Ints, Texts
-from queuetune.simulator.errors import InputError
+from queuetune.base.arrays import Flags, Floats, Ints, Texts
+from queuetune.base.errors import InputError
 from queuetune.simulator.traces.cells.numbers import MISSING, fold
 from queuetune.simulator.traces.cells.text import clean_text
 from queuetune.simulator.traces.limits import MAX_TEXT

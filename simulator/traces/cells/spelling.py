@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
-from queuetune.simulator.arrays import Floats
+from queuetune.base.arrays import Floats
 from queuetune.simulator.trace_names import DateOrder, DecimalMark
 from queuetune.simulator.traces.cells.column import Column
 from queuetune.simulator.traces.cells.dates import parse_date, possible_orders

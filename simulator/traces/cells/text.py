@@ -7,8 +7,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from queuetune.simulator.arrays import Texts
-from queuetune.simulator.spreadsheet import FORMULA_STARTS
+from queuetune.base.arrays import Texts
+from queuetune.base.spreadsheet import FORMULA_STARTS
 from queuetune.simulator.traces.cells.numbers import fold
 from queuetune.simulator.traces.limits import MAX_TEXT
 

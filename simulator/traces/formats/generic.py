@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from queuetune.simulator.arrays import Floats
-from queuetune.simulator.errors import InputError
+from queuetune.base.arrays import Floats
+from queuetune.base.errors import InputError
 from queuetune.simulator.traces.document import Document
 from queuetune.simulator.traces.fields import Fields
 from queuetune.simulator.traces.formats.format import Format

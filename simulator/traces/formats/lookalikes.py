@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from queuetune.simulator.errors import InputError
+from queuetune.base.errors import InputError
 from queuetune.simulator.traces.document import Document
 from queuetune.simulator.traces.formats import kubernetes, ray
 from queuetune.simulator.traces.formats.format import Format

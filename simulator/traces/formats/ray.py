@@ -1,6 +1,6 @@
 """Ray's task listing, from its command line or its Python API."""
 
-from queuetune.simulator.errors import InputError
+from queuetune.base.errors import InputError
 from queuetune.simulator.traces.document import Document
 from queuetune.simulator.traces.formats.format import Format
 from queuetune.simulator.traces.json_records import Node

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from queuetune.simulator.arrays import Flags, Floats, Ints
-from queuetune.simulator.errors import InputError
+from queuetune.base.arrays import Flags, Floats, Ints
+from queuetune.base.errors import InputError
 from queuetune.simulator.traces.document import Document
 from queuetune.simulator.traces.fields import Fields
 from queuetune.simulator.traces.formats.format import Format

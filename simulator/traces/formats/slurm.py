@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from queuetune.simulator.arrays import Flags, Floats, Ints
+from queuetune.base.arrays import Flags, Floats, Ints
 from queuetune.simulator.traces.log import ReadLog
 from queuetune.simulator.traces.records import Records
 

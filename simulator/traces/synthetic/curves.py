@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from queuetune.simulator.arrays import Floats
+from queuetune.base.arrays import Floats
 from queuetune.simulator.speedups import Speedups
 
 _WIDEST = 64

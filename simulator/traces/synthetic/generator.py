@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 from pydantic import Field
 
-from queuetune.simulator.errors import InputError
+from queuetune.base.errors import InputError
+from queuetune.base.value import Value
 from queuetune.simulator.settings import MAX_GPUS
 from queuetune.simulator.trace_names import Preset
 from queuetune.simulator.traces.limits import MAX_ROWS
 from queuetune.simulator.traces.synthetic import mixes, projects
-from queuetune.simulator.value import Value
 from queuetune.simulator.workload import Workload
 
 

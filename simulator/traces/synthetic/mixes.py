@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from queuetune.simulator.errors import InputError
+from queuetune.base.errors import InputError
 from queuetune.simulator.trace_names import Preset
 from queuetune.simulator.workload import MIN_SECONDS, Workload
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from queuetune.simulator.arrays import Floats, Ints, Texts
+from queuetune.base.arrays import Floats, Ints, Texts
 from queuetune.simulator.traces.synthetic.curves import builtin_speedups
 from queuetune.simulator.workload import Workload
 

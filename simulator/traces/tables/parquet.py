@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from queuetune.simulator.errors import InputError
+from queuetune.base.errors import InputError
 from queuetune.simulator.traces.cells.column import Column
 from queuetune.simulator.traces.content import Content
 from queuetune.simulator.traces.limits import MAX_BYTES, MAX_TEXT, check_bytes, check_rows

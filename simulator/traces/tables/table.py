@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from queuetune.simulator.arrays import Ints
+from queuetune.base.arrays import Ints
 from queuetune.simulator.traces.cells.column import Column
 from queuetune.simulator.traces.cells.durations import UNITS
 from queuetune.simulator.traces.limits import MAX_TEXT, check_columns, check_rows

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from queuetune.simulator.errors import InputError
+from queuetune.base.errors import InputError
 from queuetune.simulator.traces.content import Content
 from queuetune.simulator.traces.log import ReadLog
 from queuetune.simulator.traces.tables.table import (

@@ -8,7 +8,7 @@ from datetime import timedelta
 from itertools import islice
 from typing import Any
 
-from queuetune.simulator.errors import InputError
+from queuetune.base.errors import InputError
 from queuetune.simulator.traces.content import Content
 from queuetune.simulator.traces.limits import MAX_WORKBOOK_BYTES, check_bytes, check_rows
 from queuetune.simulator.traces.log import ReadLog, quoted

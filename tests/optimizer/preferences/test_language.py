@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from queuetune.base.errors import InputError, LimitError
 from queuetune.optimizer.front import BaselinePoint, figures_of
 from queuetune.optimizer.preferences.answer import UnboundParameterError
 from queuetune.optimizer.preferences.evidence import Evidence
@@ -12,7 +13,6 @@ from queuetune.optimizer.preferences.request import Query
 from queuetune.optimizer.preferences.resolving import resolve
 from queuetune.optimizer.preferences.spelling import rounded, spell_value
 from queuetune.optimizer.preferences.table import FigureTable
-from queuetune.simulator.errors import InputError, LimitError
 from tests.support.studies import figures
 
 NAMES = "avg_jct p99_jct p99.9_jct p50_jct avg_prederr p99_prederr avg_fairness min_fairness queues"

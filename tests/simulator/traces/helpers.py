@@ -4,7 +4,7 @@ import json
 import numpy as np
 import pytest
 
-from queuetune.simulator.errors import InputError
+from queuetune.base.errors import InputError
 from queuetune.simulator.traces import ReadOptions, read_trace
 
 MAY_6 = 1714953600

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
+from queuetune.base.errors import InputError
 from queuetune.simulator.config import Config
-from queuetune.simulator.errors import InputError
 from queuetune.simulator.traces import builtin_speedups, read_config, read_speedups, write_speedups
 from tests.simulator.traces.helpers import as_file
 

@@ -14,7 +14,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from queuetune.simulator.errors import InputError
+from queuetune.base.errors import InputError
 from queuetune.simulator.traces import read_config, read_speedups
 from tests.simulator.traces import test_curves_and_configs as side_files
 from tests.simulator.traces import test_kubernetes as kubernetes

@@ -3,7 +3,7 @@ import io
 import numpy as np
 import pytest
 
-from queuetune.simulator.errors import InputError
+from queuetune.base.errors import InputError
 from queuetune.simulator.speedups import Speedups
 from queuetune.simulator.traces import generate, write_trace
 from queuetune.simulator.workload import Workload

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from queuetune.simulator.errors import LimitError
+from queuetune.base.errors import LimitError
 from queuetune.simulator.traces import limits, read_config, read_speedups, read_trace
 from tests.simulator.traces.helpers import as_file, read, refusal
 

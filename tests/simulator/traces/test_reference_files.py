@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from queuetune.simulator.errors import InputError
+from queuetune.base.errors import InputError
 from queuetune.simulator.traces import ReadOptions, read_trace
 
 CAUSES = {

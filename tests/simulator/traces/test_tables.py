@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from queuetune.simulator.errors import InputError
+from queuetune.base.errors import InputError
 from queuetune.simulator.traces import read_trace
 from tests.simulator.traces.helpers import NINE, assert_same, notices, read, refusal, shapes
 

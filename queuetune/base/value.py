@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from queuetune.simulator.errors import InputError, explain_validation
+from queuetune.base.errors import InputError, explain_validation
 
 
 class Value(BaseModel):

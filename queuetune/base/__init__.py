@@ -1,0 +1,1 @@
+"""What every layer uses: errors, validated values, array types, CSV and logs."""

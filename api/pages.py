@@ -19,8 +19,8 @@ from queuetune.exporters.options import ExportOptions
 from queuetune.optimizer.preferences.answer import Answer, UnboundParameterError
 from queuetune.optimizer.preferences.request import Query as Preference
 from queuetune.simulator.names import ExportFormat
-from queuetune.simulator.traces import generate, write_trace
 from queuetune.storage.database import Database
+from queuetune.traces import generate, write_trace
 from queuetune.usecases.explain import explain_point
 from queuetune.usecases.query import answer_query
 from queuetune.usecases.report import export_html, report_html, study_point

@@ -8,8 +8,8 @@ from pydantic import Field, field_validator, model_validator
 from queuetune.api.dependencies import ADMIN, READ, SUBMIT, Db, Id, Paging
 from queuetune.api.limits import HEAVY
 from queuetune.api.schemas import Name, Page, part_of
-from queuetune.simulator.traces import ReadOptions, read_speedups, read_trace
 from queuetune.storage.records import MAX_NAME
+from queuetune.traces import ReadOptions, read_speedups, read_trace
 from queuetune.usecases import workloads
 from queuetune.usecases.workloads import StoredWorkload
 

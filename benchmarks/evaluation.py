@@ -9,7 +9,7 @@ from pathlib import Path
 
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.traces import read_config, read_speedups, read_trace
+from queuetune.traces import read_config, read_speedups, read_trace
 
 _ROUNDS = 25
 _SHARE = 40

@@ -19,8 +19,8 @@ import numpy as np
 
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.simulation import Simulator, available_cores
-from queuetune.simulator.traces import generate
 from queuetune.simulator.workload import Workload
+from queuetune.traces import generate
 
 SEEDS = range(101, 106)
 WARM_UP = 6000

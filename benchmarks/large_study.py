@@ -4,8 +4,8 @@ import sys
 
 from queuetune.optimizer.options import SearchOptions
 from queuetune.simulator.settings import Settings
-from queuetune.simulator.traces import generate
 from queuetune.storage.database import Database
+from queuetune.traces import generate
 from queuetune.usecases.optimize import optimize
 from queuetune.usecases.studies import list_studies
 

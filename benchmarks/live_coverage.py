@@ -16,7 +16,7 @@ from queuetune.simulator.kernels.loading import ensure_compiled
 from queuetune.simulator.names import Estimates, Mode
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.simulation import Simulator, available_cores
-from queuetune.simulator.traces import read_config, read_speedups, read_trace
+from queuetune.traces import read_config, read_speedups, read_trace
 from tests.support.replay import cluster_spec, replay
 
 

@@ -13,10 +13,10 @@ from queuetune.scheduler.job import JobRequest, Promise
 from queuetune.simulator.config import Config
 from queuetune.simulator.names import Mode
 from queuetune.simulator.settings import Settings
-from queuetune.simulator.traces import read_config, read_speedups, read_trace
 from queuetune.simulator.workload import Workload
 from queuetune.storage.cluster_store import ClusterStore
 from queuetune.storage.database import Database
+from queuetune.traces import read_config, read_speedups, read_trace
 from tests.support.replay import cluster_spec, requests
 from tests.support.server import serve
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from benchmarks.search_command import optimize, simulator_for
-from queuetune.simulator.traces import read_config
+from queuetune.traces import read_config
 
 
 def compare(folder: Path, name: str, seconds: float, seed: int) -> bool:

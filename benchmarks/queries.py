@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 
 from benchmarks.large_study import GPUS, large_study
-from queuetune.simulator.traces import builtin_speedups, generate, write_speedups, write_trace
 from queuetune.storage.database import Database
+from queuetune.traces import builtin_speedups, generate, write_speedups, write_trace
 from tests.support.server import TOKEN_ENV, Server, serve
 from tests.support.waiting import wait_until
 

@@ -11,7 +11,7 @@ from queuetune.simulator.kernels.loading import ensure_compiled
 from queuetune.simulator.names import Mode
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.traces import generate
+from queuetune.traces import generate
 
 CONFIG = Config.parse(
     {"queues": [{"weight": 8, "max_size": 1}, {"weight": 3, "max_size": 8}, {"weight": 1}]}

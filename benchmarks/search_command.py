@@ -14,7 +14,7 @@ from queuetune.simulator.config import Config
 from queuetune.simulator.kernels.loading import ensure_compiled
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.traces import read_speedups, read_trace
+from queuetune.traces import read_speedups, read_trace
 
 GPUS = 64
 

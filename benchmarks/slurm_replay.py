@@ -20,8 +20,8 @@ from queuetune.simulator.config import Config, Queue
 from queuetune.simulator.names import SlurmMapping
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.traces import read_trace
 from queuetune.simulator.workload import Workload
+from queuetune.traces import read_trace
 from queuetune.usecases.export import export, write_export
 from tests.support.network import loopback_only
 from tests.support.slurm import Slurm, slurm

@@ -82,7 +82,7 @@ class DemandOptions:
 def _seconds(option: str, text: str | None) -> float | None:
     if text is None:
         return None
-    from queuetune.simulator.traces.cells.durations import parse_duration
+    from queuetune.traces.cells.durations import parse_duration
 
     try:
         return parse_duration(text.strip().lower(), float, unit=1.0, pair_unit=None)

@@ -54,13 +54,13 @@ class ClusterOptions:
         if self.checkpoint_interval == 0:
             given["checkpoint_interval"] = None
         if self.speedups:
-            from queuetune.simulator.traces import read_speedups
+            from queuetune.traces import read_speedups
 
             given["speedups"] = dict(read_speedups(self.speedups))
         if self.config == "fifo":
             given["config"] = None
         elif self.config is not None and not self.config.isdecimal():
-            from queuetune.simulator.traces import read_config
+            from queuetune.traces import read_config
 
             given["config"] = read_config(self.config)
         return given

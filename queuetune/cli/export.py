@@ -92,7 +92,7 @@ def export(
             )
         result = exporting.export_point(Database(db), int(config[:18]), to, options)
     else:
-        from queuetune.simulator.traces import read_config
+        from queuetune.traces import read_config
 
         workload = reading.read(trace).workload if trace else None
         result = exporting.export(

@@ -9,7 +9,7 @@ from typer import Option
 from queuetune.base.errors import InputError
 from queuetune.cli.options import AsJson
 from queuetune.cli.output import print_json, say
-from queuetune.simulator.trace_names import Preset
+from queuetune.traces.names import Preset
 
 
 def generate(
@@ -38,7 +38,7 @@ def generate(
     as_json: AsJson = False,
 ) -> None:
     """Write a synthetic trace."""
-    from queuetune.simulator import traces
+    from queuetune import traces
     from queuetune.simulator.wording import format_duration
 
     if as_json and out is None:

@@ -9,7 +9,7 @@ from queuetune.cli.output import print_json, print_table, say
 from queuetune.cli.trace_options import TraceArgument, TraceOptions
 
 if TYPE_CHECKING:
-    from queuetune.simulator.traces import TraceSummary
+    from queuetune.traces import TraceSummary
 
 
 def inspect(

@@ -19,7 +19,7 @@ def load_config(source: str, db: str | None) -> "Config":
         from queuetune.usecases.results import get_point
 
         return get_point(Database(db), int(source[:18])).config
-    from queuetune.simulator.traces import read_config
+    from queuetune.traces import read_config
 
     return read_config(source)
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from queuetune.cli.output import notify
-from queuetune.simulator.trace_names import DateOrder, DecimalMark
+from queuetune.traces.names import DateOrder, DecimalMark
 
 if TYPE_CHECKING:
-    from queuetune.simulator.traces import Trace
+    from queuetune.traces import Trace
 
 TRACE_HELP = "A job history in any known format, or - for standard input."
 TraceArgument = Annotated[str, Argument(metavar="TRACE", help=TRACE_HELP)]
@@ -57,7 +57,7 @@ class TraceOptions:
 
     def read(self, path: str, *, quiet: bool = False) -> "Trace":
         """Read the trace, and print its notices to standard error unless `quiet`."""
-        from queuetune.simulator.traces import ReadOptions, read_speedups, read_trace
+        from queuetune.traces import ReadOptions, read_speedups, read_trace
 
         options = ReadOptions.parse(
             {

@@ -14,9 +14,9 @@ from queuetune.simulator.rules import Policy, check_policy
 from queuetune.simulator.run import Run
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.simulation import Simulator, available_cores
-from queuetune.simulator.traces import Trace, workload_of
 from queuetune.simulator.what_if import FACTOR_LABELS, usual_values, vary
 from queuetune.simulator.workload import Workload
+from queuetune.traces import Trace, workload_of
 from queuetune.usecases.simulate import BASELINE_EFFORT, affordable_run, policy_notices
 
 T = TypeVar("T")

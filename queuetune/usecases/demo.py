@@ -7,8 +7,8 @@ from queuetune.optimizer.front import Front
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.preferences.answer import Answer
 from queuetune.simulator.settings import Settings
-from queuetune.simulator.traces import generate, write_speedups, write_trace
 from queuetune.storage.database import Database
+from queuetune.traces import generate, write_speedups, write_trace
 from queuetune.usecases.export import export_point, write_export
 from queuetune.usecases.optimize import optimize
 from queuetune.usecases.query import query

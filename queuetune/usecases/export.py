@@ -14,8 +14,8 @@ from queuetune.simulator.config import Config
 from queuetune.simulator.evaluation import Evaluation
 from queuetune.simulator.names import ExportFormat, Target
 from queuetune.simulator.settings import Settings
-from queuetune.simulator.traces import Trace, workload_of
 from queuetune.simulator.workload import Workload
+from queuetune.traces import Trace, workload_of
 
 if TYPE_CHECKING:
     from queuetune.optimizer.front import Point

@@ -6,12 +6,12 @@ from queuetune.optimizer.front import Front
 from queuetune.optimizer.options import SearchOptions
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.traces import Trace, workload_of
 from queuetune.simulator.workload import Workload
 from queuetune.storage.database import Database
 from queuetune.storage.ownership import Ownership
 from queuetune.storage.presence import Presence
 from queuetune.storage.studies import reopen_study
+from queuetune.traces import Trace, workload_of
 from queuetune.usecases.results import get_front
 from queuetune.usecases.running import Observer, Resources, run_owned
 from queuetune.usecases.studies import WarmStart, create_study, starting_points, with_more_budget

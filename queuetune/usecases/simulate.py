@@ -15,10 +15,10 @@ from queuetune.simulator.rules import Policy
 from queuetune.simulator.run import Run
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.traces import Trace, workload_of
 from queuetune.simulator.workload import Workload
 from queuetune.simulator.worlds import NO_EFFORT_LIMIT
 from queuetune.storage.database import Database
+from queuetune.traces import Trace, workload_of
 from queuetune.usecases.studies import get_study, study_split
 
 BASELINE_EFFORT = 300_000_000

@@ -14,7 +14,7 @@ from queuetune.storage.workloads import (
 )
 
 if TYPE_CHECKING:
-    from queuetune.simulator.traces import Trace
+    from queuetune.traces import Trace
 
 __all__ = [
     "StoredWorkload",

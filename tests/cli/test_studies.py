@@ -15,8 +15,8 @@ import pytest
 from queuetune.cli.search_options import SearchFlags
 from queuetune.optimizer.options import EngineName, SearchOptions
 from queuetune.simulator.settings import Settings
-from queuetune.simulator.traces import read_trace
 from queuetune.storage.database import Database
+from queuetune.traces import read_trace
 from queuetune.usecases.optimize import optimize
 from queuetune.usecases.studies import create_study, get_study
 from tests.support.studies import STARVING, figures, finished_study, new_study

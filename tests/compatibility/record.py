@@ -15,8 +15,8 @@ from pathlib import Path
 from queuetune.optimizer.options import SearchOptions
 from queuetune.scheduler.job import JobRequest, Report
 from queuetune.simulator.settings import Settings
-from queuetune.simulator.traces import Trace, generate
 from queuetune.storage.database import Database
+from queuetune.traces import Trace, generate
 from queuetune.usecases.cluster_setup import ClusterRequest
 from queuetune.usecases.clusters import Clusters
 from queuetune.usecases.export import export_point

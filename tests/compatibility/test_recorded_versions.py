@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from queuetune.scheduler.job import Report
-from queuetune.simulator.traces import read_config
 from queuetune.storage.database import Database
+from queuetune.traces import read_config
 from queuetune.usecases.clusters import Clusters
 from queuetune.usecases.optimize import resume
 from queuetune.usecases.query import query

@@ -7,9 +7,9 @@ from sqlalchemy import select, update
 
 from queuetune.optimizer.options import SearchOptions
 from queuetune.simulator.settings import Settings
-from queuetune.simulator.traces import read_trace
 from queuetune.storage.database import Database
 from queuetune.storage.tables import points
+from queuetune.traces import read_trace
 from queuetune.usecases.optimize import optimize
 from tests.dashboards.visitor import MARKUP, PATIENCE_MS, Visitor
 from tests.support.browser import chromium, find_chromium

@@ -6,7 +6,7 @@ from queuetune.dashboards.sweeps import comparison_page, describe_sweep, sweep_f
 from queuetune.simulator.comparison import Sweep, SweepStep
 from queuetune.simulator.evaluation import Evaluation, Verdict
 from queuetune.simulator.settings import Settings
-from queuetune.simulator.traces import read_config, read_trace
+from queuetune.traces import read_config, read_trace
 from queuetune.usecases.compare import compare
 from tests.dashboards.visitor import MARKUP, assert_fits, assert_markup_is_inert, trace
 from tests.support.server import EXAMPLES

@@ -13,9 +13,9 @@ from queuetune.simulator.config import Config
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.simulation import Simulator
 from queuetune.simulator.targets import as_applied
-from queuetune.simulator.traces import generate
 from queuetune.simulator.workload import Workload
 from queuetune.storage.database import Database
+from queuetune.traces import generate
 from queuetune.usecases.export import export, export_point, write_export
 from queuetune.usecases.optimize import optimize
 from tests.exporters.samples import STOCK_CONF, THREE_QUEUES, exported

@@ -6,8 +6,8 @@ import pytest
 from queuetune.exporters.options import ExportOptions
 from queuetune.optimizer.options import SearchOptions
 from queuetune.simulator.settings import Settings
-from queuetune.simulator.traces import generate
 from queuetune.storage.database import Database
+from queuetune.traces import generate
 from queuetune.usecases.export import export_point, write_export
 from queuetune.usecases.optimize import optimize
 from tests.exporters.samples import NAMES, STOCK_CONF, THREE_QUEUES, exported, job

@@ -5,8 +5,8 @@ import pytest
 
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.traces import read_trace
 from queuetune.simulator.workload import Workload
+from queuetune.traces import read_trace
 from queuetune.usecases.export import write_export
 from tests.exporters.samples import NAMES, THREE_QUEUES, exported
 from tests.support.daemons import missing_programs

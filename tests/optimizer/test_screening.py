@@ -14,8 +14,8 @@ from queuetune.optimizer.variation import Variation
 from queuetune.simulator.metrics import per_job
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.traces import read_config, read_speedups, read_trace
 from queuetune.simulator.workload import Workload
+from queuetune.traces import read_config, read_speedups, read_trace
 from tests.support.searches import small_split
 
 

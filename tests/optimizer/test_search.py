@@ -10,8 +10,8 @@ from queuetune.simulator.config import Config
 from queuetune.simulator.holdout import split
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.targets import as_applied
-from queuetune.simulator.traces import generate, read_trace
 from queuetune.simulator.workload import Workload
+from queuetune.traces import generate, read_trace
 from tests.support.searches import run_search, small_split, use_few_starts
 
 

@@ -7,7 +7,7 @@ from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.cluster_spec import Expectation
 from queuetune.simulator.config import Config
 from queuetune.simulator.settings import Settings
-from queuetune.simulator.traces import generate
+from queuetune.traces import generate
 from tests.scheduler.rig import SMALL_AND_LARGE, Rig
 from tests.support.replay import cluster_spec, replay
 

@@ -10,8 +10,8 @@ from queuetune.scheduler.cluster import Cluster
 from queuetune.simulator.config import Config
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.traces import generate, read_config, read_speedups, read_trace
 from queuetune.storage.cluster_store import ClusterStore
+from queuetune.traces import generate, read_config, read_speedups, read_trace
 from tests.simulator.cases import random_case
 from tests.support.replay import cluster_spec, replay
 

@@ -5,8 +5,8 @@ import pytest
 
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.traces import generate
 from queuetune.simulator.workload import Workload
+from queuetune.traces import generate
 
 WARM_UP = 6000
 

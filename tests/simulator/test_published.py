@@ -9,8 +9,8 @@ import pytest
 from queuetune.simulator.holdout import split
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.traces import ReadOptions, read_config, read_speedups, read_trace
 from queuetune.simulator.workload import Workload
+from queuetune.traces import ReadOptions, read_config, read_speedups, read_trace
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,8 @@ from queuetune.simulator.holdout import split
 from queuetune.simulator.metrics import per_job, summarise
 from queuetune.simulator.settings import Settings
 from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.traces import generate
 from queuetune.simulator.workload import Workload
+from queuetune.traces import generate
 from tests.simulator.cases import random_config
 
 TWO_QUEUES = Config(queues=[{"weight": 9, "max_size": 20_000}, {"weight": 1}])

@@ -11,7 +11,7 @@ from queuetune.optimizer.search import Search
 from queuetune.optimizer.trial import Step, Trial
 from queuetune.simulator.holdout import split
 from queuetune.simulator.settings import Settings
-from queuetune.simulator.traces import generate
+from queuetune.traces import generate
 
 
 @cache

@@ -6,9 +6,9 @@ from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.trial import Trial
 from queuetune.simulator.config import Config
 from queuetune.simulator.settings import Settings
-from queuetune.simulator.traces import generate
 from queuetune.storage.database import Database
 from queuetune.storage.ownership import Ownership
+from queuetune.traces import generate
 from queuetune.usecases import query as querying
 from queuetune.usecases.optimize import optimize
 from queuetune.usecases.query import query

@@ -15,10 +15,10 @@ from queuetune.base.errors import ConflictError, InputError
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.search import Search
 from queuetune.simulator.settings import Settings
-from queuetune.simulator.traces import generate
 from queuetune.storage import tables
 from queuetune.storage.database import Database
 from queuetune.storage.ownership import OwnershipLostError
+from queuetune.traces import generate
 from queuetune.usecases import studies
 from queuetune.usecases.optimize import optimize, resume
 from queuetune.usecases.query import query

@@ -1,0 +1,27 @@
+from pathlib import Path
+
+from queuetune.traces import builtin_speedups, read_config, read_speedups, read_trace
+from queuetune.traces.formats import kubernetes, ray, slurm
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def test_the_docs_give_the_commands_that_refusals_give():
+    page = (ROOT / "docs" / "trace-formats.md").read_text(encoding="utf-8")
+    for reader in (slurm, kubernetes, ray):
+        assert reader.EXPORT in page
+
+
+def test_the_sacct_example_is_what_the_recommended_command_writes():
+    path = ROOT / "examples" / "sacct.txt"
+    header = path.read_text().partition("\n")[0]
+    assert f"-o {header.replace('|', ',')} " in slurm.EXPORT
+    assert read_trace(path).summary().peak_gpus == 32
+
+
+def test_the_other_examples_fit_together():
+    curves = read_speedups(ROOT / "examples" / "speedups.csv")
+    assert curves == builtin_speedups()
+    summary = read_trace(ROOT / "examples" / "jobs.csv", speedups=curves).summary(gpus=32)
+    assert (summary.skipped, summary.warnings) == ({}, ())
+    assert read_config(ROOT / "examples" / "config.json").mode is None

@@ -1,0 +1,152 @@
+import json
+import pickle
+
+import pytest
+
+from tests.traces.helpers import NINE, notices, read, refusal, shapes
+
+
+def at(minute):
+    return f"2024-05-06T09:{minute:02}:00Z"
+
+
+def container(gpus, resource="nvidia.com/gpu", **more):
+    amount = {resource: str(gpus)}
+    return {"resources": {"limits": amount, "requests": amount}, **more}
+
+
+def template(gpus):
+    return {"template": {"spec": {"containers": [container(gpus)]}}}
+
+
+def item(kind, name, spec, status, owner=None):
+    metadata = {"name": name, "namespace": "lab", "uid": name, "creationTimestamp": at(0)}
+    if owner:
+        metadata["ownerReferences"] = [{"kind": "Job", "name": owner, "uid": owner}]
+    return {"kind": kind, "metadata": metadata, "spec": spec, "status": status}
+
+
+def condition(kind, minute, status="True"):
+    return {"type": kind, "status": status, "lastTransitionTime": at(minute)}
+
+
+def pod(name="p", owner=None, phase="Succeeded", **spec):
+    ends = [{"state": {"terminated": {"finishedAt": at(minute)}}} for minute in (15, 12)]
+    status = {"phase": phase, "startTime": at(5), "containerStatuses": ends}
+    return item("Pod", name, {"containers": [container(2)], **spec}, status, owner)
+
+
+def job(name="j", owner=None, status=None, **spec):
+    status = status or {"startTime": at(0), "completionTime": at(15)}
+    return item("Job", name, {**template(2), **spec}, status, owner)
+
+
+def workload(name="w", owner=None, **status):
+    conditions = [condition("Admitted", 4), condition("Finished", 15)]
+    spec = {"queueName": "q", "podSets": [{"name": "main", "count": 4, **template(2)}]}
+    return item("Workload", name, spec, {"conditions": conditions, **status}, owner)
+
+
+def listing(*items):
+    return {"apiVersion": "v1", "items": list(items), "kind": "List"}
+
+
+@pytest.mark.parametrize(
+    ("spec", "gpus"),
+    [
+        ({}, 2),
+        ({"containers": [container(1), container(2, "amd.com/gpu"), container(8, "cpu")]}, 3),
+        ({"initContainers": [container(1)]}, 2),
+        ({"initContainers": [container(4)]}, 4),
+        ({"initContainers": [container(1, restartPolicy="Always")]}, 3),
+        ({"containers": [container(1, "nvidia.com/mig-1g.5gb")]}, 1),
+        ({"containers": [container("500m")]}, 0.5),
+    ],
+)
+def test_a_pod_runs_from_its_start_to_its_last_container(spec, gpus):
+    assert shapes(read(listing(pod(**spec)))) == [(gpus, 600)]
+
+
+def test_a_job_holds_the_pods_that_run_at_once_and_may_end_by_failing():
+    failed = {"startTime": at(0), "conditions": [condition("Failed", 3)]}
+    not_failed = {"startTime": at(0), "conditions": [condition("Failed", 3, "False")]}
+    trace = read(
+        listing(
+            job("a", parallelism=4, completions=3, activeDeadlineSeconds=99),
+            job("b", status=failed),
+            job("c", status=not_failed),
+        )
+    )
+    assert shapes(trace) == [(6, 900), (2, 180)]
+    assert (trace.workload.time_limit[0], trace.summary().skipped) == (99, {"not ended": 1})
+    assert "time pending counts as run time" in notices(trace)
+
+
+def test_a_volcano_job_is_not_a_batch_job_and_its_running_duration_is_ignored():
+    phases = [condition(None, minute, phase) for minute, phase in ((0, "Pending"), (9, "Running"))]
+    status = {
+        "conditions": phases,
+        "state": {"phase": "Completed", "lastTransitionTime": at(10)},
+        "runningDuration": "71h",
+    }
+    tasks = [{"replicas": 1, **template(0)}, {"replicas": 3, **template(4)}]
+    trace = read(listing(item("Job", "v", {"queue": "big", "tasks": tasks}, status)))
+    assert (shapes(trace), trace.summary().partitions) == ([(12, 60)], {"big": 1})
+
+
+def test_a_workload_counts_the_pods_granted_and_its_earlier_runs():
+    partial = workload("a", admission={"podSetAssignments": [{"name": "main", "count": 3}]})
+    evicted = workload("b", accumulatedPastExecutionTimeSeconds=40)
+    waiting = workload("c", conditions=[condition("Admitted", 1, "False")])
+    trace = read(listing(partial, evicted, waiting))
+    assert shapes(trace) == [(6, 660), (8, 700)]
+    assert trace.summary().skipped == {"never started": 1}
+
+
+def test_one_piece_of_work_counts_once():
+    pods = [pod("p1", "j"), pod("p2", "j")]
+    with_pods = read(listing(*pods, job(parallelism=2)))
+    assert (shapes(with_pods), with_pods.workload.recorded_start[0]) == ([(4, 600)], NINE + 300)
+    assert shapes(read(listing(*pods, job(), workload(owner="j")))) == [(8, 660)]
+    assert shapes(read(listing(*pods, job(owner="set"), workload(owner="set")))) == [(8, 660)]
+    assert shapes(read(listing(*pods))) == [(2, 600)] * 2
+
+
+def test_a_job_made_again_under_one_name_does_not_claim_the_pods_of_the_first():
+    again = job()
+    again["metadata"]["uid"] = "another"
+    assert len(read(listing(pod(owner="j"), again)).workload) == 2
+
+
+def test_joined_snapshots_keep_the_later_state():
+    text = json.dumps(listing(pod(phase="Running"))) + json.dumps(listing(pod()))
+    trace = read(text)
+    assert (shapes(trace), trace.summary().skipped) == ([(2, 600)], {"duplicate": 1})
+
+
+def test_a_single_object_and_a_typed_list_are_read():
+    bare = {name: part for name, part in job().items() if name != "kind"}
+    assert shapes(read(job())) == shapes(read({"kind": "JobList", "items": [bare]})) == [(2, 900)]
+
+
+def test_commands_and_environment_values_are_not_kept():
+    secret = container(1, env=[{"name": "KEY", "value": "hunter2"}], command=["/opt/hunter2"])
+    trace = read(listing(pod(containers=[secret])))
+    assert b"hunter2" not in pickle.dumps(trace)
+    assert "hunter2" not in refusal(listing(pod(containers={"main": secret})))
+    assert "hunter2" not in refusal('{"items": [{"env": "hunter2" oops')
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (listing(pod(containers=[{}], resourceClaims=[{"name": "x"}])), "resource claims"),
+        (listing({**job(), "kind": "Deployment"}), "not a job"),
+        ("apiVersion: v1\nitems: []\n", "not JSON"),
+        ("NAME   STATUS   COMPLETIONS   AGE\nfit    Done     1/1           3d\n", "not JSON"),
+    ],
+)
+def test_refusals_give_the_command(content, cause):
+    message = refusal(content)
+    assert cause in message
+    assert "kubectl get" in message

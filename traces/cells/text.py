@@ -1,0 +1,43 @@
+"""Names as they are stored."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+
+from queuetune.base.arrays import Texts
+from queuetune.base.spreadsheet import FORMULA_STARTS
+from queuetune.traces.cells.numbers import fold
+from queuetune.traces.files.limits import MAX_TEXT
+
+_COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*m")
+_INVISIBLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufeff]+")
+
+
+def clean_text(text: str) -> str:
+    """One form of each accent, no control characters, and no spreadsheet guard in front."""
+    if text.startswith("'") and text[1:].startswith(FORMULA_STARTS):
+        text = text[1:]
+    text = _INVISIBLE.sub(" ", _COLOUR_CODES.sub("", text))
+    return unicodedata.normalize("NFC", text).strip()[:MAX_TEXT]
+
+
+def label_key(text: str) -> str:
+    """Equal for labels that differ only in letter case, character width or a final period."""
+    return fold(text).removesuffix(".")
+
+
+def other_spellings(labels: Texts) -> dict[str, str]:
+    """From each rarer spelling of a label to its most common one."""
+    usual: dict[str, str] = {}
+    spellings = (label for label, _ in Counter(labels).most_common() if label)
+    changes = {label: usual.setdefault(label_key(label), label) for label in spellings}
+    return {other: label for other, label in changes.items() if other != label}
+
+
+def respelled(labels: Texts, changes: Mapping[str, str]) -> Texts:
+    if not changes:
+        return labels
+    return np.array([changes.get(label, label) for label in labels], dtype=object)

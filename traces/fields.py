@@ -1,0 +1,153 @@
+"""The columns of a table, under the names of the fields that they hold."""
+
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from queuetune.base.arrays import Flags, Floats, Ints, Texts
+from queuetune.base.errors import InputError
+from queuetune.traces.cells.column import Column
+from queuetune.traces.cells.conventions import Spelling
+from queuetune.traces.cells.text import other_spellings, respelled
+from queuetune.traces.log import ReadLog, listed, quoted
+from queuetune.traces.options import ReadOptions
+from queuetune.traces.tables.table import Table
+from queuetune.traces.vocabulary import (
+    LENGTH_FIELDS,
+    NUMBER_FIELDS,
+    TIME_FIELDS,
+    Vocabulary,
+    key,
+    split_unit,
+)
+
+
+class Fields:
+    """Matches names at once, and reads the rows on first use. An absent field is all unknown."""
+
+    def __init__(
+        self, table: Table, vocabulary: Vocabulary, options: ReadOptions, log: ReadLog
+    ) -> None:
+        self._table, self._options, self._log = table, options, log
+        log.noun = table.noun
+        self.mapped = options.mapped()
+        self._found: dict[str, tuple[int, str | None]] = {}
+        for field, (column, unit) in self.mapped.items():
+            if column:
+                index = self._index_of(column)
+                self._found[field] = index, unit or split_unit(table.header[index])[1]
+        for field, words in vocabulary.items():
+            if field not in self.mapped and (found := self._search(field, words)):
+                self._found[field] = found
+
+    def __contains__(self, field: str) -> bool:
+        return field in self._found
+
+    def __getitem__(self, field: str) -> Column:
+        return self._columns[field]
+
+    def names(self) -> dict[str, str]:
+        """The name of each field's column."""
+        return {field: self._table.header[index] for field, (index, _) in self._found.items()}
+
+    @property
+    def places(self) -> Ints:
+        return next(iter(self._columns.values())).places
+
+    def skip(self, reason: str, rows: Flags) -> None:
+        self._log.skip(reason, self.places[rows])
+        if rows.any():
+            for field, column in self._columns.items():
+                self._columns[field] = column.take(~rows)
+
+    def numbers(self, field: str) -> Floats:
+        return self._spelling.numbers(self[field]) if field in self else self._unknown()
+
+    def durations(self, field: str, pair_unit: float | None = None) -> Floats:
+        if field not in self:
+            return self._unknown()
+        return self._spelling.durations(self[field], field, pair_unit)
+
+    def instants(self, field: str, *, dated: bool = False) -> Floats:
+        if field not in self:
+            return self._unknown()
+        column = self[field]
+        if column.unit is None and "submit_time" in self:
+            column = replace(column, unit=self["submit_time"].unit)
+        return self._spelling.instants(column, field, dated=dated)
+
+    def texts(self, field: str) -> Texts:
+        return self[field].texts() if field in self else np.full(len(self.places), "", dtype=object)
+
+    def ids(self) -> Texts:
+        """Without the `.0` that they gain from a trip through floating point."""
+        if "job_id" in self and self.matches("job_id", r"^\d+\.0$").all():
+            return self["job_id"].without_suffix(".0").texts()
+        return self.texts("job_id")
+
+    def labels(self, field: str) -> Texts:
+        """Texts that stand for groups, with one spelling for each."""
+        if field not in self:
+            return self.texts(field)
+        texts = self.texts(field)
+        changes = other_spellings(texts)
+        for other, usual in islice(changes.items(), 3):
+            self._log.assume(f"The {field} {quoted(other)} is {quoted(usual)}.")
+        return respelled(texts, changes)
+
+    def matches(self, field: str, pattern: str) -> Flags:
+        return self[field].matches(pattern) if field in self else np.zeros(len(self.places), bool)
+
+    def _unknown(self) -> Floats:
+        return np.broadcast_to(np.nan, len(self.places))
+
+    def _index_of(self, name: str) -> int:
+        header, keys = self._table.header, self._table.keys
+        if name in header:
+            return header.index(name)
+        if key(name) in keys:
+            return keys.index(key(name))
+        raise InputError(f"--map names {quoted(name)}, but the columns are {listed(header)}.")
+
+    def _search(self, field: str, words: str) -> tuple[int, str | None] | None:
+        taken = {index for index, _ in self._found.values()}
+        names: list[tuple[int, tuple[str, str | None]]]
+        names = [(index, (name, None)) for index, name in enumerate(self._table.keys)]
+        if field in TIME_FIELDS + LENGTH_FIELDS:
+            names += enumerate(map(split_unit, self._table.header))
+        for word in words.split():
+            wanted, _, usual_unit = word.partition(":")
+            for index, (name, unit) in names:
+                if name == wanted and index not in taken:
+                    return index, unit or usual_unit or None
+        return None
+
+    @cached_property
+    def _columns(self) -> dict[str, Column]:
+        keys = self._table.keys
+        wanted = {keys[index] for index, _ in self._found.values()}
+        indices = [index for index, name in enumerate(keys) if name in wanted]
+        loaded = dict(zip(indices, self._table.load(indices, self._log), strict=True))
+        columns = {}
+        for field, (index, unit) in self._found.items():
+            column = loaded[index]
+            twins = (twin for other, twin in loaded.items() if keys[other] == keys[index])
+            if field not in self.mapped and not all(twin.cells == column.cells for twin in twins):
+                raise InputError(
+                    f"Two different columns are named {quoted(column.name)}. Rename or remove one."
+                )
+            columns[field] = replace(column, unit=unit or column.unit)
+        return columns
+
+    @cached_property
+    def _spelling(self) -> Spelling:
+        numeric = TIME_FIELDS + LENGTH_FIELDS + NUMBER_FIELDS
+        return Spelling(
+            [column for field, column in self._columns.items() if field in numeric],
+            self._log,
+            decimal=self._options.decimal,
+            date_order=self._options.date_order,
+            may_group_with_points=self._table.may_group_with_points,
+        )

@@ -1,0 +1,1 @@
+"""A file's bytes, text and records, within the stated limits."""

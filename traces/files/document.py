@@ -1,0 +1,44 @@
+"""One file, seen in whichever way a reader needs: as text, as JSON records or as a table."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from queuetune.traces.files.content import Content
+from queuetune.traces.files.json_records import JsonRecords
+from queuetune.traces.tables.objects import ObjectTable
+from queuetune.traces.tables.parquet import ParquetTable
+from queuetune.traces.tables.table import Table
+from queuetune.traces.tables.text import find_text_table
+from queuetune.traces.tables.workbook import WorkbookTable
+
+
+class Document:
+    def __init__(self, content: Content, known: set[str], columns: Sequence[str] = ()) -> None:
+        """`known` column keys help to find the header; `columns` stand in for a missing one."""
+        self.content = content
+        self._known = known
+        self._columns = columns
+
+    @property
+    def head(self) -> str:
+        """The start of a plain text file; empty for other kinds."""
+        return self.content.head if self.content.kind == "text" else ""
+
+    @cached_property
+    def records(self) -> JsonRecords:
+        return JsonRecords(self.content)
+
+    def has_records_with(self, *names: str) -> bool:
+        return self.content.kind == "json" and self.records.has(*names)
+
+    @cached_property
+    def table(self) -> Table:
+        match self.content.kind:
+            case "workbook":
+                return WorkbookTable(self.content, self._known, self._columns)
+            case "parquet":
+                return ParquetTable(self.content)
+            case "json":
+                return ObjectTable(self.records)
+            case "text":
+                return find_text_table(self.content, self._known, self._columns)

@@ -1,0 +1,141 @@
+"""Any table with common column names, the native trace among them."""
+
+import re
+
+import numpy as np
+
+from queuetune.base.arrays import Floats
+from queuetune.base.errors import InputError
+from queuetune.traces.fields import Fields
+from queuetune.traces.files.document import Document
+from queuetune.traces.formats.format import Format
+from queuetune.traces.log import ReadLog, listed, quoted
+from queuetune.traces.options import ReadOptions
+from queuetune.traces.records import Records
+from queuetune.traces.tables.table import Table
+from queuetune.traces.vocabulary import COMMON, LENGTH_FIELDS, Vocabulary, key
+
+_NEEDS = {
+    "submit_time": ("the submit time", [["submit_time"]]),
+    "gpus": ("the number of GPUs", [["gpus"], ["gpus_per_node", "nodes"]]),
+    "duration": ("the run time", [["duration"], ["work"], ["start_time", "end_time"]]),
+}
+
+
+def open_fields(table: Table, vocabulary: Vocabulary, options: ReadOptions, log: ReadLog) -> Fields:
+    """The table's fields, if they are enough to replay jobs."""
+    fields = Fields(table, vocabulary, options, log)
+    missing = {
+        field: words
+        for field, (words, ways) in _NEEDS.items()
+        if not any(all(part in fields for part in way) for way in ways)
+    }
+    if not missing:
+        return fields
+    if sum(bool(re.match(r"[-+]?\d", name)) for name in table.header) > 1:
+        raise InputError(
+            "The file seems to have no header. Name its columns, in order, with --columns, such "
+            "as --columns submit_time,gpus,duration; for sacct, give the list that followed -o."
+        )
+    raise InputError(
+        f"No column gives {' or '.join(missing.values())}. The columns are "
+        f"{listed(table.header)}. If the file lists jobs, say which column is which with "
+        f"{' '.join(f'--map {field}=COLUMN' for field in missing)}."
+    )
+
+
+def table_records(fields: Fields, log: ReadLog) -> Records:
+    is_work = "work" in fields and ("duration" not in fields or "work" in fields.mapped)
+    if "work" in fields and not is_work:
+        log.assume("The table has both duration and work; work is left unread.")
+    length_field = "work" if is_work else "duration"
+    submit, length = fields.instants("submit_time"), fields.durations(length_field)
+    start, end = (
+        _unless_zero(fields.instants(name), submit) for name in ("start_time", "end_time")
+    )
+    if "start_time" not in fields:
+        start = submit + fields.durations("wait")
+    if "duration" in fields and "duration" not in fields.mapped and not is_work:
+        _compare_with_timestamps(length, end - start, fields["duration"].name, log)
+    ended = ~fields.matches("state", "^(running|suspended|active)$")
+    if "end_time" in fields and (length_field not in fields or np.isfinite(end).any()):
+        ended &= ~np.isnan(end)
+    started = ~fields.matches("state", "^(pending|queued|waiting|held)$")
+    if "start_time" in fields:
+        started &= ~np.isnan(start) | (length > 0)
+    if "gpus" in fields:
+        gpus = fields.numbers("gpus")
+    else:
+        gpus = multiply(fields.numbers("gpus_per_node"), fields.numbers("nodes"))
+    return Records(
+        place=fields.places,
+        job_id=fields.ids(),
+        submit=submit,
+        gpus=gpus,
+        start=start,
+        end=end,
+        duration=length,
+        eligible=fields.instants("eligible_time"),
+        time_limit=fields.durations("time_limit"),
+        user=fields.labels("user"),
+        name=fields.labels("name"),
+        partition=fields.labels("partition"),
+        started=started,
+        ended=ended,
+        model=fields.labels("model"),
+        noise=fields.numbers("noise"),
+        is_work=is_work,
+    )
+
+
+def multiply(each: Floats, count: Floats) -> Floats:
+    """Two negative factors must not pass for a number of GPUs."""
+    return np.where(count < 0, count, each * count)
+
+
+def _unless_zero(times: Floats, submit: Floats) -> Floats:
+    """Beside calendar times, 0 and -1 mean `not yet`."""
+    return np.where((times <= 0) & (submit > 1e8), np.nan, times)
+
+
+def _compare_with_timestamps(duration: Floats, between: Floats, name: str, log: ReadLog) -> None:
+    both = (duration > 0) & (between > 0)
+    ratio = np.median(between[both] / duration[both]) if both.any() else 1
+    if not 0.1 < ratio < 10:
+        raise InputError(
+            f"End minus start is about {ratio:.3g} times column {quoted(name)}, so that column is "
+            f"hardly in seconds. Give its unit, as in --map 'duration={name}:min', or leave it "
+            "unread with --map duration=."
+        )
+    if not 0.95 < ratio < 1.05:
+        log.warn(
+            f"Column {quoted(name)} is used, but differs from end minus start for most jobs. "
+            "To use those instead, add --map duration=."
+        )
+
+
+def _read(document: Document, options: ReadOptions, log: ReadLog) -> Records:
+    fields = open_fields(document.table, COMMON, options, log)
+    guessed = [
+        f"{field} from {quoted(name)}{_unit_note(fields, field)}"
+        for field, name in fields.names().items()
+        if key(name) not in (key(field), "recordedstart") and field not in fields.mapped
+    ]
+    if guessed:
+        log.assume(f"Read {', '.join(guessed)}. Change that with --map FIELD=COLUMN.")
+    return table_records(fields, log)
+
+
+def _unit_note(fields: Fields, field: str) -> str:
+    if field not in LENGTH_FIELDS or not fields.matches(field, r"^[\d.,]+$").any():
+        return ""
+    return f" (in {fields[field].unit or 'seconds'})"
+
+
+def _is_native(document: Document) -> bool:
+    table = document.table
+    return table.has("submittime", "gpus") and (table.has("duration") or table.has("work"))
+
+
+NATIVE = Format("native", _is_native, _read)
+TABLE = Format("table", lambda _: True, _read)

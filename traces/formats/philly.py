@@ -1,0 +1,52 @@
+"""Microsoft's Philly `cluster_job_log`."""
+
+import math
+
+from queuetune.traces.files.document import Document
+from queuetune.traces.files.json_records import Node
+from queuetune.traces.formats.format import Format
+from queuetune.traces.log import ReadLog
+from queuetune.traces.options import ReadOptions
+from queuetune.traces.records import Record, Records
+
+
+def _read(document: Document, options: ReadOptions, log: ReadLog) -> Records:
+    log.assume(
+        "A job's attempts are added up, without the gaps between them, at the width of the widest."
+    )
+    return Records.from_rows([_record(job) for job in document.records])
+
+
+def _record(job: Node) -> Record:
+    attempts = [
+        (start, attempt["end_time"].instant(), _gpus(attempt))
+        for attempt in job["attempts"].each()
+        if not math.isnan(start := attempt["start_time"].instant())
+    ]
+    widest = max((gpus for _, _, gpus in attempts), default=0)
+    gpu_seconds = sum(gpus * (end - start) for start, end, gpus in attempts if end > start)
+    last_start, last_end, _ = attempts[-1] if attempts else (math.nan, math.nan, 0)
+    ended = not math.isnan(last_end)
+    return Record(
+        place=job.place,
+        job_id=job["jobid"].text(),
+        submit=job["submitted_time"].instant(),
+        gpus=widest,
+        start=attempts[0][0] if ended else last_start,
+        end=last_end,
+        duration=gpu_seconds / widest if ended and widest else math.nan,
+        user=job["user"].text(),
+        partition=job["vc"].text(),
+    )
+
+
+def _gpus(attempt: Node) -> int:
+    return sum(len(machine["gpus"].each()) for machine in attempt["detail"].each())
+
+
+FORMAT = Format(
+    "philly",
+    lambda document: document.has_records_with("jobid", "attempts"),
+    _read,
+    has_columns=False,
+)

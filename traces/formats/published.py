@@ -1,0 +1,63 @@
+"""Published tables whose columns do not mean what their names suggest."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from queuetune.traces.files.document import Document
+from queuetune.traces.formats.format import Format
+from queuetune.traces.formats.generic import multiply, open_fields, table_records
+from queuetune.traces.log import ReadLog
+from queuetune.traces.options import ReadOptions
+from queuetune.traces.records import Records
+from queuetune.traces.vocabulary import COMMON, Vocabulary
+
+
+def _layout(name: str, keys: str, changes: Vocabulary, assumption: str = "") -> Format:
+    """The common names with some changes, for a table that has all of `keys`."""
+
+    def read(document: Document, options: ReadOptions, log: ReadLog) -> Records:
+        if assumption:
+            log.assume(assumption)
+        return table_records(open_fields(document.table, {**COMMON, **changes}, options, log), log)
+
+    return Format(name, lambda document: document.table.has(*keys.split()), read)
+
+
+def _read_openb(document: Document, options: ReadOptions, log: ReadLog) -> Records:
+    # Pods that are still `Running` have deletion times too, so the phase is left unread.
+    vocabulary = {**COMMON, "job_id": "name", "partition": "qos", "milli": "gpumilli"}
+    fields = open_fields(document.table, vocabulary, options, log)
+    log.assume("Each pod is a job, from scheduling to deletion; gpu_milli is its part of a GPU.")
+    records = table_records(fields, log)
+    milli = fields.numbers("milli")
+    return replace(records, gpus=multiply(records.gpus, np.nan_to_num(milli, nan=1000)) / 1000)
+
+
+# In both, `queue` is the wait. In Acme's Kalos, `duration` includes that wait.
+_BY_TIMESTAMPS = "Run time is end_time minus start_time."
+_SENSETIME_KEYS = "gpunum nodenum submittime starttime endtime queue"
+
+FORMATS = (
+    _layout("helios", f"{_SENSETIME_KEYS} vc", {"duration": "", "partition": "vc"}, _BY_TIMESTAMPS),
+    _layout(
+        "acme",
+        f"{_SENSETIME_KEYS} gputime",
+        {"duration": "", "partition": "", "name": "type"},
+        _BY_TIMESTAMPS,
+    ),
+    Format("alibaba-openb", lambda document: document.table.has("numgpu", "gpumilli"), _read_openb),
+    _layout(
+        "alibaba-spot",
+        "gpurequest workernum submittime duration",
+        {"gpus": "", "gpus_per_node": "gpurequest", "user": "organization", "partition": "jobtype"},
+        "A job's GPUs are gpu_request times worker_num.",
+    ),
+    _layout("tiresias", "numgpu submittime duration modelname", {}),
+    _layout(
+        "pcs",
+        "submittime service numjobs",
+        {"gpus": "numjobs", "work": "service"},
+        "num_jobs is the number of GPUs, and service the run time on one GPU.",
+    ),
+)

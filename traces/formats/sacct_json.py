@@ -1,0 +1,68 @@
+"""`sacct --json`, in the shapes of every Slurm version since 21.08."""
+
+import math
+
+import numpy as np
+
+from queuetune.traces.files.document import Document
+from queuetune.traces.files.json_records import Node
+from queuetune.traces.formats.format import Format
+from queuetune.traces.formats.slurm import EXPORT, count_gpus, finish_records
+from queuetune.traces.log import ReadLog
+from queuetune.traces.options import ReadOptions
+from queuetune.traces.records import Record, Records
+
+# Slurm's 32-bit codes for `no value` and `infinite`.
+_NO_VALUE = 0xFFFFFFFE
+
+
+def _read(document: Document, options: ReadOptions, log: ReadLog) -> Records:
+    rows, runs, wholes = [], [], []
+    codes: dict[tuple[str, str], int] = {}
+    for job in document.records:
+        rows.append(_record(job, log))
+        cluster, whole = job["cluster"].text(), _unwrap(job["het"]["job_id"])
+        runs.append(codes.setdefault((cluster, job["job_id"].text()), len(codes)))
+        wholes.append(codes.setdefault((cluster, whole.text()), len(codes)) if whole else -1)
+    return finish_records(Records.from_rows(rows), np.array(runs), np.array(wholes), log)
+
+
+def _record(job: Node, log: ReadLog) -> Record:
+    time = job["time"]
+    resources = (
+        (resource["name"].text(), resource["count"].number(0))
+        for resource in job["tres"]["allocated"].each()
+        if resource["type"].text() == "gres"
+    )
+    return Record(
+        place=job.place,
+        job_id=job["job_id"].text(),
+        submit=_unwrap(time["submission"]).instant(),
+        gpus=count_gpus(resources, log),
+        start=_unwrap(time["start"]).instant(),
+        end=_unwrap(time["end"]).instant(),
+        duration=_unwrap(time["elapsed"]).number(),
+        eligible=_unwrap(time["eligible"]).instant(),
+        time_limit=60 * _unwrap(time["limit"]).number(math.nan),
+        user=job["user"].text(),
+        name=job["name"].text(),
+        partition=job["partition"].text(),
+    )
+
+
+def _unwrap(node: Node) -> Node:
+    """Newer versions wrap a number, and give it as 0 when it is unset."""
+    value = node.value
+    if isinstance(value, dict):
+        value = node["number"].value if node["set"] and not node["infinite"] else None
+    unset = isinstance(value, int) and (value >= _NO_VALUE or value in (-1, -2))
+    return Node(None if unset else value, node.place, node.name)
+
+
+FORMAT = Format(
+    "sacct-json",
+    lambda document: document.has_records_with("job_id", "time", "tres"),
+    _read,
+    EXPORT,
+    has_columns=False,
+)

@@ -1,0 +1,64 @@
+"""The Standard Workload Format of the Parallel Workloads Archive."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from queuetune.traces.fields import Fields
+from queuetune.traces.files.document import Document
+from queuetune.traces.formats.format import Format
+from queuetune.traces.formats.generic import table_records
+from queuetune.traces.log import ReadLog
+from queuetune.traces.options import ReadOptions
+from queuetune.traces.records import Records
+from queuetune.traces.tables.table import Row
+from queuetune.traces.tables.text import Dialect, TextTable
+
+_COLUMNS = (
+    "job submit wait runtime processors cputime memory requestedprocessors requestedtime "
+    "requestedmemory status user group application queue partition precedingjob thinktime"
+)
+_VOCABULARY = {
+    "job_id": "job",
+    "submit_time": "submit:s",
+    "wait": "wait",
+    "duration": "runtime",
+    "gpus": "processors",
+    "requested": "requestedprocessors",
+    "time_limit": "requestedtime",
+    "status": "status",
+    "user": "user",
+    "name": "application",
+    "partition": "queue",
+}
+
+
+class _SwfTable(TextTable):
+    def split_lines(self) -> Iterator[Row]:
+        for place, line in self.lines():
+            cells = line.partition(";")[0].split()
+            yield place, ["" if cell in ("-1", "-1.0", "-1.00") else cell for cell in cells]
+
+
+def _recognises(document: Document) -> bool:
+    first = re.search(r"^[ \t]*[^;\s].*", document.head, re.MULTILINE)
+    cells = first[0].split() if first else []
+    return len(cells) == 18 and all(re.fullmatch(r"-?[\d.]+", cell) for cell in cells)
+
+
+def _read(document: Document, options: ReadOptions, log: ReadLog) -> Records:
+    table = _SwfTable(document.content, _COLUMNS.split(), Dialect(), lines_before=0)
+    fields = Fields(table, _VOCABULARY, options, log)
+    log.assume("SWF has no GPUs, so each processor counts as one GPU.")
+    pieces = fields.matches("status", "^[234]$")
+    if "job_id" in fields:
+        ids = fields["job_id"].codes()
+        fields.skip("piece of a job that is listed whole", pieces & np.isin(ids, ids[~pieces]))
+    records = table_records(fields, log)
+    usable = (records.gpus != 0) & ~np.isnan(records.gpus)
+    return replace(records, gpus=np.where(usable, records.gpus, fields.numbers("requested")))
+
+
+FORMAT = Format("swf", _recognises, _read)

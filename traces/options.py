@@ -1,0 +1,74 @@
+"""How to read a trace, and which of its jobs to keep."""
+
+import re
+from typing import NamedTuple
+
+from pydantic import Field, field_validator
+
+from queuetune.base.value import Value
+from queuetune.traces.cells.durations import UNITS
+from queuetune.traces.log import quoted
+from queuetune.traces.names import DateOrder, DecimalMark
+from queuetune.traces.vocabulary import COMMON, key
+
+
+class Mapped(NamedTuple):
+    column: str
+    """Empty if the field is to be left unread."""
+    unit: str | None
+
+
+class ReadOptions(Value):
+    """Most traces need none of these."""
+
+    columns: tuple[str, ...] = ()
+    """The column names of a file that has no header. One text may list several."""
+    map: tuple[str, ...] = ()
+    """Which column holds a field: `gpus=cards`, or with a unit `duration=runtime:min`."""
+    date_order: DateOrder | None = None
+    """Whether 01/02/2025 has the day or the month first, where the file does not show it."""
+    decimal: DecimalMark | None = None
+    """The decimal mark, where the file does not show whether 1,234 is about one or a thousand."""
+    since: str | None = Field(default=None, max_length=100)
+    """Keep jobs submitted at or after this date, or this second of the trace's clock."""
+    until: str | None = Field(default=None, max_length=100)
+    """Keep jobs submitted before this date, or this second of the trace's clock."""
+    partitions: tuple[str, ...] = ()
+    """Keep jobs of these partitions, queues or virtual clusters."""
+    users: tuple[str, ...] = ()
+    """Keep jobs of these users."""
+    first_jobs: int | None = Field(default=None, ge=1)
+    """Keep this many of the earliest jobs."""
+    keep_running: bool = False
+    """Keep jobs that had not ended, with their run time so far."""
+
+    @field_validator("columns")
+    @classmethod
+    def _split_columns(cls, lists: tuple[str, ...]) -> tuple[str, ...]:
+        # The list given to `sacct -o` may be pasted as it is, widths such as %30 included.
+        names = (name for text in lists if text for name in re.split(r"[,|;\t]", text))
+        return tuple(name.partition("%")[0].strip() for name in names)
+
+    @field_validator("map")
+    @classmethod
+    def _split_map(cls, lists: tuple[str, ...]) -> tuple[str, ...]:
+        entries = tuple(entry for text in lists if text for entry in re.split(r",(?= ?\w+=)", text))
+        for entry in entries:
+            _parse_entry(entry)
+        return entries
+
+    def mapped(self) -> dict[str, Mapped]:
+        return dict(map(_parse_entry, self.map))
+
+
+def _parse_entry(entry: str) -> tuple[str, Mapped]:
+    name, equals, column = entry.partition("=")
+    field = next((field for field, keys in COMMON.items() if key(name) in keys.split()), None)
+    if not equals or field is None:
+        raise ValueError(
+            f"{quoted(entry)} is not FIELD=COLUMN with one of the fields {', '.join(COMMON)}"
+        )
+    stem, colon, unit = column.rpartition(":")
+    if colon and unit in (*UNITS, "serial"):
+        return field, Mapped(stem.strip(), unit)
+    return field, Mapped(column.strip(), None)

@@ -1,0 +1,50 @@
+"""From a file in any known format to a workload."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from queuetune.base.errors import InputError, LimitError
+from queuetune.simulator.speedups import Speedups
+from queuetune.traces.files.content import Source, open_content
+from queuetune.traces.files.document import Document
+from queuetune.traces.formats import FORMATS, KNOWN_KEYS
+from queuetune.traces.log import ReadLog
+from queuetune.traces.options import ReadOptions
+from queuetune.traces.selection import NoJobsError, select_jobs
+from queuetune.traces.trace import Trace
+from queuetune.traces.vocabulary import key
+
+
+def read_trace(
+    source: Source, options: ReadOptions | None = None, speedups: Speedups | None = None
+) -> Trace:
+    """Read a job history from a path, from `-` (standard input) or from an open binary file.
+
+    The format is found from the content. A file that cannot be used raises InputError.
+    """
+    options = options or ReadOptions()
+    log = ReadLog(noun="record")
+    known = KNOWN_KEYS | {key(entry.column) for entry in options.mapped().values() if entry.column}
+    # Absurd numbers may overflow on their way to the check that refuses them.
+    with open_content(source) as content, np.errstate(all="ignore"):
+        document = Document(content, known, options.columns)
+        found = next(candidate for candidate in FORMATS if candidate.recognises(document))
+        if options.map and not found.has_columns:
+            raise InputError(f"This is a {found.name} file, whose fields are fixed. Drop --map.")
+        advice = f" To export a usable file, run: {found.export}" if found.export else ""
+        try:
+            records = found.read(document, options, log)
+        except LimitError:
+            raise
+        except InputError as error:
+            raise InputError(f"{error}{advice}") from None
+        pa.default_memory_pool().release_unused()
+        if content.kind in ("text", "json") and not content.encoding.startswith("utf"):
+            log.assume(f"The text is not UTF-8, and is read as {content.encoding}.")
+        try:
+            return replace(select_jobs(records, options, speedups, log), format=found.name)
+        except NoJobsError as error:
+            advice = advice or " A job needs a submit time, some GPU and a run time above zero."
+            raise InputError(f"{error}{advice}") from None

@@ -1,0 +1,202 @@
+"""From rows to a workload: the filters, and the rule for which rows are usable jobs."""
+
+import re
+
+import numpy as np
+
+from queuetune.base.arrays import Flags, Floats, Texts
+from queuetune.base.errors import InputError
+from queuetune.simulator.settings import MAX_GPUS, MAX_SECONDS
+from queuetune.simulator.speedups import Speedups
+from queuetune.simulator.workload import MIN_GPUS, MIN_SECONDS, Workload
+from queuetune.traces.cells.dates import format_date, parse_date
+from queuetune.traces.cells.numbers import fold
+from queuetune.traces.cells.text import label_key, respelled
+from queuetune.traces.log import ReadLog, listed, quoted
+from queuetune.traces.options import ReadOptions
+from queuetune.traces.records import Records
+from queuetune.traces.trace import Trace
+
+_RUNNING_SHARE_WORTH_A_WARNING = 0.1
+
+
+class NoJobsError(InputError):
+    """The file was understood, but nothing in it can be replayed."""
+
+
+class _Sieve:
+    """Each row is dropped for the first reason that applies to it."""
+
+    def __init__(self, records: Records, log: ReadLog) -> None:
+        self._records, self._log = records, log
+        self.kept: Flags = np.ones(len(records.place), dtype=np.bool_)
+
+    def drop(self, reason: str, rows: Flags) -> None:
+        self._log.skip(reason, self._records.place[self.kept & rows])
+        self.kept &= ~rows
+
+    def require(self, what: str, values: Floats, low: float, high: float) -> None:
+        bad = self.kept & ((values < low) | (values > high)) & (values != 0)
+        if bad.any():
+            row, noun = int(np.argmax(bad)), self._log.noun
+            raise InputError(
+                f"{noun.capitalize()} {self._records.place[row]}: the {what} is {values[row]:g}, "
+                f"but it must be from {low:g} to {high:g}. Mend or remove that {noun}."
+            )
+
+
+def select_jobs(
+    records: Records, options: ReadOptions, speedups: Speedups | None, log: ReadLog
+) -> Trace:
+    """A usable job was submitted, started and ended, held a GPU and ran for some time."""
+    sieve = _Sieve(records, log)
+    _check_ranges(records, sieve)
+    sieve.drop("no submit time", np.isnan(records.submit))
+    _filter(records, options, sieve)
+    sieve.drop("never started", ~records.started)
+    sieve.drop("no GPU count", np.isnan(records.gpus))
+    sieve.drop("no GPU", records.gpus == 0)
+    duration = _durations(records)
+    _settle_running(records, duration, options.keep_running, sieve, log)
+    sieve.drop("ends before it starts", duration < 0)
+    sieve.drop("no run time", ~(duration >= MIN_SECONDS))
+    if not sieve.kept.any():
+        raise NoJobsError(_explain_no_jobs(log))
+    arrival = _arrivals(records)
+    rows = np.flatnonzero(sieve.kept)
+    rows = rows[np.argsort(arrival[rows], kind="stable")]
+    if options.first_jobs is not None and options.first_jobs < len(rows):
+        log.skip("after the first jobs", records.place[rows[options.first_jobs :]])
+        rows = rows[: options.first_jobs]
+    if held := int(np.sum(arrival[rows] > records.submit[rows])):
+        log.assume(f"Jobs arrive when they became eligible; for {held:,} that is after submission.")
+    ids, limits, starts = records.job_id[rows], records.time_limit[rows], records.start[rows]
+    workload = Workload.from_columns(
+        arrival[rows],
+        records.gpus[rows],
+        duration=None if records.is_work else duration[rows],
+        work=duration[rows] if records.is_work else None,
+        job_id=ids if (ids != "").any() else rows,
+        time_limit=np.where((limits >= MIN_SECONDS) & (limits <= MAX_SECONDS), limits, np.nan),
+        # A start before the arrival comes from a clock change, and says nothing of the wait.
+        recorded_start=np.where(starts >= arrival[rows], starts, np.nan),
+        noise=None if records.noise is None else records.noise[rows],
+        model=None if records.model is None else _as_in_curves(records.model[rows], speedups),
+        user=records.user[rows],
+        name=records.name[rows],
+        speedups=speedups,
+    )
+    submits = records.submit[rows]
+    return Trace(
+        workload,
+        log=log,
+        submit_range=(float(submits.min()), float(submits.max())),
+        partition=records.partition[rows],
+    )
+
+
+def _as_in_curves(models: Texts, speedups: Speedups | None) -> Texts:
+    if not speedups:
+        return models
+    curves = {label_key(model): model for model in speedups}
+    others = set(models) - set(speedups)
+    return respelled(models, {model: curves.get(label_key(model), model) for model in others})
+
+
+def _check_ranges(records: Records, sieve: _Sieve) -> None:
+    times = {
+        "submit time": records.submit,
+        "eligible time": records.eligible,
+        "start time": records.start,
+        "end time": records.end,
+    }
+    for what, values in times.items():
+        sieve.require(what, values, -MAX_SECONDS, MAX_SECONDS)
+    sieve.require("number of GPUs", records.gpus, MIN_GPUS, MAX_GPUS)
+    sieve.require("run time", records.duration, 0, MAX_SECONDS)
+
+
+def _filter(records: Records, options: ReadOptions, sieve: _Sieve) -> None:
+    if options.partitions:
+        sieve.drop("other partition", ~_among(records.partition, options.partitions, "partition"))
+    if options.users:
+        sieve.drop("other user", ~_among(records.user, options.users, "user"))
+    if (options.since or options.until) and sieve.kept.any():
+        submits = records.submit[sieve.kept]
+        since = _moment("--since", options.since) if options.since else -np.inf
+        until = _moment("--until", options.until) if options.until else np.inf
+        sieve.drop("outside the time window", (records.submit < since) | (records.submit >= until))
+        if not sieve.kept.any():
+            raise InputError(
+                "No job was submitted between --since and --until. The trace runs from "
+                f"{format_date(submits.min())} to {format_date(submits.max())}."
+            )
+
+
+def _among(values: Texts, wanted: tuple[str, ...], what: str) -> Flags:
+    present = set(values) - {""}
+    if not present:
+        raise InputError(f"The trace names no {what}s. Drop --{what}, or add --map {what}=COLUMN.")
+    names = {name for text in wanted for name in ([text] if text in present else text.split(","))}
+    if absent := sorted(names - present):
+        raise InputError(
+            f"No job has the {what} {listed(absent)}. Choose from {listed(sorted(present))}."
+        )
+    return np.fromiter((value in names for value in values), np.bool_, len(values))
+
+
+def _moment(option: str, text: str) -> float:
+    folded = fold(text)
+    try:
+        if re.fullmatch(r"-?\d+(\.\d*)?(e\+?\d+)?", folded):
+            return float(folded)
+        return parse_date(folded)
+    except ValueError:
+        raise InputError(
+            f"{option} {quoted(text)} must be a date such as 2025-01-31 or 2025-01-31T09:00, "
+            "or a second of the trace's own clock."
+        ) from None
+
+
+def _durations(records: Records) -> Floats:
+    """A job with no end has run until the last moment that the file knows of."""
+    moments = (records.submit, records.start, records.end)
+    latest = max(np.nanmax(values, initial=-np.inf) for values in moments)
+    between = np.where(records.ended, records.end, latest) - records.start
+    return np.where(np.isnan(records.duration), between, records.duration)
+
+
+def _settle_running(
+    records: Records, duration: Floats, keep: bool, sieve: _Sieve, log: ReadLog
+) -> None:
+    running = sieve.kept & ~records.ended
+    if not running.any():
+        return
+    if keep:
+        log.assume(
+            f"Jobs that had not ended ({running.sum():,}) last only as long as they had run."
+        )
+        return
+    used = np.where(sieve.kept & (duration > 0), records.gpus * duration, 0)
+    share = used[running].sum() / (used.sum() or 1)
+    if share >= _RUNNING_SHARE_WORTH_A_WARNING:
+        log.warn(
+            f"Jobs that had not ended ({running.sum():,}) are left out, but hold {share:.0%} of "
+            "the GPU time used so far. Add --keep-running to keep them."
+        )
+    sieve.drop("not ended", running)
+
+
+def _arrivals(records: Records) -> Floats:
+    """A hold or a dependency is not the scheduler's doing, so a job arrives when eligible."""
+    eligible = np.where(records.eligible > records.start, records.start, records.eligible)
+    return np.asarray(np.fmax(records.submit, eligible), dtype=np.float64)
+
+
+def _explain_no_jobs(log: ReadLog) -> str:
+    if not log.skipped:
+        return "The file has column names but no jobs."
+    message = f"The file has no usable job. Skipped: {log.describe_skipped()}."
+    if log.skipped["not ended"]:
+        message += " Add --keep-running to keep the jobs that had not ended."
+    return " ".join([message, *(text for text in log.warnings if "--keep-running" not in text)])

@@ -1,0 +1,46 @@
+"""JSON records as a table. A nested value's column is named like `resources.gpus`."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from queuetune.traces.files.json_records import JsonRecords, Node
+from queuetune.traces.files.limits import MAX_COLUMNS, check_columns
+from queuetune.traces.log import ReadLog
+from queuetune.traces.tables.table import Row, RowTable
+from queuetune.traces.vocabulary import key
+
+
+class ObjectTable(RowTable):
+    noun = "record"
+
+    def __init__(self, records: JsonRecords) -> None:
+        self._records = records
+        self._key = lru_cache(maxsize=MAX_COLUMNS)(key)
+        names: dict[str, str] = {}
+        # Any record may be the first to have a key.
+        for record in records:
+            for name, _ in _leaves(record):
+                names.setdefault(self._key(name), name)
+            check_columns(len(names))
+        super().__init__(list(names.values()))
+
+    def rows(self, log: ReadLog) -> Iterator[Row]:
+        for record in self._records:
+            cells = {self._key(name): _cell(value) for name, value in _leaves(record)}
+            yield record.place, [cells.get(name, "") for name in self.keys]
+
+
+def _leaves(node: Node, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name in node.names():
+        value = node.value[name]
+        if isinstance(value, dict):
+            yield from _leaves(node[name], f"{prefix}{name[:100]}.")
+        else:
+            yield prefix + name, value
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, list):
+        return "(a list)"
+    return "" if value is None else str(value).encode(errors="replace").decode()

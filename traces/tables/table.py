@@ -1,0 +1,143 @@
+"""What every kind of table offers: a header, and the columns that a reader asks for."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from queuetune.base.arrays import Ints
+from queuetune.traces.cells.column import Column
+from queuetune.traces.cells.durations import UNITS
+from queuetune.traces.files.limits import MAX_TEXT, check_columns, check_rows
+from queuetune.traces.log import ReadLog
+from queuetune.traces.vocabulary import key, split_unit
+
+Row = tuple[int, Sequence[str]]
+"""A place in the file, and one cell for each name in the header."""
+
+HEADER_SEARCH_ROWS = 100
+MAX_CELL = 4 * MAX_TEXT
+BATCH_ROWS = 512
+_BATCHES_MERGED = 64
+_TOTALS = re.compile(r"((grand|sub) ?)?totals?:?|sum(me)?:?", re.IGNORECASE)
+
+
+class Batch(NamedTuple):
+    """The wanted columns of some rows."""
+
+    places: Ints
+    columns: list[pa.Array]
+    last: Row | None
+    """The last row that is not empty."""
+
+    @classmethod
+    def of(cls, rows: list[Row], indices: Sequence[int]) -> "Batch":
+        return cls(
+            np.array([place for place, _ in rows], dtype=np.int64),
+            [pa.array([cells[at] for _, cells in rows], pa.large_string()) for at in indices],
+            next((row for row in reversed(rows) if any(row[1])), None),
+        )
+
+
+class Table(ABC):
+    noun = "line"
+    may_group_with_points = False
+    """Whether the file may come from a locale in which 1.234 is over a thousand."""
+
+    def __init__(self, header: Sequence[str]) -> None:
+        check_columns(len(header))
+        self.header = [name.strip() for name in header]
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return [key(name) for name in self.header]
+
+    def has(self, *keys: str) -> bool:
+        return set(keys) <= set(self.keys)
+
+    @abstractmethod
+    def load(self, indices: Sequence[int], log: ReadLog) -> list[Column]:
+        """Only these columns are ever kept."""
+
+
+class RowTable(Table):
+    """A table that is read row by row, and that a person may have edited."""
+
+    @abstractmethod
+    def rows(self, log: ReadLog) -> Iterator[Row]: ...
+
+    def batches(self, indices: Sequence[int], log: ReadLog) -> Iterator[Batch]:
+        rows = self.rows(log)
+        while some := list(islice(rows, BATCH_ROWS)):
+            yield Batch.of(some, indices)
+
+    def load(self, indices: Sequence[int], log: ReadLog) -> list[Column]:
+        pieces: list[list[pa.Array]] = [[] for _ in indices]
+        places = [np.empty(0, dtype=np.int64)]
+        last: Row = (0, [])
+        count = 0
+        for number, batch in enumerate(self.batches(indices, log), start=1):
+            check_rows(count := count + len(batch.places))
+            places.append(batch.places)
+            for piece, cells in zip(pieces, batch.columns, strict=True):
+                piece.append(cells)
+                # Thousands of small arrays would fragment the heap and double the peak.
+                if number % _BATCHES_MERGED == 0:
+                    piece[-_BATCHES_MERGED:] = [pa.concat_arrays(piece[-_BATCHES_MERGED:])]
+            last = batch.last or last
+        all_places = np.concatenate(places)
+        columns = [
+            Column(self.header[index], _joined(pieces.pop(0)), all_places, self.noun)
+            for index in indices
+        ]
+        return _without_furniture(columns, last, log)
+
+
+def header_score(cells: Sequence[str], known: set[str]) -> int:
+    """How many different column names among these cells are known."""
+    names = {cell for cell in cells[:500] if len(cell) < 60 and not cell[:1].isdigit()}
+    return len(known & {stem for name in names for stem in (key(name), split_unit(name)[0])})
+
+
+def _joined(pieces: list[pa.Array]) -> pa.Array:
+    for number, piece in enumerate(pieces):
+        pieces[number] = pc.utf8_trim_whitespace(piece)
+    cells = pa.chunked_array(pieces, pa.large_string()).combine_chunks()
+    pieces.clear()
+    pa.default_memory_pool().release_unused()
+    if (pc.max(pc.binary_length(cells)).as_py() or 0) > MAX_CELL:
+        return pc.utf8_slice_codeunits(cells, 0, MAX_CELL)
+    return cells
+
+
+def _without_furniture(columns: list[Column], last: Row, log: ReadLog) -> list[Column]:
+    """Drop empty rows, repeated headers, units below the header and totals below the data."""
+    places = columns[0].places
+    empty = np.logical_and.reduce([np.asarray(pc.equal(each.cells, "")) for each in columns])
+    headers = np.logical_and.reduce(
+        [np.asarray(pc.ends_with(each.cells, each.name)) for each in columns]
+    )
+    headers &= ~empty
+    log.skip("repeated header", places[headers])
+    keep = ~empty & ~headers
+    if keep.any() and _TOTALS.fullmatch(next(filter(None, map(str.strip, last[1])), "")):
+        log.skip("totals", places[keep & (places == last[0])])
+        keep &= places != last[0]
+    if keep.sum() > 1:
+        first = int(np.argmax(keep))
+        cells = [column.cells[first].as_py().strip("()[]").lower() for column in columns]
+        if not re.search(r"\d", "".join(cells)):
+            log.skip("units", [places[first]])
+            keep[first] = False
+            columns = [
+                replace(column, unit=cell) if cell in UNITS else column
+                for column, cell in zip(columns, cells, strict=True)
+            ]
+    return columns if keep.all() else [column.take(keep) for column in columns]

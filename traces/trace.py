@@ -1,0 +1,188 @@
+"""A workload with the account of how it was read."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from queuetune.base.arrays import Floats, Texts
+from queuetune.base.errors import InputError
+from queuetune.base.value import Value
+from queuetune.simulator.workload import Workload
+from queuetune.traces.cells.dates import format_date
+from queuetune.traces.log import ReadLog, listed
+
+_SIZE_EDGES = {
+    600: "10 GPU-minutes",
+    3600: "1 GPU-hour",
+    8 * 3600: "8 GPU-hours",
+    2 * 86400: "2 GPU-days",
+    14 * 86400: "14 GPU-days",
+}
+_PARTITIONS_SHOWN = 20
+
+
+class Band(Value):
+    """The jobs in one range of widths or sizes."""
+
+    label: str
+    jobs: int
+    gpu_seconds: float
+
+
+class TraceSummary(Value):
+    """All that `inspect` says."""
+
+    format: str
+    jobs: int
+    gpu_seconds: float
+    span_seconds: float
+    """From the first submit time to the last, even where jobs are replayed from later."""
+    first_submit: str
+    last_submit: str
+    skipped: dict[str, int]
+    """How many rows were left out, by reason."""
+    skipped_at: dict[str, str]
+    """Where the first few of them are."""
+    users: int
+    partitions: dict[str, int]
+    """The jobs of the busiest partitions."""
+    jobs_with_limits: int
+    median_limit_used: float | None
+    """Run time over time limit."""
+    widest_job: float
+    mean_gpus: float | None
+    """The GPUs that the jobs would keep busy over their span."""
+    peak_gpus: float | None
+    """The most GPUs in use at once, where the trace records starts."""
+    suggested_gpus: int
+    """The peak if it is known, else the size at which the offered load is 85%."""
+    gpus: int
+    """The size of the cluster that `offered_load` refers to: as given, else as suggested."""
+    offered_load: float | None
+    widths: tuple[Band, ...]
+    sizes: tuple[Band, ...]
+    assumptions: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Trace:
+    """`Trace(workload)` describes a workload that came from no file."""
+
+    workload: Workload
+    format: str = "native"
+    log: ReadLog = field(default_factory=ReadLog)
+    submit_range: tuple[float, float] | None = None
+    partition: Texts | None = None
+
+    @property
+    def notices(self) -> list[str]:
+        """What a user should see before trusting a result."""
+        skipped = [f"Skipped rows: {self.log.describe_skipped()}."] if self.log.skipped else []
+        return [*skipped, *self.log.assumptions, *self.log.warnings]
+
+    def summary(self, gpus: int | None = None) -> TraceSummary:
+        workload, log = self.workload, self.log
+        first, last = self.submit_range or workload.submit_time[[0, -1]]
+        sizes = workload.gpus * workload.duration
+        limit_used = (workload.duration / workload.time_limit)[np.isfinite(workload.time_limit)]
+        partitions = Counter(filter(None, () if self.partition is None else self.partition))
+        mean, peak, widest = workload.offered_load(1), _peak_gpus(workload), workload.gpus.max()
+        mean = mean if mean and mean < 1e15 else None
+        suggested = math.ceil(max(widest, peak or (mean or 0) / 0.85))
+        return TraceSummary(
+            format=self.format,
+            jobs=len(workload),
+            gpu_seconds=workload.gpu_seconds,
+            span_seconds=last - first,
+            first_submit=format_date(first),
+            last_submit=format_date(last),
+            skipped=dict(log.skipped.most_common()),
+            skipped_at={reason: _places(log, reason) for reason in log.skipped},
+            users=len(set(workload.user) - {""}),
+            partitions=dict(partitions.most_common(_PARTITIONS_SHOWN)),
+            jobs_with_limits=len(limit_used),
+            median_limit_used=float(np.median(limit_used)) if len(limit_used) else None,
+            widest_job=widest,
+            mean_gpus=mean,
+            peak_gpus=peak,
+            suggested_gpus=suggested,
+            gpus=gpus or suggested,
+            offered_load=mean and mean / (gpus or suggested),
+            widths=_bands(workload.gpus, sizes, [0.999, *2.0 ** np.arange(21)], _width_label),
+            sizes=_bands(sizes, sizes, list(_SIZE_EDGES), _size_label),
+            assumptions=tuple(log.assumptions),
+            warnings=(*log.warnings, *_workload_warnings(workload, gpus)),
+        )
+
+
+def _places(log: ReadLog, reason: str) -> str:
+    places, count = log.places[reason], log.skipped[reason]
+    more = " …" if count > len(places) else ""
+    return f"{log.noun}{'s' if count > 1 else ''} {', '.join(map(str, places))}{more}"
+
+
+def _peak_gpus(workload: Workload) -> float | None:
+    known = np.isfinite(workload.recorded_start)
+    if not known.any():
+        return None
+    starts, gpus = workload.recorded_start[known], workload.gpus[known]
+    # Ends come first, so that a GPU handed over at one instant counts once.
+    order = np.argsort(np.concatenate([starts + workload.duration[known], starts]), kind="stable")
+    return round(float(np.cumsum(np.concatenate([-gpus, gpus])[order]).max()), 3)
+
+
+def _bands(
+    values: Floats, sizes: Floats, edges: Sequence[float], label: Callable[[float], str]
+) -> tuple[Band, ...]:
+    bands = np.searchsorted(edges, values)
+    tops = [*edges, math.inf]
+    return tuple(
+        Band(label=label(tops[band]), jobs=int(jobs), gpu_seconds=sizes[bands == band].sum())
+        for band, jobs in enumerate(np.bincount(bands))
+        if jobs
+    )
+
+
+def _width_label(top: float) -> str:
+    if top <= 1:
+        return "1 GPU" if top == 1 else "part of a GPU"
+    return "2 GPUs" if top == 2 else f"{top / 2 + 1:.0f}–{top:.0f} GPUs"
+
+
+def _size_label(top: float) -> str:
+    return "larger" if top == math.inf else f"up to {_SIZE_EDGES[int(top)]}"
+
+
+def _workload_warnings(workload: Workload, gpus: int | None) -> list[str]:
+    warnings = []
+    early, late = np.quantile(workload.submit_time, [0.01, 0.99])
+    if len(workload) >= 200 and 0 < late - early < workload.span_seconds / 2:
+        warnings.append(
+            "98% of the jobs arrive in less than half of the span, so the offered load "
+            f"understates the busy part. Try --since {format_date(math.floor(early))} "
+            f"--until {format_date(math.ceil(late))}."
+        )
+    if gpus and (too_wide := int(np.sum(workload.gpus > gpus))):
+        warnings.append(
+            f"Some jobs ({too_wide:,}) are wider than {gpus:,} GPUs. "
+            "Gang mode needs --too-wide drop or --too-wide clip for them."
+        )
+    if workload.speedups and (unknown := workload.unknown_models()):
+        warnings.append(f"These models have no curve, and scale linearly: {listed(unknown)}.")
+    return warnings
+
+
+def workload_of(source: Trace | Workload) -> Workload:
+    """The jobs of a trace, or the workload itself."""
+    if isinstance(source, Trace):
+        return source.workload
+    if not isinstance(source, Workload):
+        raise InputError(
+            f"Expected a trace or a workload, not a {type(source).__name__}. "
+            "Read a file with read_trace first."
+        )
+    return source

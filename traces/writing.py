@@ -1,0 +1,55 @@
+"""Writing native traces and curves, so that reading them gives the same numbers again."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from queuetune.base.spreadsheet import write_csv
+from queuetune.simulator.speedups import Speedups
+from queuetune.simulator.workload import Workload
+from queuetune.traces.trace import Trace, workload_of
+
+Destination = Path | str | TextIO
+
+
+def write_trace(workload: Workload | Trace, file: Destination) -> None:
+    """Write a native trace, without the columns that are unknown for every job."""
+    workload = workload_of(workload)
+    columns = workload.columns()
+    # Either length follows from the other; keep the one that gives both to the last digit.
+    by_duration = np.array_equal(workload.duration * workload.speedup, workload.work)
+    del columns["work" if by_duration else "duration"]
+    cells = {
+        name: column.tolist() if column.dtype == object else list(map(_plain, column.tolist()))
+        for name, column in columns.items()
+        if (column != "" if column.dtype == object else np.isfinite(column)).any()
+    }
+    with _opened(file) as stream:
+        write_csv(stream, list(cells), zip(*cells.values(), strict=True))
+
+
+def write_speedups(speedups: Speedups, file: Destination) -> None:
+    """Write curves as CSV with `model, gpus, speedup`."""
+    rows = (
+        (model, gpus, _plain(speedup))
+        for model, curve in speedups.items()
+        for gpus, speedup in enumerate(curve, start=1)
+    )
+    with _opened(file) as stream:
+        write_csv(stream, ("model", "gpus", "speedup"), rows)
+
+
+def _plain(number: float) -> float:
+    return int(number) if number.is_integer() else number
+
+
+@contextmanager
+def _opened(file: Destination) -> Iterator[TextIO]:
+    if isinstance(file, Path | str):
+        with Path(file).open("w", encoding="utf-8", newline="") as stream:
+            yield stream
+    else:
+        yield file

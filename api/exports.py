@@ -15,7 +15,7 @@ from queuetune.base.errors import NotFoundError
 from queuetune.base.value import Value
 from queuetune.exporters.options import ExportOptions
 from queuetune.exporters.result import Export
-from queuetune.simulator.names import ExportFormat
+from queuetune.simulator.model.names import ExportFormat
 from queuetune.usecases.export import export_point
 
 router = APIRouter(prefix="/v1/configs", tags=["exports"], dependencies=[READ, HEAVY])

@@ -18,7 +18,7 @@ from queuetune.dashboards.rendering import render
 from queuetune.exporters.options import ExportOptions
 from queuetune.optimizer.preferences.answer import Answer, UnboundParameterError
 from queuetune.optimizer.preferences.request import Query as Preference
-from queuetune.simulator.names import ExportFormat
+from queuetune.simulator.model.names import ExportFormat
 from queuetune.storage.database import Database
 from queuetune.traces import generate, write_trace
 from queuetune.usecases.explain import explain_point

@@ -9,8 +9,8 @@ from queuetune.api.dependencies import SUBMIT, Db
 from queuetune.api.limits import HEAVY
 from queuetune.api.schemas import StoredId, examples, part_of
 from queuetune.base.errors import InputError
-from queuetune.simulator.config import Config
-from queuetune.simulator.settings import MAX_GPUS, Settings
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.settings import MAX_GPUS, Settings
 from queuetune.usecases.results import get_point
 from queuetune.usecases.simulate import Simulation, simulate, simulate_study
 from queuetune.usecases.workloads import load_workload

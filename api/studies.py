@@ -10,7 +10,7 @@ from queuetune.api.limits import QUEUES_A_STUDY, check_budget
 from queuetune.api.schemas import MAX_ID, Name, Page, StoredId, examples, part_of
 from queuetune.base.value import Value
 from queuetune.optimizer.options import SearchOptions
-from queuetune.simulator.settings import MAX_SECONDS, Settings
+from queuetune.simulator.model.settings import MAX_SECONDS, Settings
 from queuetune.usecases import studies
 from queuetune.usecases.studies import Study
 

@@ -23,7 +23,7 @@ def _work(workers: int | None) -> None:
     stop = become_child()
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
-    from queuetune.simulator.kernels.loading import ensure_compiled
+    from queuetune.simulator.loading import ensure_compiled
 
     # Now, so that compiling neither delays the first study nor counts against its time limit.
     ensure_compiled(logging.getLogger("queuetune.worker").info)

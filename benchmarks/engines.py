@@ -26,9 +26,9 @@ from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.pareto import costs, hypervolume, nondominated
 from queuetune.optimizer.search import Search
 from queuetune.optimizer.trial import Trial
-from queuetune.simulator.evaluation import Evaluation
-from queuetune.simulator.holdout import Split
-from queuetune.simulator.simulation import Simulator
+from queuetune.simulator.analysis.evaluation import Evaluation
+from queuetune.simulator.experiments.holdout import Split
+from queuetune.simulator.simulator import Simulator
 
 OBJECTIVES = ("avg_jct", "avg_prederr")
 PREDERR = 5

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from multiprocessing import get_context
 from pathlib import Path
 
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.simulation import Simulator
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.simulator import Simulator
 from queuetune.traces import read_config, read_speedups, read_trace
 
 _ROUNDS = 25

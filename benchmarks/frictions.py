@@ -17,9 +17,9 @@ from pathlib import Path
 
 import numpy as np
 
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.simulation import Simulator, available_cores
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.workload import Workload
+from queuetune.simulator.simulator import Simulator, available_cores
 from queuetune.traces import generate
 
 SEEDS = range(101, 106)

@@ -14,9 +14,9 @@ from statistics import median
 
 from benchmarks.search_command import Searched, optimize, simulator_for
 from queuetune.optimizer.options import SearchOptions
-from queuetune.simulator.config import Config
-from queuetune.simulator.holdout import padded
-from queuetune.simulator.simulation import Simulator
+from queuetune.simulator.experiments.holdout import padded
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.simulator import Simulator
 
 PREDERR = 5
 

@@ -3,7 +3,7 @@
 import sys
 
 from queuetune.optimizer.options import SearchOptions
-from queuetune.simulator.settings import Settings
+from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
 from queuetune.traces import generate
 from queuetune.usecases.optimize import optimize

@@ -10,10 +10,10 @@ import numpy as np
 
 from queuetune.scheduler.calibration import groups
 from queuetune.scheduler.job import JobRequest, Promise
-from queuetune.simulator.config import Config
-from queuetune.simulator.names import Mode
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.names import Mode
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.workload import Workload
 from queuetune.storage.cluster_store import ClusterStore
 from queuetune.storage.database import Database
 from queuetune.traces import read_config, read_speedups, read_trace

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from queuetune.simulator.config import Config
-from queuetune.simulator.kernels.loading import ensure_compiled
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.loading import ensure_compiled
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.workload import Workload
+from queuetune.simulator.simulator import Simulator
 from tests.support.ray_cluster import ray_cluster
 from tests.support.ray_server import serve_on_ray
 from tests.support.server import Server

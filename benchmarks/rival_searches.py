@@ -13,8 +13,8 @@ from queuetune.optimizer.pareto import costs, front
 from queuetune.optimizer.space import Draft, Space
 from queuetune.optimizer.starts import paper_rules
 from queuetune.optimizer.trial import Trial
-from queuetune.simulator.config import Config
-from queuetune.simulator.simulation import Simulator
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.simulator import Simulator
 
 _BATCH = 32
 

@@ -6,11 +6,11 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
-from queuetune.simulator.config import Config
-from queuetune.simulator.kernels.loading import ensure_compiled
-from queuetune.simulator.names import Mode
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.simulation import Simulator
+from queuetune.simulator.loading import ensure_compiled
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.names import Mode
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.simulator import Simulator
 from queuetune.traces import generate
 
 CONFIG = Config.parse(

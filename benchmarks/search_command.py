@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from queuetune.simulator.config import Config
-from queuetune.simulator.kernels.loading import ensure_compiled
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.simulation import Simulator
+from queuetune.simulator.loading import ensure_compiled
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.simulator import Simulator
 from queuetune.traces import read_speedups, read_trace
 
 GPUS = 64

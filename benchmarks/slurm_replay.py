@@ -16,11 +16,11 @@ from typing import get_args
 import numpy as np
 
 from queuetune.base.arrays import Floats
-from queuetune.simulator.config import Config, Queue
-from queuetune.simulator.names import SlurmMapping
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.model.config import Config, Queue
+from queuetune.simulator.model.names import SlurmMapping
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.workload import Workload
+from queuetune.simulator.simulator import Simulator
 from queuetune.traces import read_trace
 from queuetune.usecases.export import export, write_export
 from tests.support.network import loopback_only

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from queuetune.base.arrays import Flags, Floats, Ints
-from queuetune.simulator.config import Config
-from queuetune.simulator.timeline import Timeline
+from queuetune.simulator.experiments.timeline import Timeline
+from queuetune.simulator.model.config import Config
 from queuetune.simulator.wording import describe_jobs
 
 # Inclusive upper edges. One more class takes whatever lies above the last.

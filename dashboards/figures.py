@@ -10,7 +10,7 @@ import numpy as np
 
 from queuetune.base.arrays import Floats
 from queuetune.dashboards.rendering import percent, series_colour
-from queuetune.simulator.metric_names import Metric
+from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.wording import format_metric
 
 Figure = dict[str, Any]

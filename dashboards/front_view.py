@@ -6,7 +6,7 @@ from typing import Any
 from queuetune.dashboards.figures import compact
 from queuetune.dashboards.rendering import capitalized
 from queuetune.optimizer.front import HIGHLIGHT_LABELS, Figures, Front, Point
-from queuetune.simulator.metric_names import PER_JOB, WHOLE_RUN, Metric
+from queuetune.simulator.analysis.metric_names import PER_JOB, WHOLE_RUN, Metric
 from queuetune.simulator.wording import describe_config, describe_jobs, describe_rules
 
 DOMINATED_POINTS = 500

@@ -5,7 +5,7 @@ from http import HTTPStatus
 from queuetune.base.value import Value
 from queuetune.dashboards.rendering import render
 from queuetune.optimizer import options
-from queuetune.simulator.metric_names import DEFAULT_OBJECTIVES
+from queuetune.simulator.analysis.metric_names import DEFAULT_OBJECTIVES
 
 
 def error_page(status: int, detail: str) -> str:

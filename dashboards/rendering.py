@@ -9,7 +9,7 @@ from markupsafe import Markup, escape
 
 from queuetune.dashboards import assets
 from queuetune.simulator import wording
-from queuetune.simulator.metric_names import Metric
+from queuetune.simulator.analysis.metric_names import Metric
 
 _SERIES_COLOURS = 8
 

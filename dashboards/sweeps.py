@@ -8,9 +8,9 @@ from typing import Any
 from queuetune.dashboards import figures
 from queuetune.dashboards.figures import Figure, Style, Trace
 from queuetune.dashboards.rendering import capitalized, metric_label, percent, render
-from queuetune.simulator.comparison import Comparison, Sweep, WaitCheck
-from queuetune.simulator.metric_names import Metric
-from queuetune.simulator.names import Factor
+from queuetune.simulator.analysis.metric_names import Metric
+from queuetune.simulator.experiments.comparison import Comparison, Sweep, WaitCheck
+from queuetune.simulator.model.names import Factor
 from queuetune.simulator.wording import format_duration, format_metric
 
 _COLUMNS = ("avg_jct", "p99_jct", "avg_prederr", "avg_fairness", "preemptions")

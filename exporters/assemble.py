@@ -13,12 +13,12 @@ from queuetune.exporters.result import Alternative, Export
 from queuetune.exporters.slurm import translate as slurm
 from queuetune.exporters.volcano import translate as volcano
 from queuetune.exporters.yaml_text import json_file
-from queuetune.simulator.config import Config
-from queuetune.simulator.metric_names import DEFAULT_OBJECTIVES
-from queuetune.simulator.names import ExportFormat, Target
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.targets import as_applied, supports_mode
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.analysis.metric_names import DEFAULT_OBJECTIVES
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.names import ExportFormat, Target
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.targets import as_applied, supports_mode
+from queuetune.simulator.model.workload import Workload
 
 _TRANSLATORS: dict[Target, Callable[[Plan], Translation]] = {
     "volcano": volcano.translate,

@@ -10,15 +10,15 @@ import numpy as np
 from queuetune.base.errors import TooSlowError
 from queuetune.exporters.result import Alternative
 from queuetune.exporters.slurm.translate import mapping_name
-from queuetune.simulator.config import Config
-from queuetune.simulator.evaluation import Evaluation
-from queuetune.simulator.holdout import split
-from queuetune.simulator.metric_names import Metric
-from queuetune.simulator.run import Run
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.targets import slurm_caps, target_genes
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.analysis.evaluation import Evaluation
+from queuetune.simulator.analysis.metric_names import Metric
+from queuetune.simulator.experiments.holdout import split
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.run import Run
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.targets import slurm_caps, target_genes
+from queuetune.simulator.model.workload import Workload
+from queuetune.simulator.simulator import Simulator
 
 # In Run.effort units. Past them, predictions are made for a seeded sample of the jobs.
 _EFFORT = 1_000_000_000

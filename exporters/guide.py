@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from queuetune.exporters.plan import Plan
 from queuetune.exporters.result import Export, Step
-from queuetune.simulator.evaluation import Evaluation
-from queuetune.simulator.metric_names import DEFAULT_OBJECTIVES, Metric
+from queuetune.simulator.analysis.evaluation import Evaluation
+from queuetune.simulator.analysis.metric_names import DEFAULT_OBJECTIVES, Metric
 from queuetune.simulator.wording import describe_jobs, format_metric, format_percent
 
 Table = tuple[list[str], list[list[str]]]

@@ -6,7 +6,7 @@ from queuetune.exporters.plan import Plan, Translation
 from queuetune.exporters.result import Step
 from queuetune.exporters.router.manifest import router_apply, router_files, router_undo
 from queuetune.exporters.yaml_text import manifest_file
-from queuetune.simulator.targets import gpu_quotas, kueue_weights
+from queuetune.simulator.model.targets import gpu_quotas, kueue_weights
 
 API = "kueue.x-k8s.io/v1beta2"
 # Kueue does not admit a job that asks for a resource with no quota.

@@ -3,10 +3,10 @@
 import numpy as np
 
 from queuetune.exporters.figures import never_start
-from queuetune.simulator.config import Config
-from queuetune.simulator.names import Target
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.names import Target
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.workload import Workload
 
 _BACKFILL = {
     "volcano": "any job that fits starts",

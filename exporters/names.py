@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from queuetune.simulator.config import Config
+from queuetune.simulator.model.config import Config
 
 MAX_LABEL = 63
 _LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"

@@ -7,7 +7,7 @@ from queuetune.base.errors import InputError
 from queuetune.exporters.names import queue_names
 from queuetune.exporters.options import ExportOptions
 from queuetune.exporters.result import Step
-from queuetune.simulator.config import Config
+from queuetune.simulator.model.config import Config
 from queuetune.simulator.wording import describe_jobs, format_percent
 
 

@@ -3,9 +3,9 @@
 from typing import Literal
 
 from queuetune.base.value import Value
-from queuetune.simulator.config import ConfigFile
-from queuetune.simulator.evaluation import Evaluation
-from queuetune.simulator.names import Estimates, ExportFormat, Mode, Target
+from queuetune.simulator.analysis.evaluation import Evaluation
+from queuetune.simulator.model.config import ConfigFile
+from queuetune.simulator.model.names import Estimates, ExportFormat, Mode, Target
 
 
 class Step(Value):

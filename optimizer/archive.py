@@ -7,7 +7,7 @@ import numpy as np
 from queuetune.base.arrays import Flags, Floats, Ints
 from queuetune.optimizer.pareto import costs, nondominated
 from queuetune.optimizer.trial import Trial
-from queuetune.simulator.config import Config
+from queuetune.simulator.model.config import Config
 
 
 class Archive:

@@ -9,7 +9,7 @@ from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.state import SearchState
 from queuetune.optimizer.tasks import MeasureBaseline
 from queuetune.optimizer.trial import Baseline
-from queuetune.simulator.holdout import Split
+from queuetune.simulator.experiments.holdout import Split
 
 
 class Baselines:

@@ -7,7 +7,7 @@ alone, never on a clock, so a search does the same on a fast machine and a slow 
 import math
 
 from queuetune.optimizer.options import SearchOptions
-from queuetune.simulator.simulation import Simulator
+from queuetune.simulator.simulator import Simulator
 
 EFFORT_PER_SECOND = 6e7
 """About what one core does."""

@@ -10,7 +10,7 @@ from queuetune.base.errors import missing_extra
 from queuetune.optimizer.archive import Archive
 from queuetune.optimizer.options import EngineName
 from queuetune.optimizer.space import Space
-from queuetune.simulator.config import Config
+from queuetune.simulator.model.config import Config
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Self, TypeVar
 
 from queuetune.base.errors import InputError
-from queuetune.simulator.holdout import Split
+from queuetune.simulator.experiments.holdout import Split
 
 Result = TypeVar("Result")
 Task = Callable[[Split], Result]

@@ -14,7 +14,7 @@ from queuetune.optimizer.pareto import representatives
 from queuetune.optimizer.state import SearchState
 from queuetune.optimizer.tasks import Measure, Outcome
 from queuetune.optimizer.trial import Trial
-from queuetune.simulator.holdout import Split
+from queuetune.simulator.experiments.holdout import Split
 
 MOST_POINTS = 100
 _FEWEST_POINTS = 20

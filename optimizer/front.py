@@ -8,10 +8,10 @@ from pydantic import Field
 
 from queuetune.base.arrays import Floats
 from queuetune.base.value import Value
-from queuetune.simulator.config import ConfigFile
-from queuetune.simulator.evaluation import Evaluation, Verdict
-from queuetune.simulator.metric_names import Metric
-from queuetune.simulator.names import Target
+from queuetune.simulator.analysis.evaluation import Evaluation, Verdict
+from queuetune.simulator.analysis.metric_names import Metric
+from queuetune.simulator.model.config import ConfigFile
+from queuetune.simulator.model.names import Target
 
 Highlight = Literal["fastest", "balanced", "predictable"]
 HIGHLIGHT_LABELS: dict[Highlight, str] = {

@@ -19,8 +19,8 @@ from queuetune.optimizer.starts import one_queue_configs, varied_configs
 from queuetune.optimizer.state import SearchState
 from queuetune.optimizer.tasks import Outcome
 from queuetune.optimizer.trial import StopReason, Trial
-from queuetune.simulator.evaluation import Evaluation
-from queuetune.simulator.holdout import Split
+from queuetune.simulator.analysis.evaluation import Evaluation
+from queuetune.simulator.experiments.holdout import Split
 
 LONE_STARTS, START_BROODS, _START_BROOD_SIZE = 48, 24, 9
 _PROGRESS = 1.001

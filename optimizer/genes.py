@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from queuetune.optimizer.space import Draft, Rule, Space
-from queuetune.simulator.config import Config
+from queuetune.simulator.model.config import Config
 
 # This much of a width or scaling gene's range means no bound, which is the usual case.
 _OPEN = 0.6

@@ -18,7 +18,7 @@ from queuetune.optimizer.engine import Brood
 from queuetune.optimizer.pareto import representatives
 from queuetune.optimizer.space import Draft, Space
 from queuetune.optimizer.variation import Variation
-from queuetune.simulator.config import Config
+from queuetune.simulator.model.config import Config
 
 _PARENTS_PER_OBJECTIVE = 10
 _FEWEST_PARENTS = 10

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from queuetune.base.value import Value
-from queuetune.simulator.metric_names import DEFAULT_OBJECTIVES, Metric
+from queuetune.simulator.analysis.metric_names import DEFAULT_OBJECTIVES, Metric
 
 EngineName = Literal["nsga2", "optuna"]
 

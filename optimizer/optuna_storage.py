@@ -8,8 +8,8 @@ from typing import Any
 from queuetune.base.errors import ConflictError, InputError
 from queuetune.optimizer.engine import require_optuna
 from queuetune.optimizer.trial import Trial
-from queuetune.simulator.config import Config
-from queuetune.simulator.metric_names import Metric
+from queuetune.simulator.analysis.metric_names import Metric
+from queuetune.simulator.model.config import Config
 
 
 def to_optuna(

@@ -9,8 +9,8 @@ import numpy as np
 
 from queuetune.base.arrays import Floats, Ints
 from queuetune.simulator.kernels.compiler import entry
-from queuetune.simulator.run import Run
-from queuetune.simulator.settings import Settings
+from queuetune.simulator.model.run import Run
+from queuetune.simulator.model.settings import Settings
 
 
 def guessed_errors(run: Run, settings: Settings) -> Floats:

@@ -8,8 +8,8 @@ import numpy as np
 
 from queuetune.base.arrays import Flags, Floats, Ints
 from queuetune.optimizer.trial import Trial
-from queuetune.simulator.evaluation import Evaluation
-from queuetune.simulator.metric_names import Metric, Unit
+from queuetune.simulator.analysis.evaluation import Evaluation
+from queuetune.simulator.analysis.metric_names import Metric, Unit
 
 # A sampled figure must win by this many standard errors to push an exact one off the front.
 CAUTION = 1.0

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from queuetune.base.errors import InputError, missing_extra
 from queuetune.optimizer.evaluators import Evaluator, Result, Task
-from queuetune.simulator.holdout import Split
+from queuetune.simulator.experiments.holdout import Split
 
 _LARGEST_BATCH = 8
 _RETRIES = 10

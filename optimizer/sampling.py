@@ -12,8 +12,8 @@ import numpy as np
 from queuetune.base.arrays import Floats
 from queuetune.base.errors import TooSlowError
 from queuetune.optimizer.overtaking import guessed_errors
-from queuetune.simulator.run import Run
-from queuetune.simulator.simulation import Simulator
+from queuetune.simulator.model.run import Run
+from queuetune.simulator.simulator import Simulator
 
 _FEWEST_PREDICTIONS = 50
 # Of a run's effort for each job, what a prediction pays for each job that it sees finish.

@@ -17,12 +17,12 @@ from queuetune.optimizer.overtaking import guessed_errors
 from queuetune.optimizer.pareto import added_hypervolume, lead, scaled
 from queuetune.optimizer.sampling import predict_within
 from queuetune.optimizer.tasks import Outcome
-from queuetune.simulator.config import Config
-from queuetune.simulator.holdout import Split
-from queuetune.simulator.metric_names import Metric
-from queuetune.simulator.metrics import per_job, summarise
-from queuetune.simulator.run import Run
-from queuetune.simulator.simulation import Simulator
+from queuetune.simulator.analysis.metric_names import Metric
+from queuetune.simulator.analysis.metrics import per_job, summarise
+from queuetune.simulator.experiments.holdout import Split
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.run import Run
+from queuetune.simulator.simulator import Simulator
 
 _NEAR = 0.03
 """A candidate that seems this little behind the front may yet be on it."""

@@ -18,8 +18,8 @@ from queuetune.optimizer.generations import Generations
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.state import SearchState
 from queuetune.optimizer.trial import Phase, Progress, Step, Trial
-from queuetune.simulator.config import Config
-from queuetune.simulator.holdout import Split
+from queuetune.simulator.experiments.holdout import Split
+from queuetune.simulator.model.config import Config
 
 STEP_SECONDS = 1.0
 _SHORTEST_STEP = 0.05

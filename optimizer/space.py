@@ -11,11 +11,11 @@ import numpy as np
 from queuetune.base.arrays import Flags
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.rounding import round_down, round_near, round_weights
-from queuetune.simulator.config import Config
-from queuetune.simulator.names import Backfill, SlurmMapping
-from queuetune.simulator.routing import SCALING_TOLERANCE
-from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.targets import target_genes
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.names import Backfill, SlurmMapping
+from queuetune.simulator.model.routing import SCALING_TOLERANCE
+from queuetune.simulator.model.targets import target_genes
+from queuetune.simulator.simulator import Simulator
 
 _MAX_LEVELS = 32
 _SIZE_WORDS = (

@@ -12,7 +12,7 @@ from scipy.stats import qmc
 
 from queuetune.base.arrays import Floats, Ints
 from queuetune.optimizer.space import Draft, Rule, Space
-from queuetune.simulator.config import Config
+from queuetune.simulator.model.config import Config
 
 _CLUSTERED_JOBS, _PAPER_JOBS = 300, 5_000
 

@@ -4,7 +4,7 @@ from pydantic import BaseModel
 
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.trial import StopReason
-from queuetune.simulator.config import Config
+from queuetune.simulator.model.config import Config
 
 
 class SearchState(BaseModel):

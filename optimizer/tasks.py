@@ -8,11 +8,11 @@ from queuetune.base.errors import TooSlowError
 from queuetune.optimizer.budget import measuring_overhead
 from queuetune.optimizer.sampling import Predicted, predict_within
 from queuetune.optimizer.trial import Baseline
-from queuetune.simulator.config import Config
-from queuetune.simulator.evaluation import Evaluation
-from queuetune.simulator.holdout import Split
-from queuetune.simulator.rules import is_wfq
-from queuetune.simulator.simulation import Simulator
+from queuetune.simulator.analysis.evaluation import Evaluation
+from queuetune.simulator.experiments.holdout import Split
+from queuetune.simulator.kernels.rules import is_wfq
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.simulator import Simulator
 
 
 @dataclass(frozen=True)

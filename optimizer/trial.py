@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from queuetune.base.value import Value
-from queuetune.simulator.config import Config
-from queuetune.simulator.evaluation import Evaluation
+from queuetune.simulator.analysis.evaluation import Evaluation
+from queuetune.simulator.model.config import Config
 
 Phase = Literal["baselines", "search", "measuring", "done"]
 StopReason = Literal["evaluations", "time", "stall"]

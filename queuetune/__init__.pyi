@@ -4,11 +4,11 @@ from .optimizer.front import Front as Front
 from .optimizer.front import Point as Point
 from .optimizer.options import SearchOptions as SearchOptions
 from .optimizer.preferences.answer import Answer as Answer
-from .simulator.config import Config as Config
-from .simulator.config import Queue as Queue
-from .simulator.settings import Settings as Settings
-from .simulator.speedups import Speedups as Speedups
-from .simulator.workload import Workload as Workload
+from .simulator.model.config import Config as Config
+from .simulator.model.config import Queue as Queue
+from .simulator.model.settings import Settings as Settings
+from .simulator.model.speedups import Speedups as Speedups
+from .simulator.model.workload import Workload as Workload
 from .storage.database import Database as Database
 from .storage.records import Study as Study
 from .traces import ReadOptions as ReadOptions

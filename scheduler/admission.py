@@ -6,7 +6,7 @@ from queuetune.base.errors import InputError
 from queuetune.scheduler.cluster_spec import ClusterSpec, Source
 from queuetune.scheduler.job import Demand, Job, JobRequest, JobSpec, JobState
 from queuetune.scheduler.ledger import Ledger
-from queuetune.simulator.learning import duration_from_history
+from queuetune.simulator.estimates.assumptions import duration_from_history
 
 
 def check_width(cluster: ClusterSpec, gpus: float) -> None:

@@ -10,10 +10,10 @@ from pydantic import Field
 
 from queuetune.base.errors import InputError
 from queuetune.base.value import Value
-from queuetune.simulator.config import Config
-from queuetune.simulator.names import Mode
-from queuetune.simulator.settings import MAX_GPUS, MAX_SECONDS, Settings
-from queuetune.simulator.speedups import Speedups
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.names import Mode
+from queuetune.simulator.model.settings import MAX_GPUS, MAX_SECONDS, Settings
+from queuetune.simulator.model.speedups import Speedups
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$"
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from queuetune.scheduler.cluster_spec import ClusterSpec, Source
 from queuetune.scheduler.job import Job
-from queuetune.simulator.names import Estimates
-from queuetune.simulator.settings import MAX_SECONDS, Settings
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.model.names import Estimates
+from queuetune.simulator.model.settings import MAX_SECONDS, Settings
+from queuetune.simulator.model.workload import Workload
 
 _NEGLIGIBLE_ERROR = 0.01
 _MAX_SIGMA = 5.0

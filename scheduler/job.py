@@ -6,8 +6,8 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from queuetune.base.value import Value
-from queuetune.simulator.settings import MAX_GPUS, MAX_SECONDS
-from queuetune.simulator.workload import MIN_GPUS
+from queuetune.simulator.model.settings import MAX_GPUS, MAX_SECONDS
+from queuetune.simulator.model.workload import MIN_GPUS
 
 MAX_JOB_ID = 2**31 - 1
 MAX_DEPENDENCIES = 1000

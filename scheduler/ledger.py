@@ -9,7 +9,7 @@ import numpy as np
 
 from queuetune.base.arrays import Floats
 from queuetune.scheduler.job import Job
-from queuetune.simulator.learning import UNKNOWN_DURATION
+from queuetune.simulator.estimates.assumptions import UNKNOWN_DURATION
 
 REMEMBERED_JOBS = 5000
 _SCORES_PER_GROUP = 500

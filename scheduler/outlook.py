@@ -9,7 +9,7 @@ import numpy as np
 from queuetune.base.arrays import Floats
 from queuetune.scheduler.backlog import Backlog, Rows
 from queuetune.scheduler.cluster_spec import ClusterSpec
-from queuetune.simulator.settings import MAX_SECONDS
+from queuetune.simulator.model.settings import MAX_SECONDS
 from queuetune.simulator.snapshot import allocate, predict
 
 _MAX_PASSES = 8

@@ -8,7 +8,7 @@ from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.job import Job
 from queuetune.scheduler.views import Allocation, Allocations, ClusterView, JobView, QueueView
 from queuetune.scheduler.waiting import waiting_for
-from queuetune.simulator.learning import expected_total
+from queuetune.simulator.estimates.assumptions import expected_total
 from queuetune.simulator.wording import describe_jobs
 
 

@@ -5,8 +5,8 @@ from typing import Literal
 from queuetune.base.value import Value
 from queuetune.scheduler.cluster_spec import Backend, Source
 from queuetune.scheduler.job import JobSpec, Phase
-from queuetune.simulator.config import Config
-from queuetune.simulator.names import Mode
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.names import Mode
 
 Basis = Literal["cluster", "study", "default"]
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from queuetune.base.arrays import Floats, Ints, Texts
-from queuetune.simulator import worlds
-from queuetune.simulator.config import Config
-from queuetune.simulator.kernels import layout
-from queuetune.simulator.kinds import Kinds
-from queuetune.simulator.learning import OVERDUE_REMAINDER
-from queuetune.simulator.rules import kernel_rules
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.speedups import Speedups
+from queuetune.simulator.estimates.assumptions import OVERDUE_REMAINDER
+from queuetune.simulator.kernels import memory as worlds
+from queuetune.simulator.kernels import state as layout
+from queuetune.simulator.kernels.rules import kernel_rules
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.kinds import Kinds
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.speedups import Speedups
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 import math
 from itertools import pairwise
 
-from queuetune.simulator.config import Config, Queue
-from queuetune.simulator.metric_names import Metric
-from queuetune.simulator.names import Backfill, SlurmMapping, Target
+from queuetune.simulator.analysis.metric_names import Metric
+from queuetune.simulator.model.config import Config, Queue
+from queuetune.simulator.model.names import Backfill, SlurmMapping, Target
 
 _CLOCK_UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 _SIZE_UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60))

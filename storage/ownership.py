@@ -7,7 +7,7 @@ from sqlalchemy import Connection, select, update
 
 from queuetune.base.errors import ConflictError
 from queuetune.optimizer.trial import Step, Trial
-from queuetune.simulator.config import Config
+from queuetune.simulator.model.config import Config
 from queuetune.storage import points
 from queuetune.storage.database import Database
 from queuetune.storage.presence import clear_away, is_present

@@ -9,8 +9,8 @@ from sqlalchemy.dialects import postgresql, sqlite
 from queuetune.base.errors import NotFoundError
 from queuetune.optimizer.front import BaselinePoint, Point, figures_of
 from queuetune.optimizer.trial import Baseline, Trial
-from queuetune.simulator.evaluation import Evaluation
-from queuetune.simulator.names import BASELINES
+from queuetune.simulator.analysis.evaluation import Evaluation
+from queuetune.simulator.model.names import BASELINES
 from queuetune.storage.database import Database
 from queuetune.storage.records import Study
 from queuetune.storage.schema import storable

@@ -8,7 +8,7 @@ from queuetune.base.errors import LimitError
 from queuetune.base.value import Value
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.trial import Progress
-from queuetune.simulator.settings import Settings
+from queuetune.simulator.model.settings import Settings
 
 MAX_NAME = 200
 

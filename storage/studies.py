@@ -7,8 +7,8 @@ from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from queuetune.base.errors import ConflictError, NotFoundError
 from queuetune.optimizer.options import SearchOptions
-from queuetune.simulator.config import Config
-from queuetune.simulator.settings import Settings
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
 from queuetune.storage.paging import DEFAULT_PAGE, Page, read_page
 from queuetune.storage.presence import clear_away, is_present

@@ -8,8 +8,8 @@ import numpy as np
 from sqlalchemy import Row, delete, insert, select
 
 from queuetune.base.errors import ConflictError, NotFoundError
-from queuetune.simulator.speedups import Speedups
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.model.speedups import Speedups
+from queuetune.simulator.model.workload import Workload
 from queuetune.storage.database import Database
 from queuetune.storage.paging import DEFAULT_PAGE, Page, read_page
 from queuetune.storage.records import StoredWorkload, clean_name

@@ -6,7 +6,7 @@ import warnings
 from typing import Any
 
 from queuetune.base.errors import InputError
-from queuetune.simulator.config import Config
+from queuetune.simulator.model.config import Config
 from queuetune.traces.cells.numbers import (
     EITHER_MARK,
     NUMBER,

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from queuetune.base.errors import InputError, LimitError
-from queuetune.simulator.speedups import Speedups
+from queuetune.simulator.model.speedups import Speedups
 from queuetune.traces.files.content import Source, open_content
 from queuetune.traces.files.document import Document
 from queuetune.traces.formats import FORMATS, KNOWN_KEYS

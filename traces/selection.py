@@ -6,9 +6,9 @@ import numpy as np
 
 from queuetune.base.arrays import Flags, Floats, Texts
 from queuetune.base.errors import InputError
-from queuetune.simulator.settings import MAX_GPUS, MAX_SECONDS
-from queuetune.simulator.speedups import Speedups
-from queuetune.simulator.workload import MIN_GPUS, MIN_SECONDS, Workload
+from queuetune.simulator.model.settings import MAX_GPUS, MAX_SECONDS
+from queuetune.simulator.model.speedups import Speedups
+from queuetune.simulator.model.workload import MIN_GPUS, MIN_SECONDS, Workload
 from queuetune.traces.cells.dates import format_date, parse_date
 from queuetune.traces.cells.numbers import fold
 from queuetune.traces.cells.text import label_key, respelled

@@ -4,7 +4,7 @@ import numpy as np
 
 from queuetune.base.arrays import Floats
 from queuetune.base.errors import InputError, LimitError
-from queuetune.simulator.speedups import Speedups
+from queuetune.simulator.model.speedups import Speedups
 from queuetune.traces.cells.conventions import Spelling
 from queuetune.traces.fields import Fields
 from queuetune.traces.files.content import Source, open_content

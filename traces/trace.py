@@ -10,7 +10,7 @@ import numpy as np
 from queuetune.base.arrays import Floats, Texts
 from queuetune.base.errors import InputError
 from queuetune.base.value import Value
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.model.workload import Workload
 from queuetune.traces.cells.dates import format_date
 from queuetune.traces.log import ReadLog, listed
 

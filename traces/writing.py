@@ -8,8 +8,8 @@ from typing import TextIO
 import numpy as np
 
 from queuetune.base.spreadsheet import write_csv
-from queuetune.simulator.speedups import Speedups
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.model.speedups import Speedups
+from queuetune.simulator.model.workload import Workload
 from queuetune.traces.trace import Trace, workload_of
 
 Destination = Path | str | TextIO

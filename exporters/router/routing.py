@@ -11,8 +11,8 @@ from queuetune.exporters.names import queue_names
 from queuetune.exporters.router import hints
 from queuetune.exporters.router.jobs import Job, Path, Pods, read_job
 from queuetune.exporters.router.settings import RouterSettings
-from queuetune.simulator.kinds import Kinds
-from queuetune.simulator.speedups import Speedups
+from queuetune.simulator.model.kinds import Kinds
+from queuetune.simulator.model.speedups import Speedups
 
 Edits = dict[Path, Any]
 

@@ -9,7 +9,7 @@ from pydantic import model_validator
 from queuetune.base.errors import InputError
 from queuetune.base.value import Value
 from queuetune.exporters.options import Deadline, Label, Resource
-from queuetune.simulator.config import ConfigFile
+from queuetune.simulator.model.config import ConfigFile
 
 KubernetesTarget = Literal["volcano", "kueue"]
 ROUTER_FILE = "router.json"

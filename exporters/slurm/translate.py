@@ -6,8 +6,8 @@ from importlib.resources import files
 from queuetune.base.errors import InputError
 from queuetune.exporters.plan import Plan, Translation
 from queuetune.exporters.result import Step
-from queuetune.simulator.config import Config
-from queuetune.simulator.targets import slurm_caps, slurm_priorities
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.targets import slurm_caps, slurm_priorities
 
 CHECKED = (
     "The Slurm model was checked against a real Slurm 22.05 with fake GPUs on one node: it loads "

@@ -10,7 +10,7 @@ from queuetune.exporters.router.manifest import router_apply, router_files, rout
 from queuetune.exporters.volcano.conf import CONF_KEY, Unwrapped, unwrap
 from queuetune.exporters.volcano.merge import STARTING_CONF, merge_conf, takes_back
 from queuetune.exporters.yaml_text import manifest_file
-from queuetune.simulator.targets import gpu_quotas, volcano_weights
+from queuetune.simulator.model.targets import gpu_quotas, volcano_weights
 
 CHECKED = (
     "The Volcano model was checked against Volcano's source only; its scheduler was not run. "

@@ -8,7 +8,7 @@ from queuetune.base.arrays import Flags
 from queuetune.base.errors import InputError
 from queuetune.optimizer.front import BaselinePoint
 from queuetune.optimizer.preferences.table import FigureTable
-from queuetune.simulator.metric_names import PER_JOB, STORED_MEASURES, Metric
+from queuetune.simulator.analysis.metric_names import PER_JOB, STORED_MEASURES, Metric
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from queuetune.optimizer.preferences.answer import Bound, Relaxation
 from queuetune.optimizer.preferences.preference import Clause, Preference
 from queuetune.optimizer.preferences.spelling import rounded, spell_bound
 from queuetune.optimizer.preferences.table import FigureTable
-from queuetune.simulator.metric_names import Metric
+from queuetune.simulator.analysis.metric_names import Metric
 
 NEAREST = 3
 

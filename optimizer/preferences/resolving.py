@@ -28,7 +28,7 @@ from queuetune.optimizer.preferences.request import (
     Query,
 )
 from queuetune.optimizer.preferences.spelling import rounded, spell_value
-from queuetune.simulator.metric_names import Metric, Unit
+from queuetune.simulator.analysis.metric_names import Metric, Unit
 
 _LARGEST = 1e18
 _NEGATED: dict[Operator, Operator] = {

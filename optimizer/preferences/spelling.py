@@ -3,7 +3,7 @@
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
 from queuetune.optimizer.preferences.answer import Bound
-from queuetune.simulator.metric_names import Metric
+from queuetune.simulator.analysis.metric_names import Metric
 
 _SYMBOLS = {"<=": "≤", ">=": "≥", "!=": "≠"}
 _CLOCK = (("d", 86400), ("h", 3600), ("min", 60))

@@ -36,7 +36,7 @@ class Where:
 
             return ClusterClient(self.server)
         from queuetune.cli.output import notify
-        from queuetune.simulator.kernels.loading import ensure_compiled
+        from queuetune.simulator.loading import ensure_compiled
         from queuetune.storage.database import Database
         from queuetune.usecases.clusters import Clusters
 

@@ -12,7 +12,7 @@ from queuetune.cli.options import AsJson
 from queuetune.cli.output import print_json, say
 from queuetune.cli.progress import watching
 from queuetune.cli.search_options import SearchFlags
-from queuetune.simulator.names import Mode
+from queuetune.simulator.model.names import Mode
 
 _Source = Literal["stated", "limit", "history"]
 

@@ -10,12 +10,12 @@ from queuetune.cli.options import AsJson, DatabaseUrl, SettingsOptions
 from queuetune.cli.output import notify, print_json, print_table, say
 from queuetune.cli.policies import load_config, simulating
 from queuetune.cli.trace_options import TraceArgument, TraceOptions
-from queuetune.simulator.names import BASELINES, Factor
+from queuetune.simulator.model.names import BASELINES, Factor
 
 if TYPE_CHECKING:
-    from queuetune.simulator.comparison import Comparison, Sweep, WaitCheck
-    from queuetune.simulator.evaluation import Evaluation
-    from queuetune.simulator.rules import Policy
+    from queuetune.simulator.analysis.evaluation import Evaluation
+    from queuetune.simulator.experiments.comparison import Comparison, Sweep, WaitCheck
+    from queuetune.simulator.kernels.rules import Policy
 
 _COLUMNS = ("avg_jct", "p99_jct", "avg_prederr", "avg_schederr", "avg_fairness", "preemptions")
 
@@ -125,7 +125,7 @@ def _show(result: "Comparison") -> None:
 
 
 def _cell(figures: "Evaluation", name: str) -> str:
-    from queuetune.simulator.metric_names import Metric
+    from queuetune.simulator.analysis.metric_names import Metric
     from queuetune.simulator.wording import format_metric
 
     value = figures.metrics.get(name)

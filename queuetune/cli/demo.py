@@ -22,7 +22,7 @@ def demo(
     """Search, query and export a built-in workload."""
     from queuetune.cli.front_tables import print_commands, print_front
     from queuetune.cli.query import print_answer
-    from queuetune.simulator.kernels.loading import ensure_compiled
+    from queuetune.simulator.loading import ensure_compiled
     from queuetune.storage.database import Database
     from queuetune.usecases.demo import GPUS, JOBS, QUERY, run_demo
     from queuetune.usecases.studies import get_study

@@ -11,7 +11,7 @@ from queuetune.base.errors import InputError, LimitError
 from queuetune.cli.options import AsJson, DatabaseUrl, SettingsOptions
 from queuetune.cli.output import notify, print_json, print_table, say
 from queuetune.cli.trace_options import TraceOptions
-from queuetune.simulator.names import ExportFormat
+from queuetune.simulator.model.names import ExportFormat
 
 if TYPE_CHECKING:
     from queuetune.exporters.options import ExportOptions
@@ -76,7 +76,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write a scheduler's files, with the figures to expect."""
-    from queuetune.simulator.kernels.loading import ensure_compiled
+    from queuetune.simulator.loading import ensure_compiled
     from queuetune.usecases import export as exporting
 
     options = site.options()

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from queuetune.cli.output import print_table, say
 from queuetune.optimizer.front import HIGHLIGHT_LABELS, BaselinePoint, Figures, Front, Point
-from queuetune.simulator.config import Config
-from queuetune.simulator.metric_names import Metric
+from queuetune.simulator.analysis.metric_names import Metric
+from queuetune.simulator.model.config import Config
 from queuetune.simulator.wording import (
     describe_jobs,
     describe_rules,

@@ -96,7 +96,7 @@ def _command_start() -> float:
 
 def _compile_once() -> float:
     """The seconds spent compiling, which would leave an installation's first study no time."""
-    from queuetune.simulator.kernels.loading import ensure_compiled
+    from queuetune.simulator.loading import ensure_compiled
 
     began: list[float] = []
 

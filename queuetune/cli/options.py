@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from queuetune.base.errors import InputError
-from queuetune.simulator.names import Estimates, Mode, NoiseModel, Target, TooWide
+from queuetune.simulator.model.names import Estimates, Mode, NoiseModel, Target, TooWide
 
 if TYPE_CHECKING:
-    from queuetune.simulator.settings import Settings
+    from queuetune.simulator.model.settings import Settings
 
 AsJson = Annotated[bool, Option("--json", help="Write only JSON to standard output.")]
 DatabaseUrl = Annotated[
@@ -64,7 +64,7 @@ class SettingsOptions:
         return {name: value for name, value in asdict(self).items() if value is not None}
 
     def settings(self) -> "Settings":
-        from queuetune.simulator.settings import Settings
+        from queuetune.simulator.model.settings import Settings
 
         if self.gpus is None:
             raise InputError(

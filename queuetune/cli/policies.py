@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from queuetune.cli.output import notify
 
 if TYPE_CHECKING:
-    from queuetune.simulator.config import Config
+    from queuetune.simulator.model.config import Config
 
 
 def load_config(source: str, db: str | None) -> "Config":
@@ -27,7 +27,7 @@ def load_config(source: str, db: str | None) -> "Config":
 @contextmanager
 def simulating() -> Iterator[None]:
     """Python cannot interrupt a compiled loop, so Ctrl-C ends the process instead."""
-    from queuetune.simulator.kernels.loading import ensure_compiled
+    from queuetune.simulator.loading import ensure_compiled
 
     ensure_compiled(notify)
     if threading.current_thread() is not threading.main_thread():

@@ -10,10 +10,10 @@ from queuetune.cli.options import AsJson, DatabaseUrl, SettingsOptions
 from queuetune.cli.output import notify, print_json, print_table, say
 from queuetune.cli.policies import load_config, simulating
 from queuetune.cli.trace_options import TRACE_HELP, TraceOptions
-from queuetune.simulator.names import BASELINES
+from queuetune.simulator.model.names import BASELINES
 
 if TYPE_CHECKING:
-    from queuetune.simulator.settings import Settings
+    from queuetune.simulator.model.settings import Settings
     from queuetune.usecases.simulate import Simulation
 
 _POLICY_HELP = " ".join(f"{mode.title()}: {', '.join(x)}." for mode, x in BASELINES.items())
@@ -100,7 +100,7 @@ def _show(result: "Simulation") -> None:
 
 
 def _show_part(title: str, metrics: dict[str, float], verdict: str) -> None:
-    from queuetune.simulator.metric_names import PER_JOB, WHOLE_RUN, Metric
+    from queuetune.simulator.analysis.metric_names import PER_JOB, WHOLE_RUN, Metric
     from queuetune.simulator.wording import format_metric
 
     parsed = [Metric.parse(name) for name in metrics]

@@ -11,7 +11,7 @@ def worker(workers: Workers = None, ray: RayAddress = None, db: DatabaseUrl = No
     import threading
 
     from queuetune.base.logs import configure_logs
-    from queuetune.simulator.kernels.loading import ensure_compiled
+    from queuetune.simulator.loading import ensure_compiled
     from queuetune.storage.database import Database
     from queuetune.usecases.worker import Worker
 

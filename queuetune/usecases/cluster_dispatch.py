@@ -7,7 +7,7 @@ from contextlib import suppress
 from queuetune.base.errors import NotFoundError
 from queuetune.scheduler.dispatch import name_prefix, orders, steps
 from queuetune.scheduler.ray_backend import RayBackend
-from queuetune.simulator.kernels.loading import ensure_compiled
+from queuetune.simulator.loading import ensure_compiled
 from queuetune.storage.cluster_store import ClusterStore
 from queuetune.storage.database import Database
 from queuetune.storage.presence import Presence

@@ -20,10 +20,10 @@ from queuetune.scheduler.cluster_spec import (
     Source,
 )
 from queuetune.scheduler.job import Label
-from queuetune.simulator.config import Config
-from queuetune.simulator.names import Estimates, Mode
-from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.speedups import Speedups
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.names import Estimates, Mode
+from queuetune.simulator.model.speedups import Speedups
+from queuetune.simulator.simulator import Simulator
 from queuetune.storage.database import Database
 from queuetune.usecases.results import get_point
 from queuetune.usecases.studies import study_split

@@ -33,10 +33,10 @@ from queuetune.scheduler.views import (
     Quote,
     SnapshotPredictions,
 )
-from queuetune.simulator.config import Config
-from queuetune.simulator.kernels.loading import ensure_compiled
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.loading import ensure_compiled
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.workload import Workload
 from queuetune.storage.cluster_jobs import StoredJobs
 from queuetune.storage.cluster_store import ClusterStore, Opened
 from queuetune.storage.database import Database

@@ -5,17 +5,17 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from queuetune.base.errors import InputError, LimitError
-from queuetune.simulator.comparison import Comparison, Sweep, SweepStep
-from queuetune.simulator.evaluation import Evaluation
-from queuetune.simulator.metric_names import Metric
-from queuetune.simulator.names import Factor
-from queuetune.simulator.recorded_waits import check_waits
-from queuetune.simulator.rules import Policy, check_policy
-from queuetune.simulator.run import Run
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.simulation import Simulator, available_cores
-from queuetune.simulator.what_if import FACTOR_LABELS, usual_values, vary
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.analysis.evaluation import Evaluation
+from queuetune.simulator.analysis.metric_names import Metric
+from queuetune.simulator.experiments.comparison import Comparison, Sweep, SweepStep
+from queuetune.simulator.experiments.recorded_waits import check_waits
+from queuetune.simulator.experiments.what_if import FACTOR_LABELS, usual_values, vary
+from queuetune.simulator.kernels.rules import Policy, check_policy
+from queuetune.simulator.model.names import Factor
+from queuetune.simulator.model.run import Run
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.workload import Workload
+from queuetune.simulator.simulator import Simulator, available_cores
 from queuetune.traces import Trace, workload_of
 from queuetune.usecases.simulate import BASELINE_EFFORT, affordable_run, policy_notices
 

@@ -6,7 +6,7 @@ from queuetune.base.value import Value
 from queuetune.optimizer.front import Front
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.preferences.answer import Answer
-from queuetune.simulator.settings import Settings
+from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
 from queuetune.traces import generate, write_speedups, write_trace
 from queuetune.usecases.export import export_point, write_export

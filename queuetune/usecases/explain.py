@@ -6,11 +6,11 @@ from functools import lru_cache
 from queuetune.base.errors import TooSlowError
 from queuetune.dashboards.breakdown import Explanation, JobResults
 from queuetune.optimizer.front import Point
-from queuetune.simulator.metrics import per_job
-from queuetune.simulator.rules import Policy
-from queuetune.simulator.run import Run
-from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.timeline import timeline
+from queuetune.simulator.analysis.metrics import per_job
+from queuetune.simulator.experiments.timeline import timeline
+from queuetune.simulator.kernels.rules import Policy
+from queuetune.simulator.model.run import Run
+from queuetune.simulator.simulator import Simulator
 from queuetune.storage.database import Database
 from queuetune.usecases.studies import study_split
 

@@ -10,11 +10,11 @@ from queuetune.exporters.figures import Figures
 from queuetune.exporters.options import ExportOptions
 from queuetune.exporters.result import Export
 from queuetune.exporters.volcano.check import check_volcano
-from queuetune.simulator.config import Config
-from queuetune.simulator.evaluation import Evaluation
-from queuetune.simulator.names import ExportFormat, Target
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.analysis.evaluation import Evaluation
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.names import ExportFormat, Target
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.workload import Workload
 from queuetune.traces import Trace, workload_of
 
 if TYPE_CHECKING:

@@ -4,9 +4,9 @@ import time
 
 from queuetune.optimizer.front import Front
 from queuetune.optimizer.options import SearchOptions
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.workload import Workload
+from queuetune.simulator.simulator import Simulator
 from queuetune.storage.database import Database
 from queuetune.storage.ownership import Ownership
 from queuetune.storage.presence import Presence

@@ -14,8 +14,8 @@ from queuetune.dashboards.rendering import render
 from queuetune.exporters.guide import alternatives_table, figures_table
 from queuetune.exporters.options import ExportOptions
 from queuetune.optimizer.front import Point
-from queuetune.simulator.names import ExportFormat
-from queuetune.simulator.simulation import available_cores
+from queuetune.simulator.model.names import ExportFormat
+from queuetune.simulator.simulator import available_cores
 from queuetune.storage.database import Database
 from queuetune.usecases.explain import explain_point
 from queuetune.usecases.export import export_point

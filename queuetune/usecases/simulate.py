@@ -7,16 +7,16 @@ from pydantic import PrivateAttr
 
 from queuetune.base.errors import InputError, TooSlowError
 from queuetune.base.spreadsheet import write_csv
-from queuetune.simulator.config import Config, ConfigFile
-from queuetune.simulator.evaluation import Evaluation, Verdict
-from queuetune.simulator.holdout import Split, split
-from queuetune.simulator.metric_names import Metric
-from queuetune.simulator.rules import Policy
-from queuetune.simulator.run import Run
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.workload import Workload
-from queuetune.simulator.worlds import NO_EFFORT_LIMIT
+from queuetune.simulator.analysis.evaluation import Evaluation, Verdict
+from queuetune.simulator.analysis.metric_names import Metric
+from queuetune.simulator.experiments.holdout import Split, split
+from queuetune.simulator.kernels.memory import NO_EFFORT_LIMIT
+from queuetune.simulator.kernels.rules import Policy
+from queuetune.simulator.model.config import Config, ConfigFile
+from queuetune.simulator.model.run import Run
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.workload import Workload
+from queuetune.simulator.simulator import Simulator
 from queuetune.storage.database import Database
 from queuetune.traces import Trace, workload_of
 from queuetune.usecases.studies import get_study, study_split

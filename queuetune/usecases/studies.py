@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from queuetune.base.errors import ConflictError, InputError
 from queuetune.optimizer.options import SearchOptions
-from queuetune.simulator.config import Config
-from queuetune.simulator.settings import Settings
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.settings import Settings
 from queuetune.storage import points
 from queuetune.storage.database import Database
 from queuetune.storage.ownership import unowned_studies
@@ -25,7 +25,7 @@ from queuetune.storage.studies import (
 from queuetune.storage.workloads import get_workload, load_workload
 
 if TYPE_CHECKING:
-    from queuetune.simulator.holdout import Split
+    from queuetune.simulator.experiments.holdout import Split
 
 __all__ = [
     "Study",
@@ -149,6 +149,6 @@ def study_split(db: Database, study_id: int) -> "Split":
 # Workloads never change, and their ids are never reused.
 @lru_cache(maxsize=3)
 def _split(db: Database, workload_id: int, settings: Settings, holdout: float) -> "Split":
-    from queuetune.simulator.holdout import split
+    from queuetune.simulator.experiments.holdout import split
 
     return split(load_workload(db, workload_id), settings, holdout)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.model.workload import Workload
 from queuetune.storage.database import Database
 from queuetune.storage.records import StoredWorkload
 from queuetune.storage.workloads import (

@@ -2,10 +2,10 @@
 
 import math
 
+from queuetune.simulator.estimates.assumptions import UNKNOWN_DURATION, duration_from_history
 from queuetune.simulator.kernels.compiler import inline, kernel
-from queuetune.simulator.kernels.layout import World
-from queuetune.simulator.learning import UNKNOWN_DURATION, duration_from_history
-from queuetune.simulator.routing import first_queue
+from queuetune.simulator.kernels.state import World
+from queuetune.simulator.model.routing import first_queue
 
 _first_queue = kernel(first_queue)
 _duration_from_history = kernel(duration_from_history)

@@ -4,9 +4,9 @@ Taking a job out closes the gap from the front, so a preempted job always finds 
 """
 
 from queuetune.simulator.kernels.compiler import inline, kernel
-from queuetune.simulator.kernels.layout import AFS, BY_AREA_LEFT, BY_ARRIVAL, World
 from queuetune.simulator.kernels.pointers import move
 from queuetune.simulator.kernels.progress import believed_left_waiting, count_demand, preempt
+from queuetune.simulator.kernels.state import AFS, BY_AREA_LEFT, BY_ARRIVAL, World
 
 
 @inline

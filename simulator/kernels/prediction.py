@@ -2,15 +2,15 @@
 
 import math
 
+from queuetune.simulator.estimates.assumptions import expected_total
 from queuetune.simulator.kernels.compiler import inline, kernel
-from queuetune.simulator.kernels.elastic_wfq import elastic_hides_newcomer
-from queuetune.simulator.kernels.gang_wfq import gang_hides_newcomer
-from queuetune.simulator.kernels.layout import ELASTIC_WFQ, GANG_WFQ, World
 from queuetune.simulator.kernels.lines import join
 from queuetune.simulator.kernels.pointers import move
+from queuetune.simulator.kernels.policies.elastic_wfq import elastic_hides_newcomer
+from queuetune.simulator.kernels.policies.gang_wfq import gang_hides_newcomer
 from queuetune.simulator.kernels.progress import done_by_now, set_end
+from queuetune.simulator.kernels.state import ELASTIC_WFQ, GANG_WFQ, World
 from queuetune.simulator.kernels.steps import complete_jobs, decide, next_event, sample_crowd
-from queuetune.simulator.learning import expected_total
 
 _expected_total = kernel(expected_total)
 

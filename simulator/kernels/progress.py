@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from queuetune.simulator.kernels.compiler import inline, kernel
-from queuetune.simulator.kernels.layout import NO_JOB, World
+from queuetune.simulator.kernels.state import NO_JOB, World
 
 
 @inline

@@ -2,14 +2,20 @@
 
 import numpy as np
 
-from queuetune.simulator.kernels.afs import choose_afs
-from queuetune.simulator.kernels.choices import apply_choices
 from queuetune.simulator.kernels.compiler import inline, kernel
-from queuetune.simulator.kernels.elastic_wfq import decide_elastic_wfq
-from queuetune.simulator.kernels.fair import choose_fair
-from queuetune.simulator.kernels.gang_wfq import decide_gang_wfq
 from queuetune.simulator.kernels.history import learn
-from queuetune.simulator.kernels.layout import (
+from queuetune.simulator.kernels.policies.baselines.afs import choose_afs
+from queuetune.simulator.kernels.policies.baselines.choices import apply_choices
+from queuetune.simulator.kernels.policies.baselines.fair import choose_fair
+from queuetune.simulator.kernels.policies.baselines.ranked import (
+    choose_in_rank_order,
+    choose_server_filling,
+)
+from queuetune.simulator.kernels.policies.baselines.themis import choose_themis
+from queuetune.simulator.kernels.policies.elastic_wfq import decide_elastic_wfq
+from queuetune.simulator.kernels.policies.gang_wfq import decide_gang_wfq
+from queuetune.simulator.kernels.progress import finish, tolerance
+from queuetune.simulator.kernels.state import (
     AFS,
     ELASTIC_WFQ,
     FAIR,
@@ -20,9 +26,6 @@ from queuetune.simulator.kernels.layout import (
     THEMIS,
     World,
 )
-from queuetune.simulator.kernels.progress import finish, tolerance
-from queuetune.simulator.kernels.ranked import choose_in_rank_order, choose_server_filling
-from queuetune.simulator.kernels.themis import choose_themis
 
 # What an event costs beside the scans that are counted one by one.
 _EVENT_EFFORT = 8

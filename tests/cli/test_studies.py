@@ -14,7 +14,7 @@ import pytest
 
 from queuetune.cli.search_options import SearchFlags
 from queuetune.optimizer.options import EngineName, SearchOptions
-from queuetune.simulator.settings import Settings
+from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
 from queuetune.traces import read_trace
 from queuetune.usecases.optimize import optimize

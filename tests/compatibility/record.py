@@ -14,7 +14,7 @@ from pathlib import Path
 
 from queuetune.optimizer.options import SearchOptions
 from queuetune.scheduler.job import JobRequest, Report
-from queuetune.simulator.settings import Settings
+from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
 from queuetune.traces import Trace, generate
 from queuetune.usecases.cluster_setup import ClusterRequest

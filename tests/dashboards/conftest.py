@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from sqlalchemy import select, update
 
 from queuetune.optimizer.options import SearchOptions
-from queuetune.simulator.settings import Settings
+from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
 from queuetune.storage.tables import points
 from queuetune.traces import read_trace

@@ -8,8 +8,8 @@ import pytest
 from queuetune.dashboards.breakdown import Explanation, Gain, JobResults, gain_table, queue_rows
 from queuetune.dashboards.figures import Curve, distributions
 from queuetune.dashboards.point_parts import breakdown_part, describe_gain
-from queuetune.simulator.config import Config
-from queuetune.simulator.timeline import Timeline
+from queuetune.simulator.experiments.timeline import Timeline
+from queuetune.simulator.model.config import Config
 from queuetune.storage.database import Database
 from queuetune.usecases.explain import explain_point
 from queuetune.usecases.results import get_front

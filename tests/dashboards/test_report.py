@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from queuetune.base.errors import NotFoundError
 from queuetune.optimizer.options import SearchOptions
-from queuetune.simulator.settings import Settings
+from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
 from queuetune.usecases.export import export_point
 from queuetune.usecases.report import study_point

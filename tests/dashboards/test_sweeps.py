@@ -3,9 +3,9 @@
 from playwright.sync_api import expect
 
 from queuetune.dashboards.sweeps import comparison_page, describe_sweep, sweep_figure
-from queuetune.simulator.comparison import Sweep, SweepStep
-from queuetune.simulator.evaluation import Evaluation, Verdict
-from queuetune.simulator.settings import Settings
+from queuetune.simulator.analysis.evaluation import Evaluation, Verdict
+from queuetune.simulator.experiments.comparison import Sweep, SweepStep
+from queuetune.simulator.model.settings import Settings
 from queuetune.traces import read_config, read_trace
 from queuetune.usecases.compare import compare
 from tests.dashboards.visitor import MARKUP, assert_fits, assert_markup_is_inert, trace

@@ -7,8 +7,8 @@ from ruamel.yaml import YAML
 
 from queuetune.exporters.options import ExportOptions
 from queuetune.exporters.router.settings import RouterSettings
-from queuetune.simulator.config import Config
-from queuetune.simulator.settings import Settings
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.settings import Settings
 from queuetune.usecases.export import export
 
 GPU = "nvidia.com/gpu"

@@ -9,11 +9,11 @@ from queuetune.base.errors import InputError
 from queuetune.exporters.assemble import Subject, assemble
 from queuetune.exporters.options import ExportOptions
 from queuetune.optimizer.options import SearchOptions
-from queuetune.simulator.config import Config
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.targets import as_applied
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.targets import as_applied
+from queuetune.simulator.model.workload import Workload
+from queuetune.simulator.simulator import Simulator
 from queuetune.storage.database import Database
 from queuetune.traces import generate
 from queuetune.usecases.export import export, export_point, write_export

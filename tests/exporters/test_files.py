@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from queuetune.base.errors import InputError
 from queuetune.exporters.names import queue_names
 from queuetune.exporters.options import ExportOptions
-from queuetune.simulator.config import Config
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.targets import apportion
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.targets import apportion
 from queuetune.usecases.export import export
 from tests.exporters.samples import GPU, NAMES, THREE_QUEUES, configs, documents, exported
 

@@ -5,7 +5,7 @@ import pytest
 
 from queuetune.exporters.options import ExportOptions
 from queuetune.optimizer.options import SearchOptions
-from queuetune.simulator.settings import Settings
+from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
 from queuetune.traces import generate
 from queuetune.usecases.export import export_point, write_export

@@ -3,9 +3,9 @@ import os
 
 import pytest
 
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.workload import Workload
+from queuetune.simulator.simulator import Simulator
 from queuetune.traces import read_trace
 from queuetune.usecases.export import write_export
 from tests.exporters.samples import NAMES, THREE_QUEUES, exported

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from queuetune.base.errors import InputError
 from queuetune.exporters.names import queue_names
 from queuetune.exporters.router.settings import RouterSettings
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.speedups import Speedups
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.speedups import Speedups
+from queuetune.simulator.model.workload import Workload
+from queuetune.simulator.simulator import Simulator
 from queuetune.usecases.export import write_export
 from queuetune.usecases.route import route
 from tests.exporters.samples import (

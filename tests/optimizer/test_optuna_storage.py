@@ -8,7 +8,7 @@ import pytest
 from queuetune.base.errors import ConflictError, InputError
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.optuna_storage import to_optuna
-from queuetune.simulator.config import Config
+from queuetune.simulator.model.config import Config
 from tests.support.searches import run_search, small_split
 
 OBJECTIVES = SearchOptions().objectives

@@ -6,8 +6,8 @@ from queuetune.optimizer.archive import Archive
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.pareto import added_hypervolume, front, hypervolume, lead, representatives
 from queuetune.optimizer.trial import Trial
-from queuetune.simulator.config import Config
-from queuetune.simulator.evaluation import Evaluation, Verdict
+from queuetune.simulator.analysis.evaluation import Evaluation, Verdict
+from queuetune.simulator.model.config import Config
 
 OBJECTIVES = ("avg_jct", "avg_fairness")
 

@@ -74,7 +74,7 @@ def test_the_commands_search_and_resume_on_ray_as_on_threads(two_nodes, tmp_path
 @pytest.mark.isolated
 def test_workers_use_the_kernel_that_is_compiled_already(two_nodes):
     def signatures(split):
-        from queuetune.simulator.kernels.engine import simulate
+        from queuetune.simulator.kernels.loop import simulate
 
         split.search.run("fifo")
         return str(simulate.signatures)

@@ -11,10 +11,10 @@ from queuetune.optimizer.screening import Screen
 from queuetune.optimizer.space import Draft, Space
 from queuetune.optimizer.starts import varied_configs
 from queuetune.optimizer.variation import Variation
-from queuetune.simulator.metrics import per_job
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.analysis.metrics import per_job
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.workload import Workload
+from queuetune.simulator.simulator import Simulator
 from queuetune.traces import read_config, read_speedups, read_trace
 from tests.support.searches import small_split
 

@@ -6,11 +6,11 @@ from queuetune.optimizer import budget, finishing
 from queuetune.optimizer.evaluators import ThreadEvaluator
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.pareto import costs
-from queuetune.simulator.config import Config
-from queuetune.simulator.holdout import split
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.targets import as_applied
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.experiments.holdout import split
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.targets import as_applied
+from queuetune.simulator.model.workload import Workload
 from queuetune.traces import generate, read_trace
 from tests.support.searches import run_search, small_split, use_few_starts
 

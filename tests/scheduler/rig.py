@@ -6,7 +6,7 @@ from queuetune.scheduler.job import JobRequest, QuoteRequest, Report
 from queuetune.scheduler.quotes import quote
 from queuetune.scheduler.reports import take_report
 from queuetune.scheduler.status import view_jobs
-from queuetune.simulator.config import Config
+from queuetune.simulator.model.config import Config
 
 SMALL_AND_LARGE = [{"name": "small", "weight": 1, "max_size": 100}, {"name": "large", "weight": 1}]
 

@@ -5,8 +5,8 @@ from queuetune.scheduler import ledger
 from queuetune.scheduler.accuracy import accuracy
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.cluster_spec import Expectation
-from queuetune.simulator.config import Config
-from queuetune.simulator.settings import Settings
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.settings import Settings
 from queuetune.traces import generate
 from tests.scheduler.rig import SMALL_AND_LARGE, Rig
 from tests.support.replay import cluster_spec, replay

@@ -2,7 +2,7 @@ import pytest
 
 from queuetune.base.errors import ConflictError, InputError
 from queuetune.scheduler import cluster as cluster_module
-from queuetune.simulator.config import Config
+from queuetune.simulator.model.config import Config
 from tests.scheduler.rig import SMALL_AND_LARGE, Rig
 
 

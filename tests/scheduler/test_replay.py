@@ -7,9 +7,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from queuetune.scheduler.cluster import Cluster
-from queuetune.simulator.config import Config
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.simulation import Simulator
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.simulator import Simulator
 from queuetune.storage.cluster_store import ClusterStore
 from queuetune.traces import generate, read_config, read_speedups, read_trace
 from tests.simulator.cases import random_case

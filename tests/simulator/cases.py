@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from queuetune.simulator.config import Config
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.speedups import Speedups
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.speedups import Speedups
+from queuetune.simulator.model.workload import Workload
 
 CURVES = {
     "good": [1, 1.875, 2.75, 3.5, 4.25, 5],

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from queuetune.simulator.names import BASELINES
-from queuetune.simulator.simulation import Simulator
+from queuetune.simulator.model.names import BASELINES
+from queuetune.simulator.simulator import Simulator
 from tests.simulator.cases import random_case
 from tests.simulator.plain.compare import assert_same_run, run_plainly
 

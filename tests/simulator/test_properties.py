@@ -4,12 +4,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from queuetune.simulator.config import Config
-from queuetune.simulator.names import BASELINES
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.timeline import timeline
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.experiments.timeline import timeline
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.names import BASELINES
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.workload import Workload
+from queuetune.simulator.simulator import Simulator
 from tests.simulator.cases import random_case
 from tests.simulator.plain.compare import assert_same_run, run_plainly
 

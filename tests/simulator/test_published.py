@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from queuetune.simulator.holdout import split
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.experiments.holdout import split
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.workload import Workload
+from queuetune.simulator.simulator import Simulator
 from queuetune.traces import ReadOptions, read_config, read_speedups, read_trace
 
 

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 from queuetune.base.errors import InputError, TooSlowError
-from queuetune.simulator.config import Config
-from queuetune.simulator.holdout import split
-from queuetune.simulator.metrics import per_job, summarise
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.analysis.metrics import per_job, summarise
+from queuetune.simulator.experiments.holdout import split
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.workload import Workload
+from queuetune.simulator.simulator import Simulator
 from queuetune.traces import generate
 from tests.simulator.cases import random_config
 
@@ -168,7 +168,7 @@ def test_an_overloaded_trace_rules_out_only_what_arrival_order_does_not_show():
 def test_the_kernels_stay_within_their_arrays():
     """Compiled, they check no index. Uncompiled, they run on NumPy arrays, which do."""
     script = """
-from queuetune.simulator.simulation import Simulator
+from queuetune.simulator.simulator import Simulator
 from tests.simulator.cases import random_case
 for seed in range(24):
     workload, settings, config = random_case(seed, ("elastic", "gang")[seed % 2])

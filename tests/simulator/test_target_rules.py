@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from queuetune.base.errors import InputError
-from queuetune.simulator.config import Config
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.simulation import Simulator
-from queuetune.simulator.speedups import Speedups
-from queuetune.simulator.targets import as_applied, target_genes
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.speedups import Speedups
+from queuetune.simulator.model.targets import as_applied, target_genes
+from queuetune.simulator.model.workload import Workload
+from queuetune.simulator.simulator import Simulator
 from tests.simulator.cases import random_case
 from tests.simulator.plain import targets as plain
 from tests.simulator.plain.compare import assert_same_run, run_plainly

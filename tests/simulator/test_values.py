@@ -1,11 +1,11 @@
 import pytest
 
 from queuetune.base.errors import InputError
-from queuetune.simulator.config import Config
-from queuetune.simulator.metric_names import Metric
-from queuetune.simulator.speedups import Speedups
+from queuetune.simulator.analysis.metric_names import Metric
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.speedups import Speedups
+from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.wording import describe_config, describe_rules, format_duration
-from queuetune.simulator.workload import Workload
 
 
 @pytest.mark.parametrize(

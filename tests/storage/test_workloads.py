@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from queuetune.base.errors import ConflictError, InputError, LimitError, NotFoundError
-from queuetune.simulator.speedups import Speedups
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.model.speedups import Speedups
+from queuetune.simulator.model.workload import Workload
 from queuetune.usecases.studies import delete_study
 from queuetune.usecases.workloads import (
     add_workload,

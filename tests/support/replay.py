@@ -15,10 +15,10 @@ from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.cluster_spec import ClusterSpec, Source
 from queuetune.scheduler.job import Job, JobRequest, Report
 from queuetune.scheduler.reports import take_report
-from queuetune.simulator.config import Config
-from queuetune.simulator.estimates import initial_estimates
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.estimates.initial import initial_estimates
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.workload import Workload
 
 _SOURCES: dict[str | None, Source] = {"limit": "limit", "history": "history"}
 

@@ -9,8 +9,8 @@ from queuetune.optimizer.evaluators import ThreadEvaluator
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.search import Search
 from queuetune.optimizer.trial import Step, Trial
-from queuetune.simulator.holdout import split
-from queuetune.simulator.settings import Settings
+from queuetune.simulator.experiments.holdout import split
+from queuetune.simulator.model.settings import Settings
 from queuetune.traces import generate
 
 

@@ -2,10 +2,10 @@
 
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.trial import Baseline, Progress, Step, Trial
-from queuetune.simulator.config import Config
-from queuetune.simulator.evaluation import Evaluation, Verdict
-from queuetune.simulator.settings import Settings
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.analysis.evaluation import Evaluation, Verdict
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.workload import Workload
 from queuetune.storage.ownership import Ownership
 from queuetune.storage.studies import insert_study
 from queuetune.usecases.workloads import add_workload

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from queuetune.base.errors import InputError
-from queuetune.simulator.config import Config
+from queuetune.simulator.model.config import Config
 from queuetune.traces import builtin_speedups, read_config, read_speedups, write_speedups
 from tests.traces.helpers import as_file
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from queuetune.base.errors import InputError
-from queuetune.simulator.speedups import Speedups
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.model.speedups import Speedups
+from queuetune.simulator.model.workload import Workload
 from queuetune.traces import generate, write_trace
 from tests.traces.helpers import assert_same, read
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from queuetune.simulator.speedups import Speedups
+from queuetune.simulator.model.speedups import Speedups
 from tests.traces.helpers import NINE, notices, read, refusal, shapes
 
 

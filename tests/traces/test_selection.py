@@ -3,7 +3,7 @@
 import pytest
 from pydantic import ValidationError
 
-from queuetune.simulator.speedups import Speedups
+from queuetune.simulator.model.speedups import Speedups
 from queuetune.traces import ReadOptions, Trace, generate
 from tests.traces.helpers import read, refusal
 

@@ -7,8 +7,8 @@ import pytest
 from queuetune.base.errors import ConflictError, InputError, NotFoundError
 from queuetune.optimizer.options import SearchOptions
 from queuetune.scheduler.job import JobRequest, QuoteRequest, Report
-from queuetune.simulator.config import Config
-from queuetune.simulator.simulation import Simulator
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.simulator import Simulator
 from queuetune.storage.cluster_jobs import StoredJobs
 from queuetune.storage.cluster_store import ClusterStore
 from queuetune.storage.database import Database

@@ -4,8 +4,8 @@ import pytest
 
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.trial import Trial
-from queuetune.simulator.config import Config
-from queuetune.simulator.settings import Settings
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
 from queuetune.storage.ownership import Ownership
 from queuetune.traces import generate

@@ -14,7 +14,7 @@ import queuetune
 from queuetune.base.errors import ConflictError, InputError
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.search import Search
-from queuetune.simulator.settings import Settings
+from queuetune.simulator.model.settings import Settings
 from queuetune.storage import tables
 from queuetune.storage.database import Database
 from queuetune.storage.ownership import OwnershipLostError

@@ -3,7 +3,7 @@
 import numpy as np
 
 from queuetune.base.arrays import Floats
-from queuetune.simulator.speedups import Speedups
+from queuetune.simulator.model.speedups import Speedups
 
 _WIDEST = 64
 _GPUS_PER_NODE = 8

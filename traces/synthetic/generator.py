@@ -7,8 +7,8 @@ from pydantic import Field
 
 from queuetune.base.errors import InputError
 from queuetune.base.value import Value
-from queuetune.simulator.settings import MAX_GPUS
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.model.settings import MAX_GPUS
+from queuetune.simulator.model.workload import Workload
 from queuetune.traces.files.limits import MAX_ROWS
 from queuetune.traces.names import Preset
 from queuetune.traces.synthetic import mixes, projects

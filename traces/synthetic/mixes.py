@@ -3,7 +3,7 @@
 import numpy as np
 
 from queuetune.base.errors import InputError
-from queuetune.simulator.workload import MIN_SECONDS, Workload
+from queuetune.simulator.model.workload import MIN_SECONDS, Workload
 from queuetune.traces.names import Preset
 
 _DEFAULT_RARE_SHARE = 0.0005

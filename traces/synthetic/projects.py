@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from queuetune.base.arrays import Floats, Ints, Texts
-from queuetune.simulator.workload import Workload
+from queuetune.simulator.model.workload import Workload
 from queuetune.traces.synthetic.curves import builtin_speedups
 
 _MINUTE, _HOUR = 60, 3600

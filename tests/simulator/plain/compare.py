@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from queuetune.simulator.config import Config
+from queuetune.simulator.model.config import Config
 from tests.simulator.plain import elastic, gang
 from tests.simulator.plain.cluster import Cluster, Job, exact
 

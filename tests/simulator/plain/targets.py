@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from queuetune.simulator import targets
+from queuetune.simulator.model import targets
 from tests.simulator.plain.cluster import exact
 from tests.simulator.plain.elastic import efficient_width, max_min, serve
 from tests.simulator.plain.gang import Reservation, whole, width

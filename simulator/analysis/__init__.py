@@ -1,0 +1,1 @@
+"""What is derived from a run: metrics, stability and intervals."""

@@ -1,0 +1,126 @@
+"""Figures derived from a run's per-job records."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from queuetune.base.arrays import Floats, Ints
+from queuetune.simulator.analysis.metric_names import PER_JOB, STORED_MEASURES, Metric
+from queuetune.simulator.model.run import Run
+
+SLOWDOWN_FLOOR_SECONDS = 10.0
+MIN_JOBS_PER_USER = 10
+
+
+def per_job(run: Run, name: str) -> Floats:
+    """One per-job metric for every job of the run; NaN where the job was not predicted."""
+    submit = run.workload.submit_time
+    jct = run.finish - submit
+    with np.errstate(invalid="ignore"):
+        match name:
+            case "jct":
+                return jct
+            case "wait":
+                return run.start - submit
+            case "slowdown":
+                alone = np.maximum(run.workload.duration, SLOWDOWN_FLOOR_SECONDS)
+                return np.asarray(np.maximum(jct, SLOWDOWN_FLOOR_SECONDS) / alone)
+            case "prederr":
+                return 100 * np.abs(_excess(run, run.predicted_finish))
+            case "schederr":
+                return 100 * np.abs(_excess(run, run.informed_finish))
+            case "unfairness":
+                return 100 * np.maximum(_excess(run, run.fair_finish), 0)
+            case "fairness":
+                return np.asarray(1 / (1 + np.maximum(_excess(run, run.fair_finish), 0)))
+    raise KeyError(name)
+
+
+def _excess(run: Run, reference_finish: Floats) -> Floats:
+    """How much longer each job took than in the reference, as a fraction of the latter."""
+    late = run.finish - reference_finish
+    # Two ways of computing one finish time differ by rounding, which is no error.
+    late[np.abs(late) <= 1e-8 + 1e-12 * (reference_finish - run.workload.submit_time[0])] = 0
+    return late / np.maximum(reference_finish - run.workload.submit_time, 1e-9)
+
+
+def scored_values(run: Run, name: str) -> tuple[Floats, Floats]:
+    """The scored jobs' values in arrival order, and how many jobs each one stands for."""
+    values = per_job(run, name)[run.scored]
+    if not PER_JOB[name].needs_predictions:
+        return values, np.ones(len(values))
+    weights = run.prediction_weight[run.scored]
+    return values[weights > 0], weights[weights > 0]
+
+
+def summarise(values: Floats, weights: Floats, measures: Iterable[str]) -> dict[str, float]:
+    """Averages, extremes and linearly interpolated percentiles of weighted values."""
+    if weights.min() == weights.max():
+        ordered = np.sort(values)
+        positions = np.arange(len(values), dtype=float)
+    else:
+        order = np.argsort(values)
+        ordered = values[order]
+        positions = np.cumsum(weights[order]) - (weights[order] + weights[order[0]]) / 2
+    percents = {
+        measure: {"min": 0.0, "max": 100.0, "avg": 0.0}.get(measure) for measure in measures
+    }
+    wanted = [float(name[1:]) if known is None else known for name, known in percents.items()]
+    found = np.interp(np.array(wanted) / 100 * positions[-1], positions, ordered)
+    figures = dict(zip(percents, found.tolist(), strict=True))
+    if "avg" in figures:
+        figures["avg"] = float(np.sum(values * weights) / np.sum(weights))
+    return figures
+
+
+def standard_error(values: Floats, weights: Floats) -> float:
+    """Of the weighted mean, for jobs sampled independently with probability 1 / weight."""
+    deviations = values - np.sum(values * weights) / np.sum(weights)
+    variance = np.sum(np.maximum(weights * (weights - 1), 0) * deviations**2)
+    return float(np.sqrt(variance) / np.sum(weights))
+
+
+def measures_by_quantity(extra: Iterable[str]) -> dict[str, list[str]]:
+    """The stored measures of each per-job metric, and those that `extra` names."""
+    measures = {name: list(STORED_MEASURES) for name in PER_JOB}
+    for metric in map(Metric.parse, extra):
+        if metric.measure and metric.measure not in measures[metric.base]:
+            measures[metric.base].append(metric.measure)
+    return measures
+
+
+def run_metrics(
+    run: Run, gpus: int, width_class: Ints, user: Ints, extra: Iterable[str] = ()
+) -> dict[str, float]:
+    """Every metric that is finite. `user` is negative for a job with no user."""
+    figures: dict[str, float] = {}
+    columns = {}
+    for name, measures in measures_by_quantity(extra).items():
+        columns[name], weights = scored_values(run, name)
+        if len(weights) and np.isfinite(columns[name]).all():
+            for measure, value in summarise(columns[name], weights, measures).items():
+                figures[f"{measure}_{name}"] = value
+    workload, scored = run.workload, run.scored
+    wasted = float(run.wasted_gpu_seconds[scored].sum())
+    asked = float(np.sum(workload.gpus[scored] * workload.duration[scored]))
+    span = workload.submit_time[scored.stop - 1] - workload.submit_time[scored.start]
+    figures |= {
+        "utilization": run.utilization,
+        "preemptions": float(run.preemptions[scored].mean()),
+        "queues": float(len(run.queue_names)),
+        "wasted_gpu_seconds": wasted,
+        "effective_load": float((asked + wasted) / (gpus * span)) if span else math.nan,
+        "worst_class_jct": float(_group_means(columns["jct"], width_class[scored], 1).max()),
+    }
+    named = user[scored] >= 0
+    by_user = _group_means(columns["fairness"][named], user[scored][named], MIN_JOBS_PER_USER)
+    if len(by_user):
+        figures["worst_user_fairness"] = float(by_user.min())
+    return {name: value for name, value in figures.items() if math.isfinite(value)}
+
+
+def _group_means(values: Floats, groups: Ints, min_jobs: int) -> Floats:
+    counts = np.bincount(groups)
+    large = counts >= min_jobs
+    return np.asarray(np.bincount(groups, values)[large] / counts[large], np.float64)

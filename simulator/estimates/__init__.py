@@ -1,0 +1,1 @@
+"""What is assumed or learned of run times."""

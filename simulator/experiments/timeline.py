@@ -1,0 +1,31 @@
+"""Each queue's GPUs and backlog over time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from queuetune.base.arrays import Floats
+from queuetune.simulator.kernels.rules import Policy
+from queuetune.simulator.simulator import Simulator
+
+
+@dataclass(frozen=True)
+class Timeline:
+    times: Floats
+    """Evenly spaced, on the trace's clock."""
+    gpus: Floats
+    """GPUs in use, by queue and then time."""
+    backlog: Floats
+    """Waiting jobs, by queue and then time."""
+
+
+def timeline(simulator: Simulator, policy: Policy, points: int = 200) -> Timeline:
+    """From the first arrival to the last scored one; to the last finish if they coincide."""
+    submit = simulator.workload.submit_time
+    span = submit[simulator.scored.stop - 1] - submit[0]
+    if span == 0:
+        finish = simulator.play(policy).records.finish
+        span = finish[np.isfinite(finish)].max(initial=0)
+    times = np.linspace(0, span, points)
+    outcome = simulator.play(policy, probe_times=times)
+    return Timeline(times + submit[0], outcome.probe_gpus.T, outcome.probe_waiting.T)

@@ -1,0 +1,1 @@
+"""Who runs next, under each scheduler."""

@@ -1,0 +1,1 @@
+"""What is simulated: jobs, the cluster, configurations and the record of a run."""

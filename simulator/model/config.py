@@ -1,0 +1,132 @@
+"""The WFQ configuration: what the search finds and the exporters translate."""
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PlainSerializer, model_validator
+
+from queuetune.base.errors import InputError
+from queuetune.base.value import Value
+from queuetune.simulator.model.names import Backfill, Estimates, Mode, SlurmMapping
+from queuetune.simulator.model.routing import first_queue
+
+MAX_QUEUES = 64
+_MODE_SETTINGS: dict[Mode, set[str]] = {
+    "elastic": {"min_efficiency", "efficiency_step"},
+    "gang": {"backfill", "reclaim", "slurm_mapping"},
+}
+
+
+class Queue(Value):
+    """One queue. A job joins the first queue whose bounds it meets; bounds are inclusive."""
+
+    name: str = Field(min_length=1, max_length=63)
+    """Unique in its configuration. Left out, it is q0, q1 and so on."""
+    weight: float = Field(ge=1e-12, le=1e12)
+    """The queue's claim on the cluster, relative to the other weights."""
+    max_size: float | None = Field(default=None, gt=0)
+    """The largest estimated size, in GPU-seconds."""
+    max_gpus: float | None = Field(default=None, gt=0)
+    """The widest job."""
+    min_scaling: float | None = Field(default=None, ge=0)
+    """The lowest speed-up per GPU at the job's full width."""
+
+    @property
+    def bounded(self) -> bool:
+        return (self.max_size, self.max_gpus, self.min_scaling) != (None, None, None)
+
+
+class Config(Value):
+    """An ordered list of queues, and the settings of one mode."""
+
+    version: Literal[1] = 1
+    mode: Mode | None = None
+    """The mode that sizes refer to. Left out, the configuration serves either mode."""
+    estimates: Estimates | None = None
+    """The estimate that the size bounds were tuned on."""
+    queues: tuple[Queue, ...] = Field(min_length=1, max_length=MAX_QUEUES)
+    min_efficiency: float = Field(default=0.0, ge=0, le=1)
+    """Elastic: jobs are first capped at the width where speed-up per GPU falls below this."""
+    efficiency_step: float = Field(default=0.1, ge=0.01, le=1)
+    """Elastic: how far that threshold drops each time the caps leave GPUs idle."""
+    backfill: Backfill = "heads"
+    """Gang: which jobs may start ahead of a blocked one."""
+    reclaim: bool = False
+    """Gang: whether a queue below its share may evict jobs of queues above theirs."""
+    slurm_mapping: SlurmMapping | None = None
+    """Gang, on Slurm only: what the weights become. Left out, it is simulated as `priority`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_source(cls, data: Any) -> Any:
+        """An exported file says where it came from, which is no part of the configuration."""
+        if isinstance(data, dict) and isinstance(data.get("source"), str):
+            return {key: value for key, value in data.items() if key != "source"}
+        return data
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_queues(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or not isinstance(data.get("queues"), list | tuple):
+            return data
+        queues = [
+            {"name": f"q{index}", **queue} if isinstance(queue, dict) else queue
+            for index, queue in enumerate(data["queues"])
+        ]
+        return {**data, "queues": queues}
+
+    @model_validator(mode="after")
+    def _check_queues(self) -> Self:
+        names = [queue.name for queue in self.queues]
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f"two queues are named {name!r}; give each its own name")
+        if self.queues[-1].bounded:
+            raise ValueError(
+                f"the last queue, {names[-1]!r}, takes every other job, so remove its bounds"
+            )
+        return self
+
+    @classmethod
+    def single_queue(cls, mode: Mode | None = None, backfill: Backfill = "none") -> Self:
+        """FIFO in elastic mode; FCFS in gang mode, or EASY with backfill `all`."""
+        queues = (Queue(name="q0", weight=1),)
+        if mode == "elastic":
+            return cls(mode=mode, queues=queues)
+        return cls(mode=mode, queues=queues, backfill=backfill)
+
+    @property
+    def shares(self) -> tuple[float, ...]:
+        """The weights as fractions of the cluster."""
+        total = sum(queue.weight for queue in self.queues)
+        return tuple(queue.weight / total for queue in self.queues)
+
+    def bounds(self) -> tuple[list[float], list[float], list[float]]:
+        """`max_size`, `max_gpus` and `min_scaling` by queue, with absent bounds wide open."""
+        return (
+            [queue.max_size or math.inf for queue in self.queues],
+            [queue.max_gpus or math.inf for queue in self.queues],
+            [queue.min_scaling or 0.0 for queue in self.queues],
+        )
+
+    def route(self, size: float | None, gpus: float, scaling: float = 1.0) -> int:
+        """The index of a job's queue. A job with no estimate of its size goes to the last."""
+        if size is None:
+            return len(self.queues) - 1
+        return first_queue(size, gpus, scaling, len(self.queues), *self.bounds())
+
+    def require_mode(self, mode: Mode) -> None:
+        if self.mode not in (None, mode):
+            raise InputError(
+                f"This configuration was made for {self.mode} mode, but the run is in {mode} "
+                f"mode, where size means something else. Use --mode {self.mode}, or search again."
+            )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The file format: no absent bounds, and no settings of the other mode."""
+        foreign = [names for mode, names in _MODE_SETTINGS.items() if self.mode not in (None, mode)]
+        return self.model_dump(mode="json", exclude_none=True, exclude=set().union(*foreign))
+
+
+# Written as in a configuration file. The lambda hides the return type, which keeps the schema.
+ConfigFile = Annotated[Config, PlainSerializer(lambda config: config.to_dict())]

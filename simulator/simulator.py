@@ -1,0 +1,279 @@
+"""A workload on a cluster, ready to be run under any policy."""
+
+import os
+import time
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+
+import numpy as np
+
+from queuetune.base.arrays import Flags, Floats
+from queuetune.base.errors import TooSlowError
+from queuetune.simulator.analysis.evaluation import Evaluation, Verdict
+from queuetune.simulator.analysis.intervals import block_intervals
+from queuetune.simulator.analysis.metrics import run_metrics, scored_values, standard_error
+from queuetune.simulator.analysis.stability import StabilityTest, width_classes
+from queuetune.simulator.estimates.initial import (
+    describe_estimates,
+    empty_history,
+    initial_estimates,
+)
+from queuetune.simulator.kernels import memory as worlds
+from queuetune.simulator.kernels.fair_finishes import fair_finishes
+from queuetune.simulator.kernels.rules import Policy, is_wfq, kernel_rules
+from queuetune.simulator.kernels.state import Jobs
+from queuetune.simulator.model.fitting import fit
+from queuetune.simulator.model.kinds import Kinds
+from queuetune.simulator.model.names import BASELINES
+from queuetune.simulator.model.run import Run
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.targets import require_mode
+from queuetune.simulator.model.workload import Workload
+
+_PILOT_PREDICTIONS = 16
+_MODE_NOTICES = {
+    "elastic": "Elastic mode: a job runs on any part of its width.",
+    "gang": "Gang mode: a job holds all of its GPUs or none.",
+}
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Simulator:
+    """Immutable, so any number of threads may use one; runs release the GIL.
+
+    Only the `scored` jobs are predicted and measured. The others still compete for GPUs.
+    """
+
+    def __init__(self, workload: Workload, settings: Settings, scored: slice | None = None) -> None:
+        self.settings = settings = settings.resolved(workload)
+        assert settings.mode
+        assert settings.estimates
+        assert settings.predict_on
+        require_mode(settings.target, settings.mode)
+        workload, fitting_notices = fit(workload, settings)
+        self.workload = workload
+        self.scored = slice(*(scored or slice(None)).indices(len(workload))[:2])
+        self.baselines = BASELINES[settings.mode]
+        self.scaling: Floats = workload.speedup / workload.gpus
+        self.notices = [
+            _MODE_NOTICES[settings.mode],
+            *describe_estimates(workload, settings),
+            *fitting_notices,
+            *_unknown_model_notices(workload, settings),
+        ]
+
+        rigid = settings.mode == "gang"
+        work = workload.duration if rigid else workload.work
+        full_rate = np.ones(len(workload)) if rigid else workload.speedup
+        sources = (settings.estimates, settings.predict_on)
+        estimate, forecast = (
+            initial_estimates(source, workload, settings, work, full_rate) for source in sources
+        )
+        # The kernel's clock starts at zero, where floats are densest.
+        self._origin = float(workload.submit_time[0])
+        self._kinds = Kinds(workload.gpus, workload.model, workload.speedups)
+        self._jobs = worlds.job_table(
+            self._kinds,
+            submit=workload.submit_time - self._origin,
+            full_rate=full_rate,
+            scaling=self.scaling,
+            work=work,
+            estimate=estimate,
+            forecast=forecast,
+        )
+        self._learning = bool({"history", "limit"} & set(sources))
+        self._history = empty_history(workload) if self._learning else worlds.no_history()
+        self._width_class, _ = width_classes(workload.gpus)
+        users = {"": -1}
+        self._user = np.array([users.setdefault(user, len(users) - 1) for user in workload.user])
+
+    def run(
+        self,
+        policy: Policy,
+        predict: bool | Floats = True,
+        effort_limit: int = worlds.NO_EFFORT_LIMIT,
+    ) -> Run:
+        """`predict` may give each job a sampling weight, where 0 means no prediction.
+
+        Raises TooSlowError once the run has cost `effort_limit`.
+        """
+        weights = np.zeros(len(self.workload))
+        weights[self.scored] = predict if np.isscalar(predict) else np.asarray(predict)[self.scored]
+        fair_finish = self.fair_finish
+        began = time.perf_counter()
+        outcome = self.play(policy, weights > 0 if weights.any() else None, effort_limit)
+        seconds = time.perf_counter() - began
+        records = outcome.records
+        if records.tally.effort >= effort_limit:
+            name = policy if isinstance(policy, str) else "This configuration"
+            raise TooSlowError(f"{name} is too slow to simulate on this workload.")
+        window = records.finish[self.scored].max() - self._jobs.submit[self.scored.start]
+        return Run(
+            workload=self.workload,
+            policy=policy,
+            scored=self.scored,
+            queue=outcome.jobs.queue.astype(np.int64),
+            start=records.start + self._origin,
+            finish=records.finish + self._origin,
+            predicted_finish=records.predicted + self._origin,
+            informed_finish=records.informed + self._origin,
+            prediction_weight=weights,
+            fair_finish=fair_finish,
+            preemptions=records.preemptions,
+            wasted_gpu_seconds=records.wasted,
+            utilization=min(
+                float(records.tally.busy / (self.settings.gpus * max(window, 1e-9))), 1
+            ),
+            effort=int(records.tally.effort),
+            seconds=seconds,
+        )
+
+    def measure(self, run: Run, metrics: Sequence[str] = (), intervals: bool = False) -> Evaluation:
+        """The stored metrics and any named in `metrics`, with the verdict."""
+        figures = run_metrics(run, self.settings.gpus, self._width_class, self._user, metrics)
+        predicted = int(np.count_nonzero(run.prediction_weight))
+        exact = predicted == self.scored.stop - self.scored.start
+        sampled = [name for name in ("prederr", "schederr") if f"avg_{name}" in figures]
+        return Evaluation(
+            metrics=figures,
+            verdict=self.verdict(run),
+            exact=exact,
+            predicted_jobs=predicted,
+            standard_errors={
+                f"avg_{name}": standard_error(*scored_values(run, name))
+                for name in ([] if exact else sampled)
+            },
+            intervals=block_intervals(run, metrics) if intervals else {},
+        )
+
+    def verdict(self, run: Run) -> Verdict:
+        return self._stability.verdict(run)
+
+    def evaluate(
+        self,
+        policy: Policy,
+        predict: bool | Floats = True,
+        metrics: Sequence[str] = (),
+        intervals: bool = False,
+    ) -> Evaluation:
+        return self.measure(self.run(policy, predict), metrics, intervals)
+
+    def evaluate_population(
+        self, policies: Iterable[Policy], workers: int | None = None, metrics: Sequence[str] = ()
+    ) -> list[Evaluation]:
+        """Evaluate many policies, by default on all cores. The results keep their order."""
+        with ThreadPoolExecutor(workers or available_cores()) as pool:
+            return list(pool.map(lambda policy: self.evaluate(policy, metrics=metrics), policies))
+
+    def run_within(self, policy: Policy, effort: int) -> Run:
+        """Predict every job if that costs about `effort` or less, else a seeded sample that does.
+
+        Raises TooSlowError if a run with no predictions at all costs more.
+        """
+        count = self.scored.stop - self.scored.start
+        plain = self.run(policy, False, effort)
+        try:
+            pilot = self.run(policy, self.sample(_PILOT_PREDICTIONS), plain.effort + effort)
+        except TooSlowError:
+            return plain
+        affordable = effort * min(count, _PILOT_PREDICTIONS) // max(pilot.effort - plain.effort, 1)
+        if affordable >= count:
+            return self.run(policy)
+        if is_wfq(policy):
+            # Predictions of consecutive jobs share their work, which a sample does not show.
+            try:
+                return self.run(policy, True, plain.effort + effort)
+            except TooSlowError:
+                pass
+        return self.run(policy, self.sample(affordable))
+
+    def evaluate_within(
+        self, policy: Policy, effort: int, metrics: Sequence[str] = (), intervals: bool = False
+    ) -> Evaluation:
+        return self.measure(self.run_within(policy, effort), metrics, intervals)
+
+    def sample(self, size: int) -> Floats:
+        """Prediction weights: one seeded pick from each of `size` runs of consecutive jobs."""
+        first, stop = self.scored.start, self.scored.stop
+        edges = np.linspace(first, stop, min(size, stop - first) + 1).round().astype(int)
+        weights = np.zeros(len(self.workload))
+        weights[np.random.default_rng(0).integers(edges[:-1], edges[1:])] = np.diff(edges)
+        return weights
+
+    def play(
+        self,
+        policy: Policy,
+        predict: Flags | None = None,
+        effort_limit: int = worlds.NO_EFFORT_LIMIT,
+        probe_times: Floats | None = None,
+    ) -> worlds.Outcome:
+        """The kernel's raw results, on a clock that starts at the first arrival."""
+        rules, queues = kernel_rules(policy, self.settings, self._kinds)
+        rules.learning = self._learning
+        rules.estimate_from_history = self.settings.estimates == "history"
+        rules.forecast_from_history = self.settings.predict_on == "history"
+        rules.forecast_is_true = self.settings.predict_on == "exact"
+        return worlds.play(
+            rules,
+            queues,
+            self._jobs if isinstance(policy, str) else self._jobs_on_target,
+            self._history,
+            scored=self.scored,
+            predict=predict,
+            effort_limit=effort_limit,
+            probe_times=np.zeros(0) if probe_times is None else probe_times,
+        )
+
+    @cached_property
+    def fair_finish(self) -> Floats:
+        """Each job's finish under the elastic `fair` policy, with no frictions."""
+        kinds = self._kinds
+        finish: Floats = fair_finishes(
+            self._jobs.submit,
+            self.workload.work.copy(),
+            kinds.of_job,
+            kinds.gpus,
+            kinds.table[kinds.curve],
+            float(self.settings.gpus),
+        )
+        return finish + self._origin
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """What the router sees of each job; infinite if it has no estimate.
+
+        Estimates from history depend on the policy, so those of arrival order stand in.
+        """
+        estimate = self._jobs_on_target.estimate
+        if self.settings.estimates == "history":
+            estimate = self._in_arrival_order.jobs.estimate
+        sizes = estimate * (self.workload.gpus if self.settings.mode == "gang" else 1)
+        return np.where(np.isnan(sizes), np.inf, sizes)
+
+    @cached_property
+    def _jobs_on_target(self) -> Jobs:
+        if self.settings.target != "slurm":
+            return self._jobs
+        # Slurm knows a job's run time only as a limit in whole minutes.
+        return self._jobs._replace(estimate=60 * np.ceil(self._jobs.estimate / 60))
+
+    @cached_property
+    def _in_arrival_order(self) -> worlds.Outcome:
+        return self.play(self.baselines[0])
+
+    @cached_property
+    def _stability(self) -> StabilityTest:
+        finish = self._in_arrival_order.records.finish + self._origin
+        return StabilityTest(self.workload, self.scored.stop, self.settings.gpus, finish)
+
+
+def _unknown_model_notices(workload: Workload, settings: Settings) -> list[str]:
+    unknown = workload.unknown_models()
+    if not unknown or not (workload.speedups or settings.mode == "elastic"):
+        return []
+    shown = ", ".join(unknown[:5]) + (f" and {len(unknown) - 5} more" if len(unknown) > 5 else "")
+    return [f"No speed-up curve for {shown}: those jobs scale linearly."]

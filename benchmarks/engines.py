@@ -21,7 +21,7 @@ import numpy as np
 
 from benchmarks.rival_searches import paper_search, random_search
 from benchmarks.search_command import simulator_for
-from queuetune.optimizer.evaluators import ThreadEvaluator
+from queuetune.optimizer.evaluation.threads import ThreadEvaluator
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.pareto import costs, hypervolume, nondominated
 from queuetune.optimizer.search import Search

@@ -7,11 +7,11 @@ import numpy as np
 from pymoo.algorithms.moo.spea2 import SPEA2, SPEA2Survival
 from pymoo.core.problem import Problem
 
-from queuetune.optimizer.genes import Genes
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.pareto import costs, front
-from queuetune.optimizer.space import Draft, Space
-from queuetune.optimizer.starts import paper_rules
+from queuetune.optimizer.space.drafts import Draft, Space
+from queuetune.optimizer.space.genes import Genes
+from queuetune.optimizer.space.starts import paper_rules
 from queuetune.optimizer.trial import Trial
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.simulator import Simulator

@@ -9,13 +9,13 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from queuetune.optimizer import overtaking
 from queuetune.optimizer.archive import Archive
-from queuetune.optimizer.baselines import Baselines
-from queuetune.optimizer.evaluators import Evaluator
-from queuetune.optimizer.finishing import Finishing
-from queuetune.optimizer.generations import Generations
+from queuetune.optimizer.evaluation import overtaking
+from queuetune.optimizer.evaluation.threads import Evaluator
 from queuetune.optimizer.options import SearchOptions
+from queuetune.optimizer.stages.baselines import Baselines
+from queuetune.optimizer.stages.finishing import Finishing
+from queuetune.optimizer.stages.generations import Generations
 from queuetune.optimizer.state import SearchState
 from queuetune.optimizer.trial import Phase, Progress, Step, Trial
 from queuetune.simulator.experiments.holdout import Split

@@ -6,7 +6,7 @@ from queuetune.optimizer.front import Point
 from queuetune.optimizer.preferences.evidence import Evidence
 from queuetune.optimizer.preferences.preference import Preference
 from queuetune.optimizer.preferences.ranking import Ranking
-from queuetune.optimizer.preferences.spelling import spell_bound
+from queuetune.optimizer.preferences.writing import spell_bound
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.wording import format_metric
 

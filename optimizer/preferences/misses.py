@@ -5,8 +5,8 @@ import numpy as np
 from queuetune.base.arrays import Flags, Floats
 from queuetune.optimizer.preferences.answer import Bound, Relaxation
 from queuetune.optimizer.preferences.preference import Clause, Preference
-from queuetune.optimizer.preferences.spelling import rounded, spell_bound
 from queuetune.optimizer.preferences.table import FigureTable
+from queuetune.optimizer.preferences.writing import rounded, spell_bound
 from queuetune.simulator.analysis.metric_names import Metric
 
 NEAREST = 3

@@ -10,8 +10,8 @@ import numpy as np
 from queuetune.base.arrays import Flags, Floats
 from queuetune.optimizer.preferences.answer import Bound, Goal, Parameter
 from queuetune.optimizer.preferences.request import Operator
-from queuetune.optimizer.preferences.spelling import rounded, spell_bound
 from queuetune.optimizer.preferences.table import FigureTable
+from queuetune.optimizer.preferences.writing import rounded, spell_bound
 
 T = TypeVar("T")
 

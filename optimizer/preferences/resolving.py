@@ -27,7 +27,7 @@ from queuetune.optimizer.preferences.request import (
     Operator,
     Query,
 )
-from queuetune.optimizer.preferences.spelling import rounded, spell_value
+from queuetune.optimizer.preferences.writing import rounded, spell_value
 from queuetune.simulator.analysis.metric_names import Metric, Unit
 
 _LARGEST = 1e18

@@ -150,7 +150,7 @@ def _expected_seconds(db: Database, study: Study, point: Point) -> float:
 
 
 def _measure(db: Database, study: Study, point: Point) -> None:
-    from queuetune.optimizer.tasks import measure
+    from queuetune.optimizer.evaluation.tasks import measure
 
     figures = measure(study_split(db, study.id), point.config, study.options.objectives)
     points.write_queried(db, point, *figures)

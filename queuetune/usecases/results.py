@@ -65,7 +65,7 @@ def front_csv(front: Front) -> str:
 
 def write_to_optuna(db: Database, study_id: int, storage_url: str) -> str:
     """Copy every evaluation to an Optuna storage, and give the name of the study there."""
-    from queuetune.optimizer.optuna_storage import to_optuna
+    from queuetune.optimizer.engines.optuna_storage import to_optuna
 
     with db.read() as connection:
         study = read_study(connection, study_id)

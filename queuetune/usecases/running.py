@@ -14,7 +14,7 @@ from queuetune.storage.records import Study, StudyState
 from queuetune.usecases.studies import get_study, study_split
 
 if TYPE_CHECKING:
-    from queuetune.optimizer.evaluators import Evaluator
+    from queuetune.optimizer.evaluation.threads import Evaluator
 
 Observer = Callable[[Study], None]
 
@@ -34,10 +34,10 @@ class Resources:
 
     def evaluator(self) -> "Evaluator":
         if self.ray is not None:
-            from queuetune.optimizer.ray_evaluator import RayEvaluator
+            from queuetune.optimizer.evaluation.ray import RayEvaluator
 
             return RayEvaluator(self.ray)
-        from queuetune.optimizer.evaluators import ThreadEvaluator
+        from queuetune.optimizer.evaluation.threads import ThreadEvaluator
 
         return ThreadEvaluator(self.workers)
 

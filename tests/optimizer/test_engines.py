@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from queuetune.optimizer.evaluators import Evaluator, ThreadEvaluator
+from queuetune.optimizer.evaluation.threads import Evaluator, ThreadEvaluator
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.pareto import costs, hypervolume
 from tests.support.searches import Record, run_search, small_split, use_few_starts

@@ -6,8 +6,8 @@ import optuna_dashboard
 import pytest
 
 from queuetune.base.errors import ConflictError, InputError
+from queuetune.optimizer.engines.optuna_storage import to_optuna
 from queuetune.optimizer.options import SearchOptions
-from queuetune.optimizer.optuna_storage import to_optuna
 from queuetune.simulator.model.config import Config
 from tests.support.searches import run_search, small_split
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from queuetune.base.errors import InputError
+from queuetune.optimizer.evaluation.ray import RayEvaluator
 from queuetune.optimizer.options import SearchOptions
-from queuetune.optimizer.ray_evaluator import RayEvaluator
 from tests.support.network import free_port
 from tests.support.ray_cluster import ray_cluster
 from tests.support.searches import run_on, run_search, small_split

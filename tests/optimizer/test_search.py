@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 from queuetune.base.errors import InputError
-from queuetune.optimizer import budget, finishing
-from queuetune.optimizer.evaluators import ThreadEvaluator
+from queuetune.optimizer.evaluation import budget
+from queuetune.optimizer.evaluation.threads import ThreadEvaluator
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.pareto import costs
+from queuetune.optimizer.stages import finishing
 from queuetune.simulator.experiments.holdout import split
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from queuetune.optimizer.genes import Genes
 from queuetune.optimizer.options import SearchOptions
-from queuetune.optimizer.rounding import round_weights
-from queuetune.optimizer.space import Draft, Rule, Space
-from queuetune.optimizer.starts import paper_rules, varied_configs
-from queuetune.optimizer.variation import Variation
+from queuetune.optimizer.space.drafts import Draft, Rule, Space
+from queuetune.optimizer.space.genes import Genes
+from queuetune.optimizer.space.rounding import round_weights
+from queuetune.optimizer.space.starts import paper_rules, varied_configs
+from queuetune.optimizer.space.variation import Variation
 from tests.support.searches import small_split
 
 

@@ -4,10 +4,10 @@ import json
 from dataclasses import dataclass, field
 from functools import cache
 
-from queuetune.optimizer import generations
-from queuetune.optimizer.evaluators import ThreadEvaluator
+from queuetune.optimizer.evaluation.threads import ThreadEvaluator
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.search import Search
+from queuetune.optimizer.stages import generations
 from queuetune.optimizer.trial import Step, Trial
 from queuetune.simulator.experiments.holdout import split
 from queuetune.simulator.model.settings import Settings

@@ -11,8 +11,8 @@ from queuetune.optimizer.preferences.answer import UnboundParameterError
 from queuetune.optimizer.preferences.evidence import Evidence
 from queuetune.optimizer.preferences.request import Query
 from queuetune.optimizer.preferences.resolving import resolve
-from queuetune.optimizer.preferences.spelling import rounded, spell_value
 from queuetune.optimizer.preferences.table import FigureTable
+from queuetune.optimizer.preferences.writing import rounded, spell_value
 from tests.support.studies import figures
 
 NAMES = "avg_jct p99_jct p99.9_jct p50_jct avg_prederr p99_prederr avg_fairness min_fairness queues"

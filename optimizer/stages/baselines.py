@@ -3,11 +3,11 @@
 import time
 from concurrent.futures import Future, wait
 
-from queuetune.optimizer.budget import baseline_effort
-from queuetune.optimizer.evaluators import Evaluator
+from queuetune.optimizer.evaluation.budget import baseline_effort
+from queuetune.optimizer.evaluation.tasks import MeasureBaseline
+from queuetune.optimizer.evaluation.threads import Evaluator
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.state import SearchState
-from queuetune.optimizer.tasks import MeasureBaseline
 from queuetune.optimizer.trial import Baseline
 from queuetune.simulator.experiments.holdout import Split
 

@@ -9,7 +9,7 @@ import numpy as np
 from queuetune.base.errors import missing_extra
 from queuetune.optimizer.archive import Archive
 from queuetune.optimizer.options import EngineName
-from queuetune.optimizer.space import Space
+from queuetune.optimizer.space.drafts import Space
 from queuetune.simulator.model.config import Config
 
 
@@ -36,10 +36,10 @@ class Engine(Protocol):
 def engine_named(name: EngineName) -> Callable[[Space], Engine]:
     if name == "optuna":
         require_optuna()
-        from queuetune.optimizer.optuna_engine import OptunaEngine
+        from queuetune.optimizer.engines.optuna import OptunaEngine
 
         return OptunaEngine
-    from queuetune.optimizer.nsga2 import Nsga2Engine
+    from queuetune.optimizer.engines.nsga2 import Nsga2Engine
 
     return Nsga2Engine
 

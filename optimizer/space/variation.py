@@ -7,7 +7,7 @@ from random import Random
 
 import numpy as np
 
-from queuetune.optimizer.space import Draft, Rule, Space
+from queuetune.optimizer.space.drafts import Draft, Rule, Space
 
 Move = Callable[["Variation", Draft], None]
 _FURTHER_MOVE = 0.5

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from queuetune.base.arrays import Floats
-from queuetune.optimizer.budget import prediction_effort
-from queuetune.optimizer.overtaking import guessed_errors
+from queuetune.optimizer.evaluation.budget import prediction_effort
+from queuetune.optimizer.evaluation.overtaking import guessed_errors
+from queuetune.optimizer.evaluation.sampling import predict_within
+from queuetune.optimizer.evaluation.tasks import Outcome
 from queuetune.optimizer.pareto import added_hypervolume, lead, scaled
-from queuetune.optimizer.sampling import predict_within
-from queuetune.optimizer.tasks import Outcome
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.analysis.metrics import per_job, summarise
 from queuetune.simulator.experiments.holdout import Split

@@ -10,7 +10,7 @@ import numpy as np
 
 from queuetune.base.arrays import Flags
 from queuetune.optimizer.options import SearchOptions
-from queuetune.optimizer.rounding import round_down, round_near, round_weights
+from queuetune.optimizer.space.rounding import round_down, round_near, round_weights
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import Backfill, SlurmMapping
 from queuetune.simulator.model.routing import SCALING_TOLERANCE

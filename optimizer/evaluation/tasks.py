@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from queuetune.base.errors import TooSlowError
-from queuetune.optimizer.budget import measuring_overhead
-from queuetune.optimizer.sampling import Predicted, predict_within
+from queuetune.optimizer.evaluation.budget import measuring_overhead
+from queuetune.optimizer.evaluation.sampling import Predicted, predict_within
 from queuetune.optimizer.trial import Baseline
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.experiments.holdout import Split

@@ -8,10 +8,10 @@ import optuna
 from optuna.distributions import BaseDistribution, FloatDistribution
 
 from queuetune.optimizer.archive import Archive
-from queuetune.optimizer.engine import Brood
-from queuetune.optimizer.genes import Genes
+from queuetune.optimizer.engines.base import Brood
 from queuetune.optimizer.pareto import representatives
-from queuetune.optimizer.space import Space
+from queuetune.optimizer.space.drafts import Space
+from queuetune.optimizer.space.genes import Genes
 
 # TPE's time for one proposal grows with its history, so it sees the best trials and the latest.
 _BEST, _LATEST = 12, 100

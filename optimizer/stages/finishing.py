@@ -7,12 +7,16 @@ import numpy as np
 
 from queuetune.base.arrays import Ints
 from queuetune.optimizer.archive import Archive
-from queuetune.optimizer.budget import EFFORT_PER_SECOND, finishing_effort, measuring_overhead
-from queuetune.optimizer.evaluators import Evaluator
+from queuetune.optimizer.evaluation.budget import (
+    EFFORT_PER_SECOND,
+    finishing_effort,
+    measuring_overhead,
+)
+from queuetune.optimizer.evaluation.tasks import Measure, Outcome
+from queuetune.optimizer.evaluation.threads import Evaluator
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.pareto import representatives
 from queuetune.optimizer.state import SearchState
-from queuetune.optimizer.tasks import Measure, Outcome
 from queuetune.optimizer.trial import Trial
 from queuetune.simulator.experiments.holdout import Split
 

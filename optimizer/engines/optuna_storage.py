@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from queuetune.base.errors import ConflictError, InputError
-from queuetune.optimizer.engine import require_optuna
+from queuetune.optimizer.engines.base import require_optuna
 from queuetune.optimizer.trial import Trial
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.model.config import Config
@@ -20,7 +20,7 @@ def to_optuna(
     import optuna
     from sqlalchemy.exc import SQLAlchemyError
 
-    from queuetune.optimizer.optuna_engine import quiet_optuna
+    from queuetune.optimizer.engines.optuna import quiet_optuna
 
     better = [Metric.parse(objective).quantity.higher_is_better for objective in objectives]
     with quiet_optuna(), warnings.catch_warnings():

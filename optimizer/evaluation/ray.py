@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from queuetune.base.errors import InputError, missing_extra
-from queuetune.optimizer.evaluators import Evaluator, Result, Task
+from queuetune.optimizer.evaluation.threads import Evaluator, Result, Task
 from queuetune.simulator.experiments.holdout import Split
 
 _LARGEST_BATCH = 8

@@ -8,16 +8,16 @@ import numpy as np
 
 from queuetune.base.errors import InputError
 from queuetune.optimizer.archive import Archive
-from queuetune.optimizer.budget import measuring_overhead, screening_effort
-from queuetune.optimizer.engine import Brood, engine_named
-from queuetune.optimizer.evaluators import Evaluator
+from queuetune.optimizer.engines.base import Brood, engine_named
+from queuetune.optimizer.evaluation.budget import measuring_overhead, screening_effort
+from queuetune.optimizer.evaluation.screening import Screen
+from queuetune.optimizer.evaluation.tasks import Outcome
+from queuetune.optimizer.evaluation.threads import Evaluator
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.pareto import REFERENCE_MARGIN, hypervolume
-from queuetune.optimizer.screening import Screen
-from queuetune.optimizer.space import Draft, Space
-from queuetune.optimizer.starts import one_queue_configs, varied_configs
+from queuetune.optimizer.space.drafts import Draft, Space
+from queuetune.optimizer.space.starts import one_queue_configs, varied_configs
 from queuetune.optimizer.state import SearchState
-from queuetune.optimizer.tasks import Outcome
 from queuetune.optimizer.trial import StopReason, Trial
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.experiments.holdout import Split

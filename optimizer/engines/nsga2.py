@@ -14,10 +14,10 @@ from pymoo.core.problem import Problem
 
 from queuetune.base.arrays import Ints
 from queuetune.optimizer.archive import Archive
-from queuetune.optimizer.engine import Brood
+from queuetune.optimizer.engines.base import Brood
 from queuetune.optimizer.pareto import representatives
-from queuetune.optimizer.space import Draft, Space
-from queuetune.optimizer.variation import Variation
+from queuetune.optimizer.space.drafts import Draft, Space
+from queuetune.optimizer.space.variation import Variation
 from queuetune.simulator.model.config import Config
 
 _PARENTS_PER_OBJECTIVE = 10

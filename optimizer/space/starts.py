@@ -11,7 +11,7 @@ from scipy.cluster.vq import kmeans2
 from scipy.stats import qmc
 
 from queuetune.base.arrays import Floats, Ints
-from queuetune.optimizer.space import Draft, Rule, Space
+from queuetune.optimizer.space.drafts import Draft, Rule, Space
 from queuetune.simulator.model.config import Config
 
 _CLUSTERED_JOBS, _PAPER_JOBS = 300, 5_000

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from queuetune.optimizer.space import Draft, Rule, Space
+from queuetune.optimizer.space.drafts import Draft, Rule, Space
 from queuetune.simulator.model.config import Config
 
 # This much of a width or scaling gene's range means no bound, which is the usual case.

@@ -1,0 +1,1 @@
+"""Measuring configurations: where, on which jobs, and with how much effort."""

@@ -1,0 +1,1 @@
+"""The stages of a search: baselines, generations and the final measurement."""

@@ -8,28 +8,28 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi.middleware.gzip import GZipMiddleware
 
-from queuetune.api import (
+from queuetune.api import reference
+from queuetune.api.limits import Turns
+from queuetune.api.middleware.access import AccessMiddleware
+from queuetune.api.middleware.bodies import ScreeningMiddleware
+from queuetune.api.middleware.metrics import Metrics
+from queuetune.api.middleware.responses import ResponseMiddleware
+from queuetune.api.problems import handle_errors
+from queuetune.api.routes import (
     cluster_pages,
     clusters,
     events,
     exports,
     health,
     pages,
-    reference,
     results,
     sign_in,
     simulations,
     studies,
     workloads,
 )
-from queuetune.api.access import AccessMiddleware
-from queuetune.api.limits import Turns
-from queuetune.api.metrics import Metrics
-from queuetune.api.problems import handle_errors
-from queuetune.api.responses import ResponseMiddleware
-from queuetune.api.screening import ScreeningMiddleware
+from queuetune.api.server.worker_process import worker_process
 from queuetune.api.settings import ServerSettings
-from queuetune.api.worker_process import worker_process
 from queuetune.storage.database import Database
 
 ROUTERS = (

@@ -7,9 +7,9 @@ from importlib import import_module
 import typer
 
 from queuetune.base.errors import InputError, explain_validation
-from queuetune.cli.groups import expand_groups
+from queuetune.cli.options.groups import expand_groups
 
-# Command name, then `module:function` in this package, in the order that --help lists them.
+# Command name, then `module:function` in commands/, in the order that --help lists them.
 COMMANDS: dict[str, str] = {
     "demo": "demo:demo",
     "inspect": "inspect:inspect",
@@ -50,7 +50,8 @@ def build_app() -> typer.Typer:
     app.callback()(_common_options)
     for name, home in COMMANDS.items():
         module, function = home.split(":")
-        app.command(name)(expand_groups(getattr(import_module(f"{__name__}.{module}"), function)))
+        command = getattr(import_module(f"{__name__}.commands.{module}"), function)
+        app.command(name)(expand_groups(command))
     return app
 
 
@@ -92,7 +93,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _refuse(message: str) -> None:
-    from queuetune.cli.output import printable
+    from queuetune.cli.render.output import printable
 
     print(f"Error: {printable(message)}", file=sys.stderr)
     sys.exit(2)

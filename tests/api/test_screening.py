@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from queuetune.api.screening import MAX_BODY_MB, MAX_JSON_DEPTH
+from queuetune.api.middleware.bodies import MAX_BODY_MB, MAX_JSON_DEPTH
 from tests.support.server import EXAMPLES, problem
 
 JSON = {"Content-Type": "application/json"}

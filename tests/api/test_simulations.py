@@ -38,7 +38,7 @@ def test_an_unclear_request_is_refused(finished):
 
 
 def test_a_run_past_the_limit_is_refused(finished, monkeypatch):
-    monkeypatch.setattr("queuetune.api.simulations.MAX_EFFORT", 10)
+    monkeypatch.setattr("queuetune.api.routes.simulations.MAX_EFFORT", 10)
     problem(simulate(finished, study=1, config=1), 413)
 
 

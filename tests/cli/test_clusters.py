@@ -5,8 +5,8 @@ from typing import get_args
 
 import pytest
 
-from queuetune.cli import clusters as cluster_commands
-from queuetune.cli import jobs as job_commands
+from queuetune.cli.commands import clusters as cluster_commands
+from queuetune.cli.commands import jobs as job_commands
 from queuetune.scheduler.job import JobRequest, Report
 from queuetune.storage.database import Database
 from queuetune.usecases.cluster_setup import ClusterRequest

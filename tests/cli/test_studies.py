@@ -12,7 +12,7 @@ from typing import get_args
 
 import pytest
 
-from queuetune.cli.search_options import SearchFlags
+from queuetune.cli.options.search import SearchFlags
 from queuetune.optimizer.options import EngineName, SearchOptions
 from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database

@@ -1,0 +1,1 @@
+"""The routes. Each only calls a use case."""

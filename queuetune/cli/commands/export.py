@@ -1,0 +1,165 @@
+"""`export` and `check-volcano`."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from queuetune.base.errors import InputError, LimitError
+from queuetune.cli.options.common import AsJson, DatabaseUrl, SettingsOptions
+from queuetune.cli.options.traces import TraceOptions
+from queuetune.cli.render.output import notify, print_json, print_table, say
+from queuetune.simulator.model.names import ExportFormat
+
+if TYPE_CHECKING:
+    from queuetune.exporters.options import ExportOptions
+    from queuetune.exporters.result import Export
+
+_MAX_FILE_BYTES = 1_000_000
+
+
+@dataclass(frozen=True)
+class SiteOptions:
+    """The fields of ExportOptions. Their defaults live there."""
+
+    prefix: Annotated[str | None, Option(help="Starts every name. [default: wfq]")] = None
+    gpu_resource: Annotated[
+        str | None, Option(metavar="NAME", help="[default: nvidia.com/gpu; on Slurm, gpu]")
+    ] = None
+    namespace: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Route this namespace's jobs. Repeatable. [default: default]"),
+    ] = None
+    deadline: Annotated[
+        float | None,
+        Option(metavar="FACTOR", help="Stop a Kubernetes job at this multiple of its estimate."),
+    ] = None
+    webhook_url: Annotated[
+        str | None, Option(metavar="URL", help="The router's address, if outside the cluster.")
+    ] = None
+    volcano_conf: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Your volcano-scheduler.conf or its ConfigMap, to merge into."),
+    ] = None
+
+    def options(self) -> "ExportOptions":
+        from queuetune.exporters.options import ExportOptions
+
+        given = {
+            "prefix": self.prefix,
+            "gpu_resource": self.gpu_resource,
+            "namespaces": [n for names in self.namespace or [] for n in names.split(",")] or None,
+            "deadline": self.deadline,
+            "webhook_url": self.webhook_url,
+            "volcano_conf": read_text(self.volcano_conf) if self.volcano_conf else None,
+        }
+        return ExportOptions.parse({key: val for key, val in given.items() if val is not None})
+
+
+def export(
+    config: Annotated[
+        str, Argument(metavar="CONFIG", help="A stored configuration's id, or a file with --gpus.")
+    ],
+    to: Annotated[ExportFormat, Option(help="The format.")],
+    site: SiteOptions,
+    settings: SettingsOptions,
+    reading: TraceOptions,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Write the files here. [default: only show]")
+    ] = None,
+    trace: Annotated[
+        str | None, Option(metavar="FILE", help="For a file: the jobs to work out figures on.")
+    ] = None,
+    db: DatabaseUrl = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a scheduler's files, with the figures to expect."""
+    from queuetune.simulator.loading import ensure_compiled
+    from queuetune.usecases import export as exporting
+
+    options = site.options()
+    if trace or (config.isdigit() and to != "json"):
+        ensure_compiled(notify)
+    if config.isascii() and config.isdigit():
+        from queuetune.storage.database import Database
+
+        if settings.given() or trace or reading != TraceOptions():
+            raise InputError(
+                "A stored configuration has its study's cluster and workload, so leave out those "
+                "options. For others, export it --to json, and export that file."
+            )
+        result = exporting.export_point(Database(db), int(config[:18]), to, options)
+    else:
+        from queuetune.traces import read_config
+
+        workload = reading.read(trace).workload if trace else None
+        result = exporting.export(
+            read_config(config), to, settings.settings(), workload, options, name=Path(config).name
+        )
+    paths = exporting.write_export(result, out) if out else []
+    if as_json:
+        print_json(result.model_dump(mode="json"))
+    elif to == "json" and not out:
+        say(result.files["config.json"].rstrip())
+    else:
+        _show(result, paths)
+
+
+def check_volcano(
+    file: Annotated[
+        str, Argument(metavar="FILE", help="volcano-scheduler.conf, its ConfigMap, or - for input.")
+    ],
+    as_json: AsJson = False,
+) -> None:
+    """Check a volcano-scheduler.conf. Exits with 1 on findings."""
+    from queuetune.exporters.volcano.check import check_volcano as check
+
+    result = check(read_text(file))
+    if as_json:
+        print_json(result.model_dump(mode="json"))
+    else:
+        for found in sorted([*result.findings, *result.notices], key=lambda found: found.line):
+            say(f"{file}:{found.line}: {found.level}: {found.message}")
+        count = len(result.findings)
+        say(f"{count or 'No'} finding{'' if count == 1 else 's'}.")
+    if result.findings:
+        raise Exit(1)
+
+
+def read_text(path: str) -> str:
+    """A small text file, or standard input for -."""
+    if path == "-":
+        content = sys.stdin.buffer.read(_MAX_FILE_BYTES + 1)
+    else:
+        with Path(path).open("rb") as file:
+            content = file.read(_MAX_FILE_BYTES + 1)
+    if len(content) > _MAX_FILE_BYTES:
+        raise LimitError(f"{path} is over {_MAX_FILE_BYTES:,} bytes. Give a smaller file.")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as that.") from None
+
+
+def _show(result: "Export", paths: list[Path]) -> None:
+    from queuetune.exporters.guide import NO_FIGURES, alternatives_table, figures_table
+
+    say(f"Export of {result.source}; mode: {result.mode}, estimates: {result.estimates}.\n")
+    for table in (figures_table(result), alternatives_table(result)):
+        if table:
+            print_table(*table)
+            say()
+    for text in (None if result.ideal else NO_FIGURES, result.checked, result.diff):
+        if text:
+            say(f"{text.rstrip()}\n")
+    for title, items in (("Warnings", result.warnings), ("Not translated", result.untranslated)):
+        if items:
+            say(f"{title}:\n" + "".join(f"- {item}\n" for item in items))
+    if not paths:
+        say(f"Add --out DIR to write {', '.join(result.files)}.")
+        return
+    say(f"Wrote {', '.join(path.name for path in paths)} to {paths[0].parent}.")
+    if result.apply:
+        say(f"{paths[0].parent / 'README.md'} has the steps to apply and to undo it.")

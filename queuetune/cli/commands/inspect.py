@@ -1,0 +1,82 @@
+"""`queuetune inspect`: what was read from a trace."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from queuetune.cli.options.common import AsJson
+from queuetune.cli.options.traces import TraceArgument, TraceOptions
+from queuetune.cli.render.output import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from queuetune.traces import TraceSummary
+
+
+def inspect(
+    trace: TraceArgument,
+    reading: TraceOptions,
+    gpus: Annotated[
+        int | None, Option(min=1, max=10**6, help="Give the offered load on this many GPUs.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say what was read from a trace, and what was skipped."""
+    summary = reading.read(trace, quiet=True).summary(gpus)
+    if as_json:
+        print_json(summary.model_dump(mode="json"))
+        return
+    for label, text in _facts(summary).items():
+        say(f"{label:<14}{text}")
+    for title, bands in (("Width", summary.widths), ("Size", summary.sizes)):
+        say()
+        rows = (
+            (
+                band.label,
+                f"{band.jobs:,}",
+                f"{band.jobs / summary.jobs:.1%}",
+                f"{band.gpu_seconds / summary.gpu_seconds:.1%}",
+            )
+            for band in bands
+        )
+        print_table((title, "Jobs", "Of jobs", "Of GPU time"), rows)
+    if summary.skipped:
+        say()
+        skipped = ((why, summary.skipped_at[why], f"{n:,}") for why, n in summary.skipped.items())
+        print_table(("Skipped", "At", "Rows"), skipped, text_columns=2)
+    notes = [f"Assumed: {text}" for text in summary.assumptions]
+    notes += [f"Warning: {text}" for text in summary.warnings]
+    if notes:
+        say("\n" + "\n".join(notes))
+
+
+def _facts(summary: "TraceSummary") -> dict[str, str]:
+    from queuetune.simulator.wording import format_duration, format_size
+
+    users = f" from {summary.users:,} user{'s' * (summary.users > 1)}" if summary.users else ""
+    facts = {
+        "Format": summary.format,
+        "Jobs": f"{summary.jobs:,}{users}",
+        "Submitted": f"{summary.first_submit} to {summary.last_submit} "
+        f"({format_duration(summary.span_seconds)})",
+        "GPU time": format_size(summary.gpu_seconds),
+    }
+    if summary.partitions:
+        partitions = (f"{name} ({jobs:,})" for name, jobs in summary.partitions.items())
+        facts["Partitions"] = ", ".join(partitions)
+    if summary.median_limit_used is not None:
+        facts["Time limits"] = (
+            f"on {summary.jobs_with_limits / summary.jobs:.0%} of jobs; the median job uses "
+            f"{summary.median_limit_used:.0%} of its limit"
+        )
+    facts["Widest job"] = _gpus(summary.widest_job)
+    if summary.peak_gpus is not None:
+        facts["Peak in use"] = _gpus(summary.peak_gpus)
+    if summary.offered_load is not None:
+        facts["Offered load"] = f"{summary.offered_load:.0%} of {_gpus(summary.gpus)}"
+    basis = "the trace records no starts" if summary.peak_gpus is None else "from the peak"
+    facts["Cluster size"] = f"if you do not know it, try --gpus {summary.suggested_gpus} ({basis})"
+    return facts
+
+
+def _gpus(count: float) -> str:
+    return f"{count:,.10g} GPU{'' if count == 1 else 's'}"

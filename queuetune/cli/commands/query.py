@@ -1,0 +1,85 @@
+"""`query`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from queuetune.base.errors import InputError
+from queuetune.cli.options.common import AsJson, DatabaseUrl
+from queuetune.cli.options.search import StudyArgument
+from queuetune.cli.render.output import print_json, say
+
+if TYPE_CHECKING:
+    from queuetune.optimizer.preferences.answer import Answer
+
+
+def query(
+    study: StudyArgument,
+    text: Annotated[
+        str,
+        Argument(metavar="TEXT", help='Such as "prederr <= 5% and jct <= 1.5x minimize p99_jct".'),
+    ],
+    param: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="A parameter's value, such as θ=0.8. Repeatable."),
+    ] = None,
+    limit: Annotated[int, Option(help="List this many matches.")] = 10,
+    offset: Annotated[int, Option(help="Skip this many matches.")] = 0,
+    db: DatabaseUrl = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find a study's best point within your bounds."""
+    from queuetune.storage.database import Database
+    from queuetune.usecases.query import query as ask
+    from queuetune.usecases.studies import get_study
+
+    database = Database(db)
+    answer = ask(database, study, text, _parameters(param or []), limit=limit, offset=offset)
+    if as_json:
+        print_json(answer.model_dump(mode="json"))
+        return
+    stored = get_study(database, study)
+    print_answer(answer, stored.options.objectives)
+    if best := answer.best or (answer.schederr and answer.schederr.best):
+        to = stored.settings.target or "volcano"
+        say(f"Export it with: queuetune export {best.id} --to {to} --out queues")
+
+
+def print_answer(answer: "Answer", objectives: tuple[str, ...], *, others: bool = True) -> None:
+    from queuetune.cli.render.front_tables import paragraph, print_figures, print_point
+
+    asked = list(dict.fromkeys([answer.goal.metric, *(bound.metric for bound in answer.bounds)]))
+    say(f"Read as: {answer.reading}\n")
+    for notice in answer.notices:
+        paragraph(notice)
+        say()
+    if best := answer.best:
+        also = " It also meets the query on the held-out jobs." if answer.holds_out else ""
+        say(
+            f"{answer.match_count:,} of {answer.considered:,} points match. "
+            f"The best is point {best.id}.{also}\n"
+        )
+        print_point(best, list(dict.fromkeys([*asked, *objectives])), brief=True)
+    if others and any(match != best for match in answer.matches):
+        say("Matches:")
+        print_figures(answer.matches, asked, {best.id: "best"} if best else {})
+    if answer.nearest:
+        say(f"None of {answer.considered:,} points matches. The nearest:\n")
+        print_figures(answer.nearest, asked, {})
+        for relaxation in answer.relaxations:
+            say(relaxation.message)
+    if answer.schederr:
+        say("\nThe same query on schederr, the part of the error that the queues cause.")
+        print_answer(answer.schederr, objectives, others=others)
+
+
+def _parameters(assignments: list[str]) -> dict[str, str]:
+    parameters = {}
+    for assignment in assignments:
+        name, _, value = (part.strip() for part in assignment.partition("="))
+        if not name or not value:
+            raise InputError(f"Write --param as NAME=VALUE, such as θ=0.8, not {assignment!r}.")
+        if name in parameters:
+            raise InputError(f"The parameter {name} is given twice. Keep one.")
+        parameters[name] = value
+    return parameters

@@ -1,0 +1,142 @@
+"""`studies` and `show`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from queuetune.base.errors import InputError
+from queuetune.cli.options.common import AsJson, DatabaseUrl
+from queuetune.cli.options.search import StudyArgument
+from queuetune.cli.render.output import notify, print_json, print_table, say
+
+if TYPE_CHECKING:
+    from queuetune.storage.database import Database
+    from queuetune.storage.paging import Page
+    from queuetune.storage.records import Study
+
+
+def studies(
+    limit: Annotated[int, Option(help="List this many.")] = 20,
+    offset: Annotated[int, Option(help="Skip this many of the newest.")] = 0,
+    cancel: Annotated[
+        int | None, Option(metavar="STUDY", help="First stop this study, keeping its results.")
+    ] = None,
+    delete: Annotated[
+        int | None,
+        Option(
+            metavar="STUDY", help="First delete this study, and its jobs if no other uses them."
+        ),
+    ] = None,
+    db: DatabaseUrl = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the stored studies; cancel or delete one."""
+    from queuetune.storage.database import Database
+    from queuetune.usecases.studies import cancel_study, list_studies
+
+    database = Database(db)
+    if cancel is not None:
+        cancel_study(database, cancel)
+        notify(f"Cancelled study {cancel}. Go on with: queuetune resume {cancel}")
+    if delete is not None:
+        _delete(database, delete)
+    page = list_studies(database, limit, offset)
+    if as_json:
+        print_json(page.model_dump(mode="json"))
+    elif page.total:
+        _print_studies(database, page)
+    else:
+        say(f"There is no study in {database}. Start one with: queuetune optimize TRACE --gpus N")
+
+
+def show(
+    study: StudyArgument,
+    point: Annotated[
+        int | None, Option(metavar="ID", help="Show this point's queues and figures.")
+    ] = None,
+    everything: Annotated[bool, Option("--all", help="List every point of the front.")] = False,
+    csv: Annotated[Path | None, Option(metavar="FILE", help="Also write the front as CSV.")] = None,
+    optuna: Annotated[
+        str | None, Option(metavar="URL", help="Also copy every evaluation to an Optuna storage.")
+    ] = None,
+    db: DatabaseUrl = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show a study's front, or one point in full."""
+    from queuetune.cli.render.front_tables import print_front, print_next_steps, print_point
+    from queuetune.storage.database import Database
+    from queuetune.usecases import results
+    from queuetune.usecases.studies import get_study
+
+    database = Database(db)
+    stored, front = get_study(database, study), results.get_front(database, study)
+    chosen = None if point is None else results.get_point(database, point)
+    if chosen and chosen.study != study:
+        raise InputError(f"Point {point} belongs to study {chosen.study}. Give that study's id.")
+    if csv:
+        csv.write_text(results.front_csv(front), encoding="utf-8")
+        notify(f"Wrote {csv}.")
+    if optuna:
+        name = results.write_to_optuna(database, study, optuna)
+        notify(f"Wrote the Optuna study {name!r}. optuna-dashboard opens that storage.")
+    if as_json:
+        print_json((chosen or front).model_dump(mode="json"))
+    elif chosen:
+        say(f"Point {chosen.id} of study {study}, {'on' if chosen.on_front else 'off'} the front\n")
+        print_point(chosen, front.objectives)
+    else:
+        for notice in stored.notices:
+            notify(notice)
+        print_front(stored, front, everything=everything)
+        print_next_steps(stored, front)
+
+
+def _delete(database: "Database", study_id: int) -> None:
+    from queuetune.base.errors import ConflictError
+    from queuetune.usecases.studies import delete_study, get_study
+    from queuetune.usecases.workloads import delete_workload
+
+    workload = get_study(database, study_id).workload
+    delete_study(database, study_id)
+    try:
+        delete_workload(database, workload)
+    except ConflictError:
+        notify(f"Deleted study {study_id}. Its workload stays, since another study uses it.")
+    else:
+        notify(f"Deleted study {study_id} and its workload.")
+
+
+def _print_studies(database: "Database", page: "Page[Study]") -> None:
+    from queuetune.simulator.wording import format_duration
+    from queuetune.usecases.studies import interrupted_studies
+
+    interrupted = interrupted_studies(database)
+    rows = []
+    for study in page.items:
+        progress, state = study.progress, str(study.state)
+        if study.id in interrupted:
+            state = "interrupted"
+        elif study.state == "running" and progress:
+            state += f" {progress.fraction:.0%}"
+        rows.append(
+            [
+                str(study.id),
+                study.name,
+                state,
+                f"{study.created_at.astimezone():%Y-%m-%d %H:%M}",
+                str(study.settings.mode),
+                f"{study.settings.gpus:,}",
+                f"{study.evaluations:,}",
+                str(progress.front_size) if progress else "",
+                format_duration(progress.seconds) if progress else "",
+            ]
+        )
+    headers = ["id", "name", "state", "created", "mode", "GPUs", "tried", "front", "took"]
+    print_table(headers, rows, text_columns=5)
+    if (older := page.total - page.offset - len(rows)) > 0:
+        say(f"\n{older:,} older: queuetune studies --offset {page.offset + len(rows)}")
+    for study_id in interrupted:
+        say(
+            f"\nThe process that ran study {study_id} died. Go on with: queuetune resume {study_id}"
+        )

@@ -1,0 +1,27 @@
+"""`worker`."""
+
+from queuetune.cli.options.common import DatabaseUrl
+from queuetune.cli.options.search import RayAddress, Workers
+
+
+def worker(workers: Workers = None, ray: RayAddress = None, db: DatabaseUrl = None) -> None:
+    """Run queued studies, and those whose process died."""
+    import logging
+    import signal
+    import threading
+
+    from queuetune.base.logs import configure_logs
+    from queuetune.simulator.loading import ensure_compiled
+    from queuetune.storage.database import Database
+    from queuetune.usecases.worker import Worker
+
+    configure_logs()
+    log = logging.getLogger(__name__)
+    with Database(db) as database:
+        runner = Worker(database, workers, ray)
+        ensure_compiled(log.info)
+        stop = threading.Event()
+        for ending in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(ending, lambda *_: stop.set())
+        log.info("Waiting for studies in %s. Ctrl-C hands a running one back.", database)
+        runner.run(stop)

@@ -1,0 +1,92 @@
+"""Options of the commands for live clusters."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from queuetune.base.errors import InputError
+from queuetune.cli.options.common import DatabaseUrl
+
+if TYPE_CHECKING:
+    from queuetune.cli.cluster_client import ClusterClient
+    from queuetune.usecases.clusters import Clusters
+
+ClusterArgument = Annotated[str, Argument(metavar="CLUSTER", help="The cluster's name.")]
+JobArgument = Annotated[int, Argument(metavar="JOB", help="The job's id.")]
+
+
+@dataclass(frozen=True)
+class Where:
+    """A server, or else the database itself."""
+
+    server: Annotated[
+        str | None,
+        Option(
+            envvar="QUEUETUNE_SERVER",
+            metavar="URL",
+            help="Ask this server, with the token in QUEUETUNE_TOKEN, instead of the database.",
+        ),
+    ] = None
+    db: DatabaseUrl = None
+
+    def open(self) -> "Clusters | ClusterClient":
+        if self.server:
+            from queuetune.cli.cluster_client import ClusterClient
+
+            return ClusterClient(self.server)
+        from queuetune.cli.render.output import notify
+        from queuetune.simulator.loading import ensure_compiled
+        from queuetune.storage.database import Database
+        from queuetune.usecases.clusters import Clusters
+
+        database = Database(self.db)
+        ensure_compiled(notify)
+        return Clusters(database)
+
+
+@dataclass(frozen=True)
+class DemandOptions:
+    """What a job needs, and for how long."""
+
+    gpus: Annotated[float, Option(help="The job's width.")] = 1
+    duration: Annotated[
+        str | None, Option(metavar="TIME", help="Expected run time at that width, such as 90min.")
+    ] = None
+    work: Annotated[str | None, Option(metavar="TIME", help="Or expected run time on one GPU.")] = (
+        None
+    )
+    time_limit: Annotated[
+        str | None, Option(metavar="TIME", help="The longest that it may run.")
+    ] = None
+    model: Annotated[str, Option(help="Names its speed-up curve.")] = ""
+    user: Annotated[str, Option(help="With --name, picks the earlier runs to learn from.")] = ""
+    name: Annotated[str, Option(help="The job's name.")] = ""
+    after: Annotated[
+        list[int] | None, Option(metavar="JOB", help="Wait for this job to finish. Repeatable.")
+    ] = None
+
+    def fields(self) -> dict[str, Any]:
+        return {
+            "gpus": self.gpus,
+            "duration": _seconds("--duration", self.duration),
+            "work": _seconds("--work", self.work),
+            "time_limit": _seconds("--time-limit", self.time_limit),
+            "model": self.model,
+            "user": self.user,
+            "name": self.name,
+            "dependencies": self.after or (),
+        }
+
+
+def _seconds(option: str, text: str | None) -> float | None:
+    if text is None:
+        return None
+    from queuetune.traces.cells.durations import parse_duration
+
+    try:
+        return parse_duration(text.strip().lower(), float, unit=1.0, pair_unit=None)
+    except (ValueError, OverflowError):
+        raise InputError(
+            f"Cannot read {option} {text!r}. Give seconds, or a time such as 90min, 2h or 1:30:00."
+        ) from None

@@ -1,0 +1,148 @@
+"""Clusters, quotes and jobs, for a person to read."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from queuetune.cli.render.output import print_table, say
+from queuetune.scheduler.views import ClusterView, JobView, Quote
+from queuetune.simulator.wording import (
+    format_duration,
+    format_metric,
+    format_number,
+    format_percent,
+)
+
+_LAST_DATE = 32_503_680_000  # The year 3000.
+_BASES = {
+    "cluster": "The 90% time is calibrated on this cluster's jobs.",
+    "study": "The 90% time is calibrated on the study's simulation, until more jobs have run.",
+    "default": "The 90% time is a cautious guess, until more jobs like this one have run.",
+}
+
+
+def print_cluster(cluster: ClusterView) -> None:
+    origin = f", configured from point {cluster.point}" if cluster.point else ""
+    kind = "runs its jobs on Ray" if cluster.backend == "ray" else "is advisory"
+    say(f"Cluster {cluster.name} {kind}: {cluster.gpus:,} GPUs, {cluster.mode} mode{origin}.\n")
+    print_table(
+        ("Queue", "Takes", "Share", "GPUs", "Running", "Waiting"),
+        (
+            (
+                queue.name,
+                queue.description,
+                format_percent(queue.share),
+                format_number(queue.allocation),
+                f"{queue.running:,}",
+                f"{queue.waiting:,}",
+            )
+            for queue in cluster.queues
+        ),
+        text_columns=2,
+    )
+
+
+def print_clusters(clusters: Sequence[ClusterView]) -> None:
+    print_table(
+        ("Cluster", "Backend", "Mode", "GPUs", "In use", "Queues", "Running", "Waiting"),
+        (
+            (
+                cluster.name,
+                cluster.backend,
+                cluster.mode,
+                *map(format_number, (cluster.gpus, cluster.gpus_in_use, len(cluster.queues))),
+                *map(format_number, (cluster.running, cluster.waiting)),
+            )
+            for cluster in clusters
+        ),
+        text_columns=3,
+    )
+
+
+def print_quote(quote: Quote) -> None:
+    now = quote.predicted_finish - quote.predicted_jct
+    print_table(
+        ("GPUs", "Queue", "Starts in", "Finishes in", "90% within", "Finishes at"),
+        (
+            (
+                f"{one.gpus:g}",
+                one.queue,
+                _span(one.predicted_start - now),
+                format_duration(one.predicted_jct),
+                format_duration(one.p90_jct),
+                _moment(one.predicted_finish),
+            )
+            for one in (quote, *quote.alternatives)
+        ),
+        text_columns=2,
+    )
+    say()
+    if quote.waiting_for:
+        say(quote.waiting_for.message)
+    say(_BASES[quote.p90_basis])
+
+
+def print_jobs(jobs: Sequence[JobView]) -> None:
+    print_table(
+        ("Job", "Name", "Queue", "State", "GPUs", "Promised", "Finish", "90% by", "Note"),
+        (
+            (
+                str(job.id),
+                job.name,
+                job.queue,
+                job.state,
+                _gpus(job),
+                _moment(job.promised_finish),
+                _moment(job.ended or job.predicted_finish),
+                _moment(job.p90_finish),
+                _note(job),
+            )
+            for job in jobs
+        ),
+        text_columns=9,
+    )
+
+
+def print_job(job: JobView) -> None:
+    name = f" ({job.name})" if job.name else ""
+    say(f"Job {job.id}{name}, queue {job.queue}: {job.state}. {_note(job)}".rstrip())
+    times = [
+        ("Started", job.started),
+        ("Predicted start", job.predicted_start),
+        ("Ended", job.ended),
+        ("Predicted finish", job.predicted_finish),
+        ("90% by", job.p90_finish),
+    ]
+    if _moment(job.promised_finish) != _moment(job.predicted_finish):
+        times.append(("First promised", job.promised_finish))
+    for label, time in times:
+        if time is not None:
+            say(f"  {label:<17}{_moment(time)}")
+    if job.attempts > 1 or job.preemptions or job.handbacks:
+        counts = f"preempted {job.preemptions}, handed back {job.handbacks}"
+        say(f"  {'Attempts':<17}{job.attempts} ({counts})")
+
+
+def _gpus(job: JobView) -> str:
+    return f"{job.held:.3g} of {job.gpus:g}" if 0 < job.held < job.gpus else f"{job.gpus:g}"
+
+
+def _note(job: JobView) -> str:
+    if job.state == "running":
+        return f"About {job.progress:.0%} done."
+    if job.prederr is not None:
+        return f"The promise was off by {format_metric('prederr', job.prederr)}."
+    return job.waiting_for.message if job.waiting_for else job.reason or ""
+
+
+def _span(seconds: float) -> str:
+    return format_duration(seconds) if seconds > 0.01 else "now"
+
+
+def _moment(time: float | None) -> str:
+    """In the local zone."""
+    if time is None:
+        return "–"
+    if time > _LAST_DATE:
+        return "never"
+    moment = datetime.fromtimestamp(time)
+    return f"{moment:%H:%M:%S}" if moment.date() == datetime.now().date() else f"{moment:%F %R}"

@@ -1,0 +1,202 @@
+"""Fronts and points as tables and sentences. Commands import this only when they print."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+
+from queuetune.cli.render.output import print_table, say
+from queuetune.optimizer.front import HIGHLIGHT_LABELS, BaselinePoint, Figures, Front, Point
+from queuetune.simulator.analysis.metric_names import Metric
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.wording import (
+    describe_jobs,
+    describe_rules,
+    format_duration,
+    format_metric,
+    format_percent,
+)
+from queuetune.storage.records import Study
+
+_SHOWN_POINTS = 12
+_STOPS = {
+    "evaluations": "it used all its evaluations",
+    "time": "its time was up",
+    "stall": "the front had stopped improving",
+}
+_USUAL_METRICS = (
+    *("avg_jct", "p99_jct", "avg_wait", "avg_prederr", "p99_prederr", "avg_schederr"),
+    *("avg_fairness", "worst_class_jct", "worst_user_fairness", "utilization", "preemptions"),
+)
+
+
+def paragraph(text: str) -> None:
+    say(textwrap.fill(text, 100, break_long_words=False, break_on_hyphens=False))
+
+
+def print_front(study: Study, front: Front, *, everything: bool = False) -> None:
+    say()
+    paragraph(_headline(study))
+    if not front.front:
+        return
+    labels: dict[int, str] = {}
+    for highlight, point_id in front.highlights.items():
+        before = f"{labels[point_id]}, " if point_id in labels else ""
+        labels[point_id] = before + HIGHLIGHT_LABELS[highlight]
+    shown = front.front if everything else _thinned(front.front, labels)
+    say()
+    print_figures([*shown, *front.baselines], front.objectives, labels)
+    if len(shown) < len(front.front):
+        say(
+            f"These are {len(shown)} of the front's {len(front.front)} points. "
+            f"`queuetune show {study.id} --all` lists every one."
+        )
+
+
+def print_figures(
+    rows: Sequence[Point | BaselinePoint], metrics: Sequence[str], labels: Mapping[int, str]
+) -> None:
+    """Each metric on the searched jobs, and beside it on the held-out ones."""
+    held_out = any(row.holdout for row in rows)
+    flagged = any(map(_stability, rows))
+    metrics = [name for name in metrics if name != "queues"]
+    headers = ["", "id", "queues"]
+    for name in metrics:
+        # On two lines, so that three objectives fit a terminal.
+        headers += ["\n".join(name.rsplit("_", 1)), "held\nout"][: 1 + held_out]
+    table = []
+    for row in rows:
+        if isinstance(row, Point):
+            cells = [labels.get(row.id, ""), str(row.id), str(len(row.config.queues))]
+        else:
+            cells = [f"  {row.name}", "", ""]
+        for name in metrics:
+            cells += [_searched(row, name), _held_out(row, name)][: 1 + held_out]
+        table.append([*cells, _stability(row)] if flagged else cells)
+    point_count = sum(isinstance(row, Point) for row in rows)
+    if point_count < len(rows):
+        table[point_count:point_count] = [[""], ["baselines"]]
+    print_table([*headers, "stability"] if flagged else headers, table)
+    say()
+    if any(cell.startswith("~") for cells in table for cell in cells):
+        say("~ is from a sample of the jobs, and ± is its standard error.")
+    first_of_each = {_stability(row): row for row in reversed(rows) if _stability(row)}
+    for warning, row in sorted(first_of_each.items()):
+        who = f"point {row.id}" if isinstance(row, Point) else row.name
+        verdict = (warning.endswith("later") and row.holdout_verdict) or row.verdict
+        paragraph(f"{warning.capitalize()} (such as {who}): {verdict.message}")
+
+
+def print_point(point: Point, metrics: Sequence[str], *, brief: bool = False) -> None:
+    """Its queues, and its figures with their intervals: `metrics`, and unless brief, more."""
+    config = point.config
+    print_table(
+        ["queue", "takes", "share"],
+        [
+            [queue.name, describe_jobs(config, index), format_percent(share)]
+            for index, (queue, share) in enumerate(zip(config.queues, config.shares, strict=True))
+        ],
+        text_columns=2,
+    )
+    say(f"\n{_mode_settings(config)}")
+    paragraph(" ".join(describe_rules(config, point.target)))
+    say("")
+    names = dict.fromkeys([*metrics, *([] if brief else _USUAL_METRICS)])
+    headers = ["metric", "searched jobs", "95% interval", "held-out jobs", "95% interval"]
+    rows = [
+        [
+            name,
+            _searched(point, name),
+            _interval(name, point.intervals),
+            _held_out(point, name),
+            _interval(name, point.holdout_intervals),
+        ]
+        for name in names
+        if name in point.metrics and name != "queues"
+    ]
+    if point.holdout is None:
+        headers, rows = ["metric", "value", "95% interval"], [row[:3] for row in rows]
+    print_table(headers, rows)
+    say()
+    if not brief:
+        paragraph(f"Stability: {point.verdict.message or point.verdict.state}")
+        if point.holdout_verdict and point.holdout_verdict.state != point.verdict.state:
+            paragraph(f"On the held-out jobs: {point.holdout_verdict.message}")
+
+
+def print_next_steps(study: Study, front: Front) -> None:
+    if not front.front:
+        return
+    point = front.highlights["balanced"]
+    print_commands(
+        "Next:",
+        {
+            f'query {study.id} "prederr <= 5%"': "the fastest point within your bounds",
+            f"show {study.id} --point {point}": "a point's queues and figures",
+            f"report {study.id}": "plots, in one HTML file",
+            f"export {point} --to {study.settings.target or 'volcano'} --out queues": (
+                "files for your scheduler"
+            ),
+        },
+    )
+
+
+def print_commands(title: str, purposes: Mapping[str, str]) -> None:
+    say(f"\n{title}")
+    width = max(map(len, purposes))
+    for command, purpose in purposes.items():
+        say(f"  queuetune {command:<{width}}  # {purpose}")
+
+
+def _headline(study: Study) -> str:
+    settings, progress = study.settings, study.progress
+    rules = f", under {settings.target.title()}'s rules" if settings.target else ""
+    text = f"Study {study.id}, {study.name}: {settings.gpus:,} GPUs in {settings.mode} mode{rules}."
+    if progress:
+        text += f" It tried {study.evaluations:,} configurations in "
+        text += format_duration(progress.seconds)
+        done = study.state == "done" and progress.stopped_by
+        text += f", until {_STOPS[done]}." if done else "."
+    if study.state != "done":
+        text += f" It failed: {study.error}" if study.error else f" It is {study.state}."
+    return text
+
+
+def _thinned(points: Sequence[Point], labels: Mapping[int, str]) -> list[Point]:
+    """The named points, and others evenly along the front."""
+    others = [point.id for point in points if point.id not in labels]
+    room = min(_SHOWN_POINTS - len(labels), len(others))
+    kept = {others[(2 * rank + 1) * len(others) // (2 * room)] for rank in range(room)}
+    return [point for point in points if point.id in kept or point.id in labels]
+
+
+def _searched(figures: Figures, metric: str) -> str:
+    text = _figure(metric, figures.metrics, figures.exact)
+    error = figures.standard_errors.get(metric)
+    return f"{text} ±{error:.2g}" if error and not figures.exact else text
+
+
+def _held_out(figures: Figures, metric: str) -> str:
+    return _figure(metric, figures.holdout or {}, bool(figures.holdout_exact))
+
+
+def _figure(metric: str, values: Mapping[str, float], exact: bool) -> str:
+    sampled = metric in values and not exact and Metric.parse(metric).quantity.needs_predictions
+    return ("~" if sampled else "") + format_metric(metric, values.get(metric))
+
+
+def _interval(metric: str, intervals: Mapping[str, tuple[float, float]]) -> str:
+    return " to ".join(format_metric(metric, end) for end in intervals.get(metric, ()))
+
+
+def _stability(figures: Figures) -> str:
+    """Blank if there is nothing to warn of."""
+    if not figures.verdict.feasible:
+        return "ruled out"
+    if figures.holdout_verdict and not figures.holdout_verdict.feasible:
+        return "unstable later"
+    return "backlog grew" if figures.verdict.state in ("overload", "starvation") else ""
+
+
+def _mode_settings(config: Config) -> str:
+    data = config.to_dict()
+    names = [name for name in data if name not in ("version", "mode", "estimates", "queues")]
+    return "Settings: " + ", ".join(f"{name} {str(data[name]).lower()}" for name in names)

@@ -1,0 +1,88 @@
+"""Shows a running study on standard error: a bar on a terminal, else a line now and then."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from typer import Exit
+
+from queuetune.cli.render.output import notify
+
+if TYPE_CHECKING:
+    from queuetune.storage.records import Study
+
+_LOG_SECONDS = 15
+_PHASES = {
+    "baselines": "Measuring baselines",
+    "search": "Searching",
+    "measuring": "Measuring the front",
+    "done": "Done",
+}
+
+
+@contextmanager
+def watching() -> Iterator[Callable[["Study"], None]]:
+    """Gives a study's observer. If the study is cut short, says how to go on."""
+    from sqlalchemy.exc import OperationalError
+
+    display = _Display()
+    try:
+        yield display.update
+    except (KeyboardInterrupt, OperationalError) as error:
+        display.close()
+        if isinstance(error, OperationalError):
+            notify(f"Error: the database failed: {str(error.orig).strip()}")
+        if study := display.study_id:
+            notify(f"Stopped; nothing stored is lost. Go on with: queuetune resume {study}")
+        raise Exit(130 if isinstance(error, KeyboardInterrupt) else 1) from None
+    finally:
+        display.close()
+
+
+class _Display:
+    def __init__(self) -> None:
+        from rich import progress
+        from rich.console import Console
+
+        self.study_id: int | None = None
+        self._told: set[str] = set()
+        self._logged_at = time.monotonic()
+        self._on_terminal = sys.stderr.isatty()
+        self._bar = progress.Progress(
+            progress.TextColumn("{task.description:<19}"),
+            progress.BarColumn(bar_width=20),
+            progress.TaskProgressColumn(),
+            progress.TextColumn("{task.fields[counts]}"),
+            progress.TimeElapsedColumn(),
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+            refresh_per_second=4,
+        )
+        self._task = self._bar.add_task("Starting", total=1, counts="")
+
+    def update(self, study: "Study") -> None:
+        for notice in study.notices:
+            if notice not in self._told:
+                self._told.add(notice)
+                notify(notice)
+        if self.study_id is None:
+            self.study_id = study.id
+            notify(f"Study {study.id} is running. Ctrl-C stops it and keeps its results.")
+            if self._on_terminal:
+                self._bar.start()
+        elif progress := study.progress:
+            phase = _PHASES[progress.phase]
+            counts = f"{progress.evaluations:,} tried, {progress.front_size} on the front"
+            self._bar.update(
+                self._task, description=phase, completed=progress.fraction, counts=counts
+            )
+            if not self._on_terminal and time.monotonic() > self._logged_at + _LOG_SECONDS:
+                self._logged_at = time.monotonic()
+                notify(f"{phase}, {progress.fraction:.0%}: {counts}")
+
+    def close(self) -> None:
+        if self._bar.live.is_started:
+            self._bar.stop()

@@ -10,7 +10,7 @@ from queuetune.api.dependencies import Db, Server
 from queuetune.api.settings import ServerSettings
 from queuetune.base.errors import InputError
 from queuetune.optimizer.options import SearchOptions
-from queuetune.usecases.studies import count_studies
+from queuetune.usecases.searching.studies import count_studies
 
 MAX_HEAVY_REQUESTS = 4
 

@@ -15,7 +15,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from queuetune.base.errors import InputError
-from queuetune.scheduler.ray_address import check_address
+from queuetune.scheduler.ray.address import check_address
 
 MIN_TOKEN_LENGTH = 16
 _MAKE_A_TOKEN = "export QUEUETUNE_ADMIN_TOKENS=$(openssl rand -hex 32)"

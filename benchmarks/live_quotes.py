@@ -8,14 +8,14 @@ from pathlib import Path
 import httpx2
 import numpy as np
 
-from queuetune.scheduler.calibration import groups
 from queuetune.scheduler.job import JobRequest, Promise
+from queuetune.scheduler.predictions.calibration import groups
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import Mode
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
-from queuetune.storage.cluster_store import ClusterStore
 from queuetune.storage.database import Database
+from queuetune.storage.live.store import ClusterStore
 from queuetune.traces import read_config, read_speedups, read_trace
 from tests.support.replay import cluster_spec, requests
 from tests.support.server import serve

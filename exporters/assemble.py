@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from queuetune.exporters import kueue
 from queuetune.exporters.figures import Bench, Figures
 from queuetune.exporters.guide import write_guide
+from queuetune.exporters.kueue import translate as kueue
 from queuetune.exporters.losses import estimate_warning, lost_settings, unfit_jobs
 from queuetune.exporters.options import ExportOptions
 from queuetune.exporters.plan import Plan, Translation

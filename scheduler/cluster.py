@@ -7,11 +7,11 @@ import numpy as np
 from queuetune.base.errors import ConflictError, InputError
 from queuetune.scheduler import admission
 from queuetune.scheduler.backlog import Backlog
-from queuetune.scheduler.calibration import Calibration
 from queuetune.scheduler.cluster_spec import ClusterSpec
 from queuetune.scheduler.job import Job, JobRequest, JobSpec, Phase, Promise
 from queuetune.scheduler.ledger import Ledger
-from queuetune.scheduler.outlook import Outlook, decide, look_ahead
+from queuetune.scheduler.predictions.calibration import Calibration
+from queuetune.scheduler.predictions.outlook import Outlook, decide, look_ahead
 
 MAX_UNFINISHED_JOBS = 100_000
 _MAX_REASON = 500

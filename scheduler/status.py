@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from queuetune.scheduler.calibration import Calibration
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.job import Job
+from queuetune.scheduler.predictions.calibration import Calibration
+from queuetune.scheduler.predictions.waiting import waiting_for
 from queuetune.scheduler.views import Allocation, Allocations, ClusterView, JobView, QueueView
-from queuetune.scheduler.waiting import waiting_for
 from queuetune.simulator.estimates.assumptions import expected_total
 from queuetune.simulator.wording import describe_jobs
 

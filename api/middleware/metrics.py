@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 
 from queuetune.api.problems import DATABASE_OUTAGES
 from queuetune.storage.database import Database
-from queuetune.usecases.studies import count_studies
+from queuetune.usecases.searching.studies import count_studies
 
 
 class _Studies(Collector):

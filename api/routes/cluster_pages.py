@@ -10,7 +10,7 @@ from queuetune.api.tokens import Identity
 from queuetune.dashboards.promises import ERROR_WINDOW, Promise, drift_figure, promises_figure
 from queuetune.dashboards.rendering import render, render_macro
 from queuetune.scheduler.views import Accuracy, ClusterView
-from queuetune.usecases.clusters import Clusters
+from queuetune.usecases.live.clusters import Clusters
 
 router = APIRouter(
     include_in_schema=False, dependencies=[READ], default_response_class=HTMLResponse

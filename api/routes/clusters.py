@@ -22,9 +22,9 @@ from queuetune.scheduler.views import (
     Quote,
     SnapshotPredictions,
 )
-from queuetune.usecases.cluster_setup import ClusterRequest
-from queuetune.usecases.clusters import Clusters, JobFilter
-from queuetune.usecases.studies import Study
+from queuetune.usecases.live.clusters import Clusters, JobFilter
+from queuetune.usecases.live.setup import ClusterRequest
+from queuetune.usecases.searching.studies import Study
 
 
 @asynccontextmanager

@@ -19,7 +19,7 @@ from queuetune.api.routes.studies import get_study
 from queuetune.base.errors import NotFoundError
 from queuetune.storage.database import Database
 from queuetune.usecases.results import get_front
-from queuetune.usecases.studies import Study
+from queuetune.usecases.searching.studies import Study
 
 router = APIRouter(prefix="/v1/studies", tags=["studies"])
 

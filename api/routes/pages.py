@@ -25,7 +25,7 @@ from queuetune.usecases.explain import explain_point
 from queuetune.usecases.query import answer_query
 from queuetune.usecases.report import export_html, report_html, study_point
 from queuetune.usecases.results import dominated_metrics, get_front
-from queuetune.usecases.studies import get_study, list_studies
+from queuetune.usecases.searching.studies import get_study, list_studies
 from queuetune.usecases.workloads import get_workload, list_workloads
 
 router = APIRouter(

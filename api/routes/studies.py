@@ -11,8 +11,8 @@ from queuetune.api.schemas import MAX_ID, Name, Page, StoredId, examples, part_o
 from queuetune.base.value import Value
 from queuetune.optimizer.options import SearchOptions
 from queuetune.simulator.model.settings import MAX_SECONDS, Settings
-from queuetune.usecases import studies
-from queuetune.usecases.studies import Study
+from queuetune.usecases.searching import studies
+from queuetune.usecases.searching.studies import Study
 
 router = APIRouter(prefix="/v1/studies", tags=["studies"])
 

@@ -20,7 +20,7 @@ def dispatcher_process(database: Database, ray_address: str) -> ChildProcess:
 def _dispatch(ray_address: str) -> None:
     stop = become_child()
 
-    from queuetune.usecases.cluster_dispatch import dispatch
+    from queuetune.usecases.live.dispatching import dispatch
 
     with Database() as database:
         dispatch(database, ray_address, stop)

@@ -10,7 +10,7 @@ import sys
 
 from queuetune.api.server.child_process import ChildProcess, become_child
 from queuetune.storage.database import Database
-from queuetune.usecases.worker import Worker
+from queuetune.usecases.searching.worker import Worker
 
 _NICENESS = 3  # Requests come first, yet a busy machine must not starve the study.
 

@@ -3,7 +3,7 @@
 from queuetune.exporters.result import Finding, VolcanoCheck
 from queuetune.exporters.volcano.conf import Conf, unwrap
 from queuetune.exporters.volcano.conflicts import check_conflicts
-from queuetune.exporters.volcano.spelling import check_spelling
+from queuetune.exporters.volcano.shapes import check_spelling
 from queuetune.exporters.yaml_text import YamlError
 
 

@@ -15,7 +15,7 @@ from queuetune.storage.paging import Page
 if TYPE_CHECKING:
     from queuetune.optimizer.options import SearchOptions
     from queuetune.storage.records import Study
-    from queuetune.usecases.cluster_setup import ClusterRequest
+    from queuetune.usecases.live.setup import ClusterRequest
 
 _TIMEOUT = httpx2.Timeout(300, connect=10)
 

@@ -10,10 +10,10 @@ from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
 from queuetune.traces import generate, write_speedups, write_trace
 from queuetune.usecases.export import export_point, write_export
-from queuetune.usecases.optimize import optimize
 from queuetune.usecases.query import query
 from queuetune.usecases.report import write_report
-from queuetune.usecases.running import Observer
+from queuetune.usecases.searching.optimize import optimize
+from queuetune.usecases.searching.running import Observer
 
 GPUS = 64
 JOBS = 1000

@@ -12,7 +12,7 @@ from queuetune.simulator.kernels.rules import Policy
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.simulator import Simulator
 from queuetune.storage.database import Database
-from queuetune.usecases.studies import study_split
+from queuetune.usecases.searching.studies import study_split
 
 # Somebody is waiting, so predictions that would cost more than about a second are sampled.
 _EFFORT = 50_000_000

@@ -60,7 +60,7 @@ def export_point(
 ) -> Export:
     """Export a stored configuration, with figures on its study's workload and split."""
     from queuetune.usecases.results import get_point
-    from queuetune.usecases.studies import get_study
+    from queuetune.usecases.searching.studies import get_study
     from queuetune.usecases.workloads import load_workload
 
     _require_format(to)

@@ -18,7 +18,7 @@ from queuetune.storage.database import Database
 from queuetune.storage.evidence import read_evidence
 from queuetune.storage.records import Study
 from queuetune.storage.studies import read_study
-from queuetune.usecases.studies import study_split
+from queuetune.usecases.searching.studies import study_split
 from queuetune.usecases.workloads import get_workload
 
 MAX_MEASUREMENTS = 32

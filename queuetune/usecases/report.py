@@ -20,7 +20,7 @@ from queuetune.storage.database import Database
 from queuetune.usecases.explain import explain_point
 from queuetune.usecases.export import export_point
 from queuetune.usecases.results import dominated_metrics, get_front, get_point
-from queuetune.usecases.studies import get_study
+from queuetune.usecases.searching.studies import get_study
 from queuetune.usecases.workloads import get_workload
 
 # Each needs a simulation, and adds about 100 kB to the file.

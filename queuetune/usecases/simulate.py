@@ -19,7 +19,7 @@ from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
 from queuetune.storage.database import Database
 from queuetune.traces import Trace, workload_of
-from queuetune.usecases.studies import get_study, study_split
+from queuetune.usecases.searching.studies import get_study, study_split
 
 BASELINE_EFFORT = 300_000_000
 """What a baseline's predictions may cost before they are sampled: a few seconds."""

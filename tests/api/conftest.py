@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from queuetune.usecases.worker import Worker
+from queuetune.usecases.searching.worker import Worker
 from tests.support.server import EXAMPLES, SMALL_STUDY, serve_here
 
 

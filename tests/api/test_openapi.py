@@ -12,8 +12,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from queuetune.usecases.clusters import MIN_JOBS_TO_RETUNE
-from queuetune.usecases.worker import Worker
+from queuetune.usecases.live.clusters import MIN_JOBS_TO_RETUNE
+from queuetune.usecases.searching.worker import Worker
 from tests.support.server import EXAMPLES, TOKEN_ENV, TOKENS, serve, serve_here
 
 SNAPSHOT = Path(__file__).with_name("openapi.json")

@@ -8,7 +8,7 @@ import pytest
 
 from queuetune.storage.ownership import unowned_studies
 from queuetune.storage.studies import get_study, read_study
-from queuetune.usecases.worker import Worker
+from queuetune.usecases.searching.worker import Worker
 from tests.support.server import EXAMPLES, serve, serve_here
 from tests.support.waiting import wait_until
 

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from queuetune.api.downloads import download
-from queuetune.usecases.worker import Worker
+from queuetune.usecases.searching.worker import Worker
 from tests.support.server import EXAMPLES, SMALL_STUDY, problem, serve
 
 QUERY = "/v1/studies/1/query"

@@ -1,4 +1,4 @@
-from queuetune.usecases.worker import Worker
+from queuetune.usecases.searching.worker import Worker
 from tests.support.server import SMALL_STUDY, problem
 
 

@@ -9,8 +9,8 @@ from queuetune.cli.commands import clusters as cluster_commands
 from queuetune.cli.commands import jobs as job_commands
 from queuetune.scheduler.job import JobRequest, Report
 from queuetune.storage.database import Database
-from queuetune.usecases.cluster_setup import ClusterRequest
-from queuetune.usecases.clusters import Clusters, JobFilter
+from queuetune.usecases.live.clusters import Clusters, JobFilter
+from queuetune.usecases.live.setup import ClusterRequest
 from tests.support.server import EXAMPLES, TOKEN_ENV, TOKENS, serve
 
 

@@ -10,12 +10,12 @@ import pytest
 from queuetune.scheduler.job import Report
 from queuetune.storage.database import Database
 from queuetune.traces import read_config
-from queuetune.usecases.clusters import Clusters
-from queuetune.usecases.optimize import resume
+from queuetune.usecases.live.clusters import Clusters
 from queuetune.usecases.query import query
 from queuetune.usecases.report import write_report
 from queuetune.usecases.results import get_point
-from queuetune.usecases.studies import get_study, list_studies, study_split
+from queuetune.usecases.searching.optimize import resume
+from queuetune.usecases.searching.studies import get_study, list_studies, study_split
 from tests.compatibility.record import BOUNDS, kinds_of_bound
 
 VERSIONS = sorted(path.parent.name for path in Path(__file__).parent.glob("*/queuetune.db"))

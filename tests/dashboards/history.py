@@ -5,8 +5,8 @@ import time
 import numpy as np
 
 from queuetune.scheduler.job import JobRequest, Report
-from queuetune.usecases.cluster_setup import ClusterRequest
-from queuetune.usecases.clusters import Clusters
+from queuetune.usecases.live.clusters import Clusters
+from queuetune.usecases.live.setup import ClusterRequest
 
 
 def live_through(db, name, config, requests, *, gap, overrun):

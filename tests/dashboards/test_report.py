@@ -12,7 +12,7 @@ from queuetune.storage.database import Database
 from queuetune.usecases.export import export_point
 from queuetune.usecases.report import study_point
 from queuetune.usecases.results import get_front
-from queuetune.usecases.studies import create_study
+from queuetune.usecases.searching.studies import create_study
 from tests.dashboards.visitor import MARKUP, assert_markup_is_inert, downloaded, trace
 
 

@@ -9,7 +9,7 @@ from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
 from queuetune.traces import generate
 from queuetune.usecases.export import export_point, write_export
-from queuetune.usecases.optimize import optimize
+from queuetune.usecases.searching.optimize import optimize
 from tests.exporters.samples import NAMES, STOCK_CONF, THREE_QUEUES, exported, job
 from tests.support.certificates import make_certificate
 from tests.support.daemons import missing_programs

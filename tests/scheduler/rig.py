@@ -3,8 +3,8 @@
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.cluster_spec import ClusterSpec
 from queuetune.scheduler.job import JobRequest, QuoteRequest, Report
-from queuetune.scheduler.quotes import quote
-from queuetune.scheduler.reports import take_report
+from queuetune.scheduler.mirror.reports import take_report
+from queuetune.scheduler.predictions.quotes import quote
 from queuetune.scheduler.status import view_jobs
 from queuetune.simulator.model.config import Config
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from queuetune.base.errors import InputError
-from queuetune.scheduler.dispatch import MAX_HANDBACKS, PLACEMENT_SECONDS, orders, steps
-from queuetune.scheduler.outlook import whole_gpus
-from queuetune.scheduler.ray_address import check_address
-from queuetune.scheduler.runner import LOG_BYTES, Runner
+from queuetune.scheduler.predictions.outlook import whole_gpus
+from queuetune.scheduler.ray.address import check_address
+from queuetune.scheduler.ray.dispatch import MAX_HANDBACKS, PLACEMENT_SECONDS, orders, steps
+from queuetune.scheduler.ray.runner import LOG_BYTES, Runner
 from tests.scheduler.rig import SMALL_AND_LARGE, Rig
 from tests.support.waiting import wait_until
 

@@ -2,7 +2,7 @@ import pytest
 
 from queuetune.base.errors import InputError
 from queuetune.scheduler.job import SnapshotRequest
-from queuetune.scheduler.quotes import predict_snapshot
+from queuetune.scheduler.predictions.quotes import predict_snapshot
 from tests.scheduler.rig import SMALL_AND_LARGE, Rig
 
 

@@ -10,7 +10,7 @@ from queuetune.scheduler.cluster import Cluster
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.simulator import Simulator
-from queuetune.storage.cluster_store import ClusterStore
+from queuetune.storage.live.store import ClusterStore
 from queuetune.traces import generate, read_config, read_speedups, read_trace
 from tests.simulator.cases import random_case
 from tests.support.replay import cluster_spec, replay

@@ -40,7 +40,7 @@ def contents(engine):
 
 
 def test_the_migrations_give_the_models(db):
-    for module in pkgutil.iter_modules(queuetune.storage.__path__, "queuetune.storage."):
+    for module in pkgutil.walk_packages(queuetune.storage.__path__, "queuetune.storage."):
         importlib.import_module(module.name)
     options = {"version_table": migrate.VERSION_TABLE, "compare_server_default": True}
     with db.read() as connection:

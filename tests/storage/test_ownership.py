@@ -11,7 +11,7 @@ from queuetune.storage.ownership import (
     claim_next,
 )
 from queuetune.storage.presence import Presence, is_present
-from queuetune.usecases.studies import (
+from queuetune.usecases.searching.studies import (
     cancel_study,
     delete_study,
     get_study,

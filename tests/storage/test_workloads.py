@@ -4,7 +4,7 @@ import pytest
 from queuetune.base.errors import ConflictError, InputError, LimitError, NotFoundError
 from queuetune.simulator.model.speedups import Speedups
 from queuetune.simulator.model.workload import Workload
-from queuetune.usecases.studies import delete_study
+from queuetune.usecases.searching.studies import delete_study
 from queuetune.usecases.workloads import (
     add_workload,
     delete_workload,

@@ -14,7 +14,7 @@ from queuetune.base.arrays import Floats
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.cluster_spec import ClusterSpec, Source
 from queuetune.scheduler.job import Job, JobRequest, Report
-from queuetune.scheduler.reports import take_report
+from queuetune.scheduler.mirror.reports import take_report
 from queuetune.simulator.estimates.initial import initial_estimates
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings

@@ -9,14 +9,14 @@ from queuetune.optimizer.options import SearchOptions
 from queuetune.scheduler.job import JobRequest, QuoteRequest, Report
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.simulator import Simulator
-from queuetune.storage.cluster_jobs import StoredJobs
-from queuetune.storage.cluster_store import ClusterStore
 from queuetune.storage.database import Database
+from queuetune.storage.live.jobs import StoredJobs
+from queuetune.storage.live.store import ClusterStore
 from queuetune.storage.presence import Presence
-from queuetune.usecases.cluster_setup import ClusterRequest
-from queuetune.usecases.clusters import Clusters
+from queuetune.usecases.live.clusters import Clusters
+from queuetune.usecases.live.setup import ClusterRequest
 from queuetune.usecases.results import get_front
-from queuetune.usecases.worker import Worker
+from queuetune.usecases.searching.worker import Worker
 from tests.scheduler.rig import SMALL_AND_LARGE
 from tests.support.waiting import wait_until
 

@@ -10,10 +10,10 @@ from queuetune.storage.database import Database
 from queuetune.storage.ownership import Ownership
 from queuetune.traces import generate
 from queuetune.usecases import query as querying
-from queuetune.usecases.optimize import optimize
 from queuetune.usecases.query import query
 from queuetune.usecases.results import get_point
-from queuetune.usecases.studies import create_study, get_study, study_split
+from queuetune.usecases.searching.optimize import optimize
+from queuetune.usecases.searching.studies import create_study, get_study, study_split
 from queuetune.usecases.workloads import add_workload
 from tests.support.studies import step
 

@@ -19,11 +19,11 @@ from queuetune.storage import tables
 from queuetune.storage.database import Database
 from queuetune.storage.ownership import OwnershipLostError
 from queuetune.traces import generate
-from queuetune.usecases import studies
-from queuetune.usecases.optimize import optimize, resume
 from queuetune.usecases.query import query
 from queuetune.usecases.results import get_front
-from queuetune.usecases.worker import Worker
+from queuetune.usecases.searching import studies
+from queuetune.usecases.searching.optimize import optimize, resume
+from queuetune.usecases.searching.worker import Worker
 from queuetune.usecases.workloads import add_workload, list_workloads
 from tests.support.studies import results
 from tests.support.waiting import wait_until
@@ -37,7 +37,7 @@ DOOMED_WORKER = """
 import os, signal, sys
 from queuetune.storage import points
 from queuetune.storage.database import Database
-from queuetune.usecases.worker import Worker
+from queuetune.usecases.searching.worker import Worker
 
 write_trials = points.write_trials
 
@@ -128,7 +128,7 @@ def test_a_worker_that_is_told_to_stop_hands_its_study_back(local):
 
 
 def test_a_worker_outlasts_a_restart_of_postgres(postgres, uninterrupted, monkeypatch, caplog):
-    monkeypatch.setattr("queuetune.usecases.worker._RETRY_SECONDS", 0.05)
+    monkeypatch.setattr("queuetune.usecases.searching.worker._RETRY_SECONDS", 0.05)
     step, steps, stop = Search.step, itertools.count(), threading.Event()
 
     def step_into_an_outage(search):

@@ -84,7 +84,7 @@ def cluster(
         service.delete(name)
         return print_json({"deleted": name}) if as_json else say(f"Deleted cluster {name}.")
     if given:
-        from queuetune.usecases.cluster_setup import ClusterRequest
+        from queuetune.usecases.live.setup import ClusterRequest
 
         view = service.set_up(name, ClusterRequest.parse(given))
     else:
@@ -129,8 +129,8 @@ def retune(
     else:
         from queuetune.cli.commands.optimize import print_result
         from queuetune.storage.database import Database
-        from queuetune.usecases.clusters import Clusters
-        from queuetune.usecases.optimize import optimize
+        from queuetune.usecases.live.clusters import Clusters
+        from queuetune.usecases.searching.optimize import optimize
 
         database = Database(where.db)
         workload, settings, config = Clusters(database).experience(name)

@@ -25,7 +25,7 @@ def demo(
     from queuetune.simulator.loading import ensure_compiled
     from queuetune.storage.database import Database
     from queuetune.usecases.demo import GPUS, JOBS, QUERY, run_demo
-    from queuetune.usecases.studies import get_study
+    from queuetune.usecases.searching.studies import get_study
 
     database = Database(db)
     ensure_compiled(notify)

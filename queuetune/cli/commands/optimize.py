@@ -37,7 +37,7 @@ def optimize(
     started = _command_start()
     from queuetune.storage.database import Database
     from queuetune.storage.records import MAX_NAME
-    from queuetune.usecases.optimize import optimize as run
+    from queuetune.usecases.searching.optimize import optimize as run
 
     cluster, options = settings.settings(), search.options()
     database = Database(db)
@@ -72,7 +72,7 @@ def resume(
     """Go on with a stopped study, or extend a finished one."""
     started = _command_start()
     from queuetune.storage.database import Database
-    from queuetune.usecases.optimize import resume as run
+    from queuetune.usecases.searching.optimize import resume as run
 
     database = Database(db)
     with watching() as observer:
@@ -110,7 +110,7 @@ def _compile_once() -> float:
 
 def print_result(database: "Database", front: "Front", as_json: bool) -> None:
     from queuetune.cli.render.front_tables import print_front, print_next_steps
-    from queuetune.usecases.studies import get_study
+    from queuetune.usecases.searching.studies import get_study
 
     if as_json:
         print_json(front.model_dump(mode="json"))

@@ -31,7 +31,7 @@ def query(
     """Find a study's best point within your bounds."""
     from queuetune.storage.database import Database
     from queuetune.usecases.query import query as ask
-    from queuetune.usecases.studies import get_study
+    from queuetune.usecases.searching.studies import get_study
 
     database = Database(db)
     answer = ask(database, study, text, _parameters(param or []), limit=limit, offset=offset)

@@ -49,7 +49,7 @@ def simulate(
     chosen = load_config(config, db) if config else str(policy).lower()
     if study is not None:
         from queuetune.storage.database import Database
-        from queuetune.usecases.studies import get_study
+        from queuetune.usecases.searching.studies import get_study
 
         database = Database(db)
         _require_settings_of(study, get_study(database, study).settings, settings)

@@ -33,7 +33,7 @@ def studies(
 ) -> None:
     """List the stored studies; cancel or delete one."""
     from queuetune.storage.database import Database
-    from queuetune.usecases.studies import cancel_study, list_studies
+    from queuetune.usecases.searching.studies import cancel_study, list_studies
 
     database = Database(db)
     if cancel is not None:
@@ -67,7 +67,7 @@ def show(
     from queuetune.cli.render.front_tables import print_front, print_next_steps, print_point
     from queuetune.storage.database import Database
     from queuetune.usecases import results
-    from queuetune.usecases.studies import get_study
+    from queuetune.usecases.searching.studies import get_study
 
     database = Database(db)
     stored, front = get_study(database, study), results.get_front(database, study)
@@ -94,7 +94,7 @@ def show(
 
 def _delete(database: "Database", study_id: int) -> None:
     from queuetune.base.errors import ConflictError
-    from queuetune.usecases.studies import delete_study, get_study
+    from queuetune.usecases.searching.studies import delete_study, get_study
     from queuetune.usecases.workloads import delete_workload
 
     workload = get_study(database, study_id).workload
@@ -109,7 +109,7 @@ def _delete(database: "Database", study_id: int) -> None:
 
 def _print_studies(database: "Database", page: "Page[Study]") -> None:
     from queuetune.simulator.wording import format_duration
-    from queuetune.usecases.studies import interrupted_studies
+    from queuetune.usecases.searching.studies import interrupted_studies
 
     interrupted = interrupted_studies(database)
     rows = []

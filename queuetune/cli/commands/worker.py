@@ -13,7 +13,7 @@ def worker(workers: Workers = None, ray: RayAddress = None, db: DatabaseUrl = No
     from queuetune.base.logs import configure_logs
     from queuetune.simulator.loading import ensure_compiled
     from queuetune.storage.database import Database
-    from queuetune.usecases.worker import Worker
+    from queuetune.usecases.searching.worker import Worker
 
     configure_logs()
     log = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from queuetune.cli.options.common import DatabaseUrl
 
 if TYPE_CHECKING:
     from queuetune.cli.cluster_client import ClusterClient
-    from queuetune.usecases.clusters import Clusters
+    from queuetune.usecases.live.clusters import Clusters
 
 ClusterArgument = Annotated[str, Argument(metavar="CLUSTER", help="The cluster's name.")]
 JobArgument = Annotated[int, Argument(metavar="JOB", help="The job's id.")]
@@ -38,7 +38,7 @@ class Where:
         from queuetune.cli.render.output import notify
         from queuetune.simulator.loading import ensure_compiled
         from queuetune.storage.database import Database
-        from queuetune.usecases.clusters import Clusters
+        from queuetune.usecases.live.clusters import Clusters
 
         database = Database(self.db)
         ensure_compiled(notify)

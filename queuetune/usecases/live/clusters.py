@@ -8,8 +8,7 @@ from typing import Literal
 
 from queuetune.base.errors import ConflictError, InputError, NotFoundError
 from queuetune.optimizer.options import SearchOptions
-from queuetune.scheduler import quotes, status
-from queuetune.scheduler.accuracy import accuracy
+from queuetune.scheduler import status
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.cluster_spec import check_name
 from queuetune.scheduler.experience import as_workload
@@ -23,7 +22,9 @@ from queuetune.scheduler.job import (
     Report,
     SnapshotRequest,
 )
-from queuetune.scheduler.reports import take_report
+from queuetune.scheduler.mirror.reports import take_report
+from queuetune.scheduler.predictions import quotes
+from queuetune.scheduler.predictions.accuracy import accuracy
 from queuetune.scheduler.views import (
     Accuracy,
     Allocations,
@@ -37,12 +38,12 @@ from queuetune.simulator.loading import ensure_compiled
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
-from queuetune.storage.cluster_jobs import StoredJobs
-from queuetune.storage.cluster_store import ClusterStore, Opened
 from queuetune.storage.database import Database
+from queuetune.storage.live.jobs import StoredJobs
+from queuetune.storage.live.store import ClusterStore, Opened
 from queuetune.storage.paging import DEFAULT_PAGE, Page
-from queuetune.usecases.cluster_setup import ClusterRequest, find_tuning, settle
-from queuetune.usecases.studies import Study, create_study
+from queuetune.usecases.live.setup import ClusterRequest, find_tuning, settle
+from queuetune.usecases.searching.studies import Study, create_study
 from queuetune.usecases.workloads import add_workload
 
 MIN_JOBS_TO_RETUNE = 20

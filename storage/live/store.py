@@ -13,9 +13,9 @@ from queuetune.base.errors import ConflictError, InputError, NotFoundError
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.cluster_spec import ClusterSpec
 from queuetune.scheduler.job import Job
-from queuetune.storage.cluster_jobs import StoredJobs
-from queuetune.storage.cluster_tables import clusters
 from queuetune.storage.database import Database
+from queuetune.storage.live.jobs import StoredJobs
+from queuetune.storage.live.tables import clusters
 from queuetune.storage.paging import Page, read_page
 from queuetune.storage.presence import clear_away, is_present
 

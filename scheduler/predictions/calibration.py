@@ -6,7 +6,7 @@ from queuetune.base.arrays import Floats, Ints
 from queuetune.scheduler.cluster_spec import ClusterSpec
 from queuetune.scheduler.job import MIN_RUN_SECONDS
 from queuetune.scheduler.ledger import Ledger
-from queuetune.scheduler.outlook import Outlook
+from queuetune.scheduler.predictions.outlook import Outlook
 from queuetune.scheduler.views import Basis
 
 _LEVEL = 0.9

@@ -8,7 +8,6 @@ from pydantic import ConfigDict, Discriminator, Field, Tag
 
 from queuetune.base.errors import InputError
 from queuetune.base.value import Value
-from queuetune.scheduler import calibration
 from queuetune.scheduler.cluster_spec import (
     Backend,
     CheckpointInterval,
@@ -20,13 +19,14 @@ from queuetune.scheduler.cluster_spec import (
     Source,
 )
 from queuetune.scheduler.job import Label
+from queuetune.scheduler.predictions import calibration
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import Estimates, Mode
 from queuetune.simulator.model.speedups import Speedups
 from queuetune.simulator.simulator import Simulator
 from queuetune.storage.database import Database
 from queuetune.usecases.results import get_point
-from queuetune.usecases.studies import study_split
+from queuetune.usecases.searching.studies import study_split
 
 _SIMULATION_EFFORT = 100_000_000
 

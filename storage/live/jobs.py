@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row, Select, bindparam, delete, insert, selec
 from queuetune.scheduler.job import MAX_JOB_ID, Job, JobSpec, JobState, Phase
 from queuetune.scheduler.ledger import REMEMBERED_JOBS
 from queuetune.scheduler.views import AttemptLog, Logs
-from queuetune.storage.cluster_tables import cluster_jobs, cluster_logs
+from queuetune.storage.live.tables import cluster_jobs, cluster_logs
 from queuetune.storage.paging import Page, read_page
 
 _STATE = TypeAdapter(JobState)

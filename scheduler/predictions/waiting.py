@@ -2,7 +2,7 @@
 
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.job import Job
-from queuetune.scheduler.outlook import Outlook
+from queuetune.scheduler.predictions.outlook import Outlook
 from queuetune.scheduler.views import WaitingFor
 
 _NAMED_JOBS = 10

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from queuetune.base.errors import ConflictError, InputError
 from queuetune.scheduler.admission import check_width, draft_job
 from queuetune.scheduler.backlog import Backlog
-from queuetune.scheduler.calibration import Calibration
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.job import (
     Demand,
@@ -15,9 +14,10 @@ from queuetune.scheduler.job import (
     QuoteRequest,
     SnapshotRequest,
 )
-from queuetune.scheduler.outlook import look_ahead
+from queuetune.scheduler.predictions.calibration import Calibration
+from queuetune.scheduler.predictions.outlook import look_ahead
+from queuetune.scheduler.predictions.waiting import waiting_for
 from queuetune.scheduler.views import Quote, SnapshotPrediction, SnapshotPredictions, WidthQuote
-from queuetune.scheduler.waiting import waiting_for
 
 
 def quote(cluster: Cluster, request: QuoteRequest, ended: Mapping[int, Job]) -> Quote:

@@ -9,9 +9,9 @@ from typing import Any, Self
 import ray
 from ray.exceptions import ActorUnavailableError, RayError
 
-from queuetune.scheduler import runner
-from queuetune.scheduler.dispatch import Order, Sighting
-from queuetune.scheduler.ray_address import check_address
+from queuetune.scheduler.ray import runner
+from queuetune.scheduler.ray.address import check_address
+from queuetune.scheduler.ray.dispatch import Order, Sighting
 
 NAMESPACE = "queuetune"
 _ANSWER_SECONDS = 0.02

@@ -11,7 +11,7 @@ from sqlalchemy.exc import OperationalError
 from queuetune.base.errors import InputError
 from queuetune.storage.ownership import Ownership, OwnershipLostError
 from queuetune.storage.records import Study, StudyState
-from queuetune.usecases.studies import get_study, study_split
+from queuetune.usecases.searching.studies import get_study, study_split
 
 if TYPE_CHECKING:
     from queuetune.optimizer.evaluation.threads import Evaluator

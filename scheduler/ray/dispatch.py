@@ -12,7 +12,7 @@ from typing import Literal
 
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.job import Attempt, Job
-from queuetune.scheduler.runner import RunnerStatus
+from queuetune.scheduler.ray.runner import RunnerStatus
 from queuetune.simulator.wording import format_duration
 
 MAX_HANDBACKS = 5

@@ -9,7 +9,7 @@ from queuetune.base.errors import InputError
 from queuetune.storage.database import Database
 from queuetune.storage.ownership import claim_next, unowned_studies
 from queuetune.storage.presence import Presence
-from queuetune.usecases.running import Resources, run_owned
+from queuetune.usecases.searching.running import Resources, run_owned
 
 _POLL_SECONDS = 0.25
 _RETRY_SECONDS = 3.0

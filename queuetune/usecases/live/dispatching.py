@@ -5,11 +5,11 @@ import time
 from contextlib import suppress
 
 from queuetune.base.errors import NotFoundError
-from queuetune.scheduler.dispatch import name_prefix, orders, steps
-from queuetune.scheduler.ray_backend import RayBackend
+from queuetune.scheduler.ray.backend import RayBackend
+from queuetune.scheduler.ray.dispatch import name_prefix, orders, steps
 from queuetune.simulator.loading import ensure_compiled
-from queuetune.storage.cluster_store import ClusterStore
 from queuetune.storage.database import Database
+from queuetune.storage.live.store import ClusterStore
 from queuetune.storage.presence import Presence
 
 _PAUSE_SECONDS = 0.05

@@ -13,8 +13,13 @@ from queuetune.storage.presence import Presence
 from queuetune.storage.studies import reopen_study
 from queuetune.traces import Trace, workload_of
 from queuetune.usecases.results import get_front
-from queuetune.usecases.running import Observer, Resources, run_owned
-from queuetune.usecases.studies import WarmStart, create_study, starting_points, with_more_budget
+from queuetune.usecases.searching.running import Observer, Resources, run_owned
+from queuetune.usecases.searching.studies import (
+    WarmStart,
+    create_study,
+    starting_points,
+    with_more_budget,
+)
 from queuetune.usecases.workloads import add_workload
 
 

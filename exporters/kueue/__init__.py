@@ -1,0 +1,1 @@
+"""Kueue: ClusterQueues in a cohort."""

@@ -1,0 +1,1 @@
+"""Live clusters: setting them up, following their jobs and dispatching."""

@@ -1,0 +1,1 @@
+"""Following an outside scheduler."""

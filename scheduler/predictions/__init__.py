@@ -1,0 +1,1 @@
+"""When live jobs will start and finish, and how well that was foretold."""

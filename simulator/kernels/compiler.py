@@ -47,7 +47,9 @@ def cache_folder() -> Path | None:
     numba notices changes only in the entry's own file, so it would run stale code after an
     upgrade that changes a function which the entry calls.
     """
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    here = Path(__file__).parent
+    shared = [here.parent / "model/routing.py", here.parent / "estimates/assumptions.py"]
+    sources = [*sorted(here.rglob("*.py")), *shared]
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("queuetune")
     folder = Path(root) / f"kernels-{digest[:16]}"

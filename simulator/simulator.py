@@ -10,6 +10,7 @@ import numpy as np
 
 from queuetune.base.arrays import Flags, Floats
 from queuetune.base.errors import TooSlowError
+from queuetune.base.stopping import current_stop, stopped_on_exit, under
 from queuetune.simulator.analysis.evaluation import Evaluation, Verdict
 from queuetune.simulator.analysis.intervals import block_intervals
 from queuetune.simulator.analysis.metrics import run_metrics, scored_values, standard_error
@@ -166,8 +167,9 @@ class Simulator:
         self, policies: Iterable[Policy], workers: int | None = None, metrics: Sequence[str] = ()
     ) -> list[Evaluation]:
         """Evaluate many policies, by default on all cores. The results keep their order."""
-        with ThreadPoolExecutor(workers or available_cores()) as pool:
-            return list(pool.map(lambda policy: self.evaluate(policy, metrics=metrics), policies))
+        with ThreadPoolExecutor(workers or available_cores()) as pool, stopped_on_exit() as stop:
+            evaluate = under(stop, self.evaluate)
+            return list(pool.map(lambda policy: evaluate(policy, metrics=metrics), policies))
 
     def run_within(self, policy: Policy, effort: int) -> Run:
         """Predict every job if that costs about `effort` or less, else a seeded sample that does.
@@ -212,6 +214,7 @@ class Simulator:
         probe_times: Floats | None = None,
     ) -> worlds.Outcome:
         """The kernel's raw results, on a clock that starts at the first arrival."""
+        current_stop().check()
         rules, queues = kernel_rules(policy, self.settings, self._kinds)
         rules.learning = self._learning
         rules.estimate_from_history = self.settings.estimates == "history"

@@ -3,12 +3,12 @@
 import base64
 import gzip
 import hashlib
+import posixpath
 import re
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.metadata import version
-from importlib.resources import files
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from queuetune.base.errors import NotFoundError
 from queuetune.dashboards.plotly_bundle import PLOTLY, full_bundle, scatter_only
@@ -16,7 +16,7 @@ from queuetune.dashboards.plotly_bundle import PLOTLY, full_bundle, scatter_only
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 # Chromium then compiles Plotly while it arrives, and not piece by piece on the page's own thread.
 _COMPILE_HINT = "//# allFunctionsCalledOnLoad\n"
-_IMPORT = re.compile(r'from "\./([\w.]+)"')
+_IMPORT = re.compile(r'from "(\.[\w./]+)"')
 
 
 @dataclass(frozen=True)
@@ -56,26 +56,34 @@ def module_names(entry: str) -> list[str]:
     """A module and all that it imports, directly or not."""
     names = [entry]
     for name in names:
-        names += sorted(set(_IMPORT.findall(get_asset(name).text)) - set(names))
+        imported = {_resolve(name, path) for path in _IMPORT.findall(get_asset(name).text)}
+        names += sorted(imported - set(names))
     return names
 
 
 def import_map(entry: str) -> dict[str, dict[str, str]]:
     """The same modules as data URLs, which have no folder and so import each other by bare name."""
-    bare = [
-        Asset(name, _IMPORT.sub(r'from "\1"', get_asset(name).text)) for name in module_names(entry)
-    ]
-    return {"imports": {module.name: module.data_url for module in bare}}
+    return {"imports": {name: _with_bare_imports(name).data_url for name in module_names(entry)}}
+
+
+def _with_bare_imports(name: str) -> Asset:
+    text = _IMPORT.sub(lambda match: f'from "{_resolve(name, match[1])}"', get_asset(name).text)
+    return Asset(name, text)
+
+
+def _resolve(importer: str, path: str) -> str:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(importer), path))
 
 
 @cache
 def _own_assets() -> dict[str, Asset]:
-    folder = files("queuetune.dashboards") / "static"
-    return {
-        file.name: Asset(file.name, file.read_text("utf-8"))
-        for file in sorted(folder.iterdir(), key=lambda file: file.name)
-        if PurePath(file.name).suffix in _MEDIA_TYPES
-    }
+    folder = Path(__file__).parent / "static"
+    found = [
+        Asset(file.relative_to(folder).as_posix(), file.read_text("utf-8"))
+        for file in sorted(folder.rglob("*"))
+        if file.suffix in _MEDIA_TYPES
+    ]
+    return {asset.name: asset for asset in found}
 
 
 @cache

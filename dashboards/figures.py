@@ -1,4 +1,4 @@
-"""Parts of Plotly figures, as plain data. static/plot.js adds the theme and the human ticks."""
+"""Parts of Plotly figures, as plain data. plots/plot.js adds the theme and the human ticks."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""A study's results in the compact form that static/front.js reads."""
+"""A study's results in the compact form that static/study/front.js reads."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -37,7 +37,7 @@ _ROWS = 20
 Offset = Annotated[int, Query(ge=0, le=MAX_ID)]
 
 
-@assets.get("/static/{version}/{name}")
+@assets.get("/static/{version}/{name:path}")
 def get_static_file(request: Request, version: str, name: str) -> Response:
     asset = get_asset(name)
     headers = {"Vary": "Accept-Encoding"}

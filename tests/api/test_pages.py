@@ -21,7 +21,7 @@ def test_static_files_are_compressed_and_kept_only_under_their_own_version(open_
     assert current.text == get_asset("plotly.min.js").text
     assert current.num_bytes_downloaded < len(current.content) / 2
     assert "immutable" in current.headers["cache-control"]
-    older = client.get("/static/older/dom.js", headers={"Accept-Encoding": "identity"})
+    older = client.get("/static/older/common/dom.js", headers={"Accept-Encoding": "identity"})
     assert older.headers["cache-control"] == "no-store"
     assert "content-encoding" not in older.headers
     assert "no file named" in problem(client.get("/static/older/assets.py"), 404)

@@ -165,7 +165,7 @@ def test_scripts_write_numbers_as_python_does_and_tick_in_human_units(server, vi
     units["wasted_gpu_seconds"] = "gpu_seconds"
     written = page.evaluate(
         """async ([folder, units, values]) => {
-          const { formatValue } = await import(folder + "format.js");
+          const { formatValue } = await import(folder + "common/format.js");
           return units.map((unit) => values.map((value) => formatValue(unit, value)));
         }""",
         [folder, list(units.values()), values],
@@ -174,7 +174,7 @@ def test_scripts_write_numbers_as_python_does_and_tick_in_human_units(server, vi
 
     def ticks(*arguments):
         script = "async ([at, given]) => (await import(at)).humanTicks(...given).ticktext"
-        return page.evaluate(script, [folder + "ticks.js", list(arguments)])
+        return page.evaluate(script, [folder + "plots/ticks.js", list(arguments)])
 
     assert ticks("seconds", 0, 90_000, {"most": 5}) == ["0", "6h", "12h", "18h", "1d"]
     assert ticks("seconds", 30, 200_000, {"log": True}) == ["1m", "10m", "1h", "6h", "1d"]

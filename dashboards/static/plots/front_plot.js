@@ -1,6 +1,6 @@
 // The plot of the front, and the controls around it.
-import { element, fill, find, findAll, pressTab } from "./dom.js";
-import { capitalized } from "./format.js";
+import { element, fill, find, findAll, pressTab } from "../common/dom.js";
+import { capitalized } from "../common/format.js";
 import { pairFigure } from "./pair_figure.js";
 import { parallelFigure } from "./parallel_figure.js";
 import { draw } from "./plot.js";

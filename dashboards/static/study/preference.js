@@ -1,8 +1,8 @@
 // The preference box. Its text is the one record of the preference, and the sliders write it.
-import { coalesced, reporting } from "./api.js";
+import { coalesced, reporting } from "../common/api.js";
 import { meets, writeQuery } from "./bounds.js";
-import { element, fill, find, findAll, keepingFocus } from "./dom.js";
-import { counted, formatNumber } from "./format.js";
+import { element, fill, find, findAll, keepingFocus } from "../common/dom.js";
+import { counted, formatNumber } from "../common/format.js";
 import { loosening, showSliders } from "./sliders.js";
 import { readings } from "./widgets.js";
 

@@ -1,10 +1,10 @@
 // The page of a live cluster.
-import { get } from "./api.js";
-import { element, fill, find } from "./dom.js";
-import { formatDuration } from "./format.js";
-import { handleCalls } from "./forms.js";
-import { drawAll } from "./plot.js";
-import { keepRefreshing, localizeTimes, replacePart } from "./refresh.js";
+import { get } from "../common/api.js";
+import { element, fill, find } from "../common/dom.js";
+import { formatDuration } from "../common/format.js";
+import { handleCalls } from "../common/forms.js";
+import { drawAll } from "../plots/plot.js";
+import { keepRefreshing, localizeTimes, replacePart } from "../common/refresh.js";
 
 async function refresh() {
   const parts = await get(`/pages${location.pathname}${location.search}`);

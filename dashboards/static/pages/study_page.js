@@ -1,9 +1,9 @@
 // The served page of a study, which follows it while it runs.
-import { get, getText, post, request } from "./api.js";
-import { find, pageData } from "./dom.js";
-import { handleCalls } from "./forms.js";
-import { keepRefreshing, replacePart } from "./refresh.js";
-import { Study } from "./study.js";
+import { get, getText, post, request } from "../common/api.js";
+import { find, pageData } from "../common/dom.js";
+import { handleCalls } from "../common/forms.js";
+import { keepRefreshing, replacePart } from "../common/refresh.js";
+import { Study } from "../study/study.js";
 
 let { id, active, revision, front } = pageData();
 const root = `/pages/studies/${id}`;

@@ -1,7 +1,7 @@
 // Draws Plotly figures in the page's theme.
 // A figure is {data, layout}. A colour may be "var(--name)", or "var(--name)/0.3" with opacity,
 // and an axis may have a `unit`, which gives it human ticks.
-import { element, findAll } from "./dom.js";
+import { element, findAll } from "../common/dom.js";
 import { humanTicks } from "./ticks.js";
 
 const figures = new Map();

@@ -1,4 +1,4 @@
 // A page whose plots all come ready from the template.
-import { drawAll } from "./plot.js";
+import { drawAll } from "../plots/plot.js";
 
 drawAll(document);

@@ -1,5 +1,5 @@
 // Axis ticks at values that people think in: 15m, 6h, 30d, and not 200k seconds.
-import { DAY, HOUR, MINUTE, formatNumber, formatValue, rounded } from "./format.js";
+import { DAY, HOUR, MINUTE, formatNumber, formatValue, rounded } from "../common/format.js";
 
 const times = (span, counts) => counts.map((count) => count * span);
 const CLOCK_STEPS = [

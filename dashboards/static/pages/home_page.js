@@ -1,9 +1,9 @@
 // The first page: from a dropped file to a running study, and the lists of what is stored.
-import { getText, post, reporting, request } from "./api.js";
-import { find } from "./dom.js";
-import { formatNumber } from "./format.js";
-import { formValues, handleCalls } from "./forms.js";
-import { keepRefreshing, localizeTimes, replacePart } from "./refresh.js";
+import { getText, post, reporting, request } from "../common/api.js";
+import { find } from "../common/dom.js";
+import { formatNumber } from "../common/format.js";
+import { formValues, handleCalls } from "../common/forms.js";
+import { keepRefreshing, localizeTimes, replacePart } from "../common/refresh.js";
 
 const MAX_NAME = 200;
 

@@ -1,6 +1,6 @@
 // Every objective at once: one vertical axis each, better upwards, and one line for each point.
 // Plotly's own parallel coordinates need WebGL and eval, which the pages' policy forbids.
-import { allowed } from "./bounds.js";
+import { allowed } from "../study/bounds.js";
 import { BASELINE_COLOUR, REGION, hoverText } from "./pair_figure.js";
 import { plainText } from "./plot.js";
 import { Scale } from "./scale.js";

@@ -1,7 +1,7 @@
 // Small displays of a point that several parts of the page share.
-import { element } from "./dom.js";
-import { formatNumber, rounded } from "./format.js";
-import { series } from "./plot.js";
+import { element } from "../common/dom.js";
+import { formatNumber, rounded } from "../common/format.js";
+import { series } from "../plots/plot.js";
 
 /** The objectives' values. With `againstBaseline`, each says how it compares to arrival order. */
 export function readings(front, point, { againstBaseline = false } = {}) {

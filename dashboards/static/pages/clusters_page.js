@@ -1,6 +1,6 @@
 // The list of live clusters.
-import { find, findAll } from "./dom.js";
-import { handleCalls } from "./forms.js";
+import { find, findAll } from "../common/dom.js";
+import { handleCalls } from "../common/forms.js";
 
 // The same call changes a cluster that exists, which nobody means by "add".
 find("[name=name]")?.addEventListener("input", ({ target }) => {

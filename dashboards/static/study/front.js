@@ -1,6 +1,6 @@
 // A study's results, unpacked from dashboards/front_view.py, and what the view makes of them.
-import { capitalized, formatValue } from "./format.js";
-import { extent } from "./plot.js";
+import { capitalized, formatValue } from "../common/format.js";
+import { extent } from "../plots/plot.js";
 
 // Past this ratio of the largest value to the least (or the median, if that is 0),
 // a linear axis squashes the front.

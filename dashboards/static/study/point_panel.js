@@ -1,9 +1,9 @@
 // Everything about the chosen point.
-import { coalesced, reporting } from "./api.js";
-import { element, fill, find, findAll, pressTab } from "./dom.js";
+import { coalesced, reporting } from "../common/api.js";
+import { element, fill, find, findAll, pressTab } from "../common/dom.js";
 import { ExportPanel } from "./export_panel.js";
-import { capitalized } from "./format.js";
-import { drawAll } from "./plot.js";
+import { capitalized } from "../common/format.js";
+import { drawAll } from "../plots/plot.js";
 import {
   highlightPills,
   rowHeader,

@@ -1,5 +1,5 @@
 // Bounds such as {metric: "avg_jct", op: "<=", value: 3600}, and the query text that says them.
-import { DAY, HOUR, MINUTE, rounded } from "./format.js";
+import { DAY, HOUR, MINUTE, rounded } from "../common/format.js";
 
 const SPANS = { d: DAY, h: HOUR, min: MINUTE, s: 1 };
 const SIGNS = { "<=": "≤", ">=": "≥" };

@@ -1,6 +1,6 @@
 // The highlighted points, the table of the front, and points side by side.
-import { element, fill, find, keepingFocus } from "./dom.js";
-import { counted } from "./format.js";
+import { element, fill, find, keepingFocus } from "../common/dom.js";
+import { counted } from "../common/format.js";
 import {
   highlightPills,
   readings,

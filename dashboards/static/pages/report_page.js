@@ -1,8 +1,8 @@
 // A study's report, which has no server to ask: everything comes from the file itself.
-import { Problem } from "./api.js";
-import { meets, readQuery } from "./bounds.js";
-import { pageData } from "./dom.js";
-import { Study } from "./study.js";
+import { Problem } from "../common/api.js";
+import { meets, readQuery } from "../study/bounds.js";
+import { pageData } from "../common/dom.js";
+import { Study } from "../study/study.js";
 
 const { id, front, first_point: firstPoint, points, breakdowns, exports } = pageData();
 

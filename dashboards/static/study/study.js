@@ -2,10 +2,10 @@
 // {point(id), answer(query, params), breakdown(id), export(id, to, options)}. The server's also has
 // `readsText` and zip(id, to, options).
 import { readView, writeView } from "./address.js";
-import { coalesced, reporting } from "./api.js";
-import { find } from "./dom.js";
+import { coalesced, reporting } from "../common/api.js";
+import { find } from "../common/dom.js";
 import { Front } from "./front.js";
-import { FrontPlot } from "./front_plot.js";
+import { FrontPlot } from "../plots/front_plot.js";
 import { PointPanel } from "./point_panel.js";
 import { PointsTable, showComparison, showPicks } from "./point_tables.js";
 import { Preference } from "./preference.js";

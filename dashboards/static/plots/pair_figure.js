@@ -1,6 +1,6 @@
 // The Pareto plot: two metrics as axes, and a third as colour.
 // A scene is {front, view, bounds, matches(point), best, marked}; see study.js.
-import { allowed } from "./bounds.js";
+import { allowed } from "../study/bounds.js";
 import { plainText } from "./plot.js";
 import { Scale } from "./scale.js";
 

@@ -1,7 +1,7 @@
 // The sliders of the preference box: one for each parameter, or else one for each bound.
 import { readable } from "./bounds.js";
-import { element, fill } from "./dom.js";
-import { Scale } from "./scale.js";
+import { element, fill } from "../common/dom.js";
+import { Scale } from "../plots/scale.js";
 
 const STOPS = 100;
 

@@ -1,7 +1,7 @@
 // Exports of the chosen point: the options, the honest figures and the files.
-import { reporting } from "./api.js";
-import { download, element, fill, find, findAll, pressTab } from "./dom.js";
-import { formValues } from "./forms.js";
+import { reporting } from "../common/api.js";
+import { download, element, fill, find, findAll, pressTab } from "../common/dom.js";
+import { formValues } from "../common/forms.js";
 
 export class ExportPanel {
   #point = null;

@@ -1,0 +1,80 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from queuetune import Workload
+from queuetune.base.errors import InputError
+
+JOBS = Workload.from_columns([0, 10, 20], [4, 1, 2], duration=[5, 6, 7])
+
+
+def remade(**changes):
+    return Workload(**JOBS.columns() | changes, speedups=JOBS.speedups)
+
+
+@pytest.mark.parametrize("column", JOBS.columns())
+def test_a_short_column_is_refused(column):
+    with pytest.raises(InputError, match="one value for each"):
+        remade(**{column: getattr(JOBS, column)[:2]})
+
+
+@pytest.mark.parametrize(
+    ("column", "value"),
+    [
+        ("submit_time", np.nan),
+        ("gpus", 0),
+        ("work", -1),
+        ("duration", np.inf),
+        ("time_limit", 0),
+        ("noise", 11),
+        ("nodes", 0),
+        ("nodes", 1.5),
+        ("priority", np.inf),
+        ("array_throttle", 0),
+    ],
+)
+def test_a_value_out_of_range_is_refused(column, value):
+    with pytest.raises(InputError, match=f"Job '0' has {column}"):
+        replace(JOBS, **{column: np.full(3, value)})
+
+
+def test_jobs_out_of_order_are_refused():
+    with pytest.raises(InputError, match="Job '0' was submitted before"):
+        JOBS.take(np.argsort(JOBS.gpus))
+    with pytest.raises(InputError, match="arrival order"):
+        remade(submit_time=[0, 20, 10])
+    with pytest.raises(InputError, match="at least one job"):
+        JOBS.take(JOBS.gpus > 4)
+
+
+def test_a_workload_owns_its_columns():
+    gpus = np.array([1.0, 2.0, 3.0])
+    workload = remade(gpus=gpus, duration=[1, 2, 3])
+    gpus[0] = -1
+    assert workload.gpus[0] == 1
+    assert workload.duration.dtype == np.float64
+    assert JOBS.take(slice(None, None, 2)).gpus.flags.c_contiguous
+
+
+def test_site_fields_may_be_left_out():
+    first_release = dict(list(JOBS.columns().items())[:11])
+    workload = Workload(*first_release.values(), JOBS.speedups)
+    assert workload.account.tolist() == ["", "", ""]
+    assert not workload.has("account")
+    assert not workload.has("nodes")
+    assert remade(nodes=[np.nan, 2, np.nan]).has("nodes")
+
+
+def test_dependencies_name_earlier_jobs_and_arrays():
+    workload = Workload.from_columns(
+        range(6),
+        [1] * 6,
+        duration=[1] * 6,
+        job_id=["a", "7_1", "7_2", "a", "b", "c"],
+        array=["", "7", "7", "", "", ""],
+        after=["b", "a", "", "gone", "7,a", "7_2, c"],
+    )
+    first, rows = workload.dependencies
+    awaited = [rows[first[job] : first[job + 1]].tolist() for job in range(6)]
+    assert awaited == [[], [0], [], [], [1, 2, 3], [2]]

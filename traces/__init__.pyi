@@ -1,0 +1,22 @@
+from .config_file import read_config
+from .options import ReadOptions
+from .reading import read_trace
+from .speedup_file import read_speedups
+from .synthetic.curves import builtin_speedups
+from .synthetic.generator import generate
+from .trace import Trace, TraceSummary, workload_of
+from .writing import write_speedups, write_trace
+
+__all__ = [
+    "ReadOptions",
+    "Trace",
+    "TraceSummary",
+    "builtin_speedups",
+    "generate",
+    "read_config",
+    "read_speedups",
+    "read_trace",
+    "workload_of",
+    "write_speedups",
+    "write_trace",
+]

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from pydantic import Field, field_validator
 
+from queuetune.base.durations import UNITS
 from queuetune.base.value import Value
-from queuetune.traces.cells.durations import UNITS
 from queuetune.traces.log import quoted
 from queuetune.traces.names import DateOrder, DecimalMark
 from queuetune.traces.vocabulary import COMMON, key

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 
-from queuetune.traces.cells.durations import UNITS
+from queuetune.base.durations import UNITS
 
 Vocabulary = Mapping[str, str]
 """For each field, its column keys, best first. `key:unit` gives bare numbers a unit."""

@@ -79,15 +79,19 @@ def test_escaped_names_are_read():
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (TEXT[:-5], "Not valid JSON or YAML at line"),
+        (TEXT[:-5], "not valid YAML at line"),
         (TEXT.replace("1600", '"1,600"'), "not a plain number"),
         (TEXT.replace("0.5", "NaN"), "queues.0.weight"),
         (TEXT.replace("0.5", "true"), "cannot be true"),
         (TEXT.replace("max_size", "max_sise"), "max_sise"),
         (TEXT.replace("max_size", "weight"), "duplicate key"),
         (TEXT.replace("max_size", "Weight"), "given twice"),
-        ("a: &a [1]\nqueues: *a\n", "aliases"),
-        ("queues: !!python/name:os.getcwd\n", "Not valid"),
+        (
+            "a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)),
+            "aliases",
+        ),
+        ("[" * 10_000, "nested too deeply"),
+        ("queues: !!python/name:os.getcwd\n", "queues"),
         ("[1]", "one object"),
     ],
 )

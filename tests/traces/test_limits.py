@@ -72,7 +72,7 @@ def test_one_json_record():
     assert "One JSON record" in refusal(huge, LimitError)
 
 
-@pytest.mark.parametrize("reader", [read_trace, read_speedups, read_config])
+@pytest.mark.parametrize("reader", [read_trace, read_speedups])
 @pytest.mark.parametrize("opening", ["[", '{"a":'])
 def test_nesting(reader, opening):
     with pytest.raises(LimitError, match="64 levels"):

@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from queuetune.base.arrays import Floats
-from queuetune.traces.cells.column import Column
-from queuetune.traces.cells.dates import parse_date, possible_orders
-from queuetune.traces.cells.durations import (
+from queuetune.base.durations import (
     UNITS,
     AmbiguousPairError,
     NotADurationError,
     parse_duration,
 )
+from queuetune.traces.cells.column import Column
+from queuetune.traces.cells.dates import parse_date, possible_orders
 from queuetune.traces.cells.numbers import (
     EITHER_MARK,
     NUMBER,

@@ -4,13 +4,12 @@ import re
 import unicodedata
 from collections.abc import Callable
 
+from queuetune.base.durations import NUMBER
 from queuetune.traces.names import DecimalMark
 
 MISSING = frozenset(
     ["", "-", "--", "–", "—", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "\\n"]
 ) | {"null", "none", "unknown", "invalid"}
-NUMBER = r"[-+]?[.,]?\d(?:[\d.,]|[ '’]\d{3})*(?:e[-+]?\d+)?"
-"""Loose on purpose: `parse_number` has the last word."""
 EITHER_MARK = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 """Such as 1,234, which is about one or about a thousand."""
 

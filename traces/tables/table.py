@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from queuetune.base.arrays import Ints
+from queuetune.base.durations import UNITS
 from queuetune.traces.cells.column import Column
-from queuetune.traces.cells.durations import UNITS
 from queuetune.traces.files.limits import MAX_TEXT, check_columns, check_rows
 from queuetune.traces.log import ReadLog
 from queuetune.traces.vocabulary import key, split_unit

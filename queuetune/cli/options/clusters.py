@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from queuetune.base.durations import seconds_in
 from queuetune.base.errors import InputError
 from queuetune.cli.options.common import DatabaseUrl
 
@@ -82,11 +83,8 @@ class DemandOptions:
 def _seconds(option: str, text: str | None) -> float | None:
     if text is None:
         return None
-    from queuetune.traces.cells.durations import parse_duration
-
-    try:
-        return parse_duration(text.strip().lower(), float, unit=1.0, pair_unit=None)
-    except (ValueError, OverflowError):
+    if (seconds := seconds_in(text)) is None:
         raise InputError(
             f"Cannot read {option} {text!r}. Give seconds, or a time such as 90min, 2h or 1:30:00."
-        ) from None
+        )
+    return seconds

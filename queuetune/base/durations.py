@@ -1,10 +1,11 @@
 """Lengths of time: 90, 1.5h, 1h 30m, PT90M, 01:30:00, 1-02:03:04 and `1 day, 2:03:04`."""
 
+import math
 import re
 from collections.abc import Callable
 
-from queuetune.traces.cells.numbers import NUMBER
-
+NUMBER = r"[-+]?[.,]?\d(?:[\d.,]|[ '’]\d{3})*(?:e[-+]?\d+)?"
+"""Loose on purpose: the function that converts it has the last word."""
 _UNIT_WORDS = {
     1e-9: "ns nanos nanoseconds",
     1e-6: "us μs micros microseconds",
@@ -21,10 +22,25 @@ _CLOCK = re.compile(r"(?:(\d+)(?:-|[.:](?=\d+:\d+:)| ?d(?:ays?)?,? ?))?(\d+(?::[
 _PART = re.compile(rf"({NUMBER}) ?([a-zμ]+)\.?,? ?")
 
 
+def seconds_in(value: object, unit: float = 1.0, pair_unit: float | None = None) -> float | None:
+    """A length of time that a person wrote, or None if it is not one or is below zero."""
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        return None
+    try:
+        text = str(value).strip().lower()
+        seconds = parse_duration(text, float, unit, pair_unit) if len(text) <= 100 else -1
+    except (ValueError, OverflowError):
+        return None
+    return seconds if 0 <= seconds < math.inf else None
+
+
 def parse_duration(
     text: str, number: Callable[[str], float], unit: float, pair_unit: float | None
 ) -> float:
-    """Seconds. A bare number counts in `unit`, and the first field of `12:30` in `pair_unit`."""
+    """Seconds in lower-case text.
+
+    A bare number counts in `unit`, and the first field of `12:30` in `pair_unit`.
+    """
     if re.fullmatch(NUMBER, text):
         return number(text) * unit
     whole, fraction = text, 0.0

@@ -11,13 +11,38 @@ from typing import Any, Self
 from platformdirs import user_data_path
 from pydantic_core import from_json
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
-from queuetune.base.errors import InputError, missing_extra
+from queuetune.base.errors import InputError, UnavailableError, missing_extra
 from queuetune.storage import migrate
 
-_BUSY_SECONDS = 60
+_BUSY_SECONDS = 30
 _EXAMPLES = "Use sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME."
+_DAMAGED = "The file is damaged, or is no database. Restore a backup, or choose another with --db."
+_READ_ONLY = "Allow writing to the file and its folder, or choose another with --db."
+_NO_ROOM = "Check that its disk has room and works."
+_SQLITE_REMEDIES = {
+    sqlite3.SQLITE_BUSY: "Another program holds it. Close that program, and try again.",
+    sqlite3.SQLITE_CORRUPT: _DAMAGED,
+    sqlite3.SQLITE_NOTADB: _DAMAGED,
+    sqlite3.SQLITE_READONLY: _READ_ONLY,
+    sqlite3.SQLITE_FULL: _NO_ROOM,
+    sqlite3.SQLITE_IOERR: _NO_ROOM,
+}
+
+
+class DatabaseFailedError(OperationalError, UnavailableError):
+    """A failure of the database and not of the statement, in one line that names the remedy."""
+
+    def __init__(self, database: str, cause: BaseException) -> None:
+        super().__init__(None, None, cause)
+        reason = str(cause).strip().partition("\n")[0].rstrip(".")
+        remedy = _SQLITE_REMEDIES.get(_sqlite_code(cause), "Check --db or QUEUETUNE_DB.")
+        self.explanation = f"the database {database}: {reason}. {remedy}"
+
+    def __str__(self) -> str:
+        return f"Cannot use {self.explanation}"
 
 
 class Database:
@@ -30,15 +55,18 @@ class Database:
     def __init__(self, url: str | os.PathLike[str] | None = None) -> None:
         self.url = _parse_url(os.fspath(url or os.environ.get("QUEUETUNE_DB") or _default_file()))
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        is_new_file = self.is_sqlite and not Path(str(self.url.database)).exists()
         self.engine = _open_sqlite(self.url) if self.is_sqlite else _open_postgres(self.url)
+        event.listen(self.engine, "handle_error", self._explain_failure)
         try:
             self._prepare()
         except (DBAPIError, sqlite3.Error) as error:
             self.close()
-            reason = str(getattr(error, "orig", error)).strip().splitlines()[0]
-            raise InputError(
-                f"Cannot open the database {self}: {reason}. Check --db or QUEUETUNE_DB."
-            ) from None
+            failure = DatabaseFailedError(str(self), getattr(error, "orig", error))
+            if is_new_file and _SQLITE_REMEDIES.get(_sqlite_code(failure.orig)) == _NO_ROOM:
+                for suffix in ("", "-wal", "-shm"):
+                    Path(f"{self.url.database}{suffix}").unlink(missing_ok=True)
+            raise InputError(f"Cannot open {failure.explanation}") from None
         except BaseException:
             self.close()
             raise
@@ -82,6 +110,13 @@ class Database:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
+    def _explain_failure(self, context: ExceptionContext) -> None:
+        cause = context.original_exception
+        is_failure = isinstance(context.sqlalchemy_exception, OperationalError)
+        # The pool answers a failed ping by connecting again.
+        if (is_failure or _sqlite_code(cause) in _SQLITE_REMEDIES) and not context.is_pre_ping:
+            raise DatabaseFailedError(str(self), cause)
+
     def _prepare(self) -> None:
         with self.read() as connection:
             if not migrate.needs_upgrade(connection):
@@ -95,6 +130,11 @@ class Database:
             migrate.upgrade(connection)
             connection.commit()
             connection.invalidate()
+
+
+def _sqlite_code(error: BaseException | None) -> int:
+    """The low byte is the kind of failure, and the rest is detail."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 def _default_file() -> Path:

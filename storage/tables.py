@@ -80,6 +80,14 @@ points = Table(
     sqlite_autoincrement=True,
 )
 
+# Browser sessions that were signed out of, kept until their cookies would have run out.
+ended_sessions = Table(
+    "ended_sessions",
+    metadata,
+    Column("id", String(64), primary_key=True),
+    Column("expires_at", Timestamp, nullable=False),
+)
+
 baselines = Table(
     "baselines",
     metadata,

@@ -7,6 +7,7 @@ from typing import TextIO
 
 import numpy as np
 
+from queuetune.base.files import writing
 from queuetune.base.spreadsheet import write_csv
 from queuetune.simulator.model.speedups import Speedups
 from queuetune.simulator.model.workload import Workload
@@ -49,7 +50,7 @@ def _plain(number: float) -> float:
 @contextmanager
 def _opened(file: Destination) -> Iterator[TextIO]:
     if isinstance(file, Path | str):
-        with Path(file).open("w", encoding="utf-8", newline="") as stream:
+        with writing(file) as stream:
             yield stream
     else:
         yield file

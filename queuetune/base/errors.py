@@ -28,6 +28,10 @@ class TooSlowError(LimitError):
     """A simulation was stopped because it cost more than it was allowed."""
 
 
+class UnavailableError(Exception):
+    """The input was fine, but the database is locked, damaged, read-only, full or out of reach."""
+
+
 def missing_extra(what: str, extra: str) -> InputError:
     return InputError(
         f"{what} is not installed. Install queuetune with its {extra} extra: "

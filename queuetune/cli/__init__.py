@@ -1,12 +1,14 @@
 """The command line. Command modules import heavy code inside their functions, to start fast."""
 
+import errno
 import io
 import sys
+from contextlib import suppress
 from importlib import import_module
 
 import typer
 
-from queuetune.base.errors import InputError, explain_validation
+from queuetune.base.errors import InputError, UnavailableError, explain_validation
 from queuetune.cli.options.groups import expand_groups
 
 # Command name, then `module:function` in commands/, in the order that --help lists them.
@@ -77,8 +79,12 @@ def main(arguments: list[str] | None = None) -> None:
         # A terminal that cannot show ≤, or a user's name, should still get the rest.
         sys.stdout.reconfigure(errors="replace")
     try:
-        build_app()(arguments, prog_name="queuetune")
-    except InputError as error:
+        try:
+            build_app()(arguments, prog_name="queuetune")
+        finally:
+            with suppress(BrokenPipeError):
+                sys.stdout.flush()
+    except (InputError, UnavailableError) as error:
         _refuse(str(error))
     except ValueError as error:
         from pydantic import ValidationError
@@ -87,9 +93,13 @@ def main(arguments: list[str] | None = None) -> None:
             raise
         _refuse(explain_validation(error))
     except OSError as error:
-        if error.filename is None:
+        if error.filename is not None:
+            _refuse(f"Cannot use {error.filename}: {error.strerror}.")
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
-        _refuse(f"Cannot use {error.filename}: {error.strerror}.")
+        # Python would try to write what is left once more as it exits.
+        sys.stdout = io.StringIO()
+        _refuse(f"Cannot write the output: {error.strerror}.")
 
 
 def _refuse(message: str) -> None:

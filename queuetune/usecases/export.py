@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
 from queuetune.base.errors import InputError
+from queuetune.base.files import write_files
 from queuetune.exporters.assemble import Subject, assemble
 from queuetune.exporters.figures import Figures
 from queuetune.exporters.options import ExportOptions
@@ -88,8 +89,7 @@ def write_export(export: Export, folder: Path | str) -> list[Path]:
                 "Choose another folder."
             )
     Path(folder).mkdir(parents=True, exist_ok=True)
-    for path in paths:
-        path.write_text(export.files[path.name], encoding="utf-8")
+    write_files(dict(zip(paths, export.files.values(), strict=True)))
     return paths
 
 

@@ -8,6 +8,7 @@ from typing import get_args
 import numpy as np
 
 from queuetune.base.errors import ConflictError, InputError, NotFoundError
+from queuetune.base.files import write_text
 from queuetune.dashboards.front_view import DOMINATED_POINTS, front_view, point_view
 from queuetune.dashboards.point_parts import breakdown_part
 from queuetune.dashboards.rendering import render
@@ -32,7 +33,7 @@ def write_report(db: Database, study_id: int, path: Path | str, points: Sequence
     path = Path(path)
     if not path.parent.is_dir() or path.is_dir():
         raise InputError(f"Cannot write {path}. Name a file in a folder that exists.")
-    path.write_text(report_html(db, study_id, points), "utf-8")
+    write_text(path, report_html(db, study_id, points))
     return path
 
 

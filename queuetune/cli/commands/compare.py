@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, cast, get_args
 from typer import Option
 
 from queuetune.base.errors import InputError
+from queuetune.base.files import write_text
 from queuetune.cli.options.common import AsJson, DatabaseUrl, SettingsOptions
 from queuetune.cli.options.policies import load_config, simulating
 from queuetune.cli.options.traces import TraceArgument, TraceOptions
@@ -69,7 +70,7 @@ def compare(
     if out:
         from queuetune.dashboards.sweeps import comparison_page
 
-        out.write_text(comparison_page(result, Path(trace).name), encoding="utf-8")
+        write_text(out, comparison_page(result, Path(trace).name))
         notify(f"Wrote {out}")
 
 

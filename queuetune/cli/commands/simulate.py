@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from queuetune.base.errors import InputError
+from queuetune.base.files import writing
 from queuetune.cli.options.common import AsJson, DatabaseUrl, SettingsOptions
 from queuetune.cli.options.policies import load_config, simulating
 from queuetune.cli.options.traces import TRACE_HELP, TraceOptions
@@ -68,7 +69,7 @@ def simulate(
                 jobs, cluster, chosen, metrics=metric or (), predict_all=predict_all
             )
     if jobs_out:
-        with jobs_out.open("w", encoding="utf-8", newline="") as file:
+        with writing(jobs_out) as file:
             result.write_jobs(file)
     if as_json:
         print_json(result.model_dump(mode="json"))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from queuetune.base.errors import InputError
+from queuetune.base.files import write_text
 from queuetune.cli.options.common import AsJson, DatabaseUrl
 from queuetune.cli.options.search import StudyArgument
 from queuetune.cli.render.output import notify, print_json, print_table, say
@@ -75,7 +76,7 @@ def show(
     if chosen and chosen.study != study:
         raise InputError(f"Point {point} belongs to study {chosen.study}. Give that study's id.")
     if csv:
-        csv.write_text(results.front_csv(front), encoding="utf-8")
+        write_text(csv, results.front_csv(front))
         notify(f"Wrote {csv}.")
     if optuna:
         name = results.write_to_optuna(database, study, optuna)

@@ -22,29 +22,29 @@ import numpy as np
 from benchmarks.rival_searches import paper_search, random_search
 from benchmarks.search_command import simulator_for
 from queuetune.optimizer.evaluation.threads import ThreadEvaluator
+from queuetune.optimizer.findings import FoundPoint
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.pareto import costs, hypervolume, nondominated
 from queuetune.optimizer.search import Search
-from queuetune.optimizer.trial import Trial
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.experiments.holdout import Split
 from queuetune.simulator.simulator import Simulator
 
 OBJECTIVES = ("avg_jct", "avg_prederr")
 PREDERR = 5
-Method = Callable[[Simulator, SearchOptions], tuple[list[Trial], int]]
+Method = Callable[[Simulator, SearchOptions], tuple[list[FoundPoint], int]]
 
 
 def our_search(
     simulator: Simulator, options: SearchOptions, **changes: object
-) -> tuple[list[Trial], int]:
-    trials: dict[int, Trial] = {}
+) -> tuple[list[FoundPoint], int]:
+    points: dict[int, FoundPoint] = {}
     with ThreadEvaluator() as evaluator:
         search = Search(Split(simulator, None, []), options.replace(**changes), evaluator)
         while not search.done:
             step = search.step()
-            trials |= {trial.number: trial for trial in step.trials}
-    return [trials[number] for number in step.front], len(trials)
+            points |= {point.number: point for point in step.points}
+    return [points[number] for number in step.front], len(points)
 
 
 METHODS: dict[str, Method] = {
@@ -56,7 +56,7 @@ METHODS: dict[str, Method] = {
 }
 
 
-def exact(simulator: Simulator, front: list[Trial]) -> list[Evaluation]:
+def exact(simulator: Simulator, front: list[FoundPoint]) -> list[Evaluation]:
     return [t.evaluation if t.evaluation.exact else simulator.evaluate(t.config) for t in front]
 
 

@@ -7,12 +7,12 @@ import numpy as np
 from pymoo.algorithms.moo.spea2 import SPEA2, SPEA2Survival
 from pymoo.core.problem import Problem
 
+from queuetune.optimizer.findings import FoundPoint
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.pareto import costs, front
 from queuetune.optimizer.space.drafts import Draft, Space
-from queuetune.optimizer.space.genes import Genes
+from queuetune.optimizer.space.genes import UnitGenes
 from queuetune.optimizer.space.starts import paper_rules
-from queuetune.optimizer.trial import Trial
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.simulator import Simulator
 
@@ -25,28 +25,28 @@ class _Log:
     def __init__(self, simulator: Simulator, options: SearchOptions) -> None:
         self._simulator, self._options = simulator, options
         self._deadline = time.monotonic() + (options.time_limit or np.inf)
-        self._trials: dict[Config, Trial] = {}
+        self._points: dict[Config, FoundPoint] = {}
 
     def has_budget(self) -> bool:
-        spent = len(self._trials) >= (self._options.evaluations or np.inf)
+        spent = len(self._points) >= (self._options.evaluations or np.inf)
         return not spent and time.monotonic() < self._deadline
 
-    def evaluate(self, configs: list[Config]) -> list[Trial]:
-        new = [config for config in dict.fromkeys(configs) if config not in self._trials]
+    def evaluate(self, configs: list[Config]) -> list[FoundPoint]:
+        new = [config for config in dict.fromkeys(configs) if config not in self._points]
         evaluations = self._simulator.evaluate_population(new, metrics=self._options.objectives)
         for config, evaluation in zip(new, evaluations, strict=True):
-            number = len(self._trials)
-            self._trials[config] = Trial(number=number, config=config, evaluation=evaluation)
-        return [self._trials[config] for config in configs]
+            number = len(self._points)
+            self._points[config] = FoundPoint(number=number, config=config, evaluation=evaluation)
+        return [self._points[config] for config in configs]
 
-    def result(self) -> tuple[list[Trial], int]:
-        return front(list(self._trials.values()), self._options.objectives), len(self._trials)
+    def result(self) -> tuple[list[FoundPoint], int]:
+        return front(list(self._points.values()), self._options.objectives), len(self._points)
 
 
-def random_search(simulator: Simulator, options: SearchOptions) -> tuple[list[Trial], int]:
+def random_search(simulator: Simulator, options: SearchOptions) -> tuple[list[FoundPoint], int]:
     """Uniform draws of the genes that Optuna searches."""
     log, rng = _Log(simulator, options), np.random.default_rng(options.seed)
-    genes = Genes(Space(simulator, options))
+    genes = UnitGenes(Space(simulator, options))
     names = genes.names
     while log.has_budget():
         draws = rng.random((_BATCH, len(names))).tolist()
@@ -54,7 +54,7 @@ def random_search(simulator: Simulator, options: SearchOptions) -> tuple[list[Tr
     return log.result()
 
 
-def paper_search(simulator: Simulator, options: SearchOptions) -> tuple[list[Trial], int]:
+def paper_search(simulator: Simulator, options: SearchOptions) -> tuple[list[FoundPoint], int]:
     """SPEA2 over the paper's three parameters: T, W and the efficiency threshold."""
     log, decode = _Log(simulator, options), _paper_family(Space(simulator, options))
     problem = Problem(n_var=3, n_obj=len(options.objectives), n_ieq_constr=1, xl=0.0, xu=1.0)
@@ -63,9 +63,9 @@ def paper_search(simulator: Simulator, options: SearchOptions) -> tuple[list[Tri
     algorithm.setup(problem, seed=options.seed, termination=("n_gen", 10**9))
     while log.has_budget():
         children = algorithm.ask()
-        trials = log.evaluate([decode(*genes) for genes in children.get("X").tolist()])
-        children.set("F", np.array([costs(t.evaluation, options.objectives) for t in trials]))
-        children.set("G", np.array([[not t.evaluation.verdict.feasible] for t in trials], float))
+        points = log.evaluate([decode(*genes) for genes in children.get("X").tolist()])
+        children.set("F", np.array([costs(t.evaluation, options.objectives) for t in points]))
+        children.set("G", np.array([[not t.evaluation.verdict.feasible] for t in points], float))
         algorithm.tell(children)
     return log.result()
 

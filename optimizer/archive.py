@@ -1,19 +1,19 @@
-"""Every trial of a search, with the arrays that ranking them needs."""
+"""Every point of a search, with the arrays that ranking them needs."""
 
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from queuetune.base.arrays import Flags, Floats, Ints
+from queuetune.optimizer.findings import FoundPoint
 from queuetune.optimizer.pareto import costs, nondominated
-from queuetune.optimizer.trial import Trial
 from queuetune.simulator.model.config import Config
 
 
 class Archive:
-    """A question about the first `count` trials always has one answer, however many came later."""
+    """A question about the first `count` points always has one answer, however many came later."""
 
-    def __init__(self, objectives: Sequence[str], trials: Iterable[Trial] = ()) -> None:
+    def __init__(self, objectives: Sequence[str], points: Iterable[FoundPoint] = ()) -> None:
         self.objectives = objectives
         self.configs: list[Config] = []
         self._numbers: dict[Config, int] = {}
@@ -21,27 +21,27 @@ class Archive:
         self._fronts: dict[int, Ints] = {}
         self._costs = np.empty((256, len(objectives)))
         self._feasible = np.empty(256, dtype=np.bool_)
-        for trial in sorted(trials, key=lambda trial: trial.number):
-            self.put(trial)
+        for point in sorted(points, key=lambda point: point.number):
+            self.put(point)
 
     def __len__(self) -> int:
         return len(self.configs)
 
-    def put(self, trial: Trial) -> None:
-        """Add the next trial, or replace an earlier one's figures."""
-        if trial.number > len(self):
-            raise ValueError(f"The history has trial {trial.number} but lacks {len(self)}.")
-        if trial.number == len(self):
-            self.configs.append(trial.config)
-            self._numbers[trial.config] = trial.number
+    def put(self, point: FoundPoint) -> None:
+        """Add the next point, or replace an earlier one's figures."""
+        if point.number > len(self):
+            raise ValueError(f"The history has point {point.number} but lacks {len(self)}.")
+        if point.number == len(self):
+            self.configs.append(point.config)
+            self._numbers[point.config] = point.number
         else:
             self._fronts.clear()
-        self._exact[trial.number] = trial.evaluation.exact
-        if trial.number == len(self._costs):
+        self._exact[point.number] = point.evaluation.exact
+        if point.number == len(self._costs):
             self._costs = np.concatenate([self._costs, self._costs])
             self._feasible = np.concatenate([self._feasible, self._feasible])
-        point = self._costs[trial.number] = costs(trial.evaluation, self.objectives)
-        self._feasible[trial.number] = trial.evaluation.verdict.feasible & np.isfinite(point).all()
+        cost = self._costs[point.number] = costs(point.evaluation, self.objectives)
+        self._feasible[point.number] = point.evaluation.verdict.feasible & np.isfinite(cost).all()
 
     @property
     def costs(self) -> Floats:
@@ -61,7 +61,7 @@ class Archive:
         return self._numbers.get(config, count) < count
 
     def eligible(self, numbers: Ints) -> Ints:
-        """The feasible ones among these trials or, failing that, all that have their figures."""
+        """The feasible ones among these points or, failing that, all that have their figures."""
         feasible = numbers[self.feasible[numbers]]
         return feasible if len(feasible) else numbers[np.isfinite(self.costs[numbers]).all(axis=1)]
 
@@ -75,7 +75,7 @@ class Archive:
         return self._fronts[count]
 
     def front(self, numbers: Ints) -> Ints:
-        """The front among these trials, best first on the first objective."""
+        """The front among these points, best first on the first objective."""
         numbers = self.eligible(numbers)
         numbers = numbers[nondominated(self.costs[numbers], keep_equal=True)]
         queues = np.array([len(self.configs[number].queues) for number in numbers], dtype=np.int64)

@@ -7,7 +7,7 @@ import moocore
 import numpy as np
 
 from queuetune.base.arrays import Flags, Floats, Ints
-from queuetune.optimizer.trial import Trial
+from queuetune.optimizer.findings import FoundPoint
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.metric_names import Metric, Unit
 
@@ -27,20 +27,20 @@ _NEGLIGIBLE: dict[Unit, float] = {
 _metric = cache(Metric.parse)
 
 
-def front(trials: Sequence[Trial], objectives: Sequence[str]) -> list[Trial]:
-    """The trials that no other beats on every objective, best first on the first objective.
+def front(points: Sequence[FoundPoint], objectives: Sequence[str]) -> list[FoundPoint]:
+    """The points that no other beats on every objective, best first on the first objective.
 
-    Trials that break the stability constraint count only if all do. Of trials with equal
+    Points that break the stability constraint count only if all do. Of points with equal
     figures, the one with the fewest queues stands for the rest.
     """
-    rows = [(trial, costs(trial.evaluation, objectives)) for trial in trials]
+    rows = [(point, costs(point.evaluation, objectives)) for point in points]
     rows = [row for row in rows if np.isfinite(row[1]).all()]
     rows = [row for row in rows if row[0].evaluation.verdict.feasible] or rows
     if not rows:
         return []
     rows.sort(key=lambda row: (*row[1], len(row[0].config.queues), row[0].number))
     kept = nondominated(np.array([cost for _, cost in rows]))
-    return [trial for (trial, _), keep in zip(rows, kept, strict=True) if keep]
+    return [point for (point, _), keep in zip(rows, kept, strict=True) if keep]
 
 
 def nondominated(points: Floats, keep_equal: bool = False) -> Flags:

@@ -10,14 +10,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from queuetune.optimizer.archive import Archive
-from queuetune.optimizer.evaluation import overtaking
 from queuetune.optimizer.evaluation.threads import Evaluator
+from queuetune.optimizer.findings import FoundPoint, Phase, Progress, SearchStep
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.stages.baselines import Baselines
 from queuetune.optimizer.stages.finishing import Finishing
 from queuetune.optimizer.stages.generations import Generations
 from queuetune.optimizer.state import SearchState
-from queuetune.optimizer.trial import Phase, Progress, Step, Trial
+from queuetune.simulator.experiments import overtaking
 from queuetune.simulator.experiments.holdout import Split
 from queuetune.simulator.model.config import Config
 
@@ -29,7 +29,7 @@ _MOST_FINISHING_SHARE = 0.4
 
 
 class Search:
-    """Given the stored trials and the last state, it goes on as if it had never stopped.
+    """Given the stored points and the last state, it goes on as if it had never stopped.
 
     Budgets count over all runs of a study, and larger ones extend it. `elapsed` is time that
     the caller has used already, such as for reading the trace.
@@ -40,7 +40,7 @@ class Search:
         split: Split,
         options: SearchOptions,
         evaluator: Evaluator,
-        history: Sequence[Trial] = (),
+        history: Sequence[FoundPoint] = (),
         state: Mapping[str, Any] | None = None,
         warm_start: Sequence[Config] = (),
         elapsed: float = 0.0,
@@ -59,19 +59,19 @@ class Search:
     def done(self) -> bool:
         return self._state.done
 
-    def step(self) -> Step:
+    def step(self) -> SearchStep:
         """Work for about a second at most."""
         state, now = self._state, time.monotonic()
         until = min(now + STEP_SECONDS, max(self._next_deadline(), now + _SHORTEST_STEP))
         self._baselines.start()
-        trials: list[Trial] = []
+        points: list[FoundPoint] = []
         if not state.stopped_by:
-            trials = self._generations.advance(until)
+            points = self._generations.advance(until)
             late = time.monotonic() >= self._next_deadline()
             if late and len(self._archive) and not state.stopped_by:
                 self._generations.stop("time")
         elif not self._finishing.done:
-            trials = self._finishing.advance(until, self._deadline())
+            points = self._finishing.advance(until, self._deadline())
         else:
             self._baselines.wait(until)
         baselines = self._baselines.collect()
@@ -79,7 +79,9 @@ class Search:
             self._end_if_complete()
         state.seconds = time.monotonic() - self._began
         front = self._finishing.front()
-        return Step(trials, baselines, front, state.model_dump(mode="json"), self._progress(front))
+        return SearchStep(
+            points, baselines, front, state.model_dump(mode="json"), self._progress(front)
+        )
 
     def _deadline(self) -> float:
         limit = self._options.time_limit or math.inf

@@ -1,9 +1,9 @@
-"""What a search needs, beside its stored trials, to go on after an interruption."""
+"""What a search needs, beside its stored points, to go on after an interruption."""
 
 from pydantic import BaseModel
 
+from queuetune.optimizer.findings import StopReason
 from queuetune.optimizer.options import SearchOptions
-from queuetune.optimizer.trial import StopReason
 from queuetune.simulator.model.config import Config
 
 
@@ -23,7 +23,7 @@ class SearchState(BaseModel):
     collected: int = 0
     """How many of this generation's results are in."""
     known: tuple[int, int] = (0, 0)
-    """How many trials this generation and the next are bred from."""
+    """How many points this generation and the next are bred from."""
     barren: int = 0
     """Generations in a row that found no new configuration."""
     reference: list[float] = []
@@ -37,7 +37,7 @@ class SearchState(BaseModel):
     task_seconds: float = 0.0
     """The workers' time for that effort. It only ever decides when to stop."""
     exact_effort: float = 0.0
-    """Of an exact evaluation, for recent trials near the front."""
+    """Of an exact evaluation, for recent points near the front."""
 
     rounds: int = 0
     """Of the final measurement."""
@@ -46,11 +46,11 @@ class SearchState(BaseModel):
     measuring_effort: int = 0
     measured: list[int] = []
     unmeasured: list[int] = []
-    """Trials of the front that time ran out for."""
+    """Points of the front that time ran out for."""
     done: bool = False
     notices: list[str] = []
 
-    def under(self, options: SearchOptions, trials: int) -> "SearchState":
+    def under(self, options: SearchOptions, points: int) -> "SearchState":
         """The state to go on from. A search that had stopped begins anew under another budget."""
         budget = (options.evaluations, options.time_limit, options.patience)
         if budget == self.budget or not self.stopped_by:
@@ -62,10 +62,10 @@ class SearchState(BaseModel):
             warm_start=self.warm_start,
             baselines=self.baselines,
             generation=self.generation,
-            known=(trials, trials),
+            known=(points, points),
             reference=self.reference,
             best_hypervolume=self.best_hypervolume,
-            improved_at=trials,
+            improved_at=points,
             exact_effort=self.exact_effort,
             measured=self.measured,
         )

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, select, update
 
 from queuetune.base.errors import ConflictError
-from queuetune.optimizer.trial import Step, Trial
+from queuetune.optimizer.findings import FoundPoint, SearchStep
 from queuetune.simulator.model.config import Config
 from queuetune.storage import points
 from queuetune.storage.database import Database
@@ -27,7 +27,7 @@ class OwnershipLostError(ConflictError):
 class Checkpoint:
     """All that a search needs to go on."""
 
-    trials: list[Trial]
+    points: list[FoundPoint]
     state: dict[str, Any] | None
     warm_start: list[Config]
 
@@ -46,10 +46,10 @@ class Ownership:
             row = connection.execute(saved.where(*self._still_ours())).first()
             if row is None:
                 raise self._lost()
-            trials = points.read_trials(connection, self.study_id)
-        return Checkpoint(trials, row.checkpoint, [Config.parse(each) for each in row.warm_start])
+            found = points.read_found(connection, self.study_id)
+        return Checkpoint(found, row.checkpoint, [Config.parse(each) for each in row.warm_start])
 
-    def commit(self, step: Step) -> None:
+    def commit(self, step: SearchStep) -> None:
         """Store a step as a whole."""
         with self.db.write() as connection:
             revision = self._fenced_update(
@@ -61,7 +61,7 @@ class Ownership:
                 takeovers=0,
             )
             points.write_baselines(connection, self.study_id, step.baselines)
-            points.write_trials(connection, self.study_id, step.trials, revision)
+            points.write_found(connection, self.study_id, step.points, revision)
             points.mark_front(connection, self.study_id, step.front)
 
     def release(self, state: StudyState, error: str | None = None) -> None:

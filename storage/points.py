@@ -7,8 +7,8 @@ from sqlalchemy import Connection, Row, Table, bindparam, func, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 
 from queuetune.base.errors import NotFoundError
+from queuetune.optimizer.findings import Baseline, FoundPoint
 from queuetune.optimizer.front import BaselinePoint, Point, figures_of
-from queuetune.optimizer.trial import Baseline, Trial
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.model.names import BASELINES
 from queuetune.storage.database import Database
@@ -27,21 +27,21 @@ _FIGURES = select(
 _POINTS = _FIGURES.add_columns(points.c.study_id, points.c.config, points.c.on_front)
 
 
-def write_trials(
-    connection: Connection, study_id: int, trials: Sequence[Trial], revision: int
+def write_found(
+    connection: Connection, study_id: int, found: Sequence[FoundPoint], revision: int
 ) -> None:
-    """A trial whose number is stored already replaces the earlier one, and keeps its id."""
+    """A point whose number is stored already replaces the earlier one, and keeps its id."""
     rows = {
-        trial.number: {
+        point.number: {
             "study_id": study_id,
-            "number": trial.number,
+            "number": point.number,
             "revision": revision,
             "on_front": False,
-            "config": trial.config.to_dict(),
-            "evaluation": _plain(trial.evaluation),
-            "holdout": _plain(trial.holdout),
+            "config": point.config.to_dict(),
+            "evaluation": _plain(point.evaluation),
+            "holdout": _plain(point.holdout),
         }
-        for trial in trials
+        for point in found
     }
     _upsert(connection, points, ("study_id", "number"), list(rows.values()))
 
@@ -49,10 +49,10 @@ def write_trials(
 def mark_front(connection: Connection, study_id: int, numbers: Collection[int]) -> None:
     ours = points.c.study_id == study_id
     before = set(connection.scalars(select(points.c.number).where(ours, points.c.on_front)))
-    changes = [{"trial": each, "on_front": each not in before} for each in before ^ set(numbers)]
+    changes = [{"point": each, "on_front": each not in before} for each in before ^ set(numbers)]
     if changes:
         connection.execute(
-            update(points).where(ours, points.c.number == bindparam("trial")), changes
+            update(points).where(ours, points.c.number == bindparam("point")), changes
         )
 
 
@@ -89,11 +89,11 @@ def write_queried(
         )
 
 
-def read_trials(connection: Connection, study_id: int) -> list[Trial]:
+def read_found(connection: Connection, study_id: int) -> list[FoundPoint]:
     """As the search wrote them, in order."""
-    stored = select(*(points.c[name] for name in Trial.model_fields))
+    stored = select(*(points.c[name] for name in FoundPoint.model_fields))
     rows = connection.execute(stored.where(points.c.study_id == study_id).order_by(points.c.number))
-    return [Trial(**row._asdict()) for row in rows]
+    return [FoundPoint(**row._asdict()) for row in rows]
 
 
 def read_front(connection: Connection, study: Study) -> list[Point]:

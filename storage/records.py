@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from queuetune.base.errors import LimitError
 from queuetune.base.value import Value
+from queuetune.optimizer.findings import Progress
 from queuetune.optimizer.options import SearchOptions
-from queuetune.optimizer.trial import Progress
 from queuetune.simulator.model.settings import Settings
 
 MAX_NAME = 200

@@ -11,7 +11,7 @@ from queuetune.optimizer.archive import Archive
 from queuetune.optimizer.engines.base import Brood
 from queuetune.optimizer.pareto import representatives
 from queuetune.optimizer.space.drafts import Space
-from queuetune.optimizer.space.genes import Genes
+from queuetune.optimizer.space.genes import UnitGenes
 
 # TPE's time for one proposal grows with its history, so it sees the best trials and the latest.
 _BEST, _LATEST = 12, 100
@@ -19,7 +19,7 @@ _BEST, _LATEST = 12, 100
 
 class OptunaEngine:
     def __init__(self, space: Space) -> None:
-        self._genes = Genes(space)
+        self._genes = UnitGenes(space)
         self._distributions: dict[str, BaseDistribution] = {
             name: FloatDistribution(0, 1) for name in self._genes.names
         }

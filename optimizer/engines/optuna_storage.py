@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from queuetune.base.errors import ConflictError, InputError
-from queuetune.optimizer.engines.base import require_optuna
-from queuetune.optimizer.trial import Trial
+from queuetune.optimizer.engines.choice import require_optuna
+from queuetune.optimizer.findings import FoundPoint
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.model.config import Config
 
 
 def to_optuna(
-    trials: Sequence[Trial], objectives: Sequence[str], storage_url: str, name: str
+    points: Sequence[FoundPoint], objectives: Sequence[str], storage_url: str, name: str
 ) -> int:
     """Create the Optuna study `name` in the database at `storage_url`, and count its trials."""
     require_optuna()
@@ -39,7 +39,7 @@ def to_optuna(
                 directions=["maximize" if higher else "minimize" for higher in better],
             )
             study.set_metric_names(list(objectives))
-            study.add_trials(_converted(trials, objectives))
+            study.add_trials(_converted(points, objectives))
         except optuna.exceptions.DuplicatedStudyError:
             raise ConflictError(
                 f"That Optuna storage has a study named {name!r} already. Choose another name."
@@ -47,18 +47,18 @@ def to_optuna(
         finally:
             storage.remove_session()
             storage.engine.dispose()
-    return len(trials)
+    return len(points)
 
 
-def _converted(trials: Sequence[Trial], objectives: Sequence[str]) -> list[Any]:
+def _converted(points: Sequence[FoundPoint], objectives: Sequence[str]) -> list[Any]:
     from optuna.trial import TrialState, create_trial
 
-    trials = sorted(trials, key=lambda trial: trial.number)
-    params = [_params(trial.config) for trial in trials]
+    points = sorted(points, key=lambda point: point.number)
+    params = [_params(point.config) for point in points]
     distributions = _distributions(params)
     converted = []
-    for trial, own in zip(trials, params, strict=True):
-        metrics = trial.evaluation.metrics
+    for point, own in zip(points, params, strict=True):
+        metrics = point.evaluation.metrics
         complete = all(objective in metrics for objective in objectives)
         converted.append(
             create_trial(
@@ -66,10 +66,10 @@ def _converted(trials: Sequence[Trial], objectives: Sequence[str]) -> list[Any]:
                 values=[metrics[objective] for objective in objectives] if complete else None,
                 params=own,
                 distributions={name: distributions[name] for name in own},
-                constraints={"unstable": float(not trial.evaluation.verdict.feasible)},
+                constraints={"unstable": float(not point.evaluation.verdict.feasible)},
                 user_attrs={
-                    "config": json.dumps(trial.config.to_dict()),
-                    "exact": trial.evaluation.exact,
+                    "config": json.dumps(point.config.to_dict()),
+                    "exact": point.evaluation.exact,
                 },
             )
         )

@@ -13,13 +13,13 @@ import numpy as np
 
 from queuetune.base.arrays import Floats
 from queuetune.optimizer.evaluation.budget import prediction_effort
-from queuetune.optimizer.evaluation.overtaking import guessed_errors
-from queuetune.optimizer.evaluation.sampling import predict_within
-from queuetune.optimizer.evaluation.tasks import Outcome
+from queuetune.optimizer.evaluation.tasks import Measured
 from queuetune.optimizer.pareto import added_hypervolume, lead, scaled
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.analysis.metrics import per_job, summarise
 from queuetune.simulator.experiments.holdout import Split
+from queuetune.simulator.experiments.overtaking import guessed_errors
+from queuetune.simulator.experiments.sampling import predict_within
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.simulator import Simulator
@@ -50,20 +50,20 @@ class Screen:
 
     candidates: tuple[Config, ...]
     parent: tuple[Config, Floats] | None
-    """A trial that the candidates resemble, and its costs."""
+    """A point that the candidates resemble, and its costs."""
     rivals: Floats
     """The costs of the front."""
     objectives: Sequence[str]
     most_effort: int
     seed: int
 
-    def __call__(self, split: Split) -> Outcome:
+    def __call__(self, split: Split) -> Measured:
         began, simulator = time.monotonic(), split.search
         best, effort = self._choose(simulator)
         allowed = prediction_effort(best.run.effort, best.merit > -_NEAR, self.most_effort)
         predicted = predict_within(simulator, best.run, allowed, (0, self.seed))
         assert isinstance(best.run.policy, Config)
-        return Outcome(
+        return Measured(
             config=best.run.policy,
             evaluation=simulator.measure(predicted.run, self.objectives),
             holdout=None,

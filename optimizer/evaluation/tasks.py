@@ -6,17 +6,17 @@ from dataclasses import dataclass
 
 from queuetune.base.errors import TooSlowError
 from queuetune.optimizer.evaluation.budget import measuring_overhead
-from queuetune.optimizer.evaluation.sampling import Predicted, predict_within
-from queuetune.optimizer.trial import Baseline
+from queuetune.optimizer.findings import Baseline
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.experiments.holdout import Split
+from queuetune.simulator.experiments.sampling import Predicted, predict_within
 from queuetune.simulator.kernels.rules import is_wfq
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.simulator import Simulator
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Measured:
     config: Config
     evaluation: Evaluation
     holdout: Evaluation | None
@@ -36,14 +36,14 @@ class Measure:
     exact: bool = False
     """Predict all of the searched jobs, whatever it takes."""
 
-    def __call__(self, split: Split) -> Outcome:
+    def __call__(self, split: Split) -> Measured:
         began, parts = time.monotonic(), _parts(split)
         predicted = [self._predict(part, split) for part in parts]
         evaluations = [
             part.measure(own.run, self.objectives, intervals=True)
             for part, own in zip(parts, predicted, strict=True)
         ]
-        return Outcome(
+        return Measured(
             config=self.config,
             evaluation=evaluations[0],
             holdout=evaluations[1] if split.holdout else None,
@@ -57,7 +57,7 @@ class Measure:
             run = part.run(self.config)
             return Predicted(run, run.effort, run.effort)
         plain = part.run(self.config, False)
-        # The search chose trials that were lucky on its sample, so this one must differ.
+        # The search chose points that were lucky on its sample, so this one must differ.
         return predict_within(part, plain, self.effort / len(_parts(split)), seed=(1,))
 
 

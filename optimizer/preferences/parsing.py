@@ -48,7 +48,7 @@ class Amount:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class WrittenBound:
     metric: str
     op: Operator
     amount: Amount
@@ -57,10 +57,10 @@ class Comparison:
 @dataclass(frozen=True)
 class Junction:
     word: Literal["and", "or", "not"]
-    parts: tuple["Comparison | Junction", ...]
+    parts: tuple["WrittenBound | Junction", ...]
 
 
-Syntax = Comparison | Junction
+Syntax = WrittenBound | Junction
 
 
 def parse_preference(text: str) -> tuple[Syntax | None, Goal | None]:
@@ -112,13 +112,13 @@ class _Builder(Transformer[Token, Any]):
         return Junction("not", (part,))
 
     def compare(self, metric: str, operator: Token, amount: Amount) -> Syntax:
-        return Comparison(metric, _OPERATORS[operator], amount)
+        return WrittenBound(metric, _OPERATORS[operator], amount)
 
     def compare_from_left(
         self, left: Amount, first: Token, metric: str, second: Token | None, right: Amount
     ) -> Syntax:
         op = _OPERATORS[first]
-        turned = Comparison(metric, _MIRRORED.get(op, op), left)
+        turned = WrittenBound(metric, _MIRRORED.get(op, op), left)
         return self.both(turned, self.compare(metric, second, right)) if second else turned
 
     def metric(self, *words: Token) -> str:

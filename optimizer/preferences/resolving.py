@@ -9,9 +9,9 @@ from queuetune.optimizer.preferences.answer import Bound, Goal, Parameter, Unbou
 from queuetune.optimizer.preferences.evidence import Evidence
 from queuetune.optimizer.preferences.parsing import (
     Amount,
-    Comparison,
     Junction,
     Syntax,
+    WrittenBound,
     parse_amount,
     parse_preference,
     too_deep,
@@ -74,7 +74,7 @@ def _from_json(condition: Condition, depth: int) -> Syntax:
     if depth > MAX_DEPTH:
         raise too_deep()
     if isinstance(condition, Compare):
-        return Comparison(condition.metric, condition.op, parse_amount(condition.value))
+        return WrittenBound(condition.metric, condition.op, parse_amount(condition.value))
     if isinstance(condition, Not):
         return Junction("not", (_from_json(condition.condition, depth + 1),))
     parts = tuple(_from_json(part, depth + 1) for part in condition.conditions)
@@ -109,7 +109,7 @@ class _Resolver:
     def clause(self, syntax: Syntax, negated: bool, depth: int) -> Clause | int:
         if depth > MAX_DEPTH:
             raise too_deep()
-        if isinstance(syntax, Comparison):
+        if isinstance(syntax, WrittenBound):
             return self._add_bound(syntax, negated)
         if syntax.word == "not":
             return self.clause(syntax.parts[0], not negated, depth + 1)
@@ -126,7 +126,7 @@ class _Resolver:
             if _fold(name) not in used:
                 self.notices.append(f"The query does not use the parameter {name}.")
 
-    def _add_bound(self, comparison: Comparison, negated: bool) -> int:
+    def _add_bound(self, comparison: WrittenBound, negated: bool) -> int:
         if len(self.bounds) == MAX_COMPARISONS:
             raise LimitError(f"A query may have {MAX_COMPARISONS} comparisons. Leave some out.")
         metric, amount = self.metric(comparison.metric), comparison.amount

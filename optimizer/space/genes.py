@@ -12,7 +12,7 @@ _OPEN = 0.6
 
 
 @dataclass(frozen=True)
-class Genes:
+class UnitGenes:
     """Every gene runs from 0 to 1."""
 
     space: Space

@@ -6,9 +6,9 @@ from concurrent.futures import Future, wait
 from queuetune.optimizer.evaluation.budget import baseline_effort
 from queuetune.optimizer.evaluation.tasks import MeasureBaseline
 from queuetune.optimizer.evaluation.threads import Evaluator
+from queuetune.optimizer.findings import Baseline
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.state import SearchState
-from queuetune.optimizer.trial import Baseline
 from queuetune.simulator.experiments.holdout import Split
 
 

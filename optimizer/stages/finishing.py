@@ -12,12 +12,12 @@ from queuetune.optimizer.evaluation.budget import (
     finishing_effort,
     measuring_overhead,
 )
-from queuetune.optimizer.evaluation.tasks import Measure, Outcome
+from queuetune.optimizer.evaluation.tasks import Measure, Measured
 from queuetune.optimizer.evaluation.threads import Evaluator
+from queuetune.optimizer.findings import FoundPoint
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.pareto import representatives
 from queuetune.optimizer.state import SearchState
-from queuetune.optimizer.trial import Trial
 from queuetune.simulator.experiments.holdout import Split
 
 MOST_POINTS = 100
@@ -28,7 +28,7 @@ _FIRST_ROUND_SHARE = 0.85
 
 
 class Finishing:
-    """It goes in rounds, since an exact figure may bring another trial onto the front."""
+    """It goes in rounds, since an exact figure may bring another point onto the front."""
 
     def __init__(
         self,
@@ -41,14 +41,14 @@ class Finishing:
         self._split, self._options, self._evaluator = split, options, evaluator
         self._archive, self._state = archive, state
         self._parts = 2 if split.holdout else 1
-        self._running: list[Future[Outcome]] = []
+        self._running: list[Future[Measured]] = []
 
     @property
     def done(self) -> bool:
         return self._state.rounds >= _ROUNDS and not self._state.to_measure
 
     def front(self) -> list[int]:
-        """The front to show: in the end, of the trials that were measured again."""
+        """The front to show: in the end, of the points that were measured again."""
         archive, state = self._archive, self._state
         front = archive.front_of_first(len(archive))
         if self.done:
@@ -61,9 +61,9 @@ class Finishing:
         needed = max(needed, min(points, _FEWEST_POINTS) * self._least_effort())
         return self._seconds(needed) / min(self._evaluator.workers, points)
 
-    def advance(self, until: float, deadline: float) -> list[Trial]:
+    def advance(self, until: float, deadline: float) -> list[FoundPoint]:
         """Take in measurements, in order, until the round ends or the clock reaches `until`."""
-        state, trials = self._state, []
+        state, points = self._state, []
         if not state.to_measure:
             self._plan_round()
         if not self._running:
@@ -74,20 +74,20 @@ class Finishing:
         if time.monotonic() < last_start:
             until = min(until, last_start)
         while self._running and wait(self._running[:1], until - time.monotonic()).done:
-            trials.append(self._take(state.to_measure.pop(0), self._running.pop(0).result()))
+            points.append(self._take(state.to_measure.pop(0), self._running.pop(0).result()))
         if self._running and time.monotonic() >= last_start:
             self._cut_short(await_started=time.monotonic() < deadline)
-        return trials
+        return points
 
     def _thinned(self, front: Ints, count: int, chosen: list[int] | None = None) -> Ints:
         """Rows of the front. Those that best beat FIFO, FCFS or EASY are always among them."""
         archive, rows = self._archive, dict.fromkeys(chosen or [])
-        points = archive.costs[front]
-        for number in self._one_queue_trials() if len(front) else []:
-            rows[int((points - archive.costs[number]).max(axis=1).argmin())] = None
-        return np.append(np.array(list(rows), np.int64), representatives(points, count, list(rows)))
+        costs = archive.costs[front]
+        for number in self._one_queue_points() if len(front) else []:
+            rows[int((costs - archive.costs[number]).max(axis=1).argmin())] = None
+        return np.append(np.array(list(rows), np.int64), representatives(costs, count, list(rows)))
 
-    def _one_queue_trials(self) -> list[int]:
+    def _one_queue_points(self) -> list[int]:
         return [n for n, config in enumerate(self._archive.configs[:2]) if len(config.queues) == 1]
 
     def _plan_round(self) -> None:
@@ -103,7 +103,7 @@ class Finishing:
             rows = self._thinned(front, min(affordable, MOST_POINTS))
             state.effort_each = int(effort / max(len(rows), 1)) + 1
         # What beat these on a sample may not beat them once it is measured closely.
-        numbers = dict.fromkeys([*front[rows].tolist(), *self._one_queue_trials()])
+        numbers = dict.fromkeys([*front[rows].tolist(), *self._one_queue_points()])
         state.to_measure = [number for number in numbers if number not in state.measured]
         state.rounds = state.rounds + 1 if state.to_measure else _ROUNDS
 
@@ -113,18 +113,18 @@ class Finishing:
             archive.configs[number], archive.objectives, effort, exact=archive.is_exact(number)
         )
 
-    def _take(self, number: int, outcome: Outcome) -> Trial:
+    def _take(self, number: int, outcome: Measured) -> FoundPoint:
         config = self._archive.configs[number]
-        trial = Trial(
+        point = FoundPoint(
             number=number, config=config, evaluation=outcome.evaluation, holdout=outcome.holdout
         )
-        self._archive.put(trial)
+        self._archive.put(point)
         self._state.measured.append(number)
         self._state.measuring_effort += outcome.effort
-        return trial
+        return point
 
     def _cut_short(self, await_started: bool) -> None:
-        """Start nothing more. Trials that lack figures are shown only to fill a thin front."""
+        """Start nothing more. Points that lack figures are shown only to fill a thin front."""
         state = self._state
         kept = {
             number: future
@@ -146,11 +146,11 @@ class Finishing:
         return max(finishing_effort(self._options, state.effort) - state.measuring_effort, 0)
 
     def _exact_effort(self) -> float:
-        """Of measuring one trial exactly, on both parts."""
+        """Of measuring one point exactly, on both parts."""
         return self._parts * (self._state.exact_effort + measuring_overhead(self._split.search))
 
     def _least_effort(self) -> float:
-        """Of measuring one trial on the smallest sample: the runs cost about as much again."""
+        """Of measuring one point on the smallest sample: the runs cost about as much again."""
         return self._parts * 2 * measuring_overhead(self._split.search)
 
     def _seconds(self, effort: float) -> float:

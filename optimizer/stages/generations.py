@@ -8,17 +8,18 @@ import numpy as np
 
 from queuetune.base.errors import InputError
 from queuetune.optimizer.archive import Archive
-from queuetune.optimizer.engines.base import Brood, engine_named
+from queuetune.optimizer.engines.base import Brood
+from queuetune.optimizer.engines.choice import engine_named
 from queuetune.optimizer.evaluation.budget import measuring_overhead, screening_effort
 from queuetune.optimizer.evaluation.screening import Screen
-from queuetune.optimizer.evaluation.tasks import Outcome
+from queuetune.optimizer.evaluation.tasks import Measured
 from queuetune.optimizer.evaluation.threads import Evaluator
+from queuetune.optimizer.findings import FoundPoint, StopReason
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.pareto import REFERENCE_MARGIN, hypervolume
 from queuetune.optimizer.space.drafts import Draft, Space
 from queuetune.optimizer.space.starts import one_queue_configs, varied_configs
 from queuetune.optimizer.state import SearchState
-from queuetune.optimizer.trial import StopReason, Trial
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.experiments.holdout import Split
 
@@ -46,14 +47,14 @@ class Generations:
         self._split, self._options, self._evaluator = split, options, evaluator
         self._archive, self._state = archive, state
         self._space = Space(split.search, options)
-        self._engine = engine_named(options.engine)(self._space)
-        self._running: list[list[Future[Outcome]]] = []
+        self._engine = engine_named(options.engine, self._space)
+        self._running: list[list[Future[Measured]]] = []
         for config in state.warm_start:
             config.require_mode(self._space.mode)
 
-    def advance(self, until: float) -> list[Trial]:
+    def advance(self, until: float) -> list[FoundPoint]:
         """Take in results, in order, until this generation ends or the clock reaches `until`."""
-        state, trials = self._state, []
+        state, points = self._state, []
         self._stop_at_budget()
         while not state.stopped_by:
             while len(self._running) < 2:
@@ -64,9 +65,9 @@ class Generations:
                 break
             if not wait(waiting[:1], until - time.monotonic()).done:
                 break
-            trials += self._take(waiting.pop(0).result())
+            points += self._take(waiting.pop(0).result())
             self._stop_at_budget()
-        return trials
+        return points
 
     def stop(self, reason: StopReason) -> None:
         self._state.stopped_by = reason
@@ -93,7 +94,7 @@ class Generations:
         broods = [Brood(tuple(varied[first : first + _START_BROOD_SIZE])) for first in firsts]
         return [Brood((config,)) for config in lone] + broods
 
-    def _submit(self, ahead: int) -> list[Future[Outcome]]:
+    def _submit(self, ahead: int) -> list[Future[Measured]]:
         state, options, archive = self._state, self._options, self._archive
         generation, known = state.generation + ahead, state.known[ahead]
         size = options.generation_size
@@ -117,7 +118,7 @@ class Generations:
         ]
         return self._evaluator.submit(self._split, tasks[0 if ahead else state.collected :])
 
-    def _take(self, outcome: Outcome) -> list[Trial]:
+    def _take(self, outcome: Measured) -> list[FoundPoint]:
         state, archive = self._state, self._archive
         state.collected += 1
         state.effort += outcome.effort + measuring_overhead(self._split.search)
@@ -127,10 +128,12 @@ class Generations:
         state.exact_effort += (outcome.exact_effort - state.exact_effort) / min(
             len(archive) + 1, 200
         )
-        trial = Trial(number=len(archive), config=outcome.config, evaluation=outcome.evaluation)
+        point = FoundPoint(
+            number=len(archive), config=outcome.config, evaluation=outcome.evaluation
+        )
         self._require_objectives(outcome.evaluation)
-        archive.put(trial)
-        return [trial]
+        archive.put(point)
+        return [point]
 
     def _require_objectives(self, evaluation: Evaluation) -> None:
         """A run that finished every job lacks only the figures that the workload cannot give."""

@@ -69,7 +69,7 @@ def write_to_optuna(db: Database, study_id: int, storage_url: str) -> str:
 
     with db.read() as connection:
         study = read_study(connection, study_id)
-        trials = points.read_trials(connection, study_id)
-    name = f"{study.name} (study {study.id}, {len(trials)} evaluations)"
-    to_optuna(trials, study.options.objectives, storage_url, name)
+        found = points.read_found(connection, study_id)
+    name = f"{study.name} (study {study.id}, {len(found)} evaluations)"
+    to_optuna(found, study.options.objectives, storage_url, name)
     return name

@@ -46,7 +46,7 @@ class Rationed(Evaluator):
 
 def test_the_number_of_workers_changes_nothing(engine):
     alone = run_search(small_split(0.35, jobs=300), workers=1, engine=engine, **OPTIONS)
-    assert alone.trials == whole_run(engine).trials
+    assert alone.points == whole_run(engine).points
     assert alone.last.front == whole_run(engine).last.front
     assert alone.baselines == whole_run(engine).baselines
 
@@ -61,48 +61,48 @@ def test_a_search_interrupted_again_and_again_ends_the_same(engine, monkeypatch)
         if search.done:
             break
     assert {("search", True), ("search", False), ("measuring", True)} <= phases
-    assert record.trials == whole_run(engine).trials
+    assert record.points == whole_run(engine).points
     assert record.last.front == whole_run(engine).last.front
     assert record.baselines == whole_run(engine).baselines
 
 
 def test_every_evaluation_is_a_new_configuration(engine):
     record = whole_run(engine)
-    assert sorted(record.trials) == list(range(40))
-    assert len({trial.config for trial in record.trials.values()}) == 40
+    assert sorted(record.points) == list(range(40))
+    assert len({point.config for point in record.points.values()}) == 40
     assert record.progress.stopped_by == "evaluations"
 
 
 def test_the_front_is_exact_held_out_and_repeatable(engine):
     parts, front = small_split(0.35, jobs=300), whole_run(engine).front
     assert len(front) > 3
-    for trial in front:
-        assert trial.evaluation == parts.search.evaluate(trial.config, intervals=True)
-        assert trial.holdout == parts.holdout.evaluate(trial.config, intervals=True)
-        low, high = trial.holdout.intervals["avg_jct"]
-        assert low < trial.holdout.metrics["avg_jct"] < high
+    for point in front:
+        assert point.evaluation == parts.search.evaluate(point.config, intervals=True)
+        assert point.holdout == parts.holdout.evaluate(point.config, intervals=True)
+        low, high = point.holdout.intervals["avg_jct"]
+        assert low < point.holdout.metrics["avg_jct"] < high
 
 
-def test_no_trial_dominates_a_point_of_the_front(engine):
+def test_no_point_dominates_a_point_of_the_front(engine):
     record, objectives = whole_run(engine), SearchOptions().objectives
-    feasible = [trial for trial in record.trials.values() if trial.evaluation.verdict.feasible]
-    everything = np.array([costs(trial.evaluation, objectives) for trial in feasible])
-    for trial in record.front:
-        point = costs(trial.evaluation, objectives)
+    feasible = [point for point in record.points.values() if point.evaluation.verdict.feasible]
+    everything = np.array([costs(point.evaluation, objectives) for point in feasible])
+    for point in record.front:
+        point = costs(point.evaluation, objectives)
         assert not ((everything <= point).all(axis=1) & (everything < point).any(axis=1)).any()
 
 
 def test_a_larger_budget_extends_and_improves_the_search(engine):
     parts, objectives = small_split(0.35, jobs=300), SearchOptions().objectives
     before = whole_run(engine)
-    stored = Record(dict(before.trials), dict(before.baselines), before.state)
+    stored = Record(dict(before.points), dict(before.baselines), before.state)
     after = run_search(parts, record=stored, engine=engine, **OPTIONS | {"evaluations": 70})
-    assert len(after.trials) == 70
-    assert all(after.trials[n].config == trial.config for n, trial in before.trials.items())
-    assert all(trial.holdout for trial in after.front)
+    assert len(after.points) == 70
+    assert all(after.points[n].config == point.config for n, point in before.points.items())
+    assert all(point.holdout for point in after.front)
     volumes = [
         hypervolume(
-            np.array([costs(trial.evaluation, objectives) for trial in record.front]),
+            np.array([costs(point.evaluation, objectives) for point in record.front]),
             np.array(before.state["reference"]),
         )
         for record in (before, after)
@@ -118,5 +118,5 @@ def test_a_finished_search_stays_finished(engine):
 
 def test_a_space_of_two_configurations_is_soon_exhausted(engine):
     record = run_search(small_split(mode="gang"), engine=engine, max_queues=1, generation_size=4)
-    assert [trial.config.backfill for trial in record.trials.values()] == ["none", "all"]
+    assert [point.config.backfill for point in record.points.values()] == ["none", "all"]
     assert record.progress.stopped_by == "stall"

@@ -18,7 +18,7 @@ OBJECTIVES = SearchOptions().objectives
 def written(request, tmp_path_factory):
     record = run_search(small_split(mode=request.param), evaluations=12)
     url = f"sqlite:///{tmp_path_factory.mktemp('optuna') / 'optuna.db'}"
-    assert to_optuna(list(record.trials.values()), OBJECTIVES, url, "ours") == 12
+    assert to_optuna(list(record.points.values()), OBJECTIVES, url, "ours") == 12
     return record, url
 
 
@@ -29,7 +29,7 @@ def test_optuna_finds_the_same_front(written):
         tuple(trial.evaluation.metrics[name] for name in OBJECTIVES) for trial in record.front
     }
     for theirs in study.trials:
-        config = record.trials[theirs.number].config
+        config = record.points[theirs.number].config
         assert Config.parse(json.loads(theirs.user_attrs["config"])) == config
         assert theirs.params["queues"] == len(config.queues)
         assert theirs.params["weight_0"] == config.queues[0].weight
@@ -43,14 +43,14 @@ def test_optuna_dashboard_opens_it(written):
         detail = client.get(f"/api/studies/{listed['study_id']}").json()
     assert detail["objective_names"] == list(OBJECTIVES)
     assert detail["directions"] == ["minimize", "minimize", "maximize"]
-    assert len(detail["trials"]) == len(record.trials)
+    assert len(detail["trials"]) == len(record.points)
     assert set(record.last.front) <= {trial["number"] for trial in detail["best_trials"]}
 
 
 def test_an_existing_study_is_never_overwritten(written):
     record, url = written
     with pytest.raises(ConflictError, match="another name"):
-        to_optuna([record.trials[0]], OBJECTIVES, url, "ours")
+        to_optuna([record.points[0]], OBJECTIVES, url, "ours")
     assert len(optuna.load_study(study_name="ours", storage=url).trials) == 12
 
 

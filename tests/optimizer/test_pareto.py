@@ -3,33 +3,33 @@ import pytest
 
 from queuetune.base.errors import InputError
 from queuetune.optimizer.archive import Archive
+from queuetune.optimizer.findings import FoundPoint
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.pareto import added_hypervolume, front, hypervolume, lead, representatives
-from queuetune.optimizer.trial import Trial
 from queuetune.simulator.analysis.evaluation import Evaluation, Verdict
 from queuetune.simulator.model.config import Config
 
 OBJECTIVES = ("avg_jct", "avg_fairness")
 
 
-def trial(number, jct, fairness, queues=1, feasible=True):
+def point(number, jct, fairness, queues=1, feasible=True):
     bounded = [{"weight": 1, "max_size": index + 1} for index in range(queues - 1)]
     config = Config.parse({"queues": [*bounded, {"weight": number + 1}]})
     metrics = {"avg_jct": jct, "avg_fairness": fairness}
     verdict = Verdict(state="stable" if feasible else "overload", feasible=feasible)
     figures = {name: value for name, value in metrics.items() if value is not None}
-    return Trial(
+    return FoundPoint(
         number=number, config=config, evaluation=Evaluation(metrics=figures, verdict=verdict)
     )
 
 
-def by_function(trials):
-    return [point.number for point in front(trials, OBJECTIVES)]
+def by_function(points):
+    return [point.number for point in front(points, OBJECTIVES)]
 
 
-def by_archive(trials):
-    archive = Archive(OBJECTIVES, trials)
-    return [archive.front_of_first(count) for count in range(len(trials) + 1)][-1].tolist()
+def by_archive(points):
+    archive = Archive(OBJECTIVES, points)
+    return [archive.front_of_first(count) for count in range(len(points) + 1)][-1].tolist()
 
 
 @pytest.mark.parametrize("numbers", [by_function, by_archive])
@@ -41,15 +41,15 @@ def by_archive(trials):
         pytest.param([(1, 1, 1, False), (10, 0.5)], [1], id="unstable is out"),
         pytest.param([(1, 1, 1, False), (10, 0.5, 1, False)], [0], id="unless all are"),
         pytest.param([(None, 1), (10, 0.5)], [1], id="a missing figure"),
-        pytest.param([], [], id="no trials"),
+        pytest.param([], [], id="no points"),
     ],
 )
 def test_front(numbers, rows, expected):
-    assert numbers([trial(number, *row) for number, row in enumerate(rows)]) == expected
+    assert numbers([point(number, *row) for number, row in enumerate(rows)]) == expected
 
 
 def test_a_sampled_figure_must_win_by_more_than_its_error():
-    exact, lucky = trial(0, 100, 0.5), trial(1, 98, 0.5)
+    exact, lucky = point(0, 100, 0.5), point(1, 98, 0.5)
     noisy = lucky.evaluation.replace(exact=False, standard_errors={"avg_jct": 5})
     assert by_function([exact, lucky]) == [1]
     assert by_function([exact, lucky.replace(evaluation=noisy)]) == [0]

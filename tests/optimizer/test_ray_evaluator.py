@@ -51,7 +51,7 @@ def test_two_nodes_give_the_same_front_as_threads(two_nodes, on_threads):
     _, evaluator = two_nodes
     record = search_on(evaluator)
     assert evaluator.workers == 2
-    assert (record.trials, record.baselines) == (on_threads.trials, on_threads.baselines)
+    assert (record.points, record.baselines) == (on_threads.points, on_threads.baselines)
     assert record.front == on_threads.front
 
 
@@ -110,11 +110,11 @@ def test_losing_a_node_in_mid_search_changes_nothing(two_nodes, on_threads):
     cluster, evaluator = two_nodes
 
     def kill_the_worker_node(record):
-        if cluster.workers and len(record.trials) >= 40:
+        if cluster.workers and len(record.points) >= 40:
             assert record.progress.phase == "search"
             cluster.kill_node(cluster.workers[0])
 
     record = search_on(evaluator, after_step=kill_the_worker_node)
     assert not cluster.workers
-    assert record.trials == on_threads.trials
+    assert record.points == on_threads.points
     assert record.front == on_threads.front

@@ -3,8 +3,6 @@ from random import Random
 import numpy as np
 import pytest
 
-from queuetune.optimizer.evaluation.overtaking import guessed_errors
-from queuetune.optimizer.evaluation.sampling import predict_within, sample_weights
 from queuetune.optimizer.evaluation.screening import Screen
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.pareto import costs, lead
@@ -12,6 +10,8 @@ from queuetune.optimizer.space.drafts import Draft, Space
 from queuetune.optimizer.space.starts import varied_configs
 from queuetune.optimizer.space.variation import Variation
 from queuetune.simulator.analysis.metrics import per_job
+from queuetune.simulator.experiments.overtaking import guessed_errors
+from queuetune.simulator.experiments.sampling import predict_within, sample_weights
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator

@@ -23,14 +23,14 @@ def _few_starts(monkeypatch):
 
 def test_seeds_differ():
     first, second = (run_search(small_split(), evaluations=10, seed=seed) for seed in (0, 1))
-    assert first.trials[5].config != second.trials[5].config
+    assert first.points[5].config != second.points[5].config
 
 
 def test_even_a_thinned_front_is_never_worse_than_fcfs_or_easy(monkeypatch):
     monkeypatch.setattr(finishing, "MOST_POINTS", 5)
     record = run_search(small_split(mode="gang"), evaluations=40)
     objectives = SearchOptions().objectives
-    front = np.array([costs(trial.evaluation, objectives) for trial in record.front])
+    front = np.array([costs(point.evaluation, objectives) for point in record.front])
     assert len(front) == 5
     for name in ("fcfs", "easy"):
         assert (front <= costs(record.baselines[name].evaluation, objectives)).all(axis=1).any()
@@ -39,8 +39,8 @@ def test_even_a_thinned_front_is_never_worse_than_fcfs_or_easy(monkeypatch):
 @pytest.mark.parametrize("allowed", [False, True])
 def test_reclaim_is_searched_only_if_preemption_is_allowed(allowed):
     record = run_search(small_split(mode="gang"), evaluations=30, allow_preemption=allowed)
-    assert any(trial.config.reclaim for trial in record.trials.values()) == allowed
-    assert any(t.evaluation.metrics["preemptions"] for t in record.trials.values()) == allowed
+    assert any(point.config.reclaim for point in record.points.values()) == allowed
+    assert any(t.evaluation.metrics["preemptions"] for t in record.points.values()) == allowed
 
 
 @pytest.mark.parametrize(
@@ -50,14 +50,14 @@ def test_reclaim_is_searched_only_if_preemption_is_allowed(allowed):
 def test_a_target_can_apply_every_gene_that_is_searched(target, mode):
     parts = small_split(mode=mode, target=target)
     record = run_search(parts, evaluations=30, allow_preemption=True)
-    for trial in record.trials.values():
-        assert as_applied(trial.config, target, mode) == trial.config
+    for point in record.points.values():
+        assert as_applied(point.config, target, mode) == point.config
 
 
 def test_size_only_leaves_out_width_and_scaling():
     def other_bounds(**options):
-        trials = run_search(small_split(), evaluations=30, **options).trials.values()
-        return [q for trial in trials for q in trial.config.queues if q.max_gpus or q.min_scaling]
+        points = run_search(small_split(), evaluations=30, **options).points.values()
+        return [q for point in points for q in point.config.queues if q.max_gpus or q.min_scaling]
 
     assert other_bounds()
     assert not other_bounds(size_only=True)
@@ -66,10 +66,10 @@ def test_size_only_leaves_out_width_and_scaling():
 def test_configurations_that_starve_jobs_stay_off_the_front():
     workload = generate("gang", jobs=3000, seed=1)
     record = run_search(split(workload, Settings(gpus=64), 0), evaluations=20)
-    assert not record.trials[0].evaluation.verdict.feasible, "FCFS cannot carry this load"
-    assert record.trials[0].evaluation.metrics["avg_prederr"] == 0
+    assert not record.points[0].evaluation.verdict.feasible, "FCFS cannot carry this load"
+    assert record.points[0].evaluation.metrics["avg_prederr"] == 0
     assert record.front
-    assert all(trial.evaluation.verdict.feasible for trial in record.front)
+    assert all(point.evaluation.verdict.feasible for point in record.front)
 
 
 def test_a_load_that_nothing_carries_still_gets_a_front_and_a_notice():
@@ -79,14 +79,14 @@ def test_a_load_that_nothing_carries_still_gets_a_front_and_a_notice():
     )
     record = run_search(split(workload, Settings(gpus=8), 0), evaluations=5)
     assert record.front
-    assert not any(trial.evaluation.verdict.feasible for trial in record.front)
+    assert not any(point.evaluation.verdict.feasible for point in record.front)
     assert any("Add GPUs" in notice for notice in record.progress.notices)
 
 
 def test_it_stops_when_hypervolume_stalls():
     record = run_search(small_split(jobs=30), evaluations=2000, patience=20)
     assert record.progress.stopped_by == "stall"
-    assert 20 <= len(record.trials) < 2000
+    assert 20 <= len(record.points) < 2000
 
 
 def test_a_time_limit_that_is_used_up_still_gives_a_front():
@@ -94,7 +94,7 @@ def test_a_time_limit_that_is_used_up_still_gives_a_front():
     assert record.progress.stopped_by == "time"
     assert record.progress.seconds >= 31
     assert record.front
-    assert len(record.trials) <= 24
+    assert len(record.points) <= 24
 
 
 def test_the_time_limit_stops_a_search_that_has_evaluations_left():
@@ -115,10 +115,10 @@ def test_a_front_too_costly_to_measure_exactly_is_labelled_with_its_error(monkey
     monkeypatch.setattr(budget, "EFFORT_PER_SECOND", 2_000)
     parts = small_split(jobs=600)
     record = run_search(parts, evaluations=12)
-    sampled = [trial for trial in record.front if not trial.evaluation.exact]
+    sampled = [point for point in record.front if not point.evaluation.exact]
     assert sampled
-    for trial in sampled:
-        evaluation, truth = trial.evaluation, parts.search.evaluate(trial.config).metrics
+    for point in sampled:
+        evaluation, truth = point.evaluation, parts.search.evaluate(point.config).metrics
         assert evaluation.metrics["avg_jct"] == truth["avg_jct"]
         error = abs(evaluation.metrics["avg_prederr"] - truth["avg_prederr"])
         assert error <= 4 * evaluation.standard_errors["avg_prederr"] + 0.1
@@ -126,9 +126,9 @@ def test_a_front_too_costly_to_measure_exactly_is_labelled_with_its_error(monkey
 
 def test_a_warm_start_begins_with_the_earlier_front():
     earlier = run_search(small_split(), evaluations=30, objectives="jct,prederr")
-    configs = [trial.config for trial in earlier.front]
+    configs = [point.config for point in earlier.front]
     later = run_search(small_split(), evaluations=len(configs) + 1, warm_start=configs, seed=5)
-    assert set(configs) <= {trial.config for trial in later.trials.values()}
+    assert set(configs) <= {point.config for point in later.points.values()}
 
 
 def test_a_warm_start_from_the_other_mode_is_refused():
@@ -143,7 +143,7 @@ def test_any_metrics_can_be_objectives(objectives):
     record = run_search(small_split(), evaluations=30, objectives=objectives)
     names = SearchOptions(objectives=objectives).objectives
     assert record.front
-    assert all(set(names) <= trial.evaluation.metrics.keys() for trial in record.front)
+    assert all(set(names) <= point.evaluation.metrics.keys() for point in record.front)
 
 
 def test_an_objective_that_the_trace_cannot_give_is_refused():
@@ -158,13 +158,13 @@ def test_workloads_with_nothing_to_sort_by(jobs, estimates, engine):
     workload = Workload.from_columns(np.zeros(jobs), np.ones(jobs), duration=np.full(jobs, 60))
     parts = split(workload, Settings(gpus=2, estimates=estimates), 0.3)
     record = run_search(parts, engine=engine, generation_size=4)
-    assert [len(trial.config.queues) for trial in record.front] == [1]
+    assert [len(point.config.queues) for point in record.front] == [1]
 
 
 def test_the_search_beats_easy_threefold_on_a_production_trace(shared):
     workload = read_trace(shared / "data/philly/0e4a51.csv").workload
     record = run_search(split(workload, Settings(gpus=64), 0), evaluations=30)
-    figures = [trial.evaluation.metrics for trial in record.front]
+    figures = [point.evaluation.metrics for point in record.front]
     best = min(metrics["avg_jct"] for metrics in figures if metrics["avg_prederr"] <= 5)
     assert 3 * best < record.baselines["easy"].evaluation.metrics["avg_jct"]
 

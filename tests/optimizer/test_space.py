@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.space.drafts import Draft, Rule, Space
-from queuetune.optimizer.space.genes import Genes
+from queuetune.optimizer.space.genes import UnitGenes
 from queuetune.optimizer.space.rounding import round_weights
 from queuetune.optimizer.space.starts import paper_rules, varied_configs
 from queuetune.optimizer.space.variation import Variation
@@ -84,7 +84,7 @@ def test_equal_routings_are_one_configuration():
 
 
 def test_genes_decode_to_what_they_encode():
-    genes = Genes(space())
+    genes = UnitGenes(space())
     middle = float(np.median(space().sizes))
     draft = Draft([Rule(6, middle, max_gpus=2), Rule(3, 5 * middle), Rule(1)], 0.6, 0.2)
     config = space().build(draft)

@@ -18,7 +18,7 @@ from queuetune.usecases.searching.studies import (
     interrupted_studies,
     resume_study,
 )
-from tests.support.studies import new_study, step, trial
+from tests.support.studies import found, new_study, step
 from tests.support.waiting import wait_until
 
 DEAD = 12345
@@ -59,15 +59,15 @@ def test_racing_workers_never_share_a_study(db, former_owner):
 
 def test_an_owner_taken_for_dead_can_write_no_more(db):
     former = Ownership(db, new_study(db, owner=DEAD).id, DEAD)
-    former.commit(step([trial(0)]))
+    former.commit(step([found(0)]))
     assert interrupted_studies(db) == [former.study_id]
     with Presence(db) as presence:
         heir = claim_next(db, presence.token)
         with pytest.raises(OwnershipLostError):
-            former.commit(step([trial(1)]))
+            former.commit(step([found(1)]))
         with pytest.raises(OwnershipLostError):
             former.release("failed")
-        assert heir.checkpoint().trials == [trial(0)]
+        assert heir.checkpoint().points == [found(0)]
         assert get_study(db, heir.study_id).state == "running"
 
 
@@ -77,7 +77,7 @@ def test_stopping_a_study_shuts_its_owner_out(db, stop):
         owner = Ownership(db, new_study(db, owner=presence.token).id, presence.token)
         stop(db, owner.study_id)
         with pytest.raises(OwnershipLostError):
-            owner.commit(step([trial(0)]))
+            owner.commit(step([found(0)]))
 
 
 def test_a_hung_owner_is_replaced_by_cancel_and_resume(db):
@@ -85,16 +85,16 @@ def test_a_hung_owner_is_replaced_by_cancel_and_resume(db):
         former = Ownership(db, new_study(db, owner=hung.token).id, hung.token)
         cancel_study(db, former.study_id)
         resume_study(db, former.study_id)
-        claim_next(db, fresh.token).commit(step([trial(0)]))
+        claim_next(db, fresh.token).commit(step([found(0)]))
         with pytest.raises(OwnershipLostError):
-            former.commit(step([trial(0)]))
+            former.commit(step([found(0)]))
 
 
 def test_a_study_that_kills_every_owner_fails_unless_it_gets_further(db):
     study = new_study(db, owner=DEAD).id
     for _ in range(MAX_TAKEOVERS - 1):
         owner = claim_next(db, DEAD)
-    owner.commit(step([trial(0)]))
+    owner.commit(step([found(0)]))
     for _ in range(MAX_TAKEOVERS - 1):
         assert claim_next(db, DEAD)
     assert claim_next(db, DEAD) is None

@@ -17,7 +17,7 @@ from queuetune.usecases.searching.studies import (
     list_studies,
     resume_study,
 )
-from tests.support.studies import STARVING, figures, finished_study, new_study, step, trial
+from tests.support.studies import STARVING, figures, finished_study, found, new_study, step
 
 
 @pytest.fixture
@@ -27,17 +27,17 @@ def owner(db):
 
 
 def test_a_checkpoint_comes_back_exactly(owner):
-    trials = [trial(0, figures(avg_jct=1 / 3, p99_jct=1e-300)), trial(1, holdout=figures(x=2))]
+    points = [found(0, figures(avg_jct=1 / 3, p99_jct=1e-300)), found(1, holdout=figures(x=2))]
     state = {"generator": 2**127 + 1, "genes": [0.1 + 0.2], "text": "θ"}
-    owner.commit(step(trials, state=state))
+    owner.commit(step(points, state=state))
     saved = owner.checkpoint()
-    assert (saved.trials, saved.state) == (trials, state)
+    assert (saved.points, saved.state) == (points, state)
 
 
-def test_a_trial_measured_again_keeps_its_id(db, owner):
-    owner.commit(step([trial(0), trial(1)], front=[0, 1]))
+def test_a_point_measured_again_keeps_its_id(db, owner):
+    owner.commit(step([found(0), found(1)], front=[0, 1]))
     before = get_front(db, owner.study_id).front
-    owner.commit(step([trial(1, figures(avg_jct=7), figures(avg_jct=8)), trial(2)], front=[1]))
+    owner.commit(step([found(1, figures(avg_jct=7), figures(avg_jct=8)), found(2)], front=[1]))
     (after,) = get_front(db, owner.study_id).front
     assert (after.id, after.metrics, after.holdout) == (
         before[1].id,
@@ -49,17 +49,17 @@ def test_a_trial_measured_again_keeps_its_id(db, owner):
 
 
 def test_a_step_that_fails_at_its_last_write_leaves_no_trace(db, owner):
-    owner.commit(step([trial(0)], front=[0], state={"generation": 1}))
+    owner.commit(step([found(0)], front=[0], state={"generation": 1}))
     before = owner.checkpoint(), get_study(db, owner.study_id), get_front(db, owner.study_id)
     baselines = {"fcfs": (figures(avg_jct=1), None)}
     with pytest.raises((StatementError, OverflowError)):
-        owner.commit(step([trial(1)], [2**70], baselines, state={"generation": 2}))
+        owner.commit(step([found(1)], [2**70], baselines, state={"generation": 2}))
     after = owner.checkpoint(), get_study(db, owner.study_id), get_front(db, owner.study_id)
     assert after == before
 
 
 def test_what_a_query_measured_is_shown_but_hidden_from_the_search(db, owner):
-    sampled = trial(0, figures(exact=False, avg_prederr=4))
+    sampled = found(0, figures(exact=False, avg_prederr=4))
     owner.commit(step([sampled], front=[0]))
     (point,) = get_front(db, owner.study_id).front
     points.write_queried(db, point, figures(avg_prederr=6), figures(avg_prederr=7))
@@ -69,14 +69,14 @@ def test_what_a_query_measured_is_shown_but_hidden_from_the_search(db, owner):
         {"avg_prederr": 6},
         {"avg_prederr": 7},
     )
-    assert owner.checkpoint().trials == [sampled]
+    assert owner.checkpoint().points == [sampled]
 
 
 def test_cached_figures_follow_the_database(db, owner):
-    owner.commit(step([trial(0), trial(1)], front=[0]))
+    owner.commit(step([found(0), found(1)], front=[0]))
     _, before = read_evidence(db, owner.study_id)
     assert read_evidence(db, owner.study_id)[1] is before
-    owner.commit(step([trial(0, figures(avg_jct=5), figures(avg_jct=6)), trial(2)], front=[2]))
+    owner.commit(step([found(0, figures(avg_jct=5), figures(avg_jct=6)), found(2)], front=[2]))
     _, after = read_evidence(db, owner.study_id)
     assert after.searched.column("avg_jct").tolist() == [5, 101, 102]
     assert after.held_out.column("avg_jct").tolist() == [6]

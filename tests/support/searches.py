@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from queuetune.optimizer.evaluation.threads import ThreadEvaluator
+from queuetune.optimizer.findings import FoundPoint, SearchStep
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.search import Search
 from queuetune.optimizer.stages import generations
-from queuetune.optimizer.trial import Step, Trial
 from queuetune.simulator.experiments.holdout import split
 from queuetune.simulator.model.settings import Settings
 from queuetune.traces import generate
@@ -30,24 +30,24 @@ def use_few_starts(monkeypatch):
 class Record:
     """What a caller stores."""
 
-    trials: dict = field(default_factory=dict)
+    points: dict = field(default_factory=dict)
     baselines: dict = field(default_factory=dict)
     state: dict | None = None
-    last: Step | None = None
+    last: SearchStep | None = None
 
     def store(self, step):
-        self.trials |= {
-            t.number: Trial.model_validate_json(t.model_dump_json()) for t in step.trials
+        self.points |= {
+            t.number: FoundPoint.model_validate_json(t.model_dump_json()) for t in step.points
         }
         self.baselines |= {baseline.name: baseline for baseline in step.baselines}
         self.state, self.last = json.loads(json.dumps(step.state, allow_nan=False)), step
 
     def reopen(self, parts, options, evaluator, **extra):
-        return Search(parts, options, evaluator, list(self.trials.values()), self.state, **extra)
+        return Search(parts, options, evaluator, list(self.points.values()), self.state, **extra)
 
     @property
     def front(self):
-        return [self.trials[number] for number in self.last.front]
+        return [self.points[number] for number in self.last.front]
 
     @property
     def progress(self):

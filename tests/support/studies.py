@@ -1,7 +1,7 @@
 """Studies with figures of a test's own choosing, stored as a search would store them."""
 
+from queuetune.optimizer.findings import Baseline, FoundPoint, Progress, SearchStep
 from queuetune.optimizer.options import SearchOptions
-from queuetune.optimizer.trial import Baseline, Progress, Step, Trial
 from queuetune.simulator.analysis.evaluation import Evaluation, Verdict
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
@@ -17,9 +17,9 @@ def figures(verdict=None, exact=True, **metrics):
     return Evaluation(metrics=metrics, verdict=verdict or Verdict(state="stable"), exact=exact)
 
 
-def trial(number, evaluation=None, holdout=None):
+def found(number, evaluation=None, holdout=None):
     queues = [{"weight": 1, "max_size": number + 1}, {"weight": 1}]
-    return Trial(
+    return FoundPoint(
         number=number,
         config=Config(mode="gang", queues=queues),
         evaluation=evaluation or figures(avg_jct=100 + number),
@@ -27,8 +27,8 @@ def trial(number, evaluation=None, holdout=None):
     )
 
 
-def step(trials, front=(), baselines=None, state=None):
-    count = max((each.number + 1 for each in trials), default=0)
+def step(points, front=(), baselines=None, state=None):
+    count = max((each.number + 1 for each in points), default=0)
     progress = Progress(
         phase="search",
         fraction=0.5,
@@ -41,7 +41,7 @@ def step(trials, front=(), baselines=None, state=None):
         Baseline(name=name, evaluation=parts[0], holdout=parts[1])
         for name, parts in (baselines or {}).items()
     ]
-    return Step(trials, measured, list(front), state or {}, progress)
+    return SearchStep(points, measured, list(front), state or {}, progress)
 
 
 def new_study(db, owner=None, has_holdout=False, name="study"):
@@ -60,9 +60,9 @@ def new_study(db, owner=None, has_holdout=False, name="study"):
 def finished_study(db, evaluations, holdouts=None, front=None, baselines=None):
     """In an empty database, the points' ids count from 1 in the order given."""
     parts = zip(evaluations, holdouts or [None] * len(evaluations), strict=True)
-    trials = [trial(number, *each) for number, each in enumerate(parts)]
+    points = [found(number, *each) for number, each in enumerate(parts)]
     ownership = Ownership(db, new_study(db, owner=1, has_holdout=bool(holdouts)).id, 1)
-    ownership.commit(step(trials, range(len(trials)) if front is None else front, baselines))
+    ownership.commit(step(points, range(len(points)) if front is None else front, baselines))
     ownership.release("done")
     return ownership.study_id
 

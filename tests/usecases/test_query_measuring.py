@@ -2,8 +2,8 @@
 
 import pytest
 
+from queuetune.optimizer.findings import FoundPoint
 from queuetune.optimizer.options import SearchOptions
-from queuetune.optimizer.trial import Trial
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
@@ -35,14 +35,14 @@ def study_of(db, claims, holdout=0):
     """Each configuration with its true figures; or, as if sampled, with a claimed avg_prederr."""
     options = SearchOptions(holdout=holdout)
     study = create_study(db, add_workload(db, JOBS).id, Settings(gpus=16), options, owner=1).id
-    trials = []
+    points = []
     for number, (config, claim) in enumerate(claims.items()):
         figures = study_split(db, study).search.evaluate(config)
         if claim is not None:
             figures = figures.replace(exact=False, metrics=figures.metrics | {"avg_prederr": claim})
-        trials.append(Trial(number=number, config=config, evaluation=figures))
+        points.append(FoundPoint(number=number, config=config, evaluation=figures))
     ownership = Ownership(db, study, 1)
-    ownership.commit(step(trials, front=[0]))
+    ownership.commit(step(points, front=[0]))
     ownership.release("done")
     return study
 

@@ -39,14 +39,14 @@ from queuetune.storage import points
 from queuetune.storage.database import Database
 from queuetune.usecases.searching.worker import Worker
 
-write_trials = points.write_trials
+write_found = points.write_found
 
-def write_then_die(connection, study_id, trials, revision):
-    write_trials(connection, study_id, trials, revision)
-    if trials and trials[0].number > 0:
+def write_then_die(connection, study_id, points, revision):
+    write_found(connection, study_id, points, revision)
+    if points and points[0].number > 0:
         os.kill(os.getpid(), signal.SIGKILL)
 
-points.write_trials = write_then_die
+points.write_found = write_then_die
 Worker(Database(sys.argv[1])).run_next()
 """
 

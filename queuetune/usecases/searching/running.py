@@ -89,7 +89,7 @@ def _search(
         split,
         study.options,
         evaluator,
-        history=saved.trials,
+        history=saved.points,
         state=saved.state,
         warm_start=saved.warm_start,
         elapsed=elapsed(),

@@ -11,7 +11,7 @@ import numpy as np
 
 from queuetune.base.arrays import Floats
 from queuetune.base.errors import TooSlowError
-from queuetune.optimizer.evaluation.overtaking import guessed_errors
+from queuetune.simulator.experiments.overtaking import guessed_errors
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.simulator import Simulator
 

@@ -11,8 +11,8 @@ Phase = Literal["baselines", "search", "measuring", "done"]
 StopReason = Literal["evaluations", "time", "stall"]
 
 
-class Trial(Value):
-    """One evaluated configuration. A later trial with the same number replaces the earlier."""
+class FoundPoint(Value):
+    """One evaluated configuration. A later point with the same number replaces the earlier."""
 
     number: int
     """Counts from 0, without gaps."""
@@ -24,7 +24,7 @@ class Trial(Value):
 
 
 class Baseline(Value):
-    """A fixed policy, measured on the same jobs as the trials."""
+    """A fixed policy, measured on the same jobs as the points."""
 
     name: str
     evaluation: Evaluation
@@ -49,14 +49,14 @@ class Progress(Value):
 
 
 @dataclass(frozen=True)
-class Step:
+class SearchStep:
     """The news of one step. Store it all in one transaction, and the search can be resumed."""
 
-    trials: list[Trial]
-    """New trials, and earlier ones that were measured again."""
+    points: list[FoundPoint]
+    """New points, and earlier ones that were measured again."""
     baselines: list[Baseline]
     front: list[int]
-    """The numbers of the trials to show as the front, best first on the first objective."""
+    """The numbers of the points to show as the front, best first on the first objective."""
     state: dict[str, Any]
     """Plain JSON."""
     progress: Progress

@@ -25,3 +25,8 @@ class Value(BaseModel):
     def replace(self, **changes: Any) -> Self:
         """A validated copy with some fields changed."""
         return self.parse({**dict(self), **changes})
+
+
+def is_none(value: object) -> bool:
+    """For `exclude_if`, on a field that is written only when it is set."""
+    return value is None

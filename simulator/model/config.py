@@ -6,14 +6,16 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PlainSerializer, model_validator
 
 from queuetune.base.errors import InputError
-from queuetune.base.value import Value
+from queuetune.base.value import Value, is_none
 from queuetune.simulator.model.names import Backfill, Estimates, Mode, SlurmMapping
 from queuetune.simulator.model.routing import first_queue
+from queuetune.simulator.model.site import Site
 
 MAX_QUEUES = 64
+MAX_POINTS = 1_000_000_000
 _MODE_SETTINGS: dict[Mode, set[str]] = {
     "elastic": {"min_efficiency", "efficiency_step"},
-    "gang": {"backfill", "reclaim", "slurm_mapping"},
+    "gang": {"backfill", "reclaim", "slurm_mapping", "points"},
 }
 
 
@@ -55,6 +57,9 @@ class Config(Value):
     """Gang: whether a queue below its share may evict jobs of queues above theirs."""
     slurm_mapping: SlurmMapping | None = None
     """Gang, on Slurm only: what the weights become. Left out, it is simulated as `priority`."""
+    points: int | None = Field(default=None, ge=0, le=MAX_POINTS, exclude_if=is_none)
+    """Gang, on a site only: the priority points that the heaviest queue adds to the site's own.
+    Left out, as many as the site's own factors can give together."""
 
     @model_validator(mode="before")
     @classmethod
@@ -100,6 +105,12 @@ class Config(Value):
         """The weights as fractions of the cluster."""
         total = sum(queue.weight for queue in self.queues)
         return tuple(queue.weight / total for queue in self.queues)
+
+    def queue_points(self, site: Site) -> list[int]:
+        """What each queue adds to a job's priority on a site, in proportion to its weight."""
+        most = min(site.priority_scale, MAX_POINTS) if self.points is None else self.points
+        heaviest = max(queue.weight for queue in self.queues)
+        return [round(most * queue.weight / heaviest) for queue in self.queues]
 
     def bounds(self) -> tuple[list[float], list[float], list[float]]:
         """`max_size`, `max_gpus` and `min_scaling` by queue, with absent bounds wide open."""

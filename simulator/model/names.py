@@ -2,6 +2,9 @@
 
 from typing import Literal
 
+MAX_GPUS = 1_000_000
+MAX_SECONDS = 1e12
+
 Mode = Literal["elastic", "gang"]
 Estimates = Literal["exact", "limit", "history", "noisy"]
 NoiseModel = Literal["mean", "median"]
@@ -11,6 +14,9 @@ TooWide = Literal["error", "drop", "clip"]
 Target = Literal["volcano", "kueue", "slurm"]
 ExportFormat = Literal["json", "volcano", "kueue", "slurm"]
 SlurmMapping = Literal["priority", "caps", "priority-caps"]
+
+TODAY = "today"
+"""The baseline that follows a site's own rules."""
 
 # The first of each mode serves jobs in arrival order.
 BASELINES: dict[Mode, tuple[str, ...]] = {

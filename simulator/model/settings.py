@@ -1,26 +1,31 @@
 """The cluster and the frictions that a workload is simulated under."""
 
-from __future__ import annotations
+from collections.abc import Sized
+from typing import Any, Protocol, Self
 
-from typing import TYPE_CHECKING, Self
+from pydantic import Field, model_validator
 
-from pydantic import Field
-
-from queuetune.base.value import Value
+from queuetune.base.value import Value, is_none
+from queuetune.simulator.model.names import MAX_GPUS as MAX_GPUS
+from queuetune.simulator.model.names import MAX_SECONDS as MAX_SECONDS
 from queuetune.simulator.model.names import Estimates, Mode, NoiseModel, Target, TooWide
+from queuetune.simulator.model.site import Site
 
-if TYPE_CHECKING:
-    from queuetune.simulator.model.workload import Workload
 
-MAX_GPUS = 1_000_000
-MAX_SECONDS = 1e12
+class _Jobs(Protocol):
+    """What the defaults depend on, of a Workload."""
+
+    @property
+    def speedups(self) -> Sized: ...
+    @property
+    def has_limits(self) -> bool: ...
 
 
 class Settings(Value):
     """Everything but the workload and the policy that decides a run's result."""
 
     gpus: int = Field(ge=1, le=MAX_GPUS)
-    """The size of the cluster."""
+    """The size of the cluster. With a site it may be left out."""
     mode: Mode | None = None
     """Left out: elastic if the workload has speed-up curves and the target resizes jobs."""
     estimates: Estimates | None = None
@@ -43,10 +48,37 @@ class Settings(Value):
     """What to do, in gang mode, with a job wider than the cluster."""
     target: Target | None = None
     """Run configurations under this scheduler's rules instead of ideal WFQ."""
+    site: Site | None = Field(default=None, exclude_if=is_none)
+    """The cluster as it runs today. Left out, the GPUs are one pool with no rules of its own."""
 
-    def resolved(self, workload: Workload) -> Self:
+    @model_validator(mode="before")
+    @classmethod
+    def _size_from_site(cls, data: Any) -> Any:
+        if isinstance(data, dict) and data.get("site") is not None and data.get("gpus") is None:
+            site = Site.parse(data["site"])
+            return {**data, "site": site, "gpus": site.total_gpus}
+        return data
+
+    @model_validator(mode="after")
+    def _check_site(self) -> Self:
+        if self.site is None:
+            return self
+        if self.gpus != self.site.total_gpus:
+            raise ValueError(
+                f"The site has {self.site.total_gpus} GPUs, not {self.gpus}. "
+                "Leave out --gpus, or edit the site file"
+            )
+        if self.mode == "elastic":
+            raise ValueError("A site never resizes jobs. Use --mode gang, or leave out --site")
+        if self.target not in (None, self.site.scheduler):
+            raise ValueError(
+                f"The site runs {self.site.scheduler}, not {self.target}. Leave out --target"
+            )
+        return self
+
+    def resolved(self, workload: _Jobs) -> Self:
         """These settings with the defaults that depend on the workload filled in."""
-        resizes = self.target in (None, "volcano")
+        resizes = self.site is None and self.target in (None, "volcano")
         mode = self.mode or ("elastic" if workload.speedups and resizes else "gang")
         on_limits = self.estimates is None and workload.has_limits
         estimates = self.estimates or ("limit" if on_limits else "exact")

@@ -1,0 +1,150 @@
+"""How far simulated waits match those that the real scheduler gave, job by job."""
+
+from typing import Literal
+
+import numpy as np
+
+from queuetune.base.arrays import Floats
+from queuetune.base.value import Value
+from queuetune.simulator.model.names import TODAY
+from queuetune.simulator.model.run import Run
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.workload import Workload
+
+Grade = Literal["good", "fair", "poor", "unknown"]
+# Added to both waits, so that ten seconds against one is no large error.
+_SLACK_SECONDS = 600
+# Mean waits below this are a scheduler's own delay, whose ratio says nothing.
+_NEGLIGIBLE_MEAN_SECONDS = 1.0
+_ADVICE: dict[Grade, str] = {
+    "good": "The figures can be taken as they stand.",
+    "fair": "Rely on which policy is better, but not on the exact gain.",
+    "poor": "Simulated gains may not appear on the real cluster.",
+    "unknown": "The history has no recorded starts, so the model cannot be checked. "
+    "Use a history with start times, such as sacct's.",
+}
+
+
+class Trust(Value):
+    """Whether the simulated cluster behaves like the real one."""
+
+    verdict: Grade
+    log_error: float | None = None
+    """The mean of abs(ln((simulated + 600) / (recorded + 600))), of waits in seconds."""
+    rank_correlation: float | None = None
+    """Spearman's. Absent if either side's waits are all equal."""
+    mean_ratio: float | None = None
+    """The mean simulated wait over the mean recorded one. Absent if only the model has waits."""
+    policy: str | None = None
+    """What was compared with the record: `today`, or with no site a baseline."""
+    jobs: int = 0
+    """How many jobs were compared."""
+    in_sample: bool = False
+    """True if the site was fitted to those very jobs, which flatters it."""
+    advice: str = ""
+    """What to do about the verdict."""
+
+    @property
+    def summary(self) -> str:
+        """The verdict, its grounds and the advice, for a person to read."""
+        if self.log_error is None:
+            return f"Trust: {self.verdict}. {self.advice}"
+        mean = "" if self.mean_ratio is None else f", and average {self.mean_ratio:.2f}× as long"
+        seen = " that the site was fitted to" if self.in_sample else ""
+        return (
+            f"Trust: {self.verdict}. On {self.jobs:,} jobs{seen}, waits under {self.policy} are "
+            f"typically within a factor of {np.exp(self.log_error):.2f} of the recorded ones"
+            f"{mean}. {self.advice}"
+        )
+
+
+def check_trust(workload: Workload, settings: Settings, current: str | None = None) -> Trust:
+    """Simulate today's policy once, without predictions, and compare it with the record.
+
+    With no site, `current` names the baseline that the cluster runs.
+    """
+    # Stored fronts carry a Trust, and reading one should not load the compiler.
+    from queuetune.simulator.simulator import Simulator
+
+    if not np.isfinite(workload.recorded_start).any():
+        return _unknown()
+    simulator = Simulator(workload, settings)
+    policy = todays_policy(simulator.settings, current)
+    return trust_in(simulator.run(policy, predict=False), settings.site)
+
+
+def todays_policy(settings: Settings, current: str | None = None) -> str:
+    """What stands for the real scheduler: the site, a named baseline, or the usual one."""
+    if settings.site:
+        return TODAY
+    return current or ("fifo" if settings.mode == "elastic" else "easy")
+
+
+def trust_in(run: Run, site: Site | None) -> Trust:
+    """The verdict on a run of today's policy. Jobs that a fit saw count only if all are such."""
+    jobs = run.workload
+    known = np.isfinite(jobs.recorded_start) & np.isfinite(run.start)
+    if not known.any():
+        return _unknown()
+    unseen = known & (jobs.submit_time >= site.fitted.until) if site and site.fitted else known
+    rows = unseen if unseen.any() else known
+    simulated, recorded = (
+        np.maximum(start - jobs.submit_time, 0)[rows] for start in (run.start, jobs.recorded_start)
+    )
+    error, ratio = log_error(simulated, recorded), mean_ratio(simulated, recorded)
+    verdict = _grade(error, ratio, log_error(np.zeros_like(recorded), recorded))
+    policy = run.policy if isinstance(run.policy, str) else "current"
+    return Trust(
+        verdict=verdict,
+        log_error=error,
+        rank_correlation=rank_correlation(simulated, recorded),
+        mean_ratio=ratio,
+        policy=policy,
+        jobs=len(recorded),
+        in_sample=not unseen.any(),
+        advice=" ".join([_ADVICE[verdict], *([] if verdict == "good" else [_remedy(site)])]),
+    )
+
+
+def log_error(simulated: Floats, recorded: Floats) -> float:
+    return float(np.abs(np.log((simulated + _SLACK_SECONDS) / (recorded + _SLACK_SECONDS))).mean())
+
+
+def mean_ratio(simulated: Floats, recorded: Floats) -> float | None:
+    if max(simulated.mean(), recorded.mean()) < _NEGLIGIBLE_MEAN_SECONDS:
+        return 1.0
+    return float(simulated.mean() / recorded.mean()) if recorded.any() else None
+
+
+def rank_correlation(simulated: Floats, recorded: Floats) -> float | None:
+    from scipy.stats import spearmanr
+
+    if np.ptp(simulated) == 0 or np.ptp(recorded) == 0:
+        return None
+    return float(spearmanr(simulated, recorded).statistic)
+
+
+def _grade(error: float, ratio: float | None, error_if_nobody_waits: float) -> Grade:
+    if ratio is None:
+        return "poor"
+    if error <= 0.5 and 0.8 <= ratio <= 1.25:
+        return "good"
+    if error <= 0.95 and error < error_if_nobody_waits and 0.5 <= ratio <= 2:
+        return "fair"
+    return "poor"
+
+
+def _remedy(site: Site | None) -> str:
+    if site is None:
+        return "To model the cluster's own caps and priorities, add --site fit."
+    if site.fitted:
+        return "For a closer model, read the scheduler's own settings with `queuetune site read`."
+    return (
+        "Check that the site file held while the history was recorded, "
+        "and that the history has all of the site's jobs."
+    )
+
+
+def _unknown() -> Trust:
+    return Trust(verdict="unknown", advice=_ADVICE["unknown"])

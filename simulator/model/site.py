@@ -1,0 +1,268 @@
+"""The site: a cluster as it runs today, with its nodes, caps and priority rule."""
+
+import re
+from datetime import UTC, date, datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+
+from queuetune.base.value import Value
+from queuetune.simulator.model.names import MAX_GPUS, MAX_SECONDS, Target
+
+MAX_NODES = 100_000
+MAX_WEIGHT = 2**32 - 1
+ROOT = "root"
+"""The account at the top of the tree."""
+SPAN_UNITS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
+_SPAN_PART = re.compile(r"(\d+(?:\.\d+)?) *([wdhms]) *")
+_LEAST_PRIORITY_SCALE = 1000
+
+
+def _seconds(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    text = value.strip().lower()[:100]
+    if text and not _SPAN_PART.sub("", text):
+        return sum(float(amount) * SPAN_UNITS[unit] for amount, unit in _SPAN_PART.findall(text))
+    try:
+        return float(text)
+    except ValueError:
+        raise ValueError("write a length of time like 7d, 12h, 30m or 90s") from None
+
+
+def _moment(value: Any) -> Any:
+    if isinstance(value, str):
+        try:
+            return float(value)
+        except ValueError:
+            pass
+    if not isinstance(value, str | date):
+        return value
+    try:
+        moment = datetime.fromisoformat(str(value).strip())
+    except ValueError:
+        raise ValueError("write a time like 2023-03-14T08:00, or the trace's seconds") from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+Span = Annotated[float, BeforeValidator(_seconds), Field(ge=0, le=MAX_SECONDS)]
+"""Seconds, which may be written like `7d`."""
+Moment = Annotated[float, BeforeValidator(_moment), Field(ge=-MAX_SECONDS, le=MAX_SECONDS)]
+"""Seconds on the trace's clock, which may be written as a date."""
+Name = Annotated[str, Field(min_length=1, max_length=253, coerce_numbers_to_str=True)]
+Weight = Annotated[float, Field(ge=0, le=MAX_WEIGHT)]
+Count = Annotated[int, Field(ge=0, le=MAX_WEIGHT)]
+
+
+class NodeGroup(Value):
+    """Nodes that are all alike."""
+
+    count: int = Field(default=1, ge=1, le=MAX_NODES)
+    gpus: int = Field(ge=1, le=MAX_GPUS)
+    """On each node."""
+    type: Name | None = None
+    """Left out, the nodes take jobs of any GPU type."""
+    partitions: tuple[Name, ...] = ()
+    """Left out, the nodes take jobs of any partition."""
+
+
+class Cap(Value):
+    """The most that may run at once. What is left out is not limited."""
+
+    jobs: Count | None = None
+    gpus: Count | None = None
+
+
+class Limits(Value):
+    user: Cap = Cap()
+    """For each user, over the whole site."""
+    users: dict[Name, Cap] = Field(default_factory=dict)
+    """For a named user, in place of `user`."""
+    accounts: dict[Name, Cap] = Field(default_factory=dict)
+    """For a named account together with all below it."""
+
+
+class Member(Cap):
+    """A user within an account, with the cap on their jobs there."""
+
+    shares: Weight | Literal["parent"] = 1
+    default_qos: Name | None = None
+    job_gpus: Count | None = None
+    """The most GPUs of one job."""
+
+
+class Account(Value):
+    parent: Name = ROOT
+    shares: Weight | Literal["parent"] = 1
+    """Against its siblings. With `parent`, its children compete among those siblings."""
+    users: dict[Name, Member] = Field(default_factory=dict)
+    """Those who submit jobs without being listed have one share each."""
+    default_qos: Name | None = None
+
+
+class Qos(Value):
+    priority: Weight = 0
+    usage_factor: Weight = 1
+    """Multiplies what fair-share charges."""
+    total: Cap = Cap()
+    """For all of its jobs together."""
+    user: Cap = Cap()
+    account: Cap = Cap()
+    job_gpus: Count | None = None
+    """The most GPUs of one job."""
+    over_partition: bool = False
+    """Whether its caps go before those of the partition's QOS."""
+
+
+class Partition(Value):
+    priority: Weight = 1
+    """Slurm's PriorityJobFactor."""
+    tier: Count = 1
+    """Jobs of a higher tier go first, whatever their priority."""
+    qos: Name | None = None
+    """Whose caps hold for every job in the partition."""
+    billing: Weight = 1
+    """What fair-share charges for one GPU for one second."""
+    default_time: Span | None = None
+    """The time limit of a job that has none."""
+    default: bool = False
+    """Whether jobs that name no partition go here."""
+
+
+class Priority(Value):
+    """Slurm's multifactor priority. With no weights, jobs go in order of arrival."""
+
+    age: Weight = 0
+    max_age: Span = Field(default=7 * 86_400, gt=0)
+    """The wait at which a job has all of the `age` points."""
+    fair_share: Weight = 0
+    half_life: Span = 7 * 86_400
+    """Of past use. With 0 it is never forgotten."""
+    size: Weight = 0
+    """For the mean of a job's parts of the site's nodes and of its GPUs."""
+    favor_small: bool = False
+    gpus: Weight = 0
+    """For a job's part of its partition's GPUs."""
+    qos: Weight = 0
+    partition: Weight = 0
+    period: Span = Field(default=300, ge=1)
+    """How often ages and fair-share are worked out afresh."""
+
+
+class BackfillRules(Value):
+    """Which jobs may start ahead of a blocked one."""
+
+    enabled: bool = True
+    reservations: Count | Literal["all"] = "all"
+    """How many blocked jobs of each partition are promised a start that no other job may delay."""
+    window: Span = 86_400
+    """A job that would start later than this from now gets no reservation."""
+    depth: int = Field(default=500, ge=1, le=1_000_000)
+    """How many waiting jobs are tried."""
+
+
+class Outage(Value):
+    """No job starts from its beginning until its end. Running jobs go on."""
+
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    start: Moment = Field(alias="from")
+    until: Moment
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if self.until <= self.start:
+            raise ValueError("`until` must be later than `from`")
+        return self
+
+
+class Alternative(Value):
+    """Other settings that fit a history nearly as well."""
+
+    priority: Priority = Priority()
+    backfill: BackfillRules = BackfillRules()
+
+
+class Fitted(Value):
+    """Marks a site that was fitted to a history."""
+
+    until: Moment
+    """Jobs submitted from then on were not seen, so trust is measured on them."""
+    alternatives: tuple[Alternative, ...] = Field(default=(), max_length=16)
+
+
+class Site(Value):
+    """A cluster's nodes and rules. What is left out is the scheduler's own default."""
+
+    version: Literal[1] = 1
+    scheduler: Target = "slurm"
+    gpus: int | None = Field(default=None, ge=1, le=MAX_GPUS)
+    """The size of one pool, in place of `nodes`."""
+    nodes: tuple[NodeGroup, ...] = ()
+    limits: Limits = Limits()
+    priority: Priority = Priority()
+    backfill: BackfillRules = BackfillRules()
+    accounts: dict[Name, Account] = Field(default_factory=dict)
+    """The fair-share tree. Accounts that are not listed hang under the root with one share."""
+    qos: dict[Name, Qos] = Field(default_factory=dict)
+    partitions: dict[Name, Partition] = Field(default_factory=dict)
+    outages: tuple[Outage, ...] = Field(default=(), max_length=10_000)
+    fitted: Fitted | None = None
+
+    def __hash__(self) -> int:
+        return hash((self.scheduler, self.gpus, self.nodes, self.priority, self.backfill))
+
+    @model_validator(mode="after")
+    def _check_size(self) -> Self:
+        on_nodes = sum(group.count * group.gpus for group in self.nodes)
+        if self.gpus is None and not self.nodes:
+            raise ValueError("give the size, as `gpus: 64` or `nodes: [{count: 8, gpus: 8}]`")
+        if self.nodes and self.gpus not in (None, on_nodes):
+            raise ValueError(f"the nodes hold {on_nodes} GPUs, not {self.gpus}; remove `gpus`")
+        if on_nodes > MAX_GPUS or sum(group.count for group in self.nodes) > MAX_NODES:
+            raise ValueError(f"a site has at most {MAX_NODES:,} nodes and {MAX_GPUS:,} GPUs")
+        return self
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        for name in self.accounts:
+            self.lineage(name)
+        for name, partition in self.partitions.items():
+            if partition.qos is not None and partition.qos not in self.qos:
+                raise ValueError(
+                    f"partition {name!r} has the QOS {partition.qos!r}; add that under `qos`"
+                )
+        return self
+
+    @property
+    def node_groups(self) -> tuple[NodeGroup, ...]:
+        """A pool counts as one node."""
+        return self.nodes or (NodeGroup(gpus=self.gpus or 1),)
+
+    @property
+    def total_gpus(self) -> int:
+        return sum(group.count * group.gpus for group in self.node_groups)
+
+    @property
+    def priority_scale(self) -> int:
+        """The most points that the site's own factors give together, as a yardstick for ours."""
+        rule = self.priority
+        own = rule.age + rule.fair_share + rule.size + rule.gpus + rule.qos + rule.partition
+        return max(round(own), _LEAST_PRIORITY_SCALE)
+
+    def lineage(self, account: str) -> list[str]:
+        """The account and those above it, up to and with the root."""
+        names = [account]
+        while names[-1] != ROOT:
+            parent = self.accounts[names[-1]].parent if names[-1] in self.accounts else ROOT
+            if parent in names:
+                raise ValueError(f"account {parent!r} is its own ancestor; change a `parent`")
+            names.append(parent)
+        return names
+
+    def near_fits(self) -> list["Site"]:
+        """The sites that fitted nearly as well as this one. Advice should hold under each."""
+        if self.fitted is None:
+            return []
+        alone = self.replace(fitted=Fitted(until=self.fitted.until))
+        return [alone.replace(**dict(other)) for other in self.fitted.alternatives]

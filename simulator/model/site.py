@@ -1,33 +1,31 @@
 """The site: a cluster as it runs today, with its nodes, caps and priority rule."""
 
-import re
 from datetime import UTC, date, datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
+from queuetune.base.durations import seconds_in
 from queuetune.base.value import Value
 from queuetune.simulator.model.names import MAX_GPUS, MAX_SECONDS, Target
+from queuetune.simulator.model.team_queues import KueueSetup, VolcanoSetup
 
 MAX_NODES = 100_000
 MAX_WEIGHT = 2**32 - 1
 ROOT = "root"
 """The account at the top of the tree."""
-SPAN_UNITS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
-_SPAN_PART = re.compile(r"(\d+(?:\.\d+)?) *([wdhms]) *")
 _LEAST_PRIORITY_SCALE = 1000
+_SECTION_OWNERS = {"kueue": "kueue", "volcano": "volcano"} | dict.fromkeys(
+    ("limits", "priority", "backfill", "accounts", "qos", "partitions"), "slurm"
+)
 
 
 def _seconds(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    text = value.strip().lower()[:100]
-    if text and not _SPAN_PART.sub("", text):
-        return sum(float(amount) * SPAN_UNITS[unit] for amount, unit in _SPAN_PART.findall(text))
-    try:
-        return float(text)
-    except ValueError:
-        raise ValueError("write a length of time like 7d, 12h, 30m or 90s") from None
+    if (seconds := seconds_in(value)) is None:
+        raise ValueError("write a length of time like 7d, 12h, 30m or 90s")
+    return seconds
 
 
 def _moment(value: Any) -> Any:
@@ -176,7 +174,7 @@ class Outage(Value):
         return self
 
 
-class Alternative(Value):
+class NearFit(Value):
     """Other settings that fit a history nearly as well."""
 
     priority: Priority = Priority()
@@ -188,7 +186,7 @@ class Fitted(Value):
 
     until: Moment
     """Jobs submitted from then on were not seen, so trust is measured on them."""
-    alternatives: tuple[Alternative, ...] = Field(default=(), max_length=16)
+    near_fits: tuple[NearFit, ...] = Field(default=(), max_length=16)
 
 
 class Site(Value):
@@ -206,11 +204,30 @@ class Site(Value):
     """The fair-share tree. Accounts that are not listed hang under the root with one share."""
     qos: dict[Name, Qos] = Field(default_factory=dict)
     partitions: dict[Name, Partition] = Field(default_factory=dict)
+    kueue: KueueSetup | None = None
+    volcano: VolcanoSetup | None = None
     outages: tuple[Outage, ...] = Field(default=(), max_length=10_000)
     fitted: Fitted | None = None
 
     def __hash__(self) -> int:
         return hash((self.scheduler, self.gpus, self.nodes, self.priority, self.backfill))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_volcano(cls, data: Any) -> Any:
+        if isinstance(data, dict) and data.get("scheduler") == "volcano":
+            return {**data, "volcano": data.get("volcano") or VolcanoSetup()}
+        return data
+
+    @model_validator(mode="after")
+    def _check_scheduler(self) -> Self:
+        for section, owner in _SECTION_OWNERS.items():
+            default = Site.model_fields[section].get_default(call_default_factory=True)
+            if owner != self.scheduler and getattr(self, section) != default:
+                raise ValueError(f"`{section}` needs `scheduler: {owner}`; set that, or remove it")
+        if self.scheduler == "kueue" and self.kueue is None:
+            raise ValueError("list the ClusterQueues under `kueue`, or use `site read kueue`")
+        return self
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:
@@ -265,4 +282,4 @@ class Site(Value):
         if self.fitted is None:
             return []
         alone = self.replace(fitted=Fitted(until=self.fitted.until))
-        return [alone.replace(**dict(other)) for other in self.fitted.alternatives]
+        return [alone.replace(**dict(other)) for other in self.fitted.near_fits]

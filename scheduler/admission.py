@@ -36,12 +36,12 @@ def draft_job(cluster: ClusterSpec, ledger: Ledger, spec: JobSpec) -> Job:
     stated = math.nan if spec.duration is None else spec.duration * full_rate
     if spec.work is not None:
         stated = spec.work / speedup if cluster.mode == "gang" else spec.work
-    estimate = _believe(cluster.estimates, spec, ledger, stated, full_rate, predicting=False)
-    forecast = _believe(cluster.predict_on, spec, ledger, stated, full_rate, predicting=True)
+    estimate = _work_from(cluster.estimates, spec, ledger, stated, full_rate, predicting=False)
+    predicted = _work_from(cluster.predict_on, spec, ledger, stated, full_rate, predicting=True)
     state = JobState(
         phase="waiting",
         estimate=estimate or ledger.median_duration() * full_rate,
-        forecast=forecast or ledger.median_duration() * full_rate,
+        predicted=predicted or ledger.median_duration() * full_rate,
         size=estimate and estimate * (spec.gpus if cluster.mode == "gang" else 1),
         full_speedup=speedup,
         full_rate=full_rate,
@@ -59,7 +59,7 @@ def route(cluster: ClusterSpec, job: Job) -> None:
     state.queue_name = cluster.config.queues[state.queue].name
 
 
-def _believe(
+def _work_from(
     source: Source, job: Demand, ledger: Ledger, stated: float, rate: float, *, predicting: bool
 ) -> float | None:
     """The chosen source's figure, or the next best where the job lacks it."""
@@ -70,5 +70,6 @@ def _believe(
         "stated": (stated, learned if predicting else limit),
         "limit": (limit, stated),
         "history": (learned, stated),
+        "learned": (learned, stated),
     }[source]
     return next((figure for figure in figures if not math.isnan(figure)), None)

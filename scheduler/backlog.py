@@ -19,9 +19,9 @@ _ROW = np.dtype(
     + [
         (name, np.float64)
         for name in (
-            *("gpus", "estimate", "forecast", "full_rate", "rate", "since", "done", "debt"),
+            *("gpus", "estimate", "predicted", "full_rate", "rate", "since", "done", "debt"),
             *("held", "allocation", "allocation_changed", "opened"),
-            *("submitted", "released", "promised"),
+            *("submitted", "released", "promised", "limit", "started", "not_before"),
         )
     ]
 )
@@ -41,8 +41,8 @@ class Backlog:
         return len(self._place)
 
     def put(self, job: Job) -> None:
-        """Add, update or, if it has ended, remove a job."""
-        if job.unfinished:
+        """Add, update or, if it has ended or is on hold, remove a job."""
+        if job.unfinished and not job.state.on_hold:
             place = self._place.setdefault(job.id, len(self))
             if place == len(self._rows):
                 self._rows = np.concatenate([self._rows, self._rows])
@@ -77,7 +77,7 @@ class Backlog:
             model=self._models[rows["curve"]],
             queue=rows["queue"],
             estimate=rows["estimate"],
-            forecast=rows["forecast"],
+            forecast=rows["predicted"],
             done=rows["done"],
             debt=rows["debt"] + np.where(rows["held"] > 0, 0, starting * rows["full_rate"]),
             # What runs is decided once for each instant, so until the clock moves on, a new
@@ -96,7 +96,7 @@ class Backlog:
             promise.group if promise and promise.epoch == self._spec.epoch else NO_GROUP,
             job.spec.gpus,
             state.estimate,
-            state.forecast,
+            state.predicted,
             state.full_rate,
             state.rate,
             state.since,
@@ -109,4 +109,7 @@ class Backlog:
             job.spec.submitted,
             math.inf if state.released is None else state.released,
             promise.finish if promise else math.nan,
+            job.spec.time_limit or math.inf,
+            math.nan if state.started is None else state.started,
+            state.not_before or 0.0,
         )

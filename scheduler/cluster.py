@@ -15,6 +15,7 @@ from queuetune.scheduler.predictions.outlook import Outlook, decide, look_ahead
 
 MAX_UNFINISHED_JOBS = 100_000
 _MAX_REASON = 500
+_EPOCH_SETTINGS = ("config", "gpus", "mode", "backend", "estimates", "predict_on", "target")
 _NO_JOBS: Mapping[int, Job] = {}
 
 
@@ -62,7 +63,7 @@ class Cluster:
             else:
                 index.pop(job.id, None)
         self.backlog.put(job)
-        if state.phase == "finished":
+        if job.measured:
             self.ledger.add(job)
 
     def update(self, job: Job) -> None:
@@ -152,17 +153,14 @@ class Cluster:
             state.preemptions += state.allocation == 0
         state.held = gpus
         state.phase = "running" if gpus > 0 else "waiting"
-        rigid = spec.mode == "gang"
-        state.rate = float(gpus > 0) if rigid else spec.speedup(job.spec.model, gpus)
+        gang = spec.mode == "gang"
+        state.rate = float(gpus > 0) if gang else spec.speedup(job.spec.model, gpus)
         self.update(job)
 
     def reconfigure(self, spec: ClusterSpec) -> None:
         """Route the unfinished jobs again, and decide under the new settings."""
         self._check_change(spec)
-        if any(
-            getattr(spec, name) != getattr(self.spec, name)
-            for name in ("config", "gpus", "mode", "backend", "estimates", "predict_on")
-        ):
+        if any(getattr(spec, name) != getattr(self.spec, name) for name in _EPOCH_SETTINGS):
             spec = spec.replace(epoch=self.spec.epoch + 1)
         self.spec, self.backlog = spec, Backlog(spec)
         for job in list(self.jobs.values()):

@@ -11,15 +11,16 @@ from pydantic import Field
 from queuetune.base.errors import InputError
 from queuetune.base.value import Value
 from queuetune.simulator.model.config import Config
-from queuetune.simulator.model.names import Mode
+from queuetune.simulator.model.names import Mode, Target
 from queuetune.simulator.model.settings import MAX_GPUS, MAX_SECONDS, Settings
 from queuetune.simulator.model.speedups import Speedups
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$"
 
 Backend = Literal["advisory", "ray"]
-Source = Literal["stated", "limit", "history"]
-"""Where estimates come from: a job's duration or work, its time limit, or earlier runs."""
+Source = Literal["stated", "limit", "history", "learned"]
+"""Where estimates come from: a job's duration or work, its time limit, its last two runs, or a
+model of all the cluster's runs."""
 
 ClusterGpus = Annotated[int, Field(ge=1, le=MAX_GPUS)]
 RestartCost = Annotated[float, Field(ge=0, le=MAX_SECONDS)]
@@ -59,6 +60,10 @@ class ClusterSpec(Value):
     restart_cost: RestartCost = 0.0
     checkpoint_interval: CheckpointInterval | None = None
     grace_period: GracePeriod = 30.0
+    target: Target | None = None
+    """The scheduler whose rules the configuration runs under. None means ideal WFQ."""
+    watched: str | None = None
+    """The outside scheduler whose queue it mirrors. Such a cluster decides nothing."""
     expectation: Expectation | None = None
     epoch: int = 0
     """Rises whenever earlier promises stop being evidence for later ones."""
@@ -76,6 +81,7 @@ class ClusterSpec(Value):
             mode=self.mode,
             restart_cost=self.restart_cost,
             checkpoint_interval=self.checkpoint_interval,
+            target=self.target,
         )
 
     def replace(self, **changes: Any) -> Self:

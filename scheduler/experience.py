@@ -1,6 +1,7 @@
 """A cluster's finished jobs, as a workload to search on."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def as_workload(
 
     def estimates(source: Source, otherwise: Estimates) -> Estimates:
         if source != "stated":
-            return source
+            return cast(Estimates, source)
         if stated.mean() < 0.5:
             return otherwise
         return "noisy" if noisy else "exact"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import AliasChoices, ConfigDict, Field, model_validator
 
 from queuetune.base.value import Value
 from queuetune.simulator.model.settings import MAX_GPUS, MAX_SECONDS
@@ -45,6 +45,13 @@ class Demand(Value):
     """Names the job's demand function among the cluster's speed-up curves."""
     user: Label = ""
     name: Label = ""
+    account: Label = ""
+    """On Kueue, the team's ClusterQueue."""
+    qos: Label = ""
+    partition: Label = ""
+    gpu_type: Label = ""
+    nodes: int | None = Field(default=None, ge=1, le=MAX_GPUS)
+    """How many nodes its GPUs are spread over. Left out: as few as they allow."""
 
     @model_validator(mode="after")
     def _check_one_length(self) -> Self:
@@ -65,6 +72,8 @@ class QuoteRequest(DependentDemand):
 
     widths: tuple[Width, ...] = Field(default=(), max_length=MAX_WIDTHS)
     """Also quote the same work at these widths."""
+    time_limits: tuple[Seconds, ...] = Field(default=(), max_length=MAX_WIDTHS)
+    """Also quote the same job under these time limits."""
 
 
 class JobRequest(DependentDemand):
@@ -170,6 +179,17 @@ class Promise:
     """The jobs that it is calibrated with."""
     epoch: int
     """Which of the cluster's configurations made it."""
+    start: float | None = None
+    p90_start: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class StartPair:
+    """Our predicted start and the outside scheduler's own, taken at one moment."""
+
+    at: float
+    ours: float
+    theirs: float
 
 
 @dataclass(slots=True)
@@ -189,9 +209,9 @@ class JobState:
 
     phase: Phase
     estimate: float
-    """The whole work, as the scheduler believes it."""
-    forecast: float
-    """The whole work, as predictions believe it."""
+    """The whole work, as the scheduler estimates it."""
+    predicted: Annotated[float, Field(validation_alias=AliasChoices("predicted", "forecast"))]
+    """The whole work, as predictions take it. Version 0.1.0 stored it as `forecast`."""
     size: float | None
     """What it is routed on. None if it came with no estimate."""
     full_speedup: float
@@ -226,6 +246,21 @@ class JobState:
     """Seconds that Ray took to start its last attempt."""
     preemptions: int = 0
     handbacks: int = 0
+    reported: float | None = None
+    """When the latest report that was taken had happened."""
+    progress: float | None = None
+    """The latest reported part of its work."""
+    watched: bool = False
+    """Whether it mirrors a job of an outside scheduler, which alone sets the fields below."""
+    priority: float | None = None
+    pending: str = ""
+    """The scheduler's own reason why it waits."""
+    on_hold: bool = False
+    """It waits for a person, so it is left out of predictions."""
+    not_before: float | None = None
+    scheduler_start: float | None = None
+    """When the scheduler itself expects to start it."""
+    start_pair: StartPair | None = None
 
     def done_by(self, time: float) -> float:
         return self.done + max(self.rate * (time - self.since) - self.debt, 0.0)
@@ -236,7 +271,7 @@ class JobState:
         self.since = time
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Job:
     spec: JobSpec
     state: JobState
@@ -260,6 +295,13 @@ class Job:
         return self.state.attempt.gpus if self.state.attempt else self.state.held
 
     @property
+    def measured(self) -> bool:
+        """Whether its run is evidence. On a real cluster, crashes and timeouts are how jobs end."""
+        state = self.state
+        ran = state.watched and state.started is not None and state.phase in ENDED
+        return ran or state.phase == "finished"
+
+    @property
     def duration(self) -> float:
         """A finished job's true run time at full width."""
         return max(self.state.done / self.state.full_rate, MIN_RUN_SECONDS)
@@ -268,7 +310,7 @@ class Job:
     def lateness(self) -> float | None:
         """A finished job's JCT over its promised JCT."""
         state, submitted = self.state, self.spec.submitted
-        if state.phase != "finished" or state.promise is None or state.ended is None:
+        if not self.measured or state.promise is None or state.ended is None:
             return None
         return (state.ended - submitted) / max(state.promise.finish - submitted, MIN_RUN_SECONDS)
 

@@ -37,16 +37,18 @@ class Ledger:
         self.jobs[job.id] = job
         self._median_duration = None
         self._by_owner.setdefault(_owner(job), deque(maxlen=2)).append(job)
-        self._by_group.setdefault(_group(job), deque(maxlen=_SCORES_PER_GROUP)).append(job)
-        self._scores.pop(_group(job), None)
+        if job.state.promise:
+            self._by_group.setdefault(_group(job), deque(maxlen=_SCORES_PER_GROUP)).append(job)
+            self._scores.pop(_group(job), None)
         if job.state.startup is not None:
             self._timed_starts.append(job)
             self.startup = statistics.median(job.state.startup or 0 for job in self._timed_starts)
         if len(self.jobs) > REMEMBERED_JOBS:
             _, oldest = self.jobs.popitem(last=False)
             _forget(self._by_owner, _owner(oldest), oldest)
-            _forget(self._by_group, _group(oldest), oldest)
-            self._scores.pop(_group(oldest), None)
+            if oldest.state.promise:
+                _forget(self._by_group, _group(oldest), oldest)
+                self._scores.pop(_group(oldest), None)
 
     def last_durations(self, user: str, name: str) -> tuple[float, float]:
         """The latest and the previous run of this user and name; NaN where there is none."""

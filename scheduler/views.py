@@ -6,9 +6,9 @@ from queuetune.base.value import Value
 from queuetune.scheduler.cluster_spec import Backend, Source
 from queuetune.scheduler.job import JobSpec, Phase
 from queuetune.simulator.model.config import Config
-from queuetune.simulator.model.names import Mode
+from queuetune.simulator.model.names import Mode, Target
 
-Basis = Literal["cluster", "study", "default"]
+Basis = Literal["cluster", "study", "default", "learned", "limit"]
 
 
 class WaitingFor(Value):
@@ -34,13 +34,15 @@ class WidthQuote(Value):
     p90_basis: Basis
     """Whether the 90% time rests on this cluster's jobs, on a study's simulation, or on neither."""
     waiting_for: WaitingFor | None
+    p90_start: float | None = None
+    time_limit: float | None = None
 
 
 class Quote(WidthQuote):
     """What a job would be promised if it were submitted now."""
 
     alternatives: tuple[WidthQuote, ...]
-    """The same work at each of the other widths that were asked for."""
+    """The same work at each of the other widths, then under each of the other time limits."""
 
 
 class JobView(Value):
@@ -83,6 +85,9 @@ class JobView(Value):
     p90_finish: float | None = None
     p90_jct: float | None = None
     p90_basis: Basis | None = None
+    p90_start: float | None = None
+    promised_start: float | None = None
+    promised_p90_start: float | None = None
     spec: JobSpec
 
 
@@ -115,6 +120,10 @@ class ClusterView(Value):
     restart_cost: float
     checkpoint_interval: float | None
     grace_period: float
+    target: Target | None = None
+    """The scheduler whose rules the configuration runs under."""
+    watched: str | None = None
+    """The outside scheduler whose queue it mirrors."""
     startup_seconds: float
     """How long Ray has lately taken to start a command. Predictions allow for it."""
     now: float
@@ -151,6 +160,7 @@ class SnapshotPrediction(Value):
     predicted_finish: float
     p90_finish: float
     p90_basis: Basis
+    p90_start: float | None = None
 
 
 class SnapshotPredictions(Value):
@@ -184,6 +194,10 @@ class Accuracy(Value):
     drifted: bool
     message: str
     jobs: tuple[ScoredJob, ...]
+    within_2x: float | None = None
+    """The part of them whose promised JCT was within a factor of two of the actual one."""
+    typical_error: float | None = None
+    """The median distance from the promised finish, in seconds."""
 
 
 class AttemptLog(Value):

@@ -33,7 +33,7 @@ def take_report(cluster: Cluster, job: Job, report: Report) -> None:
         state.handbacks += state.allocation > 0
         _hold(cluster, job, 0.0, time)
     elif report.progress and state.done_by(time) > 0:
-        state.forecast = max(state.done_by(time) / report.progress, MIN_RUN_SECONDS)
+        state.predicted = max(state.done_by(time) / report.progress, MIN_RUN_SECONDS)
         cluster.update(job)
 
 

@@ -20,7 +20,8 @@ _TOLERATED_POINTS = 1.0
 
 
 def accuracy(cluster: Cluster) -> Accuracy:
-    latest = list(islice(reversed(cluster.ledger.jobs.values()), SCORED_JOBS))[::-1]
+    promised = (job for job in reversed(cluster.ledger.jobs.values()) if job.state.promise)
+    latest = list(islice(promised, SCORED_JOBS))[::-1]
     scored = [_score(job) for job in latest]
     expectation = cluster.spec.expectation
     error = coverage = None

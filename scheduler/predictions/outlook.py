@@ -93,7 +93,7 @@ def _play_with_dependencies(
     blocked = np.isinf(rows["released"])
     wait, remaining = play(np.where(blocked, _NEVER, 0.0))
     release = np.zeros(len(rows))
-    wait[blocked], remaining[blocked] = 0.0, (rows["forecast"] / rows["full_rate"])[blocked]
+    wait[blocked], remaining[blocked] = 0.0, (rows["predicted"] / rows["full_rate"])[blocked]
     for passes in range(_MAX_PASSES + 1):
         moved, finish = release.tolist(), remaining.tolist()
         for job, earlier in graph:

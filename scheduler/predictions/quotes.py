@@ -22,7 +22,7 @@ from queuetune.scheduler.views import Quote, SnapshotPrediction, SnapshotPredict
 
 def quote(cluster: Cluster, request: QuoteRequest, ended: Mapping[int, Job]) -> Quote:
     """`ended` holds the request's dependencies that are no longer active."""
-    asked = JobRequest(**request.model_dump(exclude={"widths"}))
+    asked = JobRequest(**request.model_dump(exclude={"widths", "time_limits"}))
     others = [_at_width(cluster, asked, width) for width in request.widths]
     first, *alternatives = (_quote(cluster, one, ended) for one in (asked, *others))
     return Quote(**dict(first), alternatives=tuple(alternatives))

@@ -1,7 +1,7 @@
 """Works out a cluster's settings from a request, from what it had, and from a study."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import numpy as np
 from pydantic import ConfigDict, Discriminator, Field, Tag
@@ -21,14 +21,16 @@ from queuetune.scheduler.cluster_spec import (
 from queuetune.scheduler.job import Label
 from queuetune.scheduler.predictions import calibration
 from queuetune.simulator.model.config import Config
-from queuetune.simulator.model.names import Estimates, Mode
+from queuetune.simulator.model.names import Estimates, Mode, Target
 from queuetune.simulator.model.speedups import Speedups
+from queuetune.simulator.model.targets import require_mode
 from queuetune.simulator.simulator import Simulator
 from queuetune.storage.database import Database
 from queuetune.usecases.results import get_point
 from queuetune.usecases.searching.studies import study_split
 
 _SIMULATION_EFFORT = 100_000_000
+_NULLABLE = ("checkpoint_interval", "target")
 
 _Curve = Annotated[tuple[float, ...], Field(min_length=1, max_length=4096)]
 _ConfigOrPoint = Annotated[
@@ -61,6 +63,8 @@ class ClusterRequest(Value):
     """Seconds between checkpoints; null if a preemption loses no progress."""
     grace_period: GracePeriod | None = None
     """Ray: seconds from SIGTERM to SIGKILL. At first: 30."""
+    target: Target | None = None
+    """The scheduler whose rules the configuration runs under; null for ideal WFQ."""
 
 
 @dataclass(frozen=True)
@@ -86,14 +90,12 @@ def find_tuning(db: Database, config: Config | int | None) -> Tuning:
     point = get_point(db, config)
     split = study_split(db, point.study)
     settings, workload = split.search.settings, split.whole
-    # A live cluster runs ideal WFQ, whichever scheduler the study aimed at.
-    simulator = Simulator(workload, settings.replace(target=None))
-    run = simulator.run_within(point.config, _SIMULATION_EFFORT)
+    run = Simulator(workload, settings).run_within(point.config, _SIMULATION_EFFORT)
     scored = np.isfinite(run.predicted_finish)
     jct = (run.finish - workload.submit_time)[scored]
     wait = (run.start - workload.submit_time)[scored]
     lateness = jct / np.maximum((run.predicted_finish - workload.submit_time)[scored], 1e-9)
-    stored = {} if settings.target else point.holdout or point.metrics
+    stored = point.holdout or point.metrics
     expectation = Expectation(
         study=point.study,
         point=point.id,
@@ -106,6 +108,7 @@ def find_tuning(db: Database, config: Config | int | None) -> Tuning:
         "mode": settings.mode,
         "estimates": _source(settings.estimates),
         "predict_on": _source(settings.predict_on),
+        "target": settings.target,
     }
     suggested = settings.model_dump(include={"gpus", "restart_cost", "checkpoint_interval"})
     return Tuning(point.config, expectation, implied, suggested, workload.speedups)
@@ -115,9 +118,11 @@ def settle(request: ClusterRequest, tuning: Tuning, present: ClusterSpec | None)
     given = {
         name: value
         for name, value in request
-        if name in request.model_fields_set and (value is not None or name == "checkpoint_interval")
+        if name in request.model_fields_set and (value is not None or name in _NULLABLE)
     }
     had = present.model_dump() if present else tuning.suggested
+    if "config" in request.model_fields_set:
+        had.pop("target", None)
     values = had | tuning.implied | given
     if "gpus" not in values:
         raise InputError("A new cluster needs its size. Give gpus (--gpus N).")
@@ -130,8 +135,9 @@ def settle(request: ClusterRequest, tuning: Tuning, present: ClusterSpec | None)
         config = present.config
     config = config or Config.single_queue(mode)
     config.require_mode(mode)
+    require_mode(values.get("target"), mode)
     return ClusterSpec.parse(values | {"config": config.replace(mode=mode)})
 
 
 def _source(estimates: Estimates | None) -> Source:
-    return estimates if estimates == "limit" or estimates == "history" else "stated"
+    return next((source for source in get_args(Source) if source == estimates), "stated")

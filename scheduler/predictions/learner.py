@@ -1,5 +1,0 @@
-"""What a live cluster learns from its ended jobs."""
-
-
-class Learner:
-    """Holds one cluster's models."""

@@ -1,6 +1,7 @@
 """One live cluster, as a state machine. It reads no clock, and knows no database and no Ray."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -8,10 +9,10 @@ from queuetune.base.errors import ConflictError, InputError
 from queuetune.scheduler import admission
 from queuetune.scheduler.backlog import Backlog
 from queuetune.scheduler.cluster_spec import ClusterSpec
-from queuetune.scheduler.job import Job, JobRequest, JobSpec, Phase, Promise
+from queuetune.scheduler.job import Job, JobRequest, JobSpec, Phase
 from queuetune.scheduler.ledger import Ledger
-from queuetune.scheduler.predictions.calibration import Calibration
 from queuetune.scheduler.predictions.outlook import Outlook, decide, look_ahead
+from queuetune.scheduler.predictions.promises import foresee
 
 MAX_UNFINISHED_JOBS = 100_000
 _MAX_REASON = 500
@@ -39,6 +40,8 @@ class Cluster:
         self.changed: dict[int, Job] = {}
         self.backlog = Backlog(spec)
         self.ledger = Ledger()
+        self.learned: Any = None
+        """The models fitted to its ended jobs, once there are any."""
         for job in jobs:
             self.remember(job)
 
@@ -83,7 +86,7 @@ class Cluster:
     def draft(self, request: JobRequest, ended: Mapping[int, Job] = _NO_JOBS) -> Job:
         """The job as it would be admitted. `ended` holds those it names that are not active."""
         spec = JobSpec.model_construct(**dict(request), id=self.last_job + 1, submitted=self.now)
-        job = admission.draft_job(self.spec, self.ledger, spec)
+        job = admission.draft_job(self.spec, self.ledger, spec, self.learned)
         named = {}
         for id_ in (*request.dependencies, *([request.parent] if request.parent else [])):
             if not (found := self.jobs.get(id_) or ended.get(id_)):
@@ -109,7 +112,7 @@ class Cluster:
             )
         job = self.draft(request, ended)
         if job.unfinished:
-            job.state.promise = self._promise(job)
+            job.state.promise = foresee(self, job).promise(job.id)
         self.last_job = job.id
         self.update(job)
         if job.state.phase == "waiting":
@@ -180,17 +183,6 @@ class Cluster:
         if gpus > 0:
             job.state.last_scheduled = self.now
         self.update(job)
-
-    def _promise(self, job: Job) -> Promise:
-        outlook = self.outlook(job)
-        place = outlook.place(job.id)
-        calibration = Calibration(self.spec, self.ledger, outlook)
-        return Promise(
-            finish=self.now + float(outlook.remaining[place]),
-            p90_finish=self.now + calibration.p90(place)[0],
-            group=int(calibration.groups[place]),
-            epoch=self.spec.epoch,
-        )
 
     def _close(self, job: Job, phase: Phase, reason: str | None, time: float) -> None:
         state = job.state

@@ -13,6 +13,7 @@ from queuetune.base.value import Value
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import Mode, Target
 from queuetune.simulator.model.settings import MAX_GPUS, MAX_SECONDS, Settings
+from queuetune.simulator.model.site import Site
 from queuetune.simulator.model.speedups import Speedups
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$"
@@ -62,6 +63,8 @@ class ClusterSpec(Value):
     grace_period: GracePeriod = 30.0
     target: Target | None = None
     """The scheduler whose rules the configuration runs under. None means ideal WFQ."""
+    site: Site | None = None
+    """Its nodes, caps and priority rule. The configuration is then an overlay on them."""
     watched: str | None = None
     """The outside scheduler whose queue it mirrors. Such a cluster decides nothing."""
     expectation: Expectation | None = None
@@ -82,6 +85,7 @@ class ClusterSpec(Value):
             restart_cost=self.restart_cost,
             checkpoint_interval=self.checkpoint_interval,
             target=self.target,
+            site=self.site,
         )
 
     def replace(self, **changes: Any) -> Self:

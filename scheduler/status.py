@@ -5,7 +5,7 @@ from typing import Any
 
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.job import Job
-from queuetune.scheduler.predictions.calibration import Calibration
+from queuetune.scheduler.predictions.promises import foresee
 from queuetune.scheduler.predictions.waiting import waiting_for
 from queuetune.scheduler.views import Allocation, Allocations, ClusterView, JobView, QueueView
 from queuetune.simulator.estimates.assumptions import expected_total
@@ -61,20 +61,18 @@ def view_jobs(cluster: Cluster, jobs: Sequence[Job]) -> list[JobView]:
     """The future is played once for all of them, from now, so no prediction lies in the past."""
     predictions: dict[int, dict[str, Any]] = {}
     if unfinished := [job for job in jobs if job.unfinished]:
-        outlook, now = cluster.outlook(), cluster.now
-        calibration = Calibration(cluster.spec, cluster.ledger, outlook)
+        seen, now = foresee(cluster), cluster.now
         for job in unfinished:
-            place, age = outlook.place(job.id), now - job.spec.submitted
-            remaining, waits = float(outlook.remaining[place]), job.state.held == 0
-            p90, basis = calibration.p90(place)
+            times, age, waits = seen.of(job.id), now - job.spec.submitted, job.state.held == 0
             predictions[job.id] = {
-                "waiting_for": waiting_for(cluster, job, outlook) if waits else None,
-                "predicted_start": now + outlook.wait[place] if waits else None,
-                "predicted_finish": now + remaining,
-                "predicted_jct": age + remaining,
-                "p90_finish": now + p90,
-                "p90_jct": age + p90,
-                "p90_basis": basis,
+                "waiting_for": waiting_for(cluster, job, seen.outlook) if waits else None,
+                "predicted_start": now + times.wait if waits else None,
+                "p90_start": now + times.p90_wait if waits else None,
+                "predicted_finish": now + times.remaining,
+                "predicted_jct": age + times.remaining,
+                "p90_finish": now + times.p90_remaining,
+                "p90_jct": age + times.p90_remaining,
+                "p90_basis": times.basis,
             }
     return [_view_job(job, cluster.now, predictions.get(job.id, {})) for job in jobs]
 

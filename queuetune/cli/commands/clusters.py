@@ -14,7 +14,7 @@ from queuetune.cli.render.output import print_json, say
 from queuetune.cli.render.progress import watching
 from queuetune.simulator.model.names import Mode
 
-_Source = Literal["stated", "limit", "history"]
+_Source = Literal["stated", "limit", "history", "learned"]
 
 
 @dataclass(frozen=True)

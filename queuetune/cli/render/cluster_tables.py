@@ -17,6 +17,8 @@ _BASES = {
     "cluster": "The 90% time is calibrated on this cluster's jobs.",
     "study": "The 90% time is calibrated on the study's simulation, until more jobs have run.",
     "default": "The 90% time is a cautious guess, until more jobs like this one have run.",
+    "learned": "The times are learned from this cluster's jobs.",
+    "limit": "The times rest on time limits, until more jobs have run.",
 }
 
 

@@ -22,6 +22,8 @@ from queuetune.scheduler.job import Label
 from queuetune.scheduler.predictions import calibration
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import Estimates, Mode, Target
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.site import Site
 from queuetune.simulator.model.speedups import Speedups
 from queuetune.simulator.model.targets import require_mode
 from queuetune.simulator.simulator import Simulator
@@ -30,7 +32,7 @@ from queuetune.usecases.results import get_point
 from queuetune.usecases.searching.studies import study_split
 
 _SIMULATION_EFFORT = 100_000_000
-_NULLABLE = ("checkpoint_interval", "target")
+_NULLABLE = ("checkpoint_interval", "target", "site")
 
 _Curve = Annotated[tuple[float, ...], Field(min_length=1, max_length=4096)]
 _ConfigOrPoint = Annotated[
@@ -65,6 +67,8 @@ class ClusterRequest(Value):
     """Ray: seconds from SIGTERM to SIGKILL. At first: 30."""
     target: Target | None = None
     """The scheduler whose rules the configuration runs under; null for ideal WFQ."""
+    site: Site | None = None
+    """Its nodes, caps and priority rule, which also give its size; null for one pool."""
 
 
 @dataclass(frozen=True)
@@ -110,6 +114,8 @@ def find_tuning(db: Database, config: Config | int | None) -> Tuning:
         "predict_on": _source(settings.predict_on),
         "target": settings.target,
     }
+    if settings.site:
+        implied["site"] = settings.site
     suggested = settings.model_dump(include={"gpus", "restart_cost", "checkpoint_interval"})
     return Tuning(point.config, expectation, implied, suggested, workload.speedups)
 
@@ -124,6 +130,8 @@ def settle(request: ClusterRequest, tuning: Tuning, present: ClusterSpec | None)
     if "config" in request.model_fields_set:
         had.pop("target", None)
     values = had | tuning.implied | given
+    if site := (tuning.implied | given).get("site"):
+        values |= {"gpus": given.get("gpus", site.total_gpus), "mode": given.get("mode", "gang")}
     if "gpus" not in values:
         raise InputError("A new cluster needs its size. Give gpus (--gpus N).")
     values["speedups"] = dict(Speedups({**tuning.speedups, **values.get("speedups", {})}))
@@ -136,7 +144,9 @@ def settle(request: ClusterRequest, tuning: Tuning, present: ClusterSpec | None)
     config = config or Config.single_queue(mode)
     config.require_mode(mode)
     require_mode(values.get("target"), mode)
-    return ClusterSpec.parse(values | {"config": config.replace(mode=mode)})
+    spec = ClusterSpec.parse(values | {"config": config.replace(mode=mode)})
+    Settings.parse({name: getattr(spec, name) for name in ("gpus", "mode", "target", "site")})
+    return spec
 
 
 def _source(estimates: Estimates | None) -> Source:

@@ -33,6 +33,7 @@ def width_classes(gpus: Floats) -> tuple[Ints, list[str]]:
 def is_stationary(workload: Workload, gpus: int) -> bool:
     """Whether jobs arrive at a steady rate, with a steady load that the cluster could carry."""
     load = workload.offered_load(gpus)
+    workload = workload.take(workload.window)
     if load is None or load >= 1 or len(workload) < _MIN_STATIONARY_JOBS:
         return False
     counts, _ = np.histogram(workload.submit_time, 8)
@@ -45,9 +46,11 @@ class StabilityTest:
 
     def __init__(self, workload: Workload, count: int, gpus: int, fifo_finish: Floats) -> None:
         workload = workload.take(slice(count))
-        self._origin, self._span = workload.submit_time[0], workload.span_seconds
+        covered = np.arange(len(workload))[workload.window]
+        self._origin = workload.submit_time[covered[0]]
+        self._span = workload.submit_time[covered[-1]] - self._origin
         # A job that is long beside the trace is unfinished through no fault of the policy.
-        self._rows = np.flatnonzero(workload.duration <= self._span / 20)
+        self._rows = covered[workload.duration[covered] <= self._span / 20]
         self._submit = workload.submit_time[self._rows] - self._origin
         self._quarter_ends = np.linspace(0, self._span, 5)[1:, None]
         classes, self._class_names = width_classes(workload.gpus)

@@ -14,6 +14,7 @@ from queuetune.base.arrays import Flags, Floats, Ints, Texts
 from queuetune.base.errors import InputError, LimitError
 from queuetune.simulator.model.settings import MAX_GPUS, MAX_SECONDS
 from queuetune.simulator.model.speedups import Speedups
+from queuetune.simulator.model.window import covered_rows
 
 MIN_GPUS = 1e-3
 MIN_SECONDS = 1e-9
@@ -249,9 +250,16 @@ class Workload:
     def span_seconds(self) -> float:
         return float(self.submit_time[-1] - self.submit_time[0])
 
+    @cached_property
+    def window(self) -> slice:
+        """The jobs of the period that the history covers, without stragglers at either end."""
+        return covered_rows(self.submit_time, self.recorded_start + self.duration)
+
     def offered_load(self, gpus: float) -> float | None:
-        """GPU time asked for over GPU time available, or None if all jobs arrive at once."""
-        return self.gpu_seconds / (gpus * self.span_seconds) if self.span_seconds else None
+        """GPU time asked for over GPU time available in the window; None if that is an instant."""
+        submit = self.submit_time[self.window]
+        asked = np.sum(self.gpus[self.window] * self.duration[self.window])
+        return float(asked / (gpus * (submit[-1] - submit[0]))) if submit[-1] > submit[0] else None
 
     def unknown_models(self) -> list[str]:
         """Models that jobs name but the curves lack."""

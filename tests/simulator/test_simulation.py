@@ -157,8 +157,8 @@ def test_an_overloaded_trace_rules_out_only_what_arrival_order_does_not_show():
     assert "grew during this trace" in verdict.message
 
     rare = generate("rare", p=0.002, seed=101)
-    # A pause in the arrivals at the very start makes the trace non-stationary.
-    submit = rare.submit_time - np.where(np.arange(len(rare)) == 0, rare.span_seconds / 8, 0)
+    # A pause in the arrivals makes the trace non-stationary.
+    submit = rare.submit_time - np.where(np.arange(len(rare)) < 2000, rare.span_seconds / 8, 0)
     unsteady = Simulator(replace(rare, submit_time=submit), Settings(gpus=64))
     verdict = unsteady.evaluate("greedy-srpt", predict=False).verdict
     assert not verdict.feasible

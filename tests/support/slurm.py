@@ -16,19 +16,34 @@ from tests.support.waiting import wait_until
 
 PROGRAMS = ("munged", "mariadb-install-db", "mariadbd", "slurmdbd", "slurmctld", "slurmd", "sbatch")
 SACCT_COLUMNS = (
-    "JobID,JobIDRaw,Submit,Eligible,Start,End,ElapsedRaw,TimelimitRaw,State,ReqTRES,AllocTRES"
+    "JobID,JobIDRaw,Submit,Eligible,Start,End,ElapsedRaw,TimelimitRaw,State,ReqTRES,AllocTRES,"
+    "User,Account,QOS,Partition"
 )
+USERS = ("daemon", "bin", "sys", "games", "man", "lp")
+"""Logins that every Debian has, to submit as."""
+FAIR_SHARE = (
+    "PriorityType=priority/multifactor",
+    "PriorityWeightFairshare=10000",
+    "PriorityWeightAge=1000",
+    "PriorityCalcPeriod=1",
+    "AccountingStorageEnforce=associations,limits,qos",
+)
+_DEFAULT_PARTITION = "PartitionName=gpu Nodes=ALL Default=YES MaxTime=INFINITE"
 # Slurm's usual pauses of seconds are nothing beside real jobs, but not beside those of a test.
 _PROMPT = "sched_interval=1,bf_interval=1,batch_sched_delay=0,sched_min_interval=0"
 
 
 class Slurm:
-    """Nodes n1, n2 … of `gpus` GPUs each. Only n1 runs jobs; the others only size requests."""
+    """Nodes n1, n2 … of `gpus` GPUs each. The first `running` run jobs; others size requests."""
 
-    def __init__(self, folder: Path, gpus: int, nodes: int) -> None:
-        self.folder, self._gpus, self._nodes = folder, gpus, nodes
+    def __init__(
+        self, folder: Path, gpus: int, nodes: int, running: int, lines: Sequence[str]
+    ) -> None:
+        self.folder, self._gpus, self._nodes, self._lines = folder, gpus, nodes, lines
+        self._running = [f"n{number}" for number in range(1, running + 1)]
         self.env = {**os.environ, "SLURM_CONF": str(folder / "slurm.conf")}
-        self._ports = {name: free_port() for name in ("database", "dbd", "controller", "node")}
+        listeners = ("database", "dbd", "controller", *self._running)
+        self._ports = {name: free_port() for name in listeners}
         self._munge = folder / "munge.socket"
         self._daemons = ExitStack()
 
@@ -56,15 +71,36 @@ class Slurm:
             *("-S", "now-1days", "-o", SACCT_COLUMNS),
         )
 
+    def add_account(self, name: str, *settings: str, users: Sequence[str] = ()) -> None:
+        """`settings` are sacctmgr's, such as `fairshare=3`, `parent=lab` or `GrpJobs=4`."""
+        self.manage("add", "account", name, *settings)
+        if users:
+            self.manage("add", "user", ",".join(users), f"account={name}")
+
+    def add_qos(self, name: str, *settings: str) -> None:
+        """Every user may use it. `settings` are such as `priority=5` or `MaxJobsPU=2`."""
+        self.manage("add", "qos", name, *settings)
+        self.manage("modify", "account", "root", "set", f"qos+={name}")
+
+    def manage(self, *words: str) -> None:
+        """Such as `modify user bin set MaxJobs=2`. Caps hold under FAIR_SHARE's lines."""
+        self.run("sacctmgr", "-i", *words)
+
     def apply(self, export: Path) -> None:
         """Follow the steps of an export."""
         self.run("sh", export / "create-qos.sh")
         (self.folder / "job_submit.lua").write_text((export / "job_submit.lua").read_text())
         self.restart((export / "queuetune.conf").read_text().splitlines())
 
-    def restart(self, lines: Sequence[str] = ()) -> None:
-        """Start the controller and the node, with these lines replacing slurm.conf's own."""
+    def restart(self, lines: Sequence[str] = (), job_submit: str | None = None) -> None:
+        """Start the controller and the nodes, with these lines replacing slurm.conf's own.
+
+        PartitionName lines replace the partition `gpu`. `job_submit` is the text of a Lua script.
+        """
         self._daemons.close()
+        if job_submit is not None:
+            (self.folder / "job_submit.lua").write_text(job_submit)
+            lines = ["JobSubmitPlugins=lua", *lines]
         self._write_conf(lines)
 
         def ready() -> bool:
@@ -72,10 +108,15 @@ class Slurm:
             return listening and self.attempt("sinfo").returncode == 0
 
         def registered() -> bool:
-            return "SlurmdStartTime=None" not in self.run("scontrol", "show", "node", "n1")
+            nodes = self.run("scontrol", "show", "node", ",".join(self._running))
+            return "SlurmdStartTime=None" not in nodes
 
-        for command, test in ((["slurmctld", "-D"], ready), (["slurmd", "-DNn1"], registered)):
-            self._daemons.enter_context(daemon(self.folder, command, test, self.env))
+        self._daemons.enter_context(daemon(self.folder, ["slurmctld", "-D"], ready, self.env))
+        for node in self._running:
+            last = node == self._running[-1]
+            started = registered if last else lambda: True
+            command = ["slurmd", f"-DN{node}"]
+            self._daemons.enter_context(daemon(self.folder, command, started, self.env))
 
     def start(self, stack: ExitStack) -> None:
         self._write_conf(())
@@ -83,12 +124,12 @@ class Slurm:
         self._start_accounting(stack)
         stack.callback(self._daemons.close)
         self.restart()
-        self.run("sacctmgr", "-i", "add", "account", "lab")
-        self.run("sacctmgr", "-i", "add", "user", "nobody", "account=lab")
+        self.add_account("lab", users=["nobody"])
         stack.callback(self.cancel_all)
 
     def cancel_all(self) -> None:
-        self.run("scancel", "--partition=gpu")
+        if jobs := self.run("squeue", "-h", "-o", "%F").split():
+            self.attempt("scancel", *set(jobs))
         self.drain()
 
     def drain(self) -> None:
@@ -140,9 +181,9 @@ class Slurm:
             "CommunicationParameters": "NoCtldInAddrAny,NoInAddrAny",
             "MessageTimeout": 60,
             "StateSaveLocation": folder / "state",
-            "SlurmdSpoolDir": folder / "spool",
+            "SlurmdSpoolDir": folder / "spool-%n",
             "SlurmctldPidFile": folder / "slurmctld.pid",
-            "SlurmdPidFile": folder / "slurmd.pid",
+            "SlurmdPidFile": folder / "slurmd-%n.pid",
             "SlurmdParameters": "config_overrides",
             "ProctrackType": "proctrack/pgid",
             "TaskPlugin": "task/none",
@@ -158,17 +199,19 @@ class Slurm:
             "AccountingStoragePass": self._munge,
             "AccountingStorageTRES": "gres/gpu",
         }
-        settings |= dict(line.split("=", 1) for line in lines if not line.startswith("#"))
+        lines = [line for line in (*self._lines, *lines) if line and not line.startswith("#")]
+        partitions = [line for line in lines if line.startswith("PartitionName=")]
+        settings |= dict(line.split("=", 1) for line in lines if line not in partitions)
         scheduler = settings.get("SchedulerParameters")
         settings["SchedulerParameters"] = f"{scheduler},{_PROMPT}" if scheduler else _PROMPT
         text = [f"{key}={value}" for key, value in settings.items()]
         text += [
             f"NodeName=n{number} NodeHostname=localhost NodeAddr=127.0.0.1 "
-            f"Port={ports['node'] if number == 1 else 100 + number} "
+            f"Port={ports.get(f'n{number}', 100 + number)} "
             f"Sockets=2 CoresPerSocket=16 ThreadsPerCore=1 Gres=gpu:a100:{self._gpus}"
             for number in range(1, self._nodes + 1)
         ]
-        text.append("PartitionName=gpu Nodes=ALL Default=YES MaxTime=INFINITE")
+        text += partitions or [_DEFAULT_PARTITION]
         (folder / "slurm.conf").write_text("\n".join(text) + "\n")
         for index in range(self._gpus):
             (folder / f"gpu{index}").touch()
@@ -177,10 +220,13 @@ class Slurm:
 
 
 @contextmanager
-def slurm(gpus: int = 8, nodes: int = 1) -> Iterator[Slurm]:
+def slurm(
+    gpus: int = 8, nodes: int = 1, running: int = 1, lines: Sequence[str] = ()
+) -> Iterator[Slurm]:
+    """`lines` of slurm.conf, such as FAIR_SHARE, hold through every restart."""
     # Not pytest's folder: socket paths must be short, and other users must be able to read it.
     with tempfile.TemporaryDirectory(prefix="slurm-") as name, ExitStack() as stack:
         Path(name).chmod(0o755)
-        cluster = Slurm(Path(name), gpus, nodes)
+        cluster = Slurm(Path(name), gpus, nodes, running, lines)
         cluster.start(stack)
         yield cluster

@@ -2,14 +2,13 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI
 from fastapi.middleware.gzip import GZipMiddleware
 
-from queuetune.api import reference
-from queuetune.api.limits import Turns
+from queuetune.api.limits import STOPS_WITH_CALLER, Turns
 from queuetune.api.middleware.access import AccessMiddleware
 from queuetune.api.middleware.bodies import ScreeningMiddleware
 from queuetune.api.middleware.metrics import Metrics
@@ -18,24 +17,27 @@ from queuetune.api.problems import handle_errors
 from queuetune.api.routes import (
     cluster_pages,
     clusters,
-    events,
     exports,
     health,
     pages,
+    reference,
     results,
     sign_in,
     simulations,
     studies,
     workloads,
 )
-from queuetune.api.server.worker_process import worker_process
+from queuetune.api.server.children import worker_process
 from queuetune.api.settings import ServerSettings
+from queuetune.base.stopping import Stop
 from queuetune.storage.database import Database
+
+# At shutdown, quick work such as a quote may still finish.
+_GRACE_SECONDS = 0.5
 
 ROUTERS = (
     workloads.router,
     studies.router,
-    events.router,
     results.router,
     simulations.router,
     exports.router,
@@ -57,10 +59,11 @@ def create_app(database: Database, settings: ServerSettings | None = None) -> Fa
         version=version("queuetune"),
         description=reference.INTRODUCTION,
         lifespan=_lifespan,
+        dependencies=[STOPS_WITH_CALLER],
         generate_unique_id_function=lambda route: route.name,
         # A script would take the redirect's empty body for an answer.
         redirect_slashes=False,
-        # api/reference.py serves these with nothing from another site.
+        # routes/reference.py serves these with nothing from another site.
         openapi_url=None,
     )
     app.state.database = database
@@ -68,6 +71,7 @@ def create_app(database: Database, settings: ServerSettings | None = None) -> Fa
     app.state.metrics = Metrics(database)
     app.state.turns = Turns()
     app.state.stopping = asyncio.Event()
+    app.state.simulations = Stop()
     for router in ROUTERS:
         app.include_router(router)
     handle_errors(app)
@@ -81,8 +85,19 @@ def create_app(database: Database, settings: ServerSettings | None = None) -> Fa
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    if app.state.settings.run_studies:
-        with worker_process(app.state.database, app.state.settings.workers):
-            yield
-    else:
+    state = app.state
+    with ExitStack() as stack:
+        worker = None
+        if state.settings.run_studies:
+            worker = stack.enter_context(worker_process(state.database, state.settings.workers))
+
+        # This block ends only after the last response, which a simulation would hold up.
+        async def end_work_at_shutdown() -> None:
+            await state.stopping.wait()
+            if worker:
+                worker.stop()
+            await asyncio.sleep(_GRACE_SECONDS)
+            state.simulations.set()
+
+        stack.callback(asyncio.create_task(end_work_at_shutdown()).cancel)
         yield

@@ -2,13 +2,16 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from contextlib import suppress
 
-from fastapi import Depends, HTTPException, Request
+from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
 
 from queuetune.api.dependencies import Db, Server
 from queuetune.api.settings import ServerSettings
 from queuetune.base.errors import InputError
+from queuetune.base.stopping import Stop, current_stop, stopping
 from queuetune.optimizer.options import SearchOptions
 from queuetune.usecases.searching.studies import count_studies
 
@@ -23,8 +26,28 @@ class Turns:
         self.queueing = asyncio.Lock()
 
 
+async def _stop_with_caller(request: Request) -> AsyncIterator[None]:
+    stop = Stop(request.app.state.simulations)
+
+    async def await_disconnect() -> None:
+        # A route's own body has been read by now. Any other is dropped, up to its limit.
+        with suppress(HTTPException):
+            while (await request.receive())["type"] != "http.disconnect":
+                pass
+        request.state.caller_left = True
+        stop.set()
+
+    watcher = asyncio.create_task(await_disconnect())
+    try:
+        with stopping(stop):
+            yield
+    finally:
+        watcher.cancel()
+
+
 async def _take_turn(request: Request) -> AsyncIterator[None]:
     async with request.app.state.turns.heavy:
+        current_stop().check()
         yield
 
 
@@ -40,6 +63,11 @@ async def _hold_room(request: Request, db: Db, settings: Server) -> AsyncIterato
         yield
 
 
+STOPS_WITH_CALLER = Depends(_stop_with_caller, scope="function")
+"""Every route has this: its simulations end when the client leaves or the server stops.
+
+It listens on the connection, so a route must take its body as a parameter, not from the request.
+"""
 HEAVY = Depends(_take_turn, scope="function")
 """For a route that reads a trace or simulates one."""
 QUEUES_A_STUDY = Depends(_hold_room, scope="function")

@@ -15,10 +15,12 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Match
 
 from queuetune.base.errors import ConflictError, InputError, LimitError, NotFoundError
+from queuetune.base.stopping import StoppedError
 from queuetune.dashboards.pages import error_page
 
 MEDIA_TYPE = "application/problem+json"
 DATABASE_OUTAGES = (OperationalError, InterfaceError, PoolTimeoutError)
+CALLER_LEFT = 499  # The customary status in logs. Nobody receives it.
 _STATUSES = ((NotFoundError, 404), (ConflictError, 409), (LimitError, 413), (InputError, 422))
 _MOST_FIELD_ERRORS = 20
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
@@ -68,8 +70,9 @@ def handle_errors(app: FastAPI) -> None:
     app.exception_handler(InputError)(_bad_input)
     app.exception_handler(RequestValidationError)(_bad_fields)
     app.exception_handler(HTTPException)(_refusal)
+    app.exception_handler(StoppedError)(_stopped)
     for outage in DATABASE_OUTAGES:
-        app.exception_handler(outage)(_database_outage)
+        app.exception_handler(outage)(database_outage)
 
 
 async def _bad_input(request: Request, error: InputError) -> Response:
@@ -113,7 +116,14 @@ def _allowed_methods(request: Request) -> list[str]:
     ]
 
 
-async def _database_outage(request: Request, error: Exception) -> Response:
+async def _stopped(request: Request, error: StoppedError) -> Response:
+    if getattr(request.state, "caller_left", False):
+        return Response(status_code=CALLER_LEFT)
+    detail = "The server is shutting down, so this was not finished. Try again shortly."
+    return problem_response(request, 503, detail, {"Retry-After": "5"})
+
+
+async def database_outage(request: Request, error: Exception) -> Response:
     # The driver's message names hosts and users, so it goes to the log only.
     logger.error("The database did not answer: %s", getattr(error, "orig", error))
     detail = "The database did not answer. Try again shortly; the server's log has the cause."

@@ -1,11 +1,14 @@
 """Who is calling: bearer tokens, their scopes, and the cookie that stands for one in a browser."""
 
+import hashlib
 import hmac
-import time
+import secrets
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from itsdangerous import BadData, TimestampSigner
 from starlette.exceptions import HTTPException
 
 from queuetune.api.settings import ServerSettings
@@ -24,6 +27,8 @@ class Identity:
 
     scope: Scope
     has_token: bool
+    session: str | None = None
+    """Names a browser's sign-in."""
 
     def may(self, scope: Scope) -> bool:
         return _SCOPES.index(self.scope) >= _SCOPES.index(scope)
@@ -50,21 +55,22 @@ def identify_token(settings: ServerSettings, offered: str) -> Identity | None:
     return None
 
 
-def make_cookie(token: str, expires: int) -> str:
+def make_cookie(token: str) -> str:
     """Signed with the token: every server that has it accepts the cookie, and only while it has."""
-    signature = hmac.digest(token.encode(), f"session until {expires}".encode(), "sha256")
-    return f"{expires}.{signature.hex()}"
+    return _signer(token).sign(secrets.token_hex(16)).decode()
 
 
 def identify_cookie(settings: ServerSettings, cookie: str) -> Identity | None:
-    try:
-        expires = int(cookie.partition(".")[0])
-    except ValueError:
-        return None
+    """Whether its session has been signed out of is the database's to say."""
     for scope, token in _tokens(settings):
-        if _same(cookie, make_cookie(token, expires)) and time.time() < expires:
-            return Identity(scope, has_token=True)
+        with suppress(BadData):
+            session = _signer(token).unsign(cookie, max_age=SESSION_SECONDS).decode()
+            return Identity(scope, has_token=True, session=session)
     return None
+
+
+def _signer(token: str) -> TimestampSigner:
+    return TimestampSigner(token, salt=COOKIE, digest_method=hashlib.sha256)
 
 
 def _tokens(settings: ServerSettings) -> Iterator[tuple[Scope, str]]:

@@ -8,14 +8,13 @@ import re
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.metadata import version
+from importlib.resources import files
 from pathlib import Path, PurePath
 
 from queuetune.base.errors import NotFoundError
-from queuetune.dashboards.plotly_bundle import PLOTLY, full_bundle, scatter_only
 
+PLOTLY = "plotly.min.js"
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-# Chromium then compiles Plotly while it arrives, and not piece by piece on the page's own thread.
-_COMPILE_HINT = "//# allFunctionsCalledOnLoad\n"
 _IMPORT = re.compile(r'from "(\.[\w./]+)"')
 
 
@@ -88,4 +87,4 @@ def _own_assets() -> dict[str, Asset]:
 
 @cache
 def _plotly() -> Asset:
-    return Asset(PLOTLY, _COMPILE_HINT + scatter_only(full_bundle()))
+    return Asset(PLOTLY, (files("plotly") / "package_data" / PLOTLY).read_text("utf-8"))

@@ -5,13 +5,14 @@ a session's advisory lock on PostgreSQL, and a locked file beside a SQLite datab
 """
 
 import secrets
-import sqlite3
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
+from filelock import FileLock, Timeout
 from sqlalchemy import BigInteger, func, literal, select
 
+from queuetune.base.errors import UnavailableError
 from queuetune.storage.database import Database
 
 # The server ends the session about 25 s after its client's machine falls silent.
@@ -45,11 +46,14 @@ class Presence:
         self._held.close()
 
     def _lock_file(self, path: Path, stack: ExitStack) -> None:
-        # SQLite's own locks work on every system, and between threads as between processes.
+        try:
+            stack.enter_context(FileLock(path, thread_local=False))
+        except OSError as error:
+            raise UnavailableError(
+                f"Cannot make a lock file beside the database, in {path.parent}: {error.strerror}. "
+                "Allow writing there, or choose another database with --db."
+            ) from None
         stack.callback(path.unlink, missing_ok=True)
-        lock = stack.enter_context(closing(sqlite3.connect(path, check_same_thread=False)))
-        lock.execute("PRAGMA journal_mode = OFF").close()
-        lock.execute("BEGIN EXCLUSIVE")
 
     def _lock_session(self, db: Database, stack: ExitStack) -> None:
         connection = stack.enter_context(db.engine.connect())
@@ -62,23 +66,27 @@ class Presence:
 
 
 def is_present(db: Database, token: int) -> bool:
+    """Also removes the lock file of an owner that it finds dead."""
     if not db.is_sqlite:
         with db.read() as connection:
             probe = func.pg_try_advisory_xact_lock_shared(literal(token, BigInteger))
             return not connection.scalar(select(probe))
     path = _lock_path(db, token)
+    if not path.exists():
+        return False
     try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=0)) as lock:
-            lock.execute("PRAGMA schema_version")
-    except sqlite3.OperationalError as error:
-        return error.sqlite_errorcode == sqlite3.SQLITE_BUSY
+        with FileLock(path, blocking=False):
+            path.unlink(missing_ok=True)
+    except (Timeout, PermissionError):
+        # Another user's lock cannot be tried, and two owners would be worse than none.
+        return True
     return False
 
 
 def clear_away(db: Database, token: int) -> None:
     """Remove what a dead owner left behind."""
-    if db.is_sqlite and not is_present(db, token):
-        _lock_path(db, token).unlink(missing_ok=True)
+    if db.is_sqlite:
+        is_present(db, token)
 
 
 def _lock_path(db: Database, token: int) -> Path:

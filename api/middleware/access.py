@@ -7,12 +7,14 @@ import ipaddress
 from urllib.parse import quote, urlsplit
 
 from fastapi import Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from queuetune.api.problems import problem_response, wants_page
+from queuetune.api.problems import DATABASE_OUTAGES, database_outage, problem_response, wants_page
 from queuetune.api.settings import ServerSettings
 from queuetune.api.tokens import COOKIE, Identity, identify_cookie, identify_token
+from queuetune.storage.sessions import has_ended
 
 _OPEN_PATHS = ("/healthz", "/login", "/logout")
 _OPEN_FOLDER = "/static/"
@@ -24,10 +26,10 @@ class AccessMiddleware:
         self.settings = settings
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = self._refusal(Request(scope)) if scope["type"] == "http" else None
+        refusal = await self._refusal(Request(scope)) if scope["type"] == "http" else None
         await (refusal or self.app)(scope, receive, send)
 
-    def _refusal(self, request: Request) -> Response | None:
+    async def _refusal(self, request: Request) -> Response | None:
         host = request.headers.get("host", "")
         if not self._knows_host(host):
             detail = (
@@ -41,9 +43,14 @@ class AccessMiddleware:
                 "A proxy in front of it must pass the Host header on unchanged."
             )
             return problem_response(request, 403, detail)
-        request.state.caller = self._identify(request)
         path = request.scope["path"]
-        if request.state.caller or path in _OPEN_PATHS or path.startswith(_OPEN_FOLDER):
+        if path.startswith(_OPEN_FOLDER):
+            return None
+        try:
+            request.state.caller = await self._identify(request)
+        except DATABASE_OUTAGES as error:
+            return await database_outage(request, error)
+        if request.state.caller or path in _OPEN_PATHS:
             return None
         return _ask_for_token(request)
 
@@ -59,13 +66,17 @@ class AccessMiddleware:
             return False
         return True
 
-    def _identify(self, request: Request) -> Identity | None:
+    async def _identify(self, request: Request) -> Identity | None:
         if not self.settings.has_tokens:
             return Identity("admin", has_token=False)
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
             return identify_token(self.settings, token.strip())
-        return identify_cookie(self.settings, request.cookies.get(COOKIE, ""))
+        caller = identify_cookie(self.settings, request.cookies.get(COOKIE, ""))
+        database = request.app.state.database
+        if caller and await run_in_threadpool(has_ended, database, str(caller.session)):
+            return None
+        return caller
 
 
 def _from_foreign_page(request: Request) -> bool:

@@ -11,7 +11,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from queuetune.api.middleware.metrics import Metrics
-from queuetune.api.problems import problem_response
+from queuetune.api.problems import CALLER_LEFT, problem_response
 
 # Plotly sets inline styles, and draws its PNG downloads from data: and blob: images.
 CONTENT_SECURITY_POLICY = (
@@ -29,7 +29,6 @@ _HEADERS = {
 }
 _REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 _POLLED_ROUTES = ("/healthz", "/metrics")
-_NO_RESPONSE = 499  # The customary status for a client that left first.
 
 logger = logging.getLogger("queuetune.requests")
 
@@ -45,7 +44,7 @@ class ResponseMiddleware:
         request = Request(scope)
         offered = request.headers.get("x-request-id", "")
         request_id = offered if _REQUEST_ID.fullmatch(offered) else secrets.token_hex(8)
-        began, status, seconds = time.perf_counter(), _NO_RESPONSE, 0.0
+        began, status, seconds = time.perf_counter(), CALLER_LEFT, 0.0
 
         async def send_with_headers(message: Message) -> None:
             nonlocal status, seconds
@@ -60,7 +59,7 @@ class ResponseMiddleware:
             await self.app(scope, receive, send_with_headers)
         except Exception:
             logger.exception("A request failed", extra={"fields": {"request_id": request_id}})
-            if status == _NO_RESPONSE:
+            if status == CALLER_LEFT:
                 detail = f"This is a bug in queuetune. The log has more under {request_id}."
                 await problem_response(request, 500, detail)(scope, receive, send_with_headers)
         finally:

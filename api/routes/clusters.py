@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends, FastAPI, HTTPException, Path, Request, R
 from queuetune.api.dependencies import ADMIN, EXECUTE, READ, SUBMIT, Caller, Id, Paging, Server
 from queuetune.api.limits import HEAVY, QUEUES_A_STUDY, check_budget
 from queuetune.api.schemas import Page
-from queuetune.api.server.dispatcher_process import dispatcher_process
+from queuetune.api.server.children import dispatcher_process
 from queuetune.optimizer.options import SearchOptions
 from queuetune.scheduler.cluster_spec import NAME_PATTERN
 from queuetune.scheduler.job import JobRequest, QuoteRequest, Report, SnapshotRequest

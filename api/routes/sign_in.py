@@ -1,15 +1,16 @@
 """A browser cannot send a bearer token with a page request, so it trades one for a cookie."""
 
 import re
-import time
+from datetime import timedelta
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from queuetune.api.dependencies import Server
+from queuetune.api.dependencies import Db, Server
 from queuetune.api.tokens import COOKIE, SESSION_SECONDS, identify_token, make_cookie
 from queuetune.dashboards.pages import sign_in_page
+from queuetune.storage.sessions import end_session
 
 router = APIRouter(include_in_schema=False)
 
@@ -36,7 +37,7 @@ async def sign_in(
     response = RedirectResponse(destination if _OWN_ADDRESS.fullmatch(destination) else "/", 303)
     response.set_cookie(
         COOKIE,
-        make_cookie(token, int(time.time()) + SESSION_SECONDS),
+        make_cookie(token),
         max_age=SESSION_SECONDS,
         httponly=True,
         # Lax lets a shared link open. Origin says https even when a proxy has taken TLS off.
@@ -47,7 +48,9 @@ async def sign_in(
 
 
 @router.post("/logout")
-async def sign_out() -> Response:
+def sign_out(request: Request, db: Db) -> Response:
+    if (caller := request.state.caller) and caller.session:
+        end_session(db, caller.session, timedelta(seconds=SESSION_SECONDS))
     response = RedirectResponse("/login", 303)
     response.delete_cookie(COOKIE)
     return response

@@ -12,28 +12,13 @@ from pathlib import Path
 
 import uvicorn
 from starlette.types import ASGIApp
-from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from queuetune.api.problems import MEDIA_TYPE, Problem
 from queuetune.base.errors import InputError
 
 _STOP_SECONDS = 10
 _TICKS_A_SECOND = 10
 
 logger = logging.getLogger(__name__)
-
-
-class _Http(H11Protocol):
-    def send_400_response(self, msg: str) -> None:
-        """What never reaches the app gets a problem document too."""
-        detail = "This is not valid HTTP, or its address and headers are longer than 16 kB."
-        body = Problem(title="Bad Request", status=400, detail=detail).model_dump_json(
-            exclude_none=True
-        )
-        head = f"HTTP/1.1 400 Bad Request\r\ncontent-type: {MEDIA_TYPE}\r\nconnection: close"
-        if self.cycle is None or self.cycle.response_complete or not self.cycle.response_started:
-            self.transport.write(f"{head}\r\ncontent-length: {len(body)}\r\n\r\n{body}".encode())
-        self.transport.close()
 
 
 class Listener(uvicorn.Server):
@@ -50,7 +35,7 @@ class Listener(uvicorn.Server):
             app,
             ssl_certfile=certificate,
             ssl_keyfile=key,
-            http=_Http,
+            http="h11",
             ws="none",
             lifespan="on",
             log_config=None,

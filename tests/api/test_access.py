@@ -6,7 +6,7 @@ import time
 import pytest
 from fastapi.routing import iter_route_contexts
 
-from queuetune.api.tokens import COOKIE, make_cookie
+from queuetune.api.tokens import COOKIE, SESSION_SECONDS, make_cookie
 from tests.support.server import EXAMPLES, TOKENS, bearer, problem
 
 WITH_TOKENS = {f"{scope}_tokens": token for scope, token in TOKENS.items()}
@@ -116,14 +116,30 @@ def test_sign_in_never_leads_to_another_site(guarded, elsewhere):
     assert response.headers["location"] == "/"
 
 
-def test_a_cookie_ends_with_its_time_or_its_token(guarded):
-    soon, past = int(time.time()) + 600, int(time.time()) - 1
-    expired = make_cookie(TOKENS["read"], past)
+def test_a_copy_of_a_cookie_ends_with_signing_out_on_every_server(guarded, open_api):
+    def status(cookie):
+        return other.get("/v1/studies", headers={"Cookie": f"{COOKIE}={cookie}"}).status_code
+
+    other = open_api(**WITH_TOKENS).client
+    elsewhere, here = (
+        guarded.post("/login", data={"token": TOKENS["read"]}).cookies[COOKIE] for _ in range(2)
+    )
+    assert status(here) == 200
+    guarded.post("/logout")
+    assert (status(here), status(elsewhere)) == (401, 200)
+
+
+def test_a_cookie_ends_with_its_time_or_its_token(guarded, monkeypatch):
+    with monkeypatch.context() as patch:
+        long_ago = time.time() - SESSION_SECONDS - 2
+        patch.setattr(time, "time", lambda: long_ago)
+        expired = make_cookie(TOKENS["read"])
+    fresh = make_cookie(TOKENS["read"])
     cookies = {
-        make_cookie(TOKENS["read"], soon): 200,
+        fresh: 200,
         expired: 401,
-        expired.replace(str(past), str(soon)): 401,
-        make_cookie("a token that was withdrawn", soon): 401,
+        expired.replace(expired.split(".")[1], fresh.split(".")[1]): 401,
+        make_cookie("a token that was withdrawn"): 401,
         "9" * 5000: 401,
     }
     for cookie, status in cookies.items():

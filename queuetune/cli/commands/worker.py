@@ -8,7 +8,6 @@ def worker(workers: Workers = None, ray: RayAddress = None, db: DatabaseUrl = No
     """Run queued studies, and those whose process died."""
     import logging
     import signal
-    import threading
 
     from queuetune.base.logs import configure_logs
     from queuetune.simulator.loading import ensure_compiled
@@ -20,8 +19,5 @@ def worker(workers: Workers = None, ray: RayAddress = None, db: DatabaseUrl = No
     with Database(db) as database:
         runner = Worker(database, workers, ray)
         ensure_compiled(log.info)
-        stop = threading.Event()
-        for ending in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(ending, lambda *_: stop.set())
         log.info("Waiting for studies in %s. Ctrl-C hands a running one back.", database)
-        runner.run(stop)
+        runner.run_until_signal(signal.SIGINT, signal.SIGTERM)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from typer import Exit
 
+from queuetune.base.errors import UnavailableError
 from queuetune.cli.render.output import notify
 
 if TYPE_CHECKING:
@@ -25,18 +26,18 @@ _PHASES = {
 @contextmanager
 def watching() -> Iterator[Callable[["Study"], None]]:
     """Gives a study's observer. If the study is cut short, says how to go on."""
-    from sqlalchemy.exc import OperationalError
-
     display = _Display()
     try:
         yield display.update
-    except (KeyboardInterrupt, OperationalError) as error:
+    except KeyboardInterrupt:
         display.close()
-        if isinstance(error, OperationalError):
-            notify(f"Error: the database failed: {str(error.orig).strip()}")
         if study := display.study_id:
             notify(f"Stopped; nothing stored is lost. Go on with: queuetune resume {study}")
-        raise Exit(130 if isinstance(error, KeyboardInterrupt) else 1) from None
+        raise Exit(130) from None
+    except UnavailableError as error:
+        if study := display.study_id:
+            raise UnavailableError(f"{error} Then go on with: queuetune resume {study}") from None
+        raise
     finally:
         display.close()
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy.exc import OperationalError
 
 from queuetune.base.errors import InputError
+from queuetune.base.stopping import StoppedError
 from queuetune.storage.ownership import Ownership, OwnershipLostError
 from queuetune.storage.records import Study, StudyState
 from queuetune.usecases.searching.studies import get_study, study_split
@@ -60,6 +61,8 @@ def run_owned(
     except (OwnershipLostError, OperationalError):
         # With the database out of reach nothing can be recorded; the next owner goes on.
         raise
+    except StoppedError:
+        finished = False
     except KeyboardInterrupt:
         _give_up(ownership, "cancelled")
         raise

@@ -1,11 +1,13 @@
 """Runs the queued studies of a database, and those whose owner died."""
 
 import logging
+import signal
 import threading
 
 from sqlalchemy.exc import OperationalError
 
 from queuetune.base.errors import InputError
+from queuetune.base.stopping import Stop, stopping
 from queuetune.storage.database import Database
 from queuetune.storage.ownership import claim_next, unowned_studies
 from queuetune.storage.presence import Presence
@@ -23,6 +25,19 @@ class Worker:
     def __init__(self, db: Database, workers: int | None = None, ray: str | None = None) -> None:
         self._db = db
         self._resources = Resources(workers, ray)
+
+    def run_until_signal(self, *signals: signal.Signals) -> None:
+        """Work on the main thread. A signal also ends the simulations that are under way."""
+        asked, simulations = threading.Event(), Stop()
+
+        def end(*_: object) -> None:
+            asked.set()
+            simulations.set()
+
+        for ending in signals:
+            signal.signal(ending, end)
+        with stopping(simulations):
+            self.run(asked)
 
     def run(self, stop: threading.Event) -> None:
         """Work until `stop` is set. A study under way is then queued again for another worker."""

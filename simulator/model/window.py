@@ -24,8 +24,7 @@ def covered_rows(submit: Floats, recorded_end: Floats) -> slice:
 def _before_a_silence(submit: Floats) -> int:
     """How many leading jobs are cut off by a gap far longer than any later one."""
     gaps, most = np.diff(submit), int(_MOST_STRAGGLERS * len(submit))
-    # The other end may have stragglers too.
-    longest_later = np.maximum.accumulate(gaps[: len(gaps) - most][::-1])[::-1][1 : most + 1]
+    longest_later = np.maximum.accumulate(gaps[::-1])[::-1][1 : most + 1]
     silent = (gaps[:most] > _CLEAR_MARGIN * longest_later) & (longest_later > 0)
     count = int(np.max(np.flatnonzero(silent) + 1, initial=0))
     saved = submit[count] - submit[0]

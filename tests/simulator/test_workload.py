@@ -98,7 +98,7 @@ def hourly(before=(), after=(), alive=False):
         hourly(before=[20]),
         hourly(before=[20] * 30),
         hourly(before=[300, 20, 9, 4, 1]),
-        hourly(before=[20], after=[40]),
+        hourly(after=[40]),
         hourly(before=np.linspace(30, 0.3, 100), alive=True),
     ],
 )

@@ -19,7 +19,7 @@ from pathlib import Path
 
 import numpy as np
 
-from queuetune.traces.files.limits import MAX_BYTES, MAX_ROWS
+from queuetune.traces.files.input_limits import MAX_BYTES, MAX_ROWS
 
 SIZES = (100_000, 300_000, 1_000_000)
 TARGET_SECONDS, TARGET_MB, REFUSAL_SECONDS = 15, 1000, 10

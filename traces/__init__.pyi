@@ -1,11 +1,11 @@
 from .config_file import read_config
-from .options import ReadOptions
-from .reading import read_trace
+from .history_file import read_trace
+from .jobs.read_options import ReadOptions
+from .jobs.trace import Trace, TraceSummary, workload_of
 from .speedup_file import read_speedups
 from .synthetic.curves import builtin_speedups
 from .synthetic.generator import generate
-from .trace import Trace, TraceSummary, workload_of
-from .writing import write_speedups, write_trace
+from .writers import write_speedups, write_trace
 
 __all__ = [
     "ReadOptions",

@@ -1,21 +1,23 @@
 from pathlib import Path
 
 from queuetune.traces import builtin_speedups, read_config, read_speedups, read_trace
-from queuetune.traces.formats import kubernetes, ray, slurm
+from queuetune.traces.formats import ray_tasks
+from queuetune.traces.formats.kubernetes import listing
+from queuetune.traces.formats.slurm import accounting
 
 ROOT = Path(__file__).resolve().parents[2]
 
 
 def test_the_docs_give_the_commands_that_refusals_give():
     page = (ROOT / "docs" / "trace-formats.md").read_text(encoding="utf-8")
-    for reader in (slurm, kubernetes, ray):
+    for reader in (accounting, listing, ray_tasks):
         assert reader.EXPORT in page
 
 
 def test_the_sacct_example_is_what_the_recommended_command_writes():
     path = ROOT / "examples" / "sacct.txt"
     header = path.read_text().partition("\n")[0]
-    assert f"-o {header.replace('|', ',')} " in slurm.EXPORT
+    assert f"-o {header.replace('|', ',')} " in accounting.EXPORT
     assert read_trace(path).summary().peak_gpus == 32
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from queuetune.base.errors import LimitError
 from queuetune.traces import read_config, read_speedups, read_trace
-from queuetune.traces.files import limits
+from queuetune.traces.files import input_limits as limits
 from tests.traces.helpers import as_file, read, refusal
 
 HEADER = b"submit_time,gpus,duration,name\n"

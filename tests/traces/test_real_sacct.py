@@ -3,7 +3,7 @@
 import pytest
 
 from queuetune.traces import read_trace
-from queuetune.traces.formats.slurm import EXPORT
+from queuetune.traces.formats.slurm.accounting import EXPORT
 from tests.support.daemons import missing_programs
 from tests.support.slurm import PROGRAMS, slurm
 from tests.support.waiting import wait_until

@@ -24,9 +24,9 @@ from queuetune.traces.cells.numbers import (
     parse_number,
     possible_marks,
 )
-from queuetune.traces.log import ReadLog
+from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.names import DateOrder, DecimalMark
-from queuetune.traces.vocabulary import TIME_FIELDS
+from queuetune.traces.tables.column_names import TIME_FIELDS
 
 _Choice = TypeVar("_Choice")
 _NO_LIMIT = re.compile(r"unlimited|inf(inite|inity)?|∞|partition_l.*|no limit")

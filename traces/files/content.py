@@ -16,7 +16,7 @@ from typing import BinaryIO, Literal, TextIO, cast
 import numpy as np
 
 from queuetune.base.errors import InputError
-from queuetune.traces.files.limits import MAX_BYTES, MAX_LINE_BYTES, check_bytes, check_rows
+from queuetune.traces.files.input_limits import MAX_BYTES, MAX_LINE_BYTES, check_bytes, check_rows
 
 Source = Path | str | BinaryIO
 """A path, `-` for standard input, or an open binary file, whose content is never a path."""

@@ -14,10 +14,10 @@ import numpy as np
 
 from queuetune.base.errors import InputError, LimitError
 from queuetune.traces.cells.dates import parse_date
+from queuetune.traces.cells.labels import clean_text
 from queuetune.traces.cells.numbers import MISSING, fold
-from queuetune.traces.cells.text import clean_text
 from queuetune.traces.files.content import Content
-from queuetune.traces.files.limits import (
+from queuetune.traces.files.input_limits import (
     MAX_DIGITS,
     MAX_RECORD_BYTES,
     MAX_TEXT,
@@ -25,7 +25,7 @@ from queuetune.traces.files.limits import (
     check_nesting,
     check_rows,
 )
-from queuetune.traces.log import quoted
+from queuetune.traces.files.read_log import quoted
 
 _LIST_KEYS = ("items", "jobs", "tasks", "data", "records", "rows", "results")
 # Not JSON, but what Python's json module writes for a missing number.

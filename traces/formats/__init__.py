@@ -1,24 +1,16 @@
 """One reader for each format. The first that recognises a file reads it."""
 
-from queuetune.traces.formats import (
-    generic,
-    kubernetes,
-    lookalikes,
-    philly,
-    published,
-    ray,
-    sacct,
-    sacct_json,
-    swf,
-)
-from queuetune.traces.vocabulary import COMMON, keys_of
+from queuetune.traces.formats import generic, lookalikes, philly, published, ray_tasks, swf
+from queuetune.traces.formats.kubernetes import listing
+from queuetune.traces.formats.slurm import sacct, sacct_json
+from queuetune.traces.tables.column_names import COMMON, keys_of
 
 # Those that look at the first record or line come before those that need a table.
 FORMATS = (
     sacct_json.FORMAT,
     philly.FORMAT,
-    kubernetes.FORMAT,
-    ray.FORMAT,
+    listing.FORMAT,
+    ray_tasks.FORMAT,
     swf.FORMAT,
     *lookalikes.FORMATS,
     generic.NATIVE,

@@ -6,14 +6,14 @@ import numpy as np
 
 from queuetune.base.arrays import Floats
 from queuetune.base.errors import InputError
-from queuetune.traces.fields import Fields
-from queuetune.traces.files.document import Document
+from queuetune.traces.files.read_log import ReadLog, listed, quoted
 from queuetune.traces.formats.format import Format
-from queuetune.traces.log import ReadLog, listed, quoted
-from queuetune.traces.options import ReadOptions
-from queuetune.traces.records import Records
-from queuetune.traces.tables.table import Table
-from queuetune.traces.vocabulary import COMMON, LENGTH_FIELDS, Vocabulary, key
+from queuetune.traces.jobs.job_rows import JobRows
+from queuetune.traces.jobs.read_options import ReadOptions
+from queuetune.traces.tables.base_table import Table
+from queuetune.traces.tables.column_names import COMMON, LENGTH_FIELDS, Vocabulary, key
+from queuetune.traces.tables.document import Document
+from queuetune.traces.tables.fields import Fields
 
 _NEEDS = {
     "submit_time": ("the submit time", [["submit_time"]]),
@@ -44,7 +44,7 @@ def open_fields(table: Table, vocabulary: Vocabulary, options: ReadOptions, log:
     )
 
 
-def table_records(fields: Fields, log: ReadLog) -> Records:
+def table_records(fields: Fields, log: ReadLog) -> JobRows:
     is_work = "work" in fields and ("duration" not in fields or "work" in fields.mapped)
     if "work" in fields and not is_work:
         log.assume("The table has both duration and work; work is left unread.")
@@ -67,7 +67,7 @@ def table_records(fields: Fields, log: ReadLog) -> Records:
         gpus = fields.numbers("gpus")
     else:
         gpus = multiply(fields.numbers("gpus_per_node"), fields.numbers("nodes"))
-    return Records(
+    return JobRows(
         place=fields.places,
         job_id=fields.ids(),
         submit=submit,
@@ -114,7 +114,7 @@ def _compare_with_timestamps(duration: Floats, between: Floats, name: str, log: 
         )
 
 
-def _read(document: Document, options: ReadOptions, log: ReadLog) -> Records:
+def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
     fields = open_fields(document.table, COMMON, options, log)
     guessed = [
         f"{field} from {quoted(name)}{_unit_note(fields, field)}"

@@ -4,16 +4,17 @@ import re
 from collections.abc import Callable
 
 from queuetune.base.errors import InputError
-from queuetune.traces.files.document import Document
-from queuetune.traces.formats import kubernetes, ray
+from queuetune.traces.files.read_log import ReadLog
+from queuetune.traces.formats import ray_tasks
 from queuetune.traces.formats.format import Format
-from queuetune.traces.log import ReadLog
-from queuetune.traces.options import ReadOptions
-from queuetune.traces.records import Records
+from queuetune.traces.formats.kubernetes import listing
+from queuetune.traces.jobs.job_rows import JobRows
+from queuetune.traces.jobs.read_options import ReadOptions
+from queuetune.traces.tables.document import Document
 
 
 def _refusal(recognises: Callable[[Document], object], reason: str, export: str = "") -> Format:
-    def refuse(document: Document, options: ReadOptions, log: ReadLog) -> Records:
+    def refuse(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
         raise InputError(reason)
 
     return Format("", lambda document: bool(recognises(document)), refuse, export)
@@ -29,19 +30,19 @@ FORMATS = (
         lambda document: document.head.strip() == "No resource in the cluster",
         "Ray's listing is empty. Ray lists only the tasks that the live cluster still remembers, "
         "up to a cap on rows, so list them while the cluster that ran them is up.",
-        ray.EXPORT,
+        ray_tasks.EXPORT,
     ),
     _refusal(
         lambda document: document.has_records_with("entrypoint", "submission_id"),
         "This lists Ray's jobs, which do not say how many GPUs their tasks used.",
-        ray.EXPORT,
+        ray_tasks.EXPORT,
     ),
     _refusal(
         lambda document: re.match(
             r"(---\n)?apiVersion: |No resources found|(NAMESPACE +)?NAME  .* AGE\b", document.head
         ),
         "This is kubectl's output, but it is empty or not JSON.",
-        kubernetes.EXPORT,
+        listing.EXPORT,
     ),
     _refusal(
         lambda document: re.match(r"[^\t\n]*\t[^\n]*\t-+(num_steps|steps?|n)\t", document.head),

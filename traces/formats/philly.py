@@ -2,22 +2,22 @@
 
 import math
 
-from queuetune.traces.files.document import Document
 from queuetune.traces.files.json_records import Node
+from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import Format
-from queuetune.traces.log import ReadLog
-from queuetune.traces.options import ReadOptions
-from queuetune.traces.records import Record, Records
+from queuetune.traces.jobs.job_rows import JobRow, JobRows
+from queuetune.traces.jobs.read_options import ReadOptions
+from queuetune.traces.tables.document import Document
 
 
-def _read(document: Document, options: ReadOptions, log: ReadLog) -> Records:
+def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
     log.assume(
         "A job's attempts are added up, without the gaps between them, at the width of the widest."
     )
-    return Records.from_rows([_record(job) for job in document.records])
+    return JobRows.from_rows([_record(job) for job in document.records])
 
 
-def _record(job: Node) -> Record:
+def _record(job: Node) -> JobRow:
     attempts = [
         (start, attempt["end_time"].instant(), _gpus(attempt))
         for attempt in job["attempts"].each()
@@ -27,7 +27,7 @@ def _record(job: Node) -> Record:
     gpu_seconds = sum(gpus * (end - start) for start, end, gpus in attempts if end > start)
     last_start, last_end, _ = attempts[-1] if attempts else (math.nan, math.nan, 0)
     ended = not math.isnan(last_end)
-    return Record(
+    return JobRow(
         place=job.place,
         job_id=job["jobid"].text(),
         submit=job["submitted_time"].instant(),

@@ -4,19 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from queuetune.traces.files.document import Document
+from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import Format
 from queuetune.traces.formats.generic import multiply, open_fields, table_records
-from queuetune.traces.log import ReadLog
-from queuetune.traces.options import ReadOptions
-from queuetune.traces.records import Records
-from queuetune.traces.vocabulary import COMMON, Vocabulary
+from queuetune.traces.jobs.job_rows import JobRows
+from queuetune.traces.jobs.read_options import ReadOptions
+from queuetune.traces.tables.column_names import COMMON, Vocabulary
+from queuetune.traces.tables.document import Document
 
 
 def _layout(name: str, keys: str, changes: Vocabulary, assumption: str = "") -> Format:
     """The common names with some changes, for a table that has all of `keys`."""
 
-    def read(document: Document, options: ReadOptions, log: ReadLog) -> Records:
+    def read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
         if assumption:
             log.assume(assumption)
         return table_records(open_fields(document.table, {**COMMON, **changes}, options, log), log)
@@ -24,7 +24,7 @@ def _layout(name: str, keys: str, changes: Vocabulary, assumption: str = "") -> 
     return Format(name, lambda document: document.table.has(*keys.split()), read)
 
 
-def _read_openb(document: Document, options: ReadOptions, log: ReadLog) -> Records:
+def _read_openb(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
     # Pods that are still `Running` have deletion times too, so the phase is left unread.
     vocabulary = {**COMMON, "job_id": "name", "partition": "qos", "milli": "gpumilli"}
     fields = open_fields(document.table, vocabulary, options, log)

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from queuetune.traces.fields import Fields
-from queuetune.traces.files.document import Document
+from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import Format
 from queuetune.traces.formats.generic import table_records
-from queuetune.traces.log import ReadLog
-from queuetune.traces.options import ReadOptions
-from queuetune.traces.records import Records
-from queuetune.traces.tables.table import Row
-from queuetune.traces.tables.text import Dialect, TextTable
+from queuetune.traces.jobs.job_rows import JobRows
+from queuetune.traces.jobs.read_options import ReadOptions
+from queuetune.traces.tables.base_table import Row
+from queuetune.traces.tables.document import Document
+from queuetune.traces.tables.fields import Fields
+from queuetune.traces.tables.text_table import Dialect, TextTable
 
 _COLUMNS = (
     "job submit wait runtime processors cputime memory requestedprocessors requestedtime "
@@ -48,7 +48,7 @@ def _recognises(document: Document) -> bool:
     return len(cells) == 18 and all(re.fullmatch(r"-?[\d.]+", cell) for cell in cells)
 
 
-def _read(document: Document, options: ReadOptions, log: ReadLog) -> Records:
+def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
     table = _SwfTable(document.content, _COLUMNS.split(), Dialect(), lines_before=0)
     fields = Fields(table, _VOCABULARY, options, log)
     log.assume("SWF has no GPUs, so each processor counts as one GPU.")

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from queuetune.base.errors import InputError
 from queuetune.traces.cells.column import Column
 from queuetune.traces.files.content import Content
-from queuetune.traces.files.limits import MAX_BYTES, MAX_TEXT, check_bytes, check_rows
-from queuetune.traces.log import ReadLog, quoted
-from queuetune.traces.tables.table import Table
+from queuetune.traces.files.input_limits import MAX_BYTES, MAX_TEXT, check_bytes, check_rows
+from queuetune.traces.files.read_log import ReadLog, quoted
+from queuetune.traces.tables.base_table import Table
 
 
 class ParquetTable(Table):

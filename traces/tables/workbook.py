@@ -10,9 +10,9 @@ from typing import Any
 
 from queuetune.base.errors import InputError
 from queuetune.traces.files.content import Content
-from queuetune.traces.files.limits import MAX_WORKBOOK_BYTES, check_bytes, check_rows
-from queuetune.traces.log import ReadLog, quoted
-from queuetune.traces.tables.table import (
+from queuetune.traces.files.input_limits import MAX_WORKBOOK_BYTES, check_bytes, check_rows
+from queuetune.traces.files.read_log import ReadLog, quoted
+from queuetune.traces.tables.base_table import (
     HEADER_SEARCH_ROWS,
     Row,
     RowTable,

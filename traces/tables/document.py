@@ -5,10 +5,10 @@ from functools import cached_property
 
 from queuetune.traces.files.content import Content
 from queuetune.traces.files.json_records import JsonRecords
+from queuetune.traces.tables.base_table import Table
 from queuetune.traces.tables.objects import ObjectTable
 from queuetune.traces.tables.parquet import ParquetTable
-from queuetune.traces.tables.table import Table
-from queuetune.traces.tables.text import find_text_table
+from queuetune.traces.tables.text_table import find_text_table
 from queuetune.traces.tables.workbook import WorkbookTable
 
 

@@ -11,7 +11,7 @@ from queuetune.base.files import writing
 from queuetune.base.spreadsheet import write_csv
 from queuetune.simulator.model.speedups import Speedups
 from queuetune.simulator.model.workload import Workload
-from queuetune.traces.trace import Trace, workload_of
+from queuetune.traces.jobs.trace import Trace, workload_of
 
 Destination = Path | str | TextIO
 

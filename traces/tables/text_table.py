@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from queuetune.base.errors import InputError
 from queuetune.traces.files.content import Content
-from queuetune.traces.log import ReadLog
-from queuetune.traces.tables.table import (
+from queuetune.traces.files.read_log import ReadLog
+from queuetune.traces.tables.base_table import (
     HEADER_SEARCH_ROWS,
     Row,
     RowTable,

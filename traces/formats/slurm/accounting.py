@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from queuetune.base.arrays import Flags, Floats, Ints
-from queuetune.traces.log import ReadLog
-from queuetune.traces.records import Records
+from queuetune.traces.files.read_log import ReadLog
+from queuetune.traces.jobs.job_rows import JobRows
 
 EXPORT = (
     "TZ=UTC SLURM_TIME_FORMAT=standard sacct -a -X -D -P -S now-90days -E now -o JobID,User,"
@@ -29,7 +29,7 @@ def count_gpus(resources: Iterable[tuple[str, float]], log: ReadLog) -> float:
     return counts.get("gpu", typed)
 
 
-def finish_records(records: Records, runs: Ints, wholes: Ints, log: ReadLog) -> Records:
+def finish_records(records: JobRows, runs: Ints, wholes: Ints, log: ReadLog) -> JobRows:
     """One row for each run.
 
     `runs` is equal for rows with one cluster and id. `wholes` is equal for the parts of one
@@ -59,7 +59,7 @@ def finish_records(records: Records, runs: Ints, wholes: Ints, log: ReadLog) -> 
     return records
 
 
-def _repeats(records: Records, runs: Ints) -> Flags:
+def _repeats(records: JobRows, runs: Ints) -> Flags:
     """Joined exports repeat the jobs alive at a boundary. The copy that knows most stays."""
     repeats = np.zeros(len(runs), dtype=np.bool_)
     rows = np.flatnonzero(np.bincount(runs)[runs] > 1)
@@ -74,7 +74,7 @@ def _or_zero(values: Floats) -> Floats:
     return np.nan_to_num(values)
 
 
-def _warn_of_narrow_export(records: Records, log: ReadLog) -> None:
+def _warn_of_narrow_export(records: JobRows, log: ReadLog) -> None:
     if not records.started.any():
         return
     if not (records.gpus > 0).any():

@@ -3,13 +3,13 @@
 import math
 from dataclasses import dataclass
 
-from queuetune.traces.files.document import Document
 from queuetune.traces.files.json_records import Node
+from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import Format
-from queuetune.traces.formats.kubernetes_kinds import READERS, kind_of
-from queuetune.traces.log import ReadLog
-from queuetune.traces.options import ReadOptions
-from queuetune.traces.records import Record, Records
+from queuetune.traces.formats.kubernetes.kinds import READERS, kind_of
+from queuetune.traces.jobs.job_rows import JobRow, JobRows
+from queuetune.traces.jobs.read_options import ReadOptions
+from queuetune.traces.tables.document import Document
 
 EXPORT = "kubectl get jobs,pods --all-namespaces -o json > jobs.json"
 
@@ -17,11 +17,11 @@ EXPORT = "kubectl get jobs,pods --all-namespaces -o json > jobs.json"
 @dataclass
 class _Object:
     kind: str
-    record: Record
+    record: JobRow
     owners: list[str]
 
 
-def _read(document: Document, options: ReadOptions, log: ReadLog) -> Records:
+def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
     log.assume(
         "The namespace stands in for the user. Deleted objects are missing from the history."
     )
@@ -44,7 +44,7 @@ def _read(document: Document, options: ReadOptions, log: ReadLog) -> Records:
         ]
         objects[identity] = _Object(kind, READERS[kind](item, log), owners)
     _start_jobs_with_their_pods(objects, log)
-    return Records.from_rows(_each_once(objects, log))
+    return JobRows.from_rows(_each_once(objects, log))
 
 
 def _identity(namespace: str, kind: str, reference: Node) -> str:
@@ -71,7 +71,7 @@ def _start_jobs_with_their_pods(objects: dict[str, _Object], log: ReadLog) -> No
             log.assume("Where a Job's Pods are not listed, their time pending counts as run time.")
 
 
-def _each_once(objects: dict[str, _Object], log: ReadLog) -> list[Record]:
+def _each_once(objects: dict[str, _Object], log: ReadLog) -> list[JobRow]:
     """A Workload stands for whatever it admits, and a Job for its Pods."""
     admitted = {
         name for each in objects.values() if each.kind == "Workload" for name in each.owners

@@ -4,19 +4,19 @@ import math
 
 import numpy as np
 
-from queuetune.traces.files.document import Document
 from queuetune.traces.files.json_records import Node
+from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import Format
-from queuetune.traces.formats.slurm import EXPORT, count_gpus, finish_records
-from queuetune.traces.log import ReadLog
-from queuetune.traces.options import ReadOptions
-from queuetune.traces.records import Record, Records
+from queuetune.traces.formats.slurm.accounting import EXPORT, count_gpus, finish_records
+from queuetune.traces.jobs.job_rows import JobRow, JobRows
+from queuetune.traces.jobs.read_options import ReadOptions
+from queuetune.traces.tables.document import Document
 
 # Slurm's 32-bit codes for `no value` and `infinite`.
 _NO_VALUE = 0xFFFFFFFE
 
 
-def _read(document: Document, options: ReadOptions, log: ReadLog) -> Records:
+def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
     rows, runs, wholes = [], [], []
     codes: dict[tuple[str, str], int] = {}
     for job in document.records:
@@ -24,17 +24,17 @@ def _read(document: Document, options: ReadOptions, log: ReadLog) -> Records:
         cluster, whole = job["cluster"].text(), _unwrap(job["het"]["job_id"])
         runs.append(codes.setdefault((cluster, job["job_id"].text()), len(codes)))
         wholes.append(codes.setdefault((cluster, whole.text()), len(codes)) if whole else -1)
-    return finish_records(Records.from_rows(rows), np.array(runs), np.array(wholes), log)
+    return finish_records(JobRows.from_rows(rows), np.array(runs), np.array(wholes), log)
 
 
-def _record(job: Node, log: ReadLog) -> Record:
+def _record(job: Node, log: ReadLog) -> JobRow:
     time = job["time"]
     resources = (
         (resource["name"].text(), resource["count"].number(0))
         for resource in job["tres"]["allocated"].each()
         if resource["type"].text() == "gres"
     )
-    return Record(
+    return JobRow(
         place=job.place,
         job_id=job["job_id"].text(),
         submit=_unwrap(time["submission"]).instant(),

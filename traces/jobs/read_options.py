@@ -7,9 +7,9 @@ from pydantic import Field, field_validator
 
 from queuetune.base.durations import UNITS
 from queuetune.base.value import Value
-from queuetune.traces.log import quoted
+from queuetune.traces.files.read_log import quoted
 from queuetune.traces.names import DateOrder, DecimalMark
-from queuetune.traces.vocabulary import COMMON, key
+from queuetune.traces.tables.column_names import COMMON, key
 
 
 class Mapped(NamedTuple):

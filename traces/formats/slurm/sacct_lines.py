@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from queuetune.traces.log import ReadLog
-from queuetune.traces.tables.table import BATCH_ROWS, Batch, Row, Table
-from queuetune.traces.tables.text import MISSHAPEN, TextTable
+from queuetune.traces.files.read_log import ReadLog
+from queuetune.traces.tables.base_table import BATCH_ROWS, Batch, Row, Table
+from queuetune.traces.tables.text_table import MISSHAPEN, TextTable
 
 _Line = tuple[int, str]
 

@@ -12,7 +12,7 @@ from queuetune.base.errors import InputError
 from queuetune.base.value import Value
 from queuetune.simulator.model.workload import Workload
 from queuetune.traces.cells.dates import format_date
-from queuetune.traces.log import ReadLog, listed
+from queuetune.traces.files.read_log import ReadLog, listed
 
 _SIZE_EDGES = {
     600: "10 GPU-minutes",

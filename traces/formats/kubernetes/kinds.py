@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Iterable
 
 from queuetune.traces.files.json_records import Node
-from queuetune.traces.log import ReadLog
-from queuetune.traces.records import Record
+from queuetune.traces.files.read_log import ReadLog
+from queuetune.traces.jobs.job_rows import JobRow
 
 _WHOLE_GPU = re.compile(r"[\w.-]+/gpu|gpu\.intel\.com/(i915|xe)")
 _SHARED_GPU = re.compile(r"nvidia\.com/(mig-.+|gpu\.shared)|volcano\.sh/v?gpu-number")
@@ -21,7 +21,7 @@ def kind_of(item: Node) -> str | None:
     return next((kind for part, kind in _SHAPES.items() if item["spec"][part]), None)
 
 
-def _job(item: Node, log: ReadLog) -> Record:
+def _job(item: Node, log: ReadLog) -> JobRow:
     spec, status = item["spec"], item["status"]
     parallelism = spec["parallelism"].number(1)
     pods = min(parallelism, spec["completions"].number(parallelism))
@@ -35,7 +35,7 @@ def _job(item: Node, log: ReadLog) -> Record:
     )
 
 
-def _pod(item: Node, log: ReadLog) -> Record:
+def _pod(item: Node, log: ReadLog) -> JobRow:
     spec, status = item["spec"], item["status"]
     containers = status["containerStatuses"].each() + status["initContainerStatuses"].each()
     ends = _known(each["state"]["terminated"]["finishedAt"].instant() for each in containers)
@@ -50,7 +50,7 @@ def _pod(item: Node, log: ReadLog) -> Record:
     )
 
 
-def _volcano_job(item: Node, log: ReadLog) -> Record:
+def _volcano_job(item: Node, log: ReadLog) -> JobRow:
     spec, status = item["spec"], item["status"]
     starts = _known(
         condition["lastTransitionTime"].instant()
@@ -70,7 +70,7 @@ def _volcano_job(item: Node, log: ReadLog) -> Record:
     )
 
 
-def _workload(item: Node, log: ReadLog) -> Record:
+def _workload(item: Node, log: ReadLog) -> JobRow:
     spec, status = item["spec"], item["status"]
     assignments = status["admission"]["podSetAssignments"].each()
     granted = {each["name"].text(): each["count"].number() for each in assignments if each["count"]}
@@ -99,10 +99,10 @@ def _workload(item: Node, log: ReadLog) -> Record:
 
 def _record(
     item: Node, gpus: float, start: float, end: float, time_limit: float = math.nan, queue: str = ""
-) -> Record:
+) -> JobRow:
     metadata = item["metadata"]
     namespace, name = metadata["namespace"].text(), metadata["name"].text()
-    return Record(
+    return JobRow(
         place=item.place,
         job_id=f"{namespace}/{name}".removeprefix("/"),
         submit=metadata["creationTimestamp"].instant(),
@@ -157,7 +157,7 @@ def _quantity(amount: Node) -> float:
     return amount.number(0)
 
 
-READERS: dict[str, Callable[[Node, ReadLog], Record]] = {
+READERS: dict[str, Callable[[Node, ReadLog], JobRow]] = {
     "Job": _job,
     "Pod": _pod,
     "Volcano Job": _volcano_job,

@@ -6,16 +6,16 @@ import numpy as np
 
 from queuetune.base.arrays import Flags, Floats, Ints
 from queuetune.base.errors import InputError
-from queuetune.traces.fields import Fields
-from queuetune.traces.files.document import Document
+from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import Format
 from queuetune.traces.formats.generic import multiply
-from queuetune.traces.formats.sacct_lines import as_sacct_wrote
-from queuetune.traces.formats.slurm import EXPORT, count_gpus, finish_records
-from queuetune.traces.log import ReadLog
-from queuetune.traces.options import ReadOptions
-from queuetune.traces.records import Records
-from queuetune.traces.vocabulary import COMMON
+from queuetune.traces.formats.slurm.accounting import EXPORT, count_gpus, finish_records
+from queuetune.traces.formats.slurm.sacct_lines import as_sacct_wrote
+from queuetune.traces.jobs.job_rows import JobRows
+from queuetune.traces.jobs.read_options import ReadOptions
+from queuetune.traces.tables.column_names import COMMON
+from queuetune.traces.tables.document import Document
+from queuetune.traces.tables.fields import Fields
 
 VOCABULARY = {
     "job_id": "jobid jobidraw",
@@ -51,7 +51,7 @@ def _recognises(document: Document) -> bool:
     )
 
 
-def _read(document: Document, options: ReadOptions, log: ReadLog) -> Records:
+def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
     fields = Fields(as_sacct_wrote(document.table), VOCABULARY, options, log)
     _require_columns(fields)
     # Steps have no user, so 12.0 with a user is job 12 after a trip through floating point.
@@ -66,7 +66,7 @@ def _read(document: Document, options: ReadOptions, log: ReadLog) -> Records:
     duration = fields.durations("duration", pair_unit=60)
     started = ~np.isnan(start) if "start_time" in fields else duration > 0
     ended = ~fields.matches("state", "^(running|suspended|r$|s$)")
-    records = Records(
+    records = JobRows(
         place=fields.places,
         job_id=fields.ids(),
         submit=fields.instants("submit_time", dated=True),
@@ -143,7 +143,7 @@ def _gres_gpus(text: str) -> float:
     return sum(float(count or 1) for count in counts)
 
 
-def _identities(fields: Fields, records: Records) -> tuple[Ints, Ints]:
+def _identities(fields: Fields, records: JobRows) -> tuple[Ints, Ints]:
     count = len(records.place)
     wholes = np.full(count, -1)
     if "job_id" not in fields:

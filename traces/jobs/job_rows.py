@@ -10,7 +10,7 @@ import numpy as np
 from queuetune.base.arrays import Flags, Floats, Ints, Texts
 
 
-class Record(NamedTuple):
+class JobRow(NamedTuple):
     """One row, for the readers that go row by row."""
 
     place: int
@@ -28,7 +28,7 @@ class Record(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Records:
+class JobRows:
     """Times and lengths are seconds. An unknown number is NaN, and unknown text is empty."""
 
     place: Ints
@@ -52,10 +52,10 @@ class Records:
     """Whether `duration` is the run time on one GPU."""
 
     @classmethod
-    def from_rows(cls, rows: Sequence[Record]) -> Self:
+    def from_rows(cls, rows: Sequence[JobRow]) -> Self:
         kinds = {int: np.int64, float: np.float64, str: object}
         columns: dict[str, Any] = {
             name: np.array([row[index] for row in rows], dtype=kinds[kind])
-            for index, (name, kind) in enumerate(Record.__annotations__.items())
+            for index, (name, kind) in enumerate(JobRow.__annotations__.items())
         }
         return cls(**columns, started=~np.isnan(columns["start"]), ended=~np.isnan(columns["end"]))

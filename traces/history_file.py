@@ -8,13 +8,13 @@ import pyarrow as pa
 from queuetune.base.errors import InputError, LimitError
 from queuetune.simulator.model.speedups import Speedups
 from queuetune.traces.files.content import Source, open_content
-from queuetune.traces.files.document import Document
+from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats import FORMATS, KNOWN_KEYS
-from queuetune.traces.log import ReadLog
-from queuetune.traces.options import ReadOptions
-from queuetune.traces.selection import NoJobsError, select_jobs
-from queuetune.traces.trace import Trace
-from queuetune.traces.vocabulary import key
+from queuetune.traces.jobs.read_options import ReadOptions
+from queuetune.traces.jobs.selection import NoJobsError, select_jobs
+from queuetune.traces.jobs.trace import Trace
+from queuetune.traces.tables.column_names import key
+from queuetune.traces.tables.document import Document
 
 
 def read_trace(

@@ -10,7 +10,7 @@ import numpy as np
 from queuetune.base.arrays import Texts
 from queuetune.base.spreadsheet import FORMULA_STARTS
 from queuetune.traces.cells.numbers import fold
-from queuetune.traces.files.limits import MAX_TEXT
+from queuetune.traces.files.input_limits import MAX_TEXT
 
 _COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*m")
 _INVISIBLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufeff]+")

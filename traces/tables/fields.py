@@ -10,11 +10,11 @@ from queuetune.base.arrays import Flags, Floats, Ints, Texts
 from queuetune.base.errors import InputError
 from queuetune.traces.cells.column import Column
 from queuetune.traces.cells.conventions import Spelling
-from queuetune.traces.cells.text import other_spellings, respelled
-from queuetune.traces.log import ReadLog, listed, quoted
-from queuetune.traces.options import ReadOptions
-from queuetune.traces.tables.table import Table
-from queuetune.traces.vocabulary import (
+from queuetune.traces.cells.labels import other_spellings, respelled
+from queuetune.traces.files.read_log import ReadLog, listed, quoted
+from queuetune.traces.jobs.read_options import ReadOptions
+from queuetune.traces.tables.base_table import Table
+from queuetune.traces.tables.column_names import (
     LENGTH_FIELDS,
     NUMBER_FIELDS,
     TIME_FIELDS,

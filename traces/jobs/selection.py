@@ -10,12 +10,12 @@ from queuetune.simulator.model.settings import MAX_GPUS, MAX_SECONDS
 from queuetune.simulator.model.speedups import Speedups
 from queuetune.simulator.model.workload import MIN_GPUS, MIN_SECONDS, Workload
 from queuetune.traces.cells.dates import format_date, parse_date
+from queuetune.traces.cells.labels import label_key, respelled
 from queuetune.traces.cells.numbers import fold
-from queuetune.traces.cells.text import label_key, respelled
-from queuetune.traces.log import ReadLog, listed, quoted
-from queuetune.traces.options import ReadOptions
-from queuetune.traces.records import Records
-from queuetune.traces.trace import Trace
+from queuetune.traces.files.read_log import ReadLog, listed, quoted
+from queuetune.traces.jobs.job_rows import JobRows
+from queuetune.traces.jobs.read_options import ReadOptions
+from queuetune.traces.jobs.trace import Trace
 
 _RUNNING_SHARE_WORTH_A_WARNING = 0.1
 
@@ -27,7 +27,7 @@ class NoJobsError(InputError):
 class _Sieve:
     """Each row is dropped for the first reason that applies to it."""
 
-    def __init__(self, records: Records, log: ReadLog) -> None:
+    def __init__(self, records: JobRows, log: ReadLog) -> None:
         self._records, self._log = records, log
         self.kept: Flags = np.ones(len(records.place), dtype=np.bool_)
 
@@ -46,7 +46,7 @@ class _Sieve:
 
 
 def select_jobs(
-    records: Records, options: ReadOptions, speedups: Speedups | None, log: ReadLog
+    records: JobRows, options: ReadOptions, speedups: Speedups | None, log: ReadLog
 ) -> Trace:
     """A usable job was submitted, started and ended, held a GPU and ran for some time."""
     sieve = _Sieve(records, log)
@@ -103,7 +103,7 @@ def _as_in_curves(models: Texts, speedups: Speedups | None) -> Texts:
     return respelled(models, {model: curves.get(label_key(model), model) for model in others})
 
 
-def _check_ranges(records: Records, sieve: _Sieve) -> None:
+def _check_ranges(records: JobRows, sieve: _Sieve) -> None:
     times = {
         "submit time": records.submit,
         "eligible time": records.eligible,
@@ -116,7 +116,7 @@ def _check_ranges(records: Records, sieve: _Sieve) -> None:
     sieve.require("run time", records.duration, 0, MAX_SECONDS)
 
 
-def _filter(records: Records, options: ReadOptions, sieve: _Sieve) -> None:
+def _filter(records: JobRows, options: ReadOptions, sieve: _Sieve) -> None:
     if options.partitions:
         sieve.drop("other partition", ~_among(records.partition, options.partitions, "partition"))
     if options.users:
@@ -158,7 +158,7 @@ def _moment(option: str, text: str) -> float:
         ) from None
 
 
-def _durations(records: Records) -> Floats:
+def _durations(records: JobRows) -> Floats:
     """A job with no end has run until the last moment that the file knows of."""
     moments = (records.submit, records.start, records.end)
     latest = max(np.nanmax(values, initial=-np.inf) for values in moments)
@@ -167,7 +167,7 @@ def _durations(records: Records) -> Floats:
 
 
 def _settle_running(
-    records: Records, duration: Floats, keep: bool, sieve: _Sieve, log: ReadLog
+    records: JobRows, duration: Floats, keep: bool, sieve: _Sieve, log: ReadLog
 ) -> None:
     running = sieve.kept & ~records.ended
     if not running.any():
@@ -187,7 +187,7 @@ def _settle_running(
     sieve.drop("not ended", running)
 
 
-def _arrivals(records: Records) -> Floats:
+def _arrivals(records: JobRows) -> Floats:
     """A hold or a dependency is not the scheduler's doing, so a job arrives when eligible."""
     eligible = np.where(records.eligible > records.start, records.start, records.eligible)
     return np.asarray(np.fmax(records.submit, eligible), dtype=np.float64)

@@ -1,0 +1,1 @@
+"""Jobs, Pods, Volcano Jobs and Kueue Workloads."""

@@ -1,0 +1,1 @@
+"""From a reader's rows to a trace: the options, which rows are jobs, and the summary."""

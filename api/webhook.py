@@ -10,7 +10,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from queuetune.base.errors import InputError, LimitError
-from queuetune.exporters.router.settings import ROUTER_FILE, RouterSettings
+from queuetune.exporters.router.router_file import ROUTER_FILE, RouterSettings
 from queuetune.usecases.route import admit, read_router
 
 # Kubernetes itself takes no request over 3 MiB.

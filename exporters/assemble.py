@@ -3,16 +3,15 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from queuetune.exporters.figures import Bench, Figures
+from queuetune.exporters.expectations import Bench, Expectation
 from queuetune.exporters.guide import write_guide
-from queuetune.exporters.kueue import translate as kueue
+from queuetune.exporters.kueue import cohort
 from queuetune.exporters.losses import estimate_warning, lost_settings, unfit_jobs
 from queuetune.exporters.options import ExportOptions
-from queuetune.exporters.plan import Plan, Translation
+from queuetune.exporters.plan import ExportPlan, Translation, json_file
 from queuetune.exporters.result import Alternative, Export
-from queuetune.exporters.slurm import translate as slurm
-from queuetune.exporters.volcano import translate as volcano
-from queuetune.exporters.yaml_text import json_file
+from queuetune.exporters.slurm import qos
+from queuetune.exporters.volcano import shared_pool
 from queuetune.simulator.analysis.metric_names import DEFAULT_OBJECTIVES
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import ExportFormat, Target
@@ -20,10 +19,10 @@ from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.targets import as_applied, supports_mode
 from queuetune.simulator.model.workload import Workload
 
-_TRANSLATORS: dict[Target, Callable[[Plan], Translation]] = {
-    "volcano": volcano.translate,
-    "kueue": kueue.translate,
-    "slurm": slurm.translate,
+_TRANSLATORS: dict[Target, Callable[[ExportPlan], Translation]] = {
+    "volcano": shared_pool.translate,
+    "kueue": cohort.translate,
+    "slurm": qos.translate,
 }
 
 
@@ -38,16 +37,16 @@ class Subject:
     workload: Workload | None = None
     holdout: float = 0.0
     objectives: tuple[str, ...] = DEFAULT_OBJECTIVES
-    stored: Mapping[Target | None, Figures] = field(default_factory=dict)
+    stored: Mapping[Target | None, Expectation] = field(default_factory=dict)
     """Figures that need not be simulated again."""
 
     def bench(self, target: Target | None) -> Bench:
         assert self.workload is not None
         return Bench(self.workload, self.settings_for(target), self.holdout, self.objectives)
 
-    def figures(self, config: Config, target: Target | None) -> Figures:
+    def figures(self, config: Config, target: Target | None) -> Expectation:
         if self.workload is None:
-            return Figures()
+            return Expectation()
         return self.stored.get(target) or self.bench(target).figures(config)
 
     def settings_for(self, target: Target | None) -> Settings:
@@ -65,8 +64,8 @@ def assemble(subject: Subject, to: ExportFormat, options: ExportOptions) -> Expo
     if to != "json":
         return _for_scheduler(subject, config, to, options)
     rules = settings.target
-    target = subject.figures(config, rules) if rules else Figures()
-    plan = Plan(config, settings.gpus, options, subject.source)
+    target = subject.figures(config, rules) if rules else Expectation()
+    plan = ExportPlan(config, settings.gpus, options, subject.source)
     return _export(subject, plan, to, subject.figures(config, None), target).replace(rules=rules)
 
 
@@ -74,14 +73,14 @@ def _for_scheduler(subject: Subject, asked: Config, to: Target, options: ExportO
     settings = subject.settings_for(to)
     applied = as_applied(asked, to, settings.mode or "gang")
     # Bad options are refused before any time goes into simulating.
-    _TRANSLATORS[to](Plan(applied, settings.gpus, options, subject.source))
+    _TRANSLATORS[to](ExportPlan(applied, settings.gpus, options, subject.source))
     ideal = subject.figures(asked, None)
     alternatives: list[Alternative] = []
     fixed = asked.slurm_mapping is not None or subject.settings.target == "slurm"
     if to == "slurm" and not fixed and ideal.searched:
         applied, alternatives = subject.bench(to).choose_slurm_mapping(applied, ideal.searched)
     target = subject.figures(applied, to)
-    plan = Plan(applied, settings.gpus, options, subject.source)
+    plan = ExportPlan(applied, settings.gpus, options, subject.source)
     translation = _TRANSLATORS[to](plan)
     export = _export(subject, plan, to, ideal, target)
     export = export.replace(
@@ -105,7 +104,7 @@ def _for_scheduler(subject: Subject, asked: Config, to: Target, options: ExportO
 
 
 def _export(
-    subject: Subject, plan: Plan, to: ExportFormat, ideal: Figures, target: Figures
+    subject: Subject, plan: ExportPlan, to: ExportFormat, ideal: Expectation, target: Expectation
 ) -> Export:
     config = plan.config
     assert config.mode

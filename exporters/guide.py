@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 
-from queuetune.exporters.plan import Plan
+from queuetune.exporters.plan import ExportPlan
 from queuetune.exporters.result import Export, Step
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.metric_names import DEFAULT_OBJECTIVES, Metric
@@ -50,7 +50,7 @@ def alternatives_table(export: Export) -> Table | None:
     return ["Mapping", *labels, "stability"], rows
 
 
-def write_guide(export: Export, plan: Plan) -> str:
+def write_guide(export: Export, plan: ExportPlan) -> str:
     queues = [
         [name, describe_jobs(plan.config, index), format_percent(share)]
         for index, (name, share) in enumerate(zip(plan.names, plan.config.shares, strict=True))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from queuetune.exporters.figures import never_start
+from queuetune.exporters.expectations import never_start
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import Target
 from queuetune.simulator.model.settings import Settings

@@ -1,18 +1,20 @@
 """What every exporter is given, and what it gives back."""
 
+import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from queuetune.base.errors import InputError
-from queuetune.exporters.names import queue_names
-from queuetune.exporters.options import ExportOptions
+from queuetune.base.yaml_documents import dump_documents, styled
+from queuetune.exporters.options import ExportOptions, queue_names
 from queuetune.exporters.result import Step
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.wording import describe_jobs, format_percent
 
 
 @dataclass(frozen=True)
-class Plan:
+class ExportPlan:
     config: Config
     """As the target applies it, with its mode and estimates filled in."""
     gpus: int
@@ -48,6 +50,9 @@ class Plan:
         labels = {"queuetune/prefix": self.options.prefix}
         return {"name": name, "labels": labels, "annotations": annotations}
 
+    def manifest(self, documents: Iterable[dict[str, Any]]) -> str:
+        return f"# {self.heading}\n{dump_documents(map(styled, documents))}"
+
     def rounding(self, amounts: list[int], what: str) -> list[str]:
         """A note on the queues whose whole number is over a tenth away from their share."""
         moved = [
@@ -68,3 +73,7 @@ class Translation:
     apply: list[Step] = field(default_factory=list)
     undo: list[Step] = field(default_factory=list)
     diff: str | None = None
+
+
+def json_file(document: Any) -> str:
+    return json.dumps(document, indent=2) + "\n"

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from queuetune.base.errors import InputError
-from queuetune.exporters.router.jobs import Job, Path
+from queuetune.exporters.router.job_manifest import Job, Path
 
 ESTIMATE = "queuetune/estimate"
 SPEEDUPS = "queuetune/speedups"

@@ -3,9 +3,9 @@
 import copy
 from typing import Any
 
-from queuetune.exporters.router.jobs import Path, lookup
-from queuetune.exporters.router.routing import Edits
-from queuetune.exporters.yaml_text import styled
+from queuetune.base.yaml_documents import styled
+from queuetune.exporters.router.decision import Edits
+from queuetune.exporters.router.job_manifest import Path, lookup
 
 
 def apply_edits(manifest: dict[str, Any], edits: Edits) -> list[dict[str, Any]]:

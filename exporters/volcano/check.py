@@ -1,10 +1,10 @@
 """Finds what Volcano would quietly ignore or get wrong in a volcano-scheduler.conf."""
 
+from queuetune.base.yaml_documents import YamlError
 from queuetune.exporters.result import Finding, VolcanoCheck
 from queuetune.exporters.volcano.conf import Conf, unwrap
 from queuetune.exporters.volcano.conflicts import check_conflicts
-from queuetune.exporters.volcano.shapes import check_spelling
-from queuetune.exporters.yaml_text import YamlError
+from queuetune.exporters.volcano.entries import check_entries
 
 
 def check_volcano(text: str) -> VolcanoCheck:
@@ -17,7 +17,7 @@ def check_volcano(text: str) -> VolcanoCheck:
     except YamlError as error:
         found = [Finding(line=error.line, rule="syntax", message=str(error))]
     else:
-        found = [*check_spelling(conf), *check_conflicts(conf)]
+        found = [*check_entries(conf), *check_conflicts(conf)]
     placed = [finding.replace(line=finding.line + first_line) for finding in dict.fromkeys(found)]
     placed.sort(key=lambda finding: finding.line)
     return VolcanoCheck(

@@ -9,9 +9,9 @@ from ruamel.yaml.scalarbool import ScalarBoolean
 from ruamel.yaml.scalarstring import ScalarString
 
 from queuetune.base.errors import LimitError
+from queuetune.base.yaml_documents import load_documents
 from queuetune.exporters.options import MAX_CONF_CHARACTERS
-from queuetune.exporters.volcano.vocabulary import OFF_BY_DEFAULT, VICTIM_PLUGINS
-from queuetune.exporters.yaml_text import load_documents
+from queuetune.exporters.volcano.known_names import OFF_BY_DEFAULT, VICTIM_PLUGINS
 
 CONF_KEY = "volcano-scheduler.conf"
 MAX_ENTRIES = 100

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from queuetune.exporters.result import Finding
 from queuetune.exporters.volcano.conf import Conf, line_of
-from queuetune.exporters.volcano.vocabulary import (
+from queuetune.exporters.volcano.known_names import (
     GANG_EVICTIONS,
     HIERARCHY_PLUGINS,
     PLUGIN_ARGUMENTS,

@@ -1,11 +1,15 @@
-"""Edits a volcano-scheduler.conf line by line, so that all else stays exactly as it was."""
+"""Edits a volcano-scheduler.conf line by line, so that all else stays exactly as it was.
+
+ruamel.yaml's round trip will not do: it indents the whole file anew, and it hangs a comment on the
+entry before it, so a plugin that moves takes its neighbour's comment along.
+"""
 
 import re
 from typing import Any
 
 from queuetune.base.errors import InputError
+from queuetune.base.yaml_documents import dump_documents
 from queuetune.exporters.volcano.conf import Conf, Plugin, line_of
-from queuetune.exporters.yaml_text import dump_documents
 
 _SCALAR = re.compile(r"""[^:]*:\s*("[^"]*"|'[^']*'|[^#]*?)\s*(?:#.*)?""")
 

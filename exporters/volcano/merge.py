@@ -7,7 +7,7 @@ from queuetune.base.errors import InputError
 from queuetune.exporters.volcano.check import check_volcano
 from queuetune.exporters.volcano.conf import Conf
 from queuetune.exporters.volcano.editor import Editor
-from queuetune.exporters.volcano.vocabulary import GANG_EVICTIONS, SHARE_PLUGINS
+from queuetune.exporters.volcano.known_names import GANG_EVICTIONS, SHARE_PLUGINS
 from queuetune.simulator.model.config import Config
 
 # Where a site gives no file of its own.

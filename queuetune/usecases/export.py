@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, get_args
 from queuetune.base.errors import InputError
 from queuetune.base.files import write_files
 from queuetune.exporters.assemble import Subject, assemble
-from queuetune.exporters.figures import Figures
+from queuetune.exporters.expectations import Expectation
 from queuetune.exporters.options import ExportOptions
 from queuetune.exporters.result import Export
 from queuetune.exporters.volcano.check import check_volcano
@@ -104,7 +104,7 @@ def _require_format(to: str) -> None:
         raise InputError(f"Cannot export to {to!r}. Use {', '.join(get_args(ExportFormat))}.")
 
 
-def _stored_figures(point: "Point", has_holdout: bool) -> dict[Target | None, Figures]:
+def _stored_figures(point: "Point", has_holdout: bool) -> dict[Target | None, Expectation]:
     """Only exact, complete and stable ones: the others deserve a closer look."""
     searched = Evaluation(metrics=point.metrics, verdict=point.verdict, exact=point.exact)
     holdout = None
@@ -112,5 +112,5 @@ def _stored_figures(point: "Point", has_holdout: bool) -> dict[Target | None, Fi
         holdout = Evaluation(metrics=point.holdout, verdict=point.holdout_verdict)
     parts = [searched, holdout] if has_holdout else [searched]
     if all(part and part.exact and part.verdict.feasible for part in parts):
-        return {point.target: Figures(searched, holdout)}
+        return {point.target: Expectation(searched, holdout)}
     return {}

@@ -6,11 +6,11 @@ from typing import Any
 
 from queuetune.base.errors import InputError
 from queuetune.base.value import Value
-from queuetune.exporters.router.jobs import lookup
+from queuetune.base.yaml_documents import dump_documents, load_documents
+from queuetune.exporters.router.decision import decide
+from queuetune.exporters.router.job_manifest import lookup
 from queuetune.exporters.router.patching import apply_edits
-from queuetune.exporters.router.routing import decide
-from queuetune.exporters.router.settings import RouterSettings, read_router
-from queuetune.exporters.yaml_text import dump_documents, load_documents
+from queuetune.exporters.router.router_file import RouterSettings, read_router
 
 __all__ = ["RoutedFile", "RoutedJob", "admit", "read_router", "route"]
 

@@ -19,7 +19,7 @@ MAX_HANDBACKS = 5
 PLACEMENT_SECONDS = 120.0
 
 Sighting = RunnerStatus | Literal["lost"]
-Step = Callable[[], None]
+Change = Callable[[], None]
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def orders(cluster: Cluster) -> list[Order]:
     ]
 
 
-def steps(cluster: Cluster, sightings: Mapping[str, Sighting]) -> Iterator[Step]:
+def steps(cluster: Cluster, sightings: Mapping[str, Sighting]) -> Iterator[Change]:
     """The changes that are due. Asking changes nothing; take each step before the next."""
     for _, job in sorted(cluster.engaged.items()):
         if step := _follow(cluster, job, sightings.get(_name(cluster, job))):
@@ -83,7 +83,7 @@ def steps(cluster: Cluster, sightings: Mapping[str, Sighting]) -> Iterator[Step]
             yield partial(_open, cluster, job)
 
 
-def _follow(cluster: Cluster, job: Job, seen: Sighting | None) -> Step | None:
+def _follow(cluster: Cluster, job: Job, seen: Sighting | None) -> Change | None:
     state, attempt = job.state, job.state.attempt
     if attempt is None:
         return None

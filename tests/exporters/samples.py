@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
 from queuetune.exporters.options import ExportOptions
-from queuetune.exporters.router.settings import RouterSettings
+from queuetune.exporters.router.router_file import RouterSettings
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.usecases.export import export

@@ -10,8 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from queuetune.base.errors import InputError
-from queuetune.exporters.names import queue_names
-from queuetune.exporters.options import ExportOptions
+from queuetune.exporters.options import ExportOptions, queue_names
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.targets import apportion

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from queuetune.base.errors import InputError
-from queuetune.exporters.names import queue_names
-from queuetune.exporters.router.settings import RouterSettings
+from queuetune.exporters.options import queue_names
+from queuetune.exporters.router.router_file import RouterSettings
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.speedups import Speedups
 from queuetune.simulator.model.workload import Workload

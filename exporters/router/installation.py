@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from queuetune.exporters.plan import Plan
+from queuetune.exporters.plan import ExportPlan, json_file
 from queuetune.exporters.result import Step
-from queuetune.exporters.router.settings import ROUTER_FILE, KubernetesTarget, RouterSettings
-from queuetune.exporters.yaml_text import json_file, manifest_file
+from queuetune.exporters.router.router_file import ROUTER_FILE, KubernetesTarget, RouterSettings
 
 WEBHOOK_PORT = 8443
 _SERVICE = {"namespace": "queuetune", "name": "queuetune", "port": WEBHOOK_PORT, "path": "/route"}
@@ -19,7 +18,7 @@ _KINDS: dict[KubernetesTarget, list[tuple[str, str, str]]] = {
 }
 
 
-def router_files(plan: Plan, target: KubernetesTarget) -> dict[str, str]:
+def router_files(plan: ExportPlan, target: KubernetesTarget) -> dict[str, str]:
     settings = RouterSettings(
         source=plan.source,
         target=target,
@@ -30,11 +29,11 @@ def router_files(plan: Plan, target: KubernetesTarget) -> dict[str, str]:
     )
     return {
         ROUTER_FILE: json_file(settings.model_dump(mode="json")),
-        "webhook.yaml": manifest_file(plan.heading, [_webhook(plan, target)]),
+        "webhook.yaml": plan.manifest([_webhook(plan, target)]),
     }
 
 
-def router_apply(plan: Plan) -> list[Step]:
+def router_apply(plan: ExportPlan) -> list[Step]:
     where = plan.options.webhook_url or "the Service queuetune in the namespace queuetune"
     return [
         Step(
@@ -57,7 +56,7 @@ def router_undo() -> Step:
     return Step(text="Stop routing.", command="kubectl delete -f webhook.yaml")
 
 
-def _webhook(plan: Plan, target: KubernetesTarget) -> dict[str, Any]:
+def _webhook(plan: ExportPlan, target: KubernetesTarget) -> dict[str, Any]:
     options = plan.options
     namespaces = {
         "key": "kubernetes.io/metadata.name",

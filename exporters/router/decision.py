@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from queuetune.base.errors import InputError
-from queuetune.exporters.names import queue_names
+from queuetune.exporters.options import queue_names
 from queuetune.exporters.router import hints
-from queuetune.exporters.router.jobs import Job, Path, Pods, read_job
-from queuetune.exporters.router.settings import RouterSettings
+from queuetune.exporters.router.job_manifest import Job, Path, Pods, read_job
+from queuetune.exporters.router.router_file import RouterSettings
 from queuetune.simulator.model.kinds import Kinds
 from queuetune.simulator.model.speedups import Speedups
 

@@ -3,13 +3,12 @@
 import difflib
 from typing import Any
 
-from queuetune.exporters.names import check_label
-from queuetune.exporters.plan import Plan, Translation
+from queuetune.exporters.options import check_label
+from queuetune.exporters.plan import ExportPlan, Translation
 from queuetune.exporters.result import Step
-from queuetune.exporters.router.manifest import router_apply, router_files, router_undo
+from queuetune.exporters.router.installation import router_apply, router_files, router_undo
 from queuetune.exporters.volcano.conf import CONF_KEY, Unwrapped, unwrap
 from queuetune.exporters.volcano.merge import STARTING_CONF, merge_conf, takes_back
-from queuetune.exporters.yaml_text import manifest_file
 from queuetune.simulator.model.targets import gpu_quotas, volcano_weights
 
 CHECKED = (
@@ -26,7 +25,7 @@ COEXISTENCE = (
 )
 
 
-def translate(plan: Plan) -> Translation:
+def translate(plan: ExportPlan) -> Translation:
     config, elastic = plan.config, plan.config.mode == "elastic"
     own = plan.options.volcano_conf
     site = unwrap(STARTING_CONF if own is None else own)
@@ -41,9 +40,9 @@ def translate(plan: Plan) -> Translation:
     }
     amounts = volcano_weights(config) if elastic else gpu_quotas(config, "volcano", plan.gpus)
     files = {
-        "queues.yaml": manifest_file(plan.heading, _queues(plan, amounts)),
+        "queues.yaml": plan.manifest(_queues(plan, amounts)),
         CONF_KEY: conf,
-        "scheduler-configmap.yaml": manifest_file(plan.heading, [config_map]),
+        "scheduler-configmap.yaml": plan.manifest([config_map]),
         **router_files(plan, "volcano"),
     }
     diff = None
@@ -64,7 +63,7 @@ def translate(plan: Plan) -> Translation:
     )
 
 
-def _queues(plan: Plan, amounts: list[int]) -> list[dict[str, Any]]:
+def _queues(plan: ExportPlan, amounts: list[int]) -> list[dict[str, Any]]:
     def share(amount: int) -> dict[str, Any]:
         if plan.config.mode == "elastic":
             return {"weight": amount}
@@ -82,7 +81,7 @@ def _queues(plan: Plan, amounts: list[int]) -> list[dict[str, Any]]:
     ]
 
 
-def _rules(plan: Plan) -> list[str]:
+def _rules(plan: ExportPlan) -> list[str]:
     if plan.config.mode == "elastic":
         return [
             "A queue's share is a ceiling in whole GPUs, so the fractions stay idle.",
@@ -98,7 +97,7 @@ def _rules(plan: Plan) -> list[str]:
     return rules
 
 
-def _warnings(plan: Plan, amounts: list[int]) -> list[str]:
+def _warnings(plan: ExportPlan, amounts: list[int]) -> list[str]:
     warnings = []
     if plan.options.volcano_conf is None:
         warnings.append(
@@ -121,7 +120,7 @@ def _warnings(plan: Plan, amounts: list[int]) -> list[str]:
     return warnings
 
 
-def _apply(plan: Plan, name: str, namespace: str) -> list[Step]:
+def _apply(plan: ExportPlan, name: str, namespace: str) -> list[Step]:
     return [
         Step(
             text="Save the scheduler's configuration, if you have no copy from before.",
@@ -137,7 +136,7 @@ def _apply(plan: Plan, name: str, namespace: str) -> list[Step]:
     ]
 
 
-def _undo(plan: Plan, name: str, namespace: str) -> list[Step]:
+def _undo(plan: ExportPlan, name: str, namespace: str) -> list[Step]:
     return [
         router_undo(),
         Step(

@@ -4,7 +4,7 @@ import re
 from importlib.resources import files
 
 from queuetune.base.errors import InputError
-from queuetune.exporters.plan import Plan, Translation
+from queuetune.exporters.plan import ExportPlan, Translation
 from queuetune.exporters.result import Step
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.targets import slurm_caps, slurm_priorities
@@ -35,7 +35,7 @@ def mapping_name(config: Config) -> str:
     return f"{config.slurm_mapping}, {'no ' if config.backfill == 'none' else ''}backfill"
 
 
-def translate(plan: Plan) -> Translation:
+def translate(plan: ExportPlan) -> Translation:
     config, caps = plan.config, slurm_caps(plan.config, plan.gpus)
     untranslated = [
         f"Slurm does not lend by weight. Instead ({mapping_name(config)}), "
@@ -67,7 +67,7 @@ def translate(plan: Plan) -> Translation:
     )
 
 
-def _gres(plan: Plan) -> str:
+def _gres(plan: ExportPlan) -> str:
     gres = (plan.options.gpu_resource or "gpu").removeprefix("gres/")
     if not re.fullmatch(r"\w+", gres):
         raise InputError(
@@ -76,7 +76,7 @@ def _gres(plan: Plan) -> str:
     return gres
 
 
-def _create_script(plan: Plan, caps: list[int] | None) -> str:
+def _create_script(plan: ExportPlan, caps: list[int] | None) -> str:
     lines = [
         *_script_opening(plan),
         "# Safe to run again, also over an earlier export.",
@@ -93,7 +93,7 @@ def _create_script(plan: Plan, caps: list[int] | None) -> str:
     return "\n".join([*lines, *_change_qos_lists(plan, "+")]) + "\n"
 
 
-def _remove_script(plan: Plan) -> str:
+def _remove_script(plan: ExportPlan) -> str:
     lines = [
         *_script_opening(plan),
         "# Deleting a QOS that is still listed can wipe the other QOS from those lists.",
@@ -103,7 +103,7 @@ def _remove_script(plan: Plan) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _change_qos_lists(plan: Plan, sign: str) -> list[str]:
+def _change_qos_lists(plan: ExportPlan, sign: str) -> list[str]:
     change = f"set QOS{sign}={','.join(plan.names)}"
     return [
         "cluster=$(scontrol show config | sed -n 's/^ClusterName *= *//p')",
@@ -116,7 +116,7 @@ def _change_qos_lists(plan: Plan, sign: str) -> list[str]:
     ]
 
 
-def _script_opening(plan: Plan) -> list[str]:
+def _script_opening(plan: ExportPlan) -> list[str]:
     return [
         "#!/bin/sh",
         f"# {plan.heading}",
@@ -131,7 +131,7 @@ def _script_opening(plan: Plan) -> list[str]:
     ]
 
 
-def _conf_lines(plan: Plan) -> str:
+def _conf_lines(plan: ExportPlan) -> str:
     lines = [
         f"# {plan.heading}",
         "# Each line replaces the one in slurm.conf. Where that holds a list, add to the list.",
@@ -152,7 +152,7 @@ def _conf_lines(plan: Plan) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _lua(plan: Plan) -> str:
+def _lua(plan: ExportPlan) -> str:
     rows = []
     for name, queue in zip(plan.names, plan.config.queues, strict=True):
         bounds = {"max_size": queue.max_size, "max_gpus": queue.max_gpus}

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from queuetune.exporters.plan import Plan, Translation
+from queuetune.exporters.plan import ExportPlan, Translation
 from queuetune.exporters.result import Step
-from queuetune.exporters.router.manifest import router_apply, router_files, router_undo
-from queuetune.exporters.yaml_text import manifest_file
+from queuetune.exporters.router.installation import router_apply, router_files, router_undo
 from queuetune.simulator.model.targets import gpu_quotas, kueue_weights
 
 API = "kueue.x-k8s.io/v1beta2"
@@ -25,16 +24,16 @@ COEXISTENCE = (
 )
 
 
-def translate(plan: Plan) -> Translation:
+def translate(plan: ExportPlan) -> Translation:
     quotas = gpu_quotas(plan.config, "kueue", plan.gpus)
     fair_sharing = {"fairSharing": {"preemptionStrategies": ["LessThanOrEqualToFinalShare"]}}
     fallback = f"{plan.options.prefix}-fallback"
     defaults = _local_queues(plan, "default", fallback)
     return Translation(
         files={
-            "queues.yaml": manifest_file(plan.heading, _queues(plan, quotas, fallback)),
-            "default-queues.yaml": manifest_file(plan.heading, defaults),
-            "fair-sharing.yaml": manifest_file(plan.heading, [fair_sharing]),
+            "queues.yaml": plan.manifest(_queues(plan, quotas, fallback)),
+            "default-queues.yaml": plan.manifest(defaults),
+            "fair-sharing.yaml": plan.manifest([fair_sharing]),
             **router_files(plan, "kueue"),
         },
         checked=CHECKED,
@@ -54,7 +53,7 @@ def translate(plan: Plan) -> Translation:
     )
 
 
-def _queues(plan: Plan, quotas: list[int], fallback: str) -> list[dict[str, Any]]:
+def _queues(plan: ExportPlan, quotas: list[int], fallback: str) -> list[dict[str, Any]]:
     config, prefix = plan.config, plan.options.prefix
     weights = kueue_weights(config)
     documents = [
@@ -80,7 +79,13 @@ def _queues(plan: Plan, quotas: list[int], fallback: str) -> list[dict[str, Any]
 
 
 def _cluster_queue(
-    plan: Plan, metadata: dict[str, Any], quota: int, weight: float, *, strict: bool, reclaim: bool
+    plan: ExportPlan,
+    metadata: dict[str, Any],
+    quota: int,
+    weight: float,
+    *,
+    strict: bool,
+    reclaim: bool,
 ) -> dict[str, Any]:
     resources = {**UNLIMITED, plan.kubernetes_gpu: quota}
     flavor = {
@@ -101,7 +106,7 @@ def _cluster_queue(
     return {"apiVersion": API, "kind": "ClusterQueue", "metadata": metadata, "spec": spec}
 
 
-def _local_queues(plan: Plan, name: str, cluster_queue: str) -> list[dict[str, Any]]:
+def _local_queues(plan: ExportPlan, name: str, cluster_queue: str) -> list[dict[str, Any]]:
     return [
         {
             "apiVersion": API,
@@ -113,7 +118,7 @@ def _local_queues(plan: Plan, name: str, cluster_queue: str) -> list[dict[str, A
     ]
 
 
-def _apply(plan: Plan) -> list[Step]:
+def _apply(plan: ExportPlan) -> list[Step]:
     return [
         Step(
             text="Add the lines of fair-sharing.yaml to controller_manager_config.yaml.",
@@ -133,7 +138,7 @@ def _apply(plan: Plan) -> list[Step]:
     ]
 
 
-def _undo(plan: Plan) -> list[Step]:
+def _undo(plan: ExportPlan) -> list[Step]:
     kinds = ("localqueues", "clusterqueues", "cohorts", "resourceflavors")
     return [
         router_undo(),

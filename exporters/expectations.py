@@ -9,7 +9,7 @@ import numpy as np
 
 from queuetune.base.errors import TooSlowError
 from queuetune.exporters.result import Alternative
-from queuetune.exporters.slurm.translate import mapping_name
+from queuetune.exporters.slurm.qos import mapping_name
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.experiments.holdout import split
@@ -26,7 +26,7 @@ _CHOOSING_EFFORT = 100_000_000
 
 
 @dataclass(frozen=True)
-class Figures:
+class Expectation:
     searched: Evaluation | None = None
     holdout: Evaluation | None = None
     warnings: list[str] = field(default_factory=list)
@@ -43,13 +43,13 @@ class Bench:
         self._split = split(workload, settings, holdout)
         self._objectives = objectives
 
-    def figures(self, config: Config) -> Figures:
+    def figures(self, config: Config) -> Expectation:
         parts = [part for part in (self._split.search, self._split.holdout) if part]
         runs = [_run(part, config, _EFFORT) for part in parts]
         measured = [p.measure(r, self._objectives) for p, r in zip(parts, runs, strict=True)]
         stuck = [run.workload.job_id[run.scored][np.isinf(run.finish[run.scored])] for run in runs]
         never = never_start(np.concatenate(stuck).tolist(), "under these rules")
-        return Figures(measured[0], measured[1] if self._split.holdout else None, never)
+        return Expectation(measured[0], measured[1] if self._split.holdout else None, never)
 
     def choose_slurm_mapping(
         self, config: Config, ideal: Evaluation

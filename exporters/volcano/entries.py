@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from queuetune.exporters.result import Finding
-from queuetune.exporters.volcano import vocabulary
+from queuetune.exporters.volcano import known_names
 from queuetune.exporters.volcano.conf import Conf, Plugin, as_boolean, limited, line_of, maps_in
 
 _EXPOSING_METRICS = (
@@ -19,13 +19,13 @@ _REMARKS = {
 }
 
 
-def check_spelling(conf: Conf) -> Iterator[Finding]:
+def check_entries(conf: Conf) -> Iterator[Finding]:
     root = conf.root
     if not root:
         message = "Expected a mapping with the keys actions and tiers, or its ConfigMap."
         yield Finding(line=1, rule="shape", message=message)
         return
-    yield from _unknown_keys(root, vocabulary.TOP_KEYS, "unknown-key", "a top-level key")
+    yield from _unknown_keys(root, known_names.TOP_KEYS, "unknown-key", "a top-level key")
     yield from _check_actions(conf)
     yield from _check_list(root, "tiers", "plugins", list)
     for tier in maps_in(root, "tiers"):
@@ -45,7 +45,7 @@ def _check_actions(conf: Conf) -> Iterator[Finding]:
         message = 'actions must be one text, such as "enqueue, allocate, backfill".'
         yield Finding(line=line, rule="shape", message=message)
     for action in limited(conf.actions):
-        if action not in vocabulary.ACTION_ARGUMENTS:
+        if action not in known_names.ACTION_ARGUMENTS:
             yield _unknown_action(line, action, "Volcano refuses the whole file")
 
 
@@ -54,17 +54,17 @@ def _check_action_settings(entry: dict[Any, Any]) -> Iterator[Finding]:
     name = entry.get("name")
     if not isinstance(name, str):
         return
-    if name in vocabulary.ACTION_ARGUMENTS:
-        yield from _check_arguments(entry, name, vocabulary.ACTION_ARGUMENTS[name])
+    if name in known_names.ACTION_ARGUMENTS:
+        yield from _check_arguments(entry, name, known_names.ACTION_ARGUMENTS[name])
     else:
         yield _unknown_action(line_of(entry, "name"), name, "Volcano ignores its arguments")
 
 
 def _check_plugin(plugin: Plugin) -> Iterator[Finding]:
-    entry, known = plugin.entry, vocabulary.PLUGIN_ARGUMENTS
-    keys = ("name", "arguments", *vocabulary.SWITCHES)
+    entry, known = plugin.entry, known_names.PLUGIN_ARGUMENTS
+    keys = ("name", "arguments", *known_names.SWITCHES)
     yield from _unknown_keys(entry, keys, "unknown-switch", "a plugin switch")
-    for switch in vocabulary.SWITCHES:
+    for switch in known_names.SWITCHES:
         if entry.get(switch) is not None and as_boolean(entry[switch]) is None:
             message = f"{switch} must be true or false, unquoted, or Volcano refuses the file."
             yield Finding(line=line_of(entry, switch), rule="shape", message=message)
@@ -99,7 +99,7 @@ def _check_metrics(root: dict[Any, Any]) -> Iterator[Finding]:
     if not isinstance(metrics, dict):
         yield Finding(line=line, rule="shape", message="metrics must be a mapping.")
         return
-    yield from _unknown_keys(metrics, vocabulary.METRICS_KEYS, "unknown-key", "a key of metrics")
+    yield from _unknown_keys(metrics, known_names.METRICS_KEYS, "unknown-key", "a key of metrics")
     if metrics and "type" not in metrics:
         message = f"metrics has no type, so it does nothing. {_EXPOSING_METRICS}"
         yield Finding(line=line, rule="metrics-source", message=message)
@@ -129,8 +129,8 @@ def _unknown_keys(
 
 
 def _unknown_action(line: int, name: str, effect: str) -> Finding:
-    right = _nearest(name, vocabulary.ACTION_ARGUMENTS)
-    remedy = _remedy(right, vocabulary.ACTION_ARGUMENTS)
+    right = _nearest(name, known_names.ACTION_ARGUMENTS)
+    remedy = _remedy(right, known_names.ACTION_ARGUMENTS)
     message = f"{name[:80]!r} is not an action, so {effect}. {remedy}"
     return Finding(line=line, rule="unknown-action", message=message, spelling=right)
 

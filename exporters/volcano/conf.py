@@ -8,12 +8,13 @@ from typing import Any, TypeVar
 from ruamel.yaml.scalarbool import ScalarBoolean
 from ruamel.yaml.scalarstring import ScalarString
 
-from queuetune.base.errors import LimitError
+from queuetune.base.errors import InputError, LimitError
 from queuetune.base.yaml_documents import load_documents
 from queuetune.exporters.options import MAX_CONF_CHARACTERS
 from queuetune.exporters.volcano.known_names import OFF_BY_DEFAULT, VICTIM_PLUGINS
 
 CONF_KEY = "volcano-scheduler.conf"
+HELM_KEY = "scheduler_config_override"
 MAX_ENTRIES = 100
 Entries = TypeVar("Entries", bound=Sized)
 # Volcano reads YAML 1.1.
@@ -32,6 +33,11 @@ class Plugin:
     @property
     def line(self) -> int:
         return line_of(self.entry, "name")
+
+    @property
+    def arguments(self) -> dict[Any, Any]:
+        given = self.entry.get("arguments")
+        return limited(given) if isinstance(given, dict) else {}
 
     def enabled(self, switch: str) -> bool:
         value = as_boolean(self.entry.get(switch))
@@ -78,10 +84,11 @@ class Unwrapped:
     """How many lines of the file come before the text."""
     metadata: dict[str, Any] | None = None
     """Of the ConfigMap that held the text, if one did."""
+    helm: bool = False
 
 
 def unwrap(text: str) -> Unwrapped:
-    """The scheduler's configuration, from a file that is it or that holds its ConfigMap."""
+    """The scheduler's configuration, from a file that is it, its ConfigMap or Helm values."""
     if len(text) > MAX_CONF_CHARACTERS:
         raise LimitError(
             f"A scheduler configuration may have {MAX_CONF_CHARACTERS:,} characters. "
@@ -89,12 +96,33 @@ def unwrap(text: str) -> Unwrapped:
         )
     text = text.removeprefix("\ufeff").replace("\r\n", "\n")
     for document in load_documents(text):
-        data = document.get("data") if isinstance(document, dict) else None
-        if isinstance(data, dict) and isinstance(data.get(CONF_KEY), str):
-            metadata = document.get("metadata")
-            known = metadata if isinstance(metadata, dict) else None
-            return Unwrapped(str(data[CONF_KEY]), line_of(data, CONF_KEY), known)
+        if isinstance(document, dict):
+            for each in [document, *maps_in(document, "items")]:
+                if found := _in_config_map(each) or _in_helm_values(each):
+                    return found
     return Unwrapped(text)
+
+
+def _in_config_map(document: dict[Any, Any]) -> Unwrapped | None:
+    data, metadata = document.get("data"), document.get("metadata")
+    if not (isinstance(data, dict) and isinstance(data.get(CONF_KEY), str)):
+        return None
+    known = metadata if isinstance(metadata, dict) else None
+    return Unwrapped(str(data[CONF_KEY]), line_of(data, CONF_KEY), known)
+
+
+def _in_helm_values(document: dict[Any, Any]) -> Unwrapped | None:
+    """Those of Volcano's chart, or of a chart that includes it."""
+    for values in (document, *document.values()):
+        custom = values.get("custom") if isinstance(values, dict) else None
+        if isinstance(custom, dict) and isinstance(override := custom.get(HELM_KEY), str):
+            return Unwrapped(str(override), line_of(custom, HELM_KEY), helm=True)
+    if document.keys() & {"basic", "custom"} and not document.keys() & {"actions", "tiers"}:
+        raise InputError(
+            f"These Helm values set no custom.{HELM_KEY}, so the chart's own configuration "
+            "applies. Give the scheduler's ConfigMap instead."
+        )
+    return None
 
 
 def maps_in(parent: dict[Any, Any], key: str) -> list[dict[Any, Any]]:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from queuetune.exporters.result import Finding
+from queuetune.exporters.volcano.arguments import PLUGINS, flag_value
 from queuetune.exporters.volcano.conf import Conf, line_of
 from queuetune.exporters.volcano.known_names import (
     GANG_EVICTIONS,
     HIERARCHY_PLUGINS,
-    PLUGIN_ARGUMENTS,
     POD_EVICTIONS,
     SHARE_PLUGINS,
 )
@@ -20,6 +20,7 @@ def check_conflicts(conf: Conf) -> Iterator[Finding]:
         yield from _check_action_order(conf.actions, line_of(conf.root, "actions"))
     yield from _check_shares(conf)
     yield from _check_switches(conf)
+    yield from _check_device_modes(conf)
     if "reclaim" in conf.actions:
         yield from _check_victim_order(conf)
 
@@ -79,7 +80,7 @@ def _check_switches(conf: Conf) -> Iterator[Finding]:
         if conf.plugin(name) is not plugin:
             message = f"{name[:80]} is listed twice, so it is asked twice. Keep one entry."
             yield Finding(line=plugin.line, rule="repeated", message=message, level="notice")
-        ignores_hierarchy = name in PLUGIN_ARGUMENTS and name not in HIERARCHY_PLUGINS
+        ignores_hierarchy = name in PLUGINS and name not in HIERARCHY_PLUGINS
         if ignores_hierarchy and plugin.enabled("enableHierarchy"):
             message = f"{name} ignores enableHierarchy; {', '.join(HIERARCHY_PLUGINS)} read it."
             line = line_of(plugin.entry, "enableHierarchy")
@@ -92,6 +93,22 @@ def _check_switches(conf: Conf) -> Iterator[Finding]:
             )
             line = line_of(plugin.entry, "enableReclaimable")
             yield Finding(line=line, rule="harmful-switch", message=message)
+
+
+def _check_device_modes(conf: Conf) -> Iterator[Finding]:
+    modes = [f"deviceshare.{mode}Enable" for mode in ("GPUSharing", "GPUNumber", "VGPU")]
+    # Volcano keeps these in global variables, so two entries of the plugin add up.
+    lines = {
+        mode: line_of(plugin.arguments, mode)
+        for plugin in conf.plugins
+        for mode in modes
+        if plugin.name == "deviceshare" and flag_value(plugin.arguments.get(mode))
+    }
+    if len(lines) > 1:
+        message = (
+            f"{' and '.join(lines)} exclude each other, and Volcano's scheduler exits. Keep one."
+        )
+        yield Finding(line=max(lines.values()), rule="fatal", message=message)
 
 
 def _check_victim_order(conf: Conf) -> Iterator[Finding]:

@@ -73,7 +73,7 @@ def merge_conf(text: str, config: Config, heading: str) -> Merged:
 
 def _require_mergeable(text: str) -> None:
     for finding in check_volcano(text).findings:
-        if finding.rule in ("syntax", "shape", "unknown-action"):
+        if finding.rule in ("syntax", "shape", "unknown-action", "fatal"):
             raise InputError(
                 f"Cannot merge into the scheduler configuration. Line {finding.line}: "
                 f"{finding.message}"

@@ -51,6 +51,18 @@ def router_of(to, config=THREE_QUEUES, **options):
     return RouterSettings.parse(json.loads(exported(to, config, **options).files["router.json"]))
 
 
+def reference_cases(shared, command):
+    """Each case of a command, with its arguments."""
+    folder = shared / "data" / "cases"
+    cases = [
+        (case, [folder / word if "." in word else word for word in case["command"].split()])
+        for case in json.loads((folder / "expected.json").read_text())
+        if case["command"].startswith(command)
+    ]
+    assert cases
+    return cases
+
+
 def documents(text):
     """Read as Kubernetes does, which is as YAML 1.1."""
     yaml = YAML(typ="safe", pure=True)

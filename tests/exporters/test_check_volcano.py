@@ -1,8 +1,11 @@
+import json
+import textwrap
+
 import pytest
 
-from queuetune.base.errors import LimitError
+from queuetune.base.errors import InputError, LimitError
 from queuetune.exporters.volcano.check import check_volcano
-from tests.exporters.samples import STOCK_CONF, THREE_QUEUES, exported
+from tests.exporters.samples import STOCK_CONF, THREE_QUEUES, exported, reference_cases
 
 
 def with_plugin(name, *lines):
@@ -25,6 +28,15 @@ def reclaiming(*tiers):
         for tier in tiers
     )
     return f'actions: "enqueue, allocate, reclaim"\ntiers: [{plugins}]\n'
+
+
+def with_arguments(name, arguments):
+    """The stock configuration, with one more plugin."""
+    return f"{STOCK_CONF}  - name: {name}\n    arguments: {{{arguments}}}\n"
+
+
+def sharing(first, second):
+    return with_arguments("deviceshare", f"deviceshare.{first}, deviceshare.{second}")
 
 
 HIERARCHICAL = with_plugin("drf", "enableHierarchy: true")
@@ -61,6 +73,32 @@ MISTAKES = [
     (reclaiming("gang", "proportion"), "tier-order", None),
     (reclaiming("gang capacity", "conformance"), "tier-order", None),
     (reclaiming("gang proportion conformance"), "tier-order", None),
+    (sharing("GPUSharingEnable: true", "GPUNumberEnable: 'True'"), "fatal", None),
+    (sharing("VGPUEnable: yes", "GPUNumberEnable: true"), "fatal", None),
+    (sharing("VGPUEnable: true", "SchedulePolicy: pack"), "argument-value", None),
+    (sharing("VGPUEnable: true", "GPUNumberEnable: 1"), "argument-value", None),
+    (with_plugin("binpack", "arguments: {binpack.weight: '10'}"), "argument-value", None),
+    (with_plugin("binpack", "arguments: {binpack.weight: 1.5}"), "argument-value", None),
+    (with_plugin("binpack", "arguments: {binpack.cpu: -1}"), "argument-value", None),
+    (with_plugin("binpack", "arguments: {binpack.resources: [a/b]}"), "argument-value", None),
+    (with_plugin("binpack", "arguments: {binpack.resources.a/b: 2}"), "unused-argument", None),
+    (with_plugin("overcommit", "arguments: {overcommit-factor: '1.5'}"), "argument-value", None),
+    (with_plugin("predicates", "arguments: {volumebinding.weight: '1'}"), "fatal", None),
+    (with_arguments("sla", "sla-waiting-time: 2d"), "argument-value", None),
+    (with_arguments("tdm", "tdm.evict.period: 60"), "fatal", None),
+    (with_arguments("rescheduling", "interval: 5"), "fatal", None),
+    (with_arguments("usage", "thresholds: {cpu: 120}"), "argument-value", None),
+    (with_arguments("usage", "thresholds: {cpus: 80}"), "unknown-argument", "cpu"),
+    (with_arguments("resource-strategy-fit", "resources: {cpu: {weight: x}}"), "fatal", None),
+    (with_arguments("resource-strategy-fit", "sra: {enable: 'true'}"), "fatal", None),
+    (with_settings("gangreclaim", "{maxDomains: 0}"), "argument-value", None),
+    (
+        with_settings("init-params", "{presetVirtual: 'true'}"),
+        "unknown-argument",
+        "presetVirtualDevice",
+    ),
+    (with_settings("allocate", "{}") + "- name: allocate\n", "repeated", None),
+    (STOCK_CONF + "metrics: {type: influx}\n", "argument-value", None),
     ("actions: [enqueue, allocate]\n", "shape", None),
     ("actions: allocate\ntiers: [gang]\n", "shape", None),
     ("actions: allocate\nactions: allocate\n", "syntax", None),
@@ -82,11 +120,15 @@ def test_each_mistake_is_one_finding(text, rule, spelling):
     [
         STOCK_CONF,
         with_actions("enqueue, backfill, allocate, preempt"),
-        with_plugin("binpack", "arguments: {binpack.resources.nvidia.com/gpu: 2}"),
+        with_plugin("binpack", "arguments: {binpack.resources: a/b, binpack.resources.a/b: 2}"),
         with_plugin("nodeorder", "arguments: {mostrequested.weight: 2}", "enabledVictim: on"),
         with_settings("allocate", "{predicateErrorCacheEnable: false}"),
         HIERARCHICAL.replace("proportion", "capacity\n    enableHierarchy: true"),
         STOCK_CONF + "metrics: {type: prometheus, address: 'http://prometheus', interval: 30s}\n",
+        sharing("VGPUEnable: true", "GPUSharingEnable: 'false'"),
+        with_plugin("overcommit", "arguments: {overcommit-factor: 2}"),
+        with_arguments("tdm", "tdm.revocable-zone.rz1: 10:00-21:00, tdm.evict.period: 1m"),
+        with_arguments("resource-strategy-fit", "resources: {cpu: {type: MostAllocated}}"),
         reclaiming("conformance gang proportion", "predicates"),
     ],
 )
@@ -114,6 +156,22 @@ def test_lines_are_those_of_the_file_even_inside_a_config_map():
     text = exported("volcano").files["scheduler-configmap.yaml"].replace("binpack", "binpak")
     (finding,) = check_volcano(text).findings
     assert "binpak" in text.splitlines()[finding.line - 1]
+
+
+def test_helm_values_are_checked_by_their_own_lines():
+    text = "volcano:\n  custom:\n    scheduler_config_override: |\n"
+    text += textwrap.indent(STOCK_CONF.replace("binpack", "binpak"), " " * 6)
+    (finding,) = check_volcano(text).findings
+    assert "binpak" in text.splitlines()[finding.line - 1]
+    with pytest.raises(InputError, match="chart's own"):
+        check_volcano("custom: {scheduler_replicas: 2}")
+
+
+def test_the_reference_cases(cli, shared):
+    for case, arguments in reference_cases(shared, "check-volcano"):
+        outcome = cli(*arguments)
+        found = len(json.loads(outcome.out)["findings"])
+        assert {"exit": outcome.code, "findings": found} == case["right"], case["fault"]
 
 
 def test_huge_input_is_refused():

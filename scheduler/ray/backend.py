@@ -16,6 +16,7 @@ from queuetune.scheduler.ray.dispatch import Order, Sighting
 NAMESPACE = "queuetune"
 _ANSWER_SECONDS = 0.02
 _LOG_SECONDS = 1.0
+_NODES_SECONDS = 2.0
 
 
 @dataclass
@@ -32,6 +33,8 @@ class RayBackend:
     def __init__(self, address: str) -> None:
         self._address = check_address(address)
         self._links: dict[str, _Link] = {}
+        self._nodes: list[dict[str, float]] = []
+        self._nodes_due = 0.0
 
     def __enter__(self) -> Self:
         ray.cloudpickle.register_pickle_by_value(runner)  # type: ignore[no-untyped-call]
@@ -64,6 +67,9 @@ class RayBackend:
         for question in answered:
             if sighting := self._read_answer(self._links[asked[question]]):
                 sightings[asked[question]] = sighting
+        for order in orders:
+            if order.runner is None and order.name not in sightings and self._nodes_for(order):
+                sightings[order.name] = "crowded"
         return sightings
 
     def carry_out(self, orders: Collection[Order], sightings: Mapping[str, Sighting]) -> None:
@@ -75,7 +81,8 @@ class RayBackend:
             if order.stopping and not status["interrupted"]:
                 link.actor.stop.remote(order.grace_period)
             elif not order.stopping and not status["started"]:
-                link.actor.start.remote(order.runner, list(order.command), order.environment)
+                environment = order.environment | self._threads(order)
+                link.actor.start.remote(order.runner, list(order.command), environment)
 
     def linked(self) -> set[str]:
         return set(self._links)
@@ -89,6 +96,26 @@ class RayBackend:
         link = self._links.pop(name, None)
         if actor := link.actor if link else _find(name):
             ray.kill(actor)
+
+    def _nodes_for(self, order: Order) -> list[dict[str, float]]:
+        """The resources of each node that could hold the attempt if it were idle."""
+        if time.monotonic() >= self._nodes_due:
+            nodes = ray.nodes()  # type: ignore[no-untyped-call]
+            self._nodes = [node["Resources"] for node in nodes if node["Alive"]]
+            self._nodes_due = time.monotonic() + _NODES_SECONDS
+        needs = {**order.resources, "GPU": order.gpus}
+        return [
+            node
+            for node in self._nodes
+            if all(node.get(name, 0) >= amount for name, amount in needs.items())
+        ]
+
+    def _threads(self, order: Order) -> dict[str, str]:
+        """Ray allows one thread to a job that reserves no CPU. Give it its GPUs' part of a node."""
+        if order.resources.get("CPU"):
+            return {}
+        parts = [node.get("CPU", 0) * order.gpus / node["GPU"] for node in self._nodes_for(order)]
+        return {"OMP_NUM_THREADS": str(max(int(min(parts, default=1)), 1))}
 
     def _link(self, order: Order) -> _Link | None:
         if order.name not in self._links:

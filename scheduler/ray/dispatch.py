@@ -18,7 +18,8 @@ from queuetune.simulator.wording import format_duration
 MAX_HANDBACKS = 5
 PLACEMENT_SECONDS = 120.0
 
-Sighting = RunnerStatus | Literal["lost"]
+Sighting = RunnerStatus | Literal["lost", "crowded"]
+"""`crowded`: the attempt has no node yet, but one is large enough for it."""
 Change = Callable[[], None]
 
 
@@ -75,6 +76,8 @@ def steps(cluster: Cluster, sightings: Mapping[str, Sighting]) -> Iterator[Chang
         attempt = job.state.attempt
         if attempt and not attempt.stopping and attempt.gpus != job.state.allocation:
             yield partial(_stop, cluster, job, attempt)
+    if _is_draining(cluster, sightings):
+        return
     # GPUs count as taken until the attempt that had them is seen to have ended.
     free = cluster.spec.gpus - cluster.gpus_in_use
     for job in sorted(cluster.engaged.values(), key=_seniority):
@@ -83,9 +86,23 @@ def steps(cluster: Cluster, sightings: Mapping[str, Sighting]) -> Iterator[Chang
             yield partial(_open, cluster, job)
 
 
+def _is_draining(cluster: Cluster, sightings: Mapping[str, Sighting]) -> bool:
+    """Whether starts must pause, or narrow jobs would refill the nodes that a wide one needs."""
+    attempts = {
+        _name(cluster, job): job.state.attempt
+        for job in cluster.engaged.values()
+        if job.state.attempt
+    }
+    # With none of ours running, the nodes are held by others, and a pause would free nothing.
+    return any(attempt.runner for attempt in attempts.values()) and any(
+        sightings.get(name) == "crowded" and cluster.now - attempt.opened > PLACEMENT_SECONDS
+        for name, attempt in attempts.items()
+    )
+
+
 def _follow(cluster: Cluster, job: Job, seen: Sighting | None) -> Change | None:
     state, attempt = job.state, job.state.attempt
-    if attempt is None:
+    if attempt is None or seen == "crowded":
         return None
     if seen == "lost" or (seen and attempt.runner not in (None, seen["identity"])):
         return partial(_hand_back, cluster, job, "Ray lost its worker")
@@ -93,7 +110,7 @@ def _follow(cluster: Cluster, job: Job, seen: Sighting | None) -> Change | None:
         if seen and attempt.gpus == state.allocation:
             return partial(_bind, cluster, job, attempt, seen["identity"])
         if cluster.now - attempt.opened > PLACEMENT_SECONDS:
-            return partial(_hand_back, cluster, job, "no node had room for it")
+            return partial(_hand_back, cluster, job, "no node was large enough for it")
         return None
     if seen and seen["ended_ago"] is not None:
         return partial(_conclude, cluster, job, seen, cluster.now - seen["ended_ago"])
@@ -112,7 +129,9 @@ def _open(cluster: Cluster, job: Job) -> None:
 
 def _bind(cluster: Cluster, job: Job, attempt: Attempt, runner: str) -> None:
     attempt.runner = runner
-    job.state.startup = cluster.now - attempt.opened
+    # A long wait for a node says nothing of how long the next job takes to start.
+    if (startup := cluster.now - attempt.opened) <= PLACEMENT_SECONDS:
+        job.state.startup = startup
     cluster.hold(job, attempt.gpus, cluster.now)
 
 

@@ -141,7 +141,21 @@ def test_a_job_that_ray_never_places_fails_in_the_end():
     for handbacks in range(MAX_HANDBACKS + 1):
         take_steps(rig.at(handbacks * (PLACEMENT_SECONDS + 1)))
     assert (job.state.phase, job.state.handbacks) == ("failed", MAX_HANDBACKS)
-    assert "no node had room" in job.state.reason
+    assert "no node was large enough" in job.state.reason
+
+
+def test_a_job_waits_for_a_node_to_empty_and_after_a_while_nothing_starts_ahead_of_it():
+    rig = Rig(backend="ray")
+    narrow = rig.submit(1, command=["true"])
+    name, runner = bound(rig, narrow)
+    wide = rig.submit(2, command=["true"])
+    crowded = {take_steps(rig)[1].name: "crowded"}
+    later = rig.at(MAX_HANDBACKS * 2 * PLACEMENT_SECONDS).submit(1, command=["true"])
+    assert [order.job for order in take_steps(rig, crowded)] == [narrow.id, wide.id]
+    assert (wide.state.handbacks, wide.state.attempts) == (0, 1)
+    runner.start(narrow.state.attempt.runner, ["true"], {})
+    seen = crowded | {name: ended(runner)}
+    assert [order.job for order in take_steps(rig, seen)] == [wide.id, later.id]
 
 
 def test_a_job_is_stopped_at_its_time_limit():

@@ -1,5 +1,6 @@
 """Opens SQLite or PostgreSQL, and gives transactions that behave alike on both."""
 
+import logging
 import os
 import sqlite3
 import time
@@ -18,6 +19,8 @@ from queuetune.base.errors import InputError, UnavailableError, missing_extra
 from queuetune.storage import migrate
 
 _BUSY_SECONDS = 30
+_MOUNTS = Path("/proc/self/mounts")
+_NETWORK_DISKS = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "wekafs", "fuse.sshfs")
 _EXAMPLES = "Use sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME."
 _DAMAGED = "The file is damaged, or is no database. Restore a backup, or choose another with --db."
 _READ_ONLY = "Allow writing to the file and its folder, or choose another with --db."
@@ -157,6 +160,7 @@ def _parse_url(text: str) -> URL:
 
 def _open_sqlite(url: URL) -> Engine:
     Path(str(url.database)).parent.mkdir(parents=True, exist_ok=True)
+    _warn_of_network_disk(Path(str(url.database)))
     engine = create_engine(
         url,
         # The driver's own BEGIN would leave reads and schema changes outside the transaction.
@@ -170,6 +174,21 @@ def _open_sqlite(url: URL) -> Engine:
         connection.execute("PRAGMA foreign_keys = ON")
 
     return engine
+
+
+def _warn_of_network_disk(file: Path) -> None:
+    """The default file is in the home folder, which login nodes often share."""
+    lines = _MOUNTS.read_text(errors="replace").splitlines() if _MOUNTS.exists() else []
+    mounts = (line.split(" ")[1:3] for line in lines)
+    kinds = {Path(point.replace("\\040", " ")): kind for point, kind in mounts}
+    kind = next((kinds[folder] for folder in file.parents if folder in kinds), "")
+    if kind.startswith(_NETWORK_DISKS):
+        logging.getLogger(__name__).warning(
+            "The database %s is on a network disk (%s), where use from two machines can damage "
+            "it. Choose a local file, or PostgreSQL, with --db or QUEUETUNE_DB.",
+            file,
+            kind,
+        )
 
 
 def _use_write_ahead_log(connection: Connection) -> None:

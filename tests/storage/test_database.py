@@ -194,3 +194,13 @@ def test_an_absent_server_is_reported_without_the_password(tmp_path):
     with pytest.raises(InputError, match="Cannot open the database") as refusal:
         Database(f"postgresql://ada:hunter2@/x?host={tmp_path}&password=hunter2")
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_file_on_a_network_disk_is_warned_of(tmp_path, monkeypatch, caplog):
+    mounts = tmp_path / "mounts"
+    mounts.write_text(f"server:/ {tmp_path} nfs4 rw 0 0\n/dev/sda {tmp_path}/local ext4 rw 0 0\n")
+    monkeypatch.setattr("queuetune.storage.database._MOUNTS", mounts)
+    Database(tmp_path / "local" / "study.db").close()
+    assert "network disk" not in caplog.text
+    Database(tmp_path / "study.db").close()
+    assert "network disk (nfs4)" in caplog.text

@@ -80,6 +80,27 @@ def usable_groups(site: Site, partition: str, gpu_type: str) -> list[int]:
     ]
 
 
+def placements(
+    site: Site, partition: str, gpu_type: str, gpus: float, nodes: float = math.nan
+) -> list[tuple[list[int], int]]:
+    """For each GPU type that can ever hold the job, its node groups and the job's node count."""
+    groups = site.node_groups
+    by_type: dict[str | None, list[int]] = {}
+    for index in usable_groups(site, partition, gpu_type):
+        by_type.setdefault(groups[index].type, []).append(index)
+    found = []
+    for indices in by_type.values():
+        if site.nodes and not math.isnan(nodes):
+            counts = [min(int(nodes), math.ceil(gpus))]
+        else:
+            counts = sorted({math.ceil(gpus / groups[index].gpus) for index in indices})
+        for count in counts:
+            if sum(groups[i].count for i in indices if groups[i].gpus * count >= gpus) >= count:
+                found.append((indices, count))
+                break
+    return found
+
+
 def _limited(cap: Cap) -> set[Resource]:
     resources: tuple[Resource, ...] = ("jobs", "gpus")
     return {resource for resource in resources if getattr(cap, resource) is not None}

@@ -26,7 +26,7 @@ def write_trace(workload: Workload | Trace, file: Destination) -> None:
     cells = {
         name: column.tolist() if column.dtype == object else list(map(_plain, column.tolist()))
         for name, column in columns.items()
-        if (column != "" if column.dtype == object else np.isfinite(column)).any()
+        if workload.has(name)
     }
     with _opened(file) as stream:
         write_csv(stream, list(cells), zip(*cells.values(), strict=True))

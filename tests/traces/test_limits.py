@@ -62,9 +62,8 @@ def test_columns_and_lines():
     assert "A line" in refusal(HEADER + b"0,1,1," + b"x" * 3 * limits.MAX_LINE_BYTES, LimitError)
 
 
-@pytest.mark.parametrize("padding", [0, 2**16 - 300])
-def test_a_very_long_integer_does_not_crash_the_json_parser(padding):
-    assert "600 digits" in refusal(f'{{"gpus": {" " * padding}{"9" * 5000}}}', LimitError)
+def test_a_very_long_integer_is_refused():
+    assert "number is too long" in refusal(f'{{"gpus": {"9" * 5000}}}')
 
 
 def test_one_json_record():
@@ -75,7 +74,7 @@ def test_one_json_record():
 @pytest.mark.parametrize("reader", [read_trace, read_speedups])
 @pytest.mark.parametrize("opening", ["[", '{"a":'])
 def test_nesting(reader, opening):
-    with pytest.raises(LimitError, match="64 levels"):
+    with pytest.raises(LimitError, match="nested too deeply"):
         reader(as_file(opening * 10_000))
 
 

@@ -28,6 +28,8 @@ def table(submits=("0",), durations=None):
         "2024-05-06 11:00:00 +0200 CEST",
         "2024-05-06 9:00 AM",
         "2024/5/6 9:00:00",
+        "2024-05-06 11:00:00 GMT+0200",
+        "2024-05-06_09:00",
         "2024年5月6日 09:00",
         "20240506T090000Z",
         "20240506090000",
@@ -67,6 +69,23 @@ def test_the_order_of_day_and_month_is_asked_for_unless_the_file_shows_it(mark):
     assert "day first" in notices(settled)
     assert "--date-order" in refusal(table([day_first, month_first]))
     assert "is not a date" in refusal(table([month_first]), date_order="dmy")
+
+
+def test_a_two_digit_year_is_near_our_own():
+    trace = read(table(["31/12/99 23:00", "01/01/00 01:00"]))
+    assert (trace.summary().first_submit, trace.summary().span_seconds) == (
+        "1999-12-31T23:00:00",
+        7200,
+    )
+
+
+@pytest.mark.parametrize("text", ["May 2024", "6 May", "25-01-03", "2024-05-06 09:00 CEST"])
+def test_no_part_of_a_date_is_made_up(text):
+    assert "is not a date" in refusal(table([text]))
+
+
+def test_one_number_groups_with_one_mark():
+    assert parse_number("1 000,000", lambda: "comma") == 1000
 
 
 def test_spreadsheet_serial_dates_are_asked_about():

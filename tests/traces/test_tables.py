@@ -1,8 +1,10 @@
 """One clean table, saved and typed in other ways."""
 
+import bz2
 import gzip
 import io
 import json
+import lzma
 import os
 from datetime import datetime, timedelta
 
@@ -44,7 +46,8 @@ def parquet():
 
 
 SPELLINGS = {
-    **{code: CLEAN.encode(code) for code in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")},
+    **{code: CLEAN.encode(code) for code in ("utf-8-sig", "utf-16")},
+    "big-endian": f"\ufeff{CLEAN}".encode("utf-16-be"),
     "gzip": gzip.compress(CLEAN.encode("utf-16")),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
@@ -92,12 +95,38 @@ def test_other_spellings_give_the_same_workload(name):
 
 
 @pytest.mark.parametrize(
-    ("user", "encoding"), [("Мария Иванова", "cp1251"), ("やまだ たろう", "cp932")]
+    ("user", "encoding"),
+    [("Zoë", "cp1252"), ("Мария", "cp1251"), ("やまだ", "cp932"), ("Zoë", "utf-16-be")],
 )
-def test_legacy_encodings_are_read_and_named(user, encoding):
-    trace = read(CLEAN.replace("Zoë", user).encode(encoding))
-    assert trace.workload.user[0] == user
-    assert encoding in notices(trace)
+def test_other_encodings_are_asked_for(user, encoding):
+    content = CLEAN.replace("Zoë", user).encode(encoding)
+    assert read(content, encoding=encoding).workload.user[0] == user
+    assert "--encoding" in (refusal(content) if "16" in encoding else notices(read(content)))
+
+
+def test_stray_bytes_spoil_no_other_name():
+    content = CLEAN.replace("Zoë", "Jörg").encode().replace(b"bo", b"b\xff\xfeo")
+    assert list(read(content).workload.user) == ["Jörg", "b\ufffd\ufffdo"]
+
+
+@pytest.mark.parametrize("encoding", ["klingon", "hex", "idna", "utf-32"])
+def test_a_wrong_encoding_is_refused(encoding):
+    with pytest.raises(ValueError, match="encoding"):
+        read(CLEAN, encoding=encoding)
+
+
+def test_json_text_is_never_rewritten():
+    names = ["fix NaN, retry", "a `b` // c", "9" * 199]
+    jobs = [{**OBJECTS[0], "name": name, "noise": float("nan")} for name in names]
+    assert list(read(f"```json\n{json.dumps(jobs)}\n```").workload.name) == names
+
+
+@pytest.mark.parametrize("wrapper", ["{}", '{{"count": 1e3, "items": {}, "kind": "List"}}'])
+def test_json_is_read_across_its_buffers(wrapper):
+    jobs = [{**OBJECTS[0], "note": "x" * size} for size in (3_000_000, *range(2500))]
+    text = wrapper.format(json.dumps(jobs))
+    assert len(read(text + text).workload) == 5002
+    assert "cut off" in refusal(text[:-1])
 
 
 def test_a_pipe_is_read():
@@ -198,11 +227,12 @@ def test_an_incomplete_row_is_skipped_aloud(row, reason):
         (BODY, "--columns"),
         ("submit_time,gpus,duration,gpus\n0,1,1,2\n", "Two different columns"),
         ("submit_time,gpus,Duration (fortnights)\n0,1,1\n", "--map duration=COLUMN"),
+        (bz2.compress(CLEAN.encode()), "Unpack it"),
         (gzip.compress(CLEAN.encode())[:-9], "cut off"),
         (workbook()[:900], "not a sound .xlsx"),
         (parquet()[:-9], "cut off"),
         (json.dumps(OBJECTS)[:-9], "cut off"),
-        (b"\xfd7zXZ\x00", "not by gzip"),
+        (lzma.compress(CLEAN.encode()), "Unpack it"),
     ],
     ids=lambda value: value if isinstance(value, str) else "bytes",
 )

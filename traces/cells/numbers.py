@@ -14,7 +14,9 @@ EITHER_MARK = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 """Such as 1,234, which is about one or about a thousand."""
 
 _SPELLINGS: dict[DecimalMark, re.Pattern[str]] = {
-    "point": re.compile(r"[-+]?([1-9]\d{0,2}([, '’]\d\d\d?)*[, '’]\d{3}|\d*)(\.\d*)?(e[-+]?\d+)?"),
+    "point": re.compile(
+        r"[-+]?([1-9]\d{0,2}(?=([, '’]))(\2\d\d\d?)*\2\d{3}|\d*)(\.\d*)?(e[-+]?\d+)?"
+    ),
     "comma": re.compile(r"[-+]?([1-9]\d{0,2}([. '’]\d{3})+|\d*)(,\d*)?(e[-+]?\d+)?"),
 }
 _TO_PLAIN = {"point": str.maketrans("", "", ", '’"), "comma": str.maketrans(",", ".", ". '’")}

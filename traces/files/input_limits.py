@@ -11,8 +11,6 @@ MAX_LINE_BYTES = 2**20
 MAX_ROWS = 5_000_000
 MAX_CURVE_POINTS = 1_000_000
 MAX_COLUMNS = 2_000
-MAX_NESTING = 64
-MAX_DIGITS = 600
 MAX_TEXT = 200
 
 
@@ -37,12 +35,4 @@ def check_columns(count: int) -> None:
     if count > MAX_COLUMNS:
         raise LimitError(
             f"The table has more than {MAX_COLUMNS:,} columns, which is the limit. Export fewer."
-        )
-
-
-def check_nesting(depth: int) -> None:
-    if depth > MAX_NESTING:
-        raise LimitError(
-            f"The file is nested more than {MAX_NESTING} levels deep, which is the limit. "
-            "Check that it is the right file."
         )

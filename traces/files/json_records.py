@@ -1,37 +1,25 @@
 """The records of a JSON file, one at a time, however large the file."""
 
+import json
 import math
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from decimal import Decimal
 from functools import cached_property
 from typing import Any, NoReturn, TextIO
 
-import ijson
-import numpy as np
-
-from queuetune.base.errors import InputError, LimitError
+from queuetune.base.errors import InputError
 from queuetune.traces.cells.dates import parse_date
 from queuetune.traces.cells.labels import clean_text
 from queuetune.traces.cells.numbers import MISSING, fold
 from queuetune.traces.files.content import Content
-from queuetune.traces.files.input_limits import (
-    MAX_DIGITS,
-    MAX_RECORD_BYTES,
-    MAX_TEXT,
-    check_bytes,
-    check_nesting,
-    check_rows,
-)
+from queuetune.traces.files.input_limits import MAX_RECORD_BYTES, MAX_TEXT, check_bytes, check_rows
 from queuetune.traces.files.read_log import quoted
 
 _LIST_KEYS = ("items", "jobs", "tasks", "data", "records", "rows", "results")
-# Not JSON, but what Python's json module writes for a missing number.
-_BARE_NAN = re.compile(r"NaN(?=[,}\]\n]|$)")
-_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_BETWEEN_VALUES = re.compile(r"(?:[\s,:\ufeff]+|(?:```|//|#).*)*+")
+_DECODER = json.JSONDecoder(strict=False, parse_constant={"NaN": None}.get)
+_READ_AHEAD = 2**16
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +60,7 @@ class Node:
     def instant(self, per_second: int = 1) -> float:
         """From a date, or from a count since 1970 in which 0 means `not yet`."""
         text = fold(self.text())
-        if isinstance(self.value, int | Decimal) or text.isdecimal():
+        if isinstance(self.value, int | float) or text.isdecimal():
             return self.number() / per_second or math.nan
         try:
             return math.nan if text in MISSING else parse_date(text)
@@ -98,15 +86,11 @@ class JsonRecords:
 
     def __init__(self, content: Content) -> None:
         self._content = content
-        with self._feed() as feed:
-            self._prefix = _records_prefix(ijson.parse(feed, multiple_values=True))
 
     def __iter__(self) -> Iterator[Node]:
-        with self._feed() as feed:
-            records = ijson.items(feed, self._prefix, multiple_values=True)
-            for place, record in enumerate(records, start=1):
+        with self._content.text() as text:
+            for place, record in enumerate(_Values(text).records(), start=1):
                 check_rows(place)
-                feed.since_record = 0
                 yield Node(record, place)
 
     @cached_property
@@ -120,71 +104,68 @@ class JsonRecords:
     def has(self, *names: str) -> bool:
         return set(names) <= set(self.first.names())
 
-    @contextmanager
-    def _feed(self) -> Iterator["_Feed"]:
-        try:
-            with self._content.text() as text:
-                preamble = text.read(len(self._content.preamble))
-                yield _Feed(text, fenced="```" in preamble)
-        except InputError:
-            raise
-        except (ijson.JSONError, ValueError, ArithmeticError) as error:
-            # Later lines quote the file, which may hold secrets.
-            cause = str(error).removeprefix("b'").replace("\\n", "\n").partition("\n")[0][:80]
+
+class _Values:
+    """Steps into the outer brackets, so that the json module never holds more than a record."""
+
+    def __init__(self, file: TextIO) -> None:
+        self._file, self._text, self._at = file, "", 0
+
+    def records(self) -> Iterator[Any]:
+        wrapped = True
+        while mark := self._next_mark():
+            if mark == "[":
+                yield from (self._value() for _ in self._until("]"))
+            elif mark == "{" and wrapped:
+                record, wrapped = {}, False
+                for name in (str(self._value()) for _ in self._until("}")):
+                    if name in _LIST_KEYS and self._next_mark() == "[" and not wrapped:
+                        wrapped = True
+                        yield from (self._value() for _ in self._until("]"))
+                    elif name == "Jobs" and self._next_mark() == "{":
+                        # PBS lists jobs by id.
+                        wrapped = True
+                        yield from (
+                            {"id": self._value(), "job": self._value()} for _ in self._until("}")
+                        )
+                    else:
+                        record[name] = self._value()
+                yield from [] if wrapped else [record]
+            else:
+                yield self._value()
+
+    def _until(self, closing: str) -> Iterator[None]:
+        self._at += 1
+        while self._next_mark() != closing:
+            yield
+        self._at += 1
+
+    def _next_mark(self) -> str:
+        while True:
+            self._at = _BETWEEN_VALUES.match(self._text, self._at).end()  # type: ignore[union-attr]
+            if len(self._text) - self._at >= _READ_AHEAD or not self._read_more():
+                return self._text[self._at : self._at + 1]
+
+    def _value(self) -> Any:
+        self._next_mark()
+        while True:
+            try:
+                value, self._at = _DECODER.raw_decode(self._text, self._at)
+                return value
+            except json.JSONDecodeError as error:
+                cause = error.msg.removesuffix(" at").removesuffix(" starting").lower()
+                ran_out = error.pos > len(self._text) - 10 or cause.startswith("unterminated")
+                if ran_out and self._read_more():
+                    continue
+            except ValueError:
+                cause = "a number is too long"
             raise InputError(
-                f"The file is cut off or is not valid JSON ({cause.rstrip('.')}). Export it again."
-            ) from None
-
-
-class _Feed:
-    """UTF-8 for the parser, checked against the limits before the parser sees it."""
-
-    def __init__(self, text: TextIO, fenced: bool) -> None:
-        self._text = text
-        self._fenced = fenced
-        self._depth = 0
-        self._in_string = False
-        self._escape = b""
-        self._tail = b""
-        self.since_record = 0
-
-    def read(self, size: int) -> bytes:
-        text = self._text.read(size)
-        if text.endswith(("N", "Na")):
-            text += self._text.read(2)
-        chunk = (_BARE_NAN.sub("null", text) if "NaN" in text else text).encode()
-        self.since_record += len(chunk)
-        check_bytes(self.since_record, MAX_RECORD_BYTES, "One JSON record")
-        self._check_digits(chunk)
-        self._check_depth(chunk)
-        return chunk.replace(b"`", b" ") if self._fenced else chunk
-
-    def _check_digits(self, chunk: bytes) -> None:
-        # ijson 3.6 crashes the process on an integer that is too long for Python to convert.
-        zeroed = self._tail + chunk.translate(_DIGITS_TO_ZERO)
-        if b"0" * (MAX_DIGITS + 1) in zeroed:
-            raise LimitError(
-                f"The file has a number of more than {MAX_DIGITS} digits, which is the limit. "
-                "Remove it."
+                f"The file is cut off or is not valid JSON ({cause}). Export it again."
             )
-        self._tail = zeroed[-MAX_DIGITS:]
 
-    def _check_depth(self, chunk: bytes) -> None:
-        bare = (self._escape + chunk).replace(b"\\\\", b"").replace(b'\\"', b"")
-        self._escape = b"\\" if bare.endswith(b"\\") else b""
-        marks = np.frombuffer(bare.translate(None, _NOT_STRUCTURE), dtype=np.uint8)
-        if len(marks):
-            in_string = (np.cumsum(marks == ord('"')) + self._in_string) % 2 == 1
-            steps = np.isin(marks, list(b"[{")).astype(int) - np.isin(marks, list(b"]}"))
-            depths = self._depth + np.cumsum(steps * ~in_string)
-            check_nesting(depths.max())
-            self._depth, self._in_string = int(depths[-1]), bool(in_string[-1])
-
-
-def _records_prefix(events: Iterator[tuple[str, str, Any]]) -> str:
-    for prefix, event, _ in events:
-        if event == "start_array" and prefix in ("", *_LIST_KEYS):
-            return f"{prefix}.item".removeprefix(".")
-        if event == "end_map" and not prefix:
-            break
-    return ""
+    def _read_more(self) -> bool:
+        left = len(self._text) - self._at
+        check_bytes(left, MAX_RECORD_BYTES, "One JSON record")
+        if more := self._file.read(max(min(left, MAX_RECORD_BYTES + 1 - left), 16 * _READ_AHEAD)):
+            self._text, self._at = self._text[self._at :] + more, 0
+        return bool(more)

@@ -41,6 +41,17 @@ class ReadOptions(Value):
     """Keep this many of the earliest jobs."""
     keep_running: bool = False
     """Keep jobs that had not ended, with their run time so far."""
+    encoding: str | None = Field(default=None, max_length=40)
+    """Such as `cp1252`, for text that is not UTF-8 and has no byte-order mark."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, name: str | None) -> str | None:
+        try:
+            b"ab".decode(name or "utf-8", errors="replace")
+        except (LookupError, ValueError):
+            raise ValueError("is not a known one, such as cp1252, gbk or utf-16-le") from None
+        return name
 
     @field_validator("columns")
     @classmethod

@@ -54,6 +54,9 @@ class TraceOptions:
     decimal: Annotated[DecimalMark | None, Option(help="The decimal mark in 1,234 or 1.234.")] = (
         None
     )
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="Such as cp1252, if the text is not UTF-8.")
+    ] = None
 
     def read(self, path: str, *, quiet: bool = False) -> "Trace":
         """Read the trace, and print its notices to standard error unless `quiet`."""
@@ -65,6 +68,7 @@ class TraceOptions:
                 "map": self.map or [],
                 "date_order": self.date_order,
                 "decimal": self.decimal,
+                "encoding": self.encoding,
                 "since": self.since,
                 "until": self.until,
                 "partitions": self.partition or [],

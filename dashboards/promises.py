@@ -17,7 +17,7 @@ _GUIDE = {"color": "var(--muted)", "dash": "dash", "width": 1.2}
 
 
 @dataclass(frozen=True)
-class Promise:
+class PlottedPromise:
     """A finished job. Lengths are seconds from its submission."""
 
     label: str
@@ -31,7 +31,7 @@ class Promise:
         return 100 * abs(self.actual - self.promised) / max(self.promised, _LEAST_SECONDS)
 
 
-def promises_figure(promises: Sequence[Promise]) -> Figure:
+def promises_figure(promises: Sequence[PlottedPromise]) -> Figure:
     lengths = [length for one in promises for length in (one.promised, one.actual)]
     ends = [max(min(lengths), _LEAST_SECONDS) / 1.3, max(*lengths, _LEAST_SECONDS) * 1.3]
     kept = [one for one in promises if one.actual <= one.p90]
@@ -51,7 +51,7 @@ def promises_figure(promises: Sequence[Promise]) -> Figure:
     }
 
 
-def drift_figure(promises: Sequence[Promise], expected: float | None) -> Figure:
+def drift_figure(promises: Sequence[PlottedPromise], expected: float | None) -> Figure:
     """`expected` is the average error that the study predicted."""
     ordered = sorted(promises, key=lambda one: one.submitted + one.actual)
     finishes = np.array([one.submitted + one.actual for one in ordered])
@@ -76,7 +76,7 @@ def drift_figure(promises: Sequence[Promise], expected: float | None) -> Figure:
     }
 
 
-def _dots(name: str, promises: Sequence[Promise], colour: str, symbol: str) -> Trace:
+def _dots(name: str, promises: Sequence[PlottedPromise], colour: str, symbol: str) -> Trace:
     promised = [max(one.promised, _LEAST_SECONDS) for one in promises]
     actual = [max(one.actual, _LEAST_SECONDS) for one in promises]
     return (

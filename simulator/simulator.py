@@ -86,7 +86,7 @@ class Simulator:
             estimate=estimate,
             forecast=forecast,
         )
-        self._learning = bool({"history", "limit"} & set(sources))
+        self._learning = bool({"history", "limit", "learned"} & set(sources))
         self._history = empty_history(workload) if self._learning else worlds.no_history()
         self._width_class, _ = width_classes(workload.gpus)
         users = {"": -1}

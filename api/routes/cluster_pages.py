@@ -7,7 +7,12 @@ from queuetune.api.dependencies import READ, Caller
 from queuetune.api.routes.clusters import ClusterName, ClustersDependency
 from queuetune.api.routes.pages import Offset
 from queuetune.api.tokens import Identity
-from queuetune.dashboards.promises import ERROR_WINDOW, Promise, drift_figure, promises_figure
+from queuetune.dashboards.promises import (
+    ERROR_WINDOW,
+    PlottedPromise,
+    drift_figure,
+    promises_figure,
+)
 from queuetune.dashboards.rendering import render, render_macro
 from queuetune.scheduler.views import Accuracy, ClusterView
 from queuetune.usecases.live.clusters import Clusters
@@ -65,7 +70,7 @@ def _parts(
 
 def _accuracy_part(accuracy: Accuracy) -> str:
     promises = [
-        Promise(
+        PlottedPromise(
             label=f"Job {job.id} {job.name}".strip(),
             submitted=job.submitted,
             promised=job.promised_finish - job.submitted,

@@ -35,6 +35,9 @@ WHOLE_RUN = {
     "effective_load": Quantity("effective load", "fraction"),
     "worst_class_jct": Quantity("worst width class's JCT", "seconds"),
     "worst_user_fairness": Quantity("worst user's fairness", "fraction", higher_is_better=True),
+    "within_2x": Quantity("predicted within 2×", "fraction", True, needs_predictions=True),
+    "typical_error": Quantity("typical prediction error", "seconds", needs_predictions=True),
+    "coverage": Quantity("90% times kept", "fraction", True, needs_predictions=True),
 }
 STORED_MEASURES = ("avg", "min", "p50", "p90", "p95", "p99", "max")
 DEFAULT_OBJECTIVES = ("avg_jct", "avg_prederr", "avg_fairness")

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from queuetune.base.arrays import Floats, Ints
+from queuetune.simulator.analysis import accuracy
 from queuetune.simulator.analysis.metric_names import PER_JOB, STORED_MEASURES, Metric
 from queuetune.simulator.model.run import Run
 
@@ -113,11 +114,26 @@ def run_metrics(
         "effective_load": float((asked + wasted) / (gpus * span)) if span else math.nan,
         "worst_class_jct": float(_group_means(columns["jct"], width_class[scored], 1).max()),
     }
+    if "avg_prederr" in figures:
+        figures |= _accuracy(run)
     named = user[scored] >= 0
     by_user = _group_means(columns["fairness"][named], user[scored][named], MIN_JOBS_PER_USER)
     if len(by_user):
         figures["worst_user_fairness"] = float(by_user.min())
     return {name: value for name, value in figures.items() if math.isfinite(value)}
+
+
+def _accuracy(run: Run) -> dict[str, float]:
+    jct, weights = scored_values(run, "jct")[0], run.prediction_weight[run.scored]
+    submit, chosen = run.workload.submit_time[run.scored], weights > 0
+    predicted = (run.predicted_finish[run.scored] - submit)[chosen]
+    submit, jct, weights = submit[chosen], jct[chosen], weights[chosen]
+    covered = jct <= accuracy.stretched_p90(submit, jct, predicted)
+    return {
+        "within_2x": float(weights @ accuracy.within_2x(jct, predicted) / weights.sum()),
+        "typical_error": summarise(np.abs(jct - predicted).round(6), weights, ["p50"])["p50"],
+        "coverage": float(weights @ covered / weights.sum()),
+    }
 
 
 def _group_means(values: Floats, groups: Ints, min_jobs: int) -> Floats:

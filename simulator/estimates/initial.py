@@ -3,6 +3,7 @@
 import numpy as np
 
 from queuetune.base.arrays import Floats
+from queuetune.simulator.estimates.run_times import LEAST_EXAMPLES, learned_durations
 from queuetune.simulator.kernels import state as layout
 from queuetune.simulator.model.names import Estimates
 from queuetune.simulator.model.settings import Settings
@@ -12,6 +13,7 @@ _SOURCES = {
     "exact": "exact run times",
     "limit": "time limits",
     "history": "the same user's and job name's finished runs",
+    "learned": "run times learned from earlier jobs",
 }
 
 
@@ -21,6 +23,8 @@ def initial_estimates(
     """In the kernel's units of work. History starts from the limit, and is learned in the run."""
     if source == "exact":
         return work
+    if source == "learned":
+        return learned_durations(workload) * full_rate
     if source != "noisy":
         return workload.time_limit * full_rate
     drawn = np.random.default_rng(settings.noise_seed).standard_normal(len(workload))
@@ -66,4 +70,8 @@ def describe_estimates(workload: Workload, settings: Settings) -> list[str]:
     learns = "history" in (settings.estimates, settings.predict_on)
     if learns and not (any(workload.user) or any(workload.name)):
         notices.append("The trace names no users or jobs, so history falls back on time limits.")
+    if "learned" in (settings.estimates, settings.predict_on):
+        notices.append(
+            f"Until {LEAST_EXAMPLES} jobs have ended, time limits stand in for learned run times."
+        )
     return notices

@@ -6,7 +6,7 @@ MAX_GPUS = 1_000_000
 MAX_SECONDS = 1e12
 
 Mode = Literal["elastic", "gang"]
-Estimates = Literal["exact", "limit", "history", "noisy"]
+Estimates = Literal["exact", "limit", "history", "noisy", "learned"]
 NoiseModel = Literal["mean", "median"]
 Backfill = Literal["none", "heads", "all"]
 Factor = Literal["sigma", "restart-cost", "load", "gpus"]

@@ -31,7 +31,7 @@ class Settings(Value):
     estimates: Estimates | None = None
     """What the scheduler knows of run times. Left out: limit if the trace has any, else exact."""
     predict_on: Estimates | None = None
-    """What predictions know. Left out: `estimates`, or history where that defaulted to limit."""
+    """What predictions know. Left out: `estimates`, or learned where that defaulted to limit."""
     sigma: float = Field(default=1.0, ge=0, le=5)
     """The spread of noisy estimates: the standard deviation of their logarithm."""
     noise_model: NoiseModel = "mean"
@@ -76,11 +76,20 @@ class Settings(Value):
             )
         return self
 
+    @model_validator(mode="after")
+    def _check_router_has_estimates(self) -> Self:
+        if self.estimates == "learned" and self.target is not None:
+            raise ValueError(
+                f"The router for {self.target} sees only what a job states, so it cannot schedule "
+                "on learned run times. Use --estimates limit with --predict-on learned"
+            )
+        return self
+
     def resolved(self, workload: _Jobs) -> Self:
         """These settings with the defaults that depend on the workload filled in."""
         resizes = self.site is None and self.target in (None, "volcano")
         mode = self.mode or ("elastic" if workload.speedups and resizes else "gang")
         on_limits = self.estimates is None and workload.has_limits
         estimates = self.estimates or ("limit" if on_limits else "exact")
-        predict_on = self.predict_on or ("history" if on_limits else estimates)
+        predict_on = self.predict_on or ("learned" if on_limits else estimates)
         return self.replace(mode=mode, estimates=estimates, predict_on=predict_on)

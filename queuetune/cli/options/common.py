@@ -37,7 +37,7 @@ class SettingsOptions:
     ] = None
     predict_on: Annotated[
         Estimates | None,
-        Option(help="What predictions know. [default: --estimates; history for limits found]"),
+        Option(help="What predictions know. [default: --estimates; learned for limits found]"),
     ] = None
     sigma: Annotated[float | None, Option(help="The spread of noisy estimates. [default: 1]")] = (
         None

@@ -91,11 +91,11 @@ def test_a_slow_baseline_predicts_a_seeded_sample_and_says_so(training):
         training.run_within("themis", 100)
 
 
-def test_limits_schedule_and_history_predicts_by_default():
+def test_history_predicts_from_the_runs_that_have_finished():
     workload = Workload.from_columns(
         [0, 50, 200], [1, 1, 1], duration=[100] * 3, time_limit=[1000] * 3, user=["ada"] * 3
     )
-    simulator = Simulator(workload, Settings(gpus=4))
+    simulator = Simulator(workload, Settings(gpus=4, predict_on="history"))
     run = simulator.run("easy")
     assert (run.predicted_finish - workload.submit_time).tolist() == [1000, 1000, 100]
     assert simulator.measure(run).metrics["max_schederr"] == 0

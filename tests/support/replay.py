@@ -20,7 +20,7 @@ from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 
-_SOURCES: dict[str | None, Source] = {"limit": "limit", "history": "history"}
+_SOURCES: dict[str | None, Source] = {"limit": "limit", "history": "history", "learned": "learned"}
 
 
 @dataclass

@@ -24,6 +24,7 @@ from queuetune.api.routes import (
     results,
     sign_in,
     simulations,
+    sites,
     studies,
     workloads,
 )
@@ -40,6 +41,7 @@ ROUTERS = (
     studies.router,
     results.router,
     simulations.router,
+    sites.router,
     exports.router,
     clusters.router,
     health.router,

@@ -1,21 +1,37 @@
 """Shapes that several routes share."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi.openapi.models import Example
 from pydantic import BaseModel, Field
 
 from queuetune.base.value import Value
+from queuetune.simulator.model.names import MAX_GPUS
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.site import Site
 from queuetune.storage.paging import Page
 from queuetune.storage.records import MAX_NAME
 
-__all__ = ["MAX_ID", "Name", "Page", "StoredId", "examples", "part_of"]
+__all__ = ["MAX_ID", "Name", "Page", "SettingsRequest", "StoredId", "examples", "part_of"]
 
 MAX_ID = 2**31 - 1
 StoredId = Annotated[int, Field(ge=1, le=MAX_ID)]
 Name = Annotated[str, Field(max_length=MAX_NAME)]
 
 Part = TypeVar("Part", bound=Value)
+
+
+class SettingsRequest(Settings):
+    """Settings as a request gives them. `usecases.sites.settings_for` completes them."""
+
+    gpus: int | None = Field(default=None, ge=1, le=MAX_GPUS)  # type: ignore[assignment]
+    """The size of the cluster. With a site it may be left out."""
+    site: Site | Literal["fit"] | None = None  # type: ignore[assignment]
+    """The cluster as it runs today, or `fit` to fit one to the workload's recorded starts."""
+
+    def given_settings(self) -> dict[str, Any]:
+        names = self.model_fields_set & Settings.model_fields.keys()
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
 
 
 def examples(bodies: dict[str, Any]) -> dict[str, Example]:

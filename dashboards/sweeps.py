@@ -10,7 +10,8 @@ from queuetune.dashboards.figures import Figure, Style, Trace
 from queuetune.dashboards.rendering import capitalized, metric_label, percent, render
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.experiments.comparison import Comparison, Sweep, WaitCheck
-from queuetune.simulator.model.names import Factor
+from queuetune.simulator.model.names import TODAY, Factor
+from queuetune.simulator.site_wording import describe_site
 from queuetune.simulator.wording import format_duration, format_metric
 
 _COLUMNS = ("avg_jct", "p99_jct", "avg_prederr", "avg_fairness", "preemptions")
@@ -30,6 +31,11 @@ class Reign:
 def comparison_page(comparison: Comparison, title: str) -> str:
     """One HTML file that needs neither a server nor a network."""
     styles = {name: figures.line_style(index) for index, name in enumerate(comparison.results)}
+    real, waits = comparison.trust.policy, comparison.waits
+    if waits:
+        # No other policy ever ran, so a likeness to the record would mean nothing.
+        waits = waits.replace(simulated={k: v for k, v in waits.simulated.items() if k == real})
+        styles_with_real = {real or "": figures.line_style(len(styles))} | styles
     return render(
         "comparison.html",
         stand_alone=True,
@@ -46,7 +52,13 @@ def comparison_page(comparison: Comparison, title: str) -> str:
             )
             for sweep in comparison.sweeps
         ],
-        waits=comparison.waits and waits_figure(comparison.waits, styles),
+        check=waits,
+        waits=waits and waits_figure(waits, styles_with_real),
+        sites={
+            name: describe_site(site)
+            for name, site in ({TODAY: comparison.settings.site} | comparison.other_sites).items()
+            if site
+        },
     )
 
 
@@ -73,7 +85,7 @@ def describe_sweep(sweep: Sweep) -> str:
 
 def sweep_figure(sweep: Sweep, metric: str, styles: dict[str, Style]) -> Figure:
     """Steps are evenly spaced, as their values often run from 0 over several powers of ten."""
-    traces = [_policy_trace(sweep, name, metric, style) for name, style in styles.items()]
+    traces = [_policy_trace(sweep, name, metric, styles[name]) for name in sweep.steps[0].results]
     values = [value for trace in traces for value in trace["y"] if value is not None]
     found = reigns(sweep)
     return {

@@ -4,9 +4,11 @@ from .optimizer.front import Front as Front
 from .optimizer.front import Point as Point
 from .optimizer.options import SearchOptions as SearchOptions
 from .optimizer.preferences.answer import Answer as Answer
+from .simulator.analysis.trust import Trust as Trust
 from .simulator.model.config import Config as Config
 from .simulator.model.config import Queue as Queue
 from .simulator.model.settings import Settings as Settings
+from .simulator.model.site import Site as Site
 from .simulator.model.speedups import Speedups as Speedups
 from .simulator.model.workload import Workload as Workload
 from .storage.database import Database as Database
@@ -16,6 +18,7 @@ from .traces import Trace as Trace
 from .traces import builtin_speedups as builtin_speedups
 from .traces import generate as generate
 from .traces import read_config as read_config
+from .traces import read_site as read_site
 from .traces import read_speedups as read_speedups
 from .traces import read_trace as read_trace
 from .traces import write_trace as write_trace
@@ -34,3 +37,7 @@ from .usecases.searching.studies import get_study as get_study
 from .usecases.searching.studies import list_studies as list_studies
 from .usecases.simulate import evaluate as evaluate
 from .usecases.simulate import simulate as simulate
+from .usecases.sites import check_site as check_site
+from .usecases.sites import fit_site as fit_site
+from .usecases.sites import read_scheduler as read_scheduler
+from .usecases.sites import write_site as write_site

@@ -2,6 +2,7 @@ from .config_file import read_config
 from .history_file import read_trace
 from .jobs.read_options import ReadOptions
 from .jobs.trace import Trace, TraceSummary, workload_of
+from .sites.site_file import read_site
 from .speedup_file import read_speedups
 from .synthetic.curves import builtin_speedups
 from .synthetic.generator import generate
@@ -14,6 +15,7 @@ __all__ = [
     "builtin_speedups",
     "generate",
     "read_config",
+    "read_site",
     "read_speedups",
     "read_trace",
     "workload_of",

@@ -7,12 +7,13 @@ from pydantic import Field
 
 from queuetune.api.dependencies import SUBMIT, Db
 from queuetune.api.limits import HEAVY
-from queuetune.api.schemas import StoredId, examples, part_of
+from queuetune.api.schemas import SettingsRequest, StoredId, examples
 from queuetune.base.errors import InputError
 from queuetune.simulator.model.config import Config
-from queuetune.simulator.model.settings import MAX_GPUS, Settings
+from queuetune.simulator.model.settings import Settings
 from queuetune.usecases.results import get_point
 from queuetune.usecases.simulate import Simulation, simulate, simulate_study
+from queuetune.usecases.sites import settings_for
 from queuetune.usecases.workloads import load_workload
 
 router = APIRouter(prefix="/v1/simulations", tags=["results"])
@@ -21,16 +22,14 @@ MAX_EFFORT = 2_000_000_000
 """About half a minute of one core."""
 
 
-class SimulationRequest(Settings):
+class SimulationRequest(SettingsRequest):
     """Give `study`, or `workload` with `gpus` and any other setting. Give `policy` or `config`."""
 
     study: StoredId | None = None
     """Take this study's workload, settings and split, which gives its stored figures again."""
     workload: StoredId | None = None
-    gpus: int | None = Field(default=None, ge=1, le=MAX_GPUS)  # type: ignore[assignment]
-    """The size of the cluster."""
     policy: str | None = Field(default=None, max_length=100)
-    """A baseline's name, such as `easy`."""
+    """A baseline's name, such as `easy`, or on a site `today`."""
     config: Config | StoredId | None = None
     """A configuration, or the id of a stored one."""
     metrics: tuple[Annotated[str, Field(max_length=100)], ...] = Field(default=(), max_length=32)
@@ -61,7 +60,8 @@ def run_simulation(
             )
         return simulate_study(db, request.study, policy, metrics=metrics, effort_limit=MAX_EFFORT)
     if request.workload and not request.study:
-        jobs, given = load_workload(db, request.workload), part_of(request, Settings)
+        jobs = load_workload(db, request.workload)
+        given = settings_for(request.given_settings(), lambda: jobs)
         return simulate(jobs, given, policy, metrics=metrics, effort_limit=MAX_EFFORT)
     raise InputError("Give either study or workload.")
 

@@ -14,15 +14,17 @@ from pydantic import Field
 from queuetune.api.dependencies import ADMIN, READ, SUBMIT, Db, Id, Paging, Server
 from queuetune.api.limits import QUEUES_A_STUDY, check_budget
 from queuetune.api.problems import DATABASE_OUTAGES
-from queuetune.api.schemas import MAX_ID, Name, Page, StoredId, examples, part_of
+from queuetune.api.schemas import MAX_ID, Name, Page, SettingsRequest, StoredId, examples, part_of
 from queuetune.base.errors import NotFoundError
 from queuetune.base.value import Value
 from queuetune.optimizer.options import SearchOptions
-from queuetune.simulator.model.settings import MAX_SECONDS, Settings
+from queuetune.simulator.model.settings import MAX_SECONDS
 from queuetune.storage.database import Database
 from queuetune.usecases.results import get_front
 from queuetune.usecases.searching import studies
 from queuetune.usecases.searching.studies import Study
+from queuetune.usecases.sites import settings_for
+from queuetune.usecases.workloads import load_workload
 
 router = APIRouter(prefix="/v1/studies", tags=["studies"])
 
@@ -30,7 +32,7 @@ _POLL_SECONDS = 0.25
 _FRONT_SECONDS = 1.0  # A front can be megabytes, and changes many times a second.
 
 
-class NewStudy(SearchOptions, Settings):
+class NewStudy(SearchOptions, SettingsRequest):
     """A workload, the size of the cluster, and any option of `queuetune optimize`."""
 
     workload: StoredId
@@ -72,8 +74,9 @@ def create_study(
     response: Response,
 ) -> Study:
     """Queue a search. Poll the study, or follow its events, until its `state` is `done`."""
-    settings, options = part_of(new, Settings), part_of(new, SearchOptions)
+    options = part_of(new, SearchOptions)
     check_budget(server, options)
+    settings = settings_for(new.given_settings(), lambda: load_workload(db, new.workload))
     study = studies.create_study(
         db, new.workload, settings, options, name=new.name, warm_start=new.warm_start
     )

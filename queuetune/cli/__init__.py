@@ -16,6 +16,9 @@ COMMANDS: dict[str, str] = {
     "demo": "demo:demo",
     "inspect": "inspect:inspect",
     "generate": "generate:generate",
+    "site fit": "sites:fit",
+    "site read": "sites:read",
+    "site show": "sites:show",
     "optimize": "optimize:optimize",
     "studies": "studies:studies",
     "show": "studies:show",
@@ -38,6 +41,7 @@ COMMANDS: dict[str, str] = {
     "retune": "clusters:retune",
     "worker": "worker:worker",
 }
+GROUPS = {"site": "Describe the cluster as it runs today: its nodes, caps and priorities."}
 
 
 def build_app() -> typer.Typer:
@@ -50,10 +54,15 @@ def build_app() -> typer.Typer:
         rich_markup_mode=None,
     )
     app.callback()(_common_options)
+    groups = {"": app}
+    for name, summary in GROUPS.items():
+        groups[name] = typer.Typer(help=summary, no_args_is_help=True, rich_markup_mode=None)
+        app.add_typer(groups[name], name=name)
     for name, home in COMMANDS.items():
         module, function = home.split(":")
         command = getattr(import_module(f"{__name__}.commands.{module}"), function)
-        app.command(name)(expand_groups(command))
+        group, _, word = name.rpartition(" ")
+        groups[group].command(word)(expand_groups(command))
     return app
 
 

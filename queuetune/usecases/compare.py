@@ -7,13 +7,15 @@ from typing import TypeVar
 from queuetune.base.errors import InputError, LimitError
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.metric_names import Metric
+from queuetune.simulator.analysis.trust import todays_policy, trust_in
 from queuetune.simulator.experiments.comparison import Comparison, Sweep, SweepStep
 from queuetune.simulator.experiments.recorded_waits import check_waits
 from queuetune.simulator.experiments.what_if import FACTOR_LABELS, usual_values, vary
 from queuetune.simulator.kernels.rules import Policy, check_policy
-from queuetune.simulator.model.names import Factor
+from queuetune.simulator.model.names import TODAY, Factor
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.site import Site
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator, available_cores
 from queuetune.traces import Trace, workload_of
@@ -33,11 +35,13 @@ def compare(
     current: Policy | None = None,
     metric: str = "avg_jct",
     sweeps: Mapping[Factor, Sequence[float] | None] | None = None,
+    sites: Mapping[str, Site] | None = None,
 ) -> Comparison:
     """Run `baselines` (by default all of the mode's) and the named `policies`.
 
     `current` is what the cluster runs today. Each of `sweeps` repeats the comparison at the given
-    values of one factor, or at the usual ones for None.
+    values of one factor, or at the usual ones for None. Each of `sites` adds a row: the same jobs
+    under that site's own policy.
     """
     if not isinstance(policies, Mapping | None):
         raise InputError(
@@ -46,6 +50,9 @@ def compare(
     jobs = workload_of(workload)
     simulator = Simulator(jobs, settings)
     goal = Metric.parse(metric)
+    site = simulator.settings.site
+    if site:
+        current = current or TODAY
     entrants: dict[str, Policy] = {
         name: name for name in (simulator.baselines if baselines is None else baselines)
     }
@@ -57,6 +64,8 @@ def compare(
             raise InputError(f"Two policies are called {name!r}. Rename the configuration.")
     for policy in entrants.values():
         check_policy(policy, simulator.settings)
+    other_sites = {f"{TODAY} on {name}": other for name, other in (sites or {}).items()}
+    elsewhere = {name: _on_site(simulator, other) for name, other in other_sites.items()}
     variants = {
         factor: _variants(factor, values, jobs, simulator.settings)
         for factor, values in (sweeps or {}).items()
@@ -67,6 +76,16 @@ def compare(
     notices = list(simulator.notices)
     for name, run in runs.items():
         notices += policy_notices(name, entrants[name], simulator, run)
+    for row, other in elsewhere.items():
+        run = affordable_run(other, TODAY, BASELINE_EFFORT)
+        results[row] = other.measure(run, [goal.name])
+        notices += [f"{row}: {text}" for text in other.notices if text not in notices]
+        notices += policy_notices(row, TODAY, other, run)
+    # With no site, a baseline that is asked for alone is taken to be what the cluster runs.
+    named = today or (baselines[0] if baselines and len(baselines) == 1 else None)
+    real = todays_policy(simulator.settings, named)
+    real_run = runs.get(real) or simulator.run(real, predict=False)
+    plausible = [real] if site else [real, *simulator.baselines]
     return Comparison(
         settings=simulator.settings,
         jobs=len(simulator.workload),
@@ -82,9 +101,15 @@ def compare(
             )
             for factor, cases in variants.items()
         ],
-        waits=check_waits(simulator.workload, runs),
+        waits=check_waits(simulator.workload, runs | {real: real_run}, plausible),
+        trust=trust_in(real_run, site),
+        other_sites=other_sites,
         notices=notices,
     )
+
+
+def _on_site(simulator: Simulator, site: Site) -> Simulator:
+    return Simulator(simulator.workload, simulator.settings.replace(gpus=None, site=site))
 
 
 def _variants(
@@ -95,7 +120,11 @@ def _variants(
     steps = sorted(set(values or usual_values(factor, workload, settings)))
     if len(steps) > MAX_SWEEP_STEPS:
         raise LimitError(f"A sweep has at most {MAX_SWEEP_STEPS} values, not {len(steps)}.")
-    return [(value, vary(factor, value, workload, settings)) for value in steps]
+    cases = {value: vary(factor, value, workload, settings) for value in steps}
+    if factor == "gpus":
+        # A site grows by whole nodes.
+        cases = {float(case[1].gpus): case for case in cases.values()}
+    return list(cases.items())
 
 
 def _step(

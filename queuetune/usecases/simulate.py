@@ -9,10 +9,12 @@ from queuetune.base.errors import InputError, TooSlowError
 from queuetune.base.spreadsheet import write_csv
 from queuetune.simulator.analysis.evaluation import Evaluation, Verdict
 from queuetune.simulator.analysis.metric_names import Metric
+from queuetune.simulator.analysis.trust import Trust, trust_in
 from queuetune.simulator.experiments.holdout import Split, split
 from queuetune.simulator.kernels.memory import NO_EFFORT_LIMIT
 from queuetune.simulator.kernels.rules import Policy
 from queuetune.simulator.model.config import Config, ConfigFile
+from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
@@ -34,6 +36,8 @@ class Simulation(Evaluation):
     jobs: int
     holdout: dict[str, float] | None
     holdout_verdict: Verdict | None
+    trust: Trust | None = None
+    """How well the site, or with none this baseline, reproduces the recorded waits."""
     simulation_seconds: float
     """The run and its predictions, without loading, compiling or the fair-share run."""
     notices: list[str]
@@ -46,15 +50,27 @@ class Simulation(Evaluation):
 
     def write_jobs(self, file: TextIO) -> None:
         """A CSV row for each measured job, on the trace's clock."""
-        header = ("job_id", "queue", "submit", "start", "finish", "predicted_finish")
+        header = (
+            "job_id",
+            "queue",
+            "submit",
+            "start",
+            "finish",
+            "predicted_finish",
+            "user",
+            "gpus",
+        )
         rows: list[tuple[object, ...]] = []
         for run in self._runs:
             names, jobs = run.queue_names, run.scored
             times = (run.workload.submit_time, run.start, run.finish, run.predicted_finish)
+            widths = (int(gpus) if gpus.is_integer() else gpus for gpus in run.workload.gpus[jobs])
             rows += zip(
                 run.workload.job_id[jobs],
                 (names[queue] for queue in run.queue[jobs]),
                 *(column[jobs].tolist() for column in times),
+                run.workload.user[jobs],
+                widths,
                 strict=True,
             )
         write_csv(file, header, rows)
@@ -162,8 +178,17 @@ def _simulate(
         jobs=len(parts.whole),
         holdout=held_out.metrics if held_out else None,
         holdout_verdict=held_out.verdict if held_out else None,
+        trust=_trust(simulators[-1], runs[-1]),
         simulation_seconds=sum(run.seconds for run in runs),
         notices=[*parts.notices, *policy_notices(name, policy, parts.search, runs[0])],
     )
     simulation._runs = runs
     return simulation
+
+
+def _trust(simulator: Simulator, run: Run) -> Trust | None:
+    """A configuration never ran on the real cluster, so it is not held against the record."""
+    site = simulator.settings.site
+    if site and run.policy != TODAY:
+        run = simulator.run(TODAY, predict=False)
+    return trust_in(run, site) if isinstance(run.policy, str) else None

@@ -118,11 +118,15 @@ def mean_ratio(simulated: Floats, recorded: Floats) -> float | None:
 
 
 def rank_correlation(simulated: Floats, recorded: Floats) -> float | None:
-    from scipy.stats import spearmanr
-
     if np.ptp(simulated) == 0 or np.ptp(recorded) == 0:
         return None
-    return float(spearmanr(simulated, recorded).statistic)
+    return float(np.corrcoef(_ranks(simulated), _ranks(recorded))[0, 1])
+
+
+def _ranks(values: Floats) -> Floats:
+    """Ties share their mean rank. Importing scipy.stats would take longer than most runs."""
+    _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray(np.cumsum(counts) - (counts - 1) / 2)[level]
 
 
 def _grade(error: float, ratio: float | None, error_if_nobody_waits: float) -> Grade:

@@ -2,8 +2,10 @@
 
 from queuetune.base.value import Value
 from queuetune.simulator.analysis.evaluation import Evaluation
+from queuetune.simulator.analysis.trust import Trust
 from queuetune.simulator.model.names import Factor
 from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.site import Site
 
 
 class SweepStep(Value):
@@ -42,7 +44,8 @@ class WaitCheck(Value):
     recorded: Waits
     simulated: dict[str, Waits]
     closest: str
-    """The policy whose percentiles lie nearest to the recorded ones, on a log scale."""
+    """Today's policy on a site. With none, the baseline whose percentiles lie nearest to the
+    recorded ones, which may still be far: `trust` says how far."""
 
 
 class Comparison(Value):
@@ -56,4 +59,7 @@ class Comparison(Value):
     winner: str | None
     sweeps: list[Sweep]
     waits: WaitCheck | None
+    trust: Trust
+    other_sites: dict[str, Site]
+    """The sites that are compared with that of `settings`, by their names in `results`."""
     notices: list[str]

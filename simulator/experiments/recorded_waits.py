@@ -1,6 +1,6 @@
 """How the simulated waits compare with those that the real scheduler gave."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -14,8 +14,10 @@ from queuetune.simulator.model.workload import Workload
 _NEGLIGIBLE_SECONDS = 60
 
 
-def check_waits(workload: Workload, runs: Mapping[str, Run]) -> WaitCheck | None:
-    """None if the trace records no start times."""
+def check_waits(
+    workload: Workload, runs: Mapping[str, Run], plausible: Sequence[str]
+) -> WaitCheck | None:
+    """None if the trace records no start times. Only a `plausible` policy can be the closest."""
     known = np.isfinite(workload.recorded_start)
     starts = {name: run.start for name, run in runs.items() if np.isfinite(run.start).all()}
     if not known.any() or not starts:
@@ -44,5 +46,5 @@ def check_waits(workload: Workload, runs: Mapping[str, Run]) -> WaitCheck | None
         jobs=int(known.sum()),
         recorded=recorded,
         simulated=simulated,
-        closest=min(simulated, key=distance),
+        closest=min([name for name in plausible if name in simulated] or simulated, key=distance),
     )

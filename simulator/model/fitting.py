@@ -1,29 +1,53 @@
 """Making a workload fit the cluster that it is simulated on."""
 
+import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from queuetune.base.arrays import Flags, Floats
 from queuetune.base.errors import InputError
 from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.site_rules import job_rules, placements, usable_groups
 from queuetune.simulator.model.workload import Workload
 
 
+class _Request(NamedTuple):
+    user: str
+    account: str
+    qos: str
+    partition: str
+    gpu_type: str
+    gpus: float
+    nodes: float
+    """0 if the job does not say."""
+
+
 def fit(workload: Workload, settings: Settings) -> tuple[Workload, list[str]]:
-    """Deal with rigid jobs wider than the cluster, and say what was done."""
+    """Deal with gang jobs that could never start, and say what was done."""
+    if settings.site:
+        return _fit_site(workload, settings, settings.site)
+    fitted, notices = _fit_pool(workload, settings)
+    return fitted, [*notices, *_pooling_notices(fitted)]
+
+
+def never_admitted(workload: Workload, site: Site) -> Flags:
+    """The jobs that the site's nodes or caps would keep waiting for ever."""
+    requests = _requests(workload)
+    refused = {request: bool(_obstacle(site, request)) for request in set(requests)}
+    return np.array([refused[request] for request in requests])
+
+
+def _fit_pool(workload: Workload, settings: Settings) -> tuple[Workload, list[str]]:
     wide = workload.gpus > settings.gpus
     if settings.mode == "elastic" or not wide.any():
         return workload, []
-    count, widest = int(wide.sum()), int(np.argmax(workload.gpus))
-    jobs = f"{count:,} job{'s' if count > 1 else ''} wider than the cluster"
+    widest = int(np.argmax(workload.gpus))
+    jobs = f"{_count(wide)} wider than the cluster"
     if settings.too_wide == "clip":
-        gpus = np.minimum(workload.gpus, settings.gpus)
-        speedup = workload.speedups.at(workload.model, gpus)
-        duration = np.where(wide, workload.work / speedup, workload.duration)
-        limit = np.where(
-            wide, workload.time_limit * duration / workload.duration, workload.time_limit
-        )
-        clipped = replace(workload, gpus=gpus, duration=duration, time_limit=limit)
+        clipped = _narrowed(workload, np.minimum(workload.gpus, settings.gpus))
         return clipped, [f"Clipped {jobs} to {settings.gpus} GPUs; the same work takes longer."]
     if settings.too_wide == "drop" and not wide.all():
         return workload.take(~wide), [f"Dropped {jobs}."]
@@ -33,3 +57,93 @@ def fit(workload: Workload, settings: Settings) -> tuple[Workload, list[str]]:
         f"has {settings.gpus}, so it could never start ({jobs} in all). "
         f"Raise --gpus, or use {remedy}."
     )
+
+
+def _pooling_notices(workload: Workload) -> list[str]:
+    columns = {"GPU types": workload.gpu_type, "partitions": workload.partition}
+    counts = {what: len(set(column) - {""}) for what, column in columns.items()}
+    if not (pooled := [f"{count:,} {what}" for what, count in counts.items() if count > 1]):
+        return []
+    return [
+        f"The history has {' and '.join(pooled)}, which are simulated as one pool. "
+        "Keep them apart with --site, or choose one with --gpu-type or --partition."
+    ]
+
+
+def _fit_site(workload: Workload, settings: Settings, site: Site) -> tuple[Workload, list[str]]:
+    refused = never_admitted(workload, site)
+    if not refused.any():
+        return workload, []
+    jobs = f"{_count(refused)} that no node or cap of the site admits"
+    if settings.too_wide == "drop" and not refused.all():
+        return workload.take(~refused), [f"Dropped {jobs}."]
+    requests, rows = _requests(workload), np.flatnonzero(refused)
+    widths = {request: _widest(site, request) for request in {requests[row] for row in rows}}
+    hopeless = [row for row in rows if not widths[requests[row]]]
+    if settings.too_wide == "clip" and not hopeless:
+        gpus = workload.gpus.copy()
+        gpus[rows] = [widths[requests[row]] for row in rows]
+        clipped = replace(
+            _narrowed(workload, gpus), nodes=np.where(refused, np.nan, workload.nodes)
+        )
+        return clipped, [f"Clipped {jobs} to what it does; the same work takes longer."]
+    row = hopeless[0] if hopeless else rows[0]
+    choices = [
+        name for name, helps in (("drop", not refused.all()), ("clip", not hopeless)) if helps
+    ]
+    remedy = " or ".join(f"--too-wide {name}" for name in choices)
+    raise InputError(
+        f"Job {workload.job_id[row]!r} could never start: {_obstacle(site, requests[row])} "
+        f"({jobs}, in all). Edit the site{f', or use {remedy}' if remedy else ''}."
+    )
+
+
+def _requests(jobs: Workload) -> list[_Request]:
+    texts = (jobs.user, jobs.account, jobs.qos, jobs.partition, jobs.gpu_type)
+    numbers = (jobs.gpus.tolist(), np.nan_to_num(jobs.nodes).tolist())
+    return list(map(_Request._make, zip(*texts, *numbers, strict=True)))
+
+
+def _obstacle(site: Site, job: _Request) -> str | None:
+    rules = job_rules(site, job.user, job.account, job.qos, job.partition)
+    if job.gpus > rules.most_gpus:
+        return f"it needs {job.gpus:g} GPUs, but its caps allow {rules.most_gpus:g}"
+    if not usable_groups(site, rules.partition, ""):
+        return f"no node is in its partition, {rules.partition!r}"
+    if not usable_groups(site, rules.partition, job.gpu_type):
+        return f"no node that it may use has its GPU type, {job.gpu_type!r}"
+    if not placements(site, rules.partition, job.gpu_type, job.gpus, job.nodes or math.nan):
+        spread = (
+            f" on {job.nodes:g} node{'s' * (job.nodes > 1)}" if job.nodes and site.nodes else ""
+        )
+        return f"it needs {job.gpus:g} GPUs{spread}, which is more than it can get of one type"
+    return None
+
+
+def _widest(site: Site, job: _Request) -> float:
+    """The most GPUs, up to its own, that the job could have on any number of nodes. 0 if none."""
+    free = job._replace(nodes=0)
+    if not _obstacle(site, free):
+        return job.gpus
+    admitted, refused = 0, math.ceil(job.gpus)
+    while refused - admitted > 1:
+        middle = (admitted + refused) // 2
+        if _obstacle(site, free._replace(gpus=middle)):
+            refused = middle
+        else:
+            admitted = middle
+    return admitted
+
+
+def _narrowed(workload: Workload, gpus: Floats) -> Workload:
+    speedup = workload.speedups.at(workload.model, gpus)
+    narrowed = gpus < workload.gpus
+    duration = np.where(narrowed, workload.work / speedup, workload.duration)
+    limit = np.where(
+        narrowed, workload.time_limit * duration / workload.duration, workload.time_limit
+    )
+    return replace(workload, gpus=gpus, duration=duration, time_limit=limit)
+
+
+def _count(jobs: Flags) -> str:
+    return f"{jobs.sum():,} job{'s' if jobs.sum() > 1 else ''}"

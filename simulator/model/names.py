@@ -15,6 +15,8 @@ Target = Literal["volcano", "kueue", "slurm"]
 ExportFormat = Literal["json", "volcano", "kueue", "slurm"]
 SlurmMapping = Literal["priority", "caps", "priority-caps"]
 
+FIT = "fit"
+"""Stands for a site that is fitted to the history on the way."""
 TODAY = "today"
 """The baseline that follows a site's own rules."""
 

@@ -54,14 +54,15 @@ class Settings(Value):
     @model_validator(mode="before")
     @classmethod
     def _size_from_site(cls, data: Any) -> Any:
-        if isinstance(data, dict) and data.get("site") is not None and data.get("gpus") is None:
+        has_site = isinstance(data, dict) and isinstance(data.get("site"), dict | Site)
+        if has_site and data.get("gpus") is None:
             site = Site.parse(data["site"])
             return {**data, "site": site, "gpus": site.total_gpus}
         return data
 
     @model_validator(mode="after")
     def _check_site(self) -> Self:
-        if self.site is None:
+        if not isinstance(self.site, Site):
             return self
         if self.gpus != self.site.total_gpus:
             raise ValueError(

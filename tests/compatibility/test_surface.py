@@ -52,14 +52,22 @@ def choices(hint):
     return [choice for part in get_args(hint) for choice in choices(part)]
 
 
+def commands(app, prefix=""):
+    """Each command's full name, its parsed form and its annotations."""
+    parsed = typer.main.get_command(app).commands
+    for command in app.registered_commands:
+        yield prefix + command.name, parsed[command.name], command.callback.__annotations__
+    for group in app.registered_groups:
+        yield from commands(group.typer_instance, f"{group.name} ")
+
+
 def command_line():
-    lines, app = [], build_app()
-    hints = {command.name: command.callback.__annotations__ for command in app.registered_commands}
-    for name, command in typer.main.get_command(app).commands.items():
+    lines = []
+    for name, command, hints in commands(build_app()):
         lines.append(name)
         for option in command.params:
             words = [name, "/".join([*option.opts, *option.secondary_opts])]
-            if allowed := choices(hints[name][option.name]):
+            if allowed := choices(hints[option.name]):
                 words.append("|".join(allowed))
             if option.required:
                 words.append("(required)")

@@ -1,5 +1,7 @@
 """`compare`."""
 
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, cast, get_args
 
@@ -11,7 +13,7 @@ from queuetune.cli.options.common import AsJson, DatabaseUrl, SettingsOptions
 from queuetune.cli.options.policies import load_config, simulating
 from queuetune.cli.options.traces import TraceArgument, TraceOptions
 from queuetune.cli.render.output import notify, print_json, print_table, say
-from queuetune.simulator.model.names import BASELINES, Factor
+from queuetune.simulator.model.names import BASELINES, FIT, TODAY, Factor
 
 if TYPE_CHECKING:
     from queuetune.simulator.analysis.evaluation import Evaluation
@@ -49,19 +51,33 @@ def compare(
     db: DatabaseUrl = None,
     as_json: AsJson = False,
 ) -> None:
-    """Set policies side by side, and ask what if."""
+    """Set policies side by side, and ask what if.
+
+    Repeat --site to see what other caps, weights or nodes would do. The first is today's.
+    """
+    from queuetune.traces import read_site
     from queuetune.usecases.compare import compare as run_all
 
-    cluster, sweeps = settings.settings(), _read_sweeps(sweep or [])
+    sweeps, (own_site, others) = _read_sweeps(sweep or []), _split_sites(settings.site or [])
+    site_stems = [Path(source).stem for source in others]
+    sites = {_short_name(source, site_stems): read_site(source) for source in others}
     today: Policy | None = current
-    if current and not any(current in names for names in BASELINES.values()):
+    if current and not _is_baseline(current):
         today = load_config(current, db)
     stems = [Path(source).stem for source in config or []]
     configs = {_config_name(source, stems): load_config(source, db) for source in config or []}
-    jobs = reading.read(trace)
+    history = cache(lambda: reading.read(trace))
+    cluster, jobs = replace(settings, site=own_site).settings(history), history()
     with simulating():
         result = run_all(
-            jobs, cluster, configs, baselines=policy, current=today, metric=metric, sweeps=sweeps
+            jobs,
+            cluster,
+            configs,
+            baselines=policy,
+            current=today,
+            metric=metric,
+            sweeps=sweeps,
+            sites=sites,
         )
     if as_json:
         print_json(result.model_dump(mode="json"))
@@ -78,8 +94,22 @@ def _config_name(source: str, stems: list[str]) -> str:
     if source.isdigit():
         return f"config {source}"
     stem = Path(source).stem
-    taken = stem == "current" or any(stem in names for names in BASELINES.values())
-    return source if taken or stems.count(stem) > 1 else stem
+    return source if stem == "current" or _is_baseline(stem) else _short_name(source, stems)
+
+
+def _short_name(source: str, stems: list[str]) -> str:
+    stem = Path(source).stem
+    return source if stems.count(stem) > 1 else stem
+
+
+def _is_baseline(name: str) -> bool:
+    return name == TODAY or any(name in names for names in BASELINES.values())
+
+
+def _split_sites(sources: list[str]) -> tuple[list[str] | None, list[str]]:
+    if FIT in sources[1:]:
+        raise InputError("--site fit stands for today's cluster, so give it before other sites.")
+    return sources[:1] or None, sources[1:]
 
 
 def _read_sweeps(texts: list[str]) -> dict[Factor, list[float] | None]:
@@ -122,7 +152,8 @@ def _show(result: "Comparison") -> None:
     for sweep in result.sweeps:
         _show_sweep(sweep, result.metric)
     if result.waits:
-        _show_waits(result.waits)
+        _show_waits(result.waits, result.trust.policy)
+    say(f"\n{result.trust.summary}")
 
 
 def _cell(figures: "Evaluation", name: str) -> str:
@@ -153,7 +184,7 @@ def _show_sweep(sweep: "Sweep", metric: str) -> None:
     print_table(["policy", *(f"{step.value:g}" for step in sweep.steps)], rows)
 
 
-def _show_waits(check: "WaitCheck") -> None:
+def _show_waits(check: "WaitCheck", policy: str | None) -> None:
     from queuetune.simulator.wording import format_duration
 
     say(f"\nWaits of the {check.jobs:,} jobs whose real start is known")
@@ -162,6 +193,6 @@ def _show_waits(check: "WaitCheck") -> None:
         (
             [name, *map(format_duration, [x.mean, *(x.percentiles[p] for p in (50, 90, 99))])]
             for name, x in [("recorded", check.recorded), *check.simulated.items()]
+            if name in ("recorded", policy)
         ),
     )
-    say(f"\nThe recorded waits are most like those of {check.closest}.")

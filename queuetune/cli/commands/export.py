@@ -63,7 +63,7 @@ def export(
         str, Argument(metavar="CONFIG", help="A stored configuration's id, or a file with --gpus.")
     ],
     to: Annotated[ExportFormat, Option(help="The format.")],
-    site: SiteOptions,
+    flags: SiteOptions,
     settings: SettingsOptions,
     reading: TraceOptions,
     out: Annotated[
@@ -79,7 +79,7 @@ def export(
     from queuetune.simulator.loading import ensure_compiled
     from queuetune.usecases import export as exporting
 
-    options = site.options()
+    options = flags.options()
     if trace or (config.isdigit() and to != "json"):
         ensure_compiled(notify)
     if config.isascii() and config.isdigit():
@@ -95,9 +95,11 @@ def export(
         from queuetune.traces import read_config
 
         workload = reading.read(trace).workload if trace else None
-        result = exporting.export(
-            read_config(config), to, settings.settings(), workload, options, name=Path(config).name
+        chosen, cluster = (
+            read_config(config),
+            settings.settings(None if workload is None else lambda: workload),
         )
+        result = exporting.export(chosen, to, cluster, workload, options, name=Path(config).name)
     paths = exporting.write_export(result, out) if out else []
     if as_json:
         print_json(result.model_dump(mode="json"))

@@ -1,6 +1,7 @@
 """`optimize` and `resume`."""
 
 import time
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -39,10 +40,14 @@ def optimize(
     from queuetune.storage.records import MAX_NAME
     from queuetune.usecases.searching.optimize import optimize as run
 
-    cluster, options = settings.settings(), search.options()
+    history, options = cache(lambda: reading.read(trace)), search.options()
+    began = time.monotonic()
+    cluster = settings.settings(history)
+    # Fitting a site is no part of the search's time.
+    started += time.monotonic() - began
     database = Database(db)
     with watching() as observer:
-        jobs = reading.read(trace)
+        jobs = history()
         front = run(
             database,
             jobs,

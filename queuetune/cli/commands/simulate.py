@@ -1,5 +1,6 @@
 """`simulate`."""
 
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from queuetune.usecases.simulate import Simulation
 
 _POLICY_HELP = " ".join(f"{mode.title()}: {', '.join(x)}." for mode, x in BASELINES.items())
+_POLICY_HELP += " On a site: today, fcfs, easy."
 
 
 def simulate(
@@ -63,7 +65,8 @@ def simulate(
     elif trace is None:
         raise InputError("Give a trace and --gpus N, or --study ID.")
     else:
-        cluster, jobs = settings.settings(), reading.read(trace)
+        history = cache(lambda: reading.read(trace))
+        cluster, jobs = settings.settings(history), history()
         with simulating():
             result = running.simulate(
                 jobs, cluster, chosen, metrics=metric or (), predict_all=predict_all
@@ -78,6 +81,10 @@ def simulate(
 
 
 def _require_settings_of(study: int, stored: "Settings", settings: SettingsOptions) -> None:
+    if settings.site:
+        raise InputError(
+            f"Study {study} keeps its own cluster. Leave out --site, or give a trace instead."
+        )
     for name, value in settings.given().items():
         if value != getattr(stored, name):
             raise InputError(
@@ -98,6 +105,8 @@ def _show(result: "Simulation") -> None:
     _show_part("Searched jobs" if result.holdout else "", result.metrics, result.verdict.message)
     if result.holdout and result.holdout_verdict:
         _show_part("Held-out jobs", result.holdout, result.holdout_verdict.message)
+    if result.trust and (result.settings.site or result.trust.verdict != "unknown"):
+        say(f"\n{result.trust.summary}")
 
 
 def _show_part(title: str, metrics: dict[str, float], verdict: str) -> None:

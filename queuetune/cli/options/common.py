@@ -1,16 +1,21 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from queuetune.base.errors import InputError
-from queuetune.simulator.model.names import Estimates, Mode, NoiseModel, Target, TooWide
+from queuetune.cli.render.output import notify
+from queuetune.simulator.model.names import FIT, Estimates, Mode, NoiseModel, Target, TooWide
 
 if TYPE_CHECKING:
     from queuetune.simulator.model.settings import Settings
+    from queuetune.simulator.model.workload import Workload
+    from queuetune.traces import Trace
 
+FITTING = "Fitting a site to the recorded starts. This takes up to a minute."
 AsJson = Annotated[bool, Option("--json", help="Write only JSON to standard output.")]
 DatabaseUrl = Annotated[
     str | None,
@@ -28,6 +33,14 @@ class SettingsOptions:
     """The fields of Settings. Their defaults live there."""
 
     gpus: Annotated[int | None, Option(help="The size of the cluster.")] = None
+    site: Annotated[
+        list[str] | None,
+        Option(
+            metavar="FILE|fit",
+            help="The cluster as it runs today: a site file, or fit one to the history. "
+            "[default: one pool]",
+        ),
+    ] = None
     mode: Annotated[
         Mode | None, Option(help="[default: elastic with speed-up curves, else gang]")
     ] = None
@@ -54,7 +67,7 @@ class SettingsOptions:
     ] = None
     lease: Annotated[float | None, Option(help="Seconds in a themis lease. [default: 600]")] = None
     too_wide: Annotated[
-        TooWide | None, Option(help="For a rigid job wider than the cluster. [default: error]")
+        TooWide | None, Option(help="For a gang job that could never start. [default: error]")
     ] = None
     target: Annotated[
         Target | None, Option(help="Simulate this scheduler's rules. [default: ideal WFQ]")
@@ -63,11 +76,42 @@ class SettingsOptions:
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
 
-    def settings(self) -> "Settings":
+    def settings(self, history: "Callable[[], Workload | Trace] | None" = None) -> "Settings":
+        """`history` is called only for --site fit."""
         from queuetune.simulator.model.settings import Settings
 
-        if self.gpus is None:
-            raise InputError(
-                "Give the size of the cluster with --gpus N. `queuetune inspect` suggests one."
-            )
-        return Settings.parse(self.given())
+        given = self.given()
+        if not self.site:
+            if self.gpus is None:
+                raise InputError(
+                    "Give the size of the cluster with --gpus N, or a site with --site. "
+                    "`queuetune inspect` suggests a size."
+                )
+            return Settings.parse(given)
+        if len(self.site) > 1:
+            raise InputError("Give --site once. Only `compare` takes several.")
+        if self.site != [FIT]:
+            from queuetune.traces import read_site
+
+            return Settings.parse(given | {"site": read_site(self.site[0])})
+        if history is None:
+            raise InputError("--site fit needs a history. Give one, or give a site file.")
+        return _fitted(given, history)
+
+
+def _fitted(given: dict[str, Any], history: "Callable[[], Workload | Trace]") -> "Settings":
+    from queuetune.simulator.loading import ensure_compiled
+    from queuetune.simulator.site_wording import describe_site
+    from queuetune.usecases.sites import settings_for
+
+    def announced() -> "Workload | Trace":
+        jobs = history()
+        ensure_compiled(notify)
+        notify(FITTING)
+        return jobs
+
+    settings = settings_for(given | {"site": FIT}, announced)
+    assert settings.site
+    for sentence in describe_site(settings.site):
+        notify(f"  {sentence}")
+    return settings

@@ -1,0 +1,1 @@
+"""Fitting a site to a history with recorded starts."""

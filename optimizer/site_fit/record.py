@@ -1,0 +1,38 @@
+"""What really ran when, according to a history."""
+
+import numpy as np
+
+from queuetune.base.arrays import Floats, Ints
+from queuetune.simulator.model.workload import Workload
+
+PROMPT_SECONDS = 60.0
+"""A scheduler starts a job within this long of whatever let it start."""
+# Times are rounded, so a job may seem to start just before the one that made room for it ends.
+_ROUNDING_SECONDS = 2.0
+
+
+class Record:
+    """The recorded schedule of jobs that all have a start."""
+
+    def __init__(self, jobs: Workload) -> None:
+        self.jobs = jobs
+        self.start: Floats = np.maximum(jobs.recorded_start, jobs.submit_time)
+        self.end: Floats = (
+            self.start + jobs.duration - np.minimum(jobs.duration / 2, _ROUNDING_SECONDS)
+        )
+        self.wait: Floats = self.start - jobs.submit_time
+
+    def running(self, times: Floats, amount: Floats, rows: Ints | slice = slice(None)) -> Floats:
+        """The sum of `amount` over those of `rows` that run at each of `times`."""
+
+        def passed(events: Floats) -> Floats:
+            order = np.argsort(events)
+            sums = np.concatenate([[0], np.cumsum(amount[rows][order])])
+            return sums[np.searchsorted(events[order], times, "right")]
+
+        return np.round(passed(self.start[rows]) - passed(self.end[rows]), 6)
+
+    def latest_end(self, times: Floats, rows: Ints | slice = slice(None)) -> Floats:
+        """When the last of `rows` ended, by each of `times`."""
+        ends = np.sort(self.end[rows])
+        return np.concatenate([[-np.inf], ends])[np.searchsorted(ends, times, "right")]

@@ -1,0 +1,118 @@
+"""Getting a site: fitted to a history, read from a scheduler's dumps, or from its own file."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from queuetune.base.errors import InputError
+from queuetune.base.files import write_text
+from queuetune.base.value import Value
+from queuetune.optimizer.site_fit import fit
+from queuetune.simulator.analysis.trust import Trust, check_trust
+from queuetune.simulator.model.names import FIT, Target
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.site import Fitted, Site
+from queuetune.simulator.model.workload import Workload
+from queuetune.simulator.site_wording import describe_site
+from queuetune.traces import Trace, workload_of
+from queuetune.traces.files.content import Source
+from queuetune.traces.sites.site_file import site_text
+from queuetune.traces.sites.slurm import read_slurm
+from queuetune.traces.sites.slurm_dumps import DUMP
+
+_READERS = {"slurm": (read_slurm, DUMP)}
+"""Each with the one command that makes its dumps."""
+
+
+class SiteReport(Value):
+    """A site, and what is known about it."""
+
+    site: Site
+    description: list[str]
+    """Its rules in plain words."""
+    not_modelled: list[str]
+    """The scheduler's settings that bear on waits and that the site leaves out."""
+    trust: Trust | None
+    """How well it reproduces a history, if there is one."""
+    file: str
+    """The text of its site file."""
+
+
+def fit_site(
+    workload: Workload | Trace, gpus: int | None = None, *, until: float | str | None = None
+) -> SiteReport:
+    """Fit a site to the jobs submitted before `until`, and check it on the later ones.
+
+    `until` is a date or a second of the trace's clock; by default it halves the jobs.
+    Left out, `gpus` is found from the record too.
+    """
+    jobs = workload_of(workload)
+    if gpus is not None:
+        Settings.parse({"gpus": gpus})
+    split = None if until is None else Fitted.parse({"until": until}).until
+    return check_site(fit.fit_site(jobs, gpus, until=split), jobs)
+
+
+def read_scheduler(scheduler: Target, sources: Sequence[Source]) -> SiteReport:
+    """Read a site from a scheduler's own dumps. A folder stands for the files in it."""
+    if scheduler not in _READERS:
+        raise InputError(f"Cannot read {scheduler!r}. Choose from {', '.join(_READERS)}.")
+    if isinstance(sources, str | Path):
+        sources = [sources]
+    read, command = _READERS[scheduler]
+    if not sources:
+        raise InputError(f"Give the scheduler's dumps. This makes them: {command}")
+    reading = read([file for source in sources for file in _files(source)])
+    return _report(reading.site, None, list(reading.not_modelled))
+
+
+def check_site(site: Site, workload: Workload | Trace | None = None) -> SiteReport:
+    """Describe a site and, given a history, say how far to trust it on the jobs that it admits."""
+    if workload is None:
+        return _report(site, None, [])
+    settings = Settings(gpus=site.total_gpus, site=site, too_wide="drop", predict_on="exact")
+    return _report(site, check_trust(workload_of(workload), settings), [])
+
+
+def write_site(site: Site, path: Path | str) -> None:
+    write_text(path, site_text(site))
+
+
+def settings_for(given: Mapping[str, Any], history: Callable[[], Workload | Trace]) -> Settings:
+    """Settings from their fields, where `site` may be "fit". Only then is `history` called."""
+    if given.get("site") != FIT:
+        return Settings.parse(given)
+    _check_fittable(given)
+    site = fit.fit_site(workload_of(history()), given.get("gpus"))
+    return Settings.parse({**given, "site": site})
+
+
+def _check_fittable(given: Mapping[str, Any]) -> None:
+    """Refuse bad settings before the time that a fit takes is spent."""
+    if given.get("target") not in (None, "slurm"):
+        raise InputError(
+            f"A fitted site follows Slurm's rules, not {str(given['target']).title()}'s. "
+            f"Leave out --target, or make a site file with `site read {given['target']}`."
+        )
+    pool = Settings.parse({"gpus": 1, **given, "site": None})
+    pool.replace(site=Site(gpus=pool.gpus))
+
+
+def _files(source: Source) -> list[Source]:
+    if not isinstance(source, str | Path) or not Path(source).is_dir():
+        return [source]
+    files = [x for x in sorted(Path(source).iterdir()) if x.is_file() and x.name[0] != "."]
+    if not files:
+        raise InputError(f"The folder {source} holds no files. Give the scheduler's dumps.")
+    return list(files)
+
+
+def _report(site: Site, trust: Trust | None, not_modelled: list[str]) -> SiteReport:
+    notes = [f"Not modelled: {sentence}" for sentence in not_modelled]
+    return SiteReport(
+        site=site,
+        description=describe_site(site),
+        not_modelled=not_modelled,
+        trust=trust,
+        file=site_text(site, notes),
+    )

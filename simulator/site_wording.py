@@ -1,0 +1,119 @@
+"""A site in plain words."""
+
+from collections.abc import Iterator
+
+from queuetune.simulator.model.site import ROOT, BackfillRules, Cap, NodeGroup, Priority, Site
+from queuetune.simulator.wording import format_duration, format_percent
+
+_MOST_OF_A_KIND = 6
+
+
+def describe_site(site: Site) -> list[str]:
+    """One sentence for each rule, such as `Each user runs at most 8 jobs at once.`"""
+    sentences = [_describe_size(site)]
+    if site.scheduler == "slurm":
+        sentences += _few(list(_describe_caps(site)), "caps") or ["No user or account has a cap."]
+        sentences += [*_describe_order(site), _describe_backfill(site.backfill)]
+    if site.outages:
+        lost = format_duration(sum(outage.until - outage.start for outage in site.outages))
+        sentences.append(
+            f"No job starts during {_count(len(site.outages), 'outage')}, {lost} in all."
+        )
+    return sentences
+
+
+def _describe_size(site: Site) -> str:
+    if not site.nodes:
+        return f"{_count(site.total_gpus, 'GPU')} in one pool."
+    groups = [_describe_nodes(group) for group in site.nodes[:_MOST_OF_A_KIND]]
+    if more := sum(group.count for group in site.nodes[_MOST_OF_A_KIND:]):
+        groups.append(f"and {_count(more, 'more node')}")
+    return f"{_count(site.total_gpus, 'GPU')}: {'; '.join(groups)}."
+
+
+def _describe_nodes(group: NodeGroup) -> str:
+    gpus = _count(group.gpus, f"{group.type} GPU" if group.type else "GPU")
+    partitions = f" in {', '.join(group.partitions)}" if group.partitions else ""
+    return f"{_count(group.count, 'node')} of {gpus}{partitions}"
+
+
+def _describe_caps(site: Site) -> Iterator[str]:
+    limits = site.limits
+    caps: list[tuple[str, Cap, str]] = [("Each user", limits.user, "")]
+    caps += [(f"User {name}", cap, "") for name, cap in limits.users.items()]
+    caps += [(f"Account {name}", cap, "") for name, cap in limits.accounts.items()]
+    for name, qos in site.qos.items():
+        homes = [home for home, partition in site.partitions.items() if partition.qos == name]
+        where = f"partition {', '.join(homes)}" if homes else f"QOS {name}"
+        caps += [(where[0].upper() + where[1:], qos.total, "")]
+        caps += [
+            ("Each user", qos.user, f" in {where}"),
+            ("Each account", qos.account, f" in {where}"),
+        ]
+    members: dict[Cap, list[tuple[str, str]]] = {}
+    for name, account in site.accounts.items():
+        for user, member in account.users.items():
+            members.setdefault(Cap(jobs=member.jobs, gpus=member.gpus), []).append((user, name))
+    for cap, ((user, name), *others) in members.items():
+        if others:
+            caps.append((f"Each of {len(others) + 1:,} users", cap, " in their account"))
+        else:
+            caps.append((f"User {user}", cap, f" in account {name}"))
+    for who, cap, where in caps:
+        amounts = [(cap.jobs, "job"), (cap.gpus, "GPU")]
+        if most := [_count(amount, noun) for amount, noun in amounts if amount is not None]:
+            yield f"{who} runs at most {' and '.join(most)} at once{where}."
+    for name, qos in site.qos.items():
+        if qos.job_gpus is not None:
+            yield f"A job in QOS {name} has at most {_count(qos.job_gpus, 'GPU')}."
+
+
+def _describe_order(site: Site) -> Iterator[str]:
+    if len({partition.tier for partition in site.partitions.values()}) > 1:
+        yield "Jobs of a partition with a higher tier go first."
+    factors = sorted(_factors(site.priority), key=lambda factor: -factor[0])
+    total = sum(weight for weight, _ in factors)
+    if total == site.priority.age:
+        yield "Jobs go in order of arrival."
+        return
+    parts = [f"{format_percent(weight / total)} {what}" for weight, what in factors if weight]
+    yield f"Priority is {', '.join(parts)}."
+    if site.priority.fair_share and (accounts := len(site.accounts.keys() - {ROOT})):
+        yield f"Fair-share goes by {_count(accounts, 'account')}, and then by user."
+
+
+def _factors(rule: Priority) -> list[tuple[float, str]]:
+    memory = f"halves in {format_duration(rule.half_life)}" if rule.half_life else "never fades"
+    return [
+        (rule.fair_share, f"fair-share (past use {memory})"),
+        (rule.age, f"time waited (up to {format_duration(rule.max_age)})"),
+        (rule.size, f"size ({'small' if rule.favor_small else 'large'} jobs first)"),
+        (rule.gpus, "GPU count"),
+        (rule.qos, "QOS"),
+        (rule.partition, "partition"),
+    ]
+
+
+def _describe_backfill(rules: BackfillRules) -> str:
+    if not rules.enabled:
+        return "No job starts ahead of one that is waiting for its nodes."
+    if rules.reservations == 0:
+        return "Any job that fits starts, even if that delays a blocked one."
+    protected = {"all": "any blocked job", 1: "the first blocked job"}.get(
+        rules.reservations, f"the first {rules.reservations} blocked jobs"
+    )
+    return (
+        f"A job may start out of turn unless that delays {protected} "
+        f"due to start within {format_duration(rules.window)}."
+    )
+
+
+def _few(sentences: list[str], what: str) -> list[str]:
+    more = len(sentences) - _MOST_OF_A_KIND
+    if more < 2:
+        return sentences
+    return [*sentences[:_MOST_OF_A_KIND], f"There are {more:,} more {what}."]
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

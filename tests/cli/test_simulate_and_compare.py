@@ -22,7 +22,8 @@ def test_simulate_writes_each_jobs_times_on_the_traces_clock(cli, five_jobs, tmp
     assert result.json["metrics"]["avg_jct"] == pytest.approx((10 + 13 + 2 + 31 + 3) / 5)
     assert result.json["simulation_seconds"] > 0
     rows = list(csv.DictReader(out.read_text().splitlines()))
-    assert list(rows[0]) == ["job_id", "queue", "submit", "start", "finish", "predicted_finish"]
+    times = ["submit", "start", "finish", "predicted_finish"]
+    assert list(rows[0]) == ["job_id", "queue", *times, "user", "gpus"]
     assert [float(row["finish"]) for row in rows] == [1010, 1014, 1004, 1034, 1007]
     assert rows[0]["job_id"] == "'=A"
 

@@ -10,6 +10,8 @@ from queuetune.simulator.model.speedups import Speedups
 from queuetune.traces.files.content import Content, Source, open_content
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats import FORMATS, KNOWN_KEYS
+from queuetune.traces.formats.format import Format
+from queuetune.traces.jobs.job_rows import JobRows
 from queuetune.traces.jobs.read_options import ReadOptions
 from queuetune.traces.jobs.selection import NoJobsError, select_jobs
 from queuetune.traces.jobs.trace import Trace
@@ -22,39 +24,58 @@ def read_trace(
 ) -> Trace:
     """Read a job history from a path, from `-` (standard input) or from an open binary file.
 
-    The format is found from the content. A file that cannot be used raises InputError.
+    The format is found from the content. A file that cannot be used raises InputError, whose
+    `header` lists the file's columns if it has any.
     """
-    options = options or ReadOptions()
-    log = ReadLog(noun="record")
+    options, log = options or ReadOptions(), ReadLog(noun="record")
+    try:
+        # Absurd numbers may overflow on their way to the check that refuses them.
+        with np.errstate(all="ignore"):
+            found, rows = _read(source, options, log)
+            return replace(select_jobs(rows, options, speedups, log), format=found.name)
+    except InputError as error:
+        if isinstance(error, NoJobsError):
+            usable = " A job needs a submit time, some GPU and a run time above zero."
+            error.args = (f"{error}{_advice(found) or usable}",)
+        error.header = log.header  # type: ignore[attr-defined]
+        raise
+
+
+def read_rows(source: Source, options: ReadOptions | None = None) -> JobRows:
+    """Every job that a history lists, whether or not it started, ended or held a GPU."""
+    with np.errstate(all="ignore"):
+        return _read(source, options or ReadOptions(), ReadLog(noun="record"))[1]
+
+
+def _read(source: Source, options: ReadOptions, log: ReadLog) -> tuple[Format, JobRows]:
     known = KNOWN_KEYS | {key(entry.column) for entry in options.mapped().values() if entry.column}
-    # Absurd numbers may overflow on their way to the check that refuses them.
-    with open_content(source, encoding=options.encoding) as content, np.errstate(all="ignore"):
+    with open_content(source, encoding=options.encoding) as content:
         document = Document(content, known, options.columns)
         found = next(candidate for candidate in FORMATS if candidate.recognises(document))
         if options.map and not found.has_columns:
             raise InputError(f"This is a {found.name} file, whose fields are fixed. Drop --map.")
-        advice = f" To export a usable file, run: {found.export}" if found.export else ""
-        if content.kind in ("text", "json") and _has_bad_bytes(content):
-            note = (
+        if _has_bad_bytes(content):
+            log.warn(
                 f"Some bytes are not {content.encoding}, and are read as \ufffd. If names look "
                 "wrong, name the file's encoding, as in --encoding cp1252."
             )
-            log.warn(note)
-            advice += f" {note}"
+        notes = "".join(f" {warning}" for warning in log.warnings)
         try:
-            records = found.read(document, options, log)
+            rows = found.read(document, options, log)
         except LimitError:
             raise
         except InputError as error:
-            raise InputError(f"{error}{advice}") from None
-        pa.default_memory_pool().release_unused()
-        try:
-            return replace(select_jobs(records, options, speedups, log), format=found.name)
-        except NoJobsError as error:
-            advice = advice or " A job needs a submit time, some GPU and a run time above zero."
-            raise InputError(f"{error}{advice}") from None
+            raise InputError(f"{error}{notes}{_advice(found)}") from None
+    pa.default_memory_pool().release_unused()
+    return found, rows
+
+
+def _advice(found: Format) -> str:
+    return f" To export a usable file, run: {found.export}" if found.export else ""
 
 
 def _has_bad_bytes(content: Content) -> bool:
+    if content.kind not in ("text", "json"):
+        return False
     with content.text() as text:
         return any("\ufffd" in block for block in iter(lambda: text.read(2**20), ""))

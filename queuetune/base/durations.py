@@ -17,6 +17,7 @@ _UNIT_WORDS = {
     604800.0: "w week weeks",
 }
 UNITS = {word: seconds for seconds, words in _UNIT_WORDS.items() for word in words.split()}
+UNIT_NAMES = {seconds: words.split()[-1] for seconds, words in _UNIT_WORDS.items()}
 
 _CLOCK = re.compile(r"(?:(\d+)(?:-|[.:](?=\d+:\d+:)| ?d(?:ays?)?,? ?))?(\d+(?::[0-5]?\d){0,2})")
 _PART = re.compile(rf"({NUMBER}) ?([a-zμ]+)\.?,? ?")

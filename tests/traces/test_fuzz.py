@@ -19,7 +19,9 @@ from queuetune.traces import read_config, read_speedups
 from tests.traces import test_curves_and_configs as side_files
 from tests.traces import test_kubernetes as kubernetes
 from tests.traces import test_other_formats as others
+from tests.traces import test_pbs as pbs
 from tests.traces import test_sacct as slurm
+from tests.traces import test_site_fields as site_fields
 from tests.traces.helpers import as_file, read
 from tests.traces.test_selection import TABLE
 from tests.traces.test_tables import SPELLINGS
@@ -68,6 +70,13 @@ TRACES = {
             "attempts": [{**ATTEMPT, "detail": [{"gpus": ["gpu0"]}]}],
         }
     ],
+    "site fields": site_fields.TABLE,
+    "pbs": pbs.entry("S") + pbs.entry(asked="select=2:ngpus=1") + pbs.entry(job="2[1].head"),
+    "qstat": pbs.qstat({"1.head": pbs.qstat_job(), "2.head": pbs.qstat_job("R")}),
+    "gang": kubernetes.listing(
+        *(kubernetes.owned(kubernetes.pod(name), "TFJob", "t") for name in "ab"),
+        kubernetes.workload(accumulatedPastExecutionTimeSeconds=9),
+    ),
     "kubernetes": kubernetes.listing(
         kubernetes.pod(owner="j"), kubernetes.job(), kubernetes.workload()
     ),

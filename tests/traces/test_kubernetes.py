@@ -150,3 +150,101 @@ def test_refusals_give_the_command(content, cause):
     message = refusal(content)
     assert cause in message
     assert "kubectl get" in message
+
+
+def owned(thing, kind, name, **labels):
+    thing["metadata"]["ownerReferences"] = [{"kind": kind, "name": name, "uid": f"{kind}-{name}"}]
+    thing["metadata"]["labels"] = labels
+    return thing
+
+
+def asking(**amounts):
+    return pod(containers=[{"resources": {"limits": amounts}}])
+
+
+@pytest.mark.parametrize(
+    ("amounts", "gpus", "gpu_type"),
+    [
+        ({"nvidia.com/A100-SXM4-80GB": 2}, 2, "a100-sxm4-80gb"),
+        ({"nvidia.com/TU104GL_Tesla_T4": 1, "nvidia.com/mlnx_h100_rdma": 8}, 1, "tu104gl_tesla_t4"),
+        ({"amd.com/mi300x": 4, "rdma/ib": 1}, 4, "mi300x"),
+        ({"nvidia.com/rtx4090": 1, "nvidia.com/gpumem": 8000}, 1, "rtx4090"),
+        ({"nvidia.com/gpu": 2, "nvidia.com/gpucores": 25}, 0.5, ""),
+        ({"koordinator.sh/gpu": 50}, 0.5, ""),
+    ],
+)
+def test_gpus_under_other_names(amounts, gpus, gpu_type):
+    trace = read(listing(asking(**amounts)))
+    assert (shapes(trace), trace.workload.gpu_type[0]) == ([(gpus, 600)], gpu_type)
+    assert trace.summary().warnings == ()
+
+
+@pytest.mark.parametrize("resource", ["google.com/tpu", "habana.ai/gaudi", "aliyun.com/gpu-mem"])
+def test_an_accelerator_that_is_left_out_is_warned_of_and_can_be_counted(resource):
+    content = listing(job(), asking(**{resource: 4}))
+    assert f"--gpu-resource '{resource}'" in notices(read(content))
+    assert shapes(read(content, gpu_resources=[resource])) == [(2, 900), (4, 600)]
+
+
+def test_a_fraction_in_a_template():
+    shared = job(parallelism=3, **template(0))
+    annotations = {"gpu-fraction": "0.25", "gpu-fraction-num-devices": "2"}
+    shared["spec"]["template"]["metadata"] = {"annotations": annotations}
+    assert shapes(read(listing(shared))) == [(1.5, 900)]
+
+
+def test_a_workload_covers_what_lies_levels_below_its_owner():
+    ray = [owned(pod(name), "RayCluster", "tune-raycluster-x7k2p") for name in "ab"]
+    assert shapes(read(listing(*ray, owned(workload(), "RayJob", "tune")))) == [(8, 660)]
+    between = owned(item("JobSet", "inner", {}, {}), "Wrapper", "outer")
+    between["metadata"]["uid"] = "JobSet-inner"
+    chain = [between, owned(job(), "JobSet", "inner"), pod(owner="j")]
+    assert shapes(read(listing(*chain, owned(workload(), "Wrapper", "outer")))) == [(8, 660)]
+    later = owned(job(), "JobSet", "tune")
+    later["metadata"]["creationTimestamp"] = at(50)
+    assert len(read(listing(later, owned(workload(), "TrainJob", "tune"))).workload) == 2
+
+
+def test_a_gang_is_one_job_for_each_time_that_it_ran():
+    again = {"startTime": at(20), "completionTime": at(30)}
+    jobs = [job("a"), job("b"), job("c", status=again)]
+    assert shapes(read(listing(*(owned(each, "JobSet", "s") for each in jobs)))) == [
+        (4, 900),
+        (2, 600),
+    ]
+    group = {"scheduling.x-k8s.io/pod-group": "g"}
+    assert shapes(read(listing(*(owned(pod(n), "Job", n, **group) for n in "ab")))) == [(4, 600)]
+    assert len(read(listing(*(owned(job(n), "CronJob", "c") for n in "ab"))).workload) == 2
+
+
+def test_a_workload_stopped_by_its_limit_ran_for_all_of_it():
+    evicted = {**condition("Evicted", 30), "reason": "DeactivatedDueToMaximumExecutionTimeExceeded"}
+    conditions = [condition("Admitted", 30, "False"), evicted]
+    stopped = workload(conditions=conditions, accumulatedPastExecutionTimeSeconds=200)
+    stopped["spec"] |= {"active": False, "maximumExecutionTimeSeconds": 900}
+    assert shapes(read(listing(stopped))) == [(8, 900)]
+
+
+def test_time_back_in_the_queue_is_not_run_time_so_far():
+    past = {"accumulatedPastExecutionTimeSeconds": 60}
+    waiting = workload("a", conditions=[condition("Admitted", 2, "False")], **past)
+    resumed = workload(
+        "b", conditions=[condition("Requeued", 2), condition("Admitted", 10)], **past
+    )
+    history = [(1, "Running"), (2, "Restarting"), (2, "Pending"), (10, "Running")]
+    status = {
+        "conditions": [condition(None, minute, phase) for minute, phase in history],
+        "state": {"phase": "Running", "lastTransitionTime": at(10)},
+    }
+    volcano = item("Job", "v", {"tasks": [{"replicas": 1, **template(4)}]}, status)
+    trace = read(listing(waiting, resumed, volcano, job()), keep_running=True)
+    assert shapes(trace) == [(8, 60), (8, 360), (4, 360), (2, 900)]
+
+
+def test_a_workload_keeps_its_team_flavour_and_priority():
+    assigned = [{"name": "main", "flavors": {"cpu": "any", "nvidia.com/gpu": "h100"}}]
+    admitted = workload(admission={"clusterQueue": "vision", "podSetAssignments": assigned})
+    admitted["spec"] |= {"priority": -10, "priorityClassRef": {"name": "low"}}
+    jobs = read(listing(admitted, workload("cleared"))).workload
+    assert list(jobs.account) == ["vision", "vision"]
+    assert (jobs.gpu_type[0], jobs.qos[0], jobs.priority[0]) == ("h100", "low", -10)

@@ -33,6 +33,9 @@ def test_the_recommended_command_and_other_layouts_give_the_jobs_that_ran():
         ("fit", 1, 86400),
         ("fit", 1, 86400),
     ]
+    assert all(map(jobs.has, ("account", "qos", "priority", "partition")))
+    assert list(jobs.nodes) == [1, 1, 1]
+    assert sorted(jobs.array) == sorted(job.partition("_")[0] * ("_" in job) for job in jobs.job_id)
     for layout in layouts:
         trace = read(layout)
         assert trace.workload.gpu_seconds == jobs.gpu_seconds >= 10

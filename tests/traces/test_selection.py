@@ -62,7 +62,15 @@ def test_the_summary():
         ("up to 10 GPU-minutes", 1),
         ("up to 14 GPU-days", 2),
     ]
-    too_wide, no_curve = summary.warnings
+    pooled, too_wide, no_curve = summary.warnings
+    assert "2 partitions ('long', 'short')" in pooled
+    assert summary.waits.model_dump() == {
+        "jobs": 3,
+        "mean": 28800,
+        "median": 0,
+        "p90": 69120,
+        "longest": 86400,
+    }
     assert "wider than 6" in too_wide
     assert "'big'" in no_curve
 
@@ -73,6 +81,6 @@ def test_without_starts_the_suggested_size_follows_from_the_load():
 
 
 def test_a_long_quiet_start_is_warned_of():
-    rows = "".join(f"{time},1,5\n" for time in (0, *range(10_000, 10_300)))
+    rows = "".join(f"{time},1,5\n" for time in (*range(0, 9000, 400), *range(10_000, 13_000)))
     (warning,) = read("submit_time,gpus,duration\n" + rows).summary().warnings
-    assert "--since 10002" in warning
+    assert "from 10000 to 12999" in warning

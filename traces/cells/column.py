@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +18,7 @@ from queuetune.traces.files.read_log import quoted
 
 _MISSING_CELLS = pa.array(sorted(MISSING), pa.large_string())
 _BATCH = 2**16
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,21 @@ class Column:
             texts[index] = clean_text(texts[index])
         return np.asarray(texts[np.asarray(encoded.indices)], dtype=object)
 
+    def mapped(self, read: Callable[[str], _Value]) -> tuple[list[_Value], Ints]:
+        """What each distinct cell means, and which of those each row has.
+
+        A ValueError names what is wrong with a cell.
+        """
+        encoded = self.cells.dictionary_encode()
+        codes, values = np.asarray(encoded.indices), []
+        for first in range(0, len(encoded.dictionary), _BATCH):
+            for text in encoded.dictionary[first : first + _BATCH].to_pylist():
+                try:
+                    values.append(read(text))
+                except ValueError as error:
+                    raise self.error(codes == len(values), str(error)) from None
+        return values, codes
+
     def cast(self, *types: pa.DataType) -> Floats | None:
         """The quick way: through these Arrow types to numbers. None if any cell resists."""
         missing = pc.is_in(pc.ascii_lower(self.cells), _MISSING_CELLS)
@@ -69,18 +85,11 @@ class Column:
         return np.array(part.cast(pa.float64(), safe=False), dtype=np.float64)
 
     def convert(self, parse: Callable[[str], float]) -> Floats:
-        """Parse each folded cell. A missing one is NaN; a ValueError names what is wrong."""
-        encoded = self.cells.dictionary_encode()
-        codes = np.asarray(encoded.indices)
-        values = np.empty(len(encoded.dictionary))
-        for first in range(0, len(values), _BATCH):
-            batch = encoded.dictionary[first : first + _BATCH].to_pylist()
-            for code, text in enumerate(map(fold, batch), start=first):
-                try:
-                    values[code] = math.nan if text in MISSING else parse(text)
-                except ValueError as error:
-                    raise self.error(codes == code, str(error)) from None
-        return np.asarray(values[codes], dtype=np.float64)
+        """Parse each folded cell. A missing one is NaN."""
+        values, codes = self.mapped(
+            lambda cell: math.nan if (text := fold(cell)) in MISSING else parse(text)
+        )
+        return np.asarray(np.array(values, dtype=np.float64)[codes])
 
     def error(self, rows: Flags, problem: str) -> InputError:
         """About the first of these rows. A problem with no remedy of its own gets the usual."""

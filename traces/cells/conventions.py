@@ -11,6 +11,8 @@ import pyarrow as pa
 
 from queuetune.base.arrays import Floats
 from queuetune.base.durations import (
+    NUMBER,
+    UNIT_NAMES,
     UNITS,
     AmbiguousPairError,
     NotADurationError,
@@ -20,7 +22,6 @@ from queuetune.traces.cells.column import Column
 from queuetune.traces.cells.dates import parse_date, possible_orders
 from queuetune.traces.cells.numbers import (
     EITHER_MARK,
-    NUMBER,
     parse_number,
     possible_marks,
 )
@@ -58,11 +59,15 @@ class Spelling:
         plain = self._plain(column)
         if plain is not None:
             return plain
-        return column.convert(lambda text: self._number(re.sub(r" ?(gpus?|[x×])$", "", text)))
+        return column.convert(
+            lambda text: self._number(re.sub(r"^gpu:([a-z]\w*:)?| ?(gpus?|[x×])$", "", text))
+        )
 
     def durations(self, column: Column, field: str, pair_unit: float | None = None) -> Floats:
         """Seconds. `pair_unit` is what the 12 of 12:30 counts, unless the column says."""
         unit = UNITS.get(column.unit or "s", 1.0)
+        if column.matches(r"^[\d.,]+$").any():
+            self._log.units[field] = UNIT_NAMES[unit]
         plain = self._plain(column)
         if plain is not None:
             with np.errstate(over="ignore"):
@@ -115,6 +120,7 @@ class Spelling:
         serial = known.min() >= _SERIAL_2000 and known.max() <= _SERIAL_2050
         if column.unit == "serial" or (serial and dated):
             self._log.assume("Times are spreadsheet serial dates.")
+            self._log.units[field] = "spreadsheet dates"
             with np.errstate(over="ignore"):
                 return np.round((numbers - _SERIAL_1970) * 86400, 3)
         if serial and field == "submit_time" and not (numbers <= 0).any():
@@ -129,6 +135,7 @@ class Spelling:
         for least, unit in _EPOCH_UNITS:
             if least <= known.min() < 100 * least:
                 self._log.assume(f"Times are {unit} since 1970.")
+                self._log.units[field] = unit
                 return numbers / round(1 / UNITS[unit])
         return numbers
 

@@ -107,7 +107,10 @@ def open_content(
         except UnicodeError:
             raise InputError(f"The text is not {encoding}. Name another --encoding.") from None
         except RecursionError:
-            raise LimitError("The file is nested too deeply. Is it the right one?") from None
+            raise LimitError(
+                "The file is nested too deeply, past the limit of several hundred levels. "
+                "Check that it is the right file."
+            ) from None
 
 
 def _open(source: Source, max_bytes: int, stack: ExitStack) -> BinaryIO:

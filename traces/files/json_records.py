@@ -29,9 +29,10 @@ class Node:
     value: Any
     place: int
     name: str = "the record"
+    noun: str = "record"
 
     def __getitem__(self, name: str) -> "Node":
-        return Node(self._as(dict, "an object").get(name), self.place, name)
+        return Node(self._as(dict, "an object").get(name), self.place, name, self.noun)
 
     def __bool__(self) -> bool:
         return bool(self.value)
@@ -47,15 +48,14 @@ class Node:
             self.refuse("text")
         return "" if self.value is None else clean_text(str(self.value))
 
-    def number(self, default: float = math.nan) -> float:
-        """Never negative."""
+    def number(self, default: float = math.nan, low: float = 0) -> float:
         if self.value is None:
             return default
         try:
             number = float(self.text())
         except ValueError:
             self.refuse("a number")
-        return number if 0 <= number <= 1e18 else self.refuse("a number from 0 to 1e18")
+        return number if low <= number <= 1e18 else self.refuse(f"a number from {low:g} to 1e18")
 
     def instant(self, per_second: int = 1) -> float:
         """From a date, or from a count since 1970 in which 0 means `not yet`."""
@@ -71,8 +71,8 @@ class Node:
         # A list or an object is not shown: it may hold environment values.
         shown = "" if isinstance(self.value, dict | list) else f", not {quoted(str(self.value))}"
         raise InputError(
-            f"Record {self.place}: {self.name[:MAX_TEXT]} must be {expected}{shown}. "
-            "Mend or remove that record."
+            f"{self.noun.capitalize()} {self.place}: {self.name[:MAX_TEXT]} must be "
+            f"{expected}{shown}. Mend or remove that {self.noun}."
         )
 
     def _as(self, kind: type, expected: str) -> Any:

@@ -1,6 +1,6 @@
 """One reader for each format. The first that recognises a file reads it."""
 
-from queuetune.traces.formats import generic, lookalikes, philly, published, ray_tasks, swf
+from queuetune.traces.formats import generic, lookalikes, pbs, philly, published, ray_tasks, swf
 from queuetune.traces.formats.kubernetes import listing
 from queuetune.traces.formats.slurm import sacct, sacct_json
 from queuetune.traces.tables.column_names import COMMON, keys_of
@@ -9,6 +9,7 @@ from queuetune.traces.tables.column_names import COMMON, keys_of
 FORMATS = (
     sacct_json.FORMAT,
     philly.FORMAT,
+    *pbs.FORMATS,
     listing.FORMAT,
     ray_tasks.FORMAT,
     swf.FORMAT,

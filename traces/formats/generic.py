@@ -1,6 +1,7 @@
 """Any table with common column names, the native trace among them."""
 
 import re
+from typing import Any
 
 import numpy as np
 
@@ -8,8 +9,9 @@ from queuetune.base.arrays import Floats
 from queuetune.base.errors import InputError
 from queuetune.traces.files.read_log import ReadLog, listed, quoted
 from queuetune.traces.formats.format import Format
+from queuetune.traces.formats.links import dependency_ids, throttle_in
 from queuetune.traces.jobs.job_rows import JobRows
-from queuetune.traces.jobs.read_options import ReadOptions
+from queuetune.traces.jobs.read_options import WHOLE_NODES, ReadOptions
 from queuetune.traces.tables.base_table import Table
 from queuetune.traces.tables.column_names import COMMON, LENGTH_FIELDS, Vocabulary, key
 from queuetune.traces.tables.document import Document
@@ -30,6 +32,8 @@ def open_fields(table: Table, vocabulary: Vocabulary, options: ReadOptions, log:
         for field, (words, ways) in _NEEDS.items()
         if not any(all(part in fields for part in way) for way in ways)
     }
+    if options.gpus_per_node and "nodes" in fields:
+        missing.pop("gpus", None)
     if not missing:
         return fields
     if sum(bool(re.match(r"[-+]?\d", name)) for name in table.header) > 1:
@@ -41,6 +45,7 @@ def open_fields(table: Table, vocabulary: Vocabulary, options: ReadOptions, log:
         f"No column gives {' or '.join(missing.values())}. The columns are "
         f"{listed(table.header)}. If the file lists jobs, say which column is which with "
         f"{' '.join(f'--map {field}=COLUMN' for field in missing)}."
+        + (WHOLE_NODES if "gpus" in missing and "nodes" in fields else "")
     )
 
 
@@ -67,6 +72,8 @@ def table_records(fields: Fields, log: ReadLog) -> JobRows:
         gpus = fields.numbers("gpus")
     else:
         gpus = multiply(fields.numbers("gpus_per_node"), fields.numbers("nodes"))
+    if not (gpus > 0).any():
+        suggest_gpu_columns(fields, log)
     return JobRows(
         place=fields.places,
         job_id=fields.ids(),
@@ -79,13 +86,50 @@ def table_records(fields: Fields, log: ReadLog) -> JobRows:
         time_limit=fields.durations("time_limit"),
         user=fields.labels("user"),
         name=fields.labels("name"),
-        partition=fields.labels("partition"),
         started=started,
         ended=ended,
         model=fields.labels("model"),
         noise=fields.numbers("noise"),
         is_work=is_work,
+        **site_columns(fields),
     )
+
+
+def site_columns(fields: Fields) -> dict[str, Any]:
+    """The fields of JobRows that say where a job ran, for whom, and after which others."""
+    columns: dict[str, Any] = {
+        **{
+            name: fields.labels(name)
+            for name in ("partition", "queue", "cluster", "account", "qos")
+        },
+        **{name: fields.optional_numbers(name) for name in ("nodes", "priority", "array_throttle")},
+        "gpu_type": fields.rewritten("gpu_type", str.lower),
+        "array": fields.rewritten("array", _array_id),
+        "after": fields.rewritten("after", lambda text: dependency_ids(text.removesuffix(".0"))),
+    }
+    if "priority" in fields and "qos" not in fields and np.isnan(columns["priority"]).all():
+        columns["qos"] = fields.rewritten("priority", str)
+    if "array_throttle" not in fields and fields.matches("array", "%").any():
+        columns["array_throttle"] = fields["array"].convert(throttle_in)
+    return columns
+
+
+def _array_id(text: str) -> str:
+    # Databases write 0 for a job in no array, and a column of yes and no names none.
+    name = text.partition("%")[0].removesuffix(".0")
+    return "" if name.lower() in ("0", "true", "false", "yes", "no") else name
+
+
+def suggest_gpu_columns(fields: Fields, log: ReadLog) -> None:
+    """For a table in which no job shows a GPU."""
+    counts = fields.unread_with(
+        r"^(?!.*(mem|util|hour|time|sec|type|model|id$)).*(gpu|card|accel|gres)",
+        r"^(gpu:(\w+:)?)?[0.]*[1-9]",
+    )
+    lists = fields.unread_with("tres", "gres/gpu") if "tres" in fields else []
+    if likely := (counts + lists)[:5]:
+        maps = " or ".join(f"--map {f'gpus={name}'!r}" for name in likely)
+        log.warn(f"No job shows a GPU in the column that was read. Try {maps}.")
 
 
 def multiply(each: Floats, count: Floats) -> Floats:
@@ -116,20 +160,17 @@ def _compare_with_timestamps(duration: Floats, between: Floats, name: str, log: 
 
 def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
     fields = open_fields(document.table, COMMON, options, log)
+    rows = table_records(fields, log)
+    units = {field: f" (in {log.units[field]})" for field in LENGTH_FIELDS if field in log.units}
     guessed = [
-        f"{field} from {quoted(name)}{_unit_note(fields, field)}"
-        for field, name in fields.names().items()
-        if key(name) not in (key(field), "recordedstart") and field not in fields.mapped
+        f"{field} from {quoted(name)}{units.get(field, '')}"
+        for field, name in log.columns.items()
+        if key(name) not in (key(field), "recordedstart")
+        and (field not in fields.mapped or field in units)
     ]
     if guessed:
         log.assume(f"Read {', '.join(guessed)}. Change that with --map FIELD=COLUMN.")
-    return table_records(fields, log)
-
-
-def _unit_note(fields: Fields, field: str) -> str:
-    if field not in LENGTH_FIELDS or not fields.matches(field, r"^[\d.,]+$").any():
-        return ""
-    return f" (in {fields[field].unit or 'seconds'})"
+    return rows
 
 
 def _is_native(document: Document) -> bool:

@@ -5,7 +5,7 @@ import math
 from queuetune.traces.files.json_records import Node
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import Format
-from queuetune.traces.jobs.job_rows import JobRow, JobRows
+from queuetune.traces.jobs.job_rows import JobRow, JobRows, Stint
 from queuetune.traces.jobs.read_options import ReadOptions
 from queuetune.traces.tables.document import Document
 
@@ -19,7 +19,7 @@ def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
 
 def _record(job: Node) -> JobRow:
     attempts = [
-        (start, attempt["end_time"].instant(), _gpus(attempt))
+        Stint(start, attempt["end_time"].instant(), _gpus(attempt))
         for attempt in job["attempts"].each()
         if not math.isnan(start := attempt["start_time"].instant())
     ]
@@ -37,6 +37,8 @@ def _record(job: Node) -> JobRow:
         duration=gpu_seconds / widest if ended and widest else math.nan,
         user=job["user"].text(),
         partition=job["vc"].text(),
+        nodes=max((len(attempt["detail"].each()) for attempt in job["attempts"].each()), default=0),
+        stints=tuple(each for each in attempts if each.end > each.start or each is attempts[-1]),
     )
 
 

@@ -26,7 +26,14 @@ def _layout(name: str, keys: str, changes: Vocabulary, assumption: str = "") -> 
 
 def _read_openb(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
     # Pods that are still `Running` have deletion times too, so the phase is left unread.
-    vocabulary = {**COMMON, "job_id": "name", "partition": "qos", "milli": "gpumilli"}
+    vocabulary = {
+        **COMMON,
+        "job_id": "name",
+        "queue": "qos",
+        "partition": "",
+        "qos": "",
+        "milli": "gpumilli",
+    }
     fields = open_fields(document.table, vocabulary, options, log)
     log.assume("Each pod is a job, from scheduling to deletion; gpu_milli is its part of a GPU.")
     records = table_records(fields, log)
@@ -50,7 +57,13 @@ FORMATS = (
     _layout(
         "alibaba-spot",
         "gpurequest workernum submittime duration",
-        {"gpus": "", "gpus_per_node": "gpurequest", "user": "organization", "partition": "jobtype"},
+        {
+            "gpus": "",
+            "gpus_per_node": "gpurequest",
+            "user": "organization",
+            "partition": "",
+            "queue": "jobtype",
+        },
         "A job's GPUs are gpu_request times worker_num.",
     ),
     _layout("tiresias", "numgpu submittime duration modelname", {}),

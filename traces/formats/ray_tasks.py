@@ -1,6 +1,7 @@
 """Ray's task listing, from its command line or its Python API."""
 
 from queuetune.base.errors import InputError
+from queuetune.traces.cells.labels import clean_text
 from queuetune.traces.files.json_records import Node
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import Format
@@ -9,6 +10,7 @@ from queuetune.traces.jobs.read_options import ReadOptions
 from queuetune.traces.tables.document import Document
 
 EXPORT = "ray list tasks --detail --format json --limit 10000 > tasks.json"
+_ACCELERATORS = ("TPU", "NPU", "HPU", "neuron_cores")
 _ROW_CAPS = (100, 10_000)
 
 
@@ -16,14 +18,21 @@ def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
     if not document.records.has("required_resources", "creation_time_ms"):
         raise InputError("The listing has no resources and no times, because --detail is missing.")
     log.assume("Each attempt of a task is a job, which arrives when the task is created.")
-    rows = [_record(task, log) for task in document.records]
+    rows = [_record(task, options, log) for task in document.records]
     if len(rows) in _ROW_CAPS:
         log.warn(f"The listing has exactly {len(rows):,} tasks, so Ray probably cut it short.")
     return JobRows.from_rows(rows)
 
 
-def _record(task: Node, log: ReadLog) -> JobRow:
-    gpus = _gpus(task["required_resources"])
+def _record(task: Node, options: ReadOptions, log: ReadLog) -> JobRow:
+    resources = task["required_resources"]
+    gpus = sum(_amount(resources, name) for name in {"GPU", *options.gpu_resources})
+    for name in _ACCELERATORS:
+        if name not in options.gpu_resources and _amount(resources, name):
+            log.left_out(name)
+    types = (
+        name.partition(":")[2] for name in resources.names() if name.startswith("accelerator_type:")
+    )
     if gpus and task["type"].text() == "ACTOR_CREATION_TASK":
         log.warn(
             "Actors hold GPUs for life, but the listing times only their constructors, "
@@ -37,12 +46,13 @@ def _record(task: Node, log: ReadLog) -> JobRow:
         start=task["start_time_ms"].instant(per_second=1000),
         end=task["end_time_ms"].instant(per_second=1000),
         name=task["name"].text(),
+        gpu_type=clean_text(next(types, "").partition("_group_")[0]).lower(),
     )
 
 
-def _gpus(resources: Node) -> float:
+def _amount(resources: Node, wanted: str) -> float:
     # A placement group lists one card under the group's name and again under the bundle's.
-    names = (name for name in resources.names() if name == "GPU" or name.startswith("GPU_group_"))
+    names = (name for name in resources.names() if name.partition("_group_")[0] == wanted)
     return max((resources[name].number(0) for name in names), default=0)
 
 

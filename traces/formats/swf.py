@@ -31,7 +31,10 @@ _VOCABULARY = {
     "status": "status",
     "user": "user",
     "name": "application",
-    "partition": "queue",
+    "account": "group",
+    "queue": "queue",
+    "partition": "partition",
+    "after": "precedingjob",
 }
 
 
@@ -58,7 +61,23 @@ def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
         fields.skip("piece of a job that is listed whole", pieces & np.isin(ids, ids[~pieces]))
     records = table_records(fields, log)
     usable = (records.gpus != 0) & ~np.isnan(records.gpus)
-    return replace(records, gpus=np.where(usable, records.gpus, fields.numbers("requested")))
+    # Most logs have one partition, and there the queue is what tells jobs apart.
+    partitioned = "partition" in fields.mapped or len(set(records.partition) - {""}) > 1
+    size = _stated_size(document.head)
+    return replace(
+        records,
+        gpus=np.where(usable, records.gpus, fields.numbers("requested")),
+        partition=records.partition if partitioned else np.full(len(usable), "", dtype=object),
+        qos=records.queue,
+        stated_gpus=None if partitioned and options.partitions else size,
+    )
+
+
+def _stated_size(head: str) -> float | None:
+    for name in ("MaxProcs", "MaxNodes"):
+        if found := re.search(rf"(?im)^[ \t]*;[ \t]*{name} *:[ \t]*([1-9]\d{{0,5}})\b", head):
+            return float(found[1])
+    return None
 
 
 FORMAT = Format("swf", _recognises, _read)

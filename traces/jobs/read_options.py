@@ -11,6 +11,8 @@ from queuetune.traces.files.read_log import quoted
 from queuetune.traces.names import DateOrder, DecimalMark
 from queuetune.traces.tables.column_names import COMMON, key
 
+WHOLE_NODES = " If jobs hold whole nodes, say how many GPUs each has with --gpus-per-node N."
+
 
 class Mapped(NamedTuple):
     column: str
@@ -43,6 +45,21 @@ class ReadOptions(Value):
     """Keep jobs that had not ended, with their run time so far."""
     encoding: str | None = Field(default=None, max_length=40)
     """Such as `cp1252`, for text that is not UTF-8 and has no byte-order mark."""
+    gpus_per_node: float | None = Field(default=None, gt=0, le=1024)
+    """For a history that records nodes but no GPUs: each node counts as this many."""
+    gpu_resources: tuple[str, ...] = ()
+    """Further resources that count as GPUs, such as `google.com/tpu` or Slurm's TRES id `1002`."""
+    gpu_types: tuple[str, ...] = ()
+    """Keep jobs on these types of GPU."""
+    accounts: tuple[str, ...] = ()
+    """Keep jobs of these accounts or teams' queues."""
+    source_clusters: tuple[str, ...] = ()
+    """Keep jobs of these clusters, in a history of several."""
+
+    @field_validator("gpu_resources")
+    @classmethod
+    def _split_resources(cls, lists: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(name for text in lists for name in re.findall(r"[^\s,'\"]+", text))
 
     @field_validator("encoding")
     @classmethod
@@ -63,7 +80,10 @@ class ReadOptions(Value):
     @field_validator("map")
     @classmethod
     def _split_map(cls, lists: tuple[str, ...]) -> tuple[str, ...]:
-        entries = tuple(entry for text in lists if text for entry in re.split(r",(?= ?\w+=)", text))
+        # What a message suggests may be pasted as it is, flag and quotes included.
+        pasted = (part.strip() for text in lists for part in re.split(r"(?:^|\s)--map[ =]", text))
+        bare = (re.sub(r"""^(['"])(.*)\1$""", r"\2", part) for part in pasted if part)
+        entries = tuple(entry for text in bare for entry in re.split(r",(?= ?\w+=)", text))
         for entry in entries:
             _parse_entry(entry)
         return entries

@@ -1,20 +1,28 @@
 """From rows to a workload: the filters, and the rule for which rows are usable jobs."""
 
 import re
+from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
-from queuetune.base.arrays import Flags, Floats, Texts
+from queuetune.base.arrays import Flags, Floats, Ints, Texts
 from queuetune.base.errors import InputError
 from queuetune.simulator.model.settings import MAX_GPUS, MAX_SECONDS
 from queuetune.simulator.model.speedups import Speedups
-from queuetune.simulator.model.workload import MIN_GPUS, MIN_SECONDS, Workload
+from queuetune.simulator.model.workload import (
+    MAX_PRIORITY,
+    MIN_GPUS,
+    MIN_SECONDS,
+    SITE_TEXTS,
+    Workload,
+)
 from queuetune.traces.cells.dates import format_date, parse_date
 from queuetune.traces.cells.labels import label_key, respelled
 from queuetune.traces.cells.numbers import fold
 from queuetune.traces.files.read_log import ReadLog, listed, quoted
 from queuetune.traces.jobs.job_rows import JobRows
-from queuetune.traces.jobs.read_options import ReadOptions
+from queuetune.traces.jobs.read_options import WHOLE_NODES, ReadOptions
 from queuetune.traces.jobs.trace import Trace
 
 _RUNNING_SHARE_WORTH_A_WARNING = 0.1
@@ -54,9 +62,11 @@ def select_jobs(
     sieve.drop("no submit time", np.isnan(records.submit))
     _filter(records, options, sieve)
     sieve.drop("never started", ~records.started)
+    records = _with_whole_nodes(records, options, sieve, log)
     sieve.drop("no GPU count", np.isnan(records.gpus))
     sieve.drop("no GPU", records.gpus == 0)
-    duration = _durations(records)
+    latest = _latest_moment(records)
+    duration = _durations(records, latest)
     _settle_running(records, duration, options.keep_running, sieve, log)
     sieve.drop("ends before it starts", duration < 0)
     sieve.drop("no run time", ~(duration >= MIN_SECONDS))
@@ -85,14 +95,73 @@ def select_jobs(
         user=records.user[rows],
         name=records.name[rows],
         speedups=speedups,
+        **{name: getattr(records, name)[rows] for name in SITE_TEXTS},
+        nodes=_whole(records.nodes[rows], 1, MAX_GPUS),
+        priority=np.where(np.abs(records.priority) <= MAX_PRIORITY, records.priority, np.nan)[rows],
+        array_throttle=_whole(records.array_throttle[rows], 1, MAX_PRIORITY),
     )
-    submits = records.submit[rows]
+    submits, clusters = records.submit[rows], Counter(filter(None, records.cluster[rows]))
+    if len(clusters) > 1:
+        log.warn(
+            f"The jobs ran on {len(clusters):,} clusters ({listed(list(clusters), 4)}), and are "
+            "simulated as if on one. Keep one with --source-cluster."
+        )
     return Trace(
         workload,
         log=log,
         submit_range=(float(submits.min()), float(submits.max())),
-        partition=records.partition[rows],
+        partition=_partitions(records)[rows],
+        clusters=clusters,
+        stints=_stints(records, rows, workload, latest),
+        stated_gpus=records.stated_gpus,
     )
+
+
+def _with_whole_nodes(
+    records: JobRows, options: ReadOptions, sieve: _Sieve, log: ReadLog
+) -> JobRows:
+    """For clusters that hand out nodes, and so record no GPUs."""
+    each, has_nodes = options.gpus_per_node, (records.nodes[sieve.kept] > 0).any()
+    if (records.gpus[sieve.kept] > 0).any() or not sieve.kept.any():
+        if each:
+            log.assume("The history records GPUs, so --gpus-per-node changes no job's width.")
+        return records
+    if each is None:
+        if has_nodes:
+            log.warn(WHOLE_NODES.strip())
+        return records
+    if not has_nodes:
+        raise InputError(
+            "--gpus-per-node needs each job's number of nodes. Export NNodes, or name the column "
+            "with --map nodes=COLUMN."
+        )
+    log.assume(f"Each job held whole nodes of {each:g} GPUs.")
+    sieve.require("number of GPUs", each * records.nodes, MIN_GPUS, MAX_GPUS)
+    return replace(records, gpus=each * records.nodes)
+
+
+def _whole(values: Floats, low: float, high: float) -> Floats:
+    return np.where((values >= low) & (values <= high) & (values % 1 == 0), values, np.nan)
+
+
+def _partitions(records: JobRows) -> Texts:
+    return records.partition if any(records.partition) else records.queue
+
+
+def _stints(records: JobRows, rows: Ints, workload: Workload, latest: float) -> Floats | None:
+    """When GPUs were held, if some jobs did not run in one piece."""
+    if records.stints is None:
+        return None
+    wholes = zip(workload.recorded_start, workload.duration, workload.gpus, strict=True)
+    stints = np.array(
+        [
+            stint
+            for pieces, (start, length, gpus) in zip(records.stints[rows], wholes, strict=True)
+            for stint in ([(start, start + length, gpus)] if pieces is None else pieces)
+        ]
+    ).reshape(-1, 3)
+    stints[np.isnan(stints[:, 1]), 1] = latest
+    return stints
 
 
 def _as_in_curves(models: Texts, speedups: Speedups | None) -> Texts:
@@ -117,10 +186,16 @@ def _check_ranges(records: JobRows, sieve: _Sieve) -> None:
 
 
 def _filter(records: JobRows, options: ReadOptions, sieve: _Sieve) -> None:
-    if options.partitions:
-        sieve.drop("other partition", ~_among(records.partition, options.partitions, "partition"))
-    if options.users:
-        sieve.drop("other user", ~_among(records.user, options.users, "user"))
+    filters = (
+        ("cluster", "source-cluster", records.cluster, options.source_clusters),
+        ("partition", "partition", _partitions(records), options.partitions),
+        ("GPU type", "gpu-type", records.gpu_type, tuple(map(str.lower, options.gpu_types))),
+        ("account", "account", records.account, options.accounts),
+        ("user", "user", records.user, options.users),
+    )
+    for what, option, values, wanted in filters:
+        if wanted:
+            sieve.drop(f"other {what}", ~_among(values, wanted, what, option))
     if (options.since or options.until) and sieve.kept.any():
         submits = records.submit[sieve.kept]
         since = _moment("--since", options.since) if options.since else -np.inf
@@ -133,10 +208,13 @@ def _filter(records: JobRows, options: ReadOptions, sieve: _Sieve) -> None:
             )
 
 
-def _among(values: Texts, wanted: tuple[str, ...], what: str) -> Flags:
+def _among(values: Texts, wanted: tuple[str, ...], what: str, option: str) -> Flags:
     present = set(values) - {""}
     if not present:
-        raise InputError(f"The trace names no {what}s. Drop --{what}, or add --map {what}=COLUMN.")
+        field = what.lower().replace(" ", "_")
+        raise InputError(
+            f"The trace names no {what}s. Drop --{option}, or add --map {field}=COLUMN."
+        )
     names = {name for text in wanted for name in ([text] if text in present else text.split(","))}
     if absent := sorted(names - present):
         raise InputError(
@@ -158,11 +236,14 @@ def _moment(option: str, text: str) -> float:
         ) from None
 
 
-def _durations(records: JobRows) -> Floats:
+def _latest_moment(records: JobRows) -> float:
     """A job with no end has run until the last moment that the file knows of."""
-    moments = (records.submit, records.start, records.end)
-    latest = max(np.nanmax(values, initial=-np.inf) for values in moments)
-    between = np.where(records.ended, records.end, latest) - records.start
+    moments = (records.submit, records.start + records.paused, records.end)
+    return float(max(np.nanmax(values, initial=-np.inf) for values in moments))
+
+
+def _durations(records: JobRows, latest: float) -> Floats:
+    between = np.where(records.ended, records.end, latest) - records.start - records.paused
     return np.where(np.isnan(records.duration), between, records.duration)
 
 

@@ -6,10 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from pydantic import Field
 
 from queuetune.base.arrays import Floats, Texts
 from queuetune.base.errors import InputError
 from queuetune.base.value import Value
+from queuetune.simulator.model.pooling import pooling_warnings
 from queuetune.simulator.model.workload import Workload
 from queuetune.traces.cells.dates import format_date
 from queuetune.traces.files.read_log import ReadLog, listed
@@ -21,7 +23,7 @@ _SIZE_EDGES = {
     2 * 86400: "2 GPU-days",
     14 * 86400: "14 GPU-days",
 }
-_PARTITIONS_SHOWN = 20
+_GROUPS_SHOWN = 20
 
 
 class Band(Value):
@@ -30,6 +32,24 @@ class Band(Value):
     label: str
     jobs: int
     gpu_seconds: float
+
+
+class RecordedWaits(Value):
+    """Seconds from arrival to the real start."""
+
+    jobs: int
+    mean: float
+    median: float
+    p90: float
+    longest: float
+
+
+class ColumnUse(Value):
+    """Where a field was read from."""
+
+    column: str
+    unit: str | None
+    """What its bare numbers were taken to count, such as `minutes`."""
 
 
 class TraceSummary(Value):
@@ -58,7 +78,7 @@ class TraceSummary(Value):
     peak_gpus: float | None
     """The most GPUs in use at once, where the trace records starts."""
     suggested_gpus: int
-    """The peak if it is known, else the size at which the offered load is 85%."""
+    """The size that the file states, else the peak, else that at which the offered load is 85%."""
     gpus: int
     """The size of the cluster that `offered_load` refers to: as given, else as suggested."""
     offered_load: float | None
@@ -66,6 +86,18 @@ class TraceSummary(Value):
     sizes: tuple[Band, ...]
     assumptions: tuple[str, ...]
     warnings: tuple[str, ...]
+    stated_gpus: float | None = None
+    """The size of the cluster, if the file gives it."""
+    waits: RecordedWaits | None = None
+    accounts: dict[str, int] = Field(default_factory=dict)
+    """As `partitions`, like the next two."""
+    gpu_types: dict[str, int] = Field(default_factory=dict)
+    clusters: dict[str, int] = Field(default_factory=dict)
+    arrays: int = 0
+    jobs_with_dependencies: int = 0
+    header: tuple[str, ...] = ()
+    """The file's column names."""
+    read_as: dict[str, ColumnUse] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -77,6 +109,11 @@ class Trace:
     log: ReadLog = field(default_factory=ReadLog)
     submit_range: tuple[float, float] | None = None
     partition: Texts | None = None
+    """Each job's partition, or its queue where there are no partitions."""
+    clusters: Counter[str] = field(default_factory=Counter)
+    stints: Floats | None = None
+    """Rows of start, end and GPUs, where some jobs did not run in one piece."""
+    stated_gpus: float | None = None
 
     @property
     def notices(self) -> list[str]:
@@ -89,10 +126,9 @@ class Trace:
         first, last = self.submit_range or workload.submit_time[[0, -1]]
         sizes = workload.gpus * workload.duration
         limit_used = (workload.duration / workload.time_limit)[np.isfinite(workload.time_limit)]
-        partitions = Counter(filter(None, () if self.partition is None else self.partition))
-        mean, peak, widest = workload.offered_load(1), _peak_gpus(workload), workload.gpus.max()
+        mean, peak, widest = workload.offered_load(1), self._peak_gpus(), workload.gpus.max()
         mean = mean if mean and mean < 1e15 else None
-        suggested = math.ceil(max(widest, peak or (mean or 0) / 0.85))
+        suggested = math.ceil(max(widest, self.stated_gpus or peak or (mean or 0) / 0.85))
         return TraceSummary(
             format=self.format,
             jobs=len(workload),
@@ -103,7 +139,7 @@ class Trace:
             skipped=dict(log.skipped.most_common()),
             skipped_at={reason: _places(log, reason) for reason in log.skipped},
             users=len(set(workload.user) - {""}),
-            partitions=dict(partitions.most_common(_PARTITIONS_SHOWN)),
+            partitions=_busiest(workload.partition if self.partition is None else self.partition),
             jobs_with_limits=len(limit_used),
             median_limit_used=float(np.median(limit_used)) if len(limit_used) else None,
             widest_job=widest,
@@ -116,23 +152,49 @@ class Trace:
             sizes=_bands(sizes, sizes, list(_SIZE_EDGES), _size_label),
             assumptions=tuple(log.assumptions),
             warnings=(*log.warnings, *_workload_warnings(workload, gpus)),
+            stated_gpus=self.stated_gpus,
+            waits=_recorded_waits(workload),
+            accounts=_busiest(workload.account),
+            gpu_types=_busiest(workload.gpu_type),
+            clusters=dict(self.clusters.most_common(_GROUPS_SHOWN)),
+            arrays=len(set(workload.array) - {""}),
+            jobs_with_dependencies=int(np.count_nonzero(workload.after)),
+            header=log.header,
+            read_as={
+                name: ColumnUse(column=column, unit=log.units.get(name))
+                for name, column in log.columns.items()
+            },
         )
+
+    def _peak_gpus(self) -> float | None:
+        jobs = self.workload
+        wholes = jobs.recorded_start, jobs.recorded_start + jobs.duration, jobs.gpus
+        starts, ends, gpus = wholes if self.stints is None else self.stints.T
+        if not (known := ends > starts).any():
+            return None
+        # Ends come first, so that a GPU handed over at one instant counts once.
+        order = np.argsort(np.concatenate([ends[known], starts[known]]), kind="stable")
+        return round(float(np.cumsum(np.concatenate([-gpus[known], gpus[known]])[order]).max()), 3)
+
+
+def _busiest(names: Texts) -> dict[str, int]:
+    return dict(Counter(filter(None, names)).most_common(_GROUPS_SHOWN))
+
+
+def _recorded_waits(workload: Workload) -> RecordedWaits | None:
+    waits = (workload.recorded_start - workload.submit_time)[np.isfinite(workload.recorded_start)]
+    if not len(waits):
+        return None
+    median, p90, longest = np.quantile(waits, [0.5, 0.9, 1])
+    return RecordedWaits(
+        jobs=len(waits), mean=waits.mean(), median=median, p90=p90, longest=longest
+    )
 
 
 def _places(log: ReadLog, reason: str) -> str:
     places, count = log.places[reason], log.skipped[reason]
     more = " …" if count > len(places) else ""
     return f"{log.noun}{'s' if count > 1 else ''} {', '.join(map(str, places))}{more}"
-
-
-def _peak_gpus(workload: Workload) -> float | None:
-    known = np.isfinite(workload.recorded_start)
-    if not known.any():
-        return None
-    starts, gpus = workload.recorded_start[known], workload.gpus[known]
-    # Ends come first, so that a GPU handed over at one instant counts once.
-    order = np.argsort(np.concatenate([starts + workload.duration[known], starts]), kind="stable")
-    return round(float(np.cumsum(np.concatenate([-gpus, gpus])[order]).max()), 3)
 
 
 def _bands(
@@ -158,9 +220,15 @@ def _size_label(top: float) -> str:
 
 
 def _workload_warnings(workload: Workload, gpus: int | None) -> list[str]:
-    warnings = []
-    early, late = np.quantile(workload.submit_time, [0.01, 0.99])
-    if len(workload) >= 200 and 0 < late - early < workload.span_seconds / 2:
+    warnings = pooling_warnings(workload)
+    submit = workload.submit_time[workload.window]
+    if stragglers := len(workload) - len(submit):
+        warnings.append(
+            f"Some jobs ({stragglers:,}) were submitted long before or after the rest, so the "
+            f"offered load is that from {format_date(submit[0])} to {format_date(submit[-1])}."
+        )
+    early, late = np.quantile(submit, [0.01, 0.99])
+    if len(submit) >= 200 and 0 < late - early < np.ptp(submit) / 2:
         warnings.append(
             "98% of the jobs arrive in less than half of the span, so the offered load "
             f"understates the busy part. Try --since {format_date(math.floor(early))} "

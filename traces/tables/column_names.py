@@ -36,9 +36,28 @@ COMMON: Vocabulary = {
     "model": "model modelname application",
     "partition": "partition queue queuename vc virtualcluster namespace pool",
     "state": "state status jobstate jobstatus",
+    "account": "account accountname team project",
+    "qos": "qos priorityclass",
+    "gpu_type": "gputype gpumodel gpuproduct acceleratortype",
+    "priority": "priority",
+    "array": "array arrayid arrayjobid",
+    "array_throttle": "arraythrottle throttle",
+    "after": "after dependency dependencies dependson",
+    "cluster": "cluster clustername",
 }
 TIME_FIELDS = ("submit_time", "start_time", "end_time", "eligible_time")
 LENGTH_FIELDS = ("duration", "work", "time_limit", "wait")
+DESCRIPTIVE_FIELDS = (
+    "account",
+    "qos",
+    "gpu_type",
+    "priority",
+    "array",
+    "array_throttle",
+    "after",
+    "cluster",
+)
+"""Jobs can be replayed without these, so no fault in them stops a file from being read."""
 NUMBER_FIELDS = ("gpus", "gpus_per_node", "nodes", "noise", "speedup")
 
 _HARMLESS_NOTE = re.compile(r"\s*[(\[](utc|gmt|local|count|total|#|x|[-ymdhs:/ ]{7,})[)\]]\s*$")

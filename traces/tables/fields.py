@@ -1,5 +1,7 @@
 """The columns of a table, under the names of the fields that they hold."""
 
+import re
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -10,11 +12,13 @@ from queuetune.base.arrays import Flags, Floats, Ints, Texts
 from queuetune.base.errors import InputError
 from queuetune.traces.cells.column import Column
 from queuetune.traces.cells.conventions import Spelling
-from queuetune.traces.cells.labels import other_spellings, respelled
+from queuetune.traces.cells.labels import clean_text, other_spellings, respelled
+from queuetune.traces.cells.numbers import MISSING, fold
 from queuetune.traces.files.read_log import ReadLog, listed, quoted
 from queuetune.traces.jobs.read_options import ReadOptions
 from queuetune.traces.tables.base_table import Table
 from queuetune.traces.tables.column_names import (
+    DESCRIPTIVE_FIELDS,
     LENGTH_FIELDS,
     NUMBER_FIELDS,
     TIME_FIELDS,
@@ -22,6 +26,8 @@ from queuetune.traces.tables.column_names import (
     key,
     split_unit,
 )
+
+_NO_TEXT = np.array("", dtype=object)
 
 
 class Fields:
@@ -32,6 +38,7 @@ class Fields:
     ) -> None:
         self._table, self._options, self._log = table, options, log
         log.noun = table.noun
+        log.header = tuple(clean_text(name) for name in table.header if name)
         self.mapped = options.mapped()
         self._found: dict[str, tuple[int, str | None]] = {}
         for field, (column, unit) in self.mapped.items():
@@ -41,6 +48,7 @@ class Fields:
         for field, words in vocabulary.items():
             if field not in self.mapped and (found := self._search(field, words)):
                 self._found[field] = found
+        log.columns = {field: clean_text(name) for field, name in self.names().items()}
 
     def __contains__(self, field: str) -> bool:
         return field in self._found
@@ -65,6 +73,32 @@ class Fields:
     def numbers(self, field: str) -> Floats:
         return self._spelling.numbers(self[field]) if field in self else self._unknown()
 
+    def optional_numbers(self, field: str) -> Floats:
+        """A column that holds anything else, such as the names of nodes, is left unread."""
+        try:
+            return self.numbers(field)
+        except InputError:
+            if field in self.mapped:
+                raise
+            self._log.columns.pop(field, None)
+            return self._unknown()
+
+    def rewritten(self, field: str, rewrite: Callable[[str], str]) -> Texts:
+        if field not in self:
+            return self.texts(field)
+        texts, codes = self[field].mapped(
+            lambda cell: "" if fold(cell) in MISSING else rewrite(clean_text(cell))
+        )
+        return np.asarray(np.array(texts, dtype=object)[codes])
+
+    def unread_with(self, name_pattern: str, cell_pattern: str) -> list[str]:
+        """The columns that no field reads, whose name and some cell of which match."""
+        taken = {index for index, _ in self._found.values()}
+        keys = enumerate(self._table.keys)
+        indices = [at for at, name in keys if at not in taken and re.search(name_pattern, name)]
+        columns = self._table.load(indices, ReadLog()) if indices else []
+        return [column.name for column in columns if column.matches(cell_pattern).any()]
+
     def durations(self, field: str, pair_unit: float | None = None) -> Floats:
         if field not in self:
             return self._unknown()
@@ -79,7 +113,7 @@ class Fields:
         return self._spelling.instants(column, field, dated=dated)
 
     def texts(self, field: str) -> Texts:
-        return self[field].texts() if field in self else np.full(len(self.places), "", dtype=object)
+        return self[field].texts() if field in self else np.broadcast_to(_NO_TEXT, len(self.places))
 
     def ids(self) -> Texts:
         """Without the `.0` that they gain from a trip through floating point."""
@@ -134,7 +168,8 @@ class Fields:
         for field, (index, unit) in self._found.items():
             column = loaded[index]
             twins = (twin for other, twin in loaded.items() if keys[other] == keys[index])
-            if field not in self.mapped and not all(twin.cells == column.cells for twin in twins):
+            settled = field in self.mapped or field in DESCRIPTIVE_FIELDS
+            if not settled and not all(twin.cells == column.cells for twin in twins):
                 raise InputError(
                     f"Two different columns are named {quoted(column.name)}. Rename or remove one."
                 )

@@ -8,7 +8,9 @@ from queuetune.traces.files.input_limits import MAX_COLUMNS, check_columns
 from queuetune.traces.files.json_records import JsonRecords, Node
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.tables.base_table import Row, RowTable
-from queuetune.traces.tables.column_names import key
+from queuetune.traces.tables.column_names import COMMON, key
+
+_LISTS_OF_IDS = COMMON["after"].split()
 
 
 class ObjectTable(RowTable):
@@ -27,7 +29,9 @@ class ObjectTable(RowTable):
 
     def rows(self, log: ReadLog) -> Iterator[Row]:
         for record in self._records:
-            cells = {self._key(name): _cell(value) for name, value in _leaves(record)}
+            cells = {
+                self._key(name): _cell(self._key(name), value) for name, value in _leaves(record)
+            }
             yield record.place, [cells.get(name, "") for name in self.keys]
 
 
@@ -40,7 +44,7 @@ def _leaves(node: Node, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield prefix + name, value
 
 
-def _cell(value: Any) -> str:
+def _cell(name: str, value: Any) -> str:
     if isinstance(value, list):
-        return "(a list)"
+        value = ";".join(map(str, value)) if name in _LISTS_OF_IDS else "(a list)"
     return "" if value is None else str(value).encode(errors="replace").decode()

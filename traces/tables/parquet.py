@@ -13,6 +13,9 @@ from queuetune.traces.files.content import Content
 from queuetune.traces.files.input_limits import MAX_BYTES, MAX_TEXT, check_bytes, check_rows
 from queuetune.traces.files.read_log import ReadLog, quoted
 from queuetune.traces.tables.base_table import Table
+from queuetune.traces.tables.column_names import COMMON, DESCRIPTIVE_FIELDS, key, keys_of
+
+_DESCRIPTIVE_KEYS = keys_of({field: COMMON[field] for field in DESCRIPTIVE_FIELDS})
 
 
 class ParquetTable(Table):
@@ -37,6 +40,9 @@ class ParquetTable(Table):
             return [self._column(self._file.schema_arrow.field(index)) for index in indices]
 
     def _column(self, field: pa.Field) -> Column:
+        if field.type.num_fields and key(field.name) in _DESCRIPTIVE_KEYS:
+            empty = pa.repeat(pa.scalar("", pa.large_string()), self._file.metadata.num_rows)
+            return Column(field.name, empty, np.arange(1, len(empty) + 1), self.noun)
         if field.type.num_fields:
             raise InputError(
                 f"Column {quoted(field.name)} holds lists or structures. Flatten it, or name "

@@ -35,6 +35,12 @@ class Dialect:
 
     def split(self, line: str) -> list[str]:
         if self.spans:
+            # Scripts often put sacct's header above rows that they separate in their own way.
+            if len(cells := line.rstrip("\n").split("\t")) == len(self.spans):
+                return cells
+            line = line.expandtabs()
+            if any(line[end : end + 1].strip() for _, end in self.spans[:-1]):
+                return line.split()
             return [line[start:end].strip() for start, end in self.spans]
         if self.delimiter in _DELIMITERS and '"' in line:
             return next(self.reader([line[: csv.field_size_limit()]]))

@@ -26,7 +26,7 @@ def inspect(
         print_json(summary.model_dump(mode="json"))
         return
     for label, text in _facts(summary).items():
-        say(f"{label:<14}{text}")
+        say(f"{label:<15}{text}")
     for title, bands in (("Width", summary.widths), ("Size", summary.sizes)):
         say()
         rows = (
@@ -60,9 +60,30 @@ def _facts(summary: "TraceSummary") -> dict[str, str]:
         f"({format_duration(summary.span_seconds)})",
         "GPU time": format_size(summary.gpu_seconds),
     }
-    if summary.partitions:
-        partitions = (f"{name} ({jobs:,})" for name, jobs in summary.partitions.items())
-        facts["Partitions"] = ", ".join(partitions)
+    groups = {
+        "Clusters": summary.clusters,
+        "Partitions": summary.partitions,
+        "GPU types": summary.gpu_types,
+        "Accounts": summary.accounts,
+    }
+    for label, counts in groups.items():
+        if counts:
+            names = [f"{name} ({jobs:,})" for name, jobs in counts.items()]
+            facts[label] = ", ".join(names[:8]) + " …" * (len(names) > 8)
+    if summary.arrays:
+        facts["Job arrays"] = f"{summary.arrays:,}"
+    if summary.jobs_with_dependencies:
+        facts["Dependencies"] = f"on {summary.jobs_with_dependencies:,} of the jobs"
+    if waits := summary.waits:
+        figures = {
+            "mean": waits.mean,
+            "median": waits.median,
+            "p90": waits.p90,
+            "longest": waits.longest,
+        }
+        facts["Recorded wait"] = ", ".join(
+            f"{name} {format_duration(value)}" for name, value in figures.items()
+        )
     if summary.median_limit_used is not None:
         facts["Time limits"] = (
             f"on {summary.jobs_with_limits / summary.jobs:.0%} of jobs; the median job uses "
@@ -74,6 +95,7 @@ def _facts(summary: "TraceSummary") -> dict[str, str]:
     if summary.offered_load is not None:
         facts["Offered load"] = f"{summary.offered_load:.0%} of {_gpus(summary.gpus)}"
     basis = "the trace records no starts" if summary.peak_gpus is None else "from the peak"
+    basis = "as the file states" if summary.stated_gpus else basis
     facts["Cluster size"] = f"if you do not know it, try --gpus {summary.suggested_gpus} ({basis})"
     return facts
 

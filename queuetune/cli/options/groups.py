@@ -16,15 +16,18 @@ def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
         if isinstance(group, type) and is_dataclass(group):
             members = inspect.signature(group).parameters
             groups[parameter.name] = (group, list(members))
-            flat += members.values()
+            # Groups that have an option in common get the same value.
+            flat += [new for new in members.values() if new.name not in [old.name for old in flat]]
         else:
             flat.append(parameter)
 
     @functools.wraps(command)
     def expanded(**values: Any) -> None:
+        grouped = {member for _, members in groups.values() for member in members}
+        given = {name: value for name, value in values.items() if name not in grouped}
         for name, (group, members) in groups.items():
-            values[name] = group(**{member: values.pop(member) for member in members})
-        command(**values)
+            given[name] = group(**{member: values[member] for member in members})
+        command(**given)
 
     keywords = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in flat]
     expanded.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]

@@ -1,6 +1,6 @@
 """The argument and the options of every command that reads a trace."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -35,6 +35,15 @@ class TraceOptions:
     user: Annotated[
         list[str] | None, Option(metavar="NAME", help="Keep this user's jobs. Repeatable.")
     ] = None
+    account: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Keep this account's jobs. Repeatable.")
+    ] = None
+    gpu_type: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Keep jobs on this type of GPU. Repeatable.")
+    ] = None
+    source_cluster: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Keep this cluster's jobs. Repeatable.")
+    ] = None
     keep_running: Annotated[
         bool, Option("--keep-running", help="Keep unfinished jobs, with their run time so far.")
     ] = False
@@ -57,6 +66,15 @@ class TraceOptions:
     encoding: Annotated[
         str | None, Option(metavar="NAME", help="Such as cp1252, if the text is not UTF-8.")
     ] = None
+    gpus_per_node: Annotated[
+        float | None,
+        Option(metavar="N", help="For a history with nodes but no GPUs: each node has this many."),
+    ] = None
+    # `export` has this option for its own sake too, so it does not show that a trace is meant.
+    gpu_resource: Annotated[
+        str | None,
+        Option(metavar="LIST", help="Count these as GPUs too, such as google.com/tpu or 1002."),
+    ] = field(default=None, compare=False)
 
     def read(self, path: str, *, quiet: bool = False) -> "Trace":
         """Read the trace, and print its notices to standard error unless `quiet`."""
@@ -72,6 +90,11 @@ class TraceOptions:
                 "since": self.since,
                 "until": self.until,
                 "partitions": self.partition or [],
+                "accounts": self.account or [],
+                "gpu_types": self.gpu_type or [],
+                "source_clusters": self.source_cluster or [],
+                "gpus_per_node": self.gpus_per_node,
+                "gpu_resources": [self.gpu_resource or ""],
                 "users": self.user or [],
                 "first_jobs": self.first_jobs,
                 "keep_running": self.keep_running,

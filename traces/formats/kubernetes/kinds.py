@@ -1,16 +1,16 @@
 """The GPUs, start and end of each kind of Kubernetes object."""
 
 import math
-import re
 from collections.abc import Callable, Iterable
+from itertools import pairwise
+from typing import Any
 
 from queuetune.traces.files.json_records import Node
-from queuetune.traces.files.read_log import ReadLog
-from queuetune.traces.jobs.job_rows import JobRow
+from queuetune.traces.formats.kubernetes.accelerators import GpuCounter
+from queuetune.traces.jobs.job_rows import Gpus, JobRow, Stint, total_gpus
 
-_WHOLE_GPU = re.compile(r"[\w.-]+/gpu|gpu\.intel\.com/(i915|xe)")
-_SHARED_GPU = re.compile(r"nvidia\.com/(mig-.+|gpu\.shared)|volcano\.sh/v?gpu-number")
 _VOLCANO_FINAL_PHASES = ("Completed", "Failed", "Terminated", "Aborted")
+_VOLCANO_CLOSING_PHASES = ("Completing", "Terminating", "Aborting")
 _SHAPES = {"podSets": "Workload", "tasks": "Volcano Job", "template": "Job", "containers": "Pod"}
 
 
@@ -21,145 +21,180 @@ def kind_of(item: Node) -> str | None:
     return next((kind for part, kind in _SHAPES.items() if item["spec"][part]), None)
 
 
-def _job(item: Node, log: ReadLog) -> JobRow:
+def job_row(item: Node, counter: GpuCounter) -> JobRow:
     spec, status = item["spec"], item["status"]
     parallelism = spec["parallelism"].number(1)
     pods = min(parallelism, spec["completions"].number(parallelism))
     end = status["completionTime"].instant()
-    return _record(
+    return _row(
         item,
-        gpus=pods * _pod_gpus(spec["template"]["spec"], log),
+        _times(pods, counter.pod(spec["template"])),
         start=status["startTime"].instant(),
-        end=_condition_time(status, "Failed") if math.isnan(end) else end,
+        end=_since(status, "Failed") if math.isnan(end) else end,
         time_limit=spec["activeDeadlineSeconds"].number(),
+        qos=spec["template"]["spec"]["priorityClassName"].text(),
     )
 
 
-def _pod(item: Node, log: ReadLog) -> JobRow:
+def pod_row(item: Node, counter: GpuCounter) -> JobRow:
     spec, status = item["spec"], item["status"]
     containers = status["containerStatuses"].each() + status["initContainerStatuses"].each()
     ends = _known(each["state"]["terminated"]["finishedAt"].instant() for each in containers)
     ended = status["phase"].text() in ("Succeeded", "Failed")
-    return _record(
+    return _row(
         item,
-        gpus=_pod_gpus(spec, log),
+        counter.pod(item),
         start=status["startTime"].instant(),
         # An evicted pod may have no container states left; its run time is then unknown.
         end=max(ends, default=status["startTime"].instant()) if ended else math.nan,
         time_limit=spec["activeDeadlineSeconds"].number(),
+        qos=spec["priorityClassName"].text(),
     )
 
 
-def _volcano_job(item: Node, log: ReadLog) -> JobRow:
-    spec, status = item["spec"], item["status"]
-    starts = _known(
-        condition["lastTransitionTime"].instant()
-        for condition in status["conditions"].each()
-        if condition["status"].text() == "Running"
+def volcano_row(item: Node, counter: GpuCounter) -> JobRow:
+    """Its conditions are the history of its phases."""
+    spec, state = item["spec"], item["status"]["state"]
+    gpus = total_gpus(
+        _times(task["replicas"].number(0), counter.pod(task["template"]))
+        for task in spec["tasks"].each()
     )
-    ended = status["state"]["phase"].text() in _VOLCANO_FINAL_PHASES
-    return _record(
+    phases = [
+        (condition["status"].text(), condition["lastTransitionTime"].instant())
+        for condition in item["status"]["conditions"].each()
+    ]
+    phases += [(state["phase"].text(), state["lastTransitionTime"].instant()), ("", math.nan)]
+    ended = state["phase"].text() in _VOLCANO_FINAL_PHASES
+    stints, running = [], False
+    for (phase, since), (_, until) in pairwise(phases):
+        running = phase == "Running" or (running and phase in _VOLCANO_CLOSING_PHASES)
+        if running and not math.isnan(since):
+            stints.append(Stint(since, until, gpus.amount))
+    still_running = bool(stints) and math.isnan(stints[-1].end)
+    return _row(
         item,
-        gpus=sum(
-            task["replicas"].number(0) * _pod_gpus(task["template"]["spec"], log)
-            for task in spec["tasks"].each()
-        ),
-        start=min(starts, default=math.nan),
-        end=status["state"]["lastTransitionTime"].instant() if ended else math.nan,
+        gpus,
+        start=stints[0].start if stints else math.nan,
+        end=state["lastTransitionTime"].instant() if ended else math.nan,
+        duration=math.nan if still_running else sum(each.end - each.start for each in stints),
+        paused=sum(_known(later.start - earlier.end for earlier, later in pairwise(stints))),
+        stints=tuple(stints),
+        account=spec["queue"].text(),
         queue=spec["queue"].text(),
+        qos=spec["priorityClassName"].text(),
     )
 
 
-def _workload(item: Node, log: ReadLog) -> JobRow:
-    spec, status = item["spec"], item["status"]
-    assignments = status["admission"]["podSetAssignments"].each()
+def workload_row(item: Node, counter: GpuCounter) -> JobRow:
+    spec, admission = item["spec"], item["status"]["admission"]
+    assignments = admission["podSetAssignments"].each()
     granted = {each["name"].text(): each["count"].number() for each in assignments if each["count"]}
-    start, end = _condition_time(status, "Admitted"), _condition_time(status, "Finished")
+    gpus = total_gpus(
+        _times(
+            granted.get(pods["name"].text(), pods["count"].number(1)), counter.pod(pods["template"])
+        )
+        for pods in spec["podSets"].each()
+    )
+    flavours = total_gpus(
+        Gpus(1, each["flavors"][resource].text())
+        for each in assignments
+        for resource in each["flavors"].names()
+        if counter.is_gpu(resource)
+    )
+    return _row(
+        item,
+        Gpus(gpus.amount, flavours.type or gpus.type),
+        **_workload_times(item, gpus.amount),
+        time_limit=spec["maximumExecutionTimeSeconds"].number(),
+        account=admission["clusterQueue"].text(),
+        queue=spec["queueName"].text(),
+        qos=(spec["priorityClassRef"]["name"] or spec["priorityClassName"]).text(),
+    )
+
+
+def _workload_times(item: Node, gpus: float) -> dict[str, Any]:
+    """Conditions keep only their last change, and runs that are over survive only as a sum."""
+    spec, status = item["spec"], item["status"]
     # Kueue's v1beta1 API misspells the field.
-    earlier_runs = (
+    past = (
         status["accumulatedPastExecutionTimeSeconds"]
         or status["accumulatedPastExexcutionTimeSeconds"]
+    ).number(0)
+    admitted, released = _since(status, "Admitted"), _since(status, "Admitted", "False")
+    end, evicted = _since(status, "Finished"), _since(status, "Evicted")
+    reason = _condition(status, "Evicted", "True")["reason"].text()
+    if spec["active"].value is False or reason.startswith(("Deactivated", "Inactive")):
+        end = _first_known(end, released, evicted)
+    evictions = sum(
+        each["count"].number(1) for each in status["schedulingStats"]["evictions"].each()
     )
-    record = _record(
-        item,
-        gpus=sum(
-            granted.get(pods["name"].text(), pods["count"].number(1))
-            * _pod_gpus(pods["template"]["spec"], log)
-            for pods in spec["podSets"].each()
-        ),
-        start=start,
-        end=end,
-        time_limit=spec["maximumExecutionTimeSeconds"].number(),
-        queue=spec["queueName"].text(),
-    )
-    return (
-        record._replace(duration=end - start + earlier_runs.number(0)) if end >= start else record
-    )
+    created = item["metadata"]["creationTimestamp"].instant()
+    if math.isnan(admitted):
+        stopped = _first_known(released, evicted, end)
+        in_one_piece = evictions <= (not math.isnan(evicted))
+        if "MaximumExecutionTime" in reason:
+            # Kueue forgets the earlier runs as the limit strikes, but together they had reached it.
+            limit = spec["maximumExecutionTimeSeconds"].number(0)
+            past, in_one_piece = max(past, limit), in_one_piece and not 0 < past < limit
+        start = max(stopped - past, created) if past else math.nan
+        stints = (Stint(start, stopped, gpus),) if in_one_piece else ()
+        return {"start": start, "end": end, "duration": past, "stints": stints}
+    requeued = _condition(status, "Requeued", "True")["lastTransitionTime"].instant()
+    start = max(min(admitted, requeued) - past, created) if past or evictions else admitted
+    return {
+        "start": start,
+        "end": end,
+        "duration": end - admitted + past if end >= admitted else math.nan,
+        "paused": admitted - start - past,
+        "stints": (Stint(admitted, end, gpus),),
+    }
 
 
-def _record(
-    item: Node, gpus: float, start: float, end: float, time_limit: float = math.nan, queue: str = ""
-) -> JobRow:
+def _row(item: Node, gpus: Gpus, queue: str = "", qos: str = "", **more: Any) -> JobRow:
     metadata = item["metadata"]
     namespace, name = metadata["namespace"].text(), metadata["name"].text()
+    more.setdefault("account", metadata["annotations"]["scheduling.volcano.sh/queue-name"].text())
     return JobRow(
         place=item.place,
         job_id=f"{namespace}/{name}".removeprefix("/"),
         submit=metadata["creationTimestamp"].instant(),
-        gpus=gpus,
-        start=start,
-        end=end,
-        time_limit=time_limit,
+        gpus=gpus.amount,
+        gpu_type=gpus.type,
         user=namespace,
         name=metadata["generateName"].text().rstrip("-") or name,
-        partition=queue or metadata["labels"]["kueue.x-k8s.io/queue-name"].text() or namespace,
+        queue=queue or metadata["labels"]["kueue.x-k8s.io/queue-name"].text(),
+        qos=metadata["labels"]["kueue.x-k8s.io/priority-class"].text() or qos,
+        priority=item["spec"]["priority"].number(low=-(2**31)),
+        **more,
     )
 
 
-def _condition_time(status: Node, kind: str) -> float:
+def _times(count: float, gpus: Gpus) -> Gpus:
+    return Gpus(count * gpus.amount, gpus.type)
+
+
+def _condition(status: Node, kind: str, value: str) -> Node:
     for condition in status["conditions"].each():
-        if condition["type"].text() == kind and condition["status"].text() == "True":
-            return condition["lastTransitionTime"].instant()
-    return math.nan
+        if condition["type"].text() == kind and condition["status"].text() == value:
+            return condition
+    return Node(None, status.place)
+
+
+def _since(status: Node, kind: str, value: str = "True") -> float:
+    return _condition(status, kind, value)["lastTransitionTime"].instant()
 
 
 def _known(times: Iterable[float]) -> list[float]:
     return [time for time in times if not math.isnan(time)]
 
 
-def _pod_gpus(spec: Node, log: ReadLog) -> float:
-    if spec["resourceClaims"]:
-        log.warn("GPUs from resource claims (dynamic resource allocation) are not counted.")
-    sidecars = peak = 0.0
-    for container in spec["initContainers"].each():
-        gpus = _container_gpus(container, log)
-        peak = max(peak, sidecars + gpus)
-        sidecars += gpus if container["restartPolicy"].text() == "Always" else 0
-    return max(peak, sidecars + sum(_container_gpus(c, log) for c in spec["containers"].each()))
+def _first_known(*times: float) -> float:
+    return next(iter(_known(times)), math.nan)
 
 
-def _container_gpus(container: Node, log: ReadLog) -> float:
-    # Where a resource has both, the request repeats the limit.
-    amounts = {
-        name: container["resources"][part][name]
-        for part in ("requests", "limits")
-        for name in container["resources"][part].names()
-        if _WHOLE_GPU.fullmatch(name) or _SHARED_GPU.fullmatch(name)
-    }
-    if any(map(_SHARED_GPU.fullmatch, amounts)):
-        log.assume("Each MIG slice or virtual GPU counts as one GPU.")
-    return sum(map(_quantity, amounts.values()))
-
-
-def _quantity(amount: Node) -> float:
-    if scaled := re.fullmatch(r"([0-9]+)([mk])", amount.text()):
-        return float(scaled[1]) / 1000 if scaled[2] == "m" else float(scaled[1]) * 1000
-    return amount.number(0)
-
-
-READERS: dict[str, Callable[[Node, ReadLog], JobRow]] = {
-    "Job": _job,
-    "Pod": _pod,
-    "Volcano Job": _volcano_job,
-    "Workload": _workload,
+READERS: dict[str, Callable[[Node, GpuCounter], JobRow]] = {
+    "Job": job_row,
+    "Pod": pod_row,
+    "Volcano Job": volcano_row,
+    "Workload": workload_row,
 }

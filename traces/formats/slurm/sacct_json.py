@@ -7,7 +7,13 @@ import numpy as np
 from queuetune.traces.files.json_records import Node
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import Format
-from queuetune.traces.formats.slurm.accounting import EXPORT, count_gpus, finish_records
+from queuetune.traces.formats.slurm.accounting import (
+    EXPORT,
+    count_gpus,
+    finish_records,
+    submitted_after,
+    submitted_throttle,
+)
 from queuetune.traces.jobs.job_rows import JobRow, JobRows
 from queuetune.traces.jobs.read_options import ReadOptions
 from queuetune.traces.tables.document import Document
@@ -20,25 +26,29 @@ def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
     rows, runs, wholes = [], [], []
     codes: dict[tuple[str, str], int] = {}
     for job in document.records:
-        rows.append(_record(job, log))
+        rows.append(_record(job, options, log))
         cluster, whole = job["cluster"].text(), _unwrap(job["het"]["job_id"])
         runs.append(codes.setdefault((cluster, job["job_id"].text()), len(codes)))
         wholes.append(codes.setdefault((cluster, whole.text()), len(codes)) if whole else -1)
-    return finish_records(JobRows.from_rows(rows), np.array(runs), np.array(wholes), log)
+    return finish_records(JobRows.from_rows(rows), np.array(runs), np.array(wholes), options, log)
 
 
-def _record(job: Node, log: ReadLog) -> JobRow:
+def _record(job: Node, options: ReadOptions, log: ReadLog) -> JobRow:
     time = job["time"]
     resources = (
         (resource["name"].text(), resource["count"].number(0))
         for resource in job["tres"]["allocated"].each()
         if resource["type"].text() == "gres"
     )
+    gpus = count_gpus(resources, log, options.gpu_resources)
+    array, line = job["array"], job["submit_line"].text()
+    throttle = _unwrap(array["limits"]["max"]["running"]["tasks"]).number()
     return JobRow(
         place=job.place,
         job_id=job["job_id"].text(),
         submit=_unwrap(time["submission"]).instant(),
-        gpus=count_gpus(resources, log),
+        gpus=gpus.amount,
+        gpu_type=gpus.type,
         start=_unwrap(time["start"]).instant(),
         end=_unwrap(time["end"]).instant(),
         duration=_unwrap(time["elapsed"]).number(),
@@ -47,6 +57,14 @@ def _record(job: Node, log: ReadLog) -> JobRow:
         user=job["user"].text(),
         name=job["name"].text(),
         partition=job["partition"].text(),
+        cluster=job["cluster"].text(),
+        account=job["account"].text(),
+        qos=job["qos"].text(),
+        nodes=_unwrap(job["allocation_nodes"]).number(),
+        priority=_unwrap(job["priority"]).number(),
+        array=array_id.text() if (array_id := _unwrap(array["job_id"])) else "",
+        array_throttle=throttle or submitted_throttle(line),
+        after=submitted_after(line),
     )
 
 

@@ -1,0 +1,178 @@
+"""PBS Professional, OpenPBS and Torque: accounting logs, and `qstat` as JSON."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from queuetune.base.durations import seconds_in
+from queuetune.base.errors import InputError
+from queuetune.traces.files.json_records import Node
+from queuetune.traces.files.read_log import ReadLog
+from queuetune.traces.formats.format import Format
+from queuetune.traces.formats.links import array_of, dependency_ids, throttle_in
+from queuetune.traces.jobs.job_rows import JobRow, JobRows
+from queuetune.traces.jobs.read_options import ReadOptions
+from queuetune.traces.tables.document import Document
+
+EXPORT = "cat $PBS_HOME/server_priv/accounting/2* > pbs.log"
+QSTAT_EXPORT = "qstat -x -t -f -F json > qstat.json"
+
+_LINE = re.compile(r"\d\d/\d\d/\d{4} \d\d:\d\d:\d\d;([A-Za-z]);([^;\s]*);(?=[\w.]+=|\s*$)")
+_ATTRIBUTE = re.compile(r"""(?<!\S)([\w.-]+)=(?:"([^"]*)"|(\S*))""")
+_GPU_NAMES = ("ngpus", "gpus", "gpu", "ngpu")
+_ENDED_STATES = ("F", "X", "C")
+_UNSTARTED_STATES = ("Q", "H", "W", "T", "M")
+
+
+def _read_log(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
+    log.noun = "line"
+    runs: dict[tuple[str, float], JobRow] = {}
+    for kind, job_id, job in _log_entries(document, log):
+        row = _row(job_id, job, options, log)
+        # S opens a run, and E or R (a rerun) closes it.
+        run = job_id, np.nan_to_num(row.start)
+        if (earlier := runs.get(run)) and (kind == "S" or not math.isnan(earlier.end)):
+            log.skip("duplicate", [row.place])
+        elif kind != "S" and math.isnan(row.end):
+            log.skip("cut off", [row.place])
+        else:
+            runs[run] = row
+    rows = []
+    ends: dict[tuple[str, float], float] = {}
+    for row in runs.values():
+        rerun = (row.job_id, row.submit) in ends
+        rows.append(row._replace(eligible=ends[row.job_id, row.submit]) if rerun else row)
+        ends[row.job_id, row.submit] = row.end
+    return _without_array_parents(rows, log)
+
+
+def _log_entries(document: Document, log: ReadLog) -> Iterator[tuple[str, str, Node]]:
+    document.content.check_lines()
+    with document.content.text() as text:
+        for place, line in enumerate(text, start=1):
+            entry = _LINE.search(line[:500])
+            if entry and entry[1] in "SER":
+                job: dict[str, object] = {}
+                groups: dict[str, dict[str, str]] = {"Resource_List": {}, "resources_used": {}}
+                for name, in_quotes, bare in _ATTRIBUTE.findall(line[entry.end() :]):
+                    group, _, member = name.partition(".")
+                    (groups.get(group, job))[member or name] = in_quotes or bare
+                yield entry[1], entry[2], Node(job | groups, place, noun="line")
+            elif line.strip():
+                log.skip("neither a start nor an end", [place])
+
+
+def _read_qstat(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
+    if not document.records.has("id", "job"):
+        raise InputError(
+            "The listing has no jobs. PBS keeps ended ones if job_history_enable is set."
+        )
+    jobs: dict[str, JobRow] = {}
+    for record in document.records:
+        job, state = record["job"], record["job"]["job_state"].text()
+        row = _row(record["id"].text(), job, options, log)
+        start = math.nan if state in _UNSTARTED_STATES else job["stime"].instant()
+        used = _length(job["resources_used"]["walltime"])
+        end = (job["obittime"] or job["mtime"]).instant() if state in _ENDED_STATES else math.nan
+        if earlier := jobs.pop(row.job_id, None):
+            log.skip("duplicate", [earlier.place])
+        jobs[row.job_id] = row._replace(start=start, end=end, duration=used)
+    return _without_array_parents(list(jobs.values()), log)
+
+
+def _row(job_id: str, job: Node, options: ReadOptions, log: ReadLog) -> JobRow:
+    """The log and qstat have other names for some attributes."""
+    asked = job["Resource_List"]
+    start, end = job["start"].instant(), job["end"].instant()
+    throttle = throttle_in((job["array_indices_submitted"] or job["array_indices"]).text())
+    project = job["project"].text().replace("_pbs_project_default", "")
+    return JobRow(
+        place=job.place,
+        job_id=Node(job_id, job.place).text(),
+        submit=(job["ctime"] or job["qtime"]).instant(),
+        gpus=_gpus(job, options, log),
+        start=start,
+        end=end,
+        # After a rerun, the time used may include the earlier runs.
+        duration=float(np.fmin(_length(job["resources_used"]["walltime"]), np.abs(end - start))),
+        eligible=job["etime"].instant(),
+        time_limit=_length(asked["walltime"]),
+        user=(job["user"] or job["euser"] or job["Job_Owner"]).text().partition("@")[0],
+        name=(job["jobname"] or job["Job_Name"]).text(),
+        partition=job["queue"].text(),
+        account=(job["account"] or job["Account_Name"]).text() or project,
+        gpu_type=(asked["gpu_type"] or asked["gpu_model"]).text().lower(),
+        nodes=_hosts(job) or asked["nodect"].number(),
+        priority=job["Priority"].number(low=-1e9),
+        array=array_of(job_id),
+        array_throttle=job["max_run_subjobs"].number(throttle),
+        after=dependency_ids(job["depend"].text()),
+    )
+
+
+def _length(node: Node) -> float:
+    if not node.text():
+        return math.nan
+    seconds = seconds_in(node.text(), pair_unit=60)
+    return node.refuse("a time such as 01:30:00") if seconds is None else seconds
+
+
+def _hosts(job: Node) -> int:
+    """`nodect` counts chunks, and several may share a host."""
+    return len(set(re.findall(r"(?:^|\+)([^/+]+)/", str(job["exec_host"].value or ""))))
+
+
+def _gpus(job: Node, options: ReadOptions, log: ReadLog) -> float:
+    asked, names = job["Resource_List"], (*options.gpu_resources, *_GPU_NAMES)
+    if whole_job := next(filter(None, (asked[name].number(0) for name in names)), 0):
+        return whole_job
+    gpus = 0.0
+    # Such as 2:ncpus=8:ngpus=4+1:ngpus=1, or Torque's 2:ppn=8:gpus=4.
+    for chunk in str((asked["select"] or asked["nodes"]).value or "").split("+"):
+        count, amounts = re.match(r"\d+(?=:)", chunk), dict(re.findall(r"\b(\w+)=(\d+)", chunk))
+        each = next((float(amounts[name]) for name in names if name in amounts), 0)
+        gpus += each * (float(count[0]) if count else 1)
+    for name in [] if gpus else asked.names():
+        if "gpu" in name.lower() and re.fullmatch(r"[1-9]\d*", asked[name].text()):
+            log.left_out(name)
+    return gpus or str(job["exec_gpus"].value or "").count("-gpu/")
+
+
+def _without_array_parents(rows: list[JobRow], log: ReadLog) -> JobRows:
+    """The parent, `12[]`, spans all of its tasks, and alone has their throttle."""
+    jobs = JobRows.from_rows(rows)
+    parents = np.array(["[]" in job_id for job_id in jobs.job_id], dtype=np.bool_)
+    throttles = dict(zip(jobs.array[parents], jobs.array_throttle[parents], strict=True))
+    log.skip("array of jobs", jobs.place[parents])
+    if set(throttles) - set(jobs.array[~parents]):
+        log.warn("Some job arrays are listed without their tasks. qstat shows those only with -t.")
+    inherited = [throttles.get(row.array, row.array_throttle) for row in rows]
+    return replace(jobs, array_throttle=np.array(inherited)).take(~parents)
+
+
+FORMATS = (
+    Format(
+        "pbs",
+        lambda document: any(entry[2] for entry in _LINE.finditer(document.head)),
+        _read_log,
+        EXPORT,
+        has_columns=False,
+    ),
+    Format(
+        "pbs-json",
+        lambda document: (
+            document.has_records_with("pbs_version")
+            or (
+                document.content.kind == "json"
+                and '"job_state"' in document.content.head
+                and document.records.first.names() == ["id", "job"]
+            )
+        ),
+        _read_qstat,
+        QSTAT_EXPORT,
+        has_columns=False,
+    ),
+)

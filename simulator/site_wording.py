@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from queuetune.simulator.model.site import ROOT, BackfillRules, Cap, NodeGroup, Priority, Site
+from queuetune.simulator.team_wording import describe_team_queues, describe_team_rules
 from queuetune.simulator.wording import format_duration, format_percent
 
 _MOST_OF_A_KIND = 6
@@ -14,6 +15,8 @@ def describe_site(site: Site) -> list[str]:
     if site.scheduler == "slurm":
         sentences += _few(list(_describe_caps(site)), "caps") or ["No user or account has a cap."]
         sentences += [*_describe_order(site), _describe_backfill(site.backfill)]
+    if teams := site.kueue or site.volcano:
+        sentences += [*_few(describe_team_queues(teams), "queues"), *describe_team_rules(teams)]
     if site.outages:
         lost = format_duration(sum(outage.until - outage.start for outage in site.outages))
         sentences.append(

@@ -16,11 +16,17 @@ from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.site_wording import describe_site
 from queuetune.traces import Trace, workload_of
 from queuetune.traces.files.content import Source
+from queuetune.traces.sites.kueue import KUEUE_DUMP, read_kueue
 from queuetune.traces.sites.site_file import site_text
 from queuetune.traces.sites.slurm import read_slurm
 from queuetune.traces.sites.slurm_dumps import DUMP
+from queuetune.traces.sites.volcano import VOLCANO_DUMP, read_volcano
 
-_READERS = {"slurm": (read_slurm, DUMP)}
+_READERS = {
+    "slurm": (read_slurm, DUMP),
+    "kueue": (read_kueue, KUEUE_DUMP),
+    "volcano": (read_volcano, VOLCANO_DUMP),
+}
 """Each with the one command that makes its dumps."""
 
 

@@ -11,6 +11,7 @@ from queuetune.base.errors import InputError
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.site import Site
 from queuetune.simulator.model.site_rules import job_rules, placements, usable_groups
+from queuetune.simulator.model.team_rules import node_type, team_obstacle
 from queuetune.simulator.model.workload import Workload
 
 
@@ -105,6 +106,10 @@ def _requests(jobs: Workload) -> list[_Request]:
 
 
 def _obstacle(site: Site, job: _Request) -> str | None:
+    nodes = job.nodes or math.nan
+    if reason := team_obstacle(site, job.account, job.user, job.gpu_type, job.gpus, nodes):
+        return reason
+    job = job._replace(gpu_type=node_type(site, job.gpu_type))
     rules = job_rules(site, job.user, job.account, job.qos, job.partition)
     if job.gpus > rules.most_gpus:
         return f"it needs {job.gpus:g} GPUs, but its caps allow {rules.most_gpus:g}"
@@ -112,7 +117,7 @@ def _obstacle(site: Site, job: _Request) -> str | None:
         return f"no node is in its partition, {rules.partition!r}"
     if not usable_groups(site, rules.partition, job.gpu_type):
         return f"no node that it may use has its GPU type, {job.gpu_type!r}"
-    if not placements(site, rules.partition, job.gpu_type, job.gpus, job.nodes or math.nan):
+    if not placements(site, rules.partition, job.gpu_type, job.gpus, nodes):
         spread = (
             f" on {job.nodes:g} node{'s' * (job.nodes > 1)}" if job.nodes and site.nodes else ""
         )

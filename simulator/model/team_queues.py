@@ -15,7 +15,7 @@ MOST_TEAM_QUEUES = 1000
 MOST_FLAVOURS = 62
 """The flavours that a job accepts are bits of one integer."""
 
-_Name = Annotated[str, Field(min_length=1, max_length=320)]
+_Name = Annotated[str, Field(min_length=1, max_length=320, coerce_numbers_to_str=True)]
 _Gpus = Annotated[float, Field(ge=0, le=1e9)]
 _Priority = Annotated[int, Field(ge=-(2**31), lt=2**31)]
 ShareRule = Literal["final-share", "initial-share"]
@@ -57,7 +57,7 @@ class Cohort(Value):
 class ClusterQueue(Value):
     name: _Name
     local_queues: tuple[_Name, ...] = ()
-    """Other names by which a job's account may call it."""
+    """Each as namespace/name. A job's account may name one in place of the queue."""
     cohort: _Name | None = None
     quotas: tuple[Quota, ...] = Field(min_length=1)
     """In the order in which the flavours are tried."""
@@ -154,6 +154,10 @@ class VolcanoSetup(Value):
     """A queue within its share evicts jobs of queues above theirs."""
     preempt: bool = False
     """A job evicts jobs of lower priority in its own queue."""
+    enqueue: bool = True
+    """A job has no pods, and so makes no demand, until its queue's capability has room for it."""
+    overcommit: Annotated[float, Field(ge=1)] | Literal["unlimited"] = 1.2
+    """Jobs that run or have pods ask for at most this many times the GPUs."""
     priority_order: bool = True
     """Jobs of a queue are tried by priority before age."""
     priority_classes: tuple[PriorityClass, ...] = ()

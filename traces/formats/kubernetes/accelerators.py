@@ -23,7 +23,7 @@ _NETWORK = re.compile(r"rdma|sriov|mlnx|roce|hostdev|infiniband|(?<![a-z])(ib|ni
 _ACCELERATOR = re.compile(
     r"nvidia\.com/|amd\.com/|[gtnxiv]pu|gaudi|habana|neuron|ascend|fpga|mlu|dcu|gcu|cuda|accel"
 )
-_TYPE_LABEL = re.compile(r"(gpu[-_.]?(product|type|model)|accelerator(-type)?)$")
+TYPE_LABEL = re.compile(r"(gpu[-_.]?(product|type|model)|accelerator(-type)?)$")
 
 
 class GpuCounter:
@@ -48,7 +48,7 @@ class GpuCounter:
         running = total_gpus([*sidecars, *map(self._container, spec["containers"].each())])
         gpus = max([running, *phases], key=lambda phase: phase.amount)
         selector = spec["nodeSelector"]
-        chosen = (selector[name].text() for name in selector.names() if _TYPE_LABEL.search(name))
+        chosen = (selector[name].text() for name in selector.names() if TYPE_LABEL.search(name))
         amount = gpus.amount or self._annotated(pod["metadata"]["annotations"])
         return Gpus(amount, gpus.type or next(chosen, "").lower())
 
@@ -72,12 +72,10 @@ class GpuCounter:
             for name in container["resources"][part].names()
             if "/" in name or name in self._also
         }
-        of_each = [
-            _quantity(amounts.pop(n)) for n in list(amounts) if _PERCENT_OF_EACH.fullmatch(n)
-        ]
-        in_all = [_quantity(amounts.pop(n)) for n in list(amounts) if _PERCENT_IN_ALL.fullmatch(n)]
+        of_each = [quantity(amounts.pop(n)) for n in list(amounts) if _PERCENT_OF_EACH.fullmatch(n)]
+        in_all = [quantity(amounts.pop(n)) for n in list(amounts) if _PERCENT_IN_ALL.fullmatch(n)]
         counted = [name for name in amounts if self.is_gpu(name)]
-        gpus = total_gpus(Gpus(_quantity(amounts[name]), _model(name)) for name in counted)
+        gpus = total_gpus(Gpus(quantity(amounts[name]), _model(name)) for name in counted)
         if any(of_each):
             gpus = Gpus((gpus.amount or 1) * min(max(of_each), 100) / 100, gpus.type)
         elif any(in_all):
@@ -98,7 +96,11 @@ def _model(resource: str) -> str:
     return name if _MODEL.search(name) and not (_NETWORK.search(name) or "mem" in name) else ""
 
 
-def _quantity(amount: Node) -> float:
-    if scaled := re.fullmatch(r"([0-9]+)([mk])", amount.text()):
-        return float(scaled[1]) / 1000 if scaled[2] == "m" else float(scaled[1]) * 1000
-    return amount.number(0)
+def quantity(amount: Node) -> float:
+    scaled = re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]+)?)(?:([num])|([kKMGTPE])(i?))", amount.text())
+    if not scaled:
+        return amount.number(0)
+    if scaled[2]:
+        return float(float(scaled[1]) / 1000 ** ("mun".index(scaled[2]) + 1))
+    base = 1024 if scaled[4] else 1000
+    return float(float(scaled[1]) * base ** ("KMGTPE".index(scaled[3].upper()) + 1))

@@ -1,0 +1,123 @@
+"""Which queue, priority and flavours of a Kueue or Volcano site hold for a job."""
+
+import math
+
+from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.site_rules import placements
+from queuetune.simulator.model.team_queues import (
+    ClusterQueue,
+    Flavour,
+    KueueSetup,
+    Quota,
+    VolcanoQueue,
+    VolcanoSetup,
+)
+
+TeamSetup = KueueSetup | VolcanoSetup
+
+
+def team_of(setup: TeamSetup, account: str, namespace: str = "") -> int | None:
+    """The index of the queue that takes a job, or None if there is none."""
+    names = [queue.name for queue in setup.queues]
+    wanted = account or "default"
+    if wanted in names:
+        return names.index(wanted)
+    if isinstance(setup, KueueSetup):
+        homes = {name: i for i, queue in enumerate(setup.queues) for name in queue.local_queues}
+        for name in (f"{namespace}/{wanted}", wanted):
+            if name in homes:
+                return homes[name]
+        anywhere = {index for name, index in homes.items() if name.endswith(f"/{account}")}
+        if len(anywhere) == 1:
+            return anywhere.pop()
+    if setup.default_queue is not None:
+        return names.index(setup.default_queue)
+    return 0 if len(names) == 1 else None
+
+
+def own_priority(setup: TeamSetup, priority_class: str, priority: float) -> float | None:
+    """None for a job with no class of its own, which is the only kind that an overlay sorts."""
+    if priority and not math.isnan(priority):
+        return priority
+    values = {each.name: each.value for each in setup.priority_classes}
+    return values.get(priority_class, 0) if priority_class else None
+
+
+def node_type(site: Site, gpu_type: str) -> str:
+    """A Kueue history names a job's flavour, where nodes have a GPU type."""
+    for flavour in site.kueue.flavours_in_use if site.kueue else ():
+        if flavour.name.lower() == gpu_type.lower():
+            return flavour.gpu_type or ""
+    return gpu_type
+
+
+def takes(flavour: Flavour, gpu_type: str) -> bool:
+    names = (flavour.name.lower(), (flavour.gpu_type or gpu_type).lower())
+    return not gpu_type or gpu_type.lower() in names
+
+
+def kept(quota: Quota) -> float:
+    """The part that is never lent."""
+    return 0.0 if quota.lend is None else quota.gpus - quota.lend
+
+
+def most_of_flavour(setup: KueueSetup, queue: ClusterQueue, quota: Quota) -> float:
+    """What the queue can use while its cohort is idle."""
+    if queue.cohort is None:
+        return quota.gpus
+    lenders = [other for other in setup.queues if other.cohort == queue.cohort and other != queue]
+    lent = [each for other in lenders for each in other.quotas]
+    lent += [
+        each for cohort in setup.cohorts if cohort.name == queue.cohort for each in cohort.quotas
+    ]
+    offered = sum(each.gpus - kept(each) for each in lent if each.flavour == quota.flavour)
+    return quota.gpus + min(offered, math.inf if quota.borrow is None else quota.borrow)
+
+
+def usable_quotas(
+    site: Site, queue: ClusterQueue, gpu_type: str, gpus: float, nodes: float = math.nan
+) -> list[Quota]:
+    """Those of a ClusterQueue's quotas under which the job could ever run."""
+    assert site.kueue is not None
+    flavours = {flavour.name: flavour for flavour in site.kueue.flavours_in_use}
+    return [
+        quota
+        for quota in queue.quotas
+        if takes(flavour := flavours[quota.flavour], gpu_type)
+        and gpus <= most_of_flavour(site.kueue, queue, quota)
+        and placements(site, "", flavour.gpu_type or node_type(site, gpu_type), gpus, nodes)
+    ]
+
+
+def volcano_ceiling(setup: VolcanoSetup, queue: VolcanoQueue, gpus: float) -> float:
+    """The queue's capability, within what the guarantees of the others leave of `gpus`."""
+    left = max(gpus - sum(other.guarantee for other in setup.queues), 0) + queue.guarantee
+    return min(left, gpus, math.inf if queue.capability is None else queue.capability)
+
+
+def team_obstacle(
+    site: Site, account: str, namespace: str, gpu_type: str, gpus: float, nodes: float
+) -> str | None:
+    """Why the site's queues would keep a job waiting for ever, if they would."""
+    setup = site.kueue or site.volcano
+    if setup is None:
+        return None
+    index = team_of(setup, account, namespace)
+    if index is None:
+        named = f"its account, {account!r}, is no" if account else "it has no account to name a"
+        return f"{named} queue of the site, which has no `default_queue`"
+    if isinstance(setup, VolcanoSetup):
+        most = volcano_ceiling(setup, setup.queues[index], site.total_gpus)
+    else:
+        queue = setup.queues[index]
+        if usable_quotas(site, queue, gpu_type, gpus, nodes):
+            return None
+        names = {flavour.name for flavour in setup.flavours_in_use if takes(flavour, gpu_type)}
+        quotas = [quota for quota in queue.quotas if quota.flavour in names]
+        if not quotas:
+            return f"queue {queue.name!r} has no flavour of its GPU type, {gpu_type!r}"
+        most = max(most_of_flavour(setup, queue, quota) for quota in quotas)
+        if gpus <= most:
+            return f"the nodes of the flavours that it may use cannot hold its {gpus:g} GPUs"
+    name = setup.queues[index].name
+    return f"it needs {gpus:g} GPUs, but queue {name!r} can get {most:g}" if gpus > most else None

@@ -1,0 +1,158 @@
+"""What the Kueue and Volcano readers share: objects from `kubectl get`, and the nodes in them."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from queuetune.base.errors import InputError
+from queuetune.base.yaml_documents import load_documents
+from queuetune.traces.files.content import Source, open_content
+from queuetune.traces.files.json_records import JsonRecords, Node
+from queuetune.traces.files.read_log import ReadLog, listed, quoted
+from queuetune.traces.files.yaml_file import documents_in
+from queuetune.traces.formats.kubernetes.accelerators import TYPE_LABEL, GpuCounter, quantity
+
+MAX_DUMP_BYTES = 2**28
+MAX_YAML_BYTES = 2**22
+"""YAML is read a hundred times more slowly than JSON."""
+_Choice = TypeVar("_Choice")
+
+
+class Objects:
+    """The objects of some kinds. Of two copies of one, the later stands."""
+
+    def __init__(self, sources: Iterable[Source], kinds: Sequence[str]) -> None:
+        self._kinds = kinds
+        self._by_kind: dict[str, dict[str, Node]] = defaultdict(dict)
+        self._left_out: dict[str, list[str]] = defaultdict(list)
+        self._is_gpu = GpuCounter(ReadLog()).is_gpu
+        for source in sources:
+            with _blaming("The dump" if hasattr(source, "read") else str(source)):
+                for item in _items(source):
+                    self._add(item)
+
+    def of(self, kind: str) -> list[Node]:
+        return list(self._by_kind[kind].values())
+
+    def embedded(self, key: str) -> list[Node]:
+        """The YAML files of this name that ConfigMaps hold."""
+        with _blaming(key):
+            texts = [each["data"][key].value for each in self.of("ConfigMap")]
+            files = [load_documents(text) for text in texts if isinstance(text, str)]
+        return [Node(file[0], 1, key, "file") for file in files if file]
+
+    def leave_out(self, sentence: str, name: str = "") -> None:
+        """Note what is not modelled. `{}` in the sentence stands for the names that share it."""
+        self._left_out[sentence].append(name)
+
+    @property
+    def not_modelled(self) -> tuple[str, ...]:
+        return tuple(
+            sentence.replace("{}", listed(list(dict.fromkeys(names)), 6))
+            for sentence, names in self._left_out.items()
+        )
+
+    def gpu_resource(self, names: Iterable[str]) -> str | None:
+        """The one of these resources that is counted: whole GPUs, if they are among them."""
+        gpus = sorted(filter(self._is_gpu, names), key=lambda name: not name.endswith("/gpu"))
+        for other in gpus[1:]:
+            self.leave_out("Where several kinds of GPU stand together, {} is not counted.", other)
+        return next(iter(gpus), None)
+
+    def gpus_in(self, resources: Node) -> float | None:
+        name = self.gpu_resource(n for n in resources.names() if resources[n].text() != "0")
+        name = name or self.gpu_resource(resources.names())
+        return quantity(resources[name]) if name else None
+
+    def priority_classes(self, *kinds: str) -> list[dict[str, Any]]:
+        values = {}
+        for each in (each for kind in kinds for each in self.of(kind)):
+            if not name_of(each).startswith("system-"):
+                values[name_of(each)] = each["value"].number(0, low=-(2**31))
+            if each["globalDefault"].value is True and each["value"].value:
+                self.leave_out(
+                    "The default PriorityClass {}: a job whose history gives no priority has 0.",
+                    name_of(each),
+                )
+        return [{"name": name, "value": value} for name, value in values.items()]
+
+    def node_groups(self, type_labels: Sequence[str] | None = None) -> list[dict[str, Any]]:
+        """The nodes that take GPU jobs, typed by the first of these labels that each has."""
+        groups: Counter[tuple[int, str | None]] = Counter()
+        for node in self.of("Node"):
+            status, labels = node["status"], node["metadata"]["labels"]
+            gpus = math.floor(self.gpus_in(status["allocatable"] or status["capacity"]) or 0)
+            if gpus and node["spec"]["unschedulable"].value is True:
+                self.leave_out("Cordoned nodes are left out: {}.", name_of(node))
+            elif gpus:
+                keys = type_keys(labels) if type_labels is None else type_labels
+                types = (labels[key].text().lower() for key in keys if labels[key])
+                groups[gpus, next(types, None)] += 1
+        return [{"count": n, "gpus": gpus, "type": kind} for (gpus, kind), n in groups.items()]
+
+    def _add(self, item: Node) -> None:
+        if not isinstance(item.value, dict):
+            return
+        # A scheduler's own configuration file is no object, and has no kind.
+        kind = item["kind"].text() or ("tiers" if "tiers" in item.value else "")
+        if kind.endswith("List"):
+            for each in item["items"].each():
+                if isinstance(each.value, dict):
+                    self._add(Node({"kind": kind.removesuffix("List"), **each.value}, item.place))
+        elif kind in self._kinds:
+            namespace = item["metadata"]["namespace"].text()
+            self._by_kind[kind][f"{namespace}/{name_of(item)}"] = item
+
+
+def name_of(item: Node) -> str:
+    return item["metadata"]["name"].text()
+
+
+def type_keys(labels: Node) -> list[str]:
+    """The labels that name a GPU's model."""
+    return sorted(key for key in labels.names() if TYPE_LABEL.search(key))
+
+
+def choice(setting: Node, meanings: dict[str, _Choice]) -> _Choice:
+    """What a setting means. The first meaning is its default."""
+    written = setting.text() or next(iter(meanings))
+    if written not in meanings:
+        raise InputError(
+            f"{setting.name} is {quoted(written)}. It must be one of {', '.join(meanings)}."
+        )
+    return meanings[written]
+
+
+@contextmanager
+def reading(item: Node) -> Iterator[None]:
+    """Name the object in any error."""
+    with _blaming(f"{item['kind'].text()} {quoted(name_of(item))}"):
+        yield
+
+
+@contextmanager
+def _blaming(culprit: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        problem = re.sub(r"^(Record|File) \d+: | Mend or remove that \w+\.$", "", str(error))
+        error.args = (f"{culprit}: {problem}",)
+        raise
+
+
+def _items(source: Source) -> Iterator[Node]:
+    # A folder of dumps often holds the history too.
+    if str(source).lower().endswith(".csv"):
+        return
+    with open_content(source, MAX_DUMP_BYTES) as content:
+        if content.kind == "json":
+            yield from JsonRecords(content)
+            return
+        if content.binary().seek(0, 2) > MAX_YAML_BYTES:
+            raise InputError(
+                f"YAML is read up to {MAX_YAML_BYTES >> 20} MiB. Dump the objects with -o json."
+            )
+        yield from (Node(each, place) for place, each in enumerate(documents_in(content), 1))

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from queuetune.base.arrays import Floats
 from queuetune.scheduler.cluster_spec import ClusterSpec
 from queuetune.scheduler.job import Job
+from queuetune.simulator.model.progress import settled
 from queuetune.simulator.snapshot import Snapshot
 
 Rows = NDArray[np.void]
@@ -21,7 +22,7 @@ _ROW = np.dtype(
         for name in (
             *("gpus", "estimate", "predicted", "full_rate", "rate", "since", "done", "debt"),
             *("held", "allocation", "allocation_changed", "opened"),
-            *("submitted", "released", "promised", "limit", "started", "not_before"),
+            *("submitted", "released", "promised", "limit", "started", "not_before", "priority"),
         )
     ]
 )
@@ -54,7 +55,7 @@ class Backlog:
                 self._place[int(self._rows["id"][place])] = place
 
     def at(self, now: float, newcomer: Job | None = None) -> Rows:
-        """A copy in arrival order, blocked jobs last, with progress brought up to `now`."""
+        """A copy by priority, then arrival, blocked jobs last, with progress up to `now`."""
         count = len(self)
         if newcomer:
             if count == len(self._rows):
@@ -62,10 +63,10 @@ class Backlog:
             self._rows[count] = self._row(newcomer)
             count += 1
         rows = self._rows[:count]
-        rows = rows.take(np.lexsort((rows["id"], rows["released"])))
+        keys = rows["id"], rows["released"], -rows["priority"], np.isinf(rows["released"])
+        rows = rows.take(np.lexsort(keys))
         worked = rows["rate"] * (now - rows["since"])
-        rows["done"] += np.maximum(worked - rows["debt"], 0)
-        rows["debt"] = np.maximum(rows["debt"] - worked, 0)
+        rows["done"], rows["debt"] = settled(rows["done"], rows["debt"], worked)
         return rows
 
     def snapshot(self, rows: Rows, now: float, startup: float, release: Floats) -> Snapshot:
@@ -112,4 +113,5 @@ class Backlog:
             job.spec.time_limit or math.inf,
             math.nan if state.started is None else state.started,
             state.not_before or 0.0,
+            state.priority or 0.0,
         )

@@ -1,6 +1,6 @@
 """One live cluster, as a state machine. It reads no clock, and knows no database and no Ray."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,13 @@ from queuetune.scheduler.cluster_spec import ClusterSpec
 from queuetune.scheduler.job import Job, JobRequest, JobSpec, Phase
 from queuetune.scheduler.ledger import Ledger
 from queuetune.scheduler.predictions.outlook import Outlook, decide, look_ahead
-from queuetune.scheduler.predictions.promises import foresee
+from queuetune.scheduler.predictions.promises import Foresight, foresee
+from queuetune.simulator.model.progress import checkpointed
 
 MAX_UNFINISHED_JOBS = 100_000
 _MAX_REASON = 500
 _EPOCH_SETTINGS = ("config", "gpus", "mode", "backend", "estimates", "predict_on", "target")
+_ESTIMATED = ("estimate", "predicted", "size", "full_speedup", "full_rate", "queue", "queue_name")
 _NO_JOBS: Mapping[int, Job] = {}
 
 
@@ -32,12 +34,16 @@ class Cluster:
         self.spec = spec
         self.now = 0.0
         self.last_job = 0
+        self.revision = 0
+        """Counts the changes that have been stored."""
         self.jobs: dict[int, Job] = {}
         """The active jobs."""
         self.blocked: dict[int, Job] = {}
         self.engaged: dict[int, Job] = {}
         """The jobs that have GPUs, or should."""
         self.changed: dict[int, Job] = {}
+        self.revised: set[int] = set()
+        """Those of them whose specification has changed too."""
         self.backlog = Backlog(spec)
         self.ledger = Ledger()
         self.learned: Any = None
@@ -66,8 +72,18 @@ class Cluster:
             else:
                 index.pop(job.id, None)
         self.backlog.put(job)
+        known = self.ledger.jobs.get(job.id)
+        if known and not (job.measured and known.state.ended == state.ended):
+            self.forget({job.id})
         if job.measured:
             self.ledger.add(job)
+
+    def forget(self, ids: Container[int]) -> None:
+        """Take ended jobs out of what has been learned."""
+        kept, self.ledger = self.ledger.jobs.values(), Ledger()
+        for job in kept:
+            if job.id not in ids:
+                self.ledger.add(job)
 
     def update(self, job: Job) -> None:
         """To be called after any change to a job's state."""
@@ -77,7 +93,11 @@ class Cluster:
     def outlook(self, newcomer: Job | None = None) -> Outlook:
         """When every unfinished job will start and finish, if nothing else arrives."""
         blocked = [*self.blocked.values(), *([newcomer] if newcomer else [])]
-        dependencies = {job.id: ids for job in blocked if (ids := job.state.open_dependencies)}
+        dependencies = {
+            job.id: job.state.open_dependencies
+            for job in blocked
+            if job.state.open_dependencies and not job.state.on_hold
+        }
         rows = self.backlog.at(self.now, newcomer)
         return look_ahead(
             self.spec, self.backlog, rows, self.now, self.ledger.startup, dependencies
@@ -99,11 +119,18 @@ class Cluster:
             state.phase, state.released = "blocked", None
         for dependency in dependencies:
             if dependency.state.phase in ("failed", "cancelled"):
-                self._close(job, "failed", _blame(dependency, dependency.state.reason), self.now)
+                self.close(job, "failed", _blame(dependency, dependency.state.reason), self.now)
                 break
         return job
 
-    def submit(self, request: JobRequest, ended: Mapping[int, Job] = _NO_JOBS) -> Job:
+    def submit(
+        self,
+        request: JobRequest,
+        ended: Mapping[int, Job] = _NO_JOBS,
+        seen: Foresight | None = None,
+    ) -> Job:
+        """`seen` is the future with this job's draft in it, if that has been played already."""
+        self.refuse_if_watched("Submit the job there.")
         admission.check_command(self.spec, request)
         if len(self.jobs) >= MAX_UNFINISHED_JOBS:
             raise ConflictError(
@@ -112,7 +139,7 @@ class Cluster:
             )
         job = self.draft(request, ended)
         if job.unfinished:
-            job.state.promise = foresee(self, job).promise(job.id)
+            job.state.promise = (seen or foresee(self, job)).promise(job.id)
         self.last_job = job.id
         self.update(job)
         if job.state.phase == "waiting":
@@ -121,6 +148,7 @@ class Cluster:
 
     def cancel(self, job: Job) -> None:
         """Also cancels its unfinished descendants."""
+        self.refuse_if_watched("Cancel the job there.")
         if job.state.phase == "cancelled":
             return
         if not job.unfinished:
@@ -133,14 +161,36 @@ class Cluster:
             reason = (
                 None if member is job else f"Its parent, job {member.spec.parent}, was cancelled."
             )
-            self._close(member, "cancelled", reason, self.now)
+            self.close(member, "cancelled", reason, self.now)
             self.update(member)
         self._pass_on(family.values())
 
     def end(self, job: Job, phase: Phase, reason: str | None, time: float) -> None:
-        self._close(job, phase, reason, time)
+        self.close(job, phase, reason, time)
         self.update(job)
         self._pass_on([job])
+
+    def reopen(self, job: Job, time: float) -> None:
+        """Put a job back in its queue, even an ended one. The caller stores it."""
+        state = job.state
+        state.settle(time)
+        state.phase, state.reason, state.ended, state.presumed = "waiting", None, None, False
+        state.allocation = state.held = state.rate = 0.0
+        state.released, state.open_dependencies = time, []
+
+    def revise(self, job: Job, **changes: Any) -> None:
+        """Change what a job asks for, and estimate its work afresh."""
+        job.spec = job.spec.model_copy(update=changes)
+        self._estimate(job)
+        self.revised.add(job.id)
+        self.update(job)
+
+    def refuse_if_watched(self, remedy: str) -> None:
+        if self.spec.watched:
+            raise ConflictError(
+                f"Cluster {self.name} only mirrors the queue of {self.spec.scheduler_name}. "
+                + remedy
+            )
 
     def hold(self, job: Job, gpus: float, time: float) -> None:
         """The job runs on this many GPUs from `time`. Dropping to none costs it a restart."""
@@ -150,8 +200,7 @@ class Cluster:
             state.resumed = time
             state.started = time if state.started is None else state.started
         elif gpus == 0 and state.held > 0 and state.resumed != time:
-            if chunk := (spec.checkpoint_interval or 0) * state.full_rate:
-                state.done = min(state.done, (state.done / chunk + 1e-9) // 1 * chunk)
+            state.done = checkpointed(state.done, (spec.checkpoint_interval or 0) * state.full_rate)
             state.debt += spec.restart_cost * state.full_rate
             state.preemptions += state.allocation == 0
         state.held = gpus
@@ -161,18 +210,26 @@ class Cluster:
         self.update(job)
 
     def reconfigure(self, spec: ClusterSpec) -> None:
-        """Route the unfinished jobs again, and decide under the new settings."""
+        """Estimate and route the unfinished jobs again, and decide under the new settings."""
         self._check_change(spec)
         if any(getattr(spec, name) != getattr(self.spec, name) for name in _EPOCH_SETTINGS):
             spec = spec.replace(epoch=self.spec.epoch + 1)
-        self.spec, self.backlog = spec, Backlog(spec)
+        old, self.spec, self.backlog = self.spec, spec, Backlog(spec)
+        new_sources = (old.estimates, old.predict_on) != (spec.estimates, spec.predict_on)
         for job in list(self.jobs.values()):
+            if spec.watched and job.spec.gpus > spec.gpus:
+                # The next queue will skip it.
+                job.state.on_hold = True
+            elif new_sources:
+                self._estimate(job)
             admission.route(spec, job)
             self.update(job)
         self.decide()
 
     def decide(self) -> None:
         """Give each job the GPUs that the simulator would."""
+        if self.spec.watched:
+            return
         rows = self.backlog.at(self.now)
         wanted = decide(self.spec, self.backlog, rows, self.now, self.ledger.startup)
         for place in np.flatnonzero(np.abs(wanted - rows["allocation"]) > 1e-12):
@@ -184,11 +241,20 @@ class Cluster:
             job.state.last_scheduled = self.now
         self.update(job)
 
-    def _close(self, job: Job, phase: Phase, reason: str | None, time: float) -> None:
+    def close(self, job: Job, phase: Phase, reason: str | None, time: float) -> None:
+        """Only sets the job's own state. `end` also passes on its GPUs and outcome."""
         state = job.state
         state.settle(time)
         state.phase, state.reason, state.ended = phase, reason and reason[:_MAX_REASON], time
         state.allocation = state.held = state.rate = 0.0
+        state.on_hold, state.pending, state.scheduler_start = False, "", None
+
+    def _estimate(self, job: Job) -> None:
+        fresh = admission.draft_job(self.spec, self.ledger, job.spec, self.learned).state
+        if job.state.progress:
+            fresh.predicted = job.state.predicted
+        for name in _ESTIMATED:
+            setattr(job.state, name, getattr(fresh, name))
 
     def _pass_on(self, ended: Iterable[Job]) -> None:
         """Release or fail what depends on these jobs, and hand out their GPUs."""
@@ -205,13 +271,18 @@ class Cluster:
                 if not state.open_dependencies:
                     state.phase, state.released = "waiting", self.now
             else:
-                self._close(job, "failed", _blame(dependency, cause), self.now)
+                self.close(job, "failed", _blame(dependency, cause), self.now)
                 outcomes[job.id] = (job, cause or state.reason)
             self.update(job)
         self.decide()
 
     def _check_change(self, spec: ClusterSpec) -> None:
         old = self.spec
+        if spec.watched and (spec.mode, spec.backend) != ("gang", "advisory"):
+            raise ConflictError(
+                f"Only an advisory cluster in gang mode can mirror a queue, and {self.name} would "
+                "not be one. Use another name."
+            )
         if self.jobs and (spec.mode, spec.backend) != (old.mode, old.backend):
             raise ConflictError(
                 f"Cluster {self.name} has unfinished jobs, so its mode and backend cannot change. "
@@ -224,7 +295,7 @@ class Cluster:
                     f"Job {job.id} uses the speed-up curve of {model!r}, so that cannot change. "
                     "Give the new curve another name."
                 )
-            if spec.mode == "gang" and job.spec.gpus > spec.gpus:
+            if spec.mode == "gang" and job.spec.gpus > spec.gpus and not spec.watched:
                 raise ConflictError(
                     f"Job {job.id} needs {job.spec.gpus:g} GPUs, and could never run on "
                     f"{spec.gpus}. Wait for it, or cancel it."

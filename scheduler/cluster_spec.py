@@ -27,6 +27,7 @@ ClusterGpus = Annotated[int, Field(ge=1, le=MAX_GPUS)]
 RestartCost = Annotated[float, Field(ge=0, le=MAX_SECONDS)]
 CheckpointInterval = Annotated[float, Field(ge=1e-6, le=MAX_SECONDS)]
 GracePeriod = Annotated[float, Field(ge=0, le=3600)]
+KeepEnded = Annotated[float, Field(ge=1, le=MAX_SECONDS)]
 
 
 def check_name(name: str) -> str:
@@ -67,6 +68,8 @@ class ClusterSpec(Value):
     """Its nodes, caps and priority rule. The configuration is then an overlay on them."""
     watched: str | None = None
     """The outside scheduler whose queue it mirrors. Such a cluster decides nothing."""
+    keep_ended: KeepEnded | None = None
+    """Seconds after which an ended job is deleted."""
     expectation: Expectation | None = None
     epoch: int = 0
     """Rises whenever earlier promises stop being evidence for later ones."""
@@ -87,6 +90,12 @@ class ClusterSpec(Value):
             target=self.target,
             site=self.site,
         )
+
+    @property
+    def scheduler_name(self) -> str:
+        """Of the watched scheduler, for a sentence."""
+        names = {"slurm": "Slurm", "kueue": "Kueue", "other": "its scheduler"}
+        return names.get(self.watched or "other", self.watched or "")
 
     def replace(self, **changes: Any) -> Self:
         # Iterating over the model would also give the cached properties.

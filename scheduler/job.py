@@ -1,28 +1,26 @@
-"""A job: the specification fixed at submission, and the execution state that changes."""
+"""A job: what was asked for, and the execution state that changes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal, Self
 
 from pydantic import AliasChoices, ConfigDict, Field, model_validator
 
 from queuetune.base.value import Value
-from queuetune.simulator.model.settings import MAX_GPUS, MAX_SECONDS
+from queuetune.simulator.model.names import MAX_GPUS, MAX_SECONDS
+from queuetune.simulator.model.progress import settled
 from queuetune.simulator.model.workload import MIN_GPUS
+from queuetune.traces.queues.queue_state import MAX_DEPENDENCIES, NO_NUL, Key, Label
 
 MAX_JOB_ID = 2**31 - 1
-MAX_DEPENDENCIES = 1000
 MAX_WIDTHS = 16
 MAX_SNAPSHOT_JOBS = 20_000
 MAX_COMMAND_CHARACTERS = 65_536
 MIN_RUN_SECONDS = 1e-6
 
-# Neither PostgreSQL nor a command line can hold NUL.
-_NO_NUL = r"^[^\x00]*$"
-Label = Annotated[str, Field(max_length=200, pattern=_NO_NUL)]
 JobId = Annotated[int, Field(ge=1, le=MAX_JOB_ID)]
 Width = Annotated[float, Field(ge=MIN_GPUS, le=MAX_GPUS)]
 Seconds = Annotated[float, Field(ge=MIN_RUN_SECONDS, le=MAX_SECONDS)]
-_Argument = Annotated[str, Field(pattern=_NO_NUL)]
+_Argument = Annotated[str, Field(pattern=NO_NUL)]
 _Amount = Annotated[float, Field(ge=1e-3, le=1e14)]
 
 Phase = Literal["blocked", "waiting", "running", "finished", "failed", "cancelled"]
@@ -83,7 +81,7 @@ class JobRequest(DependentDemand):
         json_schema_extra={"examples": [{"gpus": 4, "duration": 3600, "name": "fine-tune"}]}
     )
 
-    key: Annotated[Label, Field(min_length=1)] | None = None
+    key: Key | None = None
     """Submitting again with the same key gives the first job, and makes no second."""
     parent: JobId | None = None
     """The job that submitted this one. Cancelling the parent cancels its children."""
@@ -109,10 +107,20 @@ class JobRequest(DependentDemand):
 
 
 class JobSpec(JobRequest):
-    """All that is fixed at submission."""
+    """What was asked for. Only its scheduler can change it, as when it raises a time limit."""
 
     id: JobId
     submitted: float
+    array: Label | None = None
+    """The id that it shares with the other tasks of its array."""
+
+
+_EVENT_OF_FIELD = {
+    "gpus": "started",
+    "progress": "progress",
+    "reason": "failed",
+    "time_limit": "changed",
+}
 
 
 class Report(Value):
@@ -120,20 +128,23 @@ class Report(Value):
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"event": "started"}]})
 
-    event: Literal["started", "progress", "stopped", "finished", "failed"]
-    """`started` also reports a new width. `stopped` means that the job waits again."""
+    event: Literal["started", "progress", "stopped", "finished", "failed", "requeued", "changed"]
+    """`started` also reports a new width. After `stopped` the job waits again, and after
+    `requeued` it also loses its progress, even if it had ended."""
     gpus: float | None = Field(default=None, ge=1e-12, le=MAX_GPUS)
     """With `started`: the GPUs it now holds. Left out: its allocation, or else its width."""
     progress: float | None = Field(default=None, ge=1e-6, le=1)
     """With `progress`: the part of its work that is done."""
     reason: Label | None = None
     """With `failed`: why."""
+    time_limit: Seconds | None = None
+    """With `changed`: its new limit. Left out: it has none."""
     at: float | None = Field(default=None, ge=0, le=MAX_SECONDS)
     """When it happened, in Unix seconds. Left out: now."""
 
     @model_validator(mode="after")
     def _check_fields_suit_event(self) -> Self:
-        for name, event in (("gpus", "started"), ("progress", "progress"), ("reason", "failed")):
+        for name, event in _EVENT_OF_FIELD.items():
             if getattr(self, name) is not None and self.event != event:
                 raise ValueError(f"{name} goes only with the event {event!r}")
         if self.event == "progress" and self.progress is None:
@@ -181,6 +192,11 @@ class Promise:
     """Which of the cluster's configurations made it."""
     start: float | None = None
     p90_start: float | None = None
+
+    def moved(self, seconds: float) -> Self:
+        names = ("finish", "p90_finish", "start", "p90_start")
+        times = {name: getattr(self, name) for name in names}
+        return replace(self, **{name: t + seconds for name, t in times.items() if t is not None})
 
 
 @dataclass(frozen=True, slots=True)
@@ -247,9 +263,12 @@ class JobState:
     preemptions: int = 0
     handbacks: int = 0
     reported: float | None = None
-    """When the latest report that was taken had happened."""
+    """The time of the latest start or stop that was reported with one."""
     progress: float | None = None
     """The latest reported part of its work."""
+    progress_reported: float | None = None
+    limit_changed: float | None = None
+    requeued: float | None = None
     watched: bool = False
     """Whether it mirrors a job of an outside scheduler, which alone sets the fields below."""
     priority: float | None = None
@@ -261,14 +280,20 @@ class JobState:
     scheduler_start: float | None = None
     """When the scheduler itself expects to start it."""
     start_pair: StartPair | None = None
+    presumed: bool = False
+    """It left the queue with no word of its end. Later word replaces the guess."""
+    superseded: bool = False
+    """A later run has its key."""
 
     def done_by(self, time: float) -> float:
-        return self.done + max(self.rate * (time - self.since) - self.debt, 0.0)
+        return self._settled(time)[0]
 
     def settle(self, time: float) -> None:
-        self.done = self.done_by(time)
-        self.debt = max(self.debt - self.rate * (time - self.since), 0.0)
-        self.since = time
+        (self.done, self.debt), self.since = self._settled(time), time
+
+    def _settled(self, time: float) -> tuple[float, float]:
+        done, debt = settled(self.done, self.debt, self.rate * (time - self.since))
+        return float(done), float(debt)
 
 
 @dataclass(slots=True)
@@ -298,8 +323,14 @@ class Job:
     def measured(self) -> bool:
         """Whether its run is evidence. On a real cluster, crashes and timeouts are how jobs end."""
         state = self.state
-        ran = state.watched and state.started is not None and state.phase in ENDED
-        return ran or state.phase == "finished"
+        counts = state.phase in ENDED if state.watched else state.phase == "finished"
+        return counts and state.started is not None
+
+    @property
+    def stored_key(self) -> str | None:
+        """Unique in its cluster."""
+        key = self.spec.key
+        return earlier_run_key(key, self.spec.submitted) if key and self.state.superseded else key
 
     @property
     def duration(self) -> float:
@@ -318,3 +349,7 @@ class Job:
     def prederr(self) -> float | None:
         lateness = self.lateness
         return None if lateness is None else 100 * abs(lateness - 1)
+
+
+def earlier_run_key(key: str, submitted: float | None) -> str:
+    return f"{key}\x1f{submitted!r}"

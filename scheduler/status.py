@@ -1,19 +1,28 @@
 """Describes a cluster and its jobs as they are now."""
 
+from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.job import Job
 from queuetune.scheduler.predictions.promises import foresee
-from queuetune.scheduler.predictions.waiting import waiting_for
-from queuetune.scheduler.views import Allocation, Allocations, ClusterView, JobView, QueueView
+from queuetune.scheduler.timetable import Timetable, draw_up
+from queuetune.scheduler.views import (
+    Allocation,
+    Allocations,
+    ClusterView,
+    Freshness,
+    JobEta,
+    JobView,
+    QueueView,
+)
 from queuetune.simulator.estimates.assumptions import expected_total
 from queuetune.simulator.wording import describe_jobs
 
 
-def view_cluster(cluster: Cluster) -> ClusterView:
+def view_cluster(cluster: Cluster, freshness: Freshness | None = None) -> ClusterView:
     spec, rows = cluster.spec, cluster.backlog.at(cluster.now)
+    on_hold = Counter(job.state.queue for job in cluster.blocked.values() if job.state.on_hold)
     queues = []
     for index, share in enumerate(spec.config.shares):
         members = rows["queue"] == index
@@ -25,7 +34,7 @@ def view_cluster(cluster: Cluster) -> ClusterView:
                 share=share,
                 allocation=float(rows["allocation"][members].sum()),
                 running=running,
-                waiting=int(members.sum()) - running,
+                waiting=int(members.sum()) - running + on_hold[index],
             )
         )
     return ClusterView(
@@ -36,6 +45,7 @@ def view_cluster(cluster: Cluster) -> ClusterView:
         models=tuple(spec.speedups),
         startup_seconds=cluster.ledger.startup,
         now=cluster.now,
+        freshness=freshness,
         gpus_in_use=cluster.gpus_in_use,
         running=sum(queue.running for queue in queues),
         waiting=sum(queue.waiting for queue in queues),
@@ -57,27 +67,24 @@ def view_allocations(cluster: Cluster) -> Allocations:
     return Allocations(now=cluster.now, allocations=tuple(allocations))
 
 
-def view_jobs(cluster: Cluster, jobs: Sequence[Job]) -> list[JobView]:
-    """The future is played once for all of them, from now, so no prediction lies in the past."""
-    predictions: dict[int, dict[str, Any]] = {}
-    if unfinished := [job for job in jobs if job.unfinished]:
-        seen, now = foresee(cluster), cluster.now
-        for job in unfinished:
-            times, age, waits = seen.of(job.id), now - job.spec.submitted, job.state.held == 0
-            predictions[job.id] = {
-                "waiting_for": waiting_for(cluster, job, seen.outlook) if waits else None,
-                "predicted_start": now + times.wait if waits else None,
-                "p90_start": now + times.p90_wait if waits else None,
-                "predicted_finish": now + times.remaining,
-                "predicted_jct": age + times.remaining,
-                "p90_finish": now + times.p90_remaining,
-                "p90_jct": age + times.p90_remaining,
-                "p90_basis": times.basis,
-            }
-    return [_view_job(job, cluster.now, predictions.get(job.id, {})) for job in jobs]
+def view_jobs(
+    cluster: Cluster, jobs: Sequence[Job], timetable: Timetable | None = None
+) -> list[JobView]:
+    """Unless a timetable covers them, the future is played once for all of them, from now."""
+    timetable = timetable or Timetable(cluster.now, {})
+    if not timetable.covers(jobs):
+        timetable = draw_up(cluster, jobs, foresee(cluster))
+    return [view_job(job, cluster.now, timetable) for job in jobs]
 
 
-def _view_job(job: Job, now: float, prediction: dict[str, Any]) -> JobView:
+def view_eta(job: JobView) -> JobEta:
+    fields = {name: value for name, value in job if name in JobEta.model_fields}
+    why = job.waiting_for.message if job.waiting_for else job.reason
+    own = {"id": job.spec.key or str(job.id), "job": job.id, "time_limit": job.spec.time_limit}
+    return JobEta(**fields | own, why=why)
+
+
+def view_job(job: Job, now: float, timetable: Timetable) -> JobView:
     spec, state, promise = job.spec, job.state, job.state.promise
     done = state.done_by(now)
     return JobView(
@@ -105,5 +112,6 @@ def _view_job(job: Job, now: float, prediction: dict[str, Any]) -> JobView:
         promised_p90_start=promise.p90_start if promise else None,
         prederr=job.prederr,
         spec=spec,
-        **prediction,
+        scheduler_start=state.scheduler_start,
+        **timetable.times(job, now),
     )

@@ -7,14 +7,18 @@ from queuetune.scheduler.cluster_spec import Backend, Source
 from queuetune.scheduler.job import JobSpec, Phase
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import Mode, Target
+from queuetune.simulator.model.site import Site
 
 Basis = Literal["cluster", "study", "default", "learned", "limit"]
+WaitReason = Literal[
+    "dependencies", "queue", "gpus", "reservation", "start", "limit", "hold", "time"
+]
 
 
 class WaitingFor(Value):
     """Why a job does not run yet."""
 
-    reason: Literal["dependencies", "queue", "gpus", "reservation", "start"]
+    reason: WaitReason
     message: str
     jobs: tuple[int, ...] = ()
     """The first few jobs that it waits for."""
@@ -88,7 +92,78 @@ class JobView(Value):
     p90_start: float | None = None
     promised_start: float | None = None
     promised_p90_start: float | None = None
+    scheduler_start: float | None = None
+    """When a watched scheduler itself expects to start it."""
     spec: JobSpec
+
+
+class JobEta(Value):
+    """When one job will start and finish. A held job has no times."""
+
+    id: str
+    """Its scheduler's own id, or else its number here."""
+    job: int
+    """Its number here."""
+    name: str
+    user: str
+    gpus: float
+    time_limit: float | None
+    state: Phase
+    why: str | None
+    """Why it waits, or why it failed."""
+    submitted: float
+    started: float | None
+    ended: float | None
+    predicted_start: float | None
+    p90_start: float | None
+    predicted_finish: float | None
+    p90_finish: float | None
+    p90_basis: Basis | None
+    scheduler_start: float | None
+    """When the scheduler itself expects to start it, as `squeue --start` says."""
+
+
+class Freshness(Value):
+    """How up to date a watched cluster is."""
+
+    scheduler: str
+    seen: float
+    """When its queue was last read."""
+    complete: float | None
+    """When it was last read together with the jobs that had ended."""
+    stale: bool
+    notice: str | None
+    """What users should be told, if anything."""
+
+
+class Eta(Value):
+    """Running jobs first, then by predicted start."""
+
+    now: float
+    freshness: Freshness | None
+    """Null unless the cluster mirrors a scheduler."""
+    total: int
+    jobs: tuple[JobEta, ...]
+
+
+class Skipped(Value):
+    """A job that was left out."""
+
+    id: str
+    reason: str
+
+
+class Receipt(Value):
+    """What a batch of jobs changed."""
+
+    added: int = 0
+    changed: int = 0
+    unfinished: int
+    skipped: tuple[Skipped, ...] = ()
+    """The first thousand."""
+    skipped_total: int = 0
+    outdated: bool = False
+    """A newer queue had come first, so this one was ignored."""
 
 
 class QueueView(Value):
@@ -124,6 +199,9 @@ class ClusterView(Value):
     """The scheduler whose rules the configuration runs under."""
     watched: str | None = None
     """The outside scheduler whose queue it mirrors."""
+    freshness: Freshness | None = None
+    site: Site | None = None
+    keep_ended: float | None = None
     startup_seconds: float
     """How long Ray has lately taken to start a command. Predictions allow for it."""
     now: float
@@ -182,6 +260,24 @@ class ScoredJob(Value):
     finish: float
 
 
+class StartScore(Value):
+    """How near some predicted starts came."""
+
+    within_2x: float
+    """The part of the waits predicted within a factor of two, taking each as 10 minutes or more."""
+    typical_error: float
+    """The median distance from the real start, in seconds."""
+
+
+class StartScores(Value):
+    """Our starts beside the scheduler's own, for the same jobs at the same moments."""
+
+    jobs: int
+    ours: StartScore
+    scheduler: StartScore
+    message: str
+
+
 class Accuracy(Value):
     """How well the latest promises were kept."""
 
@@ -198,6 +294,7 @@ class Accuracy(Value):
     """The part of them whose promised JCT was within a factor of two of the actual one."""
     typical_error: float | None = None
     """The median distance from the promised finish, in seconds."""
+    starts: StartScores | None = None
 
 
 class AttemptLog(Value):

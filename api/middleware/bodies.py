@@ -1,6 +1,7 @@
 """Refuses what no route could use: bodies past their limit, and text that no database stores."""
 
 import math
+import re
 from typing import Any
 
 from fastapi import Request
@@ -13,8 +14,10 @@ from queuetune.api.problems import problem_response
 from queuetune.api.settings import ServerSettings
 
 MAX_BODY_MB = 8
+MAX_QUEUE_MB = 48
 MAX_JSON_DEPTH = 64
 _NO_NUL = "Text may not hold the NUL character. Remove it."
+_QUEUE_PATH = re.compile("/v1/clusters/[^/]+/queue")
 _UPLOAD_PATH = "/v1/workloads"
 
 
@@ -47,7 +50,11 @@ class ScreeningMiddleware:
             request.state.caller.require("submit")
             remedy = "Compress it with gzip, or raise QUEUETUNE_MAX_UPLOAD_MB."
             return _limit(request, self.settings.max_upload_mb, remedy)
-        receive = _limit(request, MAX_BODY_MB, "Send less at a time.")
+        megabytes = MAX_BODY_MB
+        if request.method == "PUT" and _QUEUE_PATH.fullmatch(request.scope["path"]):
+            request.state.caller.require("submit")
+            megabytes = MAX_QUEUE_MB
+        receive = _limit(request, megabytes, "Send less at a time.")
         if not is_json:
             return receive
         body = await Request(request.scope, receive).body()

@@ -1,27 +1,39 @@
 """Live clusters: settings, quotes, jobs, reports and accuracy."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
-from typing import Annotated
+from typing import Annotated, Any
+from weakref import WeakValueDictionary
 
-from fastapi import APIRouter, Depends, FastAPI, HTTPException, Path, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Path, Query, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from pydantic import AfterValidator
 
 from queuetune.api.dependencies import ADMIN, EXECUTE, READ, SUBMIT, Caller, Id, Paging, Server
 from queuetune.api.limits import HEAVY, QUEUES_A_STUDY, check_budget
+from queuetune.api.middleware.cluster_metrics import ClusterFigures, Staleness
 from queuetune.api.schemas import Page
 from queuetune.api.server.children import dispatcher_process
+from queuetune.base.stopping import current_stop
 from queuetune.optimizer.options import SearchOptions
-from queuetune.scheduler.cluster_spec import NAME_PATTERN
-from queuetune.scheduler.job import JobRequest, QuoteRequest, Report, SnapshotRequest
+from queuetune.scheduler.cluster_spec import NAME_PATTERN, check_name
+from queuetune.scheduler.job import JobRequest, Label, QuoteRequest, Report, SnapshotRequest
 from queuetune.scheduler.views import (
     Accuracy,
     Allocations,
     ClusterView,
+    Eta,
     JobView,
     Logs,
     Quote,
+    Receipt,
     SnapshotPredictions,
 )
+from queuetune.storage.live.jobs import Order
+from queuetune.storage.paging import DEFAULT_PAGE, MAX_PAGE
+from queuetune.traces.queues.queue_state import JobBatch, QueueProblem, QueueState
 from queuetune.usecases.live.clusters import Clusters, JobFilter
 from queuetune.usecases.live.setup import ClusterRequest
 from queuetune.usecases.searching.studies import Study
@@ -31,7 +43,11 @@ from queuetune.usecases.searching.studies import Study
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     database, address = app.state.database, app.state.settings.ray_address
     app.state.clusters = Clusters(database)
+    app.state.cluster_turns = WeakValueDictionary()
+    staleness, registry = Staleness(app.state.clusters), app.state.metrics.registry
     with ExitStack() as stack:
+        registry.register(staleness)
+        stack.callback(registry.unregister, staleness)
         if address:
             stack.enter_context(dispatcher_process(database, address))
         yield
@@ -43,7 +59,30 @@ async def _clusters(request: Request) -> Clusters:
 
 
 ClustersDependency = Annotated[Clusters, Depends(_clusters)]
-ClusterName = Annotated[str, Path(pattern=NAME_PATTERN, examples=["main"])]
+ClusterName = Annotated[
+    str,
+    Path(json_schema_extra={"pattern": NAME_PATTERN}, examples=["main"]),
+    AfterValidator(check_name),
+]
+
+
+def _turns(lane: str, threads: int) -> Any:
+    """A cluster serves one request at a time. The rest wait here, where they take no thread."""
+
+    async def take_turn(request: Request) -> AsyncIterator[None]:
+        key = lane, request.path_params["name"]
+        turns = request.app.state.cluster_turns.setdefault(key, asyncio.Semaphore(threads))
+        async with turns:
+            current_stop().check()
+            yield
+
+    return Depends(take_turn, scope="function")
+
+
+IN_TURN = _turns("any", 2)
+# Lanes of their own, so that a crowd of quotes or lookups delays no poll, nor each other.
+_QUOTE_TURN = _turns("quote", 1)
+_LOOKUP_TURN = _turns("lookup", 4)
 
 router = APIRouter(prefix="/v1/clusters", tags=["clusters"], lifespan=_lifespan)
 
@@ -54,27 +93,30 @@ def list_clusters(clusters: ClustersDependency, page: Paging) -> Page[ClusterVie
     return clusters.list(page.limit, page.offset)
 
 
-@router.put("/{name}", dependencies=[ADMIN, HEAVY])
+@router.put("/{name}", dependencies=[ADMIN, IN_TURN, HEAVY])
 def set_up_cluster(
-    clusters: ClustersDependency, name: ClusterName, request: ClusterRequest
+    clusters: ClustersDependency,
+    name: ClusterName,
+    request: ClusterRequest,
+    only_new: Annotated[bool, Query(description="Refuse to change one that exists.")] = False,
 ) -> ClusterView:
     """Create a cluster, or change it while its jobs run. It starts as FIFO."""
-    return clusters.set_up(name, request)
+    return clusters.set_up(name, request, only_new=only_new)
 
 
-@router.get("/{name}", dependencies=[READ])
+@router.get("/{name}", dependencies=[READ, IN_TURN])
 def get_cluster(clusters: ClustersDependency, name: ClusterName) -> ClusterView:
     """Its settings, and what is in each queue."""
     return clusters.get(name)
 
 
-@router.delete("/{name}", status_code=204, dependencies=[ADMIN])
+@router.delete("/{name}", status_code=204, dependencies=[ADMIN, IN_TURN])
 def delete_cluster(clusters: ClustersDependency, name: ClusterName) -> None:
     """With its ended jobs and their logs. Refused while a job is unfinished."""
     clusters.delete(name)
 
 
-@router.post("/{name}/quotes", dependencies=[READ])
+@router.post("/{name}/quotes", dependencies=[READ, _QUOTE_TURN])
 def quote_job(clusters: ClustersDependency, name: ClusterName, request: QuoteRequest) -> Quote:
     """When a job would start and finish. Nothing is submitted."""
     return clusters.quote(name, request)
@@ -83,7 +125,7 @@ def quote_job(clusters: ClustersDependency, name: ClusterName, request: QuoteReq
 @router.post(
     "/{name}/jobs",
     status_code=201,
-    dependencies=[SUBMIT],
+    dependencies=[SUBMIT, IN_TURN],
     responses={200: {"model": JobView, "description": "The job that already has this key."}},
 )
 def submit_job(
@@ -108,21 +150,73 @@ def submit_job(
     return job
 
 
-@router.get("/{name}/jobs", dependencies=[READ])
+@router.get("/{name}/jobs", dependencies=[READ, IN_TURN])
 def list_jobs(
-    clusters: ClustersDependency, name: ClusterName, page: Paging, state: JobFilter | None = None
+    clusters: ClustersDependency,
+    name: ClusterName,
+    page: Paging,
+    state: JobFilter | None = None,
+    order: Annotated[
+        Order, Query(description="First the newest, the running ones, or the latest to end.")
+    ] = "newest",
 ) -> Page[JobView]:
-    """Newest first, with predictions made now."""
-    return clusters.jobs(name, state, page.limit, page.offset)
+    """With predictions made now, or at a watched cluster's last poll."""
+    return clusters.jobs(name, state, page.limit, page.offset, order)
 
 
-@router.get("/{name}/jobs/{job}", dependencies=[READ])
+@router.get("/{name}/eta", dependencies=[READ, _LOOKUP_TURN])
+def get_eta(
+    clusters: ClustersDependency,
+    name: ClusterName,
+    job: Annotated[Label | None, Query(description="The scheduler's id of a job or array.")] = None,
+    user: Annotated[Label | None, Query(description="Only this user's jobs.")] = None,
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE, description="The most to give.")] = DEFAULT_PAGE,
+) -> Eta:
+    """When jobs will start and finish, and why they wait. With no job, the unfinished ones."""
+    return clusters.eta(name, job, user, limit)
+
+
+@router.get("/{name}/metrics", dependencies=[READ, IN_TURN], response_class=PlainTextResponse)
+def get_cluster_metrics(
+    clusters: ClustersDependency,
+    name: ClusterName,
+    jobs: Annotated[
+        int, Query(ge=0, le=100_000, description="The most jobs to give the times of.")
+    ] = 1000,
+) -> PlainTextResponse:
+    """The cluster's load and accuracy, and the times of its unfinished jobs, for Prometheus."""
+    eta = clusters.eta(name, limit=jobs).jobs if jobs else ()
+    figures = ClusterFigures(clusters.get(name), clusters.accuracy(name), eta)
+    return PlainTextResponse(generate_latest(figures), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+@router.put("/{name}/queue", dependencies=[SUBMIT, IN_TURN])
+def take_queue(clusters: ClustersDependency, name: ClusterName, queue: QueueState) -> Receipt:
+    """Mirror another scheduler's whole queue. From then on the cluster takes no other jobs."""
+    return clusters.take_queue(name, queue)
+
+
+@router.put("/{name}/queue/problem", status_code=204, dependencies=[SUBMIT, IN_TURN])
+def note_queue_problem(
+    clusters: ClustersDependency, name: ClusterName, problem: QueueProblem
+) -> None:
+    """Tell users why the queue cannot be read. The next queue clears it."""
+    clusters.note_problem(name, problem)
+
+
+@router.post("/{name}/history", dependencies=[SUBMIT, IN_TURN])
+def add_history(clusters: ClustersDependency, name: ClusterName, batch: JobBatch) -> Receipt:
+    """Store ended jobs, for predictions to learn from. Safe to send twice."""
+    return clusters.add_history(name, batch)
+
+
+@router.get("/{name}/jobs/{job}", dependencies=[READ, IN_TURN])
 def get_job(clusters: ClustersDependency, name: ClusterName, job: Id) -> JobView:
     """Its state, what it waits for, its first prediction and its present one."""
     return clusters.job(name, job)
 
 
-@router.post("/{name}/jobs/{job}/cancel", dependencies=[SUBMIT])
+@router.post("/{name}/jobs/{job}/cancel", dependencies=[SUBMIT, IN_TURN])
 def cancel_job(clusters: ClustersDependency, caller: Caller, name: ClusterName, job: Id) -> JobView:
     """Also cancels its children and fails its dependants. On Ray it needs the execute scope."""
     if clusters.get(name).backend == "ray":
@@ -131,15 +225,15 @@ def cancel_job(clusters: ClustersDependency, caller: Caller, name: ClusterName, 
     return clusters.cancel(name, job)
 
 
-@router.post("/{name}/jobs/{job}/reports", dependencies=[SUBMIT])
+@router.post("/{name}/jobs/{job}/reports", dependencies=[SUBMIT, IN_TURN])
 def report_on_job(
     clusters: ClustersDependency, name: ClusterName, job: Id, report: Report
 ) -> JobView:
-    """Say that a job started, stopped or ended, or how far it is. Safe to send twice."""
+    """Say that a job started, stopped, ended or changed, or how far it is. Safe to send twice."""
     return clusters.report(name, job, report)
 
 
-@router.get("/{name}/jobs/{job}/logs", dependencies=[EXECUTE])
+@router.get("/{name}/jobs/{job}/logs", dependencies=[EXECUTE, IN_TURN])
 def get_job_logs(clusters: ClustersDependency, caller: Caller, name: ClusterName, job: Id) -> Logs:
     """The end of the output of each attempt on Ray."""
     if clusters.get(name).backend == "ray":
@@ -147,13 +241,13 @@ def get_job_logs(clusters: ClustersDependency, caller: Caller, name: ClusterName
     return clusters.logs(name, job)
 
 
-@router.get("/{name}/allocations", dependencies=[READ])
+@router.get("/{name}/allocations", dependencies=[READ, IN_TURN])
 def get_allocations(clusters: ClustersDependency, name: ClusterName) -> Allocations:
     """Which jobs should hold GPUs now, and which do."""
     return clusters.allocations(name)
 
 
-@router.post("/{name}/snapshots", dependencies=[READ, HEAVY])
+@router.post("/{name}/snapshots", dependencies=[READ, IN_TURN, HEAVY])
 def predict_snapshot(
     clusters: ClustersDependency, name: ClusterName, request: SnapshotRequest
 ) -> SnapshotPredictions:
@@ -161,13 +255,13 @@ def predict_snapshot(
     return clusters.predict_snapshot(name, request)
 
 
-@router.get("/{name}/accuracy", dependencies=[READ])
+@router.get("/{name}/accuracy", dependencies=[READ, IN_TURN])
 def get_accuracy(clusters: ClustersDependency, name: ClusterName) -> Accuracy:
     """Promised against actual finishes, and whether the error has drifted from the study's."""
     return clusters.accuracy(name)
 
 
-@router.post("/{name}/studies", status_code=202, dependencies=[SUBMIT, QUEUES_A_STUDY])
+@router.post("/{name}/studies", status_code=202, dependencies=[SUBMIT, IN_TURN, QUEUES_A_STUDY])
 def retune_cluster(
     clusters: ClustersDependency,
     server: Server,

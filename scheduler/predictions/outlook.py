@@ -66,7 +66,10 @@ def look_ahead(
     if startup:
         settings = settings.replace(restart_cost=min(spec.restart_cost + startup, MAX_SECONDS))
 
+    earliest = np.maximum(rows["not_before"] - now, 0)
+
     def play(release: Floats) -> tuple[Floats, Floats]:
+        release = np.maximum(release, earliest)
         return predict(backlog.snapshot(rows, now, startup, release), spec.config, settings)
 
     if dependencies:

@@ -5,7 +5,7 @@ from queuetune.scheduler.job import Job
 from queuetune.scheduler.predictions.outlook import Outlook
 from queuetune.scheduler.views import WaitingFor
 
-_NAMED_JOBS = 10
+NAMED_JOBS = 10
 
 
 def waiting_for(cluster: Cluster, job: Job, outlook: Outlook) -> WaitingFor:
@@ -16,7 +16,7 @@ def waiting_for(cluster: Cluster, job: Job, outlook: Outlook) -> WaitingFor:
         return WaitingFor(
             reason="dependencies",
             message=f"It depends on job {first}{more}.",
-            jobs=tuple(state.open_dependencies[:_NAMED_JOBS]),
+            jobs=tuple(state.open_dependencies[:NAMED_JOBS]),
         )
     if state.allocation > 0:
         starter = "Ray" if spec.backend == "ray" else "its scheduler"
@@ -31,7 +31,7 @@ def waiting_for(cluster: Cluster, job: Job, outlook: Outlook) -> WaitingFor:
         return WaitingFor(
             reason="queue",
             message=f"{count} ahead of it in queue {queue}.",
-            jobs=tuple(ahead[:_NAMED_JOBS].tolist()),
+            jobs=tuple(ahead[:NAMED_JOBS].tolist()),
         )
     if spec.mode == "elastic":
         holders = earlier["id"][in_queue]
@@ -39,9 +39,7 @@ def waiting_for(cluster: Cluster, job: Job, outlook: Outlook) -> WaitingFor:
             message = f"Earlier jobs use all of queue {queue}'s share."
         else:
             message = f"Queue {queue}'s share is less than one GPU."
-        return WaitingFor(
-            reason="gpus", message=message, jobs=tuple(holders[:_NAMED_JOBS].tolist())
-        )
+        return WaitingFor(reason="gpus", message=message, jobs=tuple(holders[:NAMED_JOBS].tolist()))
     free = max(spec.gpus - float(rows["allocation"].sum()), 0)
     if job.spec.gpus <= free + 1e-9:
         return WaitingFor(
@@ -52,5 +50,5 @@ def waiting_for(cluster: Cluster, job: Job, outlook: Outlook) -> WaitingFor:
     return WaitingFor(
         reason="gpus",
         message=f"It needs {job.spec.gpus:g} of {spec.gpus} GPUs, with {round(free, 3):g} free.",
-        jobs=tuple(soonest[:_NAMED_JOBS].tolist()),
+        jobs=tuple(soonest[:NAMED_JOBS].tolist()),
     )

@@ -1,10 +1,24 @@
 """Reads and writes one cluster's jobs and their logs."""
 
-from collections.abc import Collection, Iterable, Sequence
-from typing import Any
+from collections.abc import Collection, Container, Iterable, Sequence
+from typing import Any, Literal
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, Row, Select, bindparam, delete, insert, select, update
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Connection,
+    Row,
+    Select,
+    bindparam,
+    delete,
+    func,
+    insert,
+    or_,
+    select,
+    true,
+    update,
+)
 
 from queuetune.scheduler.job import MAX_JOB_ID, Job, JobSpec, JobState, Phase
 from queuetune.scheduler.ledger import REMEMBERED_JOBS
@@ -18,6 +32,15 @@ _UPDATE = update(cluster_jobs).where(
     _JOBS.cluster_id == bindparam("of_cluster"), _JOBS.id == bindparam("job")
 )
 _LOGGED_ATTEMPTS = 10
+_VALUES_AT_ONCE = 10_000
+
+Order = Literal["newest", "running", "ended"]
+"""By id, highest first; running jobs first, then by id; or the latest to end first."""
+_ORDERS: dict[Order, tuple[ColumnElement[Any], ...]] = {
+    "newest": (_JOBS.id.desc(),),
+    "running": (_JOBS.phase != "running", _JOBS.id.asc()),
+    "ended": (_JOBS.ended.desc().nulls_last(), _JOBS.id.desc()),
+}
 
 
 class StoredJobs:
@@ -25,54 +48,104 @@ class StoredJobs:
 
     def __init__(self, connection: Connection, cluster_id: int) -> None:
         self.connection = connection
-        self._cluster_id = cluster_id
+        self.cluster_id = cluster_id
 
     def remembered(self) -> list[Job]:
         """All that a cluster keeps in memory: its active jobs and its latest finished ones."""
-        return self.finished(REMEMBERED_JOBS) + self._read(self._select(_JOBS.active))
+        return self.finished(REMEMBERED_JOBS) + self._read(
+            self._select(_JOBS.active).order_by(_JOBS.id)
+        )
 
     def finished(self, count: int) -> list[Job]:
-        """The latest, in the order that they finished."""
-        statement = self._select(_JOBS.phase == "finished")
-        newest_first = statement.order_by(_JOBS.revision.desc(), _JOBS.id.desc())
-        return self._read(newest_first.limit(count))[::-1]
+        """The latest whose runs are evidence, in the order that they ended."""
+        order = (_JOBS.revision.desc(), _JOBS.ended.desc(), _JOBS.id.desc())
+        return self._read(self._select(_JOBS.measured).order_by(*order).limit(count))[::-1]
+
+    def count_finished(self) -> int:
+        counted = select(func.count()).where(_JOBS.cluster_id == self.cluster_id, _JOBS.measured)
+        return self.connection.scalar(counted) or 0
 
     def changed_after(self, revision: int) -> list[Job]:
         statement = self._select(_JOBS.revision > revision)
-        return self._read(statement.order_by(_JOBS.revision, _JOBS.id))
+        return self._read(statement.order_by(_JOBS.revision, _JOBS.ended, _JOBS.id))
 
     def with_ids(self, ids: Iterable[int]) -> dict[int, Job]:
-        wanted = [id_ for id_ in ids if 0 < id_ <= MAX_JOB_ID]
-        found = self._read(self._select(_JOBS.id.in_(wanted))) if wanted else []
-        return {job.id: job for job in found}
+        return self._with(_JOBS.id, [id_ for id_ in ids if 0 < id_ <= MAX_JOB_ID])
 
     def with_key(self, key: str) -> Job | None:
-        return next(iter(self._read(self._select(_JOBS.key == key))), None)
+        return self.with_keys([key]).get(key)
 
-    def page(self, phases: Sequence[Phase], limit: int, offset: int) -> Page[Job]:
-        statement = self._select(_JOBS.phase.in_(phases)).order_by(_JOBS.id.desc())
+    def with_keys(self, keys: Collection[str]) -> dict[str, Job]:
+        return self._with(_JOBS.key, list(keys))
+
+    def find(self, name: str | None, user: str | None, *, numbers: bool) -> list[tuple[int, Phase]]:
+        """The jobs with this key, or else in this array; or all that a user has unfinished.
+
+        With `numbers`, a name may also be a job's number here.
+        """
+        scope = [_JOBS.cluster_id == self.cluster_id]
+        scope += [] if user is None else [_JOBS.user_name == user]
+        ways: list[ColumnElement[bool]] = [_JOBS.active == true()]
+        if name is not None:
+            ways = [_JOBS.key == name, _JOBS.array_key == name]
+            if numbers and name.isascii() and name.isdecimal() and len(name) < 10:
+                ways.append(_JOBS.id == int(name))
+            # On Kubernetes, the namespace may be left out.
+            if not name.isdecimal():
+                columns = (_JOBS.key, _JOBS.array_key)
+                ways.append(or_(*(one.endswith(f"/{name}", autoescape=True) for one in columns)))
+        for way in ways:
+            statement = select(_JOBS.id, _JOBS.phase).where(*scope, way)
+            if found := self.connection.execute(statement).all():
+                return [(id_, phase) for id_, phase in found]
+        return []
+
+    def page(self, phases: Sequence[Phase], order: Order, limit: int, offset: int) -> Page[Job]:
+        statement = self._select(_JOBS.phase.in_(phases)).order_by(*_ORDERS[order])
         return read_page(self.connection, statement, _job, limit, offset)
 
-    def save(self, jobs: Collection[Job], last_stored: int, revision: int) -> None:
-        """A specification is written once, and never again."""
-        new, old = [], []
+    def save(
+        self, jobs: Collection[Job], revised: Container[int], last_stored: int, revision: int
+    ) -> None:
+        """A specification is written again only if the job is among the `revised`."""
+        new, old, respecified = [], [], []
         for job in jobs:
             row = {
-                "state": _STATE.dump_python(job.state, mode="json"),
+                "state": _STATE.dump_python(job.state, mode="json", exclude_defaults=True),
                 "phase": job.state.phase,
                 "active": job.active,
+                "ended": job.state.ended,
+                "measured": job.measured,
                 "revision": revision,
             }
             if job.id > last_stored:
-                spec = job.spec.model_dump(mode="json", exclude_defaults=True)
-                keys = {"cluster_id": self._cluster_id, "id": job.id, "key": job.spec.key}
-                new.append(row | keys | {"spec": spec})
+                new.append(
+                    row | _specification(job) | {"cluster_id": self.cluster_id, "id": job.id}
+                )
+                continue
+            row |= {"of_cluster": self.cluster_id, "job": job.id}
+            if job.id in revised:
+                respecified.append(row | _specification(job))
             else:
-                old.append(row | {"of_cluster": self._cluster_id, "job": job.id})
-        if new:
-            self.connection.execute(insert(cluster_jobs), new)
-        if old:
-            self.connection.execute(_UPDATE, old)
+                old.append(row)
+        # A key may pass from an old job to a new one.
+        for statement, rows in (
+            (_UPDATE, respecified),
+            (_UPDATE, old),
+            (insert(cluster_jobs), new),
+        ):
+            if rows:
+                self.connection.execute(statement, rows)
+
+    def delete_ended_before(self, time: float) -> None:
+        expired = (_JOBS.cluster_id == self.cluster_id, _JOBS.ended < time, ~_JOBS.active)
+        logs = cluster_logs.c
+        self.connection.execute(
+            delete(cluster_logs).where(
+                logs.cluster_id == self.cluster_id, logs.job.in_(select(_JOBS.id).where(*expired))
+            )
+        )
+        self.connection.execute(delete(cluster_jobs).where(*expired))
 
     def save_log(self, job: int, attempt: int, size: int, tail: bytes) -> None:
         """Replace the attempt's log, and drop those of long-past attempts."""
@@ -80,18 +153,18 @@ class StoredJobs:
         outdated = (logs.attempt == attempt) | (logs.attempt <= attempt - _LOGGED_ATTEMPTS)
         self.connection.execute(
             delete(cluster_logs).where(
-                logs.cluster_id == self._cluster_id, logs.job == job, outdated
+                logs.cluster_id == self.cluster_id, logs.job == job, outdated
             )
         )
         self.connection.execute(
             insert(cluster_logs).values(
-                cluster_id=self._cluster_id, job=job, attempt=attempt, size=size, tail=tail
+                cluster_id=self.cluster_id, job=job, attempt=attempt, size=size, tail=tail
             )
         )
 
     def logs(self, job: int) -> Logs:
         logs = cluster_logs.c
-        statement = select(cluster_logs).where(logs.cluster_id == self._cluster_id, logs.job == job)
+        statement = select(cluster_logs).where(logs.cluster_id == self.cluster_id, logs.job == job)
         return Logs(
             attempts=tuple(
                 AttemptLog(
@@ -103,8 +176,15 @@ class StoredJobs:
             )
         )
 
+    def _with(self, column: Column[Any], values: Sequence[Any]) -> dict[Any, Job]:
+        found = {}
+        for first in range(0, len(values), _VALUES_AT_ONCE):
+            statement = self._select(column.in_(values[first : first + _VALUES_AT_ONCE]))
+            found |= {row._mapping[column]: _job(row) for row in self.connection.execute(statement)}
+        return found
+
     def _select(self, condition: Any) -> Select[Any]:
-        return select(cluster_jobs).where(_JOBS.cluster_id == self._cluster_id, condition)
+        return select(cluster_jobs).where(_JOBS.cluster_id == self.cluster_id, condition)
 
     def _read(self, statement: Select[Any]) -> list[Job]:
         return [_job(row) for row in self.connection.execute(statement)]
@@ -112,3 +192,12 @@ class StoredJobs:
 
 def _job(row: Row[Any]) -> Job:
     return Job(JobSpec.model_validate(row.spec), _STATE.validate_python(row.state))
+
+
+def _specification(job: Job) -> dict[str, Any]:
+    return {
+        "spec": job.spec.model_dump(mode="json", exclude_defaults=True),
+        "key": job.stored_key,
+        "user_name": job.spec.user,
+        "array_key": None if job.state.superseded else job.spec.array,
+    }

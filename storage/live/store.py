@@ -33,10 +33,10 @@ Opened = tuple[Cluster, StoredJobs]
 
 @dataclass
 class _Cached:
-    lock: threading.Lock = field(default_factory=threading.Lock)
+    lock: threading.RLock = field(default_factory=threading.RLock)
     cluster: Cluster | None = None
     id: int = 0
-    revision: int = 0
+    time: float | None = None
 
 
 class ClusterStore:
@@ -48,11 +48,32 @@ class ClusterStore:
         self._cache: dict[str, _Cached] = {}
 
     @contextmanager
+    def attending(self, name: str) -> Iterator[None]:
+        """Keeps this process's other threads away from the cluster, and stops its clock.
+
+        So a change can be prepared, or described afterwards, with no lock on the database.
+        """
+        cached = self._cache.setdefault(name, _Cached())
+        with cached.lock:
+            outer = cached.time
+            cached.time = self._clock() if outer is None else outer
+            try:
+                yield
+            finally:
+                cached.time = outer
+
+    @contextmanager
     def reading(self, name: str) -> Iterator[Opened]:
         """The cluster as it is now, which must not be changed."""
         cached = self._cache.setdefault(name, _Cached())
         with cached.lock, self._db.read() as connection:
             yield self._catch_up(connection, name, cached, _HEAD)
+
+    @contextmanager
+    def glancing(self, name: str) -> Iterator[StoredJobs]:
+        """What is stored, without loading the cluster or waiting for whoever works on it."""
+        with self._db.read() as connection:
+            yield StoredJobs(connection, self._head(connection, name, _HEAD).id)
 
     @contextmanager
     def changing(self, name: str) -> Iterator[Opened]:
@@ -70,10 +91,14 @@ class ClusterStore:
                         intact = not cluster.changed and cluster.spec is spec
                         raise
                     if cluster.changed or cluster.spec is not spec:
-                        cached.revision += 1
-                        jobs.save(cluster.changed.values(), last_job, cached.revision)
-                        _save_head(connection, cached, cluster, cluster.spec is not spec)
+                        cluster.revision += 1
+                        changed = cluster.changed.values()
+                        jobs.save(changed, cluster.revised, last_job, cluster.revision)
+                        _save_head(connection, cached.id, cluster, cluster.spec is not spec)
                         cluster.changed.clear()
+                        cluster.revised.clear()
+                    if cluster.spec.keep_ended:
+                        jobs.delete_ended_before(cluster.now - cluster.spec.keep_ended)
                 intact = True
             finally:
                 if not intact:
@@ -93,7 +118,7 @@ class ClusterStore:
 
     def delete(self, name: str) -> None:
         with self.changing(name) as (cluster, jobs):
-            if cluster.jobs:
+            if cluster.jobs and not cluster.spec.watched:
                 raise ConflictError(
                     f"Cluster {name} has unfinished jobs. Wait for them, or cancel them."
                 )
@@ -107,9 +132,8 @@ class ClusterStore:
 
     def finished_jobs(self, name: str, count: int) -> list[Job]:
         """The latest. Reading many takes a while, and holds up nobody."""
-        with self._db.read() as connection:
-            cluster_id = connection.scalar(select(clusters.c.id).where(clusters.c.name == name))
-            return StoredJobs(connection, cluster_id or 0).finished(count)
+        with self.glancing(name) as stored:
+            return stored.finished(count)
 
     def claim_ray_clusters(self, token: int) -> list[str]:
         """Become the dispatcher of those that have no living one. Gives all that `token` has."""
@@ -129,7 +153,7 @@ class ClusterStore:
                 clear_away(self._db, owner)
         return [name for name, owner in owners.items() if owner == token]
 
-    def _catch_up(self, connection: Connection, name: str, cached: _Cached, query: Any) -> Opened:
+    def _head(self, connection: Connection, name: str, query: Any) -> Row[Any]:
         head: Row[Any] | None = connection.execute(query, {"name": name}).first()
         if head is None:
             self._cache.pop(name, None)
@@ -137,24 +161,40 @@ class ClusterStore:
                 f"There is no cluster named {name}. Set it up with: queuetune cluster {name} "
                 "--gpus N"
             )
+        return head
+
+    def _catch_up(self, connection: Connection, name: str, cached: _Cached, query: Any) -> Opened:
+        head = self._head(connection, name, query)
         jobs = StoredJobs(connection, head.id)
         # Should reading fail half way, start afresh next time.
         cluster, cached.cluster = cached.cluster, None
-        if cluster is None or cached.id != head.id or cached.revision < head.spec_revision:
+        if cluster is None or cached.id != head.id or cluster.revision < head.spec_revision:
             spec = connection.scalar(select(clusters.c.spec).where(clusters.c.id == head.id))
             cluster = Cluster(name, ClusterSpec.model_validate(spec), jobs.remembered())
-        elif cached.revision != head.revision:
-            for job in jobs.changed_after(cached.revision):
+        elif cluster.revision != head.revision:
+            for job in jobs.changed_after(cluster.revision):
                 cluster.remember(job)
-        cached.cluster, cached.id, cached.revision = cluster, head.id, head.revision
-        cluster.last_job = head.last_job
-        cluster.advance(max(head.clock, self._clock()))
+        cluster.revision, cluster.last_job = head.revision, head.last_job
+        cluster.advance(max(head.clock, self._clock() if cached.time is None else cached.time))
+        _forget_expired(cluster)
+        cached.cluster, cached.id = cluster, head.id
         return cluster, jobs
 
 
-def _save_head(connection: Connection, cached: _Cached, cluster: Cluster, new_spec: bool) -> None:
-    values = {"revision": cached.revision, "clock": cluster.now, "last_job": cluster.last_job}
-    spec = {"spec": cluster.spec.model_dump(mode="json"), "spec_revision": cached.revision}
-    connection.execute(
-        update(clusters).where(clusters.c.id == cached.id), values | spec if new_spec else values
-    )
+def _forget_expired(cluster: Cluster) -> None:
+    if cluster.spec.keep_ended:
+        oldest = cluster.now - cluster.spec.keep_ended
+        remembered = cluster.ledger.jobs.values()
+        if expired := {job.id for job in remembered if (job.state.ended or 0) < oldest}:
+            cluster.forget(expired)
+
+
+def _save_head(connection: Connection, cluster_id: int, cluster: Cluster, new_spec: bool) -> None:
+    values: dict[str, Any] = {
+        "revision": cluster.revision,
+        "clock": cluster.now,
+        "last_job": cluster.last_job,
+    }
+    if new_spec:
+        values |= {"spec": cluster.spec.model_dump(mode="json"), "spec_revision": cluster.revision}
+    connection.execute(update(clusters).where(clusters.c.id == cluster_id), values)

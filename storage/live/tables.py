@@ -41,14 +41,31 @@ cluster_jobs = Table(
     Column("key", Text),
     Column("spec", Json, nullable=False),
     Column("state", Json, nullable=False),
-    # The next two repeat parts of the state, for the indexes.
+    # All but the last repeat parts of the specification and the state, for the indexes.
     Column("phase", String(16), nullable=False),
     Column("active", Boolean, nullable=False),
+    Column("user_name", Text),
+    Column("array_key", Text),
+    Column("ended", Double),
+    Column("measured", Boolean),
     Column("revision", BigInteger, nullable=False),
     UniqueConstraint("cluster_id", "key"),
     Index(None, "cluster_id", "revision"),
     Index(None, "cluster_id", "active"),
     Index(None, "cluster_id", "phase", "id"),
+    Index(None, "cluster_id", "user_name", "active"),
+    Index(None, "cluster_id", "array_key"),
+    Index(None, "cluster_id", "ended"),
+)
+
+# What is worked out for a cluster as a whole, and is replaced as a whole.
+cluster_documents = Table(
+    "cluster_documents",
+    metadata,
+    Column("cluster_id", Id, ForeignKey("clusters.id", ondelete="CASCADE"), primary_key=True),
+    Column("kind", String(16), primary_key=True),
+    Column("version", BigInteger, nullable=False),
+    Column("body", LargeBinary, nullable=False),
 )
 
 cluster_logs = Table(

@@ -18,7 +18,9 @@ def before_call(context, case, kwargs):
     changes = case.method in ("DELETE", "PUT") or case.path.endswith(("cancel", "resume", "extend"))
     stored = 2 if changes else 1
     for name, value in (case.path_parameters or {}).items():
-        if name == "name" and str(value).isalnum():
+        if name == "name" and "/queue" in case.path:
+            case.path_parameters[name] = "mirror"
+        elif name == "name" and str(value).isalnum():
             case.path_parameters[name] = "spare" if case.method in ("DELETE", "PUT") else "main"
         elif is_id(value):
             case.path_parameters[name] = 3 if case.method == "DELETE" else stored

@@ -1,5 +1,10 @@
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
+from queuetune.scheduler.job import JobRequest
+from queuetune.traces.queues.queue_state import JobBatch
+from queuetune.usecases.live.clusters import Clusters
+from queuetune.usecases.live.setup import ClusterRequest
 from tests.support.server import TOKENS, bearer, problem
 
 MAIN = "/v1/clusters/main"
@@ -52,6 +57,16 @@ def test_a_snapshot_gets_a_finish_for_each_job(api):
     ("method", "path", "body", "status", "words"),
     [
         ("GET", "/v1/clusters/other", None, 404, "queuetune cluster other --gpus"),
+        ("PUT", "/v1/clusters/my cluster", {"gpus": 1}, 422, "Use up to 63 letters"),
+        ("PUT", f"{MAIN}/queue", {"jobs": [{"id": 1, "gpus": 1, "tasks": "9-1"}]}, 422, "0-99"),
+        (
+            "PUT",
+            f"{MAIN}/queue",
+            {"jobs": [{"id": 1, "gpus": 1, "tasks": "0-999999999"}]},
+            422,
+            "at most 200,000",
+        ),
+        ("POST", f"{MAIN}/history", {"jobs": [{"id": 1, "gpus": 1}]}, 422, "has not ended"),
         ("GET", f"{MAIN}/jobs/9", None, 404, "has no job 9"),
         ("PUT", MAIN, {"config": 9}, 404, "9"),
         ("PUT", MAIN, {"speedups": {"net": [2]}}, 422, "must be 1"),
@@ -90,23 +105,61 @@ def test_a_server_with_no_tokens_neither_shows_nor_cancels_commands(api):
 
 
 @pytest.mark.parametrize(
-    ("method", "path", "body", "too_low", "enough"),
+    ("method", "path", "body", "too_low", "enough", "status"),
     [
-        ("PUT", "", {"gpus": 8}, "execute", "admin"),
-        ("DELETE", "", None, "execute", "admin"),
-        ("POST", "/jobs", {"gpus": 1}, "read", "submit"),
-        ("POST", "/jobs/1/reports", {"event": "started"}, "read", "submit"),
-        ("POST", "/jobs/1/cancel", None, "submit", "execute"),
-        ("GET", "/jobs/1/logs", None, "submit", "execute"),
-        ("POST", "/studies", {}, "read", "submit"),
+        ("PUT", "/main", {"gpus": 8}, "execute", "admin", 200),
+        ("DELETE", "/empty", None, "execute", "admin", 204),
+        ("POST", "/main/jobs", {"gpus": 1}, "read", "submit", 201),
+        ("POST", "/main/jobs/21/reports", {"event": "started"}, "read", "submit", 200),
+        ("POST", "/main/jobs/21/cancel", None, "read", "submit", 200),
+        ("POST", "/ray/jobs/1/cancel", None, "submit", "execute", 200),
+        ("GET", "/ray/jobs/1/logs", None, "submit", "execute", 200),
+        ("POST", "/main/studies", {}, "read", "submit", 202),
+        ("POST", "/main/history", {"jobs": []}, "read", "submit", 200),
+        ("PUT", "/empty/queue", {"jobs": []}, "read", "submit", 200),
+        ("PUT", "/empty/queue/problem", {"problem": "Down."}, "read", "submit", 204),
     ],
 )
-def test_scopes(open_api, method, path, body, too_low, enough):
-    client = open_api(**WITH_TOKENS).client
-    client.put(MAIN, json={"gpus": 4, "backend": "ray"}, headers=bearer("admin"))
+def test_scopes(open_api, method, path, body, too_low, enough, status):
+    api = open_api(**WITH_TOKENS)
+    clusters = Clusters(api.database)
+    for name, backend in (("main", "advisory"), ("empty", "advisory"), ("ray", "ray")):
+        clusters.set_up(name, ClusterRequest(gpus=4, backend=backend))
+    ran = {"gpus": 1, "state": "finished", "started": 0, "ended": 9}
+    clusters.add_history("main", JobBatch(jobs=[{"id": n, **ran} for n in range(20)]))
+    clusters.submit("main", JobRequest(gpus=1))
+    clusters.submit("ray", JobRequest(**COMMAND), may_execute=True)
     refused, allowed = (
-        client.request(method, MAIN + path, json=body, headers=bearer(scope))
+        api.client.request(method, f"/v1/clusters{path}", json=body, headers=bearer(scope))
         for scope in (too_low, enough)
     )
     assert f"the {enough} scope" in problem(refused, 403)
-    assert allowed.status_code not in (401, 403)
+    assert allowed.status_code == status, allowed.text
+
+
+def test_adding_never_changes_a_cluster_that_exists(api):
+    assert "already" in problem(api.client.put(f"{MAIN}?only_new=true", json={"gpus": 9}), 409)
+    assert api.get(MAIN)["gpus"] == 4
+
+
+def test_a_queue_is_answered_by_id_and_to_prometheus(api):
+    jobs = [
+        {"id": 811, "gpus": 4, "time_limit": 100, "state": "running"},
+        {"id": 812, "gpus": 2, "time_limit": 50, "user": 'a"b'},
+        {"id": 813, "gpus": 0},
+    ]
+    receipt = api.client.put(f"{MAIN}/queue", json={"jobs": jobs}).json()
+    assert (receipt["added"], receipt["skipped"][0]["id"]) == (2, "813")
+    (job,) = api.get(f"{MAIN}/eta?job=812")["jobs"]
+    assert job["predicted_finish"] - job["submitted"] == pytest.approx(150)
+    assert "no GPUs" in problem(api.client.get(f"{MAIN}/eta?job=813"), 404)
+    text = api.client.get(f"{MAIN}/metrics").text + api.client.get("/metrics").text
+    figures = {
+        (sample.name, sample.labels.get("user")): sample.value
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+    }
+    finish = figures["queuetune_job_predicted_finish_timestamp_seconds", 'a"b']
+    assert finish == pytest.approx(job["predicted_finish"], abs=1e-3)
+    assert figures["queuetune_cluster_gpus_in_use", None] == 4
+    assert figures["queuetune_queue_stale", None] == 0

@@ -38,12 +38,14 @@ def test_the_document_is_as_pinned():
 
 def test_every_example_of_a_request_works(finished):
     tried = 0
+    finished.client.put("/v1/clusters/mirror", json={"gpus": 8})
     for path, operations in finished.get("/openapi.json")["paths"].items():
         for method, operation in operations.items():
             assert operation["description"], path
             body = operation.get("requestBody", {}).get("content", {}).get("application/json", {})
             for title, example in body.get("examples", {}).items():
-                address = path.format(study=1, point=1, name="main", job=1)
+                name = "mirror" if "/queue" in path else "main"
+                address = path.format(study=1, point=1, name=name, job=1)
                 response = finished.client.request(method, address, json=example["value"])
                 assert response.is_success, (path, title, response.text)
                 tried += 1
@@ -57,6 +59,7 @@ def seed(api):
         api.start_study(workload, gpus=32, evaluations=4)
         Worker(api.database).run_next()
     api.client.put("/v1/clusters/main", json={"gpus": 8, "config": 1}).raise_for_status()
+    api.client.put("/v1/clusters/mirror", json={"gpus": 8}).raise_for_status()
     for job in range(1, MIN_JOBS_TO_RETUNE + 4):
         api.client.post("/v1/clusters/main/jobs", json={"gpus": 2, "duration": 600})
         for event in ("started", "finished") if job > 3 else ():

@@ -169,3 +169,10 @@ def test_changes_that_would_strand_or_misread_a_job_are_refused(change, message)
     with pytest.raises(ConflictError, match=message):
         rig.cluster.reconfigure(before.replace(**change))
     assert rig.cluster.spec is before
+
+
+def test_a_change_of_estimates_reaches_the_jobs_that_wait():
+    rig = Rig(config={"queues": SMALL_AND_LARGE})
+    job = rig.submit(1, 10, time_limit=500)
+    rig.cluster.reconfigure(rig.cluster.spec.replace(estimates="limit", predict_on="limit"))
+    assert (job.state.queue_name, rig.view(job).predicted_finish) == ("large", 500)

@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import pytest
 
 from queuetune.base.errors import ConflictError, InputError
@@ -80,3 +82,74 @@ def test_a_ray_cluster_takes_no_report_of_an_end():
     rig = Rig(backend="ray")
     with pytest.raises(ConflictError, match="runs its jobs itself"):
         rig.report(rig.submit(command=("true",)), "finished")
+
+
+def test_a_job_that_ran_before_it_was_submitted_here_moves_its_submission_back():
+    rig = Rig().at(1000)
+    job = rig.submit(4, 500)
+    rig.report(job, "started", at=700)
+    view = rig.view(job)
+    assert (view.submitted, view.started, view.predicted_finish) == (700, 700, 1200)
+    rig.at(1200).report(job, "finished")
+    assert (job.duration, job.prederr) == (500, 0)
+
+
+def test_a_job_that_came_and_went_between_two_polls_needs_no_free_gpus():
+    rig = Rig().at(100)
+    later, brief = rig.start(4, 500), rig.submit(4, 10)
+    rig.report(brief, "started", at=80)
+    rig.report(brief, "finished", at=85)
+    assert (brief.duration, later.state.allocation, rig.cluster.gpus_in_use) == (5, 4, 4)
+
+
+def test_a_repeated_report_of_progress_changes_nothing():
+    for at in (None, 50):
+        rig = Rig()
+        job = rig.start(1, 100)
+        for now in (50, 100):
+            rig.at(now).report(job, "progress", progress=0.25, at=at)
+            assert rig.view(job).predicted_finish == 200
+
+
+@pytest.mark.parametrize("ends", [False, True])
+def test_reports_give_the_same_state_in_any_order_and_any_number_of_times(ends):
+    story = [("started", 10), ("stopped", 20), *[("finished", 30)] * ends]
+    for order in permutations(story * 2):
+        rig = Rig()
+        job = rig.submit(4, 100)
+        for event, at in order:
+            rig.at(50).report(job, event, at=at)
+        expected = ("finished", 30) if ends else ("waiting", None)
+        assert (job.state.phase, job.state.ended, job.state.held) == (*expected, 0), order
+
+
+def test_an_end_that_overtakes_its_start_is_learned_from_once_both_have_come():
+    rig = Rig()
+    job = rig.submit()
+    rig.at(50).report(job, "finished", at=30)
+    assert not rig.cluster.ledger.jobs
+    rig.report(job, "started", at=10)
+    assert (job.state.started, rig.cluster.ledger.median_duration()) == (10, 20)
+
+
+@pytest.mark.parametrize("explicit", [False, True])
+def test_a_requeued_job_runs_again_from_its_beginning(explicit):
+    rig = Rig()
+    job = rig.start(4, 100)
+    rig.at(30).report(job, "finished", at=30)
+    for _ in range(2):
+        if explicit:
+            rig.at(60).report(job, "requeued", at=40)
+        rig.at(60).report(job, "started", at=50)
+        rig.report(job, "finished", at=30)
+    view = rig.view(job)
+    assert (view.state, view.attempts, view.predicted_finish) == ("running", 2, 150)
+    assert not rig.cluster.ledger.jobs
+
+
+def test_a_changed_limit_moves_the_prediction_and_an_older_one_does_not():
+    rig = Rig()
+    job = rig.start(4, None, time_limit=100)
+    rig.at(50).report(job, "changed", time_limit=300, at=40)
+    rig.report(job, "changed", time_limit=200, at=30)
+    assert (job.spec.time_limit, rig.view(job).predicted_finish) == (300, 300)

@@ -1,15 +1,19 @@
 """Set up live clusters, submit and follow their jobs, and search again on what they ran."""
 
 import functools
+import heapq
+import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from itertools import chain
 from typing import Literal
 
 from queuetune.base.errors import ConflictError, InputError, NotFoundError
 from queuetune.optimizer.options import SearchOptions
 from queuetune.scheduler import status
-from queuetune.scheduler.cluster import Cluster
+from queuetune.scheduler.cluster import MAX_UNFINISHED_JOBS, Cluster
 from queuetune.scheduler.cluster_spec import check_name
 from queuetune.scheduler.experience import as_workload
 from queuetune.scheduler.job import (
@@ -22,26 +26,38 @@ from queuetune.scheduler.job import (
     Report,
     SnapshotRequest,
 )
+from queuetune.scheduler.mirror.promising import keep_promises
+from queuetune.scheduler.mirror.pulse import Pulse
 from queuetune.scheduler.mirror.reports import take_report
+from queuetune.scheduler.mirror.start_scores import score_starts
+from queuetune.scheduler.mirror.whole_queue import start_mirroring, take_batch
 from queuetune.scheduler.predictions import quotes
 from queuetune.scheduler.predictions.accuracy import accuracy
+from queuetune.scheduler.predictions.promises import foresee
+from queuetune.scheduler.timetable import Timetable, draw_up
 from queuetune.scheduler.views import (
     Accuracy,
     Allocations,
     ClusterView,
+    Eta,
+    Freshness,
     JobView,
     Logs,
     Quote,
+    Receipt,
     SnapshotPredictions,
 )
 from queuetune.simulator.loading import ensure_compiled
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
+from queuetune.simulator.wording import format_duration
 from queuetune.storage.database import Database
-from queuetune.storage.live.jobs import StoredJobs
+from queuetune.storage.live.documents import ClusterDocuments
+from queuetune.storage.live.jobs import Order, StoredJobs
 from queuetune.storage.live.store import ClusterStore, Opened
-from queuetune.storage.paging import DEFAULT_PAGE, Page
+from queuetune.storage.paging import DEFAULT_PAGE, MAX_PAGE, Page
+from queuetune.traces.queues.queue_state import JobBatch, QueueProblem, QueueState
 from queuetune.usecases.live.setup import ClusterRequest, find_tuning, settle
 from queuetune.usecases.searching.studies import Study, create_study
 from queuetune.usecases.workloads import add_workload
@@ -62,8 +78,11 @@ class Clusters:
     def __init__(self, db: Database, clock: Callable[[], float] = time.time) -> None:
         self._db = db
         self._store = ClusterStore(db, clock)
+        self._clock = clock
+        self._pulses = ClusterDocuments("pulse", Pulse.model_validate_json)
+        self._timetables = ClusterDocuments("timetable", Timetable.decode)
 
-    def set_up(self, name: str, request: ClusterRequest) -> ClusterView:
+    def set_up(self, name: str, request: ClusterRequest, *, only_new: bool = False) -> ClusterView:
         """Create the cluster, or change it while its jobs run."""
         tuning = find_tuning(self._db, request.config)
         try:
@@ -71,13 +90,23 @@ class Clusters:
         except NotFoundError:
             if self._store.create(name, settle(request, tuning, None)):
                 return self.get(name)
+        if only_new:
+            raise ConflictError(f"There is a cluster named {name} already. Choose another name.")
         with self._changing(name) as (cluster, _):
             cluster.reconfigure(settle(request, tuning, cluster.spec))
-            return status.view_cluster(cluster)
+        return self.get(name)
 
     def get(self, name: str) -> ClusterView:
-        with self._reading(name) as (cluster, _):
-            return status.view_cluster(cluster)
+        with self._reading(name) as (cluster, stored):
+            return status.view_cluster(cluster, self._freshness(stored, cluster.now))
+
+    def freshness(self) -> dict[str, Freshness]:
+        """Of each watched cluster, without loading it."""
+        found = {}
+        for name in self._store.names(MAX_PAGE, 0).items:
+            with suppress(NotFoundError), self._store.glancing(name) as stored:
+                found[name] = self._freshness(stored, self._clock())
+        return {name: freshness for name, freshness in found.items() if freshness}
 
     def list(self, limit: int = DEFAULT_PAGE, offset: int = 0) -> Page[ClusterView]:
         names, views = self._store.names(limit, offset), []
@@ -102,47 +131,151 @@ class Clusters:
         self, name: str, request: JobRequest, *, may_execute: bool = False
     ) -> tuple[JobView, bool]:
         """The job, and whether it is new. Only a server that has seen a token `may_execute`."""
-        with self._changing(name) as (cluster, stored):
-            if cluster.spec.backend == "ray" and request.command and not may_execute:
-                raise InputError(
-                    "Commands are taken only by a server started with --ray-address, from a token "
-                    "with the execute scope. Give --server URL and set QUEUETUNE_TOKEN."
-                )
-            if request.key and (earlier := stored.with_key(request.key)):
-                if any(getattr(earlier.spec, field) != value for field, value in request):
-                    raise ConflictError(
-                        f"The key {request.key!r} belongs to job {earlier.id}, which asked for "
-                        "something else. Use a new key for a new job."
+        with self._attending(name):
+            with self._reading(name) as (cluster, stored):
+                if cluster.spec.backend == "ray" and request.command and not may_execute:
+                    raise InputError(
+                        "Commands are taken only by a server started with --ray-address, from a "
+                        "token with the execute scope. Give --server URL and set QUEUETUNE_TOKEN."
                     )
-                return _view(cluster, earlier), False
-            named = (*request.dependencies, request.parent or 0)
-            return _view(cluster, cluster.submit(request, _ended(cluster, stored, named))), True
+                cluster.refuse_if_watched("Submit the job there.")
+                if earlier := _submitted_before(stored, request):
+                    return self._view(cluster, stored, earlier), False
+                ended = _ended(cluster, stored, (*request.dependencies, request.parent or 0))
+                draft, read = cluster.draft(request, ended), (cluster, cluster.revision)
+            # This is the slow part, so it is done before other writers are locked out.
+            seen = foresee(cluster, draft) if draft.unfinished else None
+            with self._changing(name) as (cluster, stored):
+                if (cluster, cluster.revision) != read:
+                    if earlier := _submitted_before(stored, request):
+                        return self._view(cluster, stored, earlier), False
+                    ended = _ended(cluster, stored, (*request.dependencies, request.parent or 0))
+                    seen = None
+                job = cluster.submit(request, ended, seen)
+            return status.view_jobs(cluster, [job], seen and draw_up(cluster, [job], seen))[0], True
 
     def jobs(
-        self, name: str, state: JobFilter | None = None, limit: int = DEFAULT_PAGE, offset: int = 0
+        self,
+        name: str,
+        state: JobFilter | None = None,
+        limit: int = DEFAULT_PAGE,
+        offset: int = 0,
+        order: Order = "newest",
     ) -> Page[JobView]:
-        """Newest first."""
         with self._reading(name) as (cluster, stored):
-            page = stored.page(_phases(state), limit, offset)
-            views = tuple(status.view_jobs(cluster, page.items))
-        return Page(items=views, total=page.total, limit=limit, offset=offset)
+            page = stored.page(_phases(state), order, limit, offset)
+            views = status.view_jobs(cluster, page.items, self._timetables.read(stored))
+        return Page(items=tuple(views), total=page.total, limit=limit, offset=offset)
 
     def job(self, name: str, job_id: int) -> JobView:
         with self._reading(name) as (cluster, stored):
-            return _view(cluster, _find(cluster, stored, job_id))
+            return self._view(cluster, stored, _find(cluster, stored, job_id))
+
+    def dependants(self, name: str) -> Mapping[int, int]:
+        """How many unfinished jobs wait directly for each job, or are its children."""
+        with self._reading(name) as (cluster, _):
+            unfinished = [job for job in cluster.jobs.values() if job.unfinished]
+            ties = ({*job.state.open_dependencies, job.spec.parent or 0} for job in unfinished)
+            return Counter(chain.from_iterable(ties))
 
     def cancel(self, name: str, job_id: int) -> JobView:
         """Its children are cancelled too, and the jobs that depend on any of them fail."""
         with self._changing(name) as (cluster, stored):
             job = _find(cluster, stored, job_id)
             cluster.cancel(job)
-            return _view(cluster, job)
+            return self._view(cluster, stored, job)
 
     def report(self, name: str, job_id: int, report: Report) -> JobView:
+        with self._attending(name):
+            with self._changing(name) as (cluster, stored):
+                job = _find(cluster, stored, job_id)
+                take_report(cluster, job, report)
+            return status.view_jobs(cluster, [job])[0]
+
+    def take_queue(self, name: str, queue: QueueState) -> Receipt:
+        """Mirror another scheduler's whole queue, and predict all of it."""
+        with self._attending(name):
+            with self._changing(name) as (cluster, stored):
+                last = self._pulses.read(stored)
+                at = cluster.now if queue.at is None else min(queue.at, cluster.now)
+                if last and at < last.seen:
+                    return Receipt(unfinished=len(cluster.jobs), outdated=True)
+                start_mirroring(cluster, queue.scheduler)
+                receipt = take_batch(cluster, queue, stored.with_keys, at, queue.complete)
+                pulse = Pulse(
+                    scheduler=queue.scheduler,
+                    seen=at,
+                    complete=at if queue.complete else last and last.complete,
+                    interval=queue.interval,
+                    problem=queue.problem,
+                    skipped={one.id: one.reason for one in receipt.skipped},
+                )
+                self._pulses.write(stored, pulse.model_dump_json().encode(), pulse)
+            read, seen = (cluster, cluster.revision), foresee(cluster)
+            timetable = draw_up(cluster, cluster.jobs.values(), seen)
+            body = timetable.encode()
+            with self._changing(name) as (cluster, stored):
+                # Otherwise a newer queue has come through another server, which predicts it.
+                if (cluster, cluster.revision) == read:
+                    keep_promises(cluster, seen, last and last.seen)
+                    self._timetables.write(stored, body, timetable)
+        return receipt
+
+    def note_problem(self, name: str, problem: QueueProblem) -> None:
+        """Say why a watched cluster's queue cannot be read, until the next one comes."""
+        with self._changing(name) as (_, stored):
+            if last := self._pulses.read(stored):
+                pulse = last.replace(problem=problem.problem)
+                self._pulses.write(stored, pulse.model_dump_json().encode(), pulse)
+
+    def add_history(self, name: str, batch: JobBatch) -> Receipt:
+        """Store ended jobs, for predictions to learn from. They are promised nothing."""
+        if unended := next((job for job in batch.jobs if not job.has_ended), None):
+            raise InputError(f"Job {unended.id} has not ended. A history holds only ended jobs.")
         with self._changing(name) as (cluster, stored):
-            job = _find(cluster, stored, job_id)
-            take_report(cluster, job, report)
-            return _view(cluster, job)
+            return take_batch(cluster, batch, stored.with_keys, cluster.now, whole=False)
+
+    def eta(
+        self, name: str, job: str | None = None, user: str | None = None, limit: int = DEFAULT_PAGE
+    ) -> Eta:
+        """For a job or an array, by its scheduler's own id; or for a user's unfinished jobs."""
+        now, found, freshness = self.search(name, job, user, limit)
+        if job is not None and not found.total:
+            raise NotFoundError(self._explain_absence(name, job, user))
+        jobs = tuple(map(status.view_eta, found.items))
+        return Eta(now=now, freshness=freshness, total=found.total, jobs=jobs)
+
+    def search(
+        self, name: str, job: str | None, user: str | None, limit: int
+    ) -> tuple[float, Page[JobView], Freshness | None]:
+        """Running jobs come first, then those that start soonest.
+
+        A watched cluster answers from what its last poll stored, and waits for nothing.
+        """
+        if not 1 <= limit <= MAX_UNFINISHED_JOBS:
+            raise InputError(f"Give a limit from 1 to {MAX_UNFINISHED_JOBS:,}.")
+        with self._store.glancing(check_name(name)) as stored:
+            now = self._clock()
+            freshness, timetable = self._freshness(stored, now), self._timetables.read(stored)
+            entries = timetable.entries if timetable else {}
+
+            def turn(found: tuple[int, Phase]) -> tuple[int, float, int]:
+                id_, phase = found
+                entry = entries.get(id_)
+                wait = entry.wait if entry and entry.basis else math.inf
+                return (phase != "running") + (phase in ENDED), wait, id_
+
+            found = stored.find(job, user, numbers=freshness is None)
+            ids = [id_ for id_, _ in heapq.nsmallest(limit, found, key=turn)]
+            by_id = stored.with_ids(ids)
+        jobs = [by_id[id_] for id_ in ids]
+        if timetable and timetable.covers(jobs):
+            views = [status.view_job(one, now, timetable) for one in jobs]
+        else:
+            with self._reading(name) as (cluster, stored):
+                by_id |= _ended(cluster, stored, ids) | cluster.jobs
+                now, views = cluster.now, status.view_jobs(cluster, [by_id[id_] for id_ in ids])
+        return now, Page(items=tuple(views), total=len(found), limit=limit, offset=0), freshness
 
     def allocations(self, name: str) -> Allocations:
         with self._reading(name) as (cluster, _):
@@ -154,7 +287,7 @@ class Clusters:
 
     def accuracy(self, name: str) -> Accuracy:
         with self._reading(name) as (cluster, _):
-            return accuracy(cluster)
+            return accuracy(cluster).model_copy(update={"starts": score_starts(cluster)})
 
     def retune(self, name: str, options: SearchOptions | None = None) -> Study:
         """Store the finished jobs as a workload, and queue a study of it."""
@@ -175,6 +308,30 @@ class Clusters:
         workload, settings = as_workload(spec, sorted(jobs, key=lambda job: job.id), startup)
         return workload, settings, spec.config
 
+    def _view(self, cluster: Cluster, stored: StoredJobs, job: Job) -> JobView:
+        return status.view_jobs(cluster, [job], self._timetables.read(stored))[0]
+
+    def _freshness(self, stored: StoredJobs, now: float) -> Freshness | None:
+        pulse = self._pulses.read(stored)
+        return pulse.freshness(now) if pulse else None
+
+    def _explain_absence(self, name: str, job: str, user: str | None) -> str:
+        with self._store.glancing(name) as stored:
+            pulse = self._pulses.read(stored)
+        absent = f"Cluster {name} has no job {job}{f' of user {user}' if user else ''}."
+        if pulse is None:
+            return f"{absent} List its jobs with: queuetune jobs {name}"
+        if reason := pulse.skipped.get(job):
+            return f"Job {job} is not followed. {reason}"
+        lag = f"Only jobs with GPUs are followed, within {format_duration(pulse.interval)}."
+        return f"{absent} {pulse.freshness(self._clock()).notice or lag}"
+
+    @contextmanager
+    def _attending(self, name: str) -> Iterator[None]:
+        _load_kernels()
+        with self._store.attending(check_name(name)):
+            yield
+
     @contextmanager
     def _reading(self, name: str) -> Iterator[Opened]:
         with self._store.reading(check_name(name)) as opened:
@@ -186,6 +343,18 @@ class Clusters:
         _load_kernels()
         with self._store.changing(check_name(name)) as opened:
             yield opened
+
+
+def _submitted_before(stored: StoredJobs, request: JobRequest) -> Job | None:
+    earlier = stored.with_key(request.key) if request.key else None
+    if earlier:
+        differing = {name for name, value in request if getattr(earlier.spec, name) != value}
+        if differing - ({"time_limit"} if earlier.state.limit_changed is not None else set()):
+            raise ConflictError(
+                f"The key {request.key!r} belongs to job {earlier.id}, which asked for something "
+                "else. Use a new key for a new job, or report a new time limit as `changed`."
+            )
+    return earlier
 
 
 def _phases(state: JobFilter | None) -> tuple[Phase, ...]:
@@ -207,7 +376,3 @@ def _find(cluster: Cluster, stored: StoredJobs, job_id: int) -> Job:
         f"Cluster {cluster.name} has no job {job_id}. List its jobs with: "
         f"queuetune jobs {cluster.name}"
     )
-
-
-def _view(cluster: Cluster, job: Job) -> JobView:
-    return status.view_jobs(cluster, [job])[0]

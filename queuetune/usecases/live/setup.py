@@ -15,6 +15,7 @@ from queuetune.scheduler.cluster_spec import (
     ClusterSpec,
     Expectation,
     GracePeriod,
+    KeepEnded,
     RestartCost,
     Source,
 )
@@ -32,7 +33,7 @@ from queuetune.usecases.results import get_point
 from queuetune.usecases.searching.studies import study_split
 
 _SIMULATION_EFFORT = 100_000_000
-_NULLABLE = ("checkpoint_interval", "target", "site")
+_NULLABLE = ("checkpoint_interval", "target", "site", "keep_ended")
 
 _Curve = Annotated[tuple[float, ...], Field(min_length=1, max_length=4096)]
 _ConfigOrPoint = Annotated[
@@ -69,6 +70,8 @@ class ClusterRequest(Value):
     """The scheduler whose rules the configuration runs under; null for ideal WFQ."""
     site: Site | None = None
     """Its nodes, caps and priority rule, which also give its size; null for one pool."""
+    keep_ended: KeepEnded | None = None
+    """Seconds after which an ended job is deleted; null to keep them all."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,300 @@
+"""Brings a cluster in step with the whole queue of an outside scheduler."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any, cast
+
+from queuetune.base.errors import ConflictError
+from queuetune.scheduler import admission
+from queuetune.scheduler.cluster import MAX_UNFINISHED_JOBS, Cluster
+from queuetune.scheduler.job import MIN_RUN_SECONDS, Job, JobSpec, Phase, earlier_run_key
+from queuetune.scheduler.views import Receipt, Skipped
+from queuetune.simulator.model.workload import MIN_GPUS
+from queuetune.traces.queues.queue_state import MAX_LABEL, JobBatch, QueuedJob, task_ranges
+
+_LISTED_SKIPS = 1000
+_CLOCK_SKEW = 3600.0
+# A wait for a whole array is a wait for the tasks that start last.
+_AWAITED_TASKS = 4
+_COPIED = ("gpus", "user", "name", "account", "qos", "partition", "gpu_type", "nodes")
+
+Lookup = Callable[[Collection[str]], Mapping[str, Job]]
+"""Finds ended jobs by the keys that they are stored under."""
+_Entry = tuple[str, QueuedJob]
+
+
+def start_mirroring(cluster: Cluster, scheduler: str) -> None:
+    """From now on only that scheduler's queue says what the cluster holds."""
+    if cluster.spec.watched == scheduler:
+        return
+    cluster.refuse_if_watched(f"Give the queue of {scheduler} a cluster of its own.")
+    if stray := next((job for job in cluster.jobs.values() if not job.spec.key), None):
+        raise ConflictError(
+            f"Job {stray.id} of cluster {cluster.name} has no key, so no queue could list it. "
+            "Wait for it, cancel it, or give the queue a cluster of its own."
+        )
+    cluster.reconfigure(cluster.spec.replace(watched=scheduler))
+
+
+def take_batch(
+    cluster: Cluster, batch: JobBatch, lookup: Lookup, at: float, whole: bool
+) -> Receipt:
+    """Record what the scheduler says. If the batch is `whole`, the jobs it lacks have ended."""
+    return _Mirror(cluster, at).take(batch, lookup, whole)
+
+
+class _Mirror:
+    def __init__(self, cluster: Cluster, at: float) -> None:
+        self._cluster, self._at = cluster, at
+        self._known = {job.spec.key or "": job for job in cluster.jobs.values()}
+        self._listed: dict[str, QueuedJob] = {}
+        """The unfinished jobs of the batch."""
+        self._skipped: list[tuple[QueuedJob, str]] = []
+        self._ended: dict[int, Job] = {}
+
+    def take(self, batch: JobBatch, lookup: Lookup, whole: bool) -> Receipt:
+        cluster, last_job = self._cluster, self._cluster.last_job
+        entries = self._runs(batch)
+        if sum(not given.has_ended for _, given in entries) > MAX_UNFINISHED_JOBS:
+            raise ConflictError(
+                f"The queue has over {MAX_UNFINISHED_JOBS:,} unfinished GPU jobs, which is the "
+                "limit. Give each partition a cluster of its own."
+            )
+        wanted = {key for key, _ in entries if key not in self._known}
+        wanted |= {earlier_run_key(key, one.submitted) for key, one in entries if one.has_ended}
+        self._known.update(lookup(wanted))
+        for key, given in entries:
+            if job := self._job_of(key, given):
+                self._follow(job, key, given)
+        if whole:
+            for job in list(cluster.jobs.values()):
+                if job.unfinished and job.spec.key not in self._listed:
+                    phase: Phase = "finished" if job.state.held else "cancelled"
+                    self._presume_ended(job, phase, "It left the queue.", self._at)
+        # The ledger takes jobs in the order that they ended.
+        for job in sorted(self._ended.values(), key=lambda job: (job.state.ended, job.id)):
+            cluster.update(job)
+        if self._listed:
+            self._link()
+        added = cluster.last_job - last_job
+        skips = sorted(self._skipped, key=lambda skip: skip[0].gpus == 0)[:_LISTED_SKIPS]
+        return Receipt(
+            added=added,
+            changed=len(cluster.changed) - added,
+            unfinished=len(cluster.jobs),
+            skipped=tuple(Skipped(id=given.id, reason=reason) for given, reason in skips),
+            skipped_total=sum(given.count for given, _ in self._skipped),
+        )
+
+    def _runs(self, batch: JobBatch) -> list[_Entry]:
+        """One entry for each run, oldest first. Word of its end beats word that it goes on."""
+        runs: dict[tuple[str, float | None], QueuedJob] = {}
+        for given in batch.jobs:
+            if reason := self._fault(given):
+                self._skipped.append((given, reason))
+                continue
+            for key in _keys(given):
+                run = (key, given.submitted)
+                if given.has_ended or run not in runs or not runs[run].has_ended:
+                    runs[run] = given
+        entries = [(key, given) for (key, _), given in runs.items()]
+        return sorted(entries, key=lambda entry: self._submitted(entry[1]))
+
+    def _fault(self, given: QueuedJob) -> str | None:
+        if given.gpus < MIN_GPUS:
+            return "It asks for no GPUs."
+        if max(given.submitted or 0, given.started or 0, given.ended or 0) > self._at + _CLOCK_SKEW:
+            return "Its times lie in the future. Check the clocks, and give Unix seconds."
+        if given.started is not None and given.ended is not None and given.ended < given.started:
+            return "It ends before it starts."
+        if given.tasks and len(given.id) > MAX_LABEL - 10:
+            return "Its id is too long for an array."
+        total = self._cluster.spec.gpus
+        if given.gpus > total:
+            return f"It asks for {given.gpus:g} GPUs, and the cluster has {total:,}."
+        return None
+
+    def _submitted(self, given: QueuedJob) -> float:
+        times = (given.submitted, given.started, given.ended)
+        return min((time for time in times if time is not None), default=self._at)
+
+    def _job_of(self, key: str, given: QueuedJob) -> Job | None:
+        """The record of this run, made if there is none."""
+        job, submitted = self._known.get(key), self._submitted(given)
+        if job and not job.state.watched:
+            # It was submitted here, some time after its scheduler had it.
+            if not (job.unfinished and self._cluster.spec.watched):
+                return None
+            job.state.watched = True
+            self._cluster.revise(job, submitted=min(submitted, job.spec.submitted))
+            return job
+        if job and given.submitted is not None and submitted > job.spec.submitted:
+            if job.unfinished:
+                self._presume_ended(job, "failed", "It was requeued.", min(submitted, self._at))
+            self._supersede(job)
+        elif job and (given.submitted is None or submitted == job.spec.submitted):
+            return job
+        elif job and not given.has_ended:
+            self._cluster.revise(job, submitted=submitted)
+            return job
+        elif job:
+            earlier = self._known.get(earlier_run_key(key, submitted))
+            return earlier or self._supersede(self._add(key, given))
+        self._known[key] = self._add(key, given)
+        return self._known[key]
+
+    def _add(self, key: str, given: QueuedJob) -> Job:
+        cluster = self._cluster
+        cluster.last_job += 1
+        fields = {"id": cluster.last_job, "key": key, "submitted": self._submitted(given)}
+        spec = JobSpec(**_spec_fields(given), **fields)
+        job = admission.draft_job(cluster.spec, cluster.ledger, spec, cluster.learned)
+        job.state.watched = True
+        cluster.changed[job.id] = job
+        return job
+
+    def _supersede(self, job: Job) -> Job:
+        job.state.superseded = True
+        self._cluster.revised.add(job.id)
+        self._cluster.changed[job.id] = job
+        return job
+
+    def _follow(self, job: Job, key: str, given: QueuedJob) -> None:
+        cluster, state = self._cluster, job.state
+        if given.has_ended:
+            self._listed.pop(key, None)
+            if job.unfinished or state.presumed:
+                self._end(job, given)
+            return
+        if not job.unfinished:
+            assert state.ended is not None
+            if given.started is not None and given.started <= state.ended and not state.presumed:
+                return
+            state.done *= state.presumed
+            cluster.reopen(job, state.ended)
+        self._listed[key] = given
+        fields = _spec_fields(given)
+        if not fields.items() <= vars(job.spec).items():
+            cluster.revise(job, **fields)
+        if given.state == "running":
+            started = state.resumed if given.started is None and state.held else given.started
+            if state.held != given.gpus or state.resumed != started:
+                self._run(job, given, started)
+        elif state.held:
+            state.allocation = 0.0
+            cluster.hold(job, 0.0, max(self._at, state.since))
+            if given.earlier_seconds is not None:
+                state.done = given.earlier_seconds * state.full_rate
+                cluster.update(job)
+        elif given.earlier_seconds and job.id not in cluster.jobs:
+            state.done = given.earlier_seconds * state.full_rate
+
+    def _run(self, job: Job, given: QueuedJob, started: float | None) -> None:
+        """Its present attempt began at `started`, or else since the last queue."""
+        state = job.state
+        started = self._at if started is None else started
+        if state.resumed != started:
+            state.attempts += 1
+            state.preemptions += state.held > 0
+        if given.earlier_seconds is not None:
+            state.done = given.earlier_seconds * state.full_rate
+        elif state.resumed == started:
+            state.done = max(state.done - (state.since - started) * state.full_rate, 0.0)
+        elif state.held:
+            state.done = 0.0
+        if state.started is None or not state.done:
+            state.started = started
+        state.resumed = state.since = state.last_scheduled = started
+        state.held = state.allocation = given.gpus
+        state.phase, state.rate = "running", state.full_rate
+        state.released, state.open_dependencies = job.spec.submitted, []
+        state.on_hold, state.pending, state.not_before = False, "", None
+        state.scheduler_start = None
+        if not given.has_ended:
+            self._cluster.update(job)
+
+    def _end(self, job: Job, given: QueuedJob) -> None:
+        state = job.state
+        ended = given.ended if given.ended is not None else max(self._at, state.since)
+        if given.started is not None:
+            self._run(job, given, given.started)
+        if given.time_limit and given.time_limit != job.spec.time_limit:
+            job.spec = job.spec.model_copy(update={"time_limit": given.time_limit})
+            self._cluster.revised.add(job.id)
+        phase = cast(Phase, given.state)
+        self._cluster.close(job, phase, given.reason or None, max(ended, state.resumed or 0))
+        state.presumed = False
+        self._ended[job.id] = job
+
+    def _presume_ended(self, job: Job, phase: Phase, reason: str, time: float) -> None:
+        self._cluster.close(job, phase, reason, max(time, job.state.since))
+        job.state.presumed = True
+        self._ended[job.id] = job
+
+    def _link(self) -> None:
+        """Say of each waiting job what it waits for."""
+        jobs = {key: self._known[key] for key in self._listed}
+        arrays: dict[str, list[Job]] = defaultdict(list)
+        for job in sorted(jobs.values(), key=lambda job: job.id):
+            if job.spec.array:
+                arrays[job.spec.array].append(job)
+        turns = self._throttles(arrays)
+        outside = {given.id: given for given, _ in self._skipped if not given.has_ended}
+        for key, job in sorted(jobs.items(), key=lambda item: item[1].id):
+            given, state = self._listed[key], job.state
+            if state.held:
+                continue
+            awaited, not_before = [*turns.get(job.id, ())], given.not_before
+            for name in given.after:
+                awaited += [jobs[name]] if name in jobs else arrays.get(name, [])[-_AWAITED_TASKS:]
+                if (other := outside.get(name)) and other.started and other.time_limit:
+                    not_before = max(not_before or 0, other.started + other.time_limit)
+            on_hold = given.state == "held" or any(other.state.on_hold for other in awaited)
+            # Predictions follow dependencies only to lower ids, which rules out a cycle.
+            for later in (other.state for other in awaited if other.id > job.id):
+                left = (later.predicted - later.done_by(self._at)) / later.full_rate
+                not_before = max(not_before or 0, self._at + left)
+            awaited = [other for other in awaited if other.id < job.id]
+            blocked = on_hold or bool(awaited)
+            seen = {
+                "phase": "blocked" if blocked else "waiting",
+                "released": None if blocked else job.spec.submitted,
+                "open_dependencies": sorted({other.id for other in awaited}),
+                "on_hold": on_hold,
+                "allocation": 0.0,
+                "not_before": not_before,
+                "priority": given.priority,
+                "pending": given.reason,
+                "scheduler_start": given.scheduler_start,
+            }
+            known = job.id in self._cluster.jobs
+            if not known or any(getattr(state, name) != value for name, value in seen.items()):
+                for name, value in seen.items():
+                    setattr(state, name, value)
+                self._cluster.update(job)
+
+    def _throttles(self, arrays: Mapping[str, list[Job]]) -> dict[int, tuple[Job]]:
+        """Where n tasks may run at once, each waits for the nth before it."""
+        ranges = {(given.id, given.tasks) for given in self._listed.values() if given.tasks}
+        turns = {}
+        for array, tasks in ranges:
+            if throttle := task_ranges(tasks)[1]:
+                members = arrays[array]
+                turns |= {b.id: (a,) for a, b in zip(members, members[throttle:], strict=False)}
+        return turns
+
+
+def _keys(given: QueuedJob) -> Iterator[str]:
+    if given.tasks is None:
+        yield given.id
+    else:
+        yield from (f"{given.id}_{index}" for part in task_ranges(given.tasks)[0] for index in part)
+
+
+def _spec_fields(given: QueuedJob) -> dict[str, Any]:
+    values = vars(given)
+    fields = {name: values[name] for name in _COPIED}
+    for name in ("time_limit", "duration"):
+        fields[name] = values[name] and max(values[name], MIN_RUN_SECONDS)
+    fields["array"] = given.id if given.tasks else given.array
+    return fields

@@ -1,0 +1,98 @@
+"""The predicted times of unfinished jobs, and why they wait, in a form that can be stored."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from pydantic_core import from_json, to_json
+
+from queuetune.scheduler.cluster import Cluster
+from queuetune.scheduler.job import Job
+from queuetune.scheduler.mirror.explanations import Explanations
+from queuetune.scheduler.predictions.promises import Foresight
+from queuetune.scheduler.predictions.waiting import NAMED_JOBS, waiting_for
+from queuetune.scheduler.views import Basis, WaitingFor, WaitReason
+
+
+class Entry(NamedTuple):
+    """Seconds from the timetable's moment. A job on hold has no times."""
+
+    phase: str
+    reason: WaitReason | None
+    message: str
+    awaited: tuple[int, ...]
+    wait: float = 0
+    p90_wait: float = 0
+    remaining: float = 0
+    p90_remaining: float = 0
+    basis: Basis | None = None
+
+
+@dataclass(frozen=True)
+class Timetable:
+    at: float
+    entries: dict[int, Entry]
+
+    def covers(self, jobs: Iterable[Job]) -> bool:
+        """Whether it was made for these jobs as they now are."""
+        return all(
+            job.id in self.entries and self.entries[job.id].phase == job.state.phase
+            for job in jobs
+            if job.unfinished
+        )
+
+    def times(self, job: Job, now: float) -> dict[str, Any]:
+        """The predicted fields of a job's view. However old they are, none lies in the past."""
+        if not job.unfinished:
+            return {}
+        entry, age = self.entries[job.id], now - job.spec.submitted
+        fields: dict[str, Any] = {}
+        if entry.reason:
+            why = WaitingFor(reason=entry.reason, message=entry.message, jobs=entry.awaited)
+            fields["waiting_for"] = why
+        if entry.basis is None:
+            return fields
+        waits, passed = job.state.held == 0, max(now - self.at, 0)
+        # A job that has not started when it should have still has its whole run before it.
+        remaining = max(entry.remaining - (min(passed, entry.wait) if waits else passed), 0)
+        p90 = entry.p90_remaining - (min(passed, entry.p90_wait) if waits else passed)
+        p90 = max(p90, remaining)
+        if waits:
+            fields["predicted_start"] = now + max(entry.wait - passed, 0)
+            fields["p90_start"] = now + max(entry.p90_wait - passed, 0)
+        return fields | {
+            "predicted_finish": now + remaining,
+            "predicted_jct": age + remaining,
+            "p90_finish": now + p90,
+            "p90_jct": age + p90,
+            "p90_basis": entry.basis,
+        }
+
+    def encode(self) -> bytes:
+        return to_json((self.at, list(self.entries), list(self.entries.values())))
+
+    @classmethod
+    def decode(cls, body: bytes) -> "Timetable":
+        at, ids, entries = from_json(body)
+        return cls(at, dict(zip(ids, map(Entry._make, entries), strict=True)))
+
+
+def draw_up(cluster: Cluster, jobs: Iterable[Job], seen: Foresight) -> Timetable:
+    explanations, entries = Explanations(cluster), {}
+    for job in jobs:
+        state = job.state
+        if not job.unfinished:
+            continue
+        why: tuple[WaitReason | None, str, tuple[int, ...]] = None, "", ()
+        if state.held == 0 and state.watched:
+            why = *explanations.of(job), tuple(state.open_dependencies[:NAMED_JOBS])
+        elif state.held == 0:
+            found = waiting_for(cluster, job, seen.outlook)
+            why = found.reason, found.message, found.jobs
+        if state.on_hold:
+            entries[job.id] = Entry(state.phase, *why)
+        else:
+            t = seen.of(job.id)
+            times = t.wait, t.p90_wait, t.remaining, t.p90_remaining
+            entries[job.id] = Entry(state.phase, *why, *times, t.basis)
+    return Timetable(cluster.now, entries)

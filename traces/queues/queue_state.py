@@ -1,0 +1,157 @@
+"""What any scheduler says of its jobs at one moment. Times are Unix seconds."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+
+from queuetune.base.errors import InputError
+from queuetune.base.value import Value
+from queuetune.simulator.model.names import MAX_GPUS, MAX_SECONDS
+
+MAX_LABEL = 200
+MAX_PROBLEM = 500
+MAX_QUEUE_JOBS = 200_000
+MAX_DEPENDENCIES = 1000
+
+# Neither PostgreSQL nor a command line can hold NUL.
+NO_NUL = r"^[^\x00]*$"
+Label = Annotated[str, Field(max_length=MAX_LABEL, pattern=NO_NUL)]
+_TASK_RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([1-9][0-9]{0,8}))?)?")
+
+
+class SchedulerDownError(InputError):
+    """The scheduler did not answer. It may later."""
+
+
+def _as_text(value: Any) -> Any:
+    return str(value) if type(value) is int else value
+
+
+def task_ranges(text: str) -> tuple[list[range], int | None]:
+    """The indices in `1-9,20-30:5%2`, and how many tasks may run at once."""
+    indices, _, throttle = text.partition("%")
+    matches = [_TASK_RANGE.fullmatch(part) for part in indices.split(",")]
+    ranges = [range(int(m[1]), int(m[2] or m[1]) + 1, int(m[3] or 1)) for m in matches if m]
+    if len(ranges) < len(matches) or not all(ranges) or not re.fullmatch("[0-9]{0,9}", throttle):
+        raise ValueError("write the tasks like 0-99, or 1,5,10-20:2%4")
+    return ranges, int(throttle or 0) or None
+
+
+def _check_tasks(text: str) -> str:
+    task_ranges(text)
+    return text
+
+
+_Text = Annotated[Label, Field(min_length=1)]
+Key = Annotated[_Text, BeforeValidator(_as_text, json_schema_input_type=_Text | int)]
+"""A scheduler's own id for a job. A number means its digits."""
+Time = Annotated[float, Field(ge=0, le=MAX_SECONDS)]
+_Length = Annotated[float, Field(gt=0, le=MAX_SECONDS)]
+_Problem = Annotated[str, Field(max_length=MAX_PROBLEM, pattern=NO_NUL)]
+_Tasks = Annotated[str, Field(max_length=1_000_000), AfterValidator(_check_tasks)]
+
+
+class QueuedJob(Value):
+    """One job, or a range of an array's tasks."""
+
+    id: Key
+    """The same id with a later `submitted` is another run, and a job of its own."""
+    gpus: float = Field(ge=0)
+    state: Literal["waiting", "held", "running", "finished", "failed", "cancelled"] = "waiting"
+    """`held` means that it waits for a person, and cannot be predicted."""
+    submitted: Time | None = None
+    """Left out: its start, or else when it is first seen."""
+    started: Time | None = None
+    """Of its present or last attempt."""
+    ended: Time | None = None
+    time_limit: _Length | None = None
+    duration: _Length | None = None
+    """Expected seconds."""
+    earlier_seconds: Time | None = None
+    """How long it ran in earlier attempts, where an evicted job keeps its progress."""
+    user: Label = ""
+    name: Label = ""
+    account: Label = ""
+    qos: Label = ""
+    partition: Label = ""
+    gpu_type: Label = ""
+    nodes: int | None = Field(default=None, ge=1, le=MAX_GPUS)
+    priority: float | None = Field(default=None, ge=-(2**32), le=2**32)
+    """Higher goes first."""
+    reason: Label = ""
+    """Why it waits or failed, as a sentence or as one of Slurm's reason codes."""
+    not_before: Time | None = None
+    after: tuple[Key, ...] = Field(default=(), max_length=MAX_DEPENDENCIES)
+    """The ids of the jobs and arrays that must end first."""
+    tasks: _Tasks | None = None
+    """Such as `4-99%2`: it stands for the jobs ID_4 to ID_99, of which two may run at once."""
+    array: Key | None = None
+    """An id that several jobs share, by which all of them are found."""
+    scheduler_start: Time | None = None
+    """When the scheduler itself expects to start it. This is scored beside our prediction."""
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state in ("finished", "failed", "cancelled")
+
+    @property
+    def count(self) -> int:
+        return sum(map(len, task_ranges(self.tasks)[0])) if self.tasks else 1
+
+
+class JobBatch(Value):
+    """Jobs of another scheduler."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {"jobs": [{"id": 7, "gpus": 2, "state": "finished", "started": 0, "ended": 900}]}
+            ]
+        }
+    )
+
+    jobs: tuple[QueuedJob, ...] = Field(max_length=MAX_QUEUE_JOBS)
+
+    @model_validator(mode="after")
+    def _check_size(self) -> Self:
+        if sum(job.count for job in self.jobs) > MAX_QUEUE_JOBS:
+            raise ValueError(f"send at most {MAX_QUEUE_JOBS:,} jobs and array tasks at a time")
+        return self
+
+
+class QueueState(JobBatch):
+    """All jobs that run or wait, and those that have ended since the last time."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {
+                    "scheduler": "pbs",
+                    "jobs": [
+                        {"id": 811, "gpus": 4, "time_limit": 7200, "state": "running"},
+                        {"id": 812, "gpus": 2, "time_limit": 3600, "tasks": "0-9%2"},
+                    ],
+                }
+            ]
+        }
+    )
+
+    scheduler: str = Field(default="other", pattern=r"^[a-z][a-z0-9-]{0,31}$")
+    """Its name, in lower case."""
+    at: Time | None = None
+    """When the queue was read. Left out: now. A queue older than the last one is ignored."""
+    interval: float = Field(default=60, gt=0, le=86_400)
+    """Seconds until the next one. After three of these, the data is called stale."""
+    complete: bool = True
+    """If true, a job that is no longer listed has ended."""
+    problem: _Problem | None = None
+    """What kept the sender from reading everything. Users are shown it."""
+
+
+class QueueProblem(Value):
+    """Why a queue could not be read at all."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"problem": "qstat timed out."}]})
+
+    problem: _Problem

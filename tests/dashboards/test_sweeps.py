@@ -64,7 +64,8 @@ def test_the_page_plots_sweeps_and_waits_offline_and_keeps_names_as_text(visit, 
 
     page = visit(path.as_uri(), width=380, offline=True).page
     expect(page.locator("h1")).to_have_text(MARKUP)
-    expect(page.locator(".legendtext").get_by_text(MARKUP, exact=True)).to_have_count(2)
+    # In the sweep, but not beside the recorded waits: a candidate never ran.
+    expect(page.locator(".legendtext").get_by_text(MARKUP, exact=True)).to_have_count(1)
     expect(page.locator(".shape-label-text").last).to_have_text(MARKUP)
     expect(page.locator(".sweeps .xtick")).to_have_text(["50%", "90%"])
     recorded = trace(page, "Recorded", "section .plot")

@@ -77,7 +77,8 @@ def handle_errors(app: FastAPI) -> None:
 
 async def _bad_input(request: Request, error: InputError) -> Response:
     status = next(status for kind, status in _STATUSES if isinstance(error, kind))
-    return problem_response(request, status, str(error), extensions=getattr(error, "details", None))
+    extensions = {"header": getattr(error, "header", None) or None, **getattr(error, "details", {})}
+    return problem_response(request, status, str(error), extensions=extensions)
 
 
 async def _bad_fields(request: Request, error: RequestValidationError) -> Response:

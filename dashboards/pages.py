@@ -1,11 +1,28 @@
-"""The small pages and forms: an error, signing in, and starting a study."""
+"""The small pages and forms: an error, signing in, reading a file and starting a study."""
 
 from http import HTTPStatus
 
+import numpy as np
+
 from queuetune.base.value import Value
-from queuetune.dashboards.rendering import render
+from queuetune.dashboards.rendering import capitalized, render
 from queuetune.optimizer import options
 from queuetune.simulator.analysis.metric_names import DEFAULT_OBJECTIVES
+from queuetune.simulator.model.workload import Workload
+from queuetune.traces.tables.column_names import COMMON, LENGTH_FIELDS, TIME_FIELDS
+
+# The fields that are most often mapped, which come first. The others are labelled by their names.
+_FIELD_LABELS = {
+    "submit_time": "Submit time",
+    "gpus": "GPUs",
+    "duration": "Run time",
+    "time_limit": "Time limit",
+    "start_time": "Start time",
+    "end_time": "End time",
+}
+# A fit learns from half of the jobs, and is checked on the others.
+_STARTS_TO_FIT = 200
+_UNITS = {"ms": "milliseconds", "s": "seconds", "min": "minutes", "h": "hours", "d": "days"}
 
 
 def error_page(status: int, detail: str) -> str:
@@ -16,11 +33,29 @@ def sign_in_page(error: str | None = None) -> str:
     return render("sign_in.html", error=error)
 
 
-def study_form(workload: Value) -> str:
+def home_page(**values: object) -> str:
+    units = dict.fromkeys(LENGTH_FIELDS, _UNITS)
+    units |= dict.fromkeys(TIME_FIELDS, _UNITS | {"serial": "spreadsheet dates"})
+    fields = _FIELD_LABELS | dict(COMMON)
+    columns = [(field, _field_label(field), units.get(field)) for field in fields]
+    return render("home.html", columns=columns, **values)
+
+
+def _field_label(field: str) -> str:
+    words = field.replace("_", " ").replace("gpu", "GPU").replace("qos", "QOS")
+    return _FIELD_LABELS.get(field, capitalized(words))
+
+
+def study_form(workload: Value, jobs: Workload) -> str:
     """What was read from a stored workload, beside the options of a new study."""
+    starts = int(np.isfinite(jobs.recorded_start).sum())
     return render(
         "parts/new_study.html",
         workload=workload,
+        has_starts=starts > 0,
+        # A site would leave the curves unused.
+        fits_site=starts >= _STARTS_TO_FIT and not jobs.speedups,
+        field_label=_field_label,
         defaults=options.SearchOptions(),
         default_objectives=DEFAULT_OBJECTIVES,
         default_evaluations=options.DEFAULT_EVALUATIONS,

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,9 @@ def insert_workload(
     digest = hashlib.sha256(parquet + json.dumps(speedups).encode()).hexdigest()
     with db.write() as connection:
         same = _LISTING.where(workloads.c.digest == digest, workloads.c.name == name)
-        if reuse and (row := connection.execute(same.limit(1)).first()):
+        if reuse and (
+            row := connection.execute(same.order_by(workloads.c.id.desc()).limit(1)).first()
+        ):
             return _record(row)
         added = insert(workloads).values(
             name=name,
@@ -85,6 +88,21 @@ def delete_workload(db: Database, workload_id: int) -> None:
                 f"{', '.join(map(str, users))}."
             )
         connection.execute(delete(workloads).where(this))
+
+
+def receipt_of(db: Database, workload_id: int) -> str | None:
+    """Names a workload in a way that nothing in a listing gives away."""
+    with db.read() as connection:
+        digest = connection.scalar(select(workloads.c.digest).where(workloads.c.id == workload_id))
+    return digest and f"{workload_id}-{digest}"
+
+
+def take_back(db: Database, receipt: str) -> None:
+    """Delete the workload with this receipt, if there is one and no study uses it."""
+    number = receipt.partition("-")[0]
+    if number.isdecimal() and receipt_of(db, storable(int(number))) == receipt:
+        with suppress(ConflictError, NotFoundError):
+            delete_workload(db, int(number))
 
 
 def no_such_workload(workload_id: int) -> NotFoundError:

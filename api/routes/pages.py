@@ -12,7 +12,7 @@ from queuetune.api.limits import HEAVY
 from queuetune.api.schemas import MAX_ID
 from queuetune.dashboards.assets import fingerprint, get_asset
 from queuetune.dashboards.front_view import DOMINATED_POINTS, front_view, point_view
-from queuetune.dashboards.pages import study_form
+from queuetune.dashboards.pages import home_page, study_form
 from queuetune.dashboards.point_parts import breakdown_part
 from queuetune.dashboards.rendering import render
 from queuetune.exporters.options import ExportOptions
@@ -26,7 +26,7 @@ from queuetune.usecases.query import answer_query
 from queuetune.usecases.report import export_html, report_html, study_point
 from queuetune.usecases.results import dominated_metrics, get_front
 from queuetune.usecases.searching.studies import get_study, list_studies
-from queuetune.usecases.workloads import get_workload, list_workloads
+from queuetune.usecases.workloads import get_workload, list_workloads, load_workload
 
 router = APIRouter(
     include_in_schema=False, dependencies=[READ], default_response_class=HTMLResponse
@@ -51,7 +51,7 @@ def get_static_file(request: Request, version: str, name: str) -> Response:
 
 @router.get("/")
 def show_home(db: Db, caller: Caller, studies: Offset = 0, workloads: Offset = 0) -> str:
-    return render("home.html", visitor=caller, **_lists(db, studies, workloads))
+    return home_page(visitor=caller, **_lists(db, studies, workloads))
 
 
 @router.get("/pages/lists")
@@ -68,7 +68,7 @@ def get_sample_trace() -> Response:
 
 @router.get("/pages/workloads/{workload}")
 def show_study_form(db: Db, workload: Id) -> str:
-    return study_form(get_workload(db, workload))
+    return study_form(get_workload(db, workload), load_workload(db, workload))
 
 
 @router.get("/studies/{study_id}")

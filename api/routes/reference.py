@@ -37,9 +37,14 @@ _PAGE = """\
 """
 # A file of its own, because the content security policy forbids inline scripts.
 _START = """\
-SwaggerUIBundle({
-  url: "/openapi.json", dom_id: "#reference", deepLinking: true, validatorUrl: null,
-  defaultModelsExpandDepth: 0,
+fetch("/openapi.json").then((response) => response.json()).then((spec) => {
+  // "Try it out" would fill each option of an upload with a made-up value, and send it.
+  const upload = spec.paths["/v1/workloads"].post.requestBody.content["multipart/form-data"];
+  const { properties } = spec.components.schemas[upload.schema.$ref.split("/").pop()];
+  for (const field of Object.values(properties)) field.default ??= "";
+  SwaggerUIBundle({
+    spec, dom_id: "#reference", deepLinking: true, validatorUrl: null, defaultModelsExpandDepth: 0,
+  });
 });
 """
 

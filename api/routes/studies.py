@@ -12,13 +12,13 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import Field
 
 from queuetune.api.dependencies import ADMIN, READ, SUBMIT, Db, Id, Paging, Server
-from queuetune.api.limits import QUEUES_A_STUDY, check_budget
+from queuetune.api.limits import HEAVY, QUEUES_A_STUDY, check_budget
 from queuetune.api.problems import DATABASE_OUTAGES
 from queuetune.api.schemas import MAX_ID, Name, Page, SettingsRequest, StoredId, examples, part_of
 from queuetune.base.errors import NotFoundError
 from queuetune.base.value import Value
 from queuetune.optimizer.options import SearchOptions
-from queuetune.simulator.model.settings import MAX_SECONDS
+from queuetune.simulator.model.settings import MAX_SECONDS, Settings
 from queuetune.storage.database import Database
 from queuetune.usecases.results import get_front
 from queuetune.usecases.searching import studies
@@ -66,17 +66,24 @@ _NEW_STUDIES = examples(
 _EXTENSIONS = examples({"More evaluations": {"evaluations": 500}})
 
 
-@router.post("", status_code=202, dependencies=[SUBMIT, QUEUES_A_STUDY])
+def _with_settings(
+    db: Db, server: Server, new: Annotated[NewStudy, Body(openapi_examples=_NEW_STUDIES)]
+) -> tuple[NewStudy, Settings]:
+    """Fitting a site is slow, so it comes before the turn at the queue that others wait for."""
+    check_budget(server, part_of(new, SearchOptions))
+    return new, settings_for(new.given_settings(), lambda: load_workload(db, new.workload))
+
+
+@router.post("", status_code=202, dependencies=[SUBMIT, HEAVY])
 def create_study(
     db: Db,
-    server: Server,
-    new: Annotated[NewStudy, Body(openapi_examples=_NEW_STUDIES)],
+    asked: Annotated[tuple[NewStudy, Settings], Depends(_with_settings)],
+    _: Annotated[None, QUEUES_A_STUDY],
     response: Response,
 ) -> Study:
     """Queue a search. Poll the study, or follow its events, until its `state` is `done`."""
+    new, settings = asked
     options = part_of(new, SearchOptions)
-    check_budget(server, options)
-    settings = settings_for(new.given_settings(), lambda: load_workload(db, new.workload))
     study = studies.create_study(
         db, new.workload, settings, options, name=new.name, warm_start=new.warm_start
     )

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from queuetune.api.dependencies import ADMIN, READ, SUBMIT, Db, Id, Paging
 from queuetune.api.limits import HEAVY
 from queuetune.api.schemas import Name, Page, part_of
+from queuetune.base.stopping import current_stop
 from queuetune.storage.records import MAX_NAME
 from queuetune.traces import ReadOptions, read_speedups, read_trace
 from queuetune.usecases import workloads
@@ -23,8 +24,12 @@ class Upload(ReadOptions):
     """A job history in any known format, gzipped or not."""
     speedups: UploadFile | None = None
     """Speed-up curves: model, gpus, speedup. With them, studies default to elastic mode."""
-    name: Name | None = Field(default=None, examples=["march"])
+    name: Name | None = None
     """Left out: the file's name."""
+    reuse: bool = False
+    """Give the stored workload, if one has this name and was read with the same result."""
+    replaces: str | None = Field(default=None, max_length=100)
+    """An earlier upload's `X-Receipt` header. That workload is deleted, unless a study uses it."""
 
     @model_validator(mode="before")
     @classmethod
@@ -55,8 +60,11 @@ def upload_workload(
     """Read a trace and store its jobs. `summary` says what was read, assumed and skipped."""
     speedups = read_speedups(upload.speedups.file) if upload.speedups else None
     trace = read_trace(upload.file.file, part_of(upload, ReadOptions), speedups)
+    current_stop().check()
     name = upload.name or (upload.file.filename or "workload")[:MAX_NAME]
-    workload = workloads.add_workload(db, trace, name)
+    workload, receipt = workloads.receive_upload(db, trace, name, upload.reuse, upload.replaces)
+    if receipt:
+        response.headers["X-Receipt"] = receipt
     response.headers["Location"] = f"{router.prefix}/{workload.id}"
     return workload
 

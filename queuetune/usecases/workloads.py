@@ -1,16 +1,22 @@
 """Add, list and delete workloads."""
 
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from queuetune.simulator.model.fitting import fit
+from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 from queuetune.storage.database import Database
 from queuetune.storage.records import StoredWorkload
+from queuetune.storage.schema import now
 from queuetune.storage.workloads import (
     delete_workload,
     get_workload,
     insert_workload,
     list_workloads,
     load_workload,
+    receipt_of,
+    take_back,
 )
 
 if TYPE_CHECKING:
@@ -23,6 +29,8 @@ __all__ = [
     "get_workload",
     "list_workloads",
     "load_workload",
+    "receive_upload",
+    "simulated_jobs",
 ]
 
 
@@ -37,3 +45,28 @@ def add_workload(
         return insert_workload(db, jobs, name, None, reuse=reuse)
     summary = jobs.summary().model_dump(mode="json")
     return insert_workload(db, jobs.workload, name, summary, reuse=reuse)
+
+
+def receive_upload(
+    db: Database, trace: "Trace", name: str, reuse: bool, replaces: str | None
+) -> tuple[StoredWorkload, str | None]:
+    """Store a trace, in the place of the upload whose receipt is `replaces`.
+
+    Only whoever stored a workload gets its receipt, with which to take it back while it is unused.
+    """
+    began = now()
+    stored = add_workload(db, trace, name, reuse=reuse)
+    is_new = stored.created_at >= began
+    if not is_new and stored.summary != trace.summary().model_dump(mode="json"):
+        stored, is_new = add_workload(db, trace, name), True
+    receipt = receipt_of(db, stored.id)
+    if replaces and replaces != receipt:
+        take_back(db, replaces)
+    return stored, receipt if is_new or replaces == receipt else None
+
+
+# Workloads never change, and a running study's page asks every second.
+@lru_cache(maxsize=64)
+def simulated_jobs(db: Database, workload_id: int, settings: Settings) -> int:
+    """How many of its jobs are left once those that the cluster cannot run are dropped."""
+    return len(fit(load_workload(db, workload_id), settings)[0])

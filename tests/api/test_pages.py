@@ -1,18 +1,32 @@
 """The dashboard's routes, without a browser. tests/dashboards drives the pages."""
 
-import pytest
-
 from queuetune.dashboards.assets import fingerprint, get_asset
 from tests.support.server import TOKENS, bearer, problem
 
-PAGES = ("/", "/studies/1", "/clusters", "/pages/studies/1/front", "/pages/sample.csv")
+PAGES = {
+    "/": "All studies",
+    "/studies/1": "What do you need?",
+    "/clusters": 'href="/clusters/main"',
+    "/clusters/main": "<h1>main</h1>",
+    "/pages/lists": 'href="/studies/1"',
+    "/pages/workloads/1": "What was read from jobs.csv",
+    "/pages/sample.csv": "submit_time",
+    "/pages/studies/1/status": "48 evaluations",
+    "/pages/studies/1/front": '"highlights"',
+    "/pages/studies/1/points/1": '"sentence"',
+    "/pages/studies/1/points/1/breakdown": "Who gains and who loses",
+    "/pages/clusters/main": '"queues"',
+    "/studies/1/report": "What you will really get",
+}
 
 
-@pytest.mark.parametrize("path", [*PAGES, "/studies/1/report", "/pages/clusters/main"])
-def test_pages_and_their_parts_need_a_token(path, open_api):
+def test_pages_and_their_parts_need_a_token(finished, open_api):
+    assert finished.client.put("/v1/clusters/main", json={"gpus": 4}).status_code == 200
     client = open_api(read_tokens=[TOKENS["read"]]).client
-    assert client.get(path).status_code == 401
-    assert client.get(path, headers=bearer("read")).status_code in (200, 404)
+    for path, content in PAGES.items():
+        assert "needs a token" in problem(client.get(path), 401), path
+        response = client.get(path, headers=bearer("read"))
+        assert (response.status_code, content in response.text) == (200, True), path
 
 
 def test_static_files_are_compressed_and_kept_only_under_their_own_version(open_api):

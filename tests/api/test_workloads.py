@@ -78,3 +78,26 @@ def test_a_workload_can_be_deleted_once_no_study_uses_it(finished):
     assert delete("/v1/studies/1").status_code == delete("/v1/workloads/1").status_code == 204
     for gone in ("workloads/1", "studies/1", "studies/1/front", "studies/1/events", "configs/1"):
         problem(finished.client.get(f"/v1/{gone}"), 404)
+
+
+def test_a_receipt_takes_back_only_its_own_unused_upload(open_api):
+    api = open_api()
+
+    def upload(jobs, **fields):
+        fields = {"first_jobs": jobs, "reuse": True, **fields}
+        response = api.client.post("/v1/workloads", files={"file": TRACE.read_bytes()}, data=fields)
+        return response.json()["id"], response.headers.get("x-receipt")
+
+    def stored():
+        return [item["id"] for item in api.get("/v1/workloads")["items"]]
+
+    first, receipt = upload(5)
+    assert upload(5) == (first, None)
+    assert upload(5, replaces=receipt) == (first, receipt)
+    other, _ = upload(6, replaces=f"{first}-{'0' * 64}")
+    assert stored() == [other, first]
+    second, receipt = upload(7, replaces=receipt)
+    assert stored() == [second, other]
+    api.start_study(second, gpus=32)
+    third, _ = upload(8, replaces=receipt)
+    assert stored() == [third, second, other]

@@ -13,7 +13,7 @@ from queuetune.traces import read_trace
 from queuetune.usecases.searching.optimize import optimize
 from tests.dashboards.visitor import MARKUP, PATIENCE_MS, Visitor
 from tests.support.browser import chromium, find_chromium
-from tests.support.server import EXAMPLES
+from tests.support.server import EXAMPLES, TOKENS
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -45,6 +45,20 @@ def browser():
         pytest.skip("needs Chromium on PATH")
     with chromium() as running:
         yield running
+
+
+@pytest.fixture
+def sign_in(server, visit):
+    """Opens a page of the module's `server`, which has TOKEN_ENV, with a token of this scope."""
+
+    def as_scope(scope, path="/"):
+        visitor = visit(server.url, path)
+        visitor.page.get_by_label("Token").fill(TOKENS[scope])
+        visitor.page.get_by_role("button", name="Sign in").click()
+        visitor.page.wait_for_url(server.url + path)
+        return visitor
+
+    return as_scope
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.dashboards.visitor import MARKUP, assert_markup_is_inert, downloaded, hover_over, trace
-from tests.support.server import EXAMPLES, TOKEN_ENV, TOKENS, serve
+from tests.support.server import EXAMPLES, TOKEN_ENV, serve
 
 DROP = """([name, text]) => {
   const dataTransfer = new DataTransfer();
@@ -24,18 +24,6 @@ def server(tmp_path_factory):
         yield running
 
 
-@pytest.fixture
-def sign_in(server, visit):
-    def as_scope(scope, path="/"):
-        visitor = visit(server.url, path)
-        visitor.page.get_by_label("Token").fill(TOKENS[scope])
-        visitor.page.get_by_role("button", name="Sign in").click()
-        visitor.page.wait_for_url(server.url + path)
-        return visitor
-
-    return as_scope
-
-
 def start_study(page, evaluations):
     page.get_by_text("More options").click()
     page.get_by_label("Evaluations", exact=True).fill(str(evaluations))
@@ -49,6 +37,7 @@ def test_from_a_dropped_file_to_a_downloaded_export(server, sign_in):
     page.evaluate(DROP, ["march.txt", (EXAMPLES / "sacct.txt").read_text()])
     expect(page.locator("#new-study")).to_contain_text("never started")
     expect(page.get_by_label("GPUs in the cluster")).to_have_value("32")
+    page.get_by_role("combobox", name="Site").select_option("")
     study = start_study(page, 60)
     expect(page.locator("#state")).to_have_text("done")
 
@@ -102,25 +91,6 @@ def test_the_front_grows_until_cancelled_and_goes_on_when_resumed(server, sign_i
     page.get_by_role("button", name="Delete").click()
     page.wait_for_url(server.url + "/")
     assert server.client.get(f"/v1/studies/{study}").status_code == 404
-
-
-def test_a_refused_file_says_why_and_can_be_read_again_with_options(sign_in):
-    visitor = sign_in("submit")
-    page = visitor.page
-    text = "submit_time,gpus,duration\n01/02/2025 10:00,1,60\n03/02/2025 10:00,2,60\n"
-    page.get_by_label("Choose a file").set_input_files(
-        {"name": "dates.csv", "mimeType": "text/csv", "buffer": text.encode()}
-    )
-    expect(page.locator("#upload-problem")).to_contain_text("--date-order")
-    page.get_by_label("01/02/2025 is").select_option("1 February")
-    page.get_by_role("button", name="Read the file again").click()
-    expect(page.locator("#new-study dd").nth(1)).to_have_text("2d")
-    expect(page.locator("#upload-problem")).to_be_hidden()
-
-    page.get_by_label("GPUs in the cluster").fill("1")
-    page.get_by_role("button", name="Start the study").click()
-    expect(page.locator("#new-study [role=alert]")).to_contain_text("too-wide")
-    visitor.forgive(422)
 
 
 def test_markup_in_a_file_stays_text(sign_in):

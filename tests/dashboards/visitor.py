@@ -1,5 +1,7 @@
 """A browser tab that remembers what went wrong in it, and ways to read its plots."""
 
+from tests.support.waiting import wait_until
+
 # Tags that a page, a script element, an attribute or Plotly would act on, if they were not text.
 MARKUP = "</script><img src=x><b>bold</b>\"'%{x}&amp;"
 PATIENCE_MS = 180_000
@@ -55,6 +57,18 @@ def downloaded(page, button):
     with page.expect_download() as event:
         button.click()
     return event.value
+
+
+def hold(page, address):
+    """Keep the next request to an address waiting. Gives a function that waits for its route."""
+    held = []
+    page.route(address, lambda route: held.append(route), times=1)
+
+    def route():
+        wait_until(lambda: page.wait_for_timeout(10) or held)
+        return held[0]
+
+    return route
 
 
 def assert_markup_is_inert(page):

@@ -1,19 +1,24 @@
 // Calls to the service. A refusal becomes a Problem whose message a person can act on.
+import { element } from "./dom.js";
+import { clearMessage, showMessage } from "./messages.js";
 
 export class Problem extends Error {
-  constructor(message, document = {}) {
+  /** `remedy` is a link or a button to show after the message. */
+  constructor(message, document = {}, remedy = "") {
     super(message);
     this.document = document;
+    this.remedy = remedy;
   }
 }
 
 /** The response to a request. A plain object is sent as JSON, and FormData as it is. */
-export async function request(method, path, body) {
+export async function request(method, path, body, signal) {
   const asJson = body !== undefined && !(body instanceof FormData);
   let response;
   try {
     response = await fetch(path, {
       method,
+      signal,
       body: asJson ? JSON.stringify(body) : body,
       headers: asJson ? { "Content-Type": "application/json" } : {},
     });
@@ -21,23 +26,47 @@ export async function request(method, path, body) {
     throw new Problem("The server does not answer. Check that queuetune serve is still running.");
   }
   if (response.ok) return response;
+  if (response.status === 401) throw new Problem("Your session has ended. ", {}, signInLink());
   const problem = await response.json().catch(() => ({}));
   throw new Problem(problem.detail ?? `The server answered ${response.status}.`, problem);
+}
+
+function signInLink() {
+  const href = `/login?next=${encodeURIComponent(location.pathname + location.search)}`;
+  return element("a", { href }, "Sign in again");
 }
 
 export const get = async (path) => (await request("GET", path)).json();
 export const getText = async (path) => (await request("GET", path)).text();
 export const post = async (path, body) => (await request("POST", path, body)).json();
 
-/** Run an action, and show its Problem, if any, in `box`. Other errors are bugs and pass on. */
-export async function reporting(box, action) {
-  box.textContent = "";
+/** Gives [result] or [undefined, problem]. Other errors are bugs and pass on. */
+export async function attempt(action) {
   try {
-    return await action();
+    return [await action()];
   } catch (error) {
-    if (!(error instanceof Problem)) throw error;
-    box.textContent = error.message;
+    if (error instanceof Problem) return [undefined, error];
+    // A request that was called off while its answer arrived.
+    if (error.name === "AbortError") return [undefined, new Problem(error.message)];
+    throw error;
   }
+}
+
+/** Show a problem in `box`, or with none, empty the box. */
+export function showProblem(box, problem) {
+  clearMessage(box);
+  if (!problem) return;
+  const fields = problem.document.errors?.map(({ field }) => field);
+  showMessage(box, problem.message, fields);
+  box.append(problem.remedy);
+}
+
+/** Run an action, and show its Problem, if any, in `box`. */
+export async function reporting(box, action) {
+  clearMessage(box);
+  const [result, problem] = await attempt(action);
+  if (problem) showProblem(box, problem);
+  return result;
 }
 
 /** Wrap a slow task so that one runs at a time, and calls made meanwhile become one more run. */

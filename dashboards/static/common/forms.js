@@ -1,6 +1,7 @@
 // Forms as JSON, and buttons that call the service.
-import { reporting, request } from "./api.js";
-import { find } from "./dom.js";
+import { Problem, reporting, request } from "./api.js";
+import { download, find } from "./dom.js";
+import { reveal } from "./messages.js";
 
 /** The fields that are filled in. Checkboxes with a `value` make a list, and others a flag. */
 export function formValues(form) {
@@ -23,18 +24,69 @@ export function formValues(form) {
   return values;
 }
 
+/** A browser refuses to read a file that has changed since it was chosen. */
+export async function isReadable(file) {
+  // An empty slice is read without a look at the disk.
+  const read = (file.size ? file.slice(0, 1) : file).arrayBuffer();
+  return read.then(
+    () => true,
+    () => false,
+  );
+}
+
+export async function requireReadable(input) {
+  const [file] = input.files;
+  if (await isReadable(file)) return;
+  // Otherwise choosing the same file would not count as a change.
+  input.value = "";
+  reveal(input);
+  throw new Problem(`${file.name} has changed since you chose it. Choose it again.`);
+}
+
+/** Replace each file among a form's values by its text. */
+export async function readFiles(form, values) {
+  for (const [name, value] of Object.entries(values)) {
+    if (!(value instanceof File)) continue;
+    await requireReadable(form.elements[name]);
+    values[name] = await value.text();
+  }
+  return values;
+}
+
+/** Go to another page. This never ends, so a form stays busy for as long as it is in view. */
+export function leaveFor(address) {
+  location.assign(address);
+  return new Promise((resolve) => addEventListener("pageshow", resolve, { once: true }));
+}
+
+/** Fetch what each download link names, since a browser keeps quiet about a refused one. */
+export function handleDownloads() {
+  addEventListener("click", async (event) => {
+    const link = event.target.closest("a[download]:not([href^='blob:'])");
+    if (!link) return;
+    event.preventDefault();
+    if (link.classList.contains("busy")) return;
+    link.classList.add("busy");
+    await reporting(find("#problem"), async () => {
+      const response = await request("GET", link.href);
+      const [, name] = /filename="(.*)"/.exec(response.headers.get("Content-Disposition"));
+      download(name, await response.blob());
+    }).finally(() => link.classList.remove("busy"));
+  });
+}
+
 /**
  * Send each form that has `data-call="METHOD /path"` to the service, and give `done` the answer.
  * `{field}` in the path takes that field, and `data-confirm` asks first.
+ * `prepare(form, values)` may change the values before they are sent.
  * A refusal shows in the form's own alert, or else in `#problem`.
  */
-export function handleCalls(done) {
-  // A browser cannot point at a bad field that is folded away.
-  addEventListener(
-    "invalid",
-    ({ target }) => target.closest("details")?.setAttribute("open", ""),
-    true,
-  );
+export function handleCalls(done, prepare = () => {}) {
+  addEventListener("invalid", ({ target }) => reveal(target), true);
+  // The second half of a double click may land on whatever button took the first one's place.
+  addEventListener("click", (event) => {
+    if (event.detail > 1 && event.target.closest("[data-call] button")) event.preventDefault();
+  });
   addEventListener("submit", async (event) => {
     const form = event.target;
     if (!form.dataset.call) return;
@@ -45,10 +97,14 @@ export function handleCalls(done) {
     const values = formValues(form);
     const path = template.replace(/\{(\w+)\}/, (_, field) => encodeURIComponent(values[field]));
     delete values[/\{(\w+)\}/.exec(template)?.[1]];
+    const alert = find("[role=alert]", form) ?? find("#problem");
     form.ariaBusy = "true";
-    await reporting(find("[role=alert]", form) ?? find("#problem"), async () => {
+    await reporting(alert, async () => {
+      await prepare(form, values);
+      await readFiles(form, values);
       const response = await request(method, path, method === "DELETE" ? undefined : values);
       await done(form, response.status === 204 ? null : await response.json());
     }).finally(() => (form.ariaBusy = "false"));
+    alert.scrollIntoView({ block: "nearest" });
   });
 }

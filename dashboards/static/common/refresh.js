@@ -1,5 +1,5 @@
 // Keeping the parts that the server renders up to date.
-import { reporting } from "./api.js";
+import { attempt, showProblem } from "./api.js";
 import { find, findAll, keepingFocus } from "./dom.js";
 
 const LOCAL_TIME = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" };
@@ -31,11 +31,12 @@ export function replacePart(box, html) {
 
 /** Call `refresh` every few seconds, while the page is in view and `isWanted()`. */
 export function keepRefreshing(seconds, refresh, isWanted = () => true) {
+  let shownMessage;
   async function tick() {
     if (!document.hidden && isWanted()) {
-      const outage = document.createElement("p");
-      await reporting(outage, refresh);
-      find("#outage").textContent = outage.textContent;
+      const [, problem] = await attempt(refresh);
+      if (problem?.message !== shownMessage) showProblem(find("#outage"), problem);
+      shownMessage = problem?.message;
     }
     setTimeout(tick, 1000 * seconds);
   }

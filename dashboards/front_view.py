@@ -6,6 +6,7 @@ from typing import Any
 from queuetune.dashboards.figures import compact
 from queuetune.dashboards.rendering import capitalized
 from queuetune.optimizer.front import HIGHLIGHT_LABELS, Figures, Front, Point
+from queuetune.optimizer.preferences.evidence import Evidence
 from queuetune.simulator.analysis.metric_names import PER_JOB, WHOLE_RUN, Metric
 from queuetune.simulator.wording import describe_config, describe_jobs, describe_rules
 
@@ -25,7 +26,8 @@ def front_view(front: Front, others: Sequence[Mapping[str, float]] = ()) -> dict
         return {
             "metrics": row(figures.metrics),
             "holdout": row(figures.holdout),
-            "feasible": figures.verdict.feasible,
+            "feasible": not figures.ruled_out,
+            "exact": {"metrics": figures.exact, "holdout": figures.holdout_exact is not False},
         }
 
     return {
@@ -34,6 +36,9 @@ def front_view(front: Front, others: Sequence[Mapping[str, float]] = ()) -> dict
         "points": [{"id": point.id, **rows(point)} for point in front.front],
         "baselines": [{"name": baseline.name, **rows(baseline)} for baseline in front.baselines],
         "others": [compact(figures.get(name) for name in names) for figures in others],
+        "reference": front.reference,
+        "warnings": front.warnings,
+        "trust": front.trust and {"verdict": front.trust.verdict, "summary": front.trust.summary},
         "highlights": [
             {"id": point, "kind": kind, "label": capitalized(HIGHLIGHT_LABELS[kind])}
             for kind, point in front.highlights.items()
@@ -49,7 +54,14 @@ def _describe_metric(name: str) -> dict[str, Any]:
         "group": metric.quantity.label if metric.measure else "whole run",
         "unit": metric.quantity.unit,
         "higher": metric.quantity.higher_is_better,
+        "predicted": metric.quantity.needs_predictions,
     }
+
+
+def candidates_view(evidence: Evidence, ids: Sequence[int]) -> list[dict[str, Any]]:
+    """What the report needs, beside their figures, to rank stable and checked points."""
+    settled = set(evidence.searched.ids[evidence.settled(["avg_schederr"])].tolist())
+    return [{"id": id_, "settled": id_ in settled} for id_ in ids]
 
 
 def point_view(point: Point) -> dict[str, Any]:
@@ -58,6 +70,7 @@ def point_view(point: Point) -> dict[str, Any]:
     queues = zip(config.queues, config.shares, describe_config(config), strict=True)
     return {
         **point.model_dump(mode="json"),
+        "ruled_out": point.ruled_out and point.ruled_out.message,
         "queues": [
             {
                 "name": queue.name,

@@ -5,10 +5,17 @@ from typing import Any, Literal
 
 from queuetune.base.value import Value
 from queuetune.simulator.analysis.evaluation import Evaluation
+from queuetune.simulator.analysis.trust import Trust
 from queuetune.simulator.model.config import Config
 
 Phase = Literal["baselines", "search", "measuring", "done"]
 StopReason = Literal["evaluations", "time", "stall"]
+
+_STOPS: dict[StopReason, str] = {
+    "evaluations": "it used all its evaluations",
+    "time": "its time was up",
+    "stall": "the front had stopped improving",
+}
 
 
 class FoundPoint(Value):
@@ -46,6 +53,12 @@ class Progress(Value):
     stopped_by: StopReason | None = None
     notices: tuple[str, ...] = ()
     """What the user should know, such as a baseline that the time limit left out."""
+    trust: Trust | None = None
+    """How well the simulator matches the recorded waits."""
+
+    @property
+    def why_stopped(self) -> str | None:
+        return _STOPS[self.stopped_by] if self.stopped_by else None
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,11 @@ from pydantic import Field
 
 from queuetune.base.arrays import Floats
 from queuetune.base.value import Value
-from queuetune.simulator.analysis.evaluation import Evaluation, Verdict
+from queuetune.optimizer.findings import Progress
+from queuetune.optimizer.options import SearchOptions
+from queuetune.simulator.analysis.evaluation import Evaluation, Verdict, ruled_out_by
 from queuetune.simulator.analysis.metric_names import Metric
+from queuetune.simulator.analysis.trust import Trust
 from queuetune.simulator.model.config import ConfigFile
 from queuetune.simulator.model.names import Target
 
@@ -19,6 +22,14 @@ HIGHLIGHT_LABELS: dict[Highlight, str] = {
     "balanced": "best balance",
     "predictable": "most predictable",
 }
+_FEWEST_FOR_A_FRONT = 10
+ALL_RULED_OUT = (
+    "Every point breaks the stability constraint, so none can be recommended: some jobs wait "
+    "longer and longer. Add GPUs, lower the load, or try a scheduler that reserves GPUs for large "
+    "jobs."
+)
+# The other baselines need true run times or free preemption.
+_IN_SCHEDULERS = ("fcfs", "easy", "fifo", "fair")
 
 
 class Figures(Value):
@@ -39,6 +50,12 @@ class Figures(Value):
     intervals: dict[str, tuple[float, float]] = Field(default_factory=dict)
     """95% block-bootstrap intervals of `metrics`."""
     holdout_intervals: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    holdout_standard_errors: dict[str, float] = Field(default_factory=dict)
+
+    @property
+    def ruled_out(self) -> Verdict | None:
+        """The verdict, on either part, for which this policy must not be recommended."""
+        return ruled_out_by(self.verdict, self.holdout_verdict)
 
 
 class Point(Figures):
@@ -68,8 +85,17 @@ class Front(Value):
     """Best first on the first objective."""
     baselines: tuple[BaselinePoint, ...]
     highlights: dict[Highlight, int]
-    """The ids of the points with the lowest JCT, the best balance and the best predictability."""
+    """The ids of the points with the lowest JCT, the best balance and the best predictability.
+
+    It is empty if no point can be recommended, and `notices` then says why.
+    """
+    trust: Trust | None = None
+    """How well the simulator matches the recorded waits. Null until the search has checked."""
+    reference: str | None = None
+    """The baseline to state gains against: `today`, or the best stable one that schedulers run."""
     notices: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    """Those of the notices that bear on choosing a point."""
 
 
 def figures_of(evaluation: Evaluation, holdout: Evaluation | None) -> dict[str, Any]:
@@ -81,6 +107,7 @@ def figures_of(evaluation: Evaluation, holdout: Evaluation | None) -> dict[str, 
             "holdout_verdict": holdout.verdict,
             "holdout_exact": holdout.exact,
             "holdout_intervals": holdout.intervals,
+            "holdout_standard_errors": holdout.standard_errors,
         }
     return figures
 
@@ -98,21 +125,40 @@ def highlights(points: Sequence[Point], objectives: Sequence[str]) -> dict[Highl
 
     The best balance is the point nearest to the ideal, which has every objective at its best.
     """
+    sound = [point for point in points if not point.ruled_out]
+    # Until the front is checked on the held-out jobs, there are only unchecked points to show.
+    checked = any(point.holdout_verdict for point in points)
+    points = [point for point in sound if point.holdout_verdict or not checked]
     if not points:
         return {}
     costs = np.array([[cost(name, point) for name in objectives] for point in points])
     distance = _distance_from_ideal(costs, objectives)
 
-    def lowest(base: str) -> int:
-        metric = next((o for o in objectives if Metric.parse(o).base == base), f"avg_{base}")
+    def lowest(*bases: str) -> int:
+        metric = next((o for o in objectives if Metric.parse(o).base in bases), f"avg_{bases[0]}")
         values = np.array([cost(metric, point) for point in points])
         return points[int(np.lexsort((distance, values))[0])].id
 
     return {
         "fastest": lowest("jct"),
         "balanced": points[int(np.argmin(distance))].id,
-        "predictable": lowest("prederr"),
+        "predictable": lowest("schederr", "prederr"),
     }
+
+
+def too_few_tried(options: SearchOptions, progress: Progress | None) -> bool:
+    """Whether the budget ended a search before it had tried enough to make a front."""
+    if progress is None or options.max_queues == 1 or progress.stopped_by in (None, "stall"):
+        return False
+    return progress.evaluations < _FEWEST_FOR_A_FRONT
+
+
+def reference(baselines: Sequence[BaselinePoint]) -> BaselinePoint | None:
+    """What the cluster runs today, or else the fastest stable policy that it could be running."""
+    if today := next((each for each in baselines if each.name == "today"), None):
+        return today
+    usable = [each for each in baselines if each.name in _IN_SCHEDULERS and not each.ruled_out]
+    return min(usable, key=lambda each: cost("avg_jct", each), default=None)
 
 
 def _distance_from_ideal(costs: Floats, objectives: Sequence[str]) -> Floats:

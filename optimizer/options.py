@@ -1,11 +1,13 @@
 """What a search looks for, and how long it may take."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from queuetune.base.value import Value
 from queuetune.simulator.analysis.metric_names import DEFAULT_OBJECTIVES, Metric
+from queuetune.simulator.model.settings import Settings
 
 EngineName = Literal["nsga2", "optuna"]
 
@@ -19,7 +21,8 @@ class SearchOptions(Value):
     """Everything but the workload and the settings that decides a search's result."""
 
     objectives: tuple[str, ...] = DEFAULT_OBJECTIVES
-    """Two to four metrics to trade off."""
+    """Two to four metrics to trade off. Left out, avg_schederr takes the place of avg_prederr
+    wherever predictions do not know true run times."""
     evaluations: int | None = Field(default=None, ge=1, le=1_000_000)
     """How many configurations to evaluate. With no budget at all: 3,000, within 120 s."""
     time_limit: float | None = Field(default=None, gt=0, le=7 * 86400)
@@ -72,6 +75,19 @@ class SearchOptions(Value):
             )
         return self
 
+    def replace(self, **changes: Any) -> Self:
+        """A validated copy with some fields changed. Objectives that were left out stay so."""
+        return self.parse({name: getattr(self, name) for name in self.model_fields_set} | changes)
+
+    def suited_to(self, settings: Settings) -> Self:
+        """These options with the default objectives filled in.
+
+        On wrong estimates, prederr is mostly the luck of a few jobs, which no queue changes.
+        """
+        if "objectives" in self.model_fields_set or settings.predict_on == "exact":
+            return self
+        return self.replace(objectives=[o.replace("prederr", "schederr") for o in self.objectives])
+
     def budgeted(self) -> Self:
         """These options with the default limits filled in."""
         if self.evaluations is None and self.time_limit is None:
@@ -81,3 +97,11 @@ class SearchOptions(Value):
                 patience=self.patience or DEFAULT_PATIENCE,
             )
         return self.replace(patience=self.patience or BUDGETED_PATIENCE)
+
+
+def judges_estimates(objectives: Sequence[str]) -> bool:
+    """Whether a search must predict on estimates, and not only on true run times."""
+    return any(
+        Metric.parse(name).quantity.needs_predictions and "schederr" not in name
+        for name in objectives
+    )

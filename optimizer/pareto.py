@@ -53,6 +53,11 @@ def nondominated(points: Floats, keep_equal: bool = False) -> Flags:
     return kept
 
 
+def layers(points: Floats) -> Ints:
+    """0 for the points that no other beats, 1 for those that only they beat, and so on."""
+    return np.asarray(moocore.pareto_rank(points) if len(points) else [], np.int64)
+
+
 def costs(evaluation: Evaluation, objectives: Sequence[str]) -> Floats:
     """An evaluation's place in objective space, with sampled figures taken cautiously."""
     errors = evaluation.standard_errors

@@ -9,6 +9,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from queuetune.base.stopping import current_stop
 from queuetune.optimizer.archive import Archive
 from queuetune.optimizer.evaluation.threads import Evaluator
 from queuetune.optimizer.findings import FoundPoint, Phase, Progress, SearchStep
@@ -25,7 +26,7 @@ STEP_SECONDS = 1.0
 _SHORTEST_STEP = 0.05
 # Left for the caller to store and show the result.
 _CLOSING_SHARE, _MOST_CLOSING_SECONDS = 0.02, 1.5
-_MOST_FINISHING_SHARE = 0.4
+_MOST_FINISHING_SHARE = 0.5
 
 
 class Search:
@@ -61,6 +62,7 @@ class Search:
 
     def step(self) -> SearchStep:
         """Work for about a second at most."""
+        current_stop().check()
         state, now = self._state, time.monotonic()
         until = min(now + STEP_SECONDS, max(self._next_deadline(), now + _SHORTEST_STEP))
         self._baselines.start()
@@ -97,7 +99,7 @@ class Search:
 
     def _end_if_complete(self) -> None:
         state = self._state
-        if self._baselines.pending and time.monotonic() < self._deadline():
+        if self._baselines.busy and time.monotonic() < self._deadline():
             return
         self._baselines.give_up()
         front = self._finishing.front()
@@ -105,10 +107,6 @@ class Search:
             state.notices.append(
                 "Time ran out before all of the front was checked on the held-out jobs. "
                 "Raise the time limit."
-            )
-        if not self._archive.feasible[front].any():
-            state.notices.append(
-                "No configuration kept the backlog bounded. Add GPUs, or lower the load."
             )
         state.done = True
 
@@ -128,4 +126,5 @@ class Search:
             seconds=state.seconds,
             stopped_by=state.stopped_by,
             notices=tuple(state.notices),
+            trust=state.trust,
         )

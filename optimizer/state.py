@@ -4,6 +4,7 @@ from pydantic import BaseModel
 
 from queuetune.optimizer.findings import StopReason
 from queuetune.optimizer.options import SearchOptions
+from queuetune.simulator.analysis.trust import Trust
 from queuetune.simulator.model.config import Config
 
 
@@ -16,6 +17,7 @@ class SearchState(BaseModel):
     warm_start: list[Config] = []
     baselines: list[str] = []
     """Those that are measured."""
+    trust: Trust | None = None
     skipped: list[str] = []
     """Those that were too slow for this budget."""
 
@@ -38,6 +40,8 @@ class SearchState(BaseModel):
     """The workers' time for that effort. It only ever decides when to stop."""
     exact_effort: float = 0.0
     """Of an exact evaluation, for recent points near the front."""
+    plain_effort: float = 0.0
+    """Of a run with no predictions, likewise."""
 
     rounds: int = 0
     """Of the final measurement."""
@@ -61,11 +65,13 @@ class SearchState(BaseModel):
             budget_began=self.seconds,
             warm_start=self.warm_start,
             baselines=self.baselines,
+            trust=self.trust,
             generation=self.generation,
             known=(points, points),
             reference=self.reference,
             best_hypervolume=self.best_hypervolume,
             improved_at=points,
             exact_effort=self.exact_effort,
+            plain_effort=self.plain_effort,
             measured=self.measured,
         )

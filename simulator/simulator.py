@@ -97,21 +97,27 @@ class Simulator:
         policy: Policy,
         predict: bool | Floats = True,
         effort_limit: int = worlds.NO_EFFORT_LIMIT,
+        *,
+        on_estimates: bool = True,
     ) -> Run:
         """`predict` may give each job a sampling weight, where 0 means no prediction.
 
+        Without `on_estimates`, only the predictions that know true run times are made.
         Raises TooSlowError once the run has cost `effort_limit`.
         """
         weights = np.zeros(len(self.workload))
         weights[self.scored] = predict if np.isscalar(predict) else np.asarray(predict)[self.scored]
         fair_finish = self.fair_finish
         began = time.perf_counter()
-        outcome = self.play(policy, weights > 0 if weights.any() else None, effort_limit)
+        predicted = weights > 0 if weights.any() else None
+        outcome = self.play(policy, predicted, effort_limit, on_estimates=on_estimates)
         seconds = time.perf_counter() - began
         records = outcome.records
         if records.tally.effort >= effort_limit:
             name = policy if isinstance(policy, str) else "This configuration"
             raise TooSlowError(f"{name} is too slow to simulate on this workload.")
+        if not on_estimates and self.settings.predict_on != "exact":
+            records.predicted[:] = np.nan
         window = records.finish[self.scored].max() - self._jobs.submit[self.scored.start]
         return Run(
             workload=self.workload,
@@ -212,6 +218,7 @@ class Simulator:
         predict: Flags | None = None,
         effort_limit: int = worlds.NO_EFFORT_LIMIT,
         probe_times: Floats | None = None,
+        on_estimates: bool = True,
     ) -> worlds.Outcome:
         """The kernel's raw results, on a clock that starts at the first arrival."""
         current_stop().check()
@@ -219,7 +226,7 @@ class Simulator:
         rules.learning = self._learning
         rules.estimate_from_history = self.settings.estimates == "history"
         rules.forecast_from_history = self.settings.predict_on == "history"
-        rules.forecast_is_true = self.settings.predict_on == "exact"
+        rules.forecast_is_true = self.settings.predict_on == "exact" or not on_estimates
         return worlds.play(
             rules,
             queues,

@@ -6,6 +6,7 @@ from itertools import pairwise
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.model.config import Config, Queue
 from queuetune.simulator.model.names import Backfill, SlurmMapping, Target
+from queuetune.simulator.model.settings import Settings
 
 _CLOCK_UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 _SIZE_UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60))
@@ -121,3 +122,15 @@ def _describe_bounds(queue: Queue) -> list[str]:
     if queue.min_scaling is not None:
         bounds.append(f"scaling at {format_percent(queue.min_scaling)} or better")
     return bounds
+
+
+def exact_run_times_caveat(settings: Settings) -> list[str]:
+    """Says so, if the figures assume that each job's run time is known in advance."""
+    knowers = {"the queues": settings.estimates, "the predictions": settings.predict_on}
+    if not (who := [name for name, source in knowers.items() if source == "exact"]):
+        return []
+    return [
+        "These figures rest on exact run times, the default when a trace has no time limits: "
+        f"{' and '.join(who)} know in advance how long each job runs. A real cluster does not, "
+        "so expect less. Noisy estimates show how much less."
+    ]

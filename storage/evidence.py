@@ -1,6 +1,7 @@
 """Keeps the figures of recently queried studies in memory, and fetches only what changed."""
 
 import threading
+from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 
@@ -33,15 +34,13 @@ class _Cached:
         self.evidence = Evidence(has_holdout=False)
 
     def catch_up(self, connection: Connection, study: Study) -> None:
-        searched, held_out = self.evidence.searched, self.evidence.held_out
+        evidence = self.evidence
         changed = points.read_figures(connection, study.id, self.revision)
         while batch := list(islice(changed, _BATCH)):
-            searched = searched.updated({id_: figures for id_, figures, _ in batch})
-            held_out = held_out.updated({id_: figures for id_, _, figures in batch if figures})
-        self.evidence = Evidence(
+            evidence = evidence.updated(batch)
+        self.evidence = replace(
+            evidence,
             has_holdout=study.has_holdout,
-            searched=searched,
-            held_out=held_out,
             front=tuple(points.read_front_ids(connection, study.id)),
             baselines=tuple(points.read_baselines(connection, study.id)),
         )

@@ -8,7 +8,8 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from queuetune.base.errors import NotFoundError
 from queuetune.optimizer.findings import Baseline, FoundPoint
-from queuetune.optimizer.front import BaselinePoint, Point, figures_of
+from queuetune.optimizer.front import BaselinePoint, Figures, Point, figures_of
+from queuetune.optimizer.preferences.evidence import StoredFigures
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.model.names import BASELINES
 from queuetune.storage.database import Database
@@ -70,9 +71,15 @@ def write_baselines(connection: Connection, study_id: int, measured: Sequence[Ba
 
 
 def write_queried(
-    db: Database, point: Point, evaluation: Evaluation, holdout: Evaluation | None
+    db: Database, point: Point, evaluation: Evaluation | None, holdout: Evaluation | None
 ) -> None:
-    """Keep the exact figures that a query needed. Anyone may: they are the same for everyone."""
+    """Keep the figures that a query needed. Anyone may: they are the same for everyone.
+
+    A check of the held-out jobs alone has no `evaluation`, and never replaces closer figures.
+    """
+    target = [points.c.id == point.id]
+    if evaluation is None:
+        target.append(points.c.queried_evaluation.is_(None))
     with db.write() as connection:
         revision = read_study(connection, point.study, lock=True).revision + 1
         connection.execute(
@@ -80,7 +87,7 @@ def write_queried(
         )
         connection.execute(
             update(points)
-            .where(points.c.id == point.id)
+            .where(*target)
             .values(
                 revision=revision,
                 queried_evaluation=_plain(evaluation),
@@ -114,22 +121,26 @@ def read_points(connection: Connection, study: Study, ids: Sequence[int]) -> lis
 
 def read_figures(
     connection: Connection, study_id: int, after_revision: int
-) -> Iterator[tuple[int, dict[str, Any], dict[str, Any] | None]]:
-    """The id, evaluation and held-out evaluation of each changed point, as plain data."""
-    changed = _FIGURES.where(points.c.study_id == study_id, points.c.revision > after_revision)
-    for row in connection.execute(changed):
-        yield row.id, row.evaluation, row.holdout
+) -> Iterator[StoredFigures]:
+    """Those of each point that has changed."""
+    changed = _FIGURES.add_columns(points.c.queried_evaluation.is_not(None)).where(
+        points.c.study_id == study_id, points.c.revision > after_revision
+    )
+    return (StoredFigures(*row) for row in connection.execute(changed))
 
 
-def read_spread(connection: Connection, study: Study, count: int) -> list[dict[str, Any]]:
-    """The evaluations of up to `count` points off the front, from all through the search."""
+def read_spread(connection: Connection, study: Study, count: int) -> list[dict[str, float]]:
+    """The metrics of up to `count` stable points off the front, from all through the search."""
     stride = max(1, -(-study.evaluations // count))
-    chosen = select(_BEST_EVALUATION).where(
+    chosen = _FIGURES.where(
         points.c.study_id == study.id,
         points.c.number.in_(range(0, study.evaluations, stride)),
         ~points.c.on_front,
     )
-    return list(connection.scalars(chosen.order_by(points.c.number)))
+    spread = (
+        Figures(**_figures(row)) for row in connection.execute(chosen.order_by(points.c.number))
+    )
+    return [each.metrics for each in spread if not each.ruled_out]
 
 
 def read_baselines(connection: Connection, study_id: int) -> list[BaselinePoint]:
@@ -163,7 +174,7 @@ def _plain(evaluation: Evaluation | None) -> dict[str, Any] | None:
     return evaluation.model_dump(mode="json") if evaluation else None
 
 
-def _figures(row: Row[Any]) -> dict[str, Any]:
+def _figures(row: Row[*tuple[Any, ...]]) -> dict[str, Any]:
     holdout = None if row.holdout is None else Evaluation(**row.holdout)
     return figures_of(Evaluation(**row.evaluation), holdout)
 

@@ -8,6 +8,7 @@ from queuetune.base.errors import LimitError
 from queuetune.base.value import Value
 from queuetune.optimizer.findings import Progress
 from queuetune.optimizer.options import SearchOptions
+from queuetune.simulator.model.names import Target
 from queuetune.simulator.model.settings import Settings
 
 MAX_NAME = 200
@@ -57,6 +58,12 @@ class Study(Value):
     @property
     def active(self) -> bool:
         return self.state in ("queued", "running")
+
+    @property
+    def scheduler(self) -> Target:
+        """Where its points are most likely to be exported to."""
+        site = self.settings.site
+        return self.settings.target or (site.scheduler if site else "volcano")
 
 
 def clean_name(name: str) -> str:

@@ -1,16 +1,14 @@
 """How much effort each part of a search may take.
 
-Effort is the simulator's repeatable count of its own work. These limits depend on the options
-alone, never on a clock, so a search does the same on a fast machine and a slow one.
+These limits depend on the options alone, never on a clock, so a search does the same on a fast
+machine and a slow one.
 """
 
 import math
 
 from queuetune.optimizer.options import SearchOptions
+from queuetune.simulator.experiments.measuring import EFFORT_PER_SECOND
 from queuetune.simulator.simulator import Simulator
-
-EFFORT_PER_SECOND = 6e7
-"""About what one core does."""
 
 
 def screening_effort(options: SearchOptions) -> int:

@@ -14,6 +14,7 @@ import numpy as np
 from queuetune.base.arrays import Floats
 from queuetune.optimizer.evaluation.budget import prediction_effort
 from queuetune.optimizer.evaluation.tasks import Measured
+from queuetune.optimizer.options import judges_estimates
 from queuetune.optimizer.pareto import added_hypervolume, lead, scaled
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.analysis.metrics import per_job, summarise
@@ -61,7 +62,13 @@ class Screen:
         began, simulator = time.monotonic(), split.search
         best, effort = self._choose(simulator)
         allowed = prediction_effort(best.run.effort, best.merit > -_NEAR, self.most_effort)
-        predicted = predict_within(simulator, best.run, allowed, (0, self.seed))
+        predicted = predict_within(
+            simulator,
+            best.run,
+            allowed,
+            (0, self.seed),
+            on_estimates=judges_estimates(self.objectives),
+        )
         assert isinstance(best.run.policy, Config)
         return Measured(
             config=best.run.policy,
@@ -70,6 +77,7 @@ class Screen:
             effort=effort + predicted.effort,
             exact_effort=predicted.exact_effort,
             seconds=time.monotonic() - began,
+            plain_effort=best.run.effort,
         )
 
     def _choose(self, simulator: Simulator) -> tuple[_Prospect, int]:
@@ -111,6 +119,8 @@ class Screen:
         figures = dict(simulator.measure(run).metrics) if whole_run else {}
         for metric in metrics:
             if metric.measure is None:
+                if metric.quantity.needs_predictions:
+                    figures[metric.name] = 1.0  # No guess exists, so all candidates get the same.
                 continue
             if metric.quantity.needs_predictions:
                 values = guessed_errors(run, simulator.settings)
@@ -123,7 +133,10 @@ class Screen:
         """Move the parent's measured errors by as much as the guesses differ."""
         point = guess.copy()
         for axis, name in enumerate(self.objectives):
-            if Metric.parse(name).quantity.needs_predictions:
+            metric = Metric.parse(name)
+            if metric.quantity.needs_predictions and metric.measure is None:
+                point[axis] = parent.costs[axis]
+            elif metric.quantity.needs_predictions:
                 child, guessed, measured = np.exp(
                     [x[axis] for x in (guess, parent.guess, parent.costs)]
                 )

@@ -8,10 +8,17 @@ from queuetune.base.errors import TooSlowError
 from queuetune.optimizer.evaluation.budget import measuring_overhead
 from queuetune.optimizer.findings import Baseline
 from queuetune.simulator.analysis.evaluation import Evaluation
+from queuetune.simulator.analysis.trust import Trust, check_trust
 from queuetune.simulator.experiments.holdout import Split
-from queuetune.simulator.experiments.sampling import Predicted, predict_within
+from queuetune.simulator.experiments.measuring import (
+    EFFORT_PER_SECOND,
+    predict_affordably,
+    run_within,
+)
+from queuetune.simulator.experiments.sampling import Predicted
 from queuetune.simulator.kernels.rules import is_wfq
 from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.simulator import Simulator
 
 
@@ -24,6 +31,8 @@ class Measured:
     exact_effort: float
     """What predicting every searched job takes, or would take."""
     seconds: float
+    plain_effort: int = 0
+    """In the search: what a run takes with no predictions."""
 
 
 @dataclass(frozen=True)
@@ -34,10 +43,10 @@ class Measure:
     objectives: Sequence[str]
     effort: int
     exact: bool = False
-    """Predict all of the searched jobs, whatever it takes."""
+    """Predict all of the searched jobs, which the search found affordable."""
 
     def __call__(self, split: Split) -> Measured:
-        began, parts = time.monotonic(), _parts(split)
+        began, parts = time.monotonic(), split.parts
         predicted = [self._predict(part, split) for part in parts]
         evaluations = [
             part.measure(own.run, self.objectives, intervals=True)
@@ -56,9 +65,7 @@ class Measure:
         if self.exact and part is split.search:
             run = part.run(self.config)
             return Predicted(run, run.effort, run.effort)
-        plain = part.run(self.config, False)
-        # The search chose points that were lucky on its sample, so this one must differ.
-        return predict_within(part, plain, self.effort / len(_parts(split)), seed=(1,))
+        return run_within(part, self.config, self.effort / len(split.parts) / EFFORT_PER_SECOND)
 
 
 @dataclass(frozen=True)
@@ -71,7 +78,7 @@ class MeasureBaseline:
     prediction_effort: int
 
     def __call__(self, split: Split) -> Baseline | None:
-        parts = _parts(split)
+        parts = split.parts
         try:
             evaluations = [self._evaluate(part, len(parts)) for part in parts]
         except TooSlowError:
@@ -80,23 +87,12 @@ class MeasureBaseline:
         return Baseline(name=self.name, evaluation=evaluations[0], holdout=holdout)
 
     def _evaluate(self, part: Simulator, parts: int) -> Evaluation:
-        effort = self.prediction_effort // parts
-        if is_wfq(self.name):
-            run = predict_within(part, part.run(self.name, False), effort, seed=(1,)).run
-        elif (run := part.run(self.name, False, self.run_effort // parts)).effort < effort:
-            run = part.run_within(self.name, effort)
+        # What a cluster runs today is worth any wait. The other baselines only set the scene.
+        needed = is_wfq(self.name) or self.name == TODAY
+        plain = part.run(self.name, False, *([] if needed else [self.run_effort // parts]))
+        run = predict_affordably(part, plain, self.prediction_effort / parts / EFFORT_PER_SECOND)
         return part.measure(run, self.objectives, intervals=True)
 
 
-def measure(
-    split: Split, config: Config, objectives: Sequence[str]
-) -> tuple[Evaluation, Evaluation | None]:
-    """A configuration's exact figures on the searched and the held-out jobs."""
-    searched = split.search.evaluate(config, metrics=objectives, intervals=True)
-    if split.holdout is None:
-        return searched, None
-    return searched, split.holdout.evaluate(config, metrics=objectives, intervals=True)
-
-
-def _parts(split: Split) -> list[Simulator]:
-    return [split.search, split.holdout] if split.holdout else [split.search]
+def measure_trust(split: Split) -> Trust:
+    return check_trust(split.whole, split.search.settings)

@@ -1,13 +1,15 @@
 """Where simulations run."""
 
-import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
+from weakref import WeakKeyDictionary
 
 from queuetune.base.errors import InputError
+from queuetune.base.stopping import Stop, current_stop, under
 from queuetune.simulator.experiments.holdout import Split
+from queuetune.simulator.simulator import available_cores
 
 Result = TypeVar("Result")
 Task = Callable[[Split], Result]
@@ -26,9 +28,14 @@ class Evaluator(ABC):
     def submit(self, split: Split, tasks: Sequence[Task[Result]]) -> list[Future[Result]]:
         """Start the tasks, roughly in order. Cancelling a future drops its task if it waits."""
 
+    def abandon(self, futures: Iterable[Future[Result]]) -> None:
+        """Drop tasks whose results nobody needs any more, even if they have started."""
+        for future in futures:
+            future.cancel()
+
     @abstractmethod
     def close(self) -> None:
-        """Drop the tasks that wait, and free the workers."""
+        """Drop all tasks, and free the workers."""
 
     def __enter__(self) -> Self:
         return self
@@ -43,7 +50,9 @@ class ThreadEvaluator(Evaluator):
     def __init__(self, workers: int | None = None) -> None:
         if workers is not None and not 1 <= workers <= MAX_WORKERS:
             raise InputError(f"The number of workers must be from 1 to {MAX_WORKERS:,}.")
-        self._workers = workers or _usable_cores()
+        self._workers = workers or available_cores()
+        self._stop = Stop(current_stop())
+        self._stops: WeakKeyDictionary[Future[Any], Stop] = WeakKeyDictionary()
         self._pool = ThreadPoolExecutor(self._workers, thread_name_prefix="queuetune")
 
     @property
@@ -51,14 +60,19 @@ class ThreadEvaluator(Evaluator):
         return self._workers
 
     def submit(self, split: Split, tasks: Sequence[Task[Result]]) -> list[Future[Result]]:
-        return [self._pool.submit(task, split) for task in tasks]
+        stops = [Stop(self._stop) for _ in tasks]
+        futures = [
+            self._pool.submit(under(stop, task), split)
+            for stop, task in zip(stops, tasks, strict=True)
+        ]
+        self._stops.update(zip(futures, stops, strict=True))
+        return futures
+
+    def abandon(self, futures: Iterable[Future[Result]]) -> None:
+        for future in futures:
+            future.cancel()
+            self._stops[future].set()
 
     def close(self) -> None:
-        # A compiled run cannot be interrupted, and nobody needs its result any more.
+        self._stop.set()
         self._pool.shutdown(wait=False, cancel_futures=True)
-
-
-def _usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

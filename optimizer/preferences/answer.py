@@ -8,6 +8,7 @@ from queuetune.base.errors import InputError
 from queuetune.base.value import Value
 from queuetune.optimizer.front import Point
 from queuetune.optimizer.preferences.request import Operator
+from queuetune.simulator.analysis.trust import Trust
 
 
 class Bound(Value):
@@ -58,7 +59,8 @@ class Answer(Value):
     reading: str
     """The query as it was understood, with every unit and parameter spelled out."""
     best: Point | None
-    """It has exact figures, and held-out ones if the study has a split."""
+    """It is stable, and has held-out figures if the study has a split. Where exact prediction
+    errors would take too long, they come from a sample, with a standard error."""
     holds_out: bool | None
     """Whether `best` also meets the query on the held-out jobs. Null without either."""
     matches: tuple[Point, ...]
@@ -76,8 +78,10 @@ class Answer(Value):
     nearest: tuple[Point, ...] = ()
     """With no match, the points that miss by least."""
     relaxations: tuple[Relaxation, ...] = ()
+    trust: Trust | None = None
+    """How well the simulator matches the recorded waits. Null until the search has checked."""
     schederr: Answer | None = None
-    """The same query on schederr, if the estimates alone put a bound on prederr out of reach."""
+    """The same query on schederr, if wrong estimates keep every point from matching."""
     notices: tuple[str, ...] = ()
 
 

@@ -1,14 +1,27 @@
 """All that a query is answered from."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from queuetune.base.arrays import Flags
 from queuetune.base.errors import InputError
 from queuetune.optimizer.front import BaselinePoint
-from queuetune.optimizer.preferences.table import FigureTable
+from queuetune.optimizer.preferences.table import FigureTable, Row
+from queuetune.simulator.analysis.evaluation import Verdict, ruled_out_by
 from queuetune.simulator.analysis.metric_names import PER_JOB, STORED_MEASURES, Metric
+
+
+class StoredFigures(NamedTuple):
+    """A point's evaluations, as plain data."""
+
+    id: int
+    evaluation: dict[str, Any]
+    holdout: dict[str, Any] | None
+    queried: bool = False
+    """Whether a query has measured it as closely as it can afford."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +30,7 @@ class Evidence:
 
     has_holdout: bool
     searched: FigureTable = field(default_factory=FigureTable)
+    """A point that either part rules out is not `feasible` here."""
     held_out: FigureTable = field(default_factory=FigureTable)
     """Only the points that were measured on the held-out jobs."""
     front: tuple[int, ...] = ()
@@ -26,11 +40,36 @@ class Evidence:
         """Which rows of `searched` hold these points."""
         return np.isin(self.searched.ids, np.asarray(ids, np.int64))
 
-    def complete(self) -> Flags:
-        """Which points have all the figures that `best` must have."""
+    def updated(self, changed: Iterable[StoredFigures]) -> Self:
+        searched, held_out = {}, {}
+        for id_, early, later, queried in changed:
+            feasible = early["verdict"]["feasible"]
+            if later:
+                feasible = not ruled_out_by(
+                    Verdict(**early["verdict"]), Verdict(**later["verdict"])
+                )
+                held_out[id_] = Row(later["metrics"], feasible, later["exact"] or queried)
+            searched[id_] = Row(early["metrics"], feasible, early["exact"] or queried)
+        return replace(
+            self, searched=self.searched.updated(searched), held_out=self.held_out.updated(held_out)
+        )
+
+    def checked(self, metrics: Collection[str]) -> Flags:
+        """Which points may be named in an answer: those measured apart from the search."""
         if not self.has_holdout:
-            return self.searched.exact
-        return self.searched.exact & self.rows(self.held_out.ids[self.held_out.exact])
+            return self.settled(metrics) | self.rows(self.front)
+        # A point that is ruled out needs no figures, and may have none.
+        later = self.held_out
+        return self.rows(later.ids[later.have(metrics) | ~later.feasible])
+
+    def settled(self, metrics: Collection[str]) -> Flags:
+        """Which points' figures for these metrics no further measurement would change."""
+        settled = self.checked(metrics) if self.has_holdout else np.ones(len(self.searched), bool)
+        if not need_predictions(metrics):
+            return settled
+        if self.has_holdout:
+            settled &= self.rows(self.held_out.ids[self.held_out.settled])
+        return settled & self.searched.settled
 
     def stored_metric(self, text: str) -> str:
         """The full name of a metric that the study stores."""
@@ -51,8 +90,12 @@ class Evidence:
         raise InputError(f"This study does not store {metric.name}. It has {', '.join(bases)}.")
 
     def offered_range(self, metric: str) -> tuple[float, float]:
-        """The lowest and highest value on the front; failing that, of any point."""
+        """The lowest and highest value of the front's stable points; failing that, of any."""
         values = self.searched.column(metric)
-        on_front = values[self.rows(self.front) & ~np.isnan(values)]
+        on_front = values[self.rows(self.front) & self.searched.feasible & ~np.isnan(values)]
         offered = on_front if len(on_front) else values
         return float(np.nanmin(offered)), float(np.nanmax(offered))
+
+
+def need_predictions(metrics: Iterable[str]) -> bool:
+    return any(Metric.parse(name).quantity.needs_predictions for name in metrics)

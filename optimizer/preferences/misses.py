@@ -4,27 +4,27 @@ import numpy as np
 
 from queuetune.base.arrays import Flags, Floats
 from queuetune.optimizer.preferences.answer import Bound, Relaxation
+from queuetune.optimizer.preferences.evidence import Evidence
 from queuetune.optimizer.preferences.preference import Clause, Preference
 from queuetune.optimizer.preferences.table import FigureTable
 from queuetune.optimizer.preferences.writing import rounded, spell_bound
-from queuetune.simulator.analysis.metric_names import Metric
 
 NEAREST = 3
 
 
-def trusted(preference: Preference, table: FigureTable) -> Flags:
-    """The eligible points whose standing no exact measurement could change; if none, all."""
-    eligible = preference.eligible(table)
-    bounded = (Metric.parse(bound.metric).quantity for bound in preference.bounds)
-    if any(quantity.needs_predictions for quantity in bounded) and (eligible & table.exact).any():
-        return eligible & table.exact
-    return eligible
+def trusted(preference: Preference, evidence: Evidence) -> Flags:
+    """The points that may be suggested: stable, and checked on the held-out jobs."""
+    metrics = preference.metrics
+    checked = preference.eligible(evidence.searched) & evidence.checked(metrics)
+    settled = checked & evidence.settled(metrics)
+    return settled if settled.any() else checked
 
 
-def in_doubt(preference: Preference, table: FigureTable) -> int | None:
-    """A point that would need a smaller change than any trusted one, if its sample is right."""
+def in_doubt(preference: Preference, evidence: Evidence) -> int | None:
+    """A point that would need a smaller change than any other, if its figures so far are right."""
+    table = evidence.searched
     eligible = preference.eligible(table)
-    doubtful = set(table.ids[eligible & ~trusted(preference, table)].tolist())
+    doubtful = set(table.ids[eligible & ~evidence.settled(preference.metrics)].tolist())
     leads = relaxations(preference, table, eligible) if doubtful else []
     return next((each.point for each in leads if each.point in doubtful), None)
 

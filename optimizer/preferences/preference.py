@@ -74,8 +74,7 @@ class Preference:
 
     def eligible(self, table: FigureTable) -> Flags:
         """The stable points that have every metric that the query names."""
-        known = [~np.isnan(table.column(metric)) for metric in self.metrics]
-        return np.asarray(np.all([table.feasible, *known], axis=0))
+        return table.feasible & table.have(self.metrics)
 
     def tests(self, table: FigureTable) -> list[Flags]:
         """For each bound, which points meet it."""

@@ -20,48 +20,54 @@ class Ranking:
     ids: Ints
     """All matches: first those that hold on both parts, and in each group by the goal."""
     best: int | None
-    """The first match, if it has exact figures for every part."""
+    """The first match, if it was checked apart from the search."""
     holds: bool
     """Whether `best` meets the query on every part."""
     unmeasured: int
-    """How many matches lack exact figures for some part."""
+    """How many matches could be measured more closely."""
     measure_next: int | None
     """A match that could become the best, once it is measured."""
 
 
 def rank(preference: Preference, evidence: Evidence) -> Ranking:
-    table, held_out = evidence.searched, evidence.held_out
-    rows = np.flatnonzero(preference.matches(table))
+    """The report's script orders its matches in the same way."""
+    table, metrics = evidence.searched, preference.metrics
+    rows = np.flatnonzero(table.have(metrics) & preference.combine(preference.tests(table)))
     sign = 1 if preference.goal.direction == "minimize" else -1
     ties = (table.column("queues")[rows], table.column("avg_jct")[rows])
     costs = sign * table.column(preference.goal.metric)
     rows = rows[np.lexsort((*ties, costs[rows]))]
+    checked = evidence.checked(metrics)
+    ruled_out_costs = costs[rows[~table.feasible[rows] & checked[rows]]]
+    rows = rows[table.feasible[rows]]
 
-    complete = evidence.complete()[rows]
-    holds = complete
+    ids, costs, checked = table.ids[rows], costs[rows], checked[rows]
+    settled, holds = evidence.settled(metrics)[rows], checked
     if evidence.has_holdout:
-        also_later = held_out.ids[preference.on_holdout().matches(held_out)]
-        holds = complete & evidence.rows(also_later)[rows]
-    unstable_later = evidence.rows(held_out.ids[~held_out.feasible])[rows]
-    group = np.select([holds, complete & ~unstable_later, complete], [0, 1, 2], 3)
-    ids = table.ids[rows]
-    ordered = ids[np.argsort(group, kind="stable")]
-
-    pending = ids[_worth_measuring(costs[rows], complete, holds)]
+        also_later = evidence.held_out.ids[preference.on_holdout().matches(evidence.held_out)]
+        holds = checked & evidence.rows(also_later)[rows]
+    order = np.argsort(
+        np.select([holds & settled, holds, settled, checked], [0, 1, 2, 3], 4), kind="stable"
+    )
+    best = int(order[0]) if checked.any() else None
+    if best is not None and not settled[best]:
+        pending = ids[best:]
+    else:
+        pending = ids[_worth_measuring(costs, settled, holds & settled, ruled_out_costs)]
     return Ranking(
-        ids=ordered,
-        best=int(ordered[0]) if complete.any() else None,
+        ids=ids[order],
+        best=None if best is None else int(ids[best]),
         holds=bool(holds.any()),
-        unmeasured=int(np.sum(~complete)),
+        unmeasured=int(np.sum(~settled)),
         measure_next=int(pending[0]) if len(pending) else None,
     )
 
 
-def _worth_measuring(costs: Floats, complete: Flags, holds: Flags) -> Flags:
-    """Of the matches, given in order of cost."""
+def _worth_measuring(costs: Floats, settled: Flags, holds: Flags, ruled_out: Floats) -> Flags:
+    """Of the matches, given in order of cost. `ruled_out` has the costs of former matches."""
     to_beat = costs[holds][0] if holds.any() else np.inf
-    missed = complete & (costs < to_beat)
-    if missed.sum() >= ENOUGH_MISSES:
+    missed = settled & (costs < to_beat)
+    if settled.any() and missed.sum() + np.sum(ruled_out < to_beat) >= ENOUGH_MISSES:
         # Stop looking for one that holds. Without one, the best on the searched jobs will do.
         to_beat = -np.inf if holds.any() else costs[missed][0]
-    return ~complete & (costs + NEGLIGIBLE_GAIN * np.abs(costs) < to_beat)
+    return ~settled & (costs + NEGLIGIBLE_GAIN * np.abs(costs) < to_beat)

@@ -1,6 +1,7 @@
 """Turns a query into a Preference: finds its metrics, and works out each bound's value."""
 
 import unicodedata
+from decimal import Decimal
 from typing import Literal
 
 from queuetune.base.errors import InputError, LimitError
@@ -29,6 +30,7 @@ from queuetune.optimizer.preferences.request import (
 )
 from queuetune.optimizer.preferences.writing import rounded, spell_value
 from queuetune.simulator.analysis.metric_names import Metric, Unit
+from queuetune.simulator.model.names import TODAY
 
 _LARGEST = 1e18
 _NEGATED: dict[Operator, Operator] = {
@@ -104,7 +106,8 @@ class _Resolver:
 
     def metric(self, text: str) -> str:
         name = self._evidence.stored_metric(text)
-        return name.replace("prederr", "schederr") if self._on_schederr else name
+        twin = name.replace("prederr", "schederr")
+        return twin if self._on_schederr and twin in self._evidence.searched.columns else name
 
     def clause(self, syntax: Syntax, negated: bool, depth: int) -> Clause | int:
         if depth > MAX_DEPTH:
@@ -129,7 +132,7 @@ class _Resolver:
     def _add_bound(self, comparison: WrittenBound, negated: bool) -> int:
         if len(self.bounds) == MAX_COMPARISONS:
             raise LimitError(f"A query may have {MAX_COMPARISONS} comparisons. Leave some out.")
-        metric, amount = self.metric(comparison.metric), comparison.amount
+        metric, amount = self.metric(comparison.metric), self._as_meant(comparison.amount)
         parameter = amount.name if amount.kind == "parameter" else None
         given = self._look_up(parameter) if parameter else amount
         op = _NEGATED[comparison.op] if negated else comparison.op
@@ -149,6 +152,14 @@ class _Resolver:
         self.bounds.append(bound)
         self.holdout_bounds.append(on_holdout)
         return len(self.bounds) - 1
+
+    def _as_meant(self, amount: Amount) -> Amount:
+        """A baseline's name is that baseline, unless it is given a value as a parameter."""
+        if amount.kind != "parameter" or not amount.name or self._look_up(amount.name):
+            return amount
+        names = {each.name for each in self._evidence.baselines} | {TODAY}
+        name = _fold(amount.name)
+        return Amount("relative", Decimal(1), name) if name in names else amount
 
     def _look_up(self, parameter: str) -> Amount | None:
         alike = (name for name in self._given if _fold(name) == _fold(parameter))
@@ -207,14 +218,11 @@ class _Resolver:
         low = spell_value(metric, rounded(metric, parameter.low, up=False))
         high = spell_value(metric, rounded(metric, parameter.high, up=True))
         middle = rounded(metric, (parameter.low + parameter.high) / 2, up=True)
-        message = (
+        return (
             f"The parameter {name} has no value. The front offers {metric} from {low} to {high}; "
             f"choose one, such as {name}={spell_value(metric, middle).replace(' ', '')}, and give "
             "it with --param or in params."
         )
-        if any(name.lower() == each.name for each in self._evidence.baselines):
-            message += f" To compare with the baseline, write 1x {name}."
-        return message
 
 
 def _fold(name: str) -> str:

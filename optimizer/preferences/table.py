@@ -1,12 +1,18 @@
 """Many evaluations as arrays, so that a query compares them all at once."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from queuetune.base.arrays import Flags, Floats, Ints
+
+
+class Row(NamedTuple):
+    metrics: Mapping[str, float]
+    feasible: bool
+    settled: bool
 
 
 @dataclass(frozen=True)
@@ -15,7 +21,8 @@ class FigureTable:
 
     ids: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     feasible: Flags = field(default_factory=lambda: np.empty(0, np.bool_))
-    exact: Flags = field(default_factory=lambda: np.empty(0, np.bool_))
+    settled: Flags = field(default_factory=lambda: np.empty(0, np.bool_))
+    """Exact, or from the largest sample that a query can afford."""
     columns: Mapping[str, Floats] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -25,8 +32,12 @@ class FigureTable:
         """NaN where a point lacks the metric."""
         return self.columns[metric] if metric in self.columns else np.full(len(self), np.nan)
 
-    def updated(self, evaluations: Mapping[int, Mapping[str, Any]]) -> Self:
-        """A table with these points added or replaced. Each is an Evaluation as plain data."""
+    def have(self, metrics: Iterable[str]) -> Flags:
+        """Which points have all of these metrics."""
+        return np.asarray(~np.isnan([self.column(name) for name in metrics]).any(axis=0))
+
+    def updated(self, evaluations: Mapping[int, Row]) -> Self:
+        """A table with these points added or replaced."""
         if not evaluations:
             return self
         changed = np.fromiter(evaluations, np.int64)
@@ -43,11 +54,11 @@ class FigureTable:
             return column
 
         plain = evaluations.values()
-        metrics = [each["metrics"] for each in plain]
+        metrics = [each.metrics for each in plain]
         return type(self)(
             ids=ids,
-            feasible=merged(self.feasible, [each["verdict"]["feasible"] for each in plain]),
-            exact=merged(self.exact, [each["exact"] for each in plain]),
+            feasible=merged(self.feasible, [each.feasible for each in plain]),
+            settled=merged(self.settled, [each.settled for each in plain]),
             columns={
                 name: merged(self.column(name), [each.get(name, np.nan) for each in metrics])
                 for name in set(self.columns).union(*metrics)

@@ -11,13 +11,15 @@ import numpy as np
 from queuetune.base.arrays import Flags
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.space.rounding import round_down, round_near, round_weights
-from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.config import MAX_POINTS, Config
 from queuetune.simulator.model.names import Backfill, SlurmMapping
 from queuetune.simulator.model.routing import SCALING_TOLERANCE
-from queuetune.simulator.model.targets import target_genes
+from queuetune.simulator.model.targets import overlay_genes, target_genes
 from queuetune.simulator.simulator import Simulator
 
 _MAX_LEVELS = 32
+POINTS_RANGE = 100
+"""An overlay's points may be this many times more, or fewer, than the site's own can be."""
 _SIZE_WORDS = (
     ("jobs",),
     ("small", "large"),
@@ -47,6 +49,7 @@ class Draft:
     backfill: Backfill = "all"
     reclaim: bool = False
     slurm_mapping: SlurmMapping | None = None
+    points: float | None = None
 
     @classmethod
     def of(cls, config: Config) -> Self:
@@ -59,6 +62,7 @@ class Draft:
             config.backfill,
             config.reclaim,
             config.slurm_mapping,
+            config.points,
         )
 
 
@@ -73,7 +77,10 @@ class Space:
         settings = simulator.settings
         assert settings.mode
         self.mode, self.estimates = settings.mode, settings.estimates
-        genes = target_genes(settings.target, settings.mode)
+        site = settings.site
+        genes = overlay_genes(site.scheduler) if site else target_genes(settings.target, self.mode)
+        self.site_points = site.priority_scale if site else 0
+        """On a site, what its own factors can give together; 0 with no site."""
         self.max_queues, self.min_share = options.max_queues, options.min_share
         known = np.flatnonzero(np.isfinite(simulator.sizes))
         order = known[np.argsort(simulator.sizes[known], kind="stable")]
@@ -175,6 +182,11 @@ class Space:
         return middle if sizes[above - 1] <= middle < sizes[above] else bound
 
     def _settings(self, draft: Draft, queues: int) -> dict[str, Any]:
+        if usual := self.site_points:
+            # The same points for every job change nothing, so a lone queue is the site as it is.
+            points = np.clip(draft.points or usual, usual / POINTS_RANGE, usual * POINTS_RANGE)
+            points = round(min(round_near(float(points)), MAX_POINTS)) if queues > 1 else 0
+            return {"backfill": self.backfills[0], "points": points}
         if self.mode == "gang":
             backfill = draft.backfill
             if queues == 1 and backfill == "heads" and "none" in self.backfills:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from queuetune.optimizer.space.drafts import Draft, Rule, Space
+from queuetune.optimizer.space.drafts import POINTS_RANGE, Draft, Rule, Space
 from queuetune.simulator.model.config import Config
 
 # This much of a width or scaling gene's range means no bound, which is the usual case.
@@ -33,6 +33,7 @@ class UnitGenes:
         draft.reclaim = genes.get("reclaim", 0) >= 0.5
         mappings = space.slurm_mappings
         draft.slurm_mapping = mappings[_index(genes.get("slurm_mapping", 0), len(mappings))]
+        draft.points = space.site_points * POINTS_RANGE ** (2 * genes.get("points", 0.5) - 1)
         return space.build(draft)
 
     def encode(self, config: Config) -> dict[str, float]:
@@ -53,6 +54,8 @@ class UnitGenes:
             genes["reclaim"] = _middle((False, True), config.reclaim)
         if len(space.slurm_mappings) > 1:
             genes["slurm_mapping"] = _middle(space.slurm_mappings, config.slurm_mapping)
+        if usual := space.site_points:
+            genes["points"] = (math.log((config.points or usual) / usual, POINTS_RANGE) + 1) / 2
         return {name: min(max(gene, 0.0), 1.0) for name, gene in genes.items()}
 
     def _decode_rule(self, genes: Mapping[str, float], slot: int) -> Rule:

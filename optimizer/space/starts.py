@@ -11,14 +11,14 @@ from scipy.cluster.vq import kmeans2
 from scipy.stats import qmc
 
 from queuetune.base.arrays import Floats, Ints
-from queuetune.optimizer.space.drafts import Draft, Rule, Space
+from queuetune.optimizer.space.drafts import POINTS_RANGE, Draft, Rule, Space
 from queuetune.simulator.model.config import Config
 
 _CLUSTERED_JOBS, _PAPER_JOBS = 300, 5_000
 
 
 def one_queue_configs(space: Space) -> list[Config]:
-    """FIFO in elastic mode; FCFS and EASY in gang mode."""
+    """FIFO in elastic mode; FCFS and EASY in gang mode; on a site, what it runs today."""
     drafts = [Draft([Rule(1)], backfill="none"), Draft([Rule(1)], backfill="all")]
     return list(dict.fromkeys(map(space.build, drafts)))
 
@@ -118,4 +118,6 @@ def _with_settings(space: Space, draft: Draft, point: list[float]) -> Draft:
     draft.slurm_mapping = space.slurm_mappings[int(mapping * len(space.slurm_mappings))]
     draft.backfill = space.backfills[int(backfill * len(space.backfills))]
     draft.reclaim = reclaim < 0.5
+    # No site has an efficiency floor, so its coordinate is free.
+    draft.points = space.site_points * POINTS_RANGE ** (1.5 * floor - 1)
     return draft

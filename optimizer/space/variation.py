@@ -31,6 +31,7 @@ class Variation:
             Variation._change_backfill: 0.4 if len(space.backfills) > 1 else 0,
             Variation._toggle_reclaim: 0.4 if space.may_reclaim else 0,
             Variation._change_slurm_mapping: 0.4 if len(space.slurm_mappings) > 1 else 0,
+            Variation._change_points: 3 if space.site_points else 0,
         }
         self._moves, self._odds = list(odds), list(odds.values())
 
@@ -130,6 +131,9 @@ class Variation:
 
     def _change_slurm_mapping(self, draft: Draft) -> None:
         draft.slurm_mapping = self._random.choice(self._space.slurm_mappings)
+
+    def _change_points(self, draft: Draft) -> None:
+        draft.points = (draft.points or self._space.site_points) * self._factor(0.15, 2)
 
     def _toggle_reclaim(self, draft: Draft) -> None:
         draft.reclaim = not draft.reclaim

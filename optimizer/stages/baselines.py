@@ -1,14 +1,16 @@
-"""Measuring the baselines, alongside the search."""
+"""Measuring the baselines and the trust in the simulator, alongside the search."""
 
 import time
 from concurrent.futures import Future, wait
+from typing import Any
 
 from queuetune.optimizer.evaluation.budget import baseline_effort
-from queuetune.optimizer.evaluation.tasks import MeasureBaseline
+from queuetune.optimizer.evaluation.tasks import MeasureBaseline, measure_trust
 from queuetune.optimizer.evaluation.threads import Evaluator
 from queuetune.optimizer.findings import Baseline
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.state import SearchState
+from queuetune.simulator.analysis.trust import Trust
 from queuetune.simulator.experiments.holdout import Split
 
 
@@ -19,21 +21,31 @@ class Baselines:
         self._split, self._options, self._evaluator, self._state = split, options, evaluator, state
         settled = state.baselines + state.skipped
         self._unstarted = [name for name in split.search.baselines if name not in settled]
-        self.pending: dict[str, Future[Baseline | None]] = {}
+        self._pending: dict[str, Future[Baseline | None]] = {}
+        self._trust: list[Future[Trust]] = []
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._pending) or self._state.trust is None
 
     def start(self) -> None:
+        if self._state.trust is None and not self._trust:
+            self._trust = self._evaluator.submit(self._split, [measure_trust])
         names, self._unstarted = self._unstarted, []
         efforts = baseline_effort(self._options)
         tasks = [MeasureBaseline(name, self._options.objectives, *efforts) for name in names]
-        self.pending |= zip(names, self._evaluator.submit(self._split, tasks), strict=True)
+        self._pending |= zip(names, self._evaluator.submit(self._split, tasks), strict=True)
 
     def wait(self, until: float) -> None:
-        wait(self.pending.values(), until - time.monotonic())
+        futures: list[Future[Any]] = [*self._pending.values(), *self._trust]
+        wait(futures, until - time.monotonic())
 
     def collect(self) -> list[Baseline]:
         """Those that have ended since the last call."""
-        ended = [name for name, future in self.pending.items() if future.done()]
-        results = {name: self.pending.pop(name).result() for name in ended}
+        if self._trust and self._trust[0].done():
+            self._state.trust = self._trust.pop().result()
+        ended = [name for name, future in self._pending.items() if future.done()]
+        results = {name: self._pending.pop(name).result() for name in ended}
         for name, baseline in results.items():
             (self._state.baselines if baseline else self._state.skipped).append(name)
         return [baseline for baseline in results.values() if baseline]
@@ -41,8 +53,9 @@ class Baselines:
     def give_up(self) -> None:
         """Drop those still running, and say which are missing."""
         state = self._state
-        for name in list(self.pending):
-            self.pending.pop(name).cancel()
+        self._evaluator.abandon(self._trust)
+        for name in list(self._pending):
+            self._evaluator.abandon([self._pending.pop(name)])
             state.skipped.append(name)
         if missing := [name for name in self._split.search.baselines if name in state.skipped]:
             state.notices.append(

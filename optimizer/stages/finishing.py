@@ -8,23 +8,25 @@ import numpy as np
 from queuetune.base.arrays import Ints
 from queuetune.optimizer.archive import Archive
 from queuetune.optimizer.evaluation.budget import (
-    EFFORT_PER_SECOND,
     finishing_effort,
     measuring_overhead,
 )
 from queuetune.optimizer.evaluation.tasks import Measure, Measured
 from queuetune.optimizer.evaluation.threads import Evaluator
 from queuetune.optimizer.findings import FoundPoint
-from queuetune.optimizer.options import SearchOptions
+from queuetune.optimizer.options import SearchOptions, judges_estimates
 from queuetune.optimizer.pareto import representatives
 from queuetune.optimizer.state import SearchState
 from queuetune.simulator.experiments.holdout import Split
+from queuetune.simulator.experiments.measuring import EFFORT_PER_SECOND
 
 MOST_POINTS = 100
 _FEWEST_POINTS = 20
 """Rather than show fewer points than this, sample their predictions."""
 _ROUNDS = 4
 _FIRST_ROUND_SHARE = 0.85
+_COST_WITH_ESTIMATES = 3
+"""Of both kinds of prediction, over that of those on true run times alone."""
 
 
 class Finishing:
@@ -41,6 +43,9 @@ class Finishing:
         self._split, self._options, self._evaluator = split, options, evaluator
         self._archive, self._state = archive, state
         self._parts = 2 if split.holdout else 1
+        self._adds_prederr = split.search.settings.predict_on != "exact" and not judges_estimates(
+            options.objectives
+        )
         self._running: list[Future[Measured]] = []
 
     @property
@@ -49,10 +54,10 @@ class Finishing:
 
     def front(self) -> list[int]:
         """The front to show: in the end, of the points that were measured again."""
-        archive, state = self._archive, self._state
+        archive = self._archive
         front = archive.front_of_first(len(archive))
         if self.done:
-            front = archive.front(np.array(state.measured + state.unmeasured, dtype=np.int64))
+            front = archive.front(np.array(self._final_points(), dtype=np.int64))
         return list(map(int, front[np.sort(self._thinned(front, MOST_POINTS))]))
 
     def seconds_needed(self) -> float:
@@ -110,8 +115,12 @@ class Finishing:
     def _task(self, number: int) -> Measure:
         archive, effort = self._archive, self._state.effort_each
         return Measure(
-            archive.configs[number], archive.objectives, effort, exact=archive.is_exact(number)
+            archive.configs[number], archive.objectives, effort, exact=self._is_whole(number)
         )
+
+    def _is_whole(self, number: int) -> bool:
+        """Whether the search gave a point every metric, exactly."""
+        return self._archive.is_exact(number) and not self._adds_prederr
 
     def _take(self, number: int, outcome: Measured) -> FoundPoint:
         config = self._archive.configs[number]
@@ -124,22 +133,24 @@ class Finishing:
         return point
 
     def _cut_short(self, await_started: bool) -> None:
-        """Start nothing more. Points that lack figures are shown only to fill a thin front."""
+        """Start nothing more. Points that lack figures are shown only if no others have any."""
         state = self._state
         kept = {
             number: future
             for number, future in zip(state.to_measure, self._running, strict=True)
             if not future.cancel() and (await_started or future.done())
         }
-        dropped = [number for number in state.to_measure if number not in kept] + state.unmeasured
-        state.unmeasured = [
-            number
-            for place, number in enumerate(dropped, len(state.measured))
-            if place < _FEWEST_POINTS
-            or (self._archive.is_exact(number) and not self._split.holdout)
-        ]
+        self._evaluator.abandon(set(self._running) - set(kept.values()))
+        state.unmeasured += [number for number in state.to_measure if number not in kept]
         state.to_measure, self._running = list(kept), list(kept.values())
         state.rounds = _ROUNDS
+
+    def _final_points(self) -> list[int]:
+        state = self._state
+        if not any(len(self._archive.configs[number].queues) > 1 for number in state.measured):
+            return state.measured + state.unmeasured[:_FEWEST_POINTS]
+        as_good = filter(self._is_whole, [] if self._split.holdout else state.unmeasured)
+        return [*state.measured, *as_good]
 
     def _effort_left(self) -> float:
         state = self._state
@@ -147,11 +158,14 @@ class Finishing:
 
     def _exact_effort(self) -> float:
         """Of measuring one point exactly, on both parts."""
-        return self._parts * (self._state.exact_effort + measuring_overhead(self._split.search))
+        state, factor = self._state, _COST_WITH_ESTIMATES if self._adds_prederr else 1
+        each = factor * state.exact_effort + state.plain_effort
+        return self._parts * (each + measuring_overhead(self._split.search))
 
     def _least_effort(self) -> float:
-        """Of measuring one point on the smallest sample: the runs cost about as much again."""
-        return self._parts * 2 * measuring_overhead(self._split.search)
+        """Of measuring one point on the smallest sample: two runs, and as much as a third."""
+        each = 3 * self._state.plain_effort + 2 * measuring_overhead(self._split.search)
+        return self._parts * each
 
     def _seconds(self, effort: float) -> float:
         state = self._state

@@ -72,8 +72,7 @@ class Generations:
     def stop(self, reason: StopReason) -> None:
         self._state.stopped_by = reason
         for generation in self._running:
-            for future in generation:
-                future.cancel()
+            self._evaluator.abandon(generation)
         self._running.clear()
 
     def hypervolume(self) -> float:
@@ -125,9 +124,9 @@ class Generations:
         state.task_seconds += outcome.seconds
         if archive.holds(outcome.config, len(archive)):
             return []
-        state.exact_effort += (outcome.exact_effort - state.exact_effort) / min(
-            len(archive) + 1, 200
-        )
+        recent = min(len(archive) + 1, 200)
+        state.exact_effort += (outcome.exact_effort - state.exact_effort) / recent
+        state.plain_effort += (outcome.plain_effort - state.plain_effort) / recent
         point = FoundPoint(
             number=len(archive), config=outcome.config, evaluation=outcome.evaluation
         )

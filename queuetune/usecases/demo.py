@@ -42,7 +42,7 @@ def run_demo(db: Database, folder: Path, observer: Observer | None = None) -> De
     write_speedups(workload.speedups, speedups)
     front = optimize(db, workload, Settings(gpus=GPUS), _SEARCH, name="demo", observer=observer)
     answer = query(db, front.study, QUERY)
-    chosen = answer.best.id if answer.best else front.highlights["balanced"]
+    chosen = answer.best.id if answer.best else front.highlights.get("balanced", front.front[0].id)
     write_export(export_point(db, chosen, "volcano"), export)
     return Demo(
         study=front.study,

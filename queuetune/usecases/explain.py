@@ -1,23 +1,28 @@
 """Simulate a stored point again, to show what it does to each kind of job."""
 
-from contextlib import suppress
 from functools import lru_cache
 
 from queuetune.base.errors import TooSlowError
 from queuetune.dashboards.breakdown import Explanation, JobResults
 from queuetune.optimizer.front import Point
 from queuetune.simulator.analysis.metrics import per_job
+from queuetune.simulator.experiments.measuring import (
+    EFFORT_PER_SECOND,
+    on_all_cores,
+    predict_affordably,
+    run_within,
+)
 from queuetune.simulator.experiments.timeline import timeline
-from queuetune.simulator.kernels.rules import Policy
+from queuetune.simulator.kernels.rules import is_wfq
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.simulator import Simulator
 from queuetune.storage.database import Database
 from queuetune.usecases.searching.studies import study_split
 
-# Somebody is waiting, so predictions that would cost more than about a second are sampled.
-_EFFORT = 50_000_000
+# Somebody is waiting, so predictions that would take longer are sampled.
+_PREDICTING_SECONDS = 0.4
 # A baseline that needs more than this with no predictions at all is left out of the plots.
-_MOST_EFFORT = 10 * _EFFORT
+_MOST_BASELINE_SECONDS = 3
 _TIMELINE_POINTS = 160
 
 
@@ -25,35 +30,31 @@ def explain_point(db: Database, point: Point) -> Explanation:
     """The searched jobs under the point's configuration and under the study's baselines."""
     simulator = study_split(db, point.study).search
     scored, workload = simulator.scored, simulator.workload
-    try:
-        run = _affordable_run(simulator, point.config)
-    except TooSlowError:
-        run = simulator.run(point.config, predict=False)
+    run = run_within(simulator, point.config, _PREDICTING_SECONDS).run
     return Explanation(
         config=point.config,
         gpus=workload.gpus[scored],
         gpu_seconds=(workload.gpus * workload.duration)[scored],
         queue=run.queue[scored],
         results=_results(run),
-        baselines=_baselines(simulator),
+        baselines=baseline_results(simulator),
         timeline=timeline(simulator, point.config, _TIMELINE_POINTS),
     )
 
 
 @lru_cache(maxsize=3)
-def _baselines(simulator: Simulator) -> dict[str, JobResults]:
-    results = {}
-    for name in simulator.baselines:
-        with suppress(TooSlowError):
-            results[name] = _results(_affordable_run(simulator, name))
-    return results
+def baseline_results(simulator: Simulator) -> dict[str, JobResults]:
+    def results(name: str) -> JobResults | None:
+        try:
+            plain = simulator.run(name, False, int(_MOST_BASELINE_SECONDS * EFFORT_PER_SECOND))
+        except TooSlowError:
+            if not is_wfq(name):
+                return None
+            plain = simulator.run(name, False)
+        return _results(predict_affordably(simulator, plain, _PREDICTING_SECONDS))
 
-
-def _affordable_run(simulator: Simulator, policy: Policy) -> Run:
-    try:
-        return simulator.run_within(policy, _EFFORT)
-    except TooSlowError:
-        return simulator.run_within(policy, _MOST_EFFORT)
+    found = zip(simulator.baselines, on_all_cores(results, simulator.baselines), strict=True)
+    return {name: each for name, each in found if each}
 
 
 def _results(run: Run) -> JobResults:

@@ -1,16 +1,16 @@
 """Answer a preference from all that a study has evaluated."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from queuetune.base.errors import ConflictError
-from queuetune.optimizer.front import Point
-from queuetune.optimizer.preferences import advice, misses
+from queuetune.optimizer.front import Point, too_few_tried
+from queuetune.optimizer.preferences import misses, notices
 from queuetune.optimizer.preferences.answer import Answer
-from queuetune.optimizer.preferences.evidence import Evidence
+from queuetune.optimizer.preferences.evidence import Evidence, need_predictions
 from queuetune.optimizer.preferences.preference import Preference
-from queuetune.optimizer.preferences.ranking import Ranking, rank
+from queuetune.optimizer.preferences.ranking import rank
 from queuetune.optimizer.preferences.request import DEFAULT_MATCHES, Query
 from queuetune.optimizer.preferences.resolving import resolve
 from queuetune.storage import points
@@ -18,14 +18,16 @@ from queuetune.storage.database import Database
 from queuetune.storage.evidence import read_evidence
 from queuetune.storage.records import Study
 from queuetune.storage.studies import read_study
-from queuetune.usecases.searching.studies import study_split
-from queuetune.usecases.workloads import get_workload
+from queuetune.usecases import measuring
+from queuetune.usecases.results import caveats, more_budget, study_trust
 
-MAX_MEASUREMENTS = 32
+MAX_MEASUREMENTS = 64
 # No simulation starts later than this.
-ANSWERING_SECONDS = 120.0
+ANSWERING_SECONDS = 30.0
 # Once there is an answer, a better one is worth only about this much.
-IMPROVING_SECONDS = 10.0
+IMPROVING_SECONDS = 4.0
+# For giving the listed matches the metrics that the search left out.
+COMPLETING_SECONDS = 2.0
 
 
 def query(
@@ -60,34 +62,53 @@ def answer_query(db: Database, study_id: int, request: Query) -> Answer:
     if not len(evidence.searched):
         remedy = "Ask again in a moment" if study.active else "Resume it first"
         raise ConflictError(f"Study {study_id} has evaluated nothing yet. {remedy}.")
-    preference = resolve(request, evidence)
-    answer, evidence = _answer(db, study, request, preference, evidence)
-    blame = advice.about_estimates(preference, evidence)
-    if blame is None:
-        return answer
+    if (
+        too_few_tried(study.options, study.progress)
+        and evidence.searched.column("queues").max() == 1
+    ):
+        raise ConflictError(
+            f"Study {study_id} has tried nothing but arrival order, so there is nothing to choose "
+            f"from. {more_budget(study)}"
+        )
+    began, preference = time.monotonic(), resolve(request, evidence)
     on_schederr = resolve(request, evidence, on_schederr=True)
-    second, _ = _answer(db, study, request, on_schederr, evidence)
+    # No measurement can mend the estimates, so the time goes to the answer on schederr.
+    if not notices.about_estimates(preference, on_schederr, evidence):
+        evidence = _settle(db, study, preference, evidence, began)
+    blame = notices.about_estimates(preference, on_schederr, evidence)
+    if blame is None:
+        return _answer(db, study, request, preference, evidence, caveats(study))
+    evidence = _settle(db, study, on_schederr, evidence, began)
+    blame = notices.about_estimates(preference, on_schederr, evidence) or blame
+    second = _answer(db, study, request, on_schederr, evidence, ())
+    answer = _answer(db, study, request, preference, evidence, caveats(study))
     return answer.model_copy(update={"schederr": second, "notices": (blame, *answer.notices)})
 
 
 def _answer(
-    db: Database, study: Study, request: Query, preference: Preference, evidence: Evidence
-) -> tuple[Answer, Evidence]:
-    evidence, ranking = _settle(db, study, preference, evidence)
-    table = evidence.searched
+    db: Database,
+    study: Study,
+    request: Query,
+    preference: Preference,
+    evidence: Evidence,
+    about_study: Sequence[str],
+) -> Answer:
+    table, ranking = evidence.searched, rank(preference, evidence)
     near_ids, relaxations = [], []
     if not len(ranking.ids):
-        among = misses.trusted(preference, table)
+        among = misses.trusted(preference, evidence)
         near_ids = misses.nearest(preference, table, among)
         relaxations = misses.relaxations(preference, table, among)
     page = ranking.ids[request.offset :][: request.limit].tolist()
-    wanted = list({*page, *near_ids, *ranking.ids[:1].tolist()})
+    wanted = list(dict.fromkeys([*ranking.ids[:1].tolist(), *near_ids, *page]))
     with db.read() as connection:
         study = read_study(connection, study.id)
-        found = dict(zip(wanted, points.read_points(connection, study, wanted), strict=True))
+        stored = points.read_points(connection, study, wanted)
+    found = _completed(db, study, stored, preference, ranking.best)
     best = None if ranking.best is None else found[ranking.best]
-    answer = Answer(
+    return Answer(
         study=study.id,
+        trust=study_trust(db, study),
         reading=preference.reading,
         best=best,
         holds_out=ranking.holds if best and study.has_holdout else None,
@@ -105,52 +126,50 @@ def _answer(
         relaxations=tuple(relaxations),
         notices=(
             *preference.notices,
-            *advice.about_left_out(preference, evidence),
-            *advice.about_best(preference, evidence, ranking, best),
+            *notices.about_left_out(preference, evidence),
+            *notices.about_best(preference, evidence, ranking, best),
             *(["The study has not ended, so the answer may improve."] if study.active else []),
+            *about_study,
         ),
     )
-    return answer, evidence
+
+
+def _completed(
+    db: Database, study: Study, stored: Sequence[Point], preference: Preference, best: int | None
+) -> dict[int, Point]:
+    """The points by id. The best gets every metric, and so do the others while time lasts."""
+    deadline = time.monotonic() + COMPLETING_SECONDS
+    found = {}
+    for point in stored:
+        affordable = point.id == best or time.monotonic() < deadline
+        if affordable and measuring.lacks_figures(point, intervals=point.id == best):
+            point = measuring.completed(db, study, point, keep=preference.metrics)
+        found[point.id] = point
+    return found
 
 
 def _settle(
-    db: Database, study: Study, preference: Preference, evidence: Evidence
-) -> tuple[Evidence, Ranking]:
-    """Measure the points that the answer would rest on, until it rests on exact figures."""
-    began = time.monotonic()
-    ranking = rank(preference, evidence)
+    db: Database, study: Study, preference: Preference, evidence: Evidence, began: float
+) -> Evidence:
+    """Measure the points that the answer would rest on, until it rests on settled figures."""
+    last_took = 0.0
     for _ in range(MAX_MEASUREMENTS):
-        matched = len(ranking.ids) > 0
-        point_id = (
-            ranking.measure_next if matched else misses.in_doubt(preference, evidence.searched)
-        )
-        if point_id is None:
+        ranking = rank(preference, evidence)
+        if len(ranking.ids):
+            point_id, answered = ranking.measure_next, ranking.best is not None
+        else:
+            point_id = misses.in_doubt(preference, evidence)
+            answered = bool(misses.trusted(preference, evidence).any())
+        started = time.monotonic()
+        latest_start = IMPROVING_SECONDS - last_took if answered else ANSWERING_SECONDS
+        if point_id is None or started - began > latest_start:
             break
         point = points.get_point(db, point_id)
-        if matched and ranking.best is None:
-            latest_start = ANSWERING_SECONDS
+        # The held-out verdict comes first: it needs no prediction, and may rule the point out.
+        if study.has_holdout and not (point.holdout and need_predictions(preference.metrics)):
+            measuring.check(db, study, point)
         else:
-            latest_start = IMPROVING_SECONDS - _expected_seconds(db, study, point)
-        if time.monotonic() - began > latest_start:
-            break
-        _measure(db, study, point)
+            measuring.settle(db, study, point)
         _, evidence = read_evidence(db, study.id)
-        ranking = rank(preference, evidence)
-    return evidence, ranking
-
-
-def _expected_seconds(db: Database, study: Study, point: Point) -> float:
-    """The search's time for one evaluation, scaled up from the sample that it predicted."""
-    if study.progress is None:
-        return 0.0
-    each = study.progress.seconds / max(study.evaluations, 1)
-    if point.exact:
-        return each
-    return each * get_workload(db, study.workload).jobs / max(point.predicted_jobs, 1)
-
-
-def _measure(db: Database, study: Study, point: Point) -> None:
-    from queuetune.optimizer.evaluation.tasks import measure
-
-    figures = measure(study_split(db, study.id), point.config, study.options.objectives)
-    points.write_queried(db, point, *figures)
+        last_took = time.monotonic() - started
+    return evidence

@@ -1,7 +1,12 @@
 """A study as one HTML file that needs neither a server nor a network."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import product
+from operator import call
 from pathlib import Path
 from typing import get_args
 
@@ -9,23 +14,38 @@ import numpy as np
 
 from queuetune.base.errors import ConflictError, InputError, NotFoundError
 from queuetune.base.files import write_text
-from queuetune.dashboards.front_view import DOMINATED_POINTS, front_view, point_view
+from queuetune.base.stopping import Stop, StoppedError, current_stop, stopping
+from queuetune.dashboards.front_view import (
+    DOMINATED_POINTS,
+    candidates_view,
+    front_view,
+    point_view,
+)
 from queuetune.dashboards.point_parts import breakdown_part
 from queuetune.dashboards.rendering import render
 from queuetune.exporters.guide import alternatives_table, figures_table
 from queuetune.exporters.options import ExportOptions
-from queuetune.optimizer.front import Point
+from queuetune.optimizer.front import Front, Point
+from queuetune.optimizer.preferences.evidence import Evidence
+from queuetune.simulator.experiments.measuring import on_all_cores
 from queuetune.simulator.model.names import ExportFormat
-from queuetune.simulator.simulator import available_cores
 from queuetune.storage.database import Database
-from queuetune.usecases.explain import explain_point
+from queuetune.storage.evidence import read_evidence
+from queuetune.storage.points import read_points
+from queuetune.storage.records import Study
+from queuetune.usecases import measuring
+from queuetune.usecases.explain import baseline_results, explain_point
 from queuetune.usecases.export import export_point
 from queuetune.usecases.results import dominated_metrics, get_front, get_point
-from queuetune.usecases.searching.studies import get_study
+from queuetune.usecases.searching.studies import get_study, study_split
 from queuetune.usecases.workloads import get_workload
 
 # Each needs a simulation, and adds about 100 kB to the file.
 SPREAD_POINTS = 10
+# After this long, a report goes without the plots and exports that nobody asked for.
+_SECONDS = 22.0
+_REPLACING_SECONDS = 6.0
+_MOST_CANDIDATES = 2000
 
 
 def write_report(db: Database, study_id: int, path: Path | str, points: Sequence[int] = ()) -> Path:
@@ -42,26 +62,87 @@ def report_html(db: Database, study_id: int, points: Sequence[int] = ()) -> str:
     if not front.front:
         remedy = "Ask again in a moment" if study.active else "Resume it first"
         raise ConflictError(f"Study {study_id} has no front to report yet. {remedy}.")
-    in_full = {id_: study_point(db, study_id, id_) for id_ in (*points, *front.highlights.values())}
-    spread = np.linspace(0, len(front.front) - 1, SPREAD_POINTS).round().astype(int)
-    explained = {front.front[at].id: front.front[at] for at in spread} | in_full
-
-    def exports(point_id: int) -> dict[str, str]:
-        return {to: _export_or_refusal(db, point_id, to) for to in get_args(ExportFormat)}
-
-    with ThreadPoolExecutor(available_cores()) as pool:
-        exported = pool.map(exports, in_full)
-        breakdowns = [breakdown_part(explain_point(db, point)) for point in explained.values()]
+    time_up = Stop(current_stop())
+    with _set_after(time_up, _SECONDS):
+        measuring.check_replacements(db, study, _REPLACING_SECONDS)
+        first = points[0] if points else front.highlights.get("balanced", front.front[0].id)
+        asked = [study_point(db, study_id, id_) for id_ in dict.fromkeys((first, *points))]
+        breakdowns, exports = _parts(db, study, front, asked, in_full=bool(points), time_up=time_up)
+    _, evidence = read_evidence(db, study_id)
+    candidates = checked_points(db, study, evidence)
+    shown = {point.id: point for point in (*candidates, *front.front, *asked)}
     data = {
         "id": study_id,
         "front": front_view(front, dominated_metrics(db, study_id, DOMINATED_POINTS)),
-        "first_point": points[0] if points else front.highlights["balanced"],
-        "points": {point.id: point_view(point) for point in (*front.front, *in_full.values())},
-        "breakdowns": dict(zip(explained, breakdowns, strict=True)),
-        "exports": dict(zip(in_full, exported, strict=True)),
+        "first_point": first,
+        "points": {id_: point_view(point) for id_, point in shown.items()},
+        "candidates": candidates_view(evidence, [point.id for point in candidates]),
+        "breakdowns": breakdowns,
+        "exports": exports,
     }
     workload = get_workload(db, study.workload)
     return render("study.html", stand_alone=True, study=study, workload=workload, page_data=data)
+
+
+def _parts(
+    db: Database, study: Study, front: Front, asked: list[Point], *, in_full: bool, time_up: Stop
+) -> tuple[dict[int, str], dict[int, dict[str, str]]]:
+    """Breakdowns and exports, the most wanted first. Those of asked points outlast `time_up`."""
+    breakdowns: dict[int, str] = {}
+    exports: dict[int, dict[str, str]] = defaultdict(dict)
+
+    def explain(point: Point) -> None:
+        breakdowns[point.id] = breakdown_part(explain_point(db, point))
+
+    def export(point: Point, to: ExportFormat) -> None:
+        exports[point.id][to] = _export_or_refusal(db, point.id, to)
+
+    def if_there_is_time(work: Callable[[], None]) -> None:
+        with stopping(time_up), suppress(StoppedError):
+            time_up.check()
+            work()
+        current_stop().check()
+
+    by_id = {point.id: point for point in (*front.front, *asked)}
+    named = [
+        by_id[id_] for id_ in dict.fromkeys([*(p.id for p in asked), *front.highlights.values()])
+    ]
+    spread = np.linspace(0, len(front.front) - 1, SPREAD_POINTS).round().astype(int)
+    others = {front.front[at].id: front.front[at] for at in spread if front.front[at] not in named}
+    formats = sorted(get_args(ExportFormat), key=lambda to: to != study.scheduler)
+    # The baselines are shared by every breakdown, so they come first and only once.
+    baseline_results(study_split(db, study.id).search)
+    needed: list[Callable[[], None]] = [partial(explain, point) for point in asked]
+    optional: list[Callable[[], None]] = [partial(explain, point) for point in named[len(asked) :]]
+    for to, point in product(formats, named):
+        (needed if in_full and point in asked else optional).append(partial(export, point, to))
+    optional += [partial(explain, point) for point in others.values()]
+    needed += [partial(if_there_is_time, work) for work in optional]
+    on_all_cores(call, needed)
+    return dict(sorted(breakdowns.items())), dict(sorted(exports.items()))
+
+
+@contextmanager
+def _set_after(stop: Stop, seconds: float) -> Iterator[None]:
+    timer = threading.Timer(seconds, stop.set)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        stop.set()
+
+
+def checked_points(db: Database, study: Study, evidence: Evidence) -> list[Point]:
+    """The points that a query could name now, of which the report's sliders choose one."""
+    named = evidence.checked(study.options.objectives) & evidence.searched.feasible
+    if not study.has_holdout:
+        # Then every exact point counts as checked, and none behind the front is ever the best.
+        named &= evidence.rows(evidence.front)
+    with db.read() as connection:
+        return read_points(
+            connection, study, evidence.searched.ids[named][:_MOST_CANDIDATES].tolist()
+        )
 
 
 def study_point(db: Database, study_id: int, point_id: int) -> Point:

@@ -2,15 +2,28 @@
 
 import io
 import json
+from functools import lru_cache
 
 from queuetune.base.spreadsheet import write_csv
-from queuetune.optimizer.front import Figures, Front, cost, highlights
+from queuetune.optimizer.front import (
+    ALL_RULED_OUT,
+    Figures,
+    Front,
+    Point,
+    cost,
+    highlights,
+    reference,
+    too_few_tried,
+)
+from queuetune.simulator.analysis.trust import Trust, check_trust
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.wording import exact_run_times_caveat
 from queuetune.storage import points
 from queuetune.storage.database import Database
-from queuetune.storage.points import get_point
-from queuetune.storage.studies import read_study
-
-__all__ = ["dominated_metrics", "front_csv", "get_front", "get_point", "write_to_optuna"]
+from queuetune.storage.records import Study
+from queuetune.storage.studies import get_study, read_study
+from queuetune.storage.workloads import load_workload
+from queuetune.usecases import measuring
 
 
 def get_front(db: Database, study_id: int) -> Front:
@@ -21,21 +34,80 @@ def get_front(db: Database, study_id: int) -> Front:
         baselines = points.read_baselines(connection, study_id)
     objectives = study.options.objectives
     front.sort(key=lambda point: (*(cost(name, point) for name in objectives), point.id))
+    no_choice = too_few_tried(study.options, study.progress) and all(
+        len(point.config.queues) == 1 for point in front
+    )
+    against, warnings = reference(baselines), (*_about_ruled_out(front), *caveats(study))
     return Front(
         study=study_id,
         objectives=objectives,
         front=tuple(front),
         baselines=tuple(baselines),
-        highlights=highlights(front, objectives),
-        notices=study.notices,
+        highlights={} if no_choice else highlights(front, objectives),
+        trust=study_trust(db, study),
+        reference=against.name if against else None,
+        notices=(*study.notices, *warnings),
+        warnings=warnings,
     )
+
+
+def get_point(db: Database, point_id: int) -> Point:
+    """A stored configuration with every metric. One that the search left out is measured now."""
+    point = points.get_point(db, point_id)
+    if not measuring.lacks_figures(point):
+        return point
+    return measuring.completed(db, get_study(db, point.study), point)
+
+
+def caveats(study: Study) -> list[str]:
+    """What goes with every answer from this study."""
+    said = exact_run_times_caveat(study.settings)
+    if too_few_tried(study.options, study.progress):
+        said.append(
+            f"The budget allowed only {study.evaluations} configurations, too few for a front. "
+            + more_budget(study)
+        )
+    return said
+
+
+def more_budget(study: Study) -> str:
+    return f"To search on: queuetune resume {study.id} --time-limit 600"
+
+
+def study_trust(db: Database, study: Study) -> Trust | None:
+    if study.progress and study.progress.trust:
+        return study.progress.trust
+    # Release 0.1.0 stored none.
+    stored_none = study.progress is not None and "trust" not in study.progress.model_fields_set
+    return _trust(db, study.workload, study.settings) if stored_none else None
+
+
+@lru_cache(maxsize=64)
+def _trust(db: Database, workload_id: int, settings: Settings) -> Trust:
+    return check_trust(load_workload(db, workload_id), settings)
+
+
+def _about_ruled_out(front: list[Point]) -> list[str]:
+    count = sum(point.ruled_out is not None for point in front)
+    if not count:
+        return []
+    if not any(point.verdict.feasible for point in front):
+        return [ALL_RULED_OUT]
+    if count < len(front):
+        return [
+            f"{count} of the front's {len(front)} points are ruled out: on the held-out jobs, "
+            "some jobs wait longer and longer. They are shown, but never recommended."
+        ]
+    return [
+        "Every point on the front is ruled out on the held-out jobs, so none can be recommended. "
+        "A query also checks the points behind the front."
+    ]
 
 
 def dominated_metrics(db: Database, study_id: int, count: int = 1000) -> list[dict[str, float]]:
     """The metrics of up to `count` stable points behind the front, to plot it against."""
     with db.read() as connection:
-        evaluations = points.read_spread(connection, read_study(connection, study_id), count)
-    return [each["metrics"] for each in evaluations if each["verdict"]["feasible"]]
+        return points.read_spread(connection, read_study(connection, study_id), count)
 
 
 def front_csv(front: Front) -> str:
@@ -53,13 +125,19 @@ def front_csv(front: Front) -> str:
             *((figures.holdout or {}).get(name) for name in held_out),
         ]
 
+    def standing(figures: Figures) -> list[object]:
+        later = figures.holdout_verdict
+        return [later.state if later else "", figures.ruled_out is not None]
+
     header = ["id", "baseline", "verdict", "exact", *metrics]
+    header += [*(f"holdout_{name}" for name in held_out), "config", "holdout_verdict", "ruled_out"]
     rows = [
-        *([each.id, "", *cells(each), json.dumps(each.config.to_dict())] for each in front.front),
-        *(["", each.name, *cells(each), ""] for each in front.baselines),
+        [each.id, "", *cells(each), json.dumps(each.config.to_dict()), *standing(each)]
+        for each in front.front
     ]
+    rows += [["", each.name, *cells(each), "", *standing(each)] for each in front.baselines]
     file = io.StringIO()
-    write_csv(file, [*header, *(f"holdout_{name}" for name in held_out), "config"], rows)
+    write_csv(file, header, rows)
     return file.getvalue()
 
 

@@ -33,3 +33,8 @@ class Evaluation(Value):
     """The sampling error of each sampled average."""
     intervals: dict[str, tuple[float, float]] = Field(default_factory=dict)
     """95% block-bootstrap intervals, where they were asked for."""
+
+
+def ruled_out_by(searched: Verdict, held_out: Verdict | None) -> Verdict | None:
+    """The verdict that bars a policy from being recommended, if either part of a study has one."""
+    return next((each for each in (searched, held_out) if each and not each.feasible), None)

@@ -22,6 +22,10 @@ class Split:
     notices: list[str]
 
     @property
+    def parts(self) -> list[Simulator]:
+        return [self.search, self.holdout] if self.holdout else [self.search]
+
+    @property
     def whole(self) -> Workload:
         """Every job that is simulated, with no padding."""
         return (self.holdout or self.search).workload

@@ -15,7 +15,9 @@ from queuetune.simulator.experiments.overtaking import guessed_errors
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.simulator import Simulator
 
-_FEWEST_PREDICTIONS = 50
+_ENOUGH_PREDICTIONS = 50
+"""A sample has this many, unless they would cost several times what is allowed."""
+_FEWEST_PREDICTIONS = 12
 # Of a run's effort for each job, what a prediction pays for each job that it sees finish.
 # Neighbouring predictions share their work, which those of a sample cannot.
 _SHARED_COST, _LONE_COST = 0.2, 0.4
@@ -32,27 +34,44 @@ class Predicted:
 
 
 def predict_within(
-    simulator: Simulator, plain: Run, effort: float, seed: Sequence[int]
+    simulator: Simulator,
+    plain: Run,
+    effort: float,
+    seed: Sequence[int],
+    *,
+    on_estimates: bool = True,
 ) -> Predicted:
     """Repeat a run, with every prediction if that takes at most about twice `effort`.
 
-    Otherwise predict a sample that takes about `effort`.
+    Otherwise predict a sample that takes about `effort`. Without `on_estimates`, only the
+    predictions that give schederr are made.
     """
     if np.isinf(plain.finish[plain.scored]).any():
         return Predicted(plain, 0, plain.effort)
+    # The run is paid for again, so saving much more than that on predictions gains nothing.
+    effort = max(effort, plain.effort / 2)
+    limit = plain.effort + int(2 * _OVERRUN * effort)
     costs = _prediction_costs(plain)
-    exact_effort, spent = plain.effort + _SHARED_COST * float(costs.sum()), 0
-    if exact_effort <= plain.effort + 2 * effort or len(costs) <= 2 * _FEWEST_PREDICTIONS:
-        limit = plain.effort + int(2 * _OVERRUN * effort)
+    # Predictions on estimates come on top of those on true run times, and share nothing.
+    extra = _LONE_COST * (on_estimates and simulator.settings.predict_on != "exact")
+    exact_effort, spent = plain.effort + (_SHARED_COST + extra) * float(costs.sum()), 0
+    if exact_effort <= plain.effort + 2 * effort or len(costs) <= 2 * _ENOUGH_PREDICTIONS:
         try:
-            run = simulator.run(plain.policy, True, limit)
+            run = simulator.run(plain.policy, True, limit, on_estimates=on_estimates)
             return Predicted(run, run.effort, run.effort)
         except TooSlowError:
             exact_effort, spent = 2 * limit, limit
-    guesses = guessed_errors(plain, simulator.settings)
+    guesses, costs = guessed_errors(plain, simulator.settings), (_LONE_COST + extra) * costs
     weights = np.zeros(len(plain.workload))
-    weights[plain.scored] = sample_weights(guesses, _LONE_COST * costs, effort, seed)
-    run = simulator.run(plain.policy, weights)
+    weights[plain.scored] = sample_weights(guesses, costs, effort, seed)
+    try:
+        run = simulator.run(plain.policy, weights, limit, on_estimates=on_estimates)
+    except TooSlowError:
+        # No prediction costs more than a whole run, so the smallest sample is bounded too.
+        few = simulator.sample(
+            max(int(np.count_nonzero(weights)) // _OVERRUN**2, _FEWEST_PREDICTIONS)
+        )
+        run, spent = simulator.run(plain.policy, few, on_estimates=on_estimates), spent + limit
     return Predicted(run, spent + run.effort, max(exact_effort, run.effort))
 
 
@@ -60,7 +79,9 @@ def sample_weights(guesses: Floats, costs: Floats, effort: float, seed: Sequence
     """How many jobs each stands for; 0 for one left out. The sample's costs add up to `effort`."""
     # The floor keeps jobs in the sample that go wrong for reasons the guess does not see.
     merit = (guesses + 0.5 * guesses.mean() + 0.5) / np.sqrt(costs)
-    chances = np.maximum(_scaled(merit, costs, effort), _scaled(merit, 1.0, _FEWEST_PREDICTIONS))
+    affordable = _OVERRUN * effort / np.average(costs, weights=merit)
+    fewest = float(np.clip(affordable, _FEWEST_PREDICTIONS, _ENOUGH_PREDICTIONS))
+    chances = np.maximum(_scaled(merit, costs, effort), _scaled(merit, 1.0, fewest))
     # Equal steps through the jobs in order of their guess take a fair share of every stratum.
     order = np.argsort(guesses, kind="stable")
     steps = np.floor(np.random.default_rng(seed).random() + np.cumsum(chances[order]))

@@ -44,6 +44,11 @@ def target_genes(target: Target | None, mode: Mode = "gang") -> Genes:
     return _GENES[target, mode]
 
 
+def overlay_genes(scheduler: Target) -> Genes:
+    """On a site, queues only add priority. Backfill and eviction stay the site's own."""
+    return Genes(min_scaling=target_genes(scheduler).min_scaling, backfill=("all",))
+
+
 def supports_mode(target: Target | None, mode: Mode) -> bool:
     return (target, mode) in _GENES
 

@@ -72,7 +72,7 @@ def test_configurations_that_starve_jobs_stay_off_the_front():
     assert all(point.evaluation.verdict.feasible for point in record.front)
 
 
-def test_a_load_that_nothing_carries_still_gets_a_front_and_a_notice():
+def test_a_load_that_nothing_carries_still_gets_a_front():
     # Only one of these jobs fits at a time, so half of the cluster is always idle.
     workload = Workload.from_columns(
         np.arange(1200.0), np.full(1200, 5), duration=np.full(1200, 1.3)
@@ -80,7 +80,6 @@ def test_a_load_that_nothing_carries_still_gets_a_front_and_a_notice():
     record = run_search(split(workload, Settings(gpus=8), 0), evaluations=5)
     assert record.front
     assert not any(point.evaluation.verdict.feasible for point in record.front)
-    assert any("Add GPUs" in notice for notice in record.progress.notices)
 
 
 def test_it_stops_when_hypervolume_stalls():

@@ -11,8 +11,12 @@ from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.space.drafts import Draft, Rule, Space
 from queuetune.optimizer.space.genes import UnitGenes
 from queuetune.optimizer.space.rounding import round_weights
-from queuetune.optimizer.space.starts import paper_rules, varied_configs
+from queuetune.optimizer.space.starts import one_queue_configs, paper_rules, varied_configs
 from queuetune.optimizer.space.variation import Variation
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.site import Site
+from queuetune.simulator.simulator import Simulator
+from queuetune.traces import generate
 from tests.support.searches import small_split
 
 
@@ -96,3 +100,19 @@ def test_the_papers_family_closes_a_queue_when_its_variation_passes_the_bound():
     found = paper_rules(np.array([1.0, 1, 2, 50, 60, 9000]), 0.5, 2, max_queues=8)
     assert [rule.max_size for rule in found] == [2, 60, math.inf]
     assert [rule.weight for rule in found] == pytest.approx([1, math.exp(-2), math.exp(-4)])
+
+
+def test_on_a_site_only_the_queues_and_their_points_are_searched():
+    jobs = generate("training", jobs=200, gpus=32, load=1.0, seed=1)
+    site = Site(gpus=32, priority={"fair_share": 10_000})
+    options = SearchOptions(allow_preemption=True)
+    space = Space(Simulator(jobs, Settings(site=site, target="slurm")), options)
+    assert [config.points for config in one_queue_configs(space)] == [0]
+    overlays = [c for c in varied_configs(space, 60, np.random.default_rng(0)) if c.queues[1:]]
+    assert {(c.backfill, c.reclaim, c.slurm_mapping) for c in overlays} == {("all", False, None)}
+    points = [config.points for config in overlays]
+    assert 100 <= min(points) < 10_000 < max(points) <= 1_000_000
+    genes = UnitGenes(space)
+    for config in overlays:
+        assert space.build(Draft.of(config)) == config
+        assert genes.decode(genes.encode(config)).points == config.points

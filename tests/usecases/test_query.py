@@ -91,13 +91,6 @@ def test_the_answer_says_when_no_match_holds(db):
     )
 
 
-def test_a_point_that_starves_held_out_jobs_comes_last(db):
-    later = [point(90, 1, verdict=STARVING), point(190, 9)]
-    study = finished_study(db, [point(100, 1), point(200, 1)], later)
-    assert ids(query(db, study, "prederr <= 5%").matches) == [2, 1]
-    assert "8-GPU jobs starve" in query(db, study, "jct <= 100").notices[0]
-
-
 def test_a_relative_bound_holds_if_the_baseline_slows_down_too(db):
     baselines = {"easy": (point(200, 0), point(2000, 0))}
     study = finished_study(db, [point(100, 1)], [point(900, 1)], baselines=baselines)

@@ -2,13 +2,16 @@
 
 import pytest
 
+from queuetune.base.errors import ConflictError
 from queuetune.optimizer.findings import FoundPoint
 from queuetune.optimizer.options import SearchOptions
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
+from queuetune.storage import points
 from queuetune.storage.database import Database
 from queuetune.storage.ownership import Ownership
 from queuetune.traces import generate
+from queuetune.usecases import measuring
 from queuetune.usecases import query as querying
 from queuetune.usecases.query import query
 from queuetune.usecases.results import get_point
@@ -35,14 +38,14 @@ def study_of(db, claims, holdout=0):
     """Each configuration with its true figures; or, as if sampled, with a claimed avg_prederr."""
     options = SearchOptions(holdout=holdout)
     study = create_study(db, add_workload(db, JOBS).id, Settings(gpus=16), options, owner=1).id
-    points = []
+    found = []
     for number, (config, claim) in enumerate(claims.items()):
         figures = study_split(db, study).search.evaluate(config)
         if claim is not None:
             figures = figures.replace(exact=False, metrics=figures.metrics | {"avg_prederr": claim})
-        points.append(FoundPoint(number=number, config=config, evaluation=figures))
+        found.append(FoundPoint(number=number, config=config, evaluation=figures))
     ownership = Ownership(db, study, 1)
-    ownership.commit(step(points, front=[0]))
+    ownership.commit(step(found, front=[0]))
     ownership.release("done")
     return study
 
@@ -78,7 +81,7 @@ def test_a_suggested_bound_rests_on_exact_figures(db):
 def test_a_slow_simulation_is_run_only_if_there_is_no_answer_without_it(db, monkeypatch):
     monkeypatch.setattr(querying, "IMPROVING_SECONDS", 0)
     study = study_of(db, {FIFO: None, by_size(1e5): 1})
-    answer = query(db, study)
+    answer = query(db, study, "prederr <= 500%")
     assert answer.best.config == FIFO
     assert "Point 2 may be better" in answer.notices[0]
     assert query(db, study, "queues = 2").best.exact
@@ -89,7 +92,7 @@ def test_no_best_is_named_on_sampled_figures_alone(db, monkeypatch):
     study = study_of(db, {by_size(1e4): 0.001, by_size(1e5): 0.001})
     answer = query(db, study, "prederr <= 0.01%")
     assert (answer.best, answer.match_count) == (None, 1)
-    assert "sampled figures only" in answer.notices[0]
+    assert "own figures only" in answer.notices[0]
 
 
 def test_noisy_estimates_are_blamed_in_a_real_study(db):
@@ -100,3 +103,72 @@ def test_noisy_estimates_are_blamed_in_a_real_study(db):
     assert "estimates alone" in answer.notices[0]
     assert answer.schederr.best.metrics["avg_schederr"] <= 5
     assert answer.schederr.best.holdout
+
+
+def test_a_bound_that_needs_no_prediction_is_settled_without_any(db):
+    study = study_of(db, {FIFO: None, by_size(1e5): 1}, holdout=0.3)
+    answer = query(db, study, "jct <= 100d")
+    stored = points.get_point(db, answer.best.id)
+    assert "avg_jct" in stored.holdout
+    assert "avg_prederr" not in stored.holdout
+    assert "avg_prederr" in answer.best.holdout
+
+
+def test_predictions_that_cost_too_much_are_sampled_and_labelled(db, monkeypatch):
+    monkeypatch.setattr(measuring, "SETTLING_SECONDS", 1e-5)
+    jobs = generate("training", jobs=2000, gpus=16, load=0.7)
+    options = SearchOptions(evaluations=12, time_limit=600)
+    study = create_study(db, add_workload(db, jobs).id, Settings(gpus=16), options, owner=1).id
+    guess = study_split(db, study).search.evaluate(by_size(1e5), False).replace(exact=False)
+    guess = guess.replace(metrics=guess.metrics | {"avg_prederr": 1})
+    Ownership(db, study, 1).commit(
+        step([FoundPoint(number=0, config=by_size(1e5), evaluation=guess)])
+    )
+    answer = query(db, study, "prederr <= 1000%")
+    assert not answer.best.exact
+    assert answer.best.standard_errors["avg_prederr"] > 0
+    assert any("with a standard error of" in notice for notice in answer.notices)
+    revision = get_study(db, study).revision
+    assert query(db, study, "prederr <= 1000%") == answer
+    assert get_study(db, study).revision == revision
+
+
+def test_wrong_estimates_are_searched_on_schederr_and_returned_points_have_prederr(db):
+    noisy = Settings(gpus=16, estimates="noisy")
+    front = optimize(db, JOBS, noisy, SearchOptions(evaluations=30))
+    assert front.objectives == ("avg_jct", "avg_schederr", "avg_fairness")
+    behind = min({*range(3, 31)} - {point.id for point in front.front})
+    assert "avg_prederr" not in points.get_point(db, behind).metrics
+    matches = query(db, front.study, "schederr <= 1000%", limit=3).matches
+    split = study_split(db, front.study)
+    for point in (*front.front, *matches, get_point(db, behind)):
+        assert point.metrics == pytest.approx(split.search.evaluate(point.config).metrics)
+
+
+def test_objectives_that_are_given_stay_even_if_they_are_the_defaults(db):
+    noisy, workload = Settings(gpus=16, estimates="noisy"), add_workload(db, JOBS).id
+    usual = SearchOptions().objectives
+    assert (
+        create_study(db, workload, noisy, SearchOptions(objectives=usual)).options.objectives
+        == usual
+    )
+    assert create_study(db, workload, Settings(gpus=16)).options.objectives == usual
+    changed = SearchOptions().replace(seed=2)
+    assert "avg_schederr" in create_study(db, workload, noisy, changed).options.objectives
+
+
+def test_answers_say_when_they_rest_on_exact_run_times(db):
+    for estimates in (None, "noisy"):
+        front = optimize(
+            db, JOBS, Settings(gpus=16, estimates=estimates), SearchOptions(evaluations=12)
+        )
+        for notices in (front.notices, query(db, front.study).notices):
+            assert any("rest on exact run times" in each for each in notices) == (not estimates)
+
+
+def test_a_budget_too_small_for_a_front_names_the_remedy_and_offers_nothing(db):
+    front = optimize(db, JOBS, Settings(gpus=16), SearchOptions(evaluations=1))
+    assert front.highlights == {}
+    assert any(f"queuetune resume {front.study}" in warning for warning in front.warnings)
+    with pytest.raises(ConflictError, match="nothing but arrival order"):
+        query(db, front.study)

@@ -1,10 +1,11 @@
 // A study's report, which has no server to ask: everything comes from the file itself.
 import { Problem } from "../common/api.js";
-import { meets, readQuery } from "../study/bounds.js";
+import { readQuery } from "../study/bounds.js";
 import { pageData } from "../common/dom.js";
+import { answerAmong } from "../study/ranking.js";
 import { Study } from "../study/study.js";
 
-const { id, front, first_point: firstPoint, points, breakdowns, exports } = pageData();
+const { id, front, first_point: firstPoint, points, candidates, breakdowns, exports } = pageData();
 
 function held(part, point, what) {
   if (part) return part;
@@ -13,24 +14,10 @@ function held(part, point, what) {
   );
 }
 
-/** As the server answers, but among the front alone. */
 function answer(query) {
   const bounds = readQuery(query).filter(({ metric }) => study.front.metrics.has(metric));
-  const meetsAll = (figures) => bounds.every((bound) => meets(figures, bound));
-  const holdsOut = (point) => point.holdout && meetsAll(point.holdout);
-  const matches = study.front.points
-    .filter((point) => meetsAll(point.metrics))
-    .toSorted((a, b) => holdsOut(b) - holdsOut(a) || a.metrics.avg_jct - b.metrics.avg_jct);
-  return {
-    best: matches[0],
-    holds_out: matches.length ? holdsOut(matches[0]) : null,
-    match_count: matches.length,
-    considered: study.front.points.length,
-    front_matches: matches.map((point) => point.id),
-    bounds,
-    all_required: true,
-    ...{ parameters: [], nearest: [], relaxations: [], notices: [] },
-  };
+  const checked = candidates.map(({ id, settled }) => ({ ...points[id], settled }));
+  return answerAmong(checked, bounds, study.front.metrics);
 }
 
 const study = new Study({

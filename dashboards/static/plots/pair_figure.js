@@ -19,7 +19,7 @@ export function hoverText({ front, view }, item, names) {
   const lines = [...new Set([...names, ...front.objectives])]
     .filter((name) => front.metrics.has(name))
     .map((name) => `${front.label(name)}: <b>${plainText(front.format(name, figures[name]))}</b>`);
-  return [`<b>${title}</b>${item.feasible === false ? " (unstable)" : ""}`, ...lines].join("<br>");
+  return [`<b>${title}</b>${item.feasible === false ? " (ruled out)" : ""}`, ...lines].join("<br>");
 }
 
 export function pairFigure(scene, { width, height }) {
@@ -74,7 +74,8 @@ export function pairFigure(scene, { width, height }) {
     });
   };
   const line = { color: "var(--card)", width: 0.8 };
-  const matching = points.filter(scene.matches);
+  const stable = points.filter((point) => point.feasible);
+  const matching = stable.filter(scene.matches);
   const data = [
     trace(
       drawable(front.others),
@@ -83,9 +84,15 @@ export function pairFigure(scene, { width, height }) {
       { hoverinfo: "skip", legendrank: 5 },
     ),
     trace(
-      points.filter((point) => !scene.matches(point)),
+      stable.filter((point) => !scene.matches(point)),
+      "Outside your bounds",
+      { color: "var(--muted)", size: 7, symbol: "circle-open" },
+      { legendrank: 4 },
+    ),
+    trace(
+      points.filter((point) => !point.feasible),
       "Ruled out",
-      { color: "var(--series-0)/0.3", size: 8, line },
+      { color: "var(--bad)", size: 8, symbol: "x" },
       { legendrank: 4 },
     ),
     trace(
@@ -95,7 +102,7 @@ export function pairFigure(scene, { width, height }) {
       { legendrank: 1 },
     ),
     baselineTrace(true, "Baselines", "diamond"),
-    baselineTrace(false, "Unstable", "diamond-open"),
+    baselineTrace(false, "Ruled-out baselines", "diamond-open"),
     trace(
       drawable(marked),
       "Chosen",

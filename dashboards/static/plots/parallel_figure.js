@@ -43,13 +43,26 @@ export function parallelFigure(scene, { width }) {
   const baselines = drawable(front.baselines);
   const data = [
     trace(
-      points.filter((point) => !scene.matches(point)),
-      "Ruled out",
+      points.filter((point) => point.feasible && !scene.matches(point)),
+      "Outside your bounds",
       "var(--cloud)/0.5",
       1,
       { legendrank: 4 },
     ),
-    trace(points.filter(scene.matches), "Front", "var(--series-0)/0.45", 1, { legendrank: 1 }),
+    trace(
+      points.filter((point) => !point.feasible),
+      "Ruled out",
+      "var(--bad)/0.3",
+      1,
+      { legendrank: 4 },
+    ),
+    trace(
+      points.filter((point) => point.feasible && scene.matches(point)),
+      "Front",
+      "var(--series-0)/0.45",
+      1,
+      { legendrank: 1 },
+    ),
     trace(baselines, "Baselines", BASELINE_COLOUR, 1.5, {
       line: { color: BASELINE_COLOUR, width: 1.5, dash: "dash" },
       marker: { color: BASELINE_COLOUR, size: 9, symbol: "diamond" },

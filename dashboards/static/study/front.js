@@ -18,8 +18,12 @@ export class Front {
     this.metrics = new Map(packed.metrics.map((metric) => [metric.name, metric]));
     this.objectives = packed.objectives;
     this.highlights = packed.highlights;
+    this.warnings = packed.warnings;
+    this.trust = packed.trust;
     this.points = packed.points.map(unpack);
     this.baselines = packed.baselines.map(unpack);
+    /** The baseline that gains are stated against, if any is stable. */
+    this.reference = this.baselines.find(({ name }) => name === packed.reference);
     this.others = packed.others.map((row) => ({ metrics: named(row) }));
     this.hasHoldout = this.points.some((point) => point.holdout);
   }

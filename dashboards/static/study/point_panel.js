@@ -7,11 +7,13 @@ import { drawAll } from "../plots/plot.js";
 import {
   highlightPills,
   rowHeader,
+  ruledOutPill,
   sentences,
   shareBar,
   shownMetrics,
   table,
   verdictPill,
+  verdicts,
 } from "./widgets.js";
 
 export class PointPanel {
@@ -40,6 +42,7 @@ export class PointPanel {
     fill(
       find("#point-tags"),
       highlightPills(front, point.id),
+      point.ruled_out && ruledOutPill(point.ruled_out),
       !point.on_front &&
         element(
           "span.pill",
@@ -89,27 +92,32 @@ function asFile({ config }) {
   return element("details", {}, element("summary", {}, "As a configuration file"), text);
 }
 
-function stability({ verdict, holdout_verdict: later }) {
-  const line = (label, one) => element("p.muted", {}, label, verdictPill(one), " ", one.message);
-  return [
-    line("Stability: ", verdict),
-    later && later.state !== verdict.state && line("On the held-out jobs: ", later),
-  ];
+function stability(point) {
+  return verdicts(point).map(([label, verdict]) =>
+    element("p.muted", {}, label, verdictPill(verdict), " ", verdict.message),
+  );
 }
 
 function figures(front, point) {
   const cell = (name, value, aside) =>
     element("td.figure", {}, front.format(name, value), aside && element("small", {}, aside));
-  const measured = (name, values, intervals) =>
-    cell(name, values[name], intervals[name]?.map((end) => front.format(name, end)).join(" to "));
+  const measured = (name, values, intervals, errors) =>
+    cell(
+      name,
+      values[name],
+      errors[name]
+        ? `± ${front.format(name, errors[name])}`
+        : intervals[name]?.map((end) => front.format(name, end)).join(" to "),
+    );
   const row = (name) => {
     const best = front.bestBaseline(name);
     return element(
       "tr",
       {},
       rowHeader(front.label(name)),
-      measured(name, point.metrics, point.intervals),
-      point.holdout && measured(name, point.holdout, point.holdout_intervals),
+      measured(name, point.metrics, point.intervals, point.standard_errors),
+      point.holdout &&
+        measured(name, point.holdout, point.holdout_intervals, point.holdout_standard_errors),
       cell(name, best?.metrics[name], best?.name),
     );
   };
@@ -129,7 +137,8 @@ function caveats(point) {
   return [
     Object.keys(point.intervals).length > 0 && "Ranges are 95% intervals. ",
     point.holdout && "The search never saw the held-out jobs. ",
-    !point.exact && "Prediction errors come from a sample of the jobs. ",
+    (!point.exact || point.holdout_exact === false) &&
+      "Prediction errors come from a sample of the jobs, and ± is their standard error. ",
     point.target && `All figures follow the rules of ${capitalized(point.target)}.`,
   ];
 }

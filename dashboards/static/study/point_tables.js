@@ -5,11 +5,13 @@ import {
   highlightPills,
   readings,
   rowHeader,
+  ruledOutPill,
   sentences,
   shareBar,
   shownMetrics,
   table,
   verdictPill,
+  verdicts,
 } from "./widgets.js";
 
 const FIRST_ROWS = 10;
@@ -42,6 +44,12 @@ export function showPicks(study, { front, view }) {
       ),
     );
   redraw("#picks", front.highlights.map(pick));
+  const trust = front.trust;
+  redraw(
+    "#warnings",
+    front.warnings.map((text) => element(front.highlights.length ? "p.note" : "p.note.warn", {}, text)),
+    trust && element(trust.verdict === "poor" ? "p.note.warn" : "p.note", {}, trust.summary),
+  );
 }
 
 export class PointsTable {
@@ -95,7 +103,7 @@ export class PointsTable {
         rowHeader(
           baseline.name,
           element("span.pill", {}, "Baseline"),
-          !baseline.feasible && element("span.pill.bad", {}, "unstable"),
+          !baseline.feasible && ruledOutPill(),
         ),
         cells(baseline),
         element("td"),
@@ -133,7 +141,7 @@ export class PointsTable {
     );
   }
 
-  #row({ front, view }, { id }, cells) {
+  #row({ front, view }, { id, feasible }, cells) {
     const open = { type: "button", "data-key": `open ${id}`, click: () => this.study.choose(id) };
     const compare = {
       type: "checkbox",
@@ -145,7 +153,11 @@ export class PointsTable {
     return element(
       "tr",
       { "aria-current": id === view.point && "true" },
-      rowHeader(element("button.link", open, `Point ${id}`), highlightPills(front, id)),
+      rowHeader(
+        element("button.link", open, `Point ${id}`),
+        highlightPills(front, id),
+        !feasible && ruledOutPill(),
+      ),
       cells,
       element("td", {}, element("input", compare)),
     );
@@ -197,7 +209,15 @@ export function showComparison(study, front, points) {
           element("td.wrap", {}, shareBar(point), sentences(point, ".small")),
         ),
         shownMetrics(front, points).map(metricRow),
-        row("Stability", (point) => element("td", {}, verdictPill(point.verdict))),
+        row("Stability", (point) =>
+          element(
+            "td",
+            {},
+            verdicts(point).map(([label, verdict]) =>
+              element("div", {}, point.holdout && element("small", {}, label), verdictPill(verdict)),
+            ),
+          ),
+        ),
       ],
     ),
   );

@@ -31,9 +31,15 @@ export class Preference {
     return this.#moved?.bounds ?? (this.answer?.all_required ? this.answer.bounds : []);
   }
 
+  /** The answer to act on: that on schederr, where wrong estimates leave no match on prederr. */
+  get usable() {
+    return this.answer?.schederr ?? this.answer;
+  }
+
   matches = (point) => {
-    if (this.#moved?.bounds) return this.bounds.every((bound) => meets(point.metrics, bound));
-    return !this.answer || this.answer.front_matches.includes(point.id);
+    if (this.#moved?.bounds)
+      return point.feasible && this.bounds.every((bound) => meets(point.metrics, bound));
+    return !this.answer || this.usable.front_matches.includes(point.id);
   };
 
   #set(query, params, moved = null) {
@@ -119,20 +125,18 @@ export class Preference {
   }
 
   #describe(front, answer) {
-    const reading = answer.reading && element("p.caption", {}, `Read as: ${answer.reading}`);
-    return [
-      answer.best ? this.#match(front, answer) : this.#noMatch(front, answer),
-      answer.notices.map((notice) => element("p.note", {}, notice)),
-      answer.schederr?.best &&
-        element(
-          "p.note",
-          {},
-          "With exact estimates, ",
-          this.#link(answer.schederr.best.id),
-          " would match.",
-        ),
-      reading,
+    const notes = ({ notices }) =>
+      notices
+        .filter((notice) => !front.warnings.includes(notice))
+        .map((notice) => element("p.note", {}, notice));
+    const outcome = (one) => [
+      one.best ? this.#match(front, one) : this.#noMatch(front, one),
+      notes(one),
+      one.reading && element("p.caption", {}, `Read as: ${one.reading}`),
     ];
+    if (!answer.schederr) return outcome(answer);
+    const heading = "The same on schederr, the part of the error that the queues cause:";
+    return [notes(answer), element("p", {}, heading), outcome(answer.schederr)];
   }
 
   #match(front, { best, match_count, considered, holds_out }) {
@@ -156,19 +160,20 @@ export class Preference {
   #noMatch(front, { considered, relaxations, nearest }) {
     const item = ({ message, point }) =>
       element("li", {}, `${message} `, this.#link(point, "Show it"));
+    if (!considered)
+      return element("div.answer.none", {}, element("b", {}, "No point can be recommended."));
     return element(
       "div.answer.none",
       {},
       element("b", {}, `None of ${counted(considered, "point")} matches.`),
       relaxations.length > 0 && element("ul.list", {}, relaxations.map(item)),
-      nearest.length > 0
-        ? element(
-            "p",
-            {},
-            "Nearest: ",
-            nearest.map(({ id }, index) => [index > 0 && ", ", this.#link(id)]),
-          )
-        : element("p", {}, "Loosen a bound."),
+      nearest.length > 0 &&
+        element(
+          "p",
+          {},
+          "Nearest: ",
+          nearest.map(({ id }, index) => [index > 0 && ", ", this.#link(id)]),
+        ),
     );
   }
 

@@ -87,7 +87,7 @@ export class Study {
       view,
       bounds: preference.bounds,
       matches: preference.matches,
-      best: preference.answer?.best,
+      best: preference.usable?.best,
       marked: loaded([...new Set([view.point, ...view.compare])]),
     };
     showPicks(this, scene);

@@ -3,9 +3,9 @@ import { element } from "../common/dom.js";
 import { formatNumber, rounded } from "../common/format.js";
 import { series } from "../plots/plot.js";
 
-/** The objectives' values. With `againstBaseline`, each says how it compares to arrival order. */
+/** The objectives' values. With `againstBaseline`, each says how it compares to the reference. */
 export function readings(front, point, { againstBaseline = false } = {}) {
-  const [baseline] = front.baselines;
+  const baseline = front.reference;
   const reading = (name) =>
     element(
       "span",
@@ -42,9 +42,21 @@ export function verdictPill(verdict) {
   return element(
     `span.pill.${verdict.feasible ? verdict.state : "bad"}`,
     { title: verdict.message },
-    verdict.state,
+    verdict.feasible ? verdict.state : `ruled out: ${verdict.state}`,
   );
 }
+
+/** The verdicts on the searched and the held-out jobs, as rows of [label, verdict]. */
+export function verdicts({ verdict, holdout_verdict: later }) {
+  return later
+    ? [
+        ["Searched jobs: ", verdict],
+        ["Held-out jobs: ", later],
+      ]
+    : [["Stability: ", verdict]];
+}
+
+export const ruledOutPill = (message) => element("span.pill.bad", { title: message }, "Ruled out");
 
 export function highlightPills(front, id) {
   const own = front.highlights.filter((highlight) => highlight.id === id);

@@ -8,6 +8,7 @@ from queuetune.base.errors import InputError
 from queuetune.cli.options.common import AsJson, DatabaseUrl
 from queuetune.cli.options.search import StudyArgument
 from queuetune.cli.render.output import print_json, say
+from queuetune.cli.render.progress import working
 
 if TYPE_CHECKING:
     from queuetune.optimizer.preferences.answer import Answer
@@ -29,20 +30,23 @@ def query(
     as_json: AsJson = False,
 ) -> None:
     """Find a study's best point within your bounds."""
+    from queuetune.cli.render.front_tables import print_trust
     from queuetune.storage.database import Database
     from queuetune.usecases.query import query as ask
     from queuetune.usecases.searching.studies import get_study
 
     database = Database(db)
-    answer = ask(database, study, text, _parameters(param or []), limit=limit, offset=offset)
+    with working("Checking points"):
+        answer = ask(database, study, text, _parameters(param or []), limit=limit, offset=offset)
     if as_json:
         print_json(answer.model_dump(mode="json"))
         return
     stored = get_study(database, study)
     print_answer(answer, stored.options.objectives)
+    print_trust(answer.trust)
     if best := answer.best or (answer.schederr and answer.schederr.best):
-        to = stored.settings.target or "volcano"
-        say(f"Export it with: queuetune export {best.id} --to {to} --out queues")
+        to = stored.scheduler
+        say(f"\nExport it with: queuetune export {best.id} --to {to} --out queues")
 
 
 def print_answer(answer: "Answer", objectives: tuple[str, ...], *, others: bool = True) -> None:
@@ -63,7 +67,7 @@ def print_answer(answer: "Answer", objectives: tuple[str, ...], *, others: bool 
     if others and any(match != best for match in answer.matches):
         say("Matches:")
         print_figures(answer.matches, asked, {best.id: "best"} if best else {})
-    if answer.nearest:
+    if answer.nearest and not (answer.schederr and answer.schederr.best):
         say(f"None of {answer.considered:,} points matches. The nearest:\n")
         print_figures(answer.nearest, asked, {})
         for relaxation in answer.relaxations:

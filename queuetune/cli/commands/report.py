@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from queuetune.cli.options.common import AsJson, DatabaseUrl
 from queuetune.cli.render.output import print_json, say
+from queuetune.cli.render.progress import working
 
 
 def report(
@@ -25,7 +26,8 @@ def report(
     from queuetune.storage.database import Database
     from queuetune.usecases.report import write_report
 
-    path = write_report(Database(db), study, out or Path(f"study-{study}.html"), point or ())
+    with working("Simulating the report's points"):
+        path = write_report(Database(db), study, out or Path(f"study-{study}.html"), point or ())
     if as_json:
         print_json({"study": study, "report": str(path)})
     else:

@@ -21,7 +21,11 @@ class SearchFlags:
 
     objectives: Annotated[
         str | None,
-        Option(metavar="LIST", help="2 to 4 metrics. [default: avg_jct,avg_prederr,avg_fairness]"),
+        Option(
+            metavar="LIST",
+            help="2 to 4 metrics. [default: avg_jct,avg_schederr,avg_fairness; "
+            "on exact run times, avg_prederr for avg_schederr]",
+        ),
     ] = None
     evaluations: Annotated[
         int | None, Option(help="Configurations to try. [default: 3000, within 120 s]")

@@ -6,22 +6,19 @@ from collections.abc import Mapping, Sequence
 from queuetune.cli.render.output import print_table, say
 from queuetune.optimizer.front import HIGHLIGHT_LABELS, BaselinePoint, Figures, Front, Point
 from queuetune.simulator.analysis.metric_names import Metric
+from queuetune.simulator.analysis.trust import Trust
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.wording import (
     describe_jobs,
     describe_rules,
     format_duration,
     format_metric,
+    format_number,
     format_percent,
 )
 from queuetune.storage.records import Study
 
 _SHOWN_POINTS = 12
-_STOPS = {
-    "evaluations": "it used all its evaluations",
-    "time": "its time was up",
-    "stall": "the front had stopped improving",
-}
 _USUAL_METRICS = (
     *("avg_jct", "p99_jct", "avg_wait", "avg_prederr", "p99_prederr", "avg_schederr"),
     *("avg_fairness", "worst_class_jct", "worst_user_fairness", "utilization", "preemptions"),
@@ -49,6 +46,16 @@ def print_front(study: Study, front: Front, *, everything: bool = False) -> None
             f"These are {len(shown)} of the front's {len(front.front)} points. "
             f"`queuetune show {study.id} --all` lists every one."
         )
+    for warning in front.warnings:
+        say()
+        paragraph(warning)
+    print_trust(front.trust)
+
+
+def print_trust(trust: Trust | None) -> None:
+    if trust:
+        say()
+        paragraph(trust.summary)
 
 
 def print_figures(
@@ -81,7 +88,7 @@ def print_figures(
     first_of_each = {_stability(row): row for row in reversed(rows) if _stability(row)}
     for warning, row in sorted(first_of_each.items()):
         who = f"point {row.id}" if isinstance(row, Point) else row.name
-        verdict = (warning.endswith("later") and row.holdout_verdict) or row.verdict
+        verdict = row.ruled_out or row.verdict
         paragraph(f"{warning.capitalize()} (such as {who}): {verdict.message}")
 
 
@@ -118,23 +125,22 @@ def print_point(point: Point, metrics: Sequence[str], *, brief: bool = False) ->
     say()
     if not brief:
         paragraph(f"Stability: {point.verdict.message or point.verdict.state}")
-        if point.holdout_verdict and point.holdout_verdict.state != point.verdict.state:
+        if point.holdout_verdict and point.holdout_verdict != point.verdict:
             paragraph(f"On the held-out jobs: {point.holdout_verdict.message}")
 
 
 def print_next_steps(study: Study, front: Front) -> None:
-    if not front.front:
+    if not front.highlights:
         return
     point = front.highlights["balanced"]
+    error = "prederr" if study.settings.predict_on == "exact" else "schederr"
     print_commands(
         "Next:",
         {
-            f'query {study.id} "prederr <= 5%"': "the fastest point within your bounds",
+            f'query {study.id} "{error} <= 5%"': "the fastest point within your bounds",
             f"show {study.id} --point {point}": "a point's queues and figures",
             f"report {study.id}": "plots, in one HTML file",
-            f"export {point} --to {study.settings.target or 'volcano'} --out queues": (
-                "files for your scheduler"
-            ),
+            f"export {point} --to {study.scheduler} --out queues": ("files for your scheduler"),
         },
     )
 
@@ -153,8 +159,8 @@ def _headline(study: Study) -> str:
     if progress:
         text += f" It tried {study.evaluations:,} configurations in "
         text += format_duration(progress.seconds)
-        done = study.state == "done" and progress.stopped_by
-        text += f", until {_STOPS[done]}." if done else "."
+        done = study.state == "done" and progress.why_stopped
+        text += f", until {done}." if done else "."
     if study.state != "done":
         text += f" It failed: {study.error}" if study.error else f" It is {study.state}."
     return text
@@ -169,18 +175,23 @@ def _thinned(points: Sequence[Point], labels: Mapping[int, str]) -> list[Point]:
 
 
 def _searched(figures: Figures, metric: str) -> str:
-    text = _figure(metric, figures.metrics, figures.exact)
-    error = figures.standard_errors.get(metric)
-    return f"{text} ±{error:.2g}" if error and not figures.exact else text
+    return _figure(metric, figures.metrics, figures.exact, figures.standard_errors)
 
 
 def _held_out(figures: Figures, metric: str) -> str:
-    return _figure(metric, figures.holdout or {}, bool(figures.holdout_exact))
+    return _figure(
+        metric, figures.holdout or {}, bool(figures.holdout_exact), figures.holdout_standard_errors
+    )
 
 
-def _figure(metric: str, values: Mapping[str, float], exact: bool) -> str:
+def _figure(
+    metric: str, values: Mapping[str, float], exact: bool, errors: Mapping[str, float]
+) -> str:
     sampled = metric in values and not exact and Metric.parse(metric).quantity.needs_predictions
-    return ("~" if sampled else "") + format_metric(metric, values.get(metric))
+    text = ("~" if sampled else "") + format_metric(metric, values.get(metric))
+    return (
+        f"{text} ±{format_number(float(f'{errors[metric]:.2g}'))}" if errors.get(metric) else text
+    )
 
 
 def _interval(metric: str, intervals: Mapping[str, tuple[float, float]]) -> str:
@@ -189,10 +200,8 @@ def _interval(metric: str, intervals: Mapping[str, tuple[float, float]]) -> str:
 
 def _stability(figures: Figures) -> str:
     """Blank if there is nothing to warn of."""
-    if not figures.verdict.feasible:
-        return "ruled out"
-    if figures.holdout_verdict and not figures.holdout_verdict.feasible:
-        return "unstable later"
+    if figures.ruled_out:
+        return "ruled out" if figures.ruled_out is figures.verdict else "ruled out later"
     return "backlog grew" if figures.verdict.state in ("overload", "starvation") else ""
 
 

@@ -1,6 +1,7 @@
-"""Shows a running study on standard error: a bar on a terminal, else a line now and then."""
+"""Shows long work on standard error: a bar on a terminal, else a line now and then."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,13 +15,36 @@ from queuetune.cli.render.output import notify
 if TYPE_CHECKING:
     from queuetune.storage.records import Study
 
-_LOG_SECONDS = 15
+_QUIET_SECONDS, _LOG_SECONDS = 2, 15
 _PHASES = {
     "baselines": "Measuring baselines",
     "search": "Searching",
     "measuring": "Measuring the front",
     "done": "Done",
 }
+
+
+@contextmanager
+def working(what: str) -> Iterator[None]:
+    """If the block takes more than a moment, say what it is doing, and for how long so far."""
+    began, ended, on_terminal = time.monotonic(), threading.Event(), sys.stderr.isatty()
+
+    def tick() -> None:
+        pause: float = _QUIET_SECONDS
+        while not ended.wait(pause):
+            line = f"{what}: {time.monotonic() - began:.0f} s so far. Ctrl-C stops it."
+            print(line, end="\r" if on_terminal else "\n", file=sys.stderr, flush=True)
+            pause = 1 if on_terminal else _LOG_SECONDS
+        if on_terminal and pause != _QUIET_SECONDS:
+            print("\x1b[2K", end="", file=sys.stderr, flush=True)
+
+    ticker = threading.Thread(target=tick, daemon=True)
+    ticker.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        ticker.join()
 
 
 @contextmanager

@@ -68,7 +68,7 @@ def create_study(
         name=name or workload.name,
         workload_id=workload_id,
         settings=resolved,
-        options=options.budgeted(),
+        options=options.suited_to(resolved).budgeted(),
         has_holdout=split.holdout is not None,
         notices=split.notices,
         warm_start=starting_points(db, warm_start, resolved),

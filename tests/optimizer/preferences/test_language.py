@@ -11,7 +11,7 @@ from queuetune.optimizer.preferences.answer import UnboundParameterError
 from queuetune.optimizer.preferences.evidence import Evidence
 from queuetune.optimizer.preferences.request import Query
 from queuetune.optimizer.preferences.resolving import resolve
-from queuetune.optimizer.preferences.table import FigureTable
+from queuetune.optimizer.preferences.table import FigureTable, Row
 from queuetune.optimizer.preferences.writing import rounded, spell_value
 from tests.support.studies import figures
 
@@ -19,7 +19,7 @@ NAMES = "avg_jct p99_jct p99.9_jct p50_jct avg_prederr p99_prederr avg_fairness 
 ROWS = np.random.default_rng(0).integers(0, 4, (60, len(NAMES.split())))
 TABLE = FigureTable().updated(
     {
-        number: figures(**dict(zip(NAMES.split(), row, strict=True))).model_dump()
+        number: Row(dict(zip(NAMES.split(), row, strict=True)), True, True)
         for number, row in enumerate(ROWS)
     }
 )
@@ -85,6 +85,7 @@ def test_a_condition_is_echoed_as_it_was_read(text, reading):
         ("MAXIMISE min fairness", "maximize min_fairness"),
         ("jct < 4min minimize p99_jct", "avg_jct < 4min minimize p99_jct"),
         ("jct < 4 minimize p99 jct", "avg_jct < 4s minimize p99_jct"),
+        ("jct < Easy", "avg_jct < 1h 6min 40s (1x easy) minimize avg_jct"),
         ("jct < 1x minimize queues", "avg_jct < 16min 40s (1x greedy-srpt) minimize queues"),
     ],
 )
@@ -112,7 +113,7 @@ def test_a_parameter_is_read_like_the_text(name, value, meaning):
 
 
 def test_an_unbound_parameter_is_told_the_range_of_the_front():
-    rows = {n: figures(avg_jct=1, avg_fairness=n / 10).model_dump() for n in range(10)}
+    rows = {n: Row(figures(avg_jct=1, avg_fairness=n / 10).metrics, True, True) for n in range(10)}
     evidence = Evidence(has_holdout=False, searched=FigureTable().updated(rows), front=(4, 7))
     with pytest.raises(UnboundParameterError, match=r"θ has no value.*from 0\.4 to 0\.7") as error:
         resolve(Query(query="fairness ≥ θ"), evidence)
@@ -163,7 +164,6 @@ def test_a_likely_slip_gets_a_notice(text, params, notice):
         ("jct < 1e999", {}, "too large"),
         ("jct < 1x fifo", {}, "no baseline 'fifo'. It has easy, greedy-srpt"),
         ("queues < 1x", {}, "not measured for the baselines"),
-        ("jct < easy", {}, "write 1x easy"),
         ("jct < k", {"params": {"k": "nan"}}, "needs a number"),
         ("jct < k", {"params": {"k": "4 h?"}}, "Cannot read '4 h\\?'"),
         ("jct < k", {"params": {"k": True}}, "params"),

@@ -3,18 +3,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from queuetune.optimizer.preferences.evidence import Evidence
+from queuetune.optimizer.preferences.evidence import Evidence, StoredFigures
 from queuetune.optimizer.preferences.ranking import rank
 from queuetune.optimizer.preferences.request import Query
 from queuetune.optimizer.preferences.resolving import resolve
-from queuetune.optimizer.preferences.table import FigureTable
-from tests.support.studies import figures
+from queuetune.optimizer.preferences.table import FigureTable, Row
+from tests.support.studies import STARVING, figures
 
-HOLDS, MISSES = 1, 9
-
-
-def table(rows):
-    return FigureTable().updated({id_: figures(**row).model_dump() for id_, row in rows.items()})
+HOLDS, MISSES, STARVES = (
+    figures(avg_jct=1, avg_prederr=1),
+    figures(avg_jct=1, avg_prederr=9),
+    figures(STARVING),
+)
 
 
 @pytest.mark.parametrize(
@@ -28,13 +28,19 @@ def table(rows):
         pytest.param({100: MISSES, 200: MISSES, 400: MISSES}, 100, None, id="enough have missed"),
         pytest.param({200: MISSES, 300: MISSES, 400: MISSES}, 200, 100, id="the leader is unknown"),
         pytest.param({100: MISSES, 200: MISSES, 201: MISSES, 400: HOLDS}, 400, None, id="settled"),
+        pytest.param({100: STARVES}, None, 200, id="the leader starves"),
+        pytest.param({100: STARVES, 300: MISSES}, 300, 200, id="a miss beats starving"),
+        pytest.param(dict.fromkeys((100, 200, 201), STARVES), None, 300, id="many starve"),
     ],
 )
 def test_which_match_is_measured_next(held_out, best, measure_next):
-    evidence = Evidence(
-        has_holdout=True,
-        searched=table({n: {"avg_jct": n, "avg_prederr": 1} for n in (100, 200, 201, 300, 400)}),
-        held_out=table({n: {"avg_jct": n, "avg_prederr": e} for n, e in held_out.items()}),
+    evidence = Evidence(has_holdout=True).updated(
+        StoredFigures(
+            n,
+            figures(avg_jct=n, avg_prederr=1).model_dump(),
+            held_out[n].model_dump() if n in held_out else None,
+        )
+        for n in (100, 200, 201, 300, 400)
     )
     ranking = rank(resolve(Query(query="prederr <= 5%"), evidence), evidence)
     assert (ranking.best, ranking.measure_next) == (best, measure_next)
@@ -47,7 +53,7 @@ METRICS = st.dictionaries(st.sampled_from(["avg_jct", "queues"]), st.integers(0,
 def test_a_table_built_in_steps_holds_the_latest_figures(changes):
     built, latest = FigureTable(), {}
     for rows in changes:
-        built = built.updated({id_: figures(**row).model_dump() for id_, row in rows.items()})
+        built = built.updated({id_: Row(row, True, True) for id_, row in rows.items()})
         latest |= rows
     assert built.ids.tolist() == sorted(latest)
     for metric in ("avg_jct", "queues"):

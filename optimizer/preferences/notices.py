@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from queuetune.optimizer.front import Point
+from queuetune.optimizer.front import ALL_RULED_OUT, Point
 from queuetune.optimizer.preferences.evidence import Evidence
 from queuetune.optimizer.preferences.preference import Preference
 from queuetune.optimizer.preferences.ranking import Ranking
@@ -15,10 +15,7 @@ def about_left_out(preference: Preference, evidence: Evidence) -> list[str]:
     """Unstable points are worth a word only if they would have changed the answer."""
     table = evidence.searched
     if not table.feasible.any():
-        return [
-            "Every point breaks the stability constraint, so none can be recommended. The "
-            "cluster may be too small for this load."
-        ]
+        return [ALL_RULED_OUT]
     unstable = int(np.sum(~table.feasible & preference.combine(preference.tests(table))))
     if unstable and not preference.matches(table).any():
         return [f"Left out: {unstable:,} that would match, but break the stability constraint."]
@@ -32,8 +29,8 @@ def about_best(
         if not len(ranking.ids):
             return []
         return [
-            "These points match on sampled figures only: each one that was measured exactly fell "
-            "short. Ask again to measure more of them, or loosen a bound."
+            "These points match on the search's own figures only: each one that was checked fell "
+            "short or was ruled out. Ask again to check more of them."
         ]
     notices = []
     if evidence.has_holdout and not ranking.holds:
@@ -42,37 +39,58 @@ def about_best(
             f"No {which} also meets the query on the held-out jobs. There, the best one "
             f"{_shortfall(preference, best)}."
         )
-    if ranking.measure_next is not None:
+    if ranking.measure_next not in (None, best.id):
         notices.append(
-            f"Point {ranking.measure_next} may be better, but measuring it exactly would have "
-            "taken too long."
+            f"Point {ranking.measure_next} may be better, but there was no time to check it. "
+            "Ask again to go on."
         )
+    sampled = [name for name in sorted(preference.metrics) if name in best.standard_errors]
+    notices += [
+        f"{name} comes from a sample of {best.predicted_jobs:,} jobs, with a standard error of "
+        f"{format_metric(name, best.standard_errors[name])}."
+        for name in sampled
+    ]
     if best.verdict.state in ("overload", "starvation"):
         notices.append(best.verdict.message)
     return notices
 
 
-def about_estimates(preference: Preference, evidence: Evidence) -> str | None:
-    """Says so if a bound on prederr that the queues could meet is beyond every point."""
+def about_estimates(
+    preference: Preference, on_schederr: Preference, evidence: Evidence
+) -> str | None:
+    """Says what the estimates allow, if a bound on prederr leaves no match."""
     table = evidence.searched
-    for bound, met in zip(preference.bounds, preference.tests(table), strict=True):
+    eligible = preference.eligible(table)
+    if not eligible.any() or preference.matches(table).any():
+        return None
+    for bound in preference.bounds:
         if Metric.parse(bound.metric).base != "prederr" or bound.op not in ("<", "<="):
             continue
         twin = bound.metric.replace("prederr", "schederr")
-        prederr, schederr = (table.column(name)[table.feasible] for name in (bound.metric, twin))
-        if not met[table.feasible].any() and (schederr <= bound.value).any():
-            return (
+        prederr, schederr = (table.column(name)[eligible] for name in (bound.metric, twin))
+        if not ((prederr > bound.value) & (schederr < prederr)).any():
+            continue
+        lowest = format_metric(bound.metric, prederr.min())
+        if prederr.min() <= bound.value:
+            if not on_schederr.matches(table).any():
+                continue
+            opening = f"With these run-time estimates {bound.metric} goes down to {lowest}"
+        elif np.nanmin(schederr) <= bound.value:
+            opening = (
                 f"The run-time estimates alone put {spell_bound(bound)} out of reach: the lowest "
-                f"is {format_metric(bound.metric, np.nanmin(prederr))}, while the part that queues "
-                f"cause, {twin}, goes down to {format_metric(twin, np.nanmin(schederr))}. Improve "
-                "the estimates, and choose the queues by schederr."
+                f"is {lowest}"
             )
+        else:
+            opening = f"With these run-time estimates the lowest {bound.metric} is {lowest}"
+        return (
+            f"{opening}, while the part that queues cause, {twin}, goes down to "
+            f"{format_metric(twin, np.nanmin(schederr))}. Improve the estimates, and choose the "
+            "queues by schederr."
+        )
     return None
 
 
 def _shortfall(preference: Preference, best: Point) -> str:
-    if best.holdout_verdict and not best.holdout_verdict.feasible:
-        return f"is unstable ({best.holdout_verdict.message.rstrip('.')})"
     figures = best.holdout or {}
     metrics = dict.fromkeys(bound.metric for bound in preference.bounds) or [preference.goal.metric]
     return "has " + ", ".join(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from queuetune.simulator.model.site import ROOT, BackfillRules, Cap, NodeGroup, Priority, Site
 from queuetune.simulator.team_wording import describe_team_queues, describe_team_rules
-from queuetune.simulator.wording import format_duration, format_percent
+from queuetune.simulator.wording import format_duration
 
 _MOST_OF_A_KIND = 6
 
@@ -79,10 +79,14 @@ def _describe_order(site: Site) -> Iterator[str]:
     if total == site.priority.age:
         yield "Jobs go in order of arrival."
         return
-    parts = [f"{format_percent(weight / total)} {what}" for weight, what in factors if weight]
+    parts = [f"{_part(weight / total)} {what}" for weight, what in factors if weight]
     yield f"Priority is {', '.join(parts)}."
     if site.priority.fair_share and (accounts := len(site.accounts.keys() - {ROOT})):
         yield f"Fair-share goes by {_count(accounts, 'account')}, and then by user."
+
+
+def _part(fraction: float) -> str:
+    return f"{fraction:.0%}" if fraction >= 0.01 else "under 1%"
 
 
 def _factors(rule: Priority) -> list[tuple[float, str]]:

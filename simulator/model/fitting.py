@@ -8,6 +8,7 @@ import numpy as np
 
 from queuetune.base.arrays import Flags, Floats
 from queuetune.base.errors import InputError
+from queuetune.simulator.model.pooling import pooling_warnings
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.site import Site
 from queuetune.simulator.model.site_rules import job_rules, placements, usable_groups
@@ -31,7 +32,7 @@ def fit(workload: Workload, settings: Settings) -> tuple[Workload, list[str]]:
     if settings.site:
         return _fit_site(workload, settings, settings.site)
     fitted, notices = _fit_pool(workload, settings)
-    return fitted, [*notices, *_pooling_notices(fitted)]
+    return fitted, [*notices, *pooling_warnings(fitted)]
 
 
 def never_admitted(workload: Workload, site: Site) -> Flags:
@@ -58,17 +59,6 @@ def _fit_pool(workload: Workload, settings: Settings) -> tuple[Workload, list[st
         f"has {settings.gpus}, so it could never start ({jobs} in all). "
         f"Raise --gpus, or use {remedy}."
     )
-
-
-def _pooling_notices(workload: Workload) -> list[str]:
-    columns = {"GPU types": workload.gpu_type, "partitions": workload.partition}
-    counts = {what: len(set(column) - {""}) for what, column in columns.items()}
-    if not (pooled := [f"{count:,} {what}" for what, count in counts.items() if count > 1]):
-        return []
-    return [
-        f"The history has {' and '.join(pooled)}, which are simulated as one pool. "
-        "Keep them apart with --site, or choose one with --gpu-type or --partition."
-    ]
 
 
 def _fit_site(workload: Workload, settings: Settings, site: Site) -> tuple[Workload, list[str]]:

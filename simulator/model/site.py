@@ -247,7 +247,7 @@ class Site(Value):
         for name, partition in self.partitions.items():
             if partition.qos is not None and partition.qos not in self.qos:
                 raise ValueError(
-                    f"partition {name!r} has the QOS {partition.qos!r}; add that under `qos`"
+                    f"under `partitions`, {name!r} has the QOS {partition.qos!r}; add it to `qos`"
                 )
         return self
 
@@ -273,7 +273,7 @@ class Site(Value):
         while names[-1] != ROOT:
             parent = self.accounts[names[-1]].parent if names[-1] in self.accounts else ROOT
             if parent in names:
-                raise ValueError(f"account {parent!r} is its own ancestor; change a `parent`")
+                raise ValueError(f"under `accounts`, {parent!r} is its own ancestor; mend a parent")
             names.append(parent)
         return names
 

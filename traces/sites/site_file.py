@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Iterator, Sequence
 from datetime import date
-from typing import Any, get_args
+from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -73,6 +73,9 @@ def _plain(
 ) -> Any:
     """Plain data with the settings' own spellings. Notes the line of each place on the way."""
     line = lines[place] = line_of(document, written)
+    if get_origin(kind) is tuple and isinstance(value, str | dict):
+        # A list of one may be written without its brackets.
+        return [_plain(value, get_args(kind)[0], (*place, 0), document, written, lines)]
     if isinstance(value, list):
         item = next(iter(get_args(kind)), None)
         return [
@@ -82,7 +85,11 @@ def _plain(
     if not isinstance(value, dict):
         if isinstance(value, bool) and kind is not bool:
             raise InputError(f"Line {line}, {_path(place)}: give a value, not true or false.")
-        return clean_text(str(value)) if isinstance(value, str | date) else value
+        if not isinstance(value, str | date):
+            return value
+        text = clean_text(str(value))
+        takes_words = Literal in map(get_origin, (kind, *get_args(kind)))
+        return text.lower() if takes_words else text
     fields = _fields(kind)
     entries: dict[str, Any] = {}
     for key, entry in value.items():

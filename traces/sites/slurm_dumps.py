@@ -100,12 +100,14 @@ class Dumps:
         if any(set(marks) <= set(names) for marks in _HEADER_MARKS):
             return names
         if len(cells) != len(header):
-            if len(cells) not in _LAYOUTS_WITHOUT_HEADER:
+            # A table with a header may be followed by one without, but not by a row like its own.
+            layout = _LAYOUTS_WITHOUT_HEADER.get(len(cells), "").split()
+            if not layout or layout[0] in header[:1]:
                 raise InputError(
                     f"{where}: a row of {len(cells)} cells has no header that fits it. "
                     f"Make the dump again with: {DUMP}"
                 )
-            header = _LAYOUTS_WITHOUT_HEADER[len(cells)].split()
+            header = layout
         row = Row(dict(zip(header, cells, strict=True)), where)
         if "nodelist" in header:
             self.nodes.append(row)

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+
+from queuetune.simulator.model.fitting import never_admitted
+from queuetune.simulator.simulator import Simulator
+from tests.simulator.plain.slurm_site import SlurmSite, site_jobs
+from tests.simulator.sites.slurm_cases import random_site_case
+
+
+def run_both(seed, policy, predict=False, jobs=24):
+    workload, settings, overlay = random_site_case(seed, jobs)
+    config = overlay if policy == "overlay" else None
+    simulator = Simulator(workload, settings)
+    plain = SlurmSite(settings.site, site_jobs(simulator.workload, settings, config), policy)
+    plain.run(predict)
+    return simulator.run(config or policy, predict), plain
+
+
+def assert_same(column, jobs, name):
+    np.testing.assert_allclose(column, [float(getattr(job, name)) for job in jobs], err_msg=name)
+
+
+@pytest.mark.parametrize(
+    ("policy", "seeds"),
+    [("today", range(200)), ("overlay", range(200, 280)), ("easy", range(40)), ("fcfs", range(40))],
+)
+def test_jobs_start_as_in_the_plain_simulator(policy, seeds):
+    for seed in seeds:
+        run, plain = run_both(seed, policy)
+        print("seed", seed)
+        for name in ("queue", "start", "finish"):
+            assert_same(getattr(run, name), plain.jobs, name)
+
+
+@pytest.mark.parametrize("policy", ["today", "overlay"])
+def test_predictions_are_those_of_the_plain_simulator(policy):
+    for seed in range(300, 340):
+        run, plain = run_both(seed, policy, predict=True, jobs=14)
+        print("seed", seed)
+        assert_same(run.informed_finish, plain.jobs, "informed")
+
+
+def test_exactly_the_jobs_that_an_empty_site_would_not_start_are_refused():
+    refusals = 0
+    for seed in range(150):
+        workload, settings, _ = random_site_case(seed)
+        plain = SlurmSite(settings.site, site_jobs(workload, settings), "today")
+        expected = [not (plain.choices(job) and plain.within_caps(job)) for job in plain.jobs]
+        assert never_admitted(workload, settings.site).tolist() == expected, seed
+        refusals += sum(expected)
+    assert refusals > 100
+
+
+def test_no_cap_or_gpu_type_is_exceeded_and_nothing_starts_early_in_long_runs():
+    for seed in range(400, 430):
+        workload, settings, _ = random_site_case(seed, jobs=150)
+        simulator, site = Simulator(workload, settings), settings.site
+        run = simulator.run("today", predict=False)
+        plain = SlurmSite(site, site_jobs(simulator.workload, settings), "today")
+        for job, start in zip(plain.jobs, run.start, strict=True):
+            assert start >= max([job.submit, *run.finish[job.after]])
+            assert not any(outage.start <= start < outage.until for outage in site.outages)
+            # Jobs of one instant may have started after it, under caps of their own.
+            before = [x for x in plain.jobs if run.start[x.number] < start < run.finish[x.number]]
+            assert plain.within_caps(job, before), seed
+            nodes = set(plain.usable(job))
+            running = [x for x in plain.jobs if run.start[x.number] <= start < run.finish[x.number]]
+            confined = [x for x in running if set(plain.usable(x)) <= nodes]
+            assert sum(x.gpus for x in confined) <= sum(node.gpus for node in nodes), seed

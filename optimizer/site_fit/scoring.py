@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from queuetune.base.stopping import stopped_on_exit, under
 from queuetune.optimizer.site_fit.record import Record
 from queuetune.simulator.analysis.trust import log_error
+from queuetune.simulator.experiments.measuring import on_all_cores
 from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.site import Site
-from queuetune.simulator.simulator import Simulator, available_cores
+from queuetune.simulator.simulator import Simulator
 
 # Most jobs hardly wait, so by log_error alone a site in which too few wait would win.
 _MEAN_WEIGHT = 0.25
@@ -37,11 +36,9 @@ class Scorer:
     def score(self, sites: Sequence[Site]) -> list[float]:
         """Lower is better. Infinite for a site that is too slow to simulate."""
         new = [site for site in dict.fromkeys(sites) if site not in self.losses]
-        with ThreadPoolExecutor(available_cores()) as pool, stopped_on_exit() as stop:
-            results = pool.map(under(stop, self._simulate), new)
-            for site, (loss, effort) in zip(new, results, strict=True):
-                self.losses[site] = loss
-                self._effort_left -= effort
+        for site, (loss, effort) in zip(new, on_all_cores(self._simulate, new), strict=True):
+            self.losses[site] = loss
+            self._effort_left -= effort
         return [self.losses[site] for site in sites]
 
     def _simulate(self, site: Site) -> tuple[float, int]:

@@ -1,7 +1,6 @@
 """Policies side by side, and where the best of them changes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from queuetune.base.errors import InputError, LimitError
@@ -9,6 +8,7 @@ from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.analysis.trust import todays_policy, trust_in
 from queuetune.simulator.experiments.comparison import Comparison, Sweep, SweepStep
+from queuetune.simulator.experiments.measuring import on_all_cores
 from queuetune.simulator.experiments.recorded_waits import check_waits
 from queuetune.simulator.experiments.what_if import FACTOR_LABELS, usual_values, vary
 from queuetune.simulator.kernels.rules import Policy, check_policy
@@ -17,7 +17,8 @@ from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.site import Site
 from queuetune.simulator.model.workload import Workload
-from queuetune.simulator.simulator import Simulator, available_cores
+from queuetune.simulator.simulator import Simulator
+from queuetune.simulator.wording import exact_run_times_caveat
 from queuetune.traces import Trace, workload_of
 from queuetune.usecases.simulate import BASELINE_EFFORT, affordable_run, policy_notices
 
@@ -73,7 +74,7 @@ def compare(
 
     runs = _each(entrants, lambda policy: affordable_run(simulator, policy, BASELINE_EFFORT))
     results = {name: simulator.measure(run, [goal.name]) for name, run in runs.items()}
-    notices = list(simulator.notices)
+    notices = [*simulator.notices, *exact_run_times_caveat(simulator.settings)]
     for name, run in runs.items():
         notices += policy_notices(name, entrants[name], simulator, run)
     for row, other in elsewhere.items():
@@ -140,8 +141,7 @@ def _step(
 
 
 def _each(entrants: Mapping[str, Policy], work: Callable[[Policy], T]) -> dict[str, T]:
-    with ThreadPoolExecutor(available_cores()) as pool:
-        return dict(zip(entrants, pool.map(work, entrants.values()), strict=True))
+    return dict(zip(entrants, on_all_cores(work, entrants.values()), strict=True))
 
 
 def _winner(results: Mapping[str, Evaluation], goal: Metric) -> str | None:

@@ -19,6 +19,7 @@ from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
+from queuetune.simulator.wording import exact_run_times_caveat
 from queuetune.storage.database import Database
 from queuetune.traces import Trace, workload_of
 from queuetune.usecases.searching.studies import get_study, study_split
@@ -180,7 +181,11 @@ def _simulate(
         holdout_verdict=held_out.verdict if held_out else None,
         trust=_trust(simulators[-1], runs[-1]),
         simulation_seconds=sum(run.seconds for run in runs),
-        notices=[*parts.notices, *policy_notices(name, policy, parts.search, runs[0])],
+        notices=[
+            *parts.notices,
+            *exact_run_times_caveat(parts.search.settings),
+            *policy_notices(name, policy, parts.search, runs[0]),
+        ],
     )
     simulation._runs = runs
     return simulation

@@ -10,6 +10,7 @@ from queuetune.base.files import write_text
 from queuetune.cli.options.common import FITTING, AsJson
 from queuetune.cli.options.traces import TraceArgument, TraceOptions
 from queuetune.cli.render.output import notify, print_json, say
+from queuetune.cli.render.progress import working
 from queuetune.simulator.model.names import Target
 
 if TYPE_CHECKING:
@@ -39,8 +40,9 @@ def fit(
 
     jobs = replace(reading, until=None).read(trace)
     ensure_compiled(notify)
-    notify(FITTING)
-    _finish(fit_site(jobs, gpus, until=reading.until), out, as_json)
+    with working(FITTING):
+        report = fit_site(jobs, gpus, until=reading.until)
+    _finish(report, out, as_json)
 
 
 def read(
@@ -75,7 +77,9 @@ def show(
     site, jobs = read_site(file), reading.read(trace) if trace else None
     if jobs:
         ensure_compiled(notify)
-    _show(check_site(site, jobs), as_json)
+    with working("Simulating"):
+        report = check_site(site, jobs)
+    _show(report, as_json)
 
 
 def _finish(report: "SiteReport", out: Path | None, as_json: bool) -> None:

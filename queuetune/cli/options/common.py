@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,6 +9,7 @@ from typer import Option
 
 from queuetune.base.errors import InputError
 from queuetune.cli.render.output import notify
+from queuetune.cli.render.progress import working
 from queuetune.simulator.model.names import FIT, Estimates, Mode, NoiseModel, Target, TooWide
 
 if TYPE_CHECKING:
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
     from queuetune.simulator.model.workload import Workload
     from queuetune.traces import Trace
 
-FITTING = "Fitting a site to the recorded starts. This takes up to a minute."
+FITTING = "Fitting a site to the recorded starts"
 AsJson = Annotated[bool, Option("--json", help="Write only JSON to standard output.")]
 DatabaseUrl = Annotated[
     str | None,
@@ -107,11 +109,13 @@ def _fitted(given: dict[str, Any], history: "Callable[[], Workload | Trace]") ->
     def announced() -> "Workload | Trace":
         jobs = history()
         ensure_compiled(notify)
-        notify(FITTING)
+        progress.enter_context(working(FITTING))
         return jobs
 
-    settings = settings_for(given | {"site": FIT}, announced)
+    with ExitStack() as progress:
+        settings = settings_for(given | {"site": FIT}, announced)
     assert settings.site
+    notify("Fitted a site to the earlier half of the jobs:")
     for sentence in describe_site(settings.site):
         notify(f"  {sentence}")
     return settings

@@ -4,9 +4,9 @@ ENV UV_PROJECT_ENVIRONMENT=/opt/queuetune UV_COMPILE_BYTECODE=1
 WORKDIR /source
 # Dependencies first, so that a change to the code does not install them again.
 COPY pyproject.toml uv.lock ./
-RUN uv sync --frozen --no-dev --extra postgres --extra optuna --no-install-project
+RUN uv sync --frozen --no-dev --extra postgres --extra optuna --extra kueue --no-install-project
 COPY . .
-RUN uv sync --frozen --no-dev --extra postgres --extra optuna --no-editable
+RUN uv sync --frozen --no-dev --extra postgres --extra optuna --extra kueue --no-editable
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --home-dir /data --create-home queuetune

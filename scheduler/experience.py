@@ -37,7 +37,7 @@ def as_workload(
         [job.state.released for job in jobs],  # type: ignore[arg-type]
         [job.spec.gpus for job in jobs],
         duration=np.minimum(durations + startup, MAX_SECONDS),
-        job_id=[job.id for job in jobs],
+        job_id=[job.spec.key if job.state.watched else job.id for job in jobs],
         time_limit=np.array([job.spec.time_limit for job in jobs], float),
         recorded_start=np.array([job.state.started for job in jobs], float),
         # With these draws, noisy estimates are the very ones that were submitted.
@@ -46,6 +46,12 @@ def as_workload(
         user=[job.spec.user for job in jobs],
         name=[job.spec.name for job in jobs],
         speedups=spec.curves,
+        nodes=np.array([job.spec.nodes for job in jobs], float),
+        priority=np.array([job.state.priority for job in jobs], float),
+        account=[job.spec.account for job in jobs],
+        qos=[job.spec.qos for job in jobs],
+        partition=[job.spec.partition for job in jobs],
+        gpu_type=[job.spec.gpu_type for job in jobs],
     )
     settings = spec.settings.replace(
         estimates=estimates(spec.estimates, "limit"),

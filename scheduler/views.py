@@ -1,5 +1,6 @@
 """What callers are told. Times are Unix seconds, and what is unknown is null."""
 
+from collections.abc import Collection
 from typing import Literal
 
 from queuetune.base.value import Value
@@ -47,6 +48,8 @@ class Quote(WidthQuote):
 
     alternatives: tuple[WidthQuote, ...]
     """The same work at each of the other widths, then under each of the other time limits."""
+    notices: tuple[str, ...] = ()
+    """What may make the quote wrong."""
 
 
 class JobView(Value):
@@ -310,3 +313,11 @@ class Logs(Value):
     """The output of each attempt that had any."""
 
     attempts: tuple[AttemptLog, ...]
+
+
+def unknown_model(model: str, models: Collection[str]) -> str | None:
+    """A notice, if a job names a model that has no curve."""
+    if not model or model in models:
+        return None
+    known = f"It has curves for {', '.join(sorted(models))}." if models else "It has no curves."
+    return f"The cluster does not know the model {model!r}, so it scales linearly. {known}"

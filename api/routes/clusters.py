@@ -210,6 +210,12 @@ def add_history(clusters: ClustersDependency, name: ClusterName, batch: JobBatch
     return clusters.add_history(name, batch)
 
 
+@router.get("/{name}/history", dependencies=[READ, HEAVY], response_class=PlainTextResponse)
+def get_history(clusters: ClustersDependency, name: ClusterName) -> PlainTextResponse:
+    """The latest 100,000 jobs that have run, as a trace in CSV."""
+    return PlainTextResponse(clusters.history(name))
+
+
 @router.get("/{name}/jobs/{job}", dependencies=[READ, IN_TURN])
 def get_job(clusters: ClustersDependency, name: ClusterName, job: Id) -> JobView:
     """Its state, what it waits for, its first prediction and its present one."""

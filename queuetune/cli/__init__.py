@@ -31,6 +31,9 @@ COMMANDS: dict[str, str] = {
     "check-volcano": "export:check_volcano",
     "route": "route:route",
     "serve": "serve:serve",
+    "watch slurm": "watch:slurm",
+    "watch kueue": "watch:kueue",
+    "eta": "watch:eta",
     "cluster": "clusters:cluster",
     "clusters": "clusters:clusters",
     "quote": "jobs:quote",
@@ -41,7 +44,10 @@ COMMANDS: dict[str, str] = {
     "retune": "clusters:retune",
     "worker": "worker:worker",
 }
-GROUPS = {"site": "Describe the cluster as it runs today: its nodes, caps and priorities."}
+GROUPS = {
+    "site": "Describe the cluster as it runs today: its nodes, caps and priorities.",
+    "watch": "Mirror a real queue, to tell its users when their jobs will finish.",
+}
 
 
 def build_app() -> typer.Typer:

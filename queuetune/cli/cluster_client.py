@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import httpx2
 from pydantic import BaseModel, ValidationError
 
-from queuetune.base.errors import InputError
+from queuetune.base.errors import InputError, NotFoundError, UnavailableError
 from queuetune.scheduler.cluster_spec import check_name
 from queuetune.scheduler.job import JobRequest, QuoteRequest
-from queuetune.scheduler.views import Accuracy, ClusterView, JobView, Logs, Quote
+from queuetune.scheduler.views import Accuracy, ClusterView, Eta, JobView, Logs, Quote, Receipt
 from queuetune.storage.paging import Page
+from queuetune.traces.queues.queue_state import JobBatch, QueueProblem, QueueState
 
 if TYPE_CHECKING:
     from queuetune.optimizer.options import SearchOptions
@@ -65,6 +66,21 @@ class ClusterClient:
     def logs(self, name: str, job_id: int) -> Logs:
         return self._read(Logs, self._send("GET", name, "jobs", job_id, "logs"))
 
+    def eta(self, name: str, job: str | None, user: str | None, limit: int) -> Eta:
+        return self._read(Eta, self._send("GET", name, "eta", job=job, user=user, limit=limit))
+
+    def take_queue(self, name: str, queue: QueueState) -> Receipt:
+        return self._read(Receipt, self._send("PUT", name, "queue", body=queue))
+
+    def note_problem(self, name: str, problem: QueueProblem) -> None:
+        self._send("PUT", name, "queue", "problem", body=problem)
+
+    def add_history(self, name: str, batch: JobBatch) -> Receipt:
+        return self._read(Receipt, self._send("POST", name, "history", body=batch))
+
+    def history(self, name: str) -> str:
+        return self._send("GET", name, "history").text
+
     def accuracy(self, name: str) -> Accuracy:
         return self._read(Accuracy, self._send("GET", name, "accuracy"))
 
@@ -88,7 +104,7 @@ class ClusterClient:
                 timeout=_TIMEOUT,
             )
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-            raise InputError(
+            raise (InputError if isinstance(error, httpx2.InvalidURL) else UnavailableError)(
                 f"Cannot reach {self._url}: {error}. Check --server or QUEUETUNE_SERVER."
             ) from None
         if response.is_success:
@@ -98,7 +114,9 @@ class ClusterClient:
         except (ValueError, KeyError, TypeError):
             detail = f"{self._url} answered {response.status_code}. Is it a queuetune server?"
         hint = " This command reads it from QUEUETUNE_TOKEN." if response.status_code == 401 else ""
-        raise InputError(f"{detail}{hint}")
+        if response.is_server_error:
+            raise UnavailableError(detail)
+        raise (NotFoundError if response.status_code == 404 else InputError)(f"{detail}{hint}")
 
     def _read(self, kind: type[Answer], response: httpx2.Response) -> Answer:
         try:

@@ -118,6 +118,10 @@ class Slurm:
             command = ["slurmd", f"-DN{node}"]
             self._daemons.enter_context(daemon(self.folder, command, started, self.env))
 
+    def stop_controller(self) -> None:
+        """With its nodes, until `restart`."""
+        self._daemons.close()
+
     def start(self, stack: ExitStack) -> None:
         self._write_conf(())
         self._start_munge(stack)

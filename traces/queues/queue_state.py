@@ -1,11 +1,11 @@
 """What any scheduler says of its jobs at one moment. Times are Unix seconds."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
-from queuetune.base.errors import InputError
+from queuetune.base.errors import UnavailableError
 from queuetune.base.value import Value
 from queuetune.simulator.model.names import MAX_GPUS, MAX_SECONDS
 
@@ -20,7 +20,7 @@ Label = Annotated[str, Field(max_length=MAX_LABEL, pattern=NO_NUL)]
 _TASK_RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([1-9][0-9]{0,8}))?)?")
 
 
-class SchedulerDownError(InputError):
+class SchedulerDownError(UnavailableError):
     """The scheduler did not answer. It may later."""
 
 
@@ -155,3 +155,12 @@ class QueueProblem(Value):
     model_config = ConfigDict(json_schema_extra={"examples": [{"problem": "qstat timed out."}]})
 
     problem: _Problem
+
+
+class QueueReading(NamedTuple):
+    """What a watcher saw, before it is cut into batches."""
+
+    at: float
+    jobs: list[QueuedJob]
+    problem: str | None = None
+    """Why the jobs that have ended may be missing."""

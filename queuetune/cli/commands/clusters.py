@@ -7,10 +7,12 @@ from typing import Annotated, Any, Literal
 from typer import Option
 
 from queuetune.base.errors import InputError
-from queuetune.cli.options.clusters import ClusterArgument, Where
+from queuetune.base.files import write_text
+from queuetune.cli.options.clusters import ClusterArgument, Where, seconds_of
 from queuetune.cli.options.common import AsJson
 from queuetune.cli.options.search import SearchFlags
-from queuetune.cli.render.output import print_json, say
+from queuetune.cli.options.traces import TraceOptions
+from queuetune.cli.render.output import notify, print_json, say
 from queuetune.cli.render.progress import watching
 from queuetune.simulator.model.names import Mode
 
@@ -48,11 +50,30 @@ class ClusterOptions:
     grace_period: Annotated[
         float | None, Option(help="Ray: seconds from SIGTERM to SIGKILL. [at first: 30]")
     ] = None
+    site: Annotated[
+        str | None, Option(metavar="FILE|none", help="Its nodes, caps and priorities.")
+    ] = None
+    target: Annotated[
+        Literal["volcano", "kueue", "slurm", "none"] | None,
+        Option(help="Run the configuration under this scheduler's rules. [default: its point's]"),
+    ] = None
+    keep_ended: Annotated[
+        str | None,
+        Option(metavar="TIME|always", help="Delete ended jobs after this long. [at first: always]"),
+    ] = None
 
     def given(self) -> dict[str, Any]:
         given = {name: value for name, value in asdict(self).items() if value is not None}
         if self.checkpoint_interval == 0:
             given["checkpoint_interval"] = None
+        if self.target == "none":
+            given["target"] = None
+        if keep := self.keep_ended:
+            given["keep_ended"] = None if keep == "always" else seconds_of("--keep-ended", keep)
+        if self.site:
+            from queuetune.traces.sites.site_file import read_site
+
+            given["site"] = None if self.site == "none" else read_site(self.site)
         if self.speedups:
             from queuetune.traces import read_speedups
 
@@ -71,14 +92,21 @@ def cluster(
     options: ClusterOptions,
     where: Where,
     delete: Annotated[bool, Option("--delete", help="Delete it, with its ended jobs.")] = False,
+    history: Annotated[
+        str | None, Option(metavar="TRACE", help="Add these ended jobs, for it to learn from.")
+    ] = None,
+    history_out: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the jobs that it has run, as a trace.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Set up, change or show a live cluster."""
     from queuetune.cli.render.cluster_tables import print_cluster
 
     given = options.given()
-    if delete and given:
+    if delete and (given or history or history_out):
         raise InputError("Give --delete alone, or leave it out to change the cluster.")
+    past = TraceOptions().read(history).workload if history else None
     service = where.open()
     if delete:
         service.delete(name)
@@ -89,12 +117,23 @@ def cluster(
         view = service.set_up(name, ClusterRequest.parse(given))
     else:
         view = service.get(name)
+    if past:
+        from queuetune.usecases.live.past_jobs import ended_jobs, in_batches
+
+        receipts = [service.add_history(name, batch) for batch in in_batches(ended_jobs(past))]
+        notify(f"Added {sum(one.added for one in receipts):,} of the history's {len(past):,} jobs.")
+        if skipped := [skip for one in receipts for skip in one.skipped]:
+            count = sum(one.skipped_total for one in receipts)
+            notify(f"Left out {count:,}, such as {skipped[0].id}. {skipped[0].reason}")
+    if history_out:
+        write_text(history_out, service.history(name))
     accuracy = service.accuracy(name)
     if as_json:
         scores = accuracy.model_dump(mode="json", exclude={"jobs"})
         return print_json(view.model_dump(mode="json") | {"accuracy": scores})
     print_cluster(view)
-    return say(f"\n{accuracy.message}")
+    say(f"\n{accuracy.message}")
+    return say(accuracy.starts.message) if accuracy.starts else None
 
 
 def clusters(

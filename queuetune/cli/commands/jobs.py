@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 from queuetune.base.errors import InputError
-from queuetune.cli.options.clusters import ClusterArgument, DemandOptions, JobArgument, Where
+from queuetune.cli.options.clusters import (
+    ClusterArgument,
+    DemandOptions,
+    JobArgument,
+    Where,
+    seconds_of,
+)
 from queuetune.cli.options.common import AsJson
 from queuetune.cli.render.output import notify, print_json, printable, say
 
@@ -25,14 +31,22 @@ def quote(
     widths: Annotated[
         str | None, Option(metavar="LIST", help="Also quote the same work at these, such as 2,8.")
     ] = None,
+    time_limits: Annotated[
+        str | None, Option(metavar="LIST", help="Also quote it under these limits, such as 2h,30m.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Say when a job would finish, without submitting it."""
     from queuetune.cli.render.cluster_tables import print_quote
     from queuetune.scheduler.job import QuoteRequest
 
-    request = QuoteRequest.parse(demand.fields() | {"widths": widths.split(",") if widths else ()})
-    answer = where.open().quote(cluster, request)
+    limits = (
+        [seconds_of("--time-limits", one) for one in time_limits.split(",")] if time_limits else ()
+    )
+    others = {"widths": widths.split(",") if widths else (), "time_limits": limits}
+    answer = where.open().quote(cluster, QuoteRequest.parse(demand.fields() | others))
+    for notice in answer.notices:
+        notify(notice)
     if as_json:
         print_json(answer.model_dump(mode="json"))
     else:
@@ -59,13 +73,17 @@ def submit(
 ) -> None:
     """Submit a live job, and say when it will finish."""
     from queuetune.scheduler.job import JobRequest
+    from queuetune.scheduler.views import unknown_model
 
     if any("=" not in pair for pair in resource or ()):
         raise InputError("Give each --resource as NAME=AMOUNT, such as CPU=4.")
     resources = dict(pair.rsplit("=", 1) for pair in resource or ())
     execution = {"key": key, "parent": parent, "command": command or (), "resources": resources}
     request = JobRequest.parse(demand.fields() | execution)
-    job, new = where.open().submit(cluster, request)
+    service = where.open()
+    job, new = service.submit(cluster, request)
+    if request.model and (notice := unknown_model(request.model, service.get(cluster).models)):
+        notify(notice)
     if not new:
         notify(f"Job {job.id} has this key already, so nothing new was submitted.")
     _print_job(job, as_json)

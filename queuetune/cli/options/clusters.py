@@ -13,7 +13,12 @@ if TYPE_CHECKING:
     from queuetune.cli.cluster_client import ClusterClient
     from queuetune.usecases.live.clusters import Clusters
 
+_AS_GIVEN = ("model", "user", "name", "account", "qos", "partition", "gpu_type", "nodes")
+
 ClusterArgument = Annotated[str, Argument(metavar="CLUSTER", help="The cluster's name.")]
+ClusterOption = Annotated[
+    str, Option(envvar="QUEUETUNE_CLUSTER", metavar="NAME", help="The live cluster's name.")
+]
 JobArgument = Annotated[int, Argument(metavar="JOB", help="The job's id.")]
 
 
@@ -31,7 +36,7 @@ class Where:
     ] = None
     db: DatabaseUrl = None
 
-    def open(self) -> "Clusters | ClusterClient":
+    def open(self, *, compiling: bool = True) -> "Clusters | ClusterClient":
         if self.server:
             from queuetune.cli.cluster_client import ClusterClient
 
@@ -42,7 +47,8 @@ class Where:
         from queuetune.usecases.live.clusters import Clusters
 
         database = Database(self.db)
-        ensure_compiled(notify)
+        if compiling:
+            ensure_compiled(notify)
         return Clusters(database)
 
 
@@ -63,6 +69,11 @@ class DemandOptions:
     model: Annotated[str, Option(help="Names its speed-up curve.")] = ""
     user: Annotated[str, Option(help="With --name, picks the earlier runs to learn from.")] = ""
     name: Annotated[str, Option(help="The job's name.")] = ""
+    account: Annotated[str, Option(help="On a site: its account, or its team's queue.")] = ""
+    qos: Annotated[str, Option(help="On a site: its QOS or priority class.")] = ""
+    partition: Annotated[str, Option(help="On a site: its partition.")] = ""
+    gpu_type: Annotated[str, Option(help="On a site: the GPU type that it needs.")] = ""
+    nodes: Annotated[int | None, Option(help="On a site: how many nodes it spreads over.")] = None
     after: Annotated[
         list[int] | None, Option(metavar="JOB", help="Wait for this job to finish. Repeatable.")
     ] = None
@@ -70,19 +81,15 @@ class DemandOptions:
     def fields(self) -> dict[str, Any]:
         return {
             "gpus": self.gpus,
-            "duration": _seconds("--duration", self.duration),
-            "work": _seconds("--work", self.work),
-            "time_limit": _seconds("--time-limit", self.time_limit),
-            "model": self.model,
-            "user": self.user,
-            "name": self.name,
+            "duration": self.duration and seconds_of("--duration", self.duration),
+            "work": self.work and seconds_of("--work", self.work),
+            "time_limit": self.time_limit and seconds_of("--time-limit", self.time_limit),
+            **{name: getattr(self, name) for name in _AS_GIVEN},
             "dependencies": self.after or (),
         }
 
 
-def _seconds(option: str, text: str | None) -> float | None:
-    if text is None:
-        return None
+def seconds_of(option: str, text: str) -> float:
     if (seconds := seconds_in(text)) is None:
         raise InputError(
             f"Cannot read {option} {text!r}. Give seconds, or a time such as 90min, 2h or 1:30:00."

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from queuetune.cli.render.output import print_table, say
-from queuetune.scheduler.views import ClusterView, JobView, Quote
+from queuetune.cli.render.output import notify, print_table, say
+from queuetune.scheduler.views import ClusterView, Eta, JobEta, JobView, Quote
 from queuetune.simulator.wording import (
     format_duration,
     format_metric,
@@ -25,6 +25,10 @@ _BASES = {
 def print_cluster(cluster: ClusterView) -> None:
     origin = f", configured from point {cluster.point}" if cluster.point else ""
     kind = "runs its jobs on Ray" if cluster.backend == "ray" else "is advisory"
+    if cluster.watched:
+        kind = f"mirrors a queue ({cluster.watched})"
+    if cluster.freshness and cluster.freshness.notice:
+        notify(cluster.freshness.notice)
     say(f"Cluster {cluster.name} {kind}: {cluster.gpus:,} GPUs, {cluster.mode} mode{origin}.\n")
     print_table(
         ("Queue", "Takes", "Share", "GPUs", "Running", "Waiting"),
@@ -49,7 +53,7 @@ def print_clusters(clusters: Sequence[ClusterView]) -> None:
         (
             (
                 cluster.name,
-                cluster.backend,
+                cluster.watched or cluster.backend,
                 cluster.mode,
                 *map(format_number, (cluster.gpus, cluster.gpus_in_use, len(cluster.queues))),
                 *map(format_number, (cluster.running, cluster.waiting)),
@@ -62,11 +66,21 @@ def print_clusters(clusters: Sequence[ClusterView]) -> None:
 
 def print_quote(quote: Quote) -> None:
     now = quote.predicted_finish - quote.predicted_jct
+    limits = any(one.time_limit for one in quote.alternatives)
     print_table(
-        ("GPUs", "Queue", "Starts in", "Finishes in", "90% within", "Finishes at"),
+        (
+            "GPUs",
+            *["Limit"] * limits,
+            "Queue",
+            "Starts in",
+            "Finishes in",
+            "90% within",
+            "Finishes at",
+        ),
         (
             (
                 f"{one.gpus:g}",
+                *[format_duration(one.time_limit) if one.time_limit else "–"] * limits,
                 one.queue,
                 _span(one.predicted_start - now),
                 format_duration(one.predicted_jct),
@@ -75,7 +89,7 @@ def print_quote(quote: Quote) -> None:
             )
             for one in (quote, *quote.alternatives)
         ),
-        text_columns=2,
+        text_columns=2 + limits,
     )
     say()
     if quote.waiting_for:
@@ -89,7 +103,7 @@ def print_jobs(jobs: Sequence[JobView]) -> None:
         (
             (
                 str(job.id),
-                job.name,
+                f"{job.name} ({job.spec.key})".strip() if job.spec.key else job.name,
                 job.queue,
                 job.state,
                 _gpus(job),
@@ -122,6 +136,47 @@ def print_job(job: JobView) -> None:
     if job.attempts > 1 or job.preemptions or job.handbacks:
         counts = f"preempted {job.preemptions}, handed back {job.handbacks}"
         say(f"  {'Attempts':<17}{job.attempts} ({counts})")
+
+
+def print_eta(eta: Eta) -> None:
+    if len(eta.jobs) == 1:
+        _print_one_eta(eta.jobs[0], eta)
+        return
+    print_table(
+        ("Job", "User", "State", "GPUs", "Starts", "90% by", "Finishes", "90% by", "Why"),
+        (
+            (
+                *(job.id, job.user, job.state, f"{job.gpus:g}"),
+                *map(_moment, (job.predicted_start or job.started, job.p90_start)),
+                *map(_moment, (job.predicted_finish or job.ended, job.p90_finish)),
+                job.why or "",
+            )
+            for job in eta.jobs
+        ),
+        text_columns=9,
+    )
+    if more := eta.total - len(eta.jobs):
+        say(f"\n{more:,} more. See them with a higher --limit.")
+
+
+def _print_one_eta(job: JobEta, eta: Eta) -> None:
+    name = f" ({job.name})" if job.name else ""
+    say(f"Job {job.id}{name}: {job.state}. {job.why or ''}".rstrip())
+    slurm = eta.freshness and eta.freshness.scheduler == "slurm"
+    for label, time in (
+        ("Started", job.started),
+        ("Ended", job.ended),
+        ("Likely start", job.predicted_start),
+        ("  90% by", job.p90_start),
+        ("squeue --start" if slurm else "Its scheduler", job.scheduler_start),
+        ("Likely finish", job.predicted_finish),
+        ("  90% by", job.p90_finish),
+    ):
+        if time is not None:
+            ahead = round(time - eta.now)
+            say(f"  {label:<17}{_moment(time)}{f'  in {format_duration(ahead)}' * (ahead > 0)}")
+    if job.p90_basis:
+        say(_BASES[job.p90_basis])
 
 
 def _gpus(job: JobView) -> str:

@@ -2,6 +2,7 @@
 
 import functools
 import heapq
+import io
 import math
 import time
 from collections import Counter
@@ -46,6 +47,7 @@ from queuetune.scheduler.views import (
     Quote,
     Receipt,
     SnapshotPredictions,
+    unknown_model,
 )
 from queuetune.simulator.loading import ensure_compiled
 from queuetune.simulator.model.config import Config
@@ -57,6 +59,7 @@ from queuetune.storage.live.documents import ClusterDocuments
 from queuetune.storage.live.jobs import Order, StoredJobs
 from queuetune.storage.live.store import ClusterStore, Opened
 from queuetune.storage.paging import DEFAULT_PAGE, MAX_PAGE, Page
+from queuetune.traces import write_trace
 from queuetune.traces.queues.queue_state import JobBatch, QueueProblem, QueueState
 from queuetune.usecases.live.setup import ClusterRequest, find_tuning, settle
 from queuetune.usecases.searching.studies import Study, create_study
@@ -121,7 +124,13 @@ class Clusters:
 
     def quote(self, name: str, request: QuoteRequest) -> Quote:
         with self._reading(name) as (cluster, stored):
-            return quotes.quote(cluster, request, _ended(cluster, stored, request.dependencies))
+            quote = quotes.quote(cluster, request, _ended(cluster, stored, request.dependencies))
+            freshness = self._freshness(stored, cluster.now)
+            notices = (
+                unknown_model(request.model, cluster.spec.speedups),
+                freshness and freshness.notice,
+            )
+        return quote.model_copy(update={"notices": tuple(filter(None, notices))})
 
     def predict_snapshot(self, name: str, request: SnapshotRequest) -> SnapshotPredictions:
         with self._reading(name) as (cluster, _):
@@ -295,14 +304,22 @@ class Clusters:
         workload_id = add_workload(self._db, workload, name, reuse=True).id
         return create_study(self._db, workload_id, settings, options, warm_start=[config])
 
-    def experience(self, name: str) -> tuple[Workload, Settings, Config]:
+    def history(self, name: str) -> str:
+        """The jobs that have run, as the text of a trace."""
+        text = io.StringIO()
+        write_trace(self.experience(name, least=1)[0], text)
+        return text.getvalue()
+
+    def experience(
+        self, name: str, least: int = MIN_JOBS_TO_RETUNE
+    ) -> tuple[Workload, Settings, Config]:
         """The finished jobs, the settings to simulate them under, and the present configuration."""
         with self._reading(name) as (cluster, _):
             spec, startup = cluster.spec, cluster.ledger.startup
         jobs = self._store.finished_jobs(name, MAX_JOBS_TO_RETUNE)
-        if len(jobs) < MIN_JOBS_TO_RETUNE:
+        if len(jobs) < least:
             raise ConflictError(
-                f"A search needs at least {MIN_JOBS_TO_RETUNE} finished jobs, and cluster {name} "
+                f"This needs at least {least} finished job{'s' * (least > 1)}, and cluster {name} "
                 f"has {len(jobs)}. Try again when more have finished."
             )
         workload, settings = as_workload(spec, sorted(jobs, key=lambda job: job.id), startup)

@@ -1,0 +1,273 @@
+"""`watch kueue` on a real API server, with the shipped RBAC. The test plays Kueue's part."""
+
+import csv
+import json
+import logging
+import time
+from datetime import UTC, datetime
+
+import pytest
+from kubernetes import client, config
+
+from queuetune.base.errors import InputError
+from queuetune.storage.database import Database
+from queuetune.traces.queues.kueue_workloads import GROUP, KueueQueue
+from queuetune.usecases.live.clusters import Clusters
+from queuetune.usecases.live.watching import Watcher
+from tests.support.daemons import missing_programs
+from tests.support.kubernetes import PROGRAMS, kubernetes
+from tests.support.server import EXAMPLES
+from tests.support.waiting import wait_until
+
+pytestmark = [
+    pytest.mark.isolated,
+    pytest.mark.skipif(bool(missing_programs(*PROGRAMS)), reason="needs kube-apiserver and etcd"),
+]
+
+VERSION = "v1beta2"
+KINDS = {
+    "Workload": ("workloads", "Namespaced"),
+    "LocalQueue": ("localqueues", "Namespaced"),
+    "ClusterQueue": ("clusterqueues", "Cluster"),
+    "Cohort": ("cohorts", "Cluster"),
+    "ResourceFlavor": ("resourceflavors", "Cluster"),
+    "WorkloadPriorityClass": ("workloadpriorityclasses", "Cluster"),
+}
+
+
+def definition(kind):
+    """With no schema and no status subresource, so that recorded objects are stored whole."""
+    plural, scope = KINDS[kind]
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    version = {"name": VERSION, "served": True, "storage": True, "schema": schema}
+    names = {"kind": kind, "plural": plural}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{plural}.{GROUP}"},
+        "spec": {"group": GROUP, "scope": scope, "names": names, "versions": [version]},
+    }
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("kueue")
+    with kubernetes(folder) as api:
+        for kind in KINDS:
+            api.kubectl("apply", "-f", "-", text=json.dumps(definition(kind)))
+        api.kubectl("wait", "--for=condition=Established", "crd", "--all", "--timeout=120s")
+        api.kubectl("create", "namespace", "queuetune")
+        api.kubectl("apply", "-f", EXAMPLES / "watch-kueue.yaml")
+        api.kubectl("create", "serviceaccount", "nobody", "-n", "queuetune")
+        for account in ("queuetune-watch", "nobody"):
+            settings = json.loads((folder / "kubeconfig").read_text())
+            token = api.kubectl("create", "token", account, "-n", "queuetune").strip()
+            settings["users"][0]["user"] = {"token": token}
+            (folder / account).write_text(json.dumps(settings))
+        yield api, folder
+
+
+class Stage:
+    """Kueue's objects as one recording has them, and a watcher of them."""
+
+    def __init__(self, server, recording, database):
+        self.api, folder = server
+        self.recording = recording
+        self.objects = client.CustomObjectsApi(
+            config.new_client_from_config(str(folder / "kubeconfig"))
+        )
+        self.api.kubectl(
+            "delete", ",".join(plural for plural, _ in KINDS.values()), "--all", "--wait=false"
+        )
+        others = [bare(item) for item in self.dump("end") if item["kind"] != "Workload"]
+        self.api.kubectl(
+            "create",
+            "-f",
+            "-",
+            text=json.dumps({"apiVersion": "v1", "kind": "List", "items": others}),
+        )
+        self.clusters, self.source = Clusters(database), KueueQueue()
+        self.watcher = Watcher(self.clusters, "main", self.source, interval=1)
+
+    def dump(self, moment):
+        return json.loads((self.recording / f"dump-{moment}.json").read_text())["items"]
+
+    def workloads(self, moment):
+        return {
+            one["metadata"]["name"]: one for one in self.dump(moment) if one["kind"] == "Workload"
+        }
+
+    def create(self, workload):
+        self.objects.create_namespaced_custom_object(
+            GROUP, VERSION, "default", "workloads", bare(workload)
+        )
+
+    def set(self, name, **parts):
+        place = (GROUP, VERSION, "default", "workloads", name)
+        self.objects.replace_namespaced_custom_object(
+            *place, self.objects.get_namespaced_custom_object(*place) | parts
+        )
+
+    def delete(self, name):
+        self.objects.delete_namespaced_custom_object(GROUP, VERSION, "default", "workloads", name)
+
+    def reaches(self, states):
+        def in_step():
+            self.source.wait(1)
+            self.watcher.poll()
+            return {name: job.state for name, job in self.jobs().items()} == states
+
+        try:
+            wait_until(in_step, timeout=30)
+        finally:
+            assert {name: job.state for name, job in self.jobs().items()} == states
+
+    def jobs(self):
+        jobs = self.clusters.jobs("main", limit=1000).items
+        return {job.spec.key.removeprefix("default/"): job for job in jobs}
+
+
+@pytest.fixture
+def stage(server, shared, tmp_path, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(server[1] / "queuetune-watch"))
+    with Database(tmp_path / "queuetune.db") as database:
+        yield lambda name: Stage(server, shared / "data/kueue" / name, database)
+
+
+def bare(item):
+    metadata = {
+        key: item["metadata"][key] for key in ("name", "namespace") if key in item["metadata"]
+    }
+    return {key: value for key, value in item.items() if key != "status"} | {"metadata": metadata}
+
+
+def stamp():
+    return f"{datetime.now(UTC):%FT%TZ}"
+
+
+def conditions(at, **kinds):
+    """Each kind is given as its status and its reason."""
+    return [
+        {
+            "type": kind,
+            "status": str(status),
+            "reason": reason,
+            "message": "",
+            "lastTransitionTime": at,
+        }
+        for kind, (status, reason) in kinds.items()
+    ]
+
+
+def as_of(status, at):
+    return status | {
+        "conditions": [one | {"lastTransitionTime": at} for one in status.get("conditions", ())]
+    }
+
+
+def state_of(workload):
+    true = {
+        one["type"]
+        for one in workload.get("status", {}).get("conditions", ())
+        if one["status"] == "True"
+    }
+    return "finished" if "Finished" in true else "running" if "Admitted" in true else "waiting"
+
+
+def test_a_recorded_run_is_followed_through_its_evictions_and_kept_once_deleted(stage):
+    stage = stage("all-reclaim")
+    recorded, states, statuses = stage.workloads("end"), {}, {}
+    stage.watcher.poll()
+    assert stage.clusters.get("main").gpus == 16
+    with (stage.recording / "events.csv").open() as file:
+        events = [(row["event"], row["job_id"]) for row in csv.DictReader(file)]
+    evicted, finishes = [], {}
+    for number, (event, name) in enumerate(events):
+        status, now = statuses.setdefault(name, {}), stamp()
+        if event == "submit":
+            stage.create(recorded[name])
+        elif event == "admit":
+            status["admission"] = recorded[name]["status"]["admission"]
+            status["conditions"] = conditions(
+                now, QuotaReserved=(True, "QuotaReserved"), Admitted=(True, "Admitted")
+            )
+        elif event == "evict":
+            status["conditions"] += conditions(now, Evicted=(True, "Preempted"))
+            evicted.append(name)
+        elif event == "release":
+            del status["admission"]
+            status["accumulatedPastExecutionTimeSeconds"] = 30
+            status["conditions"] = conditions(
+                now,
+                QuotaReserved=(False, "Pending"),
+                Admitted=(False, "NoReservation"),
+                Evicted=(True, "Preempted"),
+                Requeued=(True, "Preempted"),
+            )
+        else:
+            status["conditions"] += conditions(now, Finished=(True, "Succeeded"))
+            finishes[name] = datetime.fromisoformat(now).timestamp()
+        stage.set(name, status=status)
+        states[name] = state_of({"status": status})
+        if event == "finish":
+            stage.delete(name)
+        if (event in ("evict", "release") and len(evicted) <= 2) or number % 60 == 59:
+            stage.reaches(states)
+            assert all(job.predicted_finish for job in stage.clusters.eta("main").jobs)
+    stage.reaches(dict.fromkeys(recorded, "finished"))
+
+    jobs = stage.jobs()
+    assert stage.api.kubectl("get", "workloads", "-A", "-o", "name") == ""
+    assert {name: job.ended for name, job in jobs.items()} == finishes
+    assert all(jobs[name].preemptions for name in evicted[:2])
+    workload = stage.clusters.experience("main")[0]
+    durations = dict(zip(workload.job_id, workload.duration, strict=True))
+    assert all(durations[f"default/{name}"] >= 30 for name in evicted)
+    assert stage.clusters.history("main").count("default/j") == len(recorded) == 56
+
+
+def test_teams_are_followed_through_an_expired_watch_and_a_restart(stage, caplog, cli):
+    stage = stage("teams")
+    middle, end = stage.workloads("mid"), stage.workloads("end")
+    for workload in middle.values():
+        stage.create(workload)
+    now = stamp()
+    for name, workload in middle.items():
+        stage.set(name, status=as_of(workload["status"], now))
+    states = {name: state_of(workload) for name, workload in middle.items()}
+    assert cli("watch", "kueue", "--cluster", "main", "--once", "--json").json["added"] == 41
+    stage.reaches(states)
+    waiting = [name for name, state in states.items() if state == "waiting"]
+    answers = [cli("eta", name, "--cluster", "main", "--json").json["jobs"][0] for name in waiting]
+    assert all(time.time() - 60 < job["predicted_start"] < time.time() + 1e7 for job in answers)
+    assert any("more of nvidia.com/gpu to be free in flavour" in job["why"] for job in answers)
+    assert {job.spec.account for job in stage.jobs().values()} == {"vision", "speech", "robots"}
+
+    paused, deleted, lost, finished = waiting[:4]
+    stage.set(paused, spec=middle[paused]["spec"] | {"active": False})
+    stage.delete(deleted)
+    states |= {paused: "blocked", deleted: "cancelled"}
+    stage.reaches(states)
+    assert stage.jobs()[deleted].reason == "It was deleted."
+
+    stage.delete(lost)
+    stage.set(finished, status=as_of(end[finished]["status"], stamp()))
+    # A changed definition makes the server drop its record of these changes.
+    changed = definition("Workload")
+    changed["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["description"] = "Changed."
+    stage.api.kubectl("apply", "-f", "-", text=json.dumps(changed))
+    wait_until(lambda: "Changed." in stage.api.attempt("explain", "workloads").stdout)
+    with caplog.at_level(logging.INFO, "queuetune"):
+        logging.getLogger().addHandler(caplog.handler)
+        stage.reaches(states | {lost: "cancelled", finished: "finished"})
+    assert "The watch has expired" in caplog.text
+
+
+def test_the_role_only_reads_and_its_absence_is_explained(server, monkeypatch):
+    api, folder = server
+    account = "--as=system:serviceaccount:queuetune:queuetune-watch"
+    for request in ("get secrets", "list pods", "update workloads", "delete clusterqueues"):
+        assert api.attempt("auth", "can-i", *request.split(), account).stdout.strip() == "no"
+    monkeypatch.setenv("KUBECONFIG", str(folder / "nobody"))
+    with pytest.raises(InputError, match=r"does not let this account list .* ClusterRole"):
+        KueueQueue().read(0)

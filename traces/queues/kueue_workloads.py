@@ -1,0 +1,273 @@
+"""Kueue's present queue, from a list and then a watch of its Workloads. It only reads."""
+
+import io
+import json
+import logging
+import math
+import os
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from queuetune.base.errors import InputError, missing_extra
+from queuetune.traces.files.json_records import Node
+from queuetune.traces.files.read_log import ReadLog
+from queuetune.traces.formats.kubernetes.accelerators import GpuCounter
+from queuetune.traces.formats.kubernetes.kinds import workload_row
+from queuetune.traces.queues.queue_state import (
+    MAX_LABEL,
+    QueuedJob,
+    QueueReading,
+    SchedulerDownError,
+)
+from queuetune.traces.sites.kueue import read_kueue
+from queuetune.traces.sites.reading import SiteReading
+
+try:
+    import urllib3
+    from kubernetes import client, config, watch
+except ImportError:
+    raise missing_extra("The Kubernetes client", "kueue") from None
+
+GROUP = "kueue.x-k8s.io"
+SITE_KINDS = {
+    "clusterqueues": "ClusterQueue",
+    "cohorts": "Cohort",
+    "localqueues": "LocalQueue",
+    "resourceflavors": "ResourceFlavor",
+    "workloadpriorityclasses": "WorkloadPriorityClass",
+}
+_PAGE = 500
+_GONE, _NOT_FOUND, _REFUSED = 410, 404, (401, 403)
+_SHORTFALL = re.compile(r"insufficient unused quota for (\S+) in flavor (\S+), (\S+) more needed")
+
+_log = logging.getLogger(__name__)
+Manifest = dict[str, Any]
+
+
+class _ExpiredError(SchedulerDownError):
+    """The API server no longer knows the version that a watch or a list started from."""
+
+
+class KueueQueue:
+    scheduler = "kueue"
+
+    def __init__(
+        self, context: str | None = None, gpu_resources: Sequence[str] = (), timeout: float = 120
+    ) -> None:
+        self._client, self._timeout = _connect(context), timeout
+        self._objects = client.CustomObjectsApi(self._client)
+        self._counter = GpuCounter(ReadLog(), gpu_resources)
+        self._api_version = ""
+        self._cluster_queues: dict[tuple[str, str], str] = {}
+        self._jobs: dict[str, QueuedJob] = {}
+        """By uid. An ended one stays, even if it is deleted, until it has been read."""
+        self._resource_version: str | None = None
+        """None while the jobs are not in step with the server."""
+
+    def site(self) -> SiteReading:
+        items = []
+        for plural, kind in SITE_KINDS.items():
+            items += [
+                item | {"kind": kind} for page in self._list(plural) for item in page["items"]
+            ]
+        return read_kueue([io.BytesIO(json.dumps({"kind": "List", "items": items}).encode())])
+
+    def read(self, ended_since: float) -> QueueReading:
+        if self._resource_version is None:
+            self._list_workloads()
+        self._jobs = {
+            uid: job for uid, job in self._jobs.items() if (job.ended or math.inf) >= ended_since
+        }
+        return QueueReading(time.time(), list(self._jobs.values()))
+
+    def wait(self, seconds: float) -> None:
+        """Follow the changes meanwhile, which is the only way to see a Workload's last state."""
+        until = time.monotonic() + seconds
+        try:
+            while self._resource_version is not None:
+                self._watch(max(until - time.monotonic(), 0))
+                if until - time.monotonic() < 1:
+                    break
+                time.sleep(1)
+        except _ExpiredError:
+            _log.info("The watch has expired. Listing the Workloads again.")
+            self._resource_version = None
+            return
+        except (SchedulerDownError, InputError):
+            # The list that follows says what is wrong, if anything still is.
+            self._resource_version = None
+        time.sleep(max(until - time.monotonic(), 0))
+
+    def _watch(self, seconds: float) -> None:
+        with self._asking("watch workloads"):
+            for event in watch.Watch().stream(
+                self._objects.list_cluster_custom_object,
+                *(GROUP, self._api_version, "workloads"),
+                resource_version=self._resource_version,
+                allow_watch_bookmarks=True,
+                timeout_seconds=max(round(seconds), 1),
+                _request_timeout=(self._timeout, seconds + self._timeout),
+            ):
+                if not event:
+                    continue
+                item = event["raw_object"]
+                if event["type"] != "BOOKMARK":
+                    self._take(item, self._jobs, deleted=event["type"] == "DELETED")
+                self._resource_version = item["metadata"]["resourceVersion"]
+
+    def _list_workloads(self) -> None:
+        self._cluster_queues = {
+            (item["metadata"]["namespace"], item["metadata"]["name"]): item["spec"]["clusterQueue"]
+            for page in self._list("localqueues")
+            for item in page["items"]
+            if item.get("spec", {}).get("clusterQueue")
+        }
+        jobs = {uid: job for uid, job in self._jobs.items() if job.has_ended}
+        for page in self._list("workloads"):
+            for item in page["items"]:
+                self._take(item, jobs, deleted=False)
+            version = page["metadata"]["resourceVersion"]
+        self._jobs, self._resource_version = jobs, version
+
+    def _take(self, item: Manifest, jobs: dict[str, QueuedJob], deleted: bool) -> None:
+        uid = item["metadata"]["uid"]
+        try:
+            job = queued_workload(item, self._counter, self._cluster_queues)
+        except InputError as error:
+            _log.warning("Workload %s is left out. %s", item["metadata"]["name"], error)
+            return
+        if deleted and not job.has_ended:
+            job = job.replace(state="cancelled", reason="It was deleted.", ended=time.time())
+        if job.gpus:
+            jobs[uid] = job
+
+    def _list(self, plural: str) -> Iterator[Manifest]:
+        token = None
+        while token != "":
+            with self._asking(f"list {plural}"):
+                self._api_version = self._api_version or self._served_version()
+                try:
+                    page = self._objects.list_cluster_custom_object(
+                        *(GROUP, self._api_version, plural),
+                        limit=_PAGE,
+                        _continue=token,
+                        _request_timeout=self._timeout,
+                    )
+                except client.ApiException as error:
+                    # Older versions of Kueue have no Cohort objects.
+                    if error.status == _NOT_FOUND and plural == "cohorts":
+                        return
+                    raise
+            yield page
+            token = page["metadata"].get("continue") or ""
+
+    def _served_version(self) -> str:
+        groups = client.ApisApi(self._client).get_api_versions(_request_timeout=self._timeout)
+        for group in groups.groups:
+            if group.name == GROUP:
+                return str(group.preferred_version.version)
+        raise InputError(f"This Kubernetes has no {GROUP} API. Install Kueue, or give --context.")
+
+    @contextmanager
+    def _asking(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except client.ApiException as error:
+            if error.status in _REFUSED:
+                raise InputError(
+                    f"Kubernetes does not let this account {what} ({error.status}). Give it the "
+                    "ClusterRole in examples/watch-kueue.yaml."
+                ) from None
+            kind = _ExpiredError if error.status == _GONE else SchedulerDownError
+            raise kind(f"Kubernetes could not {what}: {error.status} {error.reason}.") from None
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            cause = type(getattr(error, "reason", None) or error).__name__
+            raise SchedulerDownError(f"The Kubernetes API did not answer ({cause}).") from None
+
+
+def _connect(context: str | None) -> Any:
+    settings = client.Configuration()
+    try:
+        if (
+            not (context or os.environ.get("KUBECONFIG"))
+            and "KUBERNETES_SERVICE_HOST" in os.environ
+        ):
+            config.load_incluster_config(settings)
+        else:
+            config.load_kube_config(os.environ.get("KUBECONFIG"), context, settings, False)
+    except config.ConfigException as error:
+        raise InputError(
+            f"Cannot find Kubernetes: {str(error).rstrip('.')}. Set KUBECONFIG, or run in a pod."
+        ) from None
+    settings.retries = 0
+    return client.ApiClient(settings)
+
+
+def queued_workload(
+    item: Manifest, counter: GpuCounter, cluster_queues: Mapping[tuple[str, str], str]
+) -> QueuedJob:
+    node = Node(item, 1)
+    row, owners = workload_row(node, counter), node["metadata"]["ownerReferences"].each()
+    owner = owners[0]["name"].text() if owners else ""
+    texts = {
+        "id": row.job_id,
+        # Users know a Workload by the name of its Job.
+        "array": owner and f"{row.user}/{owner}",
+        "name": owner or row.name,
+        "user": row.user,
+        "account": row.account or cluster_queues.get((row.user, row.queue), row.queue),
+        "qos": row.qos,
+        "gpu_type": row.gpu_type,
+    }
+    fields = {name: text[-MAX_LABEL:] for name, text in texts.items() if text}
+    numbers = {"submitted": row.submit, "time_limit": row.time_limit, "priority": row.priority}
+    known = {name: number for name, number in numbers.items() if number and not math.isnan(number)}
+    return QueuedJob.parse({"gpus": row.gpus, **fields, **known, **_state(node, row.end)})
+
+
+def _state(item: Node, end: float) -> dict[str, Any]:
+    status, earlier = item["status"], earlier_seconds(item["status"])
+    conditions = {one["type"].text(): one for one in status["conditions"].each()}
+    true = {kind: one for kind, one in conditions.items() if one["status"].text() == "True"}
+    fields: dict[str, Any] = {"earlier_seconds": earlier}
+    if "Admitted" in true:
+        fields["started"] = true["Admitted"]["lastTransitionTime"].instant()
+    evicted = true["Evicted"]["reason"].text() if "Evicted" in true else ""
+    if "Finished" in true or "MaximumExecutionTime" in evicted:
+        if "started" not in fields and earlier:
+            fields = {"started": end - earlier, "earlier_seconds": 0}
+        why = true["Finished"]["reason"].text() if "Finished" in true else evicted
+        if why == "Succeeded":
+            return fields | {"state": "finished", "ended": end}
+        reason = "It reached its time limit." if why == evicted else f"Kueue says {why[:100]}."
+        return fields | {"state": "failed", "ended": end, "reason": reason}
+    if "Admitted" in true:
+        return fields | {"state": "running"}
+    if item["spec"]["active"].value is False:
+        return fields | {"state": "held", "reason": "It is deactivated. Set spec.active to true."}
+    if "QuotaReserved" in true:
+        return fields | {"reason": "It has its quota, and waits for its admission checks."}
+    if not math.isnan(again := status["requeueState"]["requeueAt"].instant()):
+        fields["not_before"] = again
+    return fields | _pending(conditions.get("QuotaReserved", Node(None, 1)))
+
+
+def _pending(condition: Node) -> dict[str, str]:
+    message = condition["message"].text()
+    if shortfall := _SHORTFALL.search(message):
+        resource, flavour, amount = shortfall.groups()
+        text = f"Its queue needs {amount} more of {resource} to be free in flavour {flavour}."
+        return {"reason": text[:MAX_LABEL]}
+    if "> maximum capacity" in message:
+        return {"state": "held", "reason": "It asks for more than its queue can ever have."}
+    if condition["reason"].text() == "Inadmissible":
+        return {"state": "held", "reason": f"It cannot be admitted: {message}"[:MAX_LABEL]}
+    return {}
+
+
+def earlier_seconds(status: Node) -> float:
+    names = ("accumulatedPastExecutionTimeSeconds", "accumulatedPastExexcutionTimeSeconds")
+    return max(status[name].number(0) for name in names)

@@ -1,0 +1,281 @@
+"""Slurm's present queue, from `squeue` and `sacct`. Every command here only reads."""
+
+import logging
+import math
+import os
+import re
+import secrets
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+from queuetune.base.durations import seconds_in
+from queuetune.base.errors import InputError
+from queuetune.traces.files.read_log import ReadLog
+from queuetune.traces.formats.links import array_of, dependency_ids
+from queuetune.traces.formats.slurm.accounting import gres_gpus, tres_gpus, tres_nodes
+from queuetune.traces.queues.queue_state import (
+    MAX_DEPENDENCIES,
+    MAX_LABEL,
+    QueuedJob,
+    QueueReading,
+    SchedulerDownError,
+)
+from queuetune.traces.sites.reading import SiteReading
+from queuetune.traces.sites.slurm import parse_slurm
+from queuetune.traces.sites.slurm_dumps import DUMP_COMMANDS
+
+# Our names for the columns, then Slurm's. No command, script or folder is ever asked for.
+SQUEUE_COLUMNS = {
+    "id": "JobArrayID",
+    "state": "State",
+    "submitted": "SubmitTime",
+    "started": "StartTime",
+    "ended": "EndTime",
+    "limit": "TimeLimit",
+    "resources": "tres-alloc",
+    "user": "UserName",
+    "account": "Account",
+    "qos": "QOS",
+    "partition": "Partition",
+    "name": "Name",
+    "reason": "Reason",
+    "priority": "PriorityLong",
+    "eligible": "EligibleTime",
+    "dependency": "Dependency",
+    "per_node": "tres-per-node",
+    "per_job": "tres-per-job",
+}
+_SACCT_COLUMNS = {
+    "id": "JobID",
+    "state": "State",
+    "submitted": "Submit",
+    "started": "Start",
+    "ended": "End",
+    "limit": "Timelimit",
+    "resources": "AllocTRES",
+    "requested": "ReqTRES",
+    "user": "User",
+    "account": "Account",
+    "qos": "QOS",
+    "partition": "Partition",
+    "name": "JobName",
+}
+_ENDS = {
+    "COMPLETED": ("finished", ""),
+    "CANCELLED": ("cancelled", ""),
+    "FAILED": ("failed", "It exited with an error."),
+    "TIMEOUT": ("failed", "It reached its time limit."),
+    "OUT_OF_MEMORY": ("failed", "It ran out of memory."),
+    "NODE_FAIL": ("failed", "One of its nodes failed."),
+    "BOOT_FAIL": ("failed", "One of its nodes did not boot."),
+    "PREEMPTED": ("failed", "It was preempted."),
+    "DEADLINE": ("failed", "It missed its deadline."),
+    "REQUEUED": ("failed", "It was requeued."),
+}
+_HELD = ("REQUEUE_HOLD", "SPECIAL_EXIT", "RESV_DEL_HOLD")
+_WAITING = ("PENDING", "REQUEUED", "REQUEUE_FED", *_HELD)
+_SACCT_SPAN = 7 * 86_400
+_RANGE = re.compile(r"(\d+)_\[(.+)\]")
+_LEADING_FOLDERS = re.compile(r"^[.~]*/(.*/)?")
+
+_log = logging.getLogger(__name__)
+Row = dict[str, str]
+
+
+class SlurmQueue:
+    scheduler = "slurm"
+
+    def __init__(self, partitions: Sequence[str] = (), timeout: float = 120) -> None:
+        self._only = [f"--partition={','.join(partitions)}"] if partitions else []
+        self._partitions, self._timeout = set(partitions), timeout
+        # Job names may hold any character, so no fixed separator would be safe.
+        self._separator = f"|{secrets.token_hex(4)}|"
+
+    def site(self) -> SiteReading:
+        text = "\n".join(self._run(*command) for command in DUMP_COMMANDS)
+        if not re.search(r"^AccountingStorageTRES\s*=.*gres/gpu", text, re.MULTILINE):
+            raise InputError(
+                "Slurm does not record GPUs. Add gres/gpu to AccountingStorageTRES in slurm.conf."
+            )
+        if re.search(r"^PrivateData\s*=.*jobs", text, re.MULTILINE):
+            _log.warning("PrivateData hides others' jobs, unless this user is a Slurm operator.")
+        reading = parse_slurm(text)
+        if not self._partitions:
+            return reading
+        nodes = [group for group in reading.site.nodes if self._partitions & {*group.partitions}]
+        if unknown := self._partitions - {name for group in nodes for name in group.partitions}:
+            raise InputError(f"Slurm has no partition {min(unknown)!r} with GPUs. See sinfo.")
+        return reading.replace(site=reading.site.replace(nodes=nodes, gpus=None))
+
+    def read(self, ended_since: float) -> QueueReading:
+        at = time.time()
+        columns = ",".join(f"{name}:{self._separator}" for name in SQUEUE_COLUMNS.values())
+        text = self._run("squeue", "-a", "-h", "--states=all", *self._only, f"--Format={columns}")
+        jobs = queued_jobs(self._rows(text, SQUEUE_COLUMNS, "squeue"), at)
+        # Asked second, so that it knows of every job that has left the queue.
+        try:
+            return QueueReading(at, [*jobs, *self._ended(ended_since)])
+        except SchedulerDownError as error:
+            return QueueReading(at, jobs, f"{error} Jobs that have ended may still be shown.")
+
+    def wait(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    def _ended(self, since: float) -> Iterator[QueuedJob]:
+        """A week at a time, which spares the accounting database."""
+        for first in range(int(since), int(time.time()) + 1, _SACCT_SPAN):
+            # Times relative to now need no time zone. The spans overlap, since now moves.
+            ago = math.ceil(time.time() - first) + 1
+            if ago > _SACCT_SPAN:
+                _log.info("Reading the jobs that ended %d days ago.", ago // 86_400)
+            text = self._run(
+                *("sacct", "-a", "-X", "-D", "-n", "-p", f"--delimiter={self._separator}"),
+                *(f"--starttime=now-{ago}", f"--endtime=now-{max(ago - _SACCT_SPAN - 60, 0)}"),
+                *(f"--state={','.join(_ENDS)}", *self._only),
+                f"--format={','.join(_SACCT_COLUMNS.values())}",
+            )
+            for row in self._rows(text, _SACCT_COLUMNS, "sacct"):
+                ran, row["resources"] = bool(row["resources"]), row["resources"] or row["requested"]
+                if _gpus(row["resources"])[0] and (end := _end(row, ran)):
+                    yield QueuedJob(**_request(row), **end)
+
+    def _rows(self, text: str, columns: dict[str, str], program: str) -> list[Row]:
+        *cells, rest = text.split(self._separator)
+        if rest.strip() or len(cells) % len(columns):
+            raise SchedulerDownError(f"Cannot read the output of {program}: it is cut off.")
+        rows = zip(*[iter(cells)] * len(columns), strict=True)
+        return [dict(zip(columns, (row[0].strip(), *row[1:]), strict=True)) for row in rows]
+
+    def _run(self, *command: str) -> str:
+        # A user's own defaults would filter or reformat the output.
+        own = ("SQUEUE_", "SACCT_", "SINFO_")
+        env = {name: value for name, value in os.environ.items() if not name.startswith(own)}
+        try:
+            done = subprocess.run(
+                command,
+                env=env | {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=self._timeout,
+            )
+        except FileNotFoundError:
+            raise InputError(
+                f"Cannot find {command[0]}. Run this where Slurm's commands are on PATH."
+            ) from None
+        except subprocess.TimeoutExpired:
+            raise SchedulerDownError(
+                f"{command[0]} did not answer within {self._timeout:g} s."
+            ) from None
+        if done.returncode:
+            said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2][:200]
+            raise SchedulerDownError(f"{command[0]} failed: {said.rstrip('.') or done.returncode}.")
+        return done.stdout.decode(errors="replace")
+
+
+def queued_jobs(rows: list[Row], at: float) -> list[QueuedJob]:
+    """In order of submission. A job with no GPUs is kept only if one with GPUs waits for it."""
+    rows = sorted(rows, key=_submission_order)
+    awaited = {
+        name
+        for dependency in {row["dependency"] for row in rows if _gpus(row["resources"])[0]}
+        for name in _dependencies(dependency)
+    }
+    jobs = []
+    namesakes: dict[tuple[str, str], str] = {}
+    for row in rows:
+        if not (_gpus(row["resources"])[0] or row["id"] in awaited):
+            continue
+        request = _request(row)
+        if not request["gpu_type"] and "gpu:" in (asked := f"{row['per_node']},{row['per_job']}"):
+            request["gpu_type"] = gres_gpus(asked).type[:MAX_LABEL]
+        started = _time(row["started"])
+        if row["state"] in _WAITING:
+            after = _dependencies(row["dependency"], row["id"].partition("_")[2])
+            if "singleton" in row["dependency"] and (row["user"], row["name"]) in namesakes:
+                after += (namesakes[row["user"], row["name"]],)
+            jobs.append(QueuedJob(**request, **_waiting(row, at), after=after[-MAX_DEPENDENCIES:]))
+        elif end := _end(row, row["state"] != "CANCELLED" or row["started"] != row["ended"]):
+            jobs.append(QueuedJob(**request, **end))
+            continue
+        # While a requeued job is cleaned up, it is neither its last run nor its next.
+        elif started is not None:
+            jobs.append(QueuedJob(**request, state="running", started=started))
+        namesakes[row["user"], row["name"]] = request["id"]
+    return jobs
+
+
+def _submission_order(row: Row) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", row["id"])[:2]]
+
+
+def _request(row: Row) -> dict[str, Any]:
+    gpus, gpu_type, nodes = _gpus(row["resources"])
+    tasks = _RANGE.fullmatch(row["id"]) if "[" in row["id"] else None
+    return {
+        "id": tasks[1] if tasks else row["id"],
+        "tasks": tasks and tasks[2],
+        "array": array_of(row["id"]) if "_" in row["id"] else None,
+        "gpus": gpus,
+        "gpu_type": gpu_type,
+        "nodes": nodes,
+        "submitted": _time(row["submitted"]),
+        "time_limit": _limit(row["limit"]),
+        "user": row["user"][:MAX_LABEL],
+        "account": _text(row["account"]),
+        "qos": _text(row["qos"]),
+        "partition": _text(row["partition"]),
+        # A name is often the path of a script.
+        "name": _LEADING_FOLDERS.sub("", row["name"])[:MAX_LABEL],
+    }
+
+
+def _waiting(row: Row, at: float) -> dict[str, Any]:
+    priority, eligible = float(row["priority"]), _time(row["eligible"])
+    return {
+        "state": "held" if priority == 0 or row["state"] in _HELD else "waiting",
+        "priority": priority,
+        "reason": row["reason"][:MAX_LABEL],
+        "not_before": eligible if eligible and eligible > at else None,
+        "scheduler_start": _time(row["started"]),
+    }
+
+
+def _end(row: Row, ran: bool) -> dict[str, Any] | None:
+    """Slurm gives a start even to some jobs that were cancelled while they waited."""
+    outcome, ended = _ENDS.get(row["state"].partition(" ")[0]), _time(row["ended"])
+    if outcome is None or ended is None:
+        return None
+    started = _time(row["started"]) if ran else None
+    return {"state": outcome[0], "reason": outcome[1], "started": started, "ended": ended}
+
+
+def _dependencies(text: str, task: str = "") -> tuple[str, ...]:
+    if not text.startswith(("after", "singleton")):
+        return ()
+    if task.isdecimal():
+        text = re.sub(r"(aftercorr:\d+)_\*", rf"\1_{task}", text)
+    # Of several that would each do, the first stands for all.
+    return tuple(filter(None, dependency_ids(text.partition("?")[0]).split(",")))
+
+
+@lru_cache(4096)
+def _gpus(resources: str) -> tuple[float, str, int | None]:
+    gpus, nodes = tres_gpus(resources.strip(), ReadLog()), tres_nodes(resources)
+    # One node is only what Slurm assumes until it has placed a job.
+    return gpus.amount, gpus.type[:MAX_LABEL], int(nodes) if nodes > 1 else None
+
+
+@lru_cache(4096)
+def _limit(text: str) -> float | None:
+    return seconds_in(text, 60, 60) or None
+
+
+def _time(text: str) -> float | None:
+    return float(text) or None if text.isdecimal() else None
+
+
+def _text(text: str) -> str:
+    return "" if text == "(null)" else text[:MAX_LABEL]

@@ -47,23 +47,28 @@ def plan_jobs(count: int, seed: int) -> Workload:
     )
 
 
-def replay(cluster: Slurm, planned: Workload) -> Floats:
-    """Each job's JCT, from what sacct reports."""
+def record(cluster: Slurm, planned: Workload) -> tuple[Floats, Floats]:
+    """Each job's wait and JCT, from what sacct reports."""
     began, numbers = time.monotonic(), []
     for row in range(len(planned)):
         time.sleep(max(began + planned.submit_time[row] - time.monotonic(), 0))
         options = f"--gpus={planned.gpus[row]:.0f}", f"--time={planned.time_limit[row] / 60:.0f}"
-        numbers.append(cluster.submit(*options, seconds=planned.duration[row]))
+        seconds, user = planned.duration[row], planned.user[row] or None
+        numbers.append(cluster.submit(*options, seconds=seconds, user=user))
     cluster.drain()
     while "RUNNING" in (history := cluster.history()):
         time.sleep(0.5)
     if history.count("COMPLETED") != len(planned):
         sys.exit(f"Not every job completed:\n{history}")
     real = read_trace(io.BytesIO(history.encode())).workload
-    jct = dict(
-        zip(real.job_id, real.recorded_start + real.duration - real.submit_time, strict=True)
-    )
-    return np.array([jct[number] for number in numbers])
+    rows = [list(real.job_id).index(number) for number in numbers]
+    wait = (real.recorded_start - real.submit_time)[rows]
+    return wait, wait + real.duration[rows]
+
+
+def require_loopback() -> None:
+    if not loopback_only():
+        sys.exit("slurmdbd listens on every interface, so run this under scripts/loopback-only.")
 
 
 def simulate(planned: Workload, settings: Settings, policy: Config | str) -> Floats:
@@ -77,8 +82,7 @@ def main() -> None:
     parser.add_argument("--mapping", choices=get_args(SlurmMapping), default="priority")
     parser.add_argument("--backfill", choices=("all", "none"), default="all")
     arguments = parser.parse_args()
-    if not loopback_only():
-        sys.exit("slurmdbd listens on every interface, so run this under scripts/loopback-only.")
+    require_loopback()
 
     planned = plan_jobs(arguments.jobs, arguments.seed)
     config = Config(
@@ -95,7 +99,7 @@ def main() -> None:
         write_export(export(config, "slurm", ideal), folder)
         cluster.apply(folder)
         version = cluster.run("sinfo", "--version")
-        measured = replay(cluster, planned)
+        measured = record(cluster, planned)[1]
 
     print(f"{len(planned)} jobs on {GPUS} GPUs, {version}, {arguments.mapping} mapping")
     print(f"{'run time':<16}average {planned.duration.mean():5.1f} s")

@@ -1,0 +1,102 @@
+"""Replays the same jobs on a real Slurm with and without an overlay, and compares the gain.
+
+    scripts/loopback-only python -m benchmarks.slurm_overlay
+
+The site is read from that Slurm's own dumps. The simulation is of the jobs as they were planned,
+and is told nothing of what Slurm then did.
+"""
+
+import argparse
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from benchmarks.slurm_replay import record, require_loopback
+from queuetune.base.arrays import Floats
+from queuetune.simulator.model.config import Config, Queue
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.workload import Workload
+from queuetune.simulator.simulator import Simulator
+from queuetune.traces.sites.slurm import parse_slurm
+from queuetune.traces.sites.slurm_dumps import DUMP_COMMANDS
+from queuetune.usecases.export import export, write_export
+from tests.support.slurm import FAIR_SHARE, USERS, slurm
+
+NODES, GPUS_EACH = 4, 8
+TOLERANCE = 0.1
+OWN_SCRIPT = """\
+function slurm_job_submit(job) job.comment = "seen" return slurm.SUCCESS end
+function slurm_job_modify() return slurm.SUCCESS end
+"""
+OVERLAY = Config(
+    mode="gang",
+    queues=(
+        Queue(name="small", weight=1, max_size=240),
+        Queue(name="medium", weight=0.5, max_size=720),
+        Queue(name="large", weight=0.01),
+    ),
+)
+
+
+def plan_jobs(count: int, seed: int) -> Workload:
+    """Work arrives faster than the cluster does it, and longer jobs state longer limits."""
+    rng = np.random.default_rng(seed)
+    duration = rng.uniform(8, 45, count).round(1)
+    return Workload.from_columns(
+        np.cumsum(rng.exponential(1.5, count)).round(1),
+        rng.choice([1, 2, 4, 8], count, p=[0.35, 0.3, 0.2, 0.15]),
+        duration=duration,
+        time_limit=60 * np.ceil(duration / 60 * rng.uniform(3, 6, count)),
+        user=rng.choice(USERS, count).tolist(),
+    )
+
+
+def measure(planned: Workload, overlay: Config | None) -> tuple[Site, Floats]:
+    """The site, and each job's wait on a new Slurm with two accounts, fair-share and a user cap."""
+    with slurm(GPUS_EACH, NODES, running=NODES, lines=FAIR_SHARE) as cluster:
+        cluster.add_account("vision", "fairshare=2", users=USERS[:3])
+        cluster.add_account("speech", users=USERS[3:])
+        cluster.manage("modify", "qos", "normal", "set", "MaxTRESPU=gres/gpu=16")
+        cluster.restart(job_submit=OWN_SCRIPT)
+        site = parse_slurm("\n".join(cluster.run(*command) for command in DUMP_COMMANDS)).site
+        if overlay:
+            folder = cluster.folder / "export"
+            write_export(
+                export(overlay, "slurm", Settings(gpus=site.total_gpus, site=site)), folder
+            )
+            cluster.run("sh", folder / "install.sh")
+        return site, record(cluster, planned)[0]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", type=int, default=160)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    require_loopback()
+
+    planned = plan_jobs(arguments.jobs, arguments.seed)
+    with ThreadPoolExecutor() as pool:
+        (site, today), (_, overlaid) = pool.map(measure, [planned] * 2, [None, OVERLAY])
+    simulator = Simulator(planned, Settings(gpus=site.total_gpus, site=site))
+    policies: list[Config | str] = ["today", OVERLAY]
+    waits = {
+        "measured": [today, overlaid],
+        "simulated": [simulator.run(each, False).start - planned.submit_time for each in policies],
+    }
+    print(f"{len(planned)} jobs on {NODES} nodes of {GPUS_EACH} GPUs; mean wait")
+    gains = []
+    for name, (before, after) in waits.items():
+        gains.append(1 - after.mean() / before.mean())
+        print(
+            f"{name:<10} today {before.mean():5.1f} s, with the overlay {after.mean():5.1f} s, "
+            f"gain {gains[-1]:.1%}"
+        )
+    if abs(gains[0] - gains[1]) > TOLERANCE:
+        sys.exit(f"The simulated gain is more than {TOLERANCE * 100:.0f} points off.")
+
+
+if __name__ == "__main__":
+    main()

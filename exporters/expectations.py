@@ -7,22 +7,21 @@ from itertools import product
 
 import numpy as np
 
-from queuetune.base.errors import TooSlowError
 from queuetune.exporters.result import Alternative
 from queuetune.exporters.slurm.qos import mapping_name
-from queuetune.simulator.analysis.evaluation import Evaluation
+from queuetune.simulator.analysis.evaluation import Evaluation, Verdict, ruled_out_by
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.experiments.holdout import split
+from queuetune.simulator.experiments.measuring import on_all_cores, run_within
 from queuetune.simulator.model.config import Config
-from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.targets import slurm_caps, target_genes
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
 
-# In Run.effort units. Past them, predictions are made for a seeded sample of the jobs.
-_EFFORT = 1_000_000_000
-_CHOOSING_EFFORT = 100_000_000
+# Seconds of one core for a run's predictions. Past them, a seeded sample of the jobs is predicted.
+_SECONDS = 1.0
+_CHOOSING_SECONDS = 0.15
 
 
 @dataclass(frozen=True)
@@ -43,9 +42,9 @@ class Bench:
         self._split = split(workload, settings, holdout)
         self._objectives = objectives
 
-    def figures(self, config: Config) -> Expectation:
-        parts = [part for part in (self._split.search, self._split.holdout) if part]
-        runs = [_run(part, config, _EFFORT) for part in parts]
+    def expect(self, policy: Config | str, partitions: Sequence[str] = ()) -> Expectation:
+        parts = self._split.parts
+        runs = on_all_cores(lambda part: run_within(part, policy, _SECONDS).run, parts)
         measured = [p.measure(r, self._objectives) for p, r in zip(parts, runs, strict=True)]
         stuck = [run.workload.job_id[run.scored][np.isinf(run.finish[run.scored])] for run in runs]
         never = never_start(np.concatenate(stuck).tolist(), "under these rules")
@@ -60,10 +59,8 @@ class Bench:
             config.replace(slurm_mapping=mapping, backfill=backfill)
             for mapping, backfill in product(genes.slurm_mapping, genes.backfill)
         ]
-        evaluations = [
-            simulator.measure(_run(simulator, candidate, _CHOOSING_EFFORT), self._objectives)
-            for candidate in candidates
-        ]
+        runs = on_all_cores(lambda each: run_within(simulator, each, _CHOOSING_SECONDS), candidates)
+        evaluations = [simulator.measure(each.run, self._objectives) for each in runs]
         # A cap may suit every searched job, and still shut out a wider one that comes later.
         whole = self._split.holdout or simulator
         ranks = [
@@ -86,6 +83,14 @@ class Bench:
         return not evaluation.verdict.feasible, sum(gap + max(gap, 0) for gap in gaps)
 
 
+def ruled_out_warning(searched: Verdict | None, held_out: Verdict | None) -> tuple[str, ...]:
+    verdict = searched and ruled_out_by(searched, held_out)
+    if not verdict:
+        return ()
+    where = "" if verdict is searched else " on the held-out jobs"
+    return (f"Do not apply this configuration: it is ruled out{where}. {verdict.message}",)
+
+
 def never_start(job_ids: Sequence[str], why: str) -> list[str]:
     if not job_ids:
         return []
@@ -99,13 +104,6 @@ def _refuses_some(simulator: Simulator, config: Config) -> bool:
         return False
     queue = simulator.play(config).jobs.queue
     return bool(np.any(simulator.workload.gpus > np.array(caps)[queue]))
-
-
-def _run(simulator: Simulator, config: Config, effort: int) -> Run:
-    try:
-        return simulator.run_within(config, effort)
-    except TooSlowError:
-        return simulator.run(config, predict=False)
 
 
 def _badness(name: str, evaluation: Evaluation) -> float:

@@ -7,7 +7,7 @@ from queuetune.exporters.plan import ExportPlan
 from queuetune.exporters.result import Export, Step
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.metric_names import DEFAULT_OBJECTIVES, Metric
-from queuetune.simulator.wording import describe_jobs, format_metric, format_percent
+from queuetune.simulator.wording import format_metric
 
 Table = tuple[list[str], list[list[str]]]
 """The headers, and the rows."""
@@ -18,10 +18,13 @@ _ALWAYS_SHOWN = (*DEFAULT_OBJECTIVES, "p99_jct", "worst_class_jct", "utilization
 
 def figures_table(export: Export) -> Table | None:
     rules = (export.rules or "").title()
+    rules = "With the overlay" if export.overlay else rules
     named = {
         "Ideal WFQ": export.ideal,
+        "Today": export.today,
         rules: export.target,
         "Ideal, held out": export.ideal_holdout,
+        "Today, held out": export.today_holdout,
         f"{rules}, held out": export.target_holdout,
     }
     columns = {name: evaluation for name, evaluation in named.items() if evaluation}
@@ -29,7 +32,9 @@ def figures_table(export: Export) -> Table | None:
         return None
     rows = [
         [Metric.parse(name).label, *(_cell(evaluation, name) for evaluation in columns.values())]
-        for name in dict.fromkeys([*export.objectives, *_ALWAYS_SHOWN])
+        for name in dict.fromkeys(
+            [*export.objectives, *["avg_wait"] * export.overlay, *_ALWAYS_SHOWN]
+        )
     ]
     rows.append(["stability", *map(_stability, columns.values())])
     return ["", *columns], rows
@@ -51,14 +56,14 @@ def alternatives_table(export: Export) -> Table | None:
 
 
 def write_guide(export: Export, plan: ExportPlan) -> str:
-    queues = [
-        [name, describe_jobs(plan.config, index), format_percent(share)]
-        for index, (name, share) in enumerate(zip(plan.names, plan.config.shares, strict=True))
-    ]
     figures, alternatives = figures_table(export), alternatives_table(export)
     sections = {
-        "Queues": [_markdown((["Queue", "Takes", "Weight"], queues))],
-        "What to expect": [_markdown(figures) if figures else NO_FIGURES, _wrap(export.checked)],
+        "How it works": _bullets(export.how),
+        "What changes": [f"```diff\n{export.diff}```"] if export.overlay and export.diff else [],
+        "What to expect": [
+            _markdown(figures) if figures else NO_FIGURES,
+            *map(_wrap, export.figure_notes),
+        ],
         "Mappings tried": [_markdown(alternatives)] if alternatives else [],
         "Warnings": _bullets(export.warnings),
         "What did not translate": _bullets(export.untranslated),
@@ -75,7 +80,11 @@ def write_guide(export: Export, plan: ExportPlan) -> str:
 def _cell(evaluation: Evaluation, name: str) -> str:
     sampled = not evaluation.exact and Metric.parse(name).quantity.needs_predictions
     value = evaluation.metrics.get(name)
-    return ("≈" if sampled and value is not None else "") + format_metric(name, value)
+    if not sampled or value is None:
+        return format_metric(name, value)
+    error = evaluation.standard_errors.get(name)
+    spread = "" if error is None else f" ± {format_metric(name, error)}"
+    return f"≈{format_metric(name, value)}{spread}"
 
 
 def _stability(evaluation: Evaluation) -> str:

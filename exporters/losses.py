@@ -3,6 +3,7 @@
 import numpy as np
 
 from queuetune.exporters.expectations import never_start
+from queuetune.exporters.plan import ExportPlan
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import Target
 from queuetune.simulator.model.settings import Settings
@@ -15,8 +16,8 @@ _BACKFILL = {
 }
 
 
-def lost_settings(asked: Config, applied: Config, target: Target) -> list[str]:
-    name, lost = target.title(), []
+def lost_settings(asked: Config, plan: ExportPlan, target: Target) -> list[str]:
+    applied, name, lost = plan.config, target.title(), []
     if asked.mode != applied.mode:
         lost.append(
             f"{name} never resizes a running job. Jobs run at their full width, min_efficiency "
@@ -27,6 +28,11 @@ def lost_settings(asked: Config, applied: Config, target: Target) -> list[str]:
         lost.append(
             "efficiency_step: the router caps a job once, by min_efficiency and its "
             "queuetune/speedups annotation, and the cap stays even while GPUs are idle."
+        )
+    elif plan.overlay:
+        lost.append(
+            "An overlay gives points, not shares of the cluster. Backfill and eviction stay the "
+            "site's own."
         )
     elif asked.mode == "gang":
         if asked.backfill != applied.backfill:

@@ -5,7 +5,7 @@ Kubernetes, Slurm, Lua and a shell all take these names as they are.
 
 import re
 import unicodedata
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -42,6 +42,14 @@ def check_webhook_url(text: str) -> str:
     return _check(_URL, text, "an address such as https://queuetune.example.org:8443/route")
 
 
+def check_object_name(text: str) -> str:
+    return _check(rf"{_LABEL}(?:\.{_LABEL}){{0,3}}", text, "a Kubernetes name, such as a100")
+
+
+def check_partition(text: str) -> str:
+    return _check(r"\w[-\w.+]{0,99}", text, "the name of one Slurm partition")
+
+
 def _check(pattern: str, text: str, remedy: str) -> str:
     if not re.fullmatch(pattern, text, re.ASCII):
         raise ValueError(f"{text[:80]!r} is not valid; use {remedy}")
@@ -50,6 +58,20 @@ def _check(pattern: str, text: str, remedy: str) -> str:
 
 Label = Annotated[str, AfterValidator(check_label)]
 Resource = Annotated[str, AfterValidator(check_resource)]
+ObjectName = Annotated[str, AfterValidator(check_object_name)]
+JobKind = Literal[
+    "Job",
+    "Volcano Job",
+    "RayJob",
+    "JobSet",
+    "TrainJob",
+    "PyTorchJob",
+    "TFJob",
+    "MPIJob",
+    "XGBoostJob",
+    "PaddleJob",
+    "JAXJob",
+]
 Deadline = Annotated[float, Field(ge=1, le=1000)]
 
 
@@ -61,10 +83,29 @@ class ExportOptions(Value):
     gpu_resource: Resource | None = None
     """Left out: nvidia.com/gpu on Kubernetes, and the GRES gpu on Slurm."""
     namespaces: tuple[Label, ...] = Field(default=("default",), min_length=1, max_length=200)
-    """Kubernetes: where jobs are routed."""
+    """Kubernetes: where jobs are routed. Left out of an overlay: everywhere."""
     deadline: Deadline | None = None
     """Kubernetes: stop a job after this multiple of its estimate. Left out, none is stopped."""
     webhook_url: Annotated[str, AfterValidator(check_webhook_url)] | None = None
     """Kubernetes: the router's address, if it runs outside the cluster."""
     volcano_conf: str | None = Field(default=None, max_length=MAX_CONF_CHARACTERS)
     """Volcano: the text of the site's volcano-scheduler.conf, to merge into."""
+    overlay: bool | None = None
+    """Add priority points to a site's own rules, in place of queues with a pool to themselves.
+    Left out: on a site, unless the configuration was made for a scheduler's pool."""
+    trial: bool = False
+    """Only log what would be done to each job."""
+    force: bool = False
+    """Export queues for a pool even where they would harm the site."""
+    partitions: tuple[Annotated[str, AfterValidator(check_partition)], ...] = Field(
+        default=(), max_length=200
+    )
+    """Slurm: only jobs of these partitions are routed. Left out: those of any."""
+    whole_nodes: bool = False
+    """Slurm: every job in the routed partitions holds its nodes whole, with all their GPUs."""
+    kinds: tuple[JobKind, ...] = Field(default=(), max_length=20)
+    """Kubernetes: the kinds of job that are routed. Left out: all that the scheduler can see."""
+    flavor: ObjectName | None = None
+    """Kueue: your own ResourceFlavor for GPU nodes. Left out, an empty one is made."""
+    resources: tuple[Resource, ...] = Field(default=(), max_length=12)
+    """Kueue: what else jobs may ask for, such as RDMA or hugepages."""

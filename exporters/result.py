@@ -4,14 +4,28 @@ from typing import Literal
 
 from queuetune.base.value import Value
 from queuetune.simulator.analysis.evaluation import Evaluation
+from queuetune.simulator.analysis.trust import Trust
 from queuetune.simulator.model.config import ConfigFile
 from queuetune.simulator.model.names import Estimates, ExportFormat, Mode, Target
+
+_SAMPLED = "≈ marks a figure from a sample of the jobs, and ± its standard error."
 
 
 class Step(Value):
     text: str
     command: str | None = None
     """To be run in the export's folder."""
+
+
+class Rollout(Value):
+    """What putting a configuration on a scheduler means, in plain words."""
+
+    how: tuple[str, ...]
+    risks: tuple[str, ...]
+    trial: tuple[Step, ...]
+    """For an export made with --trial, which only logs."""
+    apply: tuple[Step, ...]
+    undo: tuple[Step, ...]
 
 
 class Alternative(Value):
@@ -51,7 +65,26 @@ class Export(Value):
     apply: tuple[Step, ...] = ()
     undo: tuple[Step, ...] = ()
     diff: str | None = None
-    """What changes in the site's volcano-scheduler.conf."""
+    """What changes in the site's settings, or in its volcano-scheduler.conf."""
+    overlay: bool = False
+    """Whether the queues add priority points to a site's own rules."""
+    trial: bool = False
+    how: tuple[str, ...] = ()
+    """How the scheduler applies the queues, in plain words."""
+    today: Evaluation | None = None
+    """For an overlay: the figures of the site as it is."""
+    today_holdout: Evaluation | None = None
+    trust: Trust | None = None
+    """How well the model matches the recorded waits. There is none without a workload."""
+
+    @property
+    def figure_notes(self) -> list[str]:
+        """How far the figures can be relied on."""
+        parts = [self.ideal, self.today, self.target, self.ideal_holdout, self.today_holdout]
+        parts += [self.target_holdout, *(each.evaluation for each in self.alternatives)]
+        sampled = any(part and not part.exact for part in parts)
+        notes = [_SAMPLED if sampled else "", self.trust.summary if self.trust else ""]
+        return list(filter(None, [*notes, self.checked]))
 
 
 class Finding(Value):

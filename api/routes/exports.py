@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Body, Depends, Query, Response
 from pydantic import BaseModel, Field, create_model
@@ -16,6 +16,7 @@ from queuetune.base.value import Value
 from queuetune.exporters.options import ExportOptions
 from queuetune.exporters.result import Export
 from queuetune.simulator.model.names import ExportFormat
+from queuetune.simulator.model.site import Site
 from queuetune.usecases.export import export_point
 
 router = APIRouter(prefix="/v1/configs", tags=["exports"], dependencies=[READ, HEAVY])
@@ -25,6 +26,8 @@ class ExportRequest(ExportOptions):
     """A format, and any option of `queuetune export`."""
 
     to: ExportFormat = "json"
+    site: Site | Literal["fit"] | None = None
+    """In place of the study's own."""
 
 
 class ExportOrFile(ExportRequest):
@@ -39,12 +42,12 @@ def _in_address(request: type[BaseModel]) -> Any:
     fields: dict[str, Any] = {
         name: (field.annotation, field)
         for name, field in request.model_fields.items()
-        if name != "volcano_conf"
+        if name not in ("volcano_conf", "site")
     }
     parameters = create_model("Parameters", __base__=Value, **fields)
 
     async def read(given: Annotated[parameters, Query()]) -> BaseModel:
-        return request.model_validate(dict(given))
+        return request.model_validate(given.model_dump(exclude_defaults=True))
 
     return Depends(read)
 
@@ -76,7 +79,7 @@ def get_export(
 def post_export(
     db: Db, point: Id, request: Annotated[ExportOrFile, Body(openapi_examples=_EXPORTS)]
 ) -> Export | Response:
-    """The same as GET, and can merge into a `volcano_conf`. It changes nothing."""
+    """The same as GET, and takes a `volcano_conf` or a `site`. It changes nothing."""
     return _export_or_file(_export(db, point, request), request.file)
 
 
@@ -92,12 +95,12 @@ def get_export_zip(
 def post_export_zip(
     db: Db, point: Id, request: Annotated[ExportRequest, Body(openapi_examples=_EXPORTS)]
 ) -> Response:
-    """The same as GET, and can merge into a `volcano_conf`. It changes nothing."""
+    """The same as GET, and takes a `volcano_conf` or a `site`. It changes nothing."""
     return _zipped(_export(db, point, request), point)
 
 
 def _export(db: Db, point: int, request: ExportRequest) -> Export:
-    return export_point(db, point, request.to, part_of(request, ExportOptions))
+    return export_point(db, point, request.to, part_of(request, ExportOptions), site=request.site)
 
 
 def _export_or_file(export: Export, name: str | None) -> Export | Response:

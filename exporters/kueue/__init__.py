@@ -1,1 +1,1 @@
-"""Kueue: ClusterQueues in a cohort."""
+"""Kueue: priority classes inside team queues, or ClusterQueues in a cohort of their own."""

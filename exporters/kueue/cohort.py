@@ -1,63 +1,153 @@
-"""The Kueue export."""
+"""Kueue, for a pool that the queues have to themselves: ClusterQueues in one cohort."""
 
+import textwrap
 from typing import Any
 
-from queuetune.exporters.plan import ExportPlan, Translation
+from queuetune.exporters.plan import ExportPlan, Translation, listed
 from queuetune.exporters.result import Step
-from queuetune.exporters.router.installation import router_apply, router_files, router_undo
+from queuetune.exporters.router.installation import (
+    has_default_queue,
+    resource_of,
+    routed_kinds,
+    router_apply,
+    router_files,
+    router_undo,
+)
+from queuetune.exporters.router.job_manifest import API_GROUPS
+from queuetune.exporters.router.kueue_edits import USUAL_RESOURCES
 from queuetune.simulator.model.targets import gpu_quotas, kueue_weights
+from queuetune.simulator.model.team_queues import KueueSetup
 
 API = "kueue.x-k8s.io/v1beta2"
-# Kueue does not admit a job that asks for a resource with no quota.
-UNLIMITED = {"cpu": "1M", "memory": "16Pi", "ephemeral-storage": "16Pi"}
 CHECKED = (
     "The Kueue model was checked against Kueue's source only; its controller was not run. "
     "A real Kubernetes API server accepts the files."
 )
 COEXISTENCE = (
     "A job that names one of your own LocalQueues stays there; the router takes only those that "
-    "name no queue, `default`, or one of these. The new ClusterQueues form their own cohort, "
-    "which neither lends to yours nor borrows from them, and they promise {gpus} GPUs: lower your "
-    "own quotas by as much, or pods will be admitted that no node can hold. Fair sharing is "
-    "switched on for every cohort. While the router is down, Kueue puts jobs in their "
-    "namespace's `default` LocalQueue."
+    "name no queue, or one of these. The new ClusterQueues form their own cohort, which neither "
+    "lends to yours nor borrows from them. While the router is down, a job that names no queue "
+    "runs outside them."
+)
+_RESTART = Step(
+    text="If that changed Kueue's configuration, restart Kueue, which reads it only at its start.",
+    command="kubectl -n kueue-system rollout restart deployment kueue-controller-manager",
+)
+_INSTALL = Step(
+    text="Check the live settings, create the queues, and switch fair sharing on if it is off.",
+    command="sh install.sh",
+)
+_UNINSTALL = Step(
+    text="Wait for the queues to empty. Then take out all that install.sh added.",
+    command="sh uninstall.sh",
+)
+_DEFAULTS_WARNING = (
+    "default-queues.yaml is no part of the steps. It catches jobs while the router is down, but "
+    "also every other new pod of the namespace, such as servers and notebooks, unless Kueue's "
+    "pod, deployment and statefulset integrations are off."
 )
 
 
 def translate(plan: ExportPlan) -> Translation:
-    quotas = gpu_quotas(plan.config, "kueue", plan.gpus)
+    options, quotas = plan.options, gpu_quotas(plan.config, "kueue", plan.gpus)
     fair_sharing = {"fairSharing": {"preemptionStrategies": ["LessThanOrEqualToFinalShare"]}}
-    fallback = f"{plan.options.prefix}-fallback"
-    defaults = _local_queues(plan, "default", fallback)
+    fallback = f"{options.prefix}-fallback"
+    caution = textwrap.fill(_DEFAULTS_WARNING, 100, initial_indent="# ", subsequent_indent="# ")
+    warnings = [
+        f"The queues promise {plan.gpus} GPUs beside those of your own queues, and weights need "
+        "fair sharing, which holds for every cohort. install.sh checks the live settings, and "
+        "stops where that would do harm. To keep team quotas, export an overlay with --site.",
+        f"The queues cover {', '.join(_resources(plan, 0))}. The router leaves alone a job that "
+        "asks for anything else, such as RDMA, unless you name it with --resource.",
+        _DEFAULTS_WARNING,
+    ]
+    if not options.flavor:
+        warnings.append(
+            "The flavor has no tolerations, node labels or topology. If jobs rely on a "
+            "ResourceFlavor of yours for those, name it with --flavor."
+        )
     return Translation(
         files={
             "queues.yaml": plan.manifest(_queues(plan, quotas, fallback)),
-            "default-queues.yaml": plan.manifest(defaults),
+            "default-queues.yaml": plan.manifest(_local_queues(plan, "default", fallback))
+            + f"{caution}\n",
             "fair-sharing.yaml": plan.manifest([fair_sharing]),
+            **_scripts(plan),
             **router_files(plan, "kueue"),
         },
+        how=[
+            "The router puts each GPU job in a ClusterQueue by its GPUs times its estimate. The "
+            "queues lend each other the GPUs that they do not use.",
+            *plan.shares(f"a quota of {quota} GPUs" for quota in quotas),
+        ],
+        conflicts=_conflicts(plan, plan.site.kueue) if plan.site and plan.site.kueue else [],
         checked=CHECKED,
         untranslated=[
             *plan.rounding(quotas, "Nominal quotas"),
             "Kueue plans no start time for a job that does not fit, so nothing backfills around "
             "it, and a job wider than its queue's quota can be overtaken without end.",
         ],
-        warnings=[
-            "Weights do nothing until fair-sharing.yaml is in the controller's configuration.",
-            f"The queues cover {', '.join(UNLIMITED)} and {plan.kubernetes_gpu}. A job that asks "
-            "for anything else, such as RDMA, never starts unless you add it to each of them.",
-        ],
-        coexistence=COEXISTENCE.format(gpus=plan.gpus),
-        apply=_apply(plan),
-        undo=_undo(plan),
+        warnings=warnings,
+        coexistence=COEXISTENCE,
+        apply=[_INSTALL, _RESTART, *router_apply(plan)],
+        undo=[router_undo(), _UNINSTALL, _RESTART],
     )
+
+
+def _conflicts(plan: ExportPlan, own: KueueSetup) -> list[str]:
+    conflicts = []
+    if own.promised_gpus:
+        conflicts.append(
+            f"Its queues promise {own.promised_gpus:g} of its {plan.gpus} GPUs already, so jobs "
+            "would be admitted that no node can hold."
+        )
+    if has_default_queue(own):
+        conflicts.append("GPU jobs that name no queue would leave their team's `default` quota.")
+    cohorts = [queue.cohort for queue in own.queues if queue.cohort]
+    if cohorts and not own.fair_sharing:
+        conflicts.append(f"Fair sharing would be switched on for {listed(cohorts)} too.")
+    typed = [flavour.name for flavour in own.flavours if flavour.gpu_type]
+    if typed and not plan.options.flavor:
+        conflicts.append(f"Jobs would lose the node labels and tolerations of {listed(typed)}.")
+    return conflicts
+
+
+def _scripts(plan: ExportPlan) -> dict[str, str]:
+    kinds = [
+        f"{resource_of(kind)}.{API_GROUPS[kind]}={API_GROUPS[kind]}/{kind.lower()}"
+        for kind in routed_kinds(plan, "kueue")
+        if kind != "Volcano Job"
+    ]
+    return {
+        f"{step}.sh": plan.kubectl_script(
+            f"kueue/scripts/{step}_cohort.sh",
+            gpu=plan.kubernetes_gpu,
+            gpus=plan.gpus,
+            flavor=plan.options.flavor or "",
+            namespaces=" ".join(plan.options.namespaces),
+            kinds=" ".join(kinds),
+        )
+        for step in ("install", "uninstall")
+    }
+
+
+def _resources(plan: ExportPlan, gpus: int) -> dict[str, str | int]:
+    """Kueue does not admit a job that asks for a resource with no quota."""
+    others = [name for name in plan.options.resources if name != plan.kubernetes_gpu]
+    unlimited = dict.fromkeys([*USUAL_RESOURCES, *others], "16Pi")
+    return {**unlimited, "cpu": "1M", plan.kubernetes_gpu: gpus}
 
 
 def _queues(plan: ExportPlan, quotas: list[int], fallback: str) -> list[dict[str, Any]]:
     config, prefix = plan.config, plan.options.prefix
     weights = kueue_weights(config)
+    flavor = {
+        "apiVersion": API,
+        "kind": "ResourceFlavor",
+        "metadata": plan.metadata(f"{prefix}-gpu"),
+    }
     documents = [
-        {"apiVersion": API, "kind": "ResourceFlavor", "metadata": plan.metadata(f"{prefix}-gpu")},
+        *([] if plan.options.flavor else [flavor]),
         {"apiVersion": API, "kind": "Cohort", "metadata": plan.metadata(prefix), "spec": {}},
     ]
     documents += [
@@ -87,9 +177,9 @@ def _cluster_queue(
     strict: bool,
     reclaim: bool,
 ) -> dict[str, Any]:
-    resources = {**UNLIMITED, plan.kubernetes_gpu: quota}
+    resources = _resources(plan, quota)
     flavor = {
-        "name": f"{plan.options.prefix}-gpu",
+        "name": plan.options.flavor or f"{plan.options.prefix}-gpu",
         "resources": [{"name": name, "nominalQuota": amount} for name, amount in resources.items()],
     }
     spec = {
@@ -115,37 +205,4 @@ def _local_queues(plan: ExportPlan, name: str, cluster_queue: str) -> list[dict[
             "spec": {"clusterQueue": cluster_queue},
         }
         for namespace in dict.fromkeys(plan.options.namespaces)
-    ]
-
-
-def _apply(plan: ExportPlan) -> list[Step]:
-    return [
-        Step(
-            text="Add the lines of fair-sharing.yaml to controller_manager_config.yaml.",
-            command="kubectl -n kueue-system edit configmap kueue-manager-config",
-        ),
-        Step(
-            text="Restart Kueue, which reads that only at its start.",
-            command="kubectl -n kueue-system rollout restart deployment kueue-controller-manager",
-        ),
-        Step(text="Create the queues.", command="kubectl apply -f queues.yaml"),
-        Step(
-            text="Give each namespace a fallback queue. One that has a `default` LocalQueue "
-            "already answers AlreadyExists, and keeps it.",
-            command="kubectl create -f default-queues.yaml",
-        ),
-        *router_apply(plan),
-    ]
-
-
-def _undo(plan: ExportPlan) -> list[Step]:
-    kinds = ("localqueues", "clusterqueues", "cohorts", "resourceflavors")
-    return [
-        router_undo(),
-        Step(
-            text="Wait for the queues to empty. Then delete all that the export created.",
-            command=f"kubectl delete {','.join(f'{kind}.kueue.x-k8s.io' for kind in kinds)} "
-            f"--all-namespaces -l queuetune/prefix={plan.options.prefix}",
-        ),
-        Step(text="Take fairSharing out of Kueue's configuration again, and restart Kueue."),
     ]

@@ -6,34 +6,23 @@ from typing import Any
 
 import numpy as np
 
+from queuetune.base.durations import seconds_in
 from queuetune.base.errors import InputError
 from queuetune.exporters.options import queue_names
-from queuetune.exporters.router import hints
-from queuetune.exporters.router.job_manifest import Job, Path, Pods, read_job
+from queuetune.exporters.router import hints, kueue_edits, volcano_edits
+from queuetune.exporters.router.job_manifest import Edits, JobManifest, Path, Pods, read_job
 from queuetune.exporters.router.router_file import RouterSettings
 from queuetune.simulator.model.kinds import Kinds
 from queuetune.simulator.model.speedups import Speedups
 
-Edits = dict[Path, Any]
-
-_KUEUE_QUEUE: Path = ("metadata", "labels", "kueue.x-k8s.io/queue-name")
-_VOLCANO_ANNOTATION = "scheduling.volcano.sh/queue-name"
-_VOLCANO_QUEUE: dict[str, Path] = {
-    "Job": ("spec", "template", "metadata", "annotations", _VOLCANO_ANNOTATION),
-    "Volcano Job": ("spec", "queue"),
-    "RayJob": ("metadata", "labels", "volcano.sh/queue-name"),
-}
-_GROUP_SIZE: Path = ("metadata", "annotations", "scheduling.volcano.sh/group-min-member")
 _MAX_DEADLINE = 2**31 - 1
-# Volcano counts each eviction as a retry, and fails a job after three.
-_RETRIES_UNDER_RECLAIM = 1000
 _MODEL = np.array(["job"], dtype=object)
 
 
 @dataclass(frozen=True)
 class Decision:
     queue: str | None
-    """None if the job is left as it is."""
+    """In an overlay, a priority class. None if the job is left as it is."""
     reason: str
     gpus: float = 0.0
     size: float | None = None
@@ -46,8 +35,11 @@ def decide(manifest: Any, router: RouterSettings, *, lenient: bool = False) -> D
     job = read_job(manifest, router.gpu_resource)
     if job is None:
         return None
-    if reason := _reason_to_leave(job, router):
+    target = kueue_edits if router.target == "kueue" else volcano_edits
+    if reason := _reason_to_leave(job, router) or target.reason_to_leave(job, router):
         return Decision(None, reason, job.gpus)
+    if reason := _obstacle(job, router) or target.obstacle(job, router):
+        return Decision(None, reason, job.gpus, warnings=[f"This job is not routed: {reason}."])
     warnings = []
     try:
         estimate, curve = hints.estimate_of(job), hints.curve_of(job)
@@ -60,8 +52,10 @@ def decide(manifest: Any, router: RouterSettings, *, lenient: bool = False) -> D
     speedup = _speedup(speedups, gpus)
     size = None if estimate is None else estimate * (speedup if config.mode == "elastic" else gpus)
     queue = queue_names(config, router.prefix)[config.route(size, gpus, speedup / gpus)]
+    if router.trial:
+        return Decision(None, f"this is a trial; it would go to {queue}", gpus, size)
 
-    edits = _to_kueue(queue) if router.target == "kueue" else _to_volcano(job, queue, router)
+    edits = target.edits_for(job, queue, router, warnings)
     if config.mode == "elastic" and speedups and (resizable := _resizable(job)):
         edits |= _resize(job, resizable, _cap(speedups, gpus, config.min_efficiency), gpus)
         # Left with one pod, an honest job takes this long.
@@ -71,62 +65,40 @@ def decide(manifest: Any, router: RouterSettings, *, lenient: bool = False) -> D
     elif router.deadline:
         seconds = min(math.ceil(estimate * router.deadline), _MAX_DEADLINE)
         edits |= _deadline(job, router, seconds, warnings)
+    if job.kind == "TrainJob" and job.get(*job.pods[0].path, "numNodes") is None:
+        warnings.append("Without trainer.numNodes, the job counts as one node.")
     changes = {path: value for path, value in edits.items() if job.get(*path) != value}
     return Decision(queue, "no estimate" if size is None else "size", gpus, size, changes, warnings)
 
 
-def _reason_to_leave(job: Job, router: RouterSettings) -> str | None:
-    if router.target == "kueue" and job.kind == "Volcano Job":
-        raise InputError("Kueue cannot queue a Volcano Job. Use the router of a Volcano export.")
+def _reason_to_leave(job: JobManifest, router: RouterSettings) -> str | None:
     if job.gpus == 0:
-        return f"it asks for no {router.gpu_resource}"
-    if job.is_part_of_another:
-        return "it is part of another object"
-    paths = [_KUEUE_QUEUE]
-    if router.target == "volcano":
-        paths = [_VOLCANO_QUEUE[job.kind], ("metadata", "annotations", _VOLCANO_ANNOTATION)]
-        scheduler = job.get("spec", "template", "spec", "schedulerName")
-        if scheduler not in (None, "default-scheduler", "volcano"):
-            return "it names another scheduler"
-    for path in paths:
-        named = job.get(*path) or "default"
-        # Volcano and Kueue fill in `default` themselves, perhaps before the router is asked.
-        if isinstance(named, str) and named != "default" and not _is_ours(named, router.prefix):
-            return f"it names the queue {named[:63]}"
+        where = " in trainer.resourcesPerNode" if job.kind == "TrainJob" else ""
+        return f"it asks for no {router.gpu_resource}{where}"
+    if job.owner:
+        return f"it is part of a {job.owner}"
+    if router.kinds is not None and job.kind not in router.kinds:
+        return f"the export does not route the kind {job.kind}"
+    namespace = job.get("metadata", "namespace")
+    if namespace and router.namespaces is not None and namespace not in router.namespaces:
+        return f"the export does not route the namespace {str(namespace)[:63]}"
     return None
 
 
-def _is_ours(queue: str, prefix: str) -> bool:
-    """True also for the queues of an earlier export."""
-    return queue.startswith(f"{prefix}-") and queue[len(prefix) + 1 :][:1].isdigit()
+def _obstacle(job: JobManifest, router: RouterSettings) -> str | None:
+    whole = router.config.mode == "gang" and not router.overlay
+    if whole and router.gpus and job.gpus > router.gpus:
+        return f"it needs {job.gpus:g} GPUs at once, and the queues have {router.gpus}"
+    return None
 
 
-def _to_kueue(queue: str) -> Edits:
-    # Kueue's own webhook suspends only the jobs that already name a queue when it sees them.
-    return {_KUEUE_QUEUE: queue, ("spec", "suspend"): True}
-
-
-def _to_volcano(job: Job, queue: str, router: RouterSettings) -> Edits:
-    edits: Edits = {_VOLCANO_QUEUE[job.kind]: queue}
-    if job.kind == "RayJob":
-        edits["metadata", "labels", "ray.io/scheduler-name"] = "volcano"
-    elif job.kind == "Job":
-        edits["spec", "template", "spec", "schedulerName"] = "volcano"
-        if router.config.mode == "gang" and job.get(*_GROUP_SIZE) is None:
-            edits[_GROUP_SIZE] = str(job.pods[0].count)
-    elif router.config.reclaim and not job.get("spec", "policies"):
-        edits["spec", "policies"] = [{"event": "PodEvicted", "action": "RestartJob"}]
-        edits["spec", "maxRetry"] = _RETRIES_UNDER_RECLAIM
-    return edits
-
-
-def _resizable(job: Job) -> Pods | None:
+def _resizable(job: JobManifest) -> Pods | None:
     """The job's GPU pods, if they are all alike and their number is ours to set."""
     with_gpus = [pods for pods in job.pods if pods.gpus_each and pods.count]
-    return with_gpus[0] if len(with_gpus) == 1 and job.kind != "RayJob" else None
+    return with_gpus[0] if len(with_gpus) == 1 and job.kind in ("Job", "Volcano Job") else None
 
 
-def _resize(job: Job, pods: Pods, cap: float, requested: float) -> Edits:
+def _resize(job: JobManifest, pods: Pods, cap: float, requested: float) -> Edits:
     count = min(max(int(cap // pods.gpus_each), 1), pods.count)
     edits: Edits = {}
     if count < pods.count:
@@ -138,18 +110,18 @@ def _resize(job: Job, pods: Pods, cap: float, requested: float) -> Edits:
     return edits
 
 
-def _deadline(job: Job, router: RouterSettings, seconds: int, warnings: list[str]) -> Edits:
+def _deadline(job: JobManifest, router: RouterSettings, seconds: int, warnings: list[str]) -> Edits:
     """A deadline on running time, never on waiting time, and never looser than the job's own."""
 
     def tighter(path: Path) -> int:
-        return min(seconds, math.ceil(hints.seconds_in(job.get(*path)) or seconds))
+        return min(seconds, math.ceil(seconds_in(job.get(*path)) or seconds))
 
     if router.target == "kueue":
         return {hints.KUEUE_DEADLINE: str(tighter(hints.KUEUE_DEADLINE))}
-    if job.kind == "RayJob":
-        warnings.append("A RayJob gets no deadline on Volcano, where it would count waiting too.")
+    if job.kind in ("RayJob", "TrainJob"):
+        warnings.append(f"A {job.kind} gets no deadline on Volcano, where waiting would count.")
         return {}
-    paths = [(*pods.path, "template", "spec", "activeDeadlineSeconds") for pods in job.pods]
+    paths = [(*path, "spec", "activeDeadlineSeconds") for path in job.templates]
     return {path: tighter(path) for path in paths}
 
 

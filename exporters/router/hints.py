@@ -3,8 +3,9 @@
 import re
 from typing import Any
 
+from queuetune.base.durations import seconds_in
 from queuetune.base.errors import InputError
-from queuetune.exporters.router.job_manifest import Job, Path
+from queuetune.exporters.router.job_manifest import JobManifest, Path
 
 ESTIMATE = "queuetune/estimate"
 SPEEDUPS = "queuetune/speedups"
@@ -16,14 +17,13 @@ _ESTIMATE_PATHS: tuple[Path, ...] = (
     ("spec", "runningEstimate"),
     KUEUE_DEADLINE,
     ("spec", "activeDeadlineSeconds"),
+    ("spec", "runPolicy", "activeDeadlineSeconds"),
 )
 _NUMBER = r"\d{1,10}(?:\.\d{1,20})?"
-_UNITS = {"d": 86400, "h": 3600, "min": 60, "m": 60, "s": 1}
-_PART = re.compile(rf"({_NUMBER}) ?({'|'.join(_UNITS)}) ?", re.ASCII)
 _MAX_CURVE_POINTS = 4096
 
 
-def estimate_of(job: Job) -> float | None:
+def estimate_of(job: JobManifest) -> float | None:
     """Seconds at the width that the job asks for."""
     for path in _ESTIMATE_PATHS:
         if (value := job.get(*path)) is not None:
@@ -34,15 +34,7 @@ def estimate_of(job: Job) -> float | None:
     return None
 
 
-def seconds_in(value: Any) -> float | None:
-    text = _text(value)[:100]
-    text += "s" if re.fullmatch(_NUMBER, text, re.ASCII) else ""
-    if not text or _PART.sub("", text):
-        return None
-    return sum(float(amount) * _UNITS[unit] for amount, unit in _PART.findall(text))
-
-
-def curve_of(job: Job) -> list[float] | None:
+def curve_of(job: JobManifest) -> list[float] | None:
     """The speed-ups on 1, 2, 3 … GPUs."""
     value = job.get("metadata", "annotations", SPEEDUPS)
     if value is None:
@@ -57,7 +49,7 @@ def curve_of(job: Job) -> list[float] | None:
     return [float(point) for point in points]
 
 
-def requested_gpus(job: Job) -> float:
+def requested_gpus(job: JobManifest) -> float:
     """A job that was capped before is sized by what it first asked for, not by its cap."""
     text = _text(job.get("metadata", "annotations", REQUESTED_GPUS))
     return max(job.gpus, float(text) if re.fullmatch(r"\d{1,6}", text, re.ASCII) else 0)

@@ -2,35 +2,70 @@
 
 from typing import Any
 
+from queuetune.exporters.options import JobKind
 from queuetune.exporters.plan import ExportPlan, json_file
 from queuetune.exporters.result import Step
+from queuetune.exporters.router.job_manifest import API_GROUPS
 from queuetune.exporters.router.router_file import ROUTER_FILE, KubernetesTarget, RouterSettings
+from queuetune.simulator.model.team_queues import KueueSetup
 
 WEBHOOK_PORT = 8443
 _SERVICE = {"namespace": "queuetune", "name": "queuetune", "port": WEBHOOK_PORT, "path": "/route"}
-_KINDS: dict[KubernetesTarget, list[tuple[str, str, str]]] = {
-    "kueue": [("batch", "v1", "jobs"), ("ray.io", "v1", "rayjobs")],
-    "volcano": [
-        ("batch", "v1", "jobs"),
-        ("ray.io", "v1", "rayjobs"),
-        ("batch.volcano.sh", "v1alpha1", "jobs"),
-    ],
-}
+_CLUSTER_NAMESPACES = ["kube-system", "kueue-system", "volcano-system", "queuetune"]
+
+
+def routed_kinds(plan: ExportPlan, target: KubernetesTarget) -> tuple[JobKind, ...]:
+    # Volcano sees a TrainJob only if its runtime says so, which the operator must vouch for.
+    unseen = "Volcano Job" if target == "kueue" else "TrainJob"
+    asked = tuple(dict.fromkeys(plan.options.kinds))
+    return asked or tuple(kind for kind in API_GROUPS if kind != unseen)
+
+
+def routed_namespaces(plan: ExportPlan) -> tuple[str, ...] | None:
+    """None for all. An overlay's figures assume that it reaches every team's jobs."""
+    if plan.overlay and "namespaces" not in plan.options.model_fields_set:
+        return None
+    return tuple(dict.fromkeys(plan.options.namespaces))
+
+
+def resource_of(kind: JobKind) -> str:
+    return f"{kind.split()[-1].lower()}s"
 
 
 def router_files(plan: ExportPlan, target: KubernetesTarget) -> dict[str, str]:
+    options, site = plan.options, plan.site
+    kueue, volcano = (site.kueue, site.volcano) if site and plan.overlay else (None, None)
     settings = RouterSettings(
         source=plan.source,
         target=target,
-        prefix=plan.options.prefix,
+        prefix=options.prefix,
         gpu_resource=plan.kubernetes_gpu,
-        deadline=plan.options.deadline,
+        deadline=options.deadline,
         config=plan.config,
+        overlay=plan.overlay,
+        trial=options.trial,
+        kinds=routed_kinds(plan, target),
+        namespaces=routed_namespaces(plan),
+        gpus=plan.gpus,
+        resources=options.resources,
+        flavor=options.flavor,
+        team_default=has_default_queue(kueue) if kueue else target == "kueue",
+        preempts=bool(volcano and volcano.preempt),
     )
     return {
         ROUTER_FILE: json_file(settings.model_dump(mode="json")),
         "webhook.yaml": plan.manifest([_webhook(plan, target)]),
     }
+
+
+def has_default_queue(kueue: KueueSetup) -> bool:
+    names = [name for queue in kueue.queues for name in queue.local_queues]
+    return bool(kueue.default_queue) or any(name.split("/")[-1] == "default" for name in names)
+
+
+def _registration(plan: ExportPlan) -> str:
+    """Webhooks are called in the order of their names, and Kueue's must see our label."""
+    return f"0-{plan.options.prefix}-router"
 
 
 def router_apply(plan: ExportPlan) -> list[Step]:
@@ -45,7 +80,7 @@ def router_apply(plan: ExportPlan) -> list[Step]:
         Step(text="Send new jobs through it.", command="kubectl apply -f webhook.yaml"),
         Step(
             text="Tell Kubernetes who signed that certificate.",
-            command=f"kubectl patch mutatingwebhookconfiguration {plan.options.prefix}-router "
+            command=f"kubectl patch mutatingwebhookconfiguration {_registration(plan)} "
             '--type json -p \'[{"op": "add", "path": "/webhooks/0/clientConfig/caBundle", '
             '"value": "\'"$(base64 < ca.crt | tr -d \'\\n\')"\'"}]\'',
         ),
@@ -58,19 +93,20 @@ def router_undo() -> Step:
 
 def _webhook(plan: ExportPlan, target: KubernetesTarget) -> dict[str, Any]:
     options = plan.options
+    routed = routed_namespaces(plan)
     namespaces = {
         "key": "kubernetes.io/metadata.name",
-        "operator": "In",
-        "values": list(dict.fromkeys(options.namespaces)),
+        "operator": "In" if routed else "NotIn",
+        "values": routed or _CLUSTER_NAMESPACES,
     }
     rules = [
         {
             "operations": ["CREATE"],
-            "apiGroups": [group],
-            "apiVersions": [version],
-            "resources": [resource],
+            "apiGroups": [API_GROUPS[kind]],
+            "apiVersions": ["*"],
+            "resources": [resource_of(kind)],
         }
-        for group, version, resource in _KINDS[target]
+        for kind in routed_kinds(plan, target)
     ]
     webhook = {
         "name": f"{options.prefix}.router.queuetune",
@@ -88,6 +124,6 @@ def _webhook(plan: ExportPlan, target: KubernetesTarget) -> dict[str, Any]:
     return {
         "apiVersion": "admissionregistration.k8s.io/v1",
         "kind": "MutatingWebhookConfiguration",
-        "metadata": plan.metadata(f"{options.prefix}-router"),
+        "metadata": plan.metadata(_registration(plan)),
         "webhooks": [webhook],
     }

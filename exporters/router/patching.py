@@ -4,8 +4,7 @@ import copy
 from typing import Any
 
 from queuetune.base.yaml_documents import styled
-from queuetune.exporters.router.decision import Edits
-from queuetune.exporters.router.job_manifest import Path, lookup
+from queuetune.exporters.router.job_manifest import Edits, Path, lookup
 
 
 def apply_edits(manifest: dict[str, Any], edits: Edits) -> list[dict[str, Any]]:

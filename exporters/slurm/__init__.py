@@ -1,1 +1,1 @@
-"""Slurm: a QOS for each queue, and a job_submit.lua that routes by size."""
+"""Slurm: a job_submit.lua that gives each job, by its size, priority points or a QOS."""

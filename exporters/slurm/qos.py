@@ -1,12 +1,13 @@
-"""The Slurm export."""
+"""Slurm, for a pool that the queues have to themselves: a QOS for each."""
 
-import re
-from importlib.resources import files
+import math
 
-from queuetune.base.errors import InputError
-from queuetune.exporters.plan import ExportPlan, Translation
+from queuetune.exporters.plan import ExportPlan, Translation, listed
 from queuetune.exporters.result import Step
+from queuetune.exporters.slurm import job_submit
 from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.site import Cap, Qos, Site
+from queuetune.simulator.model.site_rules import job_rules
 from queuetune.simulator.model.targets import slurm_caps, slurm_priorities
 
 CHECKED = (
@@ -16,11 +17,9 @@ CHECKED = (
 )
 COEXISTENCE = (
     "A Slurm job has one QOS. A job that asks for one of your own keeps it, and so does a job "
-    "without GPUs; any other gets one of these in place of its default QOS. Limits on accounts "
-    "and partitions still hold, so keep team limits there. The figures assume that these QOS "
-    "have all {gpus} GPUs to themselves in one partition, and that no other priority factor, "
-    "such as fairshare or age, reorders their jobs. Their priorities run from 1 to {top}; a QOS "
-    "of yours with a higher one goes first."
+    "without GPUs; any other gets one of these in place of its default QOS. The figures assume "
+    "that these QOS have all {gpus} GPUs to themselves in one partition, and that no other "
+    "priority factor, such as fairshare or age, reorders their jobs."
 )
 _MAPPINGS = {
     "priority": "a heavier queue's jobs always go first",
@@ -29,6 +28,19 @@ _MAPPINGS = {
     "queue's jobs go first",
 }
 _PRIORITY_WEIGHT = 1_000_000
+_WEEK = 7 * 86_400
+# Slurm's default and its most, in minutes.
+_WINDOWS = 1440, 43_200
+_WARNINGS = [
+    "GPU jobs lose the limits, usage factor and preemption rights of their default QOS, and "
+    "queuetune.conf outweighs fair-share and changes backfill in every partition. create-qos.sh "
+    "checks the live settings, and stops where that would do harm. To keep your rules, export an "
+    "overlay with --site.",
+]
+_CAP_WARNING = (
+    "A cap on a QOS switches off the GPU limits of accounts and users for its jobs, and a cap on "
+    "a partition's QOS cancels it. AccountingStorageEnforce locks out users with no association."
+)
 
 
 def mapping_name(config: Config) -> str:
@@ -37,107 +49,120 @@ def mapping_name(config: Config) -> str:
 
 def translate(plan: ExportPlan) -> Translation:
     config, caps = plan.config, slurm_caps(plan.config, plan.gpus)
+    rule = _MAPPINGS[config.slurm_mapping or "priority"]
     untranslated = [
-        f"Slurm does not lend by weight. Instead ({mapping_name(config)}), "
-        f"{_MAPPINGS[config.slurm_mapping or 'priority']}.",
+        f"Slurm does not lend by weight. Instead ({mapping_name(config)}), {rule}.",
         "Time limits are whole minutes, so each estimate is rounded up to one.",
     ]
-    warnings = []
+    warnings = list(_WARNINGS)
+    if config.slurm_mapping in (None, "priority") and len(set(config.shares)) > 1:
+        warnings.append(
+            "This is strict priority, whatever the weights are: a job waits for as long as "
+            "heavier queues have work that does not fit."
+        )
+    if config.backfill != "none":
+        warnings.append(
+            "Slurm's backfill reserves whole nodes, tries 500 jobs a cycle and plans no further "
+            f"than bf_window, here {_window(plan):,} minutes. The figures have none of these "
+            "bounds, so wide jobs may wait longer."
+        )
     if caps:
         untranslated += plan.rounding(caps, "Caps")
-        warnings = [
+        warnings.append(_CAP_WARNING)
+        warnings += [
             f"{name} is capped at {cap} of the GPUs, so a wider job that is routed there is "
             "refused when it is submitted."
             for name, cap, queue in zip(plan.names, caps, config.queues, strict=True)
             if cap < min(queue.max_gpus or plan.gpus, plan.gpus)
         ]
+    limits = [f", at most {cap} GPUs" for cap in caps] if caps else [""] * len(plan.names)
+    priorities = slurm_priorities(config)
     return Translation(
         files={
-            "create-qos.sh": _create_script(plan, caps),
-            "remove-qos.sh": _remove_script(plan),
-            "queuetune.conf": _conf_lines(plan),
-            "job_submit.lua": _lua(plan),
+            **_qos_scripts(plan, caps),
+            "queuetune.conf": _conf_lines(plan, capped=bool(caps)),
+            **job_submit.job_submit_files(plan),
         },
+        how=[
+            f"Each GPU job gets a QOS by its GPUs times its time limit, and {rule}.",
+            *plan.shares(f"priority {a}{b}" for a, b in zip(priorities, limits, strict=True)),
+        ],
+        conflicts=_conflicts(plan.site, capped=bool(caps)) if plan.site else [],
         checked=CHECKED,
         untranslated=untranslated,
         warnings=warnings,
-        coexistence=COEXISTENCE.format(gpus=plan.gpus, top=max(slurm_priorities(config))),
+        coexistence=COEXISTENCE.format(gpus=plan.gpus),
         apply=_APPLY,
         undo=_UNDO,
     )
 
 
-def _gres(plan: ExportPlan) -> str:
-    gres = (plan.options.gpu_resource or "gpu").removeprefix("gres/")
-    if not re.fullmatch(r"\w+", gres):
-        raise InputError(
-            f"{gres!r} is not the name of a Slurm GRES. Use one from GresTypes, such as gpu."
+def _conflicts(site: Site, *, capped: bool) -> list[str]:
+    """A site file lacks QOS lists and AllowQos. create-qos.sh checks those on the live cluster."""
+    members = [(user, name) for name, account in site.accounts.items() for user in account.users]
+    defaults = {job_rules(site, user, name).qos for user, name in [("", ""), *members]}
+    in_partitions = {name: site.qos[each.qos] for name, each in site.partitions.items() if each.qos}
+    gpu_limits = [name for name, cap in site.limits.accounts.items() if cap.gpus is not None]
+    gpu_limits += [u for u, name in members if site.accounts[name].users[u].gpus is not None]
+    factors = ("age", "fair_share", "size", "gpus", "partition")
+    found = {
+        "GPU jobs would lose what the default QOS {} sets.": [
+            name for name in sorted(defaults) if site.qos.get(name, Qos()) != Qos()
+        ],
+        "The queues' priorities would swamp the weights of {}.": [
+            name for name in factors if getattr(site.priority, name)
+        ],
+        "The priorities of the QOS {} would be weighed anew, and would flatten the queues'.": [
+            name for name, qos in site.qos.items() if qos.priority
+        ],
+        "The queues' caps would switch off the GPU limits of {}.": gpu_limits if capped else [],
+        "The GPU cap of the partition {} would cancel the queues' caps.": [
+            name for name, qos in in_partitions.items() if capped and qos.total.gpus is not None
+        ],
+        "Backfill would change in each of the partitions {}, which the figures take as one.": (
+            list(site.partitions) if len(site.partitions) > 1 else []
+        ),
+    }
+    conflicts = [text.format(listed(names)) for text, names in found.items() if names]
+    if site.limits.user != Cap() or site.limits.users:
+        conflicts.append("GPU jobs would lose the caps on users, if their default QOS sets those.")
+    return conflicts
+
+
+def _qos_scripts(plan: ExportPlan, caps: list[int] | None) -> dict[str, str]:
+    gres, priorities = job_submit.gres_of(plan), slurm_priorities(plan.config)
+    definitions = [
+        f"define {name} Priority={priorities[index]} "
+        f"GrpTRES=gres/{gres}={caps[index] if caps else -1}"
+        for index, name in enumerate(plan.names)
+    ]
+    return {
+        f"{verb}-qos.sh": job_submit.shell_script(
+            plan,
+            "change_qos",
+            f"{verb}_qos",
+            gres=gres,
+            capped=int(bool(caps)),
+            names=",".join(plan.names),
+            definitions="\n".join(definitions),
         )
-    return gres
+        for verb in ("create", "remove")
+    }
 
 
-def _create_script(plan: ExportPlan, caps: list[int] | None) -> str:
-    lines = [
-        *_script_opening(plan),
-        "# Safe to run again, also over an earlier export.",
-        "define() {",
-        '  qos="$1"; shift',
-        '  [ -n "$(sacctmgr -nP show qos "$qos" format=name)" ] || sacctmgr -i add qos "$qos"',
-        '  change modify qos "$qos" set Flags=DenyOnLimit "$@"',
-        "}",
-    ]
-    priorities = slurm_priorities(plan.config)
-    for index, name in enumerate(plan.names):
-        cap = caps[index] if caps else -1
-        lines.append(f"define {name} Priority={priorities[index]} GrpTRES=gres/{_gres(plan)}={cap}")
-    return "\n".join([*lines, *_change_qos_lists(plan, "+")]) + "\n"
+def _window(plan: ExportPlan) -> int:
+    """The first blocked job can start, at the latest, when the longest limit has passed."""
+    least, most = _WINDOWS
+    return min(max(math.ceil((plan.longest_limit or _WEEK) / 60), least), most)
 
 
-def _remove_script(plan: ExportPlan) -> str:
-    lines = [
-        *_script_opening(plan),
-        "# Deleting a QOS that is still listed can wipe the other QOS from those lists.",
-        *_change_qos_lists(plan, "-"),
-        f"change delete qos {','.join(plan.names)}",
-    ]
-    return "\n".join(lines) + "\n"
-
-
-def _change_qos_lists(plan: ExportPlan, sign: str) -> list[str]:
-    change = f"set QOS{sign}={','.join(plan.names)}"
-    return [
-        "cluster=$(scontrol show config | sed -n 's/^ClusterName *= *//p')",
-        f'change modify account where cluster="$cluster" {change}',
-        "# A user with a QOS list of their own does not inherit their account's.",
-        'sacctmgr -nP show assoc cluster="$cluster" format=user | sort -u | xargs -n 100 |',
-        "  tr ' ' , | while read -r users; do",
-        f'  change modify user where user="$users" cluster="$cluster" {change}',
-        "done",
-    ]
-
-
-def _script_opening(plan: ExportPlan) -> list[str]:
-    return [
-        "#!/bin/sh",
-        f"# {plan.heading}",
-        "set -eu",
-        "# sacctmgr fails when there is nothing to change.",
-        "change() {",
-        '  said=$(sacctmgr -i "$@" 2>&1) || case "$said" in',
-        '    *"Nothing modified"* | *"Nothing deleted"*) ;;',
-        '    *) echo "$said" >&2; exit 1 ;;',
-        "  esac",
-        "}",
-    ]
-
-
-def _conf_lines(plan: ExportPlan) -> str:
+def _conf_lines(plan: ExportPlan, *, capped: bool) -> str:
     lines = [
         f"# {plan.heading}",
         "# Each line replaces the one in slurm.conf. Where that holds a list, add to the list.",
         "JobSubmitPlugins=lua",
-        f"AccountingStorageTRES=gres/{_gres(plan)}",
-        "AccountingStorageEnforce=associations,limits,qos",
+        f"AccountingStorageTRES=gres/{job_submit.gres_of(plan)}",
+        *(["AccountingStorageEnforce=associations,limits"] if capped else []),
         "PriorityType=priority/multifactor",
         f"PriorityWeightQOS={_PRIORITY_WEIGHT}",
     ]
@@ -147,35 +172,20 @@ def _conf_lines(plan: ExportPlan) -> str:
         lines += [
             "SchedulerType=sched/backfill",
             "# Only the first blocked job gets a reservation, as in the simulation.",
-            "SchedulerParameters=bf_job_part_count_reserve=1",
+            f"SchedulerParameters=bf_job_part_count_reserve=1,bf_window={_window(plan)}",
         ]
     return "\n".join(lines) + "\n"
 
 
-def _lua(plan: ExportPlan) -> str:
-    rows = []
-    for name, queue in zip(plan.names, plan.config.queues, strict=True):
-        bounds = {"max_size": queue.max_size, "max_gpus": queue.max_gpus}
-        fields = [f"{key} = {bound!r}".removesuffix(".0") for key, bound in bounds.items() if bound]
-        rows.append("  {" + ", ".join([f'qos = "{name}"', *fields]) + "},")
-    values = {"HEADING": plan.heading, "QUEUES": "\n".join(rows)}
-    values |= {"PREFIX": plan.options.prefix, "GRES": _gres(plan)}
-    template = files("queuetune.exporters.slurm").joinpath("job_submit.lua").read_text()
-    return re.sub("@([A-Z]+)@", lambda match: values[match[1]], template)
-
-
 _APPLY = [
-    Step(text="Keep copies of slurm.conf and of your job_submit.lua, if you have one."),
+    Step(text="Keep a copy of slurm.conf."),
     Step(
         text="If GPUs are not accounted yet, put queuetune.conf's AccountingStorageTRES line in "
-        "slurm.conf and restart slurmctld. Then create the QOS, and let every user have them. "
-        "Run it again after giving anyone a QOS list of their own.",
+        "slurm.conf and restart slurmctld. Then check the live settings, create the QOS, and let "
+        "every user have them. Run it again after giving anyone a QOS list of their own.",
         command="sh create-qos.sh",
     ),
-    Step(
-        text="Put job_submit.lua beside slurm.conf. If you have one, append this one to yours, "
-        "above any final `return`: your rules then run first."
-    ),
+    job_submit.INSTALL,
     Step(
         text="Put the lines of queuetune.conf in slurm.conf on every node, and restart the "
         "controller.",
@@ -184,9 +194,10 @@ _APPLY = [
 ]
 _UNDO = [
     Step(
-        text="Put your slurm.conf and job_submit.lua back, and restart the controller.",
+        text="Put your slurm.conf back, and restart the controller.",
         command="systemctl restart slurmctld",
     ),
+    job_submit.UNINSTALL,
     Step(
         text="Wait for the jobs in these QOS to end. Then remove them.",
         command="sh remove-qos.sh",

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from queuetune.base.errors import InputError
+from queuetune.exporters.plan import takes_back
 from queuetune.exporters.volcano.check import check_volcano
 from queuetune.exporters.volcano.conf import Conf
 from queuetune.exporters.volcano.editor import Editor
@@ -38,11 +39,6 @@ _SHARE_FIELDS = {"proportion": "weight", "capacity": "deserved"}
 class Merged:
     text: str
     warnings: list[str]
-
-
-def takes_back(config: Config) -> bool:
-    """Elastic jobs always give up the pods that their queue has borrowed."""
-    return config.mode == "elastic" or config.reclaim
 
 
 def merge_conf(text: str, config: Config, heading: str) -> Merged:

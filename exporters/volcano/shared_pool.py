@@ -1,15 +1,18 @@
-"""The Volcano export."""
+"""Volcano, for a pool that the queues have to themselves: a Queue for each."""
 
 import difflib
+import hashlib
+import re
 from typing import Any
 
 from queuetune.exporters.options import check_label
-from queuetune.exporters.plan import ExportPlan, Translation
+from queuetune.exporters.plan import ExportPlan, Translation, listed, takes_back
 from queuetune.exporters.result import Step
 from queuetune.exporters.router.installation import router_apply, router_files, router_undo
-from queuetune.exporters.volcano.conf import CONF_KEY, Unwrapped, unwrap
-from queuetune.exporters.volcano.merge import STARTING_CONF, merge_conf, takes_back
+from queuetune.exporters.volcano.conf import CONF_KEY, HELM_KEY, Unwrapped, unwrap
+from queuetune.exporters.volcano.merge import STARTING_CONF, merge_conf
 from queuetune.simulator.model.targets import gpu_quotas, volcano_weights
+from queuetune.simulator.model.team_queues import VolcanoSetup
 
 CHECKED = (
     "The Volcano model was checked against Volcano's source only; its scheduler was not run. "
@@ -25,17 +28,36 @@ COEXISTENCE = (
 )
 
 
+_INSTALL = Step(
+    text="Check the live settings, save the scheduler's configuration as before.conf, create the "
+    "queues, and configure the scheduler, which reloads by itself.",
+    command="sh install.sh",
+)
+_CONTROLLERS = Step(
+    text="For RayJobs to start whole, run KubeRay with --batch-scheduler=volcano, and for "
+    "Kubeflow's jobs, the Training Operator with --gang-scheduler-name=volcano."
+)
+_UNINSTALL = Step(
+    text="A job cannot change queue, so wait for these to empty. Then put the scheduler's "
+    "configuration back, and delete the queues.",
+    command="sh uninstall.sh",
+)
+# Of the configuration that Volcano's chart installs, without its white space.
+_STOCK_DIGEST = "31eee0b9a37f09f7bb8ab7f818f3e00fea2ed8a50ec92e7a95c2eeafb9b13c2b"
+
+
 def translate(plan: ExportPlan) -> Translation:
     config, elastic = plan.config, plan.config.mode == "elastic"
     own = plan.options.volcano_conf
     site = unwrap(STARTING_CONF if own is None else own)
     merged = merge_conf(site.text, config, plan.heading)
-    conf = merged.text
-    name, namespace = _config_map_name(site)
+    conf, where = merged.text, config_map_of(site)
+    bare = re.sub(rb"[ \t\r\n]", b"", site.text.encode(errors="replace"))
+    digest = _STOCK_DIGEST if own is None else hashlib.sha256(bare).hexdigest()
     config_map = {
         "apiVersion": "v1",
         "kind": "ConfigMap",
-        "metadata": {"name": name, "namespace": namespace},
+        "metadata": {"name": where["config_map"], "namespace": where["namespace"]},
         "data": {CONF_KEY: conf},
     }
     amounts = volcano_weights(config) if elastic else gpu_quotas(config, "volcano", plan.gpus)
@@ -45,20 +67,38 @@ def translate(plan: ExportPlan) -> Translation:
         "scheduler-configmap.yaml": plan.manifest([config_map]),
         **router_files(plan, "volcano"),
     }
+    for step in ("install", "uninstall"):
+        files[f"{step}.sh"] = plan.kubectl_script(
+            f"volcano/scripts/{step}_queues.sh",
+            digest=digest,
+            takes_back=int(takes_back(config)),
+            **where,
+        )
+    warnings = [*merged.warnings, *_warnings(plan, amounts)]
+    if site.helm:
+        warnings.append(
+            f"Put the new {CONF_KEY} in custom.{HELM_KEY} too, or Helm's next upgrade undoes it."
+        )
     diff = None
     if own is not None:
         diff = files["volcano-scheduler.diff"] = _diff(site.text, conf)
     return Translation(
         files=files,
+        how=[
+            "The router puts each GPU job in a Queue by its size. The queue that uses least of "
+            "its share goes first.",
+            *plan.shares(f"weight {n}" if elastic else f"{n} GPUs deserved" for n in amounts),
+        ],
+        conflicts=_conflicts(plan, plan.site.volcano) if plan.site and plan.site.volcano else [],
         checked=CHECKED,
         untranslated=[
             *plan.rounding(amounts, "Volcano's weights" if elastic else "Deserved GPUs"),
             *_rules(plan),
         ],
-        warnings=[*merged.warnings, *_warnings(plan, amounts)],
+        warnings=warnings,
         coexistence=COEXISTENCE.format(gpus=plan.gpus, field="weight" if elastic else "deserved"),
-        apply=_apply(plan, name, namespace),
-        undo=_undo(plan, name, namespace),
+        apply=[_INSTALL, _CONTROLLERS, *router_apply(plan)],
+        undo=[router_undo(), _UNINSTALL],
         diff=diff,
     )
 
@@ -88,17 +128,25 @@ def _rules(plan: ExportPlan) -> list[str]:
             "proportion shares out CPU and memory in the same way, and either can be the limit. "
             "The figures count GPUs only, one to a pod.",
         ]
-    rules = ["Volcano reserves nothing for a job that does not fit, so narrower jobs overtake it."]
-    if plan.config.reclaim:
-        rules.append(
-            "reclaim evicts pods node by node. The figures assume that it takes a queue's newest "
-            "jobs whole; the router makes a Volcano Job restart when it loses a pod."
-        )
-    return rules
+    return ["Volcano reserves nothing for a job that does not fit, so narrower jobs overtake it."]
 
 
 def _warnings(plan: ExportPlan, amounts: list[int]) -> list[str]:
-    warnings = []
+    warnings = [
+        "The scheduler's configuration governs every queue: it switches off DRF's job order and "
+        "the enqueue limits for all. install.sh checks the live settings, and stops if you have "
+        "queues of your own. To keep those as they are, export an overlay with --site."
+    ]
+    if takes_back(plan.config):
+        warnings.append(
+            "reclaim holds for the whole cluster, and gangs are not protected from it. Jobs in "
+            "any other queue without reclaimable: false can lose single pods, and hang or fail."
+        )
+        warnings.append(
+            "Volcano evicts pods on the first node that will do, so one reclaim can break several "
+            "gangs, where the figures take a queue's newest jobs whole. The router marks jobs "
+            "that would fail of it, such as RayJobs and Kubeflow's, as not evictable."
+        )
     if plan.options.volcano_conf is None:
         warnings.append(
             "scheduler-configmap.yaml replaces the scheduler's whole configuration. To keep your "
@@ -120,45 +168,29 @@ def _warnings(plan: ExportPlan, amounts: list[int]) -> list[str]:
     return warnings
 
 
-def _apply(plan: ExportPlan, name: str, namespace: str) -> list[Step]:
-    return [
-        Step(
-            text="Save the scheduler's configuration, if you have no copy from before.",
-            command=f"kubectl -n {namespace} get configmap {name} "
-            "-o 'jsonpath={.data.volcano-scheduler\\.conf}' > before.conf",
-        ),
-        Step(text="Create the queues.", command="kubectl apply -f queues.yaml"),
-        Step(
-            text="Configure the scheduler, which reloads by itself.",
-            command="kubectl apply -f scheduler-configmap.yaml",
-        ),
-        *router_apply(plan),
+def _conflicts(plan: ExportPlan, own: VolcanoSetup) -> list[str]:
+    teams = [queue for queue in own.queues if queue.name != "default"]
+    if not teams:
+        return []
+    conflicts = [
+        f"The new queues claim all {plan.gpus} GPUs beside {listed(q.name for q in teams)}, whose "
+        "job order and enqueue limits would change too."
     ]
+    if own.plugin != (plugin := "proportion" if plan.config.mode == "elastic" else "capacity"):
+        conflicts.append(f"Their shares are set for {own.plugin}, which {plugin} would replace.")
+    if takes_back(plan.config) and (victims := [q.name for q in teams if q.reclaimable]):
+        conflicts.append(f"Gangs in {listed(victims)} would lose single pods, and hang or fail.")
+    return conflicts
 
 
-def _undo(plan: ExportPlan, name: str, namespace: str) -> list[Step]:
-    return [
-        router_undo(),
-        Step(
-            text="Put the scheduler's configuration back.",
-            command=f"kubectl -n {namespace} create configmap {name} --from-file={CONF_KEY}="
-            "before.conf --dry-run=client -o yaml | kubectl apply -f -",
-        ),
-        Step(
-            text="A job cannot change queue, so wait for these to empty. Then delete them.",
-            command="kubectl delete queues.scheduling.volcano.sh "
-            f"-l queuetune/prefix={plan.options.prefix}",
-        ),
-    ]
-
-
-def _config_map_name(site: Unwrapped) -> tuple[str, str]:
+def config_map_of(own: Unwrapped) -> dict[str, str]:
     """Helm names it after its release, so follow the site's ConfigMap if that was given."""
-    metadata = site.metadata or {}
+    metadata = own.metadata or {}
     try:
-        return check_label(metadata["name"]), check_label(metadata["namespace"])
+        name, namespace = check_label(metadata["name"]), check_label(metadata["namespace"])
     except (KeyError, TypeError, ValueError):
-        return "volcano-scheduler-configmap", "volcano-system"
+        name, namespace = "volcano-scheduler-configmap", "volcano-system"
+    return {"config_map": name, "namespace": namespace}
 
 
 def _diff(before: str, after: str) -> str:

@@ -2,30 +2,32 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 from queuetune.base.errors import InputError
 from queuetune.base.files import write_files
-from queuetune.exporters.assemble import Subject, assemble
-from queuetune.exporters.expectations import Expectation
+from queuetune.exporters.assemble import Measured, Subject, assemble
+from queuetune.exporters.expectations import Expectation, ruled_out_warning
 from queuetune.exporters.options import ExportOptions
 from queuetune.exporters.result import Export
 from queuetune.exporters.volcano.check import check_volcano
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.model.config import Config
-from queuetune.simulator.model.names import ExportFormat, Target
+from queuetune.simulator.model.names import FIT, TODAY, ExportFormat
 from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.site import Site
 from queuetune.simulator.model.workload import Workload
 from queuetune.traces import Trace, workload_of
 
 if TYPE_CHECKING:
-    from queuetune.optimizer.front import Point
+    from queuetune.optimizer.front import Figures
     from queuetune.storage.database import Database
 
 __all__ = ["check_volcano", "export", "export_point", "write_export"]
 
 _EXPORTED_OPENING = re.compile(
-    rb'.{0,30}Written by queuetune |{\n  ("version": 1,\n  )?"source": |--- a/volcano-sched',
+    rb'.{0,30}Written by queuetune |{\n  ("version": 1,\n  )?"source": '
+    rb"|--- a/(volcano-sched|site\n)",
     re.DOTALL,
 )
 
@@ -47,36 +49,75 @@ def export(
         settings = settings.resolved(jobs)
     else:
         settings = settings.replace(
-            mode=settings.mode or ("elastic" if config.min_efficiency else "gang"),
+            mode=settings.mode
+            or ("elastic" if config.min_efficiency and not settings.site else "gang"),
             estimates=settings.estimates or config.estimates or "exact",
         )
     config.require_mode(settings.mode or "gang")
     # The name goes into comments in scripts, which it must not be able to end.
     source = f"configuration {name[:200]!a}" if name else "a configuration"
-    return assemble(Subject(source, config, settings, jobs), to, options or ExportOptions())
+    made_for_pool = config.slurm_mapping is not None and config.points is None
+    options = _keeping_mapping(options or ExportOptions(), made_for_pool=made_for_pool)
+    return assemble(Subject(source, config, settings, jobs), to, options)
 
 
 def export_point(
-    db: "Database", point_id: int, to: ExportFormat, options: ExportOptions | None = None
+    db: "Database",
+    point_id: int,
+    to: ExportFormat,
+    options: ExportOptions | None = None,
+    *,
+    site: Site | Literal["fit"] | None = None,
 ) -> Export:
-    """Export a stored configuration, with figures on its study's workload and split."""
-    from queuetune.usecases.results import get_point
+    """Export a stored configuration, with figures on its study's workload and split.
+
+    `site` takes the place of the study's own, if it has one.
+    """
+    from queuetune.usecases.results import get_front, get_point
     from queuetune.usecases.searching.studies import get_study
     from queuetune.usecases.workloads import load_workload
 
     _require_format(to)
     point = get_point(db, point_id)
     study = get_study(db, point.study)
+    front, workload, own = (
+        get_front(db, study.id),
+        load_workload(db, study.workload),
+        study.settings,
+    )
+    measured: dict[Measured, Figures] = {"overlay" if own.site else point.target or "ideal": point}
+    for baseline in front.baselines:
+        if baseline.name == TODAY:
+            measured["today"] = baseline
     subject = Subject(
         source=f"configuration {point.id} of study {study.id}",
         config=point.config,
-        settings=study.settings,
-        workload=load_workload(db, study.workload),
+        settings=own,
+        workload=workload,
         holdout=study.options.holdout,
         objectives=study.options.objectives,
-        stored=_stored_figures(point, study.has_holdout),
+        stored={
+            key: expectation
+            for key, figures in measured.items()
+            if (expectation := _as_stored(figures, study.has_holdout))
+        },
+        trust=front.trust,
+        warnings=ruled_out_warning(point.verdict, point.holdout_verdict),
     )
-    return assemble(subject, to, options or ExportOptions())
+    options = options or ExportOptions()
+    if site is not None:
+        from queuetune.usecases.sites import settings_for
+
+        given = {"site": site, "gpus": own.gpus if site == FIT else None, "target": None}
+        subject = subject.under(settings_for(dict(own) | given, lambda: workload))
+        options = _keeping_mapping(options, made_for_pool=bool(own.target and not own.site))
+    return assemble(subject, to, options)
+
+
+def _keeping_mapping(options: ExportOptions, *, made_for_pool: bool) -> ExportOptions:
+    """What was tuned for a scheduler's pool is exported as that, and checked against the site."""
+    keep = made_for_pool and options.overlay is None
+    return options.model_copy(update={"overlay": False}) if keep else options
 
 
 def write_export(export: Export, folder: Path | str) -> list[Path]:
@@ -104,13 +145,23 @@ def _require_format(to: str) -> None:
         raise InputError(f"Cannot export to {to!r}. Use {', '.join(get_args(ExportFormat))}.")
 
 
-def _stored_figures(point: "Point", has_holdout: bool) -> dict[Target | None, Expectation]:
-    """Only exact, complete and stable ones: the others deserve a closer look."""
-    searched = Evaluation(metrics=point.metrics, verdict=point.verdict, exact=point.exact)
-    holdout = None
-    if point.holdout and point.holdout_verdict and point.holdout_exact:
-        holdout = Evaluation(metrics=point.holdout, verdict=point.holdout_verdict)
-    parts = [searched, holdout] if has_holdout else [searched]
-    if all(part and part.exact and part.verdict.feasible for part in parts):
-        return {point.target: Expectation(searched, holdout)}
-    return {}
+def _as_stored(figures: "Figures", has_holdout: bool) -> Expectation | None:
+    """Only complete and stable figures: the others deserve a closer look."""
+    if figures.ruled_out or "avg_prederr" not in figures.metrics:
+        return None
+    searched = Evaluation(
+        metrics=figures.metrics,
+        verdict=figures.verdict,
+        exact=figures.exact,
+        predicted_jobs=figures.predicted_jobs,
+        standard_errors=figures.standard_errors,
+    )
+    if not (figures.holdout and figures.holdout_verdict):
+        return None if has_holdout else Expectation(searched)
+    holdout = Evaluation(
+        metrics=figures.holdout,
+        verdict=figures.holdout_verdict,
+        exact=bool(figures.holdout_exact),
+        standard_errors=figures.holdout_standard_errors,
+    )
+    return Expectation(searched, holdout)

@@ -2,23 +2,26 @@
 
 import base64
 import json
-from typing import Any
+import logging
+from typing import Any, get_args
 
 from queuetune.base.errors import InputError
 from queuetune.base.value import Value
 from queuetune.base.yaml_documents import dump_documents, load_documents
+from queuetune.exporters.options import JobKind
 from queuetune.exporters.router.decision import decide
-from queuetune.exporters.router.job_manifest import lookup
 from queuetune.exporters.router.patching import apply_edits
 from queuetune.exporters.router.router_file import RouterSettings, read_router
 
 __all__ = ["RoutedFile", "RoutedJob", "admit", "read_router", "route"]
 
+log = logging.getLogger(__name__)
+
 
 class RoutedJob(Value):
     name: str
     queue: str | None
-    """None if the job was left as it is."""
+    """In an overlay, its priority class. None if the job was left as it is."""
     reason: str
     gpus: float
     size: float | None
@@ -29,20 +32,22 @@ class RoutedFile(Value):
     jobs: tuple[RoutedJob, ...]
     manifest: str
     """The whole file again, with its other documents and its comments."""
+    others: tuple[str, ...] = ()
+    """The objects that are no job of a known kind, and so are left as they are."""
 
 
 def route(text: str, router: RouterSettings) -> RoutedFile:
     """Put each job of a YAML or JSON manifest in its queue."""
-    documents, jobs = load_documents(text), []
+    documents, jobs, others = load_documents(text), [], []
     for manifest in (item for document in documents for item in _items(document)):
         decision = decide(manifest, router)
-        if decision is not None:
+        if decision is None:
+            others.append(_title(manifest))
+        else:
             apply_edits(manifest, decision.edits)
-            metadata = manifest.get("metadata")
-            name = lookup(metadata, ("name",)) or lookup(metadata, ("generateName",))
             jobs.append(
                 RoutedJob(
-                    name=name if isinstance(name, str) else "unnamed",
+                    name=_name(manifest),
                     queue=decision.queue,
                     reason=decision.reason,
                     gpus=decision.gpus,
@@ -51,8 +56,11 @@ def route(text: str, router: RouterSettings) -> RoutedFile:
                 )
             )
     if not jobs:
-        raise InputError("The manifest holds no Job, Volcano Job or RayJob. Give one that does.")
-    return RoutedFile(jobs=tuple(jobs), manifest=dump_documents(documents))
+        held = f" It has {', '.join(others[:5])}." if others else ""
+        raise InputError(
+            f"The manifest holds no {', '.join(get_args(JobKind))}.{held} Give one that does."
+        )
+    return RoutedFile(jobs=tuple(jobs), manifest=dump_documents(documents), others=tuple(others))
 
 
 def admit(review: Any, router: RouterSettings) -> dict[str, Any]:
@@ -72,11 +80,26 @@ def _mutation(manifest: Any, router: RouterSettings) -> dict[str, Any]:
         patch = apply_edits(manifest, decision.edits) if decision else []
     except InputError as error:
         return {"warnings": [f"queuetune did not route this job: {error}"]}
+    if decision:
+        outcome = decision.queue or f"left as it is: {decision.reason}"
+        log.info("%s: %s", _title(manifest), outcome, extra={"fields": {"queue": decision.queue}})
     answer: dict[str, Any] = {"warnings": decision.warnings if decision else []}
     if patch:
         encoded = base64.b64encode(json.dumps(patch).encode()).decode()
         answer |= {"patchType": "JSONPatch", "patch": encoded}
     return answer
+
+
+def _name(manifest: dict[str, Any]) -> str:
+    metadata = manifest.get("metadata")
+    name = isinstance(metadata, dict) and (metadata.get("name") or metadata.get("generateName"))
+    return name if isinstance(name, str) else "unnamed"
+
+
+def _title(manifest: Any) -> str:
+    if not isinstance(manifest, dict):
+        return "a document that is no object"
+    return f"{str(manifest.get('kind', 'object'))[:63]} {_name(manifest)[:253]}"
 
 
 def _items(document: Any) -> list[Any]:

@@ -9,6 +9,7 @@ from queuetune.exporters.options import ExportOptions
 from queuetune.exporters.router.router_file import RouterSettings
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.site import Site
 from queuetune.usecases.export import export
 
 GPU = "nvidia.com/gpu"
@@ -22,6 +23,29 @@ THREE_QUEUES = Config(
     ],
 )
 NAMES = ["wfq-0-narrow", "wfq-1-small", "wfq-2-large"]
+OVERLAY = THREE_QUEUES.replace(points=500)
+POINTS = [500, 200, 100]
+KUBEFLOW = {
+    "PyTorchJob": "pytorchReplicaSpecs",
+    "TFJob": "tfReplicaSpecs",
+    "MPIJob": "mpiReplicaSpecs",
+    "XGBoostJob": "xgbReplicaSpecs",
+    "PaddleJob": "paddleReplicaSpecs",
+    "JAXJob": "jaxReplicaSpecs",
+}
+KINDS = ["Job", "Volcano Job", "RayJob", "JobSet", "TrainJob", *KUBEFLOW]
+_TEAM = {"cohort": "lab", "quotas": [{"flavour": "a100", "gpus": 4}]}
+SITES = {
+    "slurm": Site(nodes=[{"count": 2, "gpus": 4}], priority={"age": 100, "fair_share": 1000}),
+    "kueue": Site(
+        scheduler="kueue",
+        gpus=8,
+        kueue={"queues": [{"name": "vision", **_TEAM}, {"name": "speech", **_TEAM}]},
+    ),
+    "volcano": Site(
+        scheduler="volcano", gpus=8, volcano={"queues": [{"name": "vision"}, {"name": "speech"}]}
+    ),
+}
 
 # What Volcano's Helm chart installs.
 STOCK_CONF = """\
@@ -43,8 +67,9 @@ tiers:
 """
 
 
-def exported(to, config=THREE_QUEUES, gpus=8, **options):
-    return export(config, to, Settings(gpus=gpus), options=ExportOptions(**options))
+def exported(to, config=THREE_QUEUES, gpus=8, site=None, **options):
+    settings = Settings(site=site) if site else Settings(gpus=gpus)
+    return export(config, to, settings, options=ExportOptions(**options))
 
 
 def router_of(to, config=THREE_QUEUES, **options):
@@ -76,8 +101,20 @@ def pod(gpus):
 
 def job(kind="Job", pods=1, gpus=1, **hints):
     """A manifest with `pods` pods of `gpus` GPUs, and `queuetune/` annotations."""
+    batch = {"parallelism": pods, "template": pod(gpus)}
+    workers = {"Worker": {"replicas": pods, "template": pod(gpus)}}
+    trainer = {"numNodes": pods, "resourcesPerNode": {"limits": {GPU: gpus}}}
     version, spec = {
-        "Job": ("batch/v1", {"parallelism": pods, "template": pod(gpus)}),
+        "Job": ("batch/v1", batch),
+        "JobSet": (
+            "jobset.x-k8s.io/v1alpha2",
+            {"replicatedJobs": [{"name": "workers", "template": {"spec": batch}}]},
+        ),
+        "TrainJob": (
+            "trainer.kubeflow.org/v1alpha1",
+            {"runtimeRef": {"name": "torch"}, "trainer": trainer},
+        ),
+        **{name: ("kubeflow.org/v1", {key: workers}) for name, key in KUBEFLOW.items()},
         "Volcano Job": (
             "batch.volcano.sh/v1alpha1",
             {"tasks": [{"name": "worker", "replicas": pods, "template": pod(gpus)}]},
@@ -85,10 +122,13 @@ def job(kind="Job", pods=1, gpus=1, **hints):
         "RayJob": (
             "ray.io/v1",
             {
+                "shutdownAfterJobFinishes": True,
                 "rayClusterSpec": {
                     "headGroupSpec": {"template": pod(0)},
-                    "workerGroupSpecs": [{"replicas": pods, "template": pod(gpus)}],
-                }
+                    "workerGroupSpecs": [
+                        {"groupName": "gpu", "replicas": pods, "template": pod(gpus)}
+                    ],
+                },
             },
         ),
     }[kind]
@@ -96,6 +136,27 @@ def job(kind="Job", pods=1, gpus=1, **hints):
     if hints:
         metadata["annotations"] = {f"queuetune/{name}": str(hint) for name, hint in hints.items()}
     return {"apiVersion": version, "kind": kind.split()[-1], "metadata": metadata, "spec": spec}
+
+
+def in_team_queue(kind, target, **fields):
+    """A job as a team on that scheduler submits it."""
+    manifest = job(kind, **fields)
+    if target == "kueue":
+        manifest["metadata"]["labels"] = {"kueue.x-k8s.io/queue-name": "vision"}
+    elif kind == "Volcano Job":
+        manifest["spec"]["queue"] = "vision"
+    elif kind in KUBEFLOW:
+        manifest["spec"]["runPolicy"] = {"schedulingPolicy": {"queue": "vision"}}
+    elif kind == "RayJob":
+        manifest["metadata"]["labels"] = {"volcano.sh/queue-name": "vision"}
+    elif kind != "TrainJob":
+        spec = manifest["spec"]
+        spec = spec["replicatedJobs"][0]["template"]["spec"] if kind == "JobSet" else spec
+        spec["template"]["spec"]["schedulerName"] = "volcano"
+        spec["template"]["metadata"] = {
+            "annotations": {"scheduling.volcano.sh/queue-name": "vision"}
+        }
+    return manifest
 
 
 @st.composite

@@ -1,13 +1,16 @@
 """Exports of stored and of given configurations, and the figures that they promise."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 
 from queuetune.base.errors import InputError
 from queuetune.exporters.assemble import Subject, assemble
+from queuetune.exporters.guide import figures_table
 from queuetune.exporters.options import ExportOptions
+from queuetune.exporters.rollout import describe_rollout
 from queuetune.optimizer.options import SearchOptions
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
@@ -18,7 +21,7 @@ from queuetune.storage.database import Database
 from queuetune.traces import generate
 from queuetune.usecases.export import export, export_point, write_export
 from queuetune.usecases.searching.optimize import optimize
-from tests.exporters.samples import STOCK_CONF, THREE_QUEUES, exported
+from tests.exporters.samples import OVERLAY, SITES, STOCK_CONF, THREE_QUEUES, exported
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 WORKLOAD = generate("training", jobs=350, gpus=32, seed=2, limits=True)
@@ -103,6 +106,57 @@ def test_a_cap_that_shuts_a_job_out_is_never_chosen_and_is_warned_of_if_asked_fo
     assert (
         "1 of the workload's jobs could never start under these rules: 'wide'." in capped.warnings
     )
+
+
+def test_a_configuration_that_is_ruled_out_only_on_the_held_out_jobs_is_warned_of():
+    gpus = [1] * 199 + [6]
+    workload = Workload.from_columns(range(0, 20_000, 100), gpus, duration=[60] * 199 + [600])
+    config = THREE_QUEUES.replace(slurm_mapping="caps")
+    subject = Subject("a test", config, Settings(gpus=8).resolved(workload), workload, holdout=0.5)
+    result = assemble(subject, "slurm", ExportOptions())
+    assert result.target.verdict.feasible
+    assert result.warnings[0].startswith(
+        "Do not apply this configuration: it is ruled out on the held"
+    )
+
+
+def test_sampled_figures_show_their_standard_error(monkeypatch):
+    monkeypatch.setattr("queuetune.exporters.expectations._SECONDS", 1e-6)
+    workload = generate("training", jobs=1500, gpus=32, load=1.1, seed=2)
+    result = export(SIZED, "kueue", Settings(gpus=32, mode="gang"), workload)
+    cells = [cell for row in figures_table(result)[1] for cell in row[1:]]
+    assert [cell for cell in cells if re.fullmatch("≈.*% ± .*%", cell)]
+    assert "standard error" in result.files["README.md"]
+
+
+@pytest.mark.parametrize("to", TARGETS)
+def test_on_a_site_queues_for_a_pool_are_checked_before_anything_is_written(to):
+    with pytest.raises(InputError, match=r"would harm this site.*--overlay"):
+        exported(to, site=SITES[to], overlay=False)
+    forced = exported(to, site=SITES[to], overlay=False, force=True)
+    assert forced.files.keys() == exported(to).files.keys()
+    assert len(forced.warnings) > len(exported(to).warnings)
+
+
+@pytest.mark.parametrize("to", TARGETS)
+def test_an_overlay_only_adds_to_the_sites_settings(to, tmp_path):
+    result = exported(to, OVERLAY, site=SITES[to])
+    signs = [line[0] for line in result.diff.splitlines()[3:]]
+    assert (set(signs), signs.count("+")) == ({" ", "+"}, 4)
+    for _ in range(2):
+        write_export(result, tmp_path)
+    rollout = describe_rollout(OVERLAY, to, Settings(site=SITES[to]))
+    assert (rollout.apply, rollout.undo) == (result.apply, result.undo)
+    assert set(rollout.risks) == set(result.warnings)
+    with pytest.raises(InputError, match="The site runs"):
+        exported("kueue" if to == "slurm" else "slurm", site=SITES[to])
+
+
+def test_an_overlay_warns_where_a_higher_priority_evicts():
+    site = SITES["volcano"]
+    evicting = site.replace(volcano=site.volcano.replace(preempt=True))
+    said = [" ".join(exported("volcano", site=each).warnings) for each in (site, evicting)]
+    assert ["evicts running jobs" in text for text in said] == [False, True]
 
 
 def test_jobs_that_no_queue_can_take_as_they_are_get_a_warning():

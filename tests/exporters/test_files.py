@@ -13,9 +13,10 @@ from queuetune.base.errors import InputError
 from queuetune.exporters.options import ExportOptions, queue_names
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.site import Site
 from queuetune.simulator.model.targets import apportion
 from queuetune.usecases.export import export
-from tests.exporters.samples import GPU, NAMES, THREE_QUEUES, configs, documents, exported
+from tests.exporters.samples import GPU, NAMES, OVERLAY, THREE_QUEUES, configs, documents, exported
 
 LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 SIZES = st.integers(1, 40) | st.just(1_000_000)
@@ -137,6 +138,24 @@ def test_lua_runs_after_the_sites_own_script():
     assert lua(own + ours + calls) == ["0", NAMES[0], "-1", "nil"]
 
 
+@needs_lua
+def test_lua_finds_our_qos_in_a_list():
+    calls = f"""slurm.log_user = function() end
+        job = {{qos = "normal,{NAMES[0]}", tres_per_job = "gres/gpu=16", time_limit = 10080}}
+        slurm_job_submit(job) print(job.qos)
+        print(slurm_job_modify({{qos = "normal,{NAMES[0]}"}}, {{qos = "normal"}}, {{}}, 1000))"""
+    assert lua(exported("slurm").files["job_submit.lua"] + calls) == [NAMES[2], "-1"]
+
+
+@needs_lua
+def test_a_partitions_name_stays_text_in_lua():
+    name = 'gpu"]]\n\\é'
+    site = Site(nodes=[{"gpus": 4, "partitions": [name]}])
+    script = exported("slurm", OVERLAY, site=site, whole_nodes=True).files["job_submit.lua"]
+    calls = f"job = {{partition = [=[{name}]=], time_limit = 5}} slurm_job_submit(job)"
+    assert lua(f"{script}{calls} print(job.site_factor)") == ["200"]
+
+
 @pytest.mark.parametrize("to", ["json", "volcano", "kueue", "slurm"])
 def test_every_file_names_its_source_mode_and_estimates(to):
     files = export(THREE_QUEUES, to, Settings(gpus=8), name="tuned\n.json").files
@@ -157,6 +176,11 @@ def test_every_file_names_its_source_mode_and_estimates(to):
         ("kueue", {"gpu_resource": "gpu"}),
         ("slurm", {"gpu_resource": "nvidia.com/gpu"}),
         ("slurm", {"gpu_resource": 'gpu"; x'}),
+        ("slurm", {"partitions": ["a b"]}),
+        ("slurm", {"overlay": True}),
+        ("slurm", {"whole_nodes": True}),
+        ("kueue", {"kinds": ["Pod"]}),
+        ("kueue", {"flavor": "$(id)"}),
         ("volcano", {"deadline": 0.5}),
         ("volcano", {"webhook_url": "http://router/route"}),
     ],

@@ -1,16 +1,32 @@
+import io
 import json
 import shutil
+import subprocess
 
 import pytest
 
+from queuetune.exporters.kueue.cohort import API
 from queuetune.exporters.options import ExportOptions
+from queuetune.exporters.router.job_manifest import API_GROUPS
 from queuetune.optimizer.options import SearchOptions
 from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
 from queuetune.traces import generate
 from queuetune.usecases.export import export_point, write_export
 from queuetune.usecases.searching.optimize import optimize
-from tests.exporters.samples import NAMES, STOCK_CONF, THREE_QUEUES, exported, job
+from queuetune.usecases.sites import read_scheduler
+from tests.exporters.samples import (
+    GPU,
+    KINDS,
+    NAMES,
+    OVERLAY,
+    POINTS,
+    STOCK_CONF,
+    THREE_QUEUES,
+    exported,
+    in_team_queue,
+    job,
+)
 from tests.support.certificates import make_certificate
 from tests.support.daemons import missing_programs
 from tests.support.kubernetes import PROGRAMS, kubernetes
@@ -24,18 +40,95 @@ pytestmark = [
 
 KUEUE_QUEUE = "kueue.x-k8s.io/queue-name"
 SCHEDULER_CONF = ("-n", "volcano-system", "configmap", "volcano-scheduler-configmap")
+KUEUE_CONF = ("-n", "kueue-system", "configmap", "kueue-manager-config")
+FRAMEWORKS = [f"{group}/{kind.lower()}" for kind, group in API_GROUPS.items()]
+KUEUE_SETTINGS = f"kind: Configuration\n#fairSharing:\nintegrations: {{frameworks: {FRAMEWORKS}}}"
+OWN_KINDS = "clusterqueues,localqueues,cohorts,resourceflavors,queues.scheduling.volcano.sh"
+QUOTA = {"name": "a100", "resources": [{"name": GPU, "nominalQuota": 8}]}
+TEAMS = [
+    ("ResourceFlavor", "a100", {"nodeLabels": {"nvidia.com/gpu.product": "a100"}}),
+    (
+        "ClusterQueue",
+        "vision",
+        {"cohortName": "lab", "resourceGroups": [{"coveredResources": [GPU], "flavors": [QUOTA]}]},
+    ),
+    ("LocalQueue", "default", {"clusterQueue": "vision"}),
+    ("Queue", "vision", {"weight": 3}),
+]
+
+
+def definition(group, version, kind, scope="Namespaced", **properties):
+    """A stand-in for a CRD that the reference data lacks. With no properties, it takes anything."""
+    plural = kind.lower() + ("es" if kind.endswith("s") else "s")
+    schema = (
+        {"properties": properties} if properties else {"x-kubernetes-preserve-unknown-fields": True}
+    )
+    served = {"name": version, "served": True, "storage": True}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {
+            "name": f"{plural}.{group}",
+            "annotations": {"api-approved.kubernetes.io": "unapproved"},
+        },
+        "spec": {
+            "group": group,
+            "scope": scope,
+            "names": {"kind": kind, "plural": plural},
+            "versions": [served | {"schema": {"openAPIV3Schema": {"type": "object", **schema}}}],
+        },
+    }
+
+
+def as_list(items):
+    return json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
 
 
 @pytest.fixture(scope="module")
 def api(shared, tmp_path_factory):
     with kubernetes(tmp_path_factory.mktemp("kubernetes")) as cluster:
         cluster.kubectl("create", "--recursive", "-f", shared / "data" / "crds")
+        value = {"type": "integer", "format": "int32"}
+        kinds = [definition(*job(kind)["apiVersion"].split("/"), kind) for kind in KINDS[2:]]
+        kinds.append(
+            definition("kueue.x-k8s.io", "v1beta2", "WorkloadPriorityClass", "Cluster", value=value)
+        )
+        cluster.kubectl("create", "-f", "-", text=as_list(kinds))
         cluster.kubectl("wait", "--for=condition=Established", "--timeout=300s", "crd", "--all")
-        for namespace in ("volcano-system", "no", "elsewhere"):
+        for namespace in ("volcano-system", "kueue-system", "no", "elsewhere"):
             cluster.kubectl("create", "namespace", namespace)
         conf = f"--from-literal=volcano-scheduler.conf={STOCK_CONF}"
         cluster.kubectl("create", *SCHEDULER_CONF, conf)
+        conf = f"--from-literal=controller_manager_config.yaml={KUEUE_SETTINGS}"
+        cluster.kubectl("create", *KUEUE_CONF, conf)
         yield cluster
+
+
+@pytest.fixture
+def teams(api):
+    versions = {"Queue": "scheduling.volcano.sh/v1beta1"}
+    items = [
+        {
+            "apiVersion": versions.get(kind, API),
+            "kind": kind,
+            "metadata": {"name": name},
+            "spec": spec,
+        }
+        for kind, name, spec in TEAMS
+    ]
+    api.kubectl("create", "-f", "-", text=as_list(items))
+    yield
+    api.kubectl("delete", "-f", "-", text=as_list(items))
+
+
+def state(api):
+    """All that an export could touch."""
+    kinds = f"{OWN_KINDS},configmaps,priorityclasses,workloadpriorityclasses"
+    kinds += ",mutatingwebhookconfigurations"
+    items = json.loads(api.kubectl("get", kinds, "--all-namespaces", "-o", "json"))["items"]
+    for item in items:
+        del item["metadata"]["resourceVersion"]
+    return items
 
 
 @pytest.fixture(scope="module")
@@ -58,17 +151,24 @@ def router(tmp_path_factory):
 def follow(api, steps, folder):
     """Run each step's command, but for those that need the scheduler itself."""
     for step in steps:
-        if (step.command or "").startswith("kubectl") and "kueue-system" not in step.command:
+        if (step.command or "").startswith(("kubectl", "sh ")) and "rollout" not in step.command:
             api.shell(step.command, folder)
 
 
-def install(api, router, to, **options):
-    export = exported(to, webhook_url=router.route_url, **options)
+def install(api, router, to, config=THREE_QUEUES, probe=None, **options):
+    export = exported(to, config, webhook_url=router.route_url, **options)
     write_export(export, router.folder)
     follow(api, export.apply, router.folder)
-    probe = job(estimate="1m")
+    probe = probe or job(estimate="1m")
     wait_until(lambda: NAMES[0] in json.dumps(api.create(probe, "--dry-run=server")))
     return export
+
+
+def assert_each_is_routed(api, jobs, *arguments):
+    command = ("create", "--dry-run=server", "-f", "-", "-o", "jsonpath={@}{'\\n'}", *arguments)
+    admitted = api.kubectl(*command, text=as_list(jobs)).splitlines()
+    assert [NAMES[0] in text for text in admitted] == [True] * len(jobs)
+    return admitted
 
 
 @pytest.mark.parametrize("mode", ["gang", "elastic"])
@@ -101,7 +201,9 @@ def test_the_server_does_refuse_a_wrong_export(api):
 
 
 def test_volcano_jobs_are_routed_over_tls_until_the_export_is_undone(api, router):
-    export = install(api, router, "volcano", deadline=1.5)
+    before = state(api)
+    export = install(api, router, "volcano", deadline=1.5, kinds=KINDS)
+    assert_each_is_routed(api, [job(kind, estimate="1m") for kind in KINDS])
     assert "name: capacity" in api.kubectl("get", *SCHEDULER_CONF, "-o", "yaml")
     batch = api.create(job(pods=2, estimate="5m"))["spec"]["template"]
     assert batch["metadata"]["annotations"]["scheduling.volcano.sh/queue-name"] == NAMES[0]
@@ -112,22 +214,74 @@ def test_volcano_jobs_are_routed_over_tls_until_the_export_is_undone(api, router
     assert outside["spec"]["queue"] == "default"
 
     follow(api, export.undo, router.folder)
-    conf = json.loads(api.kubectl("get", *SCHEDULER_CONF, "-o", "json"))["data"]
-    assert conf == {"volcano-scheduler.conf": STOCK_CONF}
-    assert not api.kubectl("get", "queues.scheduling.volcano.sh,mutatingwebhookconfigurations")
+    assert state(api) == before
+
+
+@pytest.mark.usefixtures("teams")
+@pytest.mark.parametrize(("to", "unrouted"), [("kueue", "Volcano Job"), ("volcano", "TrainJob")])
+def test_an_overlay_goes_beside_team_queues_and_its_undo_leaves_nothing(api, router, to, unrouted):
+    before = state(api)
+    node = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n1"}}
+    node["status"] = {"allocatable": {GPU: "8"}}
+    site = read_scheduler(to, [io.BytesIO(as_list([*before, node]).encode())]).site
+    jobs = [in_team_queue(kind, to, estimate="1m") for kind in KINDS if kind != unrouted]
+    export = install(api, router, to, OVERLAY, jobs[0], site=site)
+    during = state(api)
+    assert all(item in during for item in before)
+    values = {item["metadata"]["name"]: item.get("value") for item in during if item not in before}
+    assert values == {**dict(zip(NAMES, POINTS, strict=True)), "0-wfq-router": None}
+    assert all("vision" in text for text in assert_each_is_routed(api, jobs, "-n", "elsewhere"))
+    follow(api, export.undo, router.folder)
+    assert state(api) == before
+
+
+@pytest.mark.usefixtures("teams")
+@pytest.mark.parametrize(
+    ("to", "harms"),
+    [
+        ("kueue", ["LocalQueue named default", "--flavor", "promise 8 GPUs", "your cohort lab"]),
+        ("volcano", ["queue vision would lose single pods", "also governs your queue vision"]),
+    ],
+)
+def test_queues_for_a_pool_stop_before_they_harm_team_queues(api, tmp_path, to, harms):
+    before = state(api)
+    write_export(exported(to, THREE_QUEUES.replace(reclaim=True)), tmp_path)
+    stopped = subprocess.run(
+        ["sh", tmp_path / "install.sh"], env=api.env, capture_output=True, text=True
+    )
+    assert stopped.returncode == 1
+    assert [harm for harm in harms if harm not in stopped.stderr] == [], stopped.stderr
+    assert state(api) == before
+
+
+def test_a_trial_only_logs(api, router):
+    export = exported("kueue", webhook_url=router.route_url, trial=True)
+    write_export(export, router.folder)
+    follow(api, export.apply, router.folder)
+
+    def logged():
+        assert "wfq" not in json.dumps(api.create(job(estimate="1m"), "--dry-run=server"))
+        return any(f"would go to {NAMES[0]}" in record["message"] for record in router.records())
+
+    wait_until(logged)
+    follow(api, export.undo, router.folder)
 
 
 def test_kueue_jobs_are_routed_and_still_admitted_while_the_router_is_down(api, router):
+    before = state(api)
     export = install(api, router, "kueue", namespaces=("no", "default"))
+    assert "preemptionStrategies" in api.kubectl("get", *KUEUE_CONF, "-o", "yaml")
+    assert_each_is_routed(
+        api, [job(kind, estimate="1m") for kind in KINDS if kind != "Volcano Job"]
+    )
     routed = api.create(job(gpus=4), "-n", "no")
     assert routed["metadata"]["labels"][KUEUE_QUEUE] == NAMES[2]
-    assert routed["spec"]["suspend"] is True
-    api.kubectl("get", "-n", "no", "localqueues.kueue.x-k8s.io", NAMES[2], "default")
+    api.kubectl("get", "-n", "no", "localqueues.kueue.x-k8s.io", NAMES[2])
+    assert "default" not in api.kubectl("get", "-n", "no", "localqueues.kueue.x-k8s.io")
 
     router.kill()
     unrouted = api.create(job(estimate="1m"), "-n", "no")
     assert KUEUE_QUEUE not in unrouted["metadata"]["labels"]
 
     follow(api, export.undo, router.folder)
-    kinds = "clusterqueues,localqueues,cohorts,resourceflavors"
-    assert not api.kubectl("get", kinds, "--all-namespaces")
+    assert state(api) == before

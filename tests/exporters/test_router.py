@@ -15,17 +15,21 @@ from queuetune.usecases.export import write_export
 from queuetune.usecases.route import route
 from tests.exporters.samples import (
     GPU,
+    KINDS,
     NAMES,
+    OVERLAY,
+    SITES,
     THREE_QUEUES,
     configs,
     documents,
     exported,
+    in_team_queue,
     job,
     pod,
+    reference_cases,
     router_of,
 )
 
-KINDS = ["Job", "Volcano Job", "RayJob"]
 CURVE = [1, 1.75, 2.25, 2.5]
 SPEEDUPS = ", ".join(map(str, CURVE))
 VOLCANO, KUEUE = router_of("volcano"), router_of("kueue")
@@ -37,7 +41,7 @@ def routed(manifest, router=VOLCANO):
 
 
 @settings(max_examples=15)
-@given(configs(), st.sampled_from(KINDS))
+@given(configs(), st.sampled_from([kind for kind in KINDS if kind != "TrainJob"]))
 def test_jobs_are_routed_as_the_simulator_routes_them(config, kind):
     jobs = [(gpus, limit) for gpus in (1, 2, 3, 5) for limit in (30, 60, 61, 120, 300, None)]
     gpus, limits = zip(*jobs, strict=True)
@@ -51,7 +55,9 @@ def test_jobs_are_routed_as_the_simulator_routes_them(config, kind):
     )
     simulator = Simulator(workload, Settings(gpus=64, mode=config.mode, target="volcano"))
     names = queue_names(config, "wfq")
-    router = RouterSettings(target="volcano", prefix="wfq", gpu_resource=GPU, config=config)
+    router = RouterSettings(
+        target="volcano", prefix="wfq", gpu_resource=GPU, config=config, kinds=KINDS
+    )
     manifests = [
         job(kind, gpus, speedups=SPEEDUPS, **({"estimate": limit} if limit else {}))
         for gpus, limit in jobs
@@ -72,10 +78,104 @@ def test_each_kind_gets_its_queue_where_its_scheduler_looks():
         "volcano.sh/queue-name": NAMES[2],
         "ray.io/scheduler-name": "volcano",
     }
-    for kind in ("Job", "RayJob"):
-        manifest = routed(job(kind, estimate="1m"), KUEUE)[1]
-        assert manifest["metadata"]["labels"] == {"kueue.x-k8s.io/queue-name": NAMES[0]}
-        assert manifest["spec"]["suspend"] is True
+    torch = routed(job("PyTorchJob"))[1]["spec"]
+    assert torch["runPolicy"] == {"schedulingPolicy": {"queue": NAMES[2]}}
+    assert torch["pytorchReplicaSpecs"]["Worker"]["template"]["spec"]["schedulerName"] == "volcano"
+    child = routed(job("JobSet", pods=3))[1]["spec"]["replicatedJobs"][0]["template"]
+    assert child["metadata"]["annotations"] == {"scheduling.volcano.sh/group-min-member": "3"}
+    assert child["spec"]["template"]["spec"]["schedulerName"] == "volcano"
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "Volcano Job"])
+def test_on_kueue_a_job_gets_a_label_and_is_never_suspended_by_the_router(kind):
+    manifest = job(kind, pods=2, gpus=2, estimate="5m")
+    decision, result = routed(manifest, KUEUE)
+    assert (decision.gpus, decision.warnings) == (4, ())
+    assert result["metadata"]["labels"] == {"kueue.x-k8s.io/queue-name": NAMES[1]}
+    assert result["spec"] == manifest["spec"]
+
+
+def test_a_train_job_goes_to_volcano_only_if_the_operator_vouches_for_its_runtime():
+    assert routed(job("TrainJob"))[0].queue is None
+    router = router_of("volcano", kinds=["TrainJob"])
+    once = routed(job("TrainJob"), router)
+    (patch,) = once[1]["spec"]["runtimePatches"]
+    assert list(patch["trainingRuntimeSpec"]["template"]["metadata"]["annotations"].values()) == [
+        NAMES[2]
+    ]
+    assert routed(once[1], router) == once
+
+
+def changed(kind, path, value):
+    """A job with one more field, whose path has spaces between its keys."""
+    manifest = node = job(kind, estimate="1m")
+    *parents, last = path.split(" ")
+    for key in parents:
+        node = node[int(key)] if key.isdigit() else node.setdefault(key, {})
+    node[last] = value
+    return manifest
+
+
+LIMITS = "spec template spec containers 0 resources limits"
+ANNOTATIONS = "spec template metadata annotations"
+
+
+@pytest.mark.parametrize(
+    ("router", "manifest", "reason"),
+    [
+        (KUEUE, changed("RayJob", "spec shutdownAfterJobFinishes", False), "shutdownAfter"),
+        (KUEUE, changed("RayJob", "spec rayClusterSpec enableInTreeAutoscaling", True), "autoscal"),
+        (KUEUE, changed("RayJob", "spec clusterSelector", {"a": "b"}), "existing cluster"),
+        (KUEUE, changed("Job", f"{LIMITS} rdma/ib", 1), "--resource rdma/ib"),
+        (
+            KUEUE,
+            changed("Job", f"{ANNOTATIONS} kueue.x-k8s.io/podset-required-topology", "a"),
+            "--flavor",
+        ),
+        (KUEUE, changed("Job", "metadata namespace", "other"), "namespace other"),
+        (KUEUE, changed("Job", "metadata labels kueue.x-k8s.io/queue-name", "default"), "default"),
+        (KUEUE, changed("TrainJob", "spec trainer", {}), "resourcesPerNode"),
+        (KUEUE, job("Volcano Job"), "Volcano Job"),
+        (KUEUE, job(pods=9), "9 GPUs at once"),
+        (VOLCANO, changed("Job", f"{ANNOTATIONS} scheduling.k8s.io/group-name", "g"), "PodGroup g"),
+        (VOLCANO, changed("Volcano Job", "spec schedulerName", "other"), "another scheduler"),
+        (VOLCANO, changed("TFJob", "spec runPolicy schedulingPolicy queue", "team"), "queue team"),
+        (router_of("kueue", kinds=["Job"]), job("JobSet"), "kind JobSet"),
+        (router_of("kueue", trial=True), job(), f"would go to {NAMES[2]}"),
+    ],
+)
+def test_a_job_that_routing_would_harm_or_not_reach_is_left_alone(router, manifest, reason):
+    decision, result = routed(manifest, router)
+    assert (decision.queue, result) == (None, manifest)
+    assert reason in decision.reason
+
+
+def test_a_covered_resource_is_no_obstacle():
+    router = router_of("kueue", resources=["rdma/ib"])
+    assert routed(changed("Job", f"{LIMITS} rdma/ib", 1), router)[0].queue == NAMES[0]
+
+
+def test_the_reference_cases(cli, shared):
+    for case, arguments in reference_cases(shared, "route"):
+        queues = {each["name"]: each["queue"] for each in cli(*arguments).json["jobs"]}
+        assert queues == (case["right"]["queues"] or dict.fromkeys(queues)), case["fault"]
+
+
+@pytest.mark.parametrize("target", ["kueue", "volcano"])
+@pytest.mark.parametrize("kind", ["Job", "RayJob", "JobSet", "PyTorchJob"])
+def test_an_overlay_adds_a_class_and_keeps_the_team_queue(target, kind):
+    router = router_of(target, OVERLAY, site=SITES[target])
+    decision, result = routed(in_team_queue(kind, target, estimate="1m"), router)
+    assert decision.queue == NAMES[0]
+    assert "vision" in json.dumps(result)
+    field = "kueue.x-k8s.io/priority-class" if target == "kueue" else "priorityClassName"
+    assert f'"{field}": "{NAMES[0]}"' in json.dumps(result)
+
+    result["metadata"]["annotations"]["queuetune/estimate"] = "1d"
+    assert NAMES[0] not in json.dumps(routed(result, router)[1])
+    own = json.loads(json.dumps(result).replace(NAMES[0], "urgent"))
+    assert routed(own, router)[0].reason == "it has the priority class urgent"
+    assert routed(job(kind), router)[0].queue is None
 
 
 def test_gpus_are_counted_as_kubernetes_counts_them():
@@ -86,7 +186,7 @@ def test_gpus_are_counted_as_kubernetes_counts_them():
         sidecar,
         *pod(1)["spec"]["containers"],
     ]
-    decision = routed(manifest)[0]
+    decision = routed(manifest, router_of("volcano", gpus=16))[0]
     assert (decision.gpus, decision.size) == (9, 9 * 5400)
     ray = job("RayJob", pods=2, gpus=4)
     ray["spec"]["rayClusterSpec"]["headGroupSpec"]["template"] = pod(1)
@@ -145,11 +245,44 @@ def test_an_elastic_job_is_capped_once_and_may_run_on_one_pod():
     assert routed(job(pods=4, estimate=400), router)[1]["spec"]["parallelism"] == 4
 
 
-def test_under_reclaim_a_volcano_job_restarts_when_it_loses_a_pod():
-    router = router_of("volcano", THREE_QUEUES.replace(reclaim=True))
-    spec = routed(job("Volcano Job"), router)[1]["spec"]
-    assert spec["policies"] == [{"event": "PodEvicted", "action": "RestartJob"}]
-    assert spec["maxRetry"] > 3
+RECLAIMING = router_of("volcano", THREE_QUEUES.replace(reclaim=True))
+RESTART = {"event": "PodEvicted", "action": "RestartJob"}
+COMPLETE = {"event": "TaskCompleted", "action": "CompleteJob"}
+
+
+@pytest.mark.parametrize(
+    ("own", "policies"),
+    [([], [RESTART]), ([RESTART], [RESTART]), ([COMPLETE], [COMPLETE, RESTART])],
+)
+def test_under_reclaim_a_volcano_job_restarts_when_it_loses_a_pod(own, policies):
+    spec = routed(changed("Volcano Job", "spec policies", own), RECLAIMING)[1]["spec"]
+    assert (spec["policies"], spec["maxRetry"]) == (policies, 1000)
+
+
+def test_under_reclaim_an_eviction_is_no_failure_of_a_job():
+    own = {"action": "FailJob", "onExitCodes": {"operator": "NotIn", "values": [0]}}
+    once = routed(changed("Job", "spec podFailurePolicy rules", [own]), RECLAIMING)
+    first, second = once[1]["spec"]["podFailurePolicy"]["rules"]
+    assert (first["action"], first["onPodConditions"][0]["type"]) == ("Ignore", "DisruptionTarget")
+    assert second == own
+    assert routed(once[1], RECLAIMING) == once
+
+
+@pytest.mark.parametrize(
+    "manifest",
+    [
+        job("RayJob"),
+        job("PyTorchJob"),
+        changed("Job", "spec template spec restartPolicy", "OnFailure"),
+        changed("Volcano Job", "spec policies", [{"event": "*", "action": "AbortJob"}]),
+    ],
+)
+def test_under_reclaim_a_job_that_an_eviction_would_fail_is_not_evictable(manifest):
+    decision, result = routed(manifest, RECLAIMING)
+    text = json.dumps(result)
+    assert text.count('"volcano.sh/preemptable": "false"') == text.count('"containers"')
+    assert "podFailurePolicy" not in text
+    assert "not evictable" in decision.warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -163,7 +296,6 @@ def test_under_reclaim_a_volcano_job_restarts_when_it_loses_a_pod():
         (job(pods=-1), "spec.parallelism"),
         (job(gpus="many"), "number of GPUs"),
         (job() | {"spec": []}, "spec must be a mapping"),
-        (job("Volcano Job"), "Kueue cannot"),
         ({"kind": "Pod"}, "holds no Job"),
     ],
 )
@@ -192,7 +324,8 @@ spec:
     spec: {json.dumps(pod(1)["spec"])}
 """)
     outcome = cli("route", tmp_path / "job.yaml", "--router", tmp_path)
-    assert outcome.err == f"train (15 GPU-minutes) goes to {NAMES[1]}.\n"
+    left = "ConfigMap unnamed is left as it is: it is no job that the router knows.\n"
+    assert outcome.err == f"train (15 GPU-minutes) goes to {NAMES[1]}.\n" + left
     assert "# nightly" in outcome.out
     other, manifest = documents(outcome.out)
     assert other == {"kind": "ConfigMap"}

@@ -1,27 +1,28 @@
 """`export` and `check-volcano`."""
 
-import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from queuetune.base.errors import InputError, LimitError
+from queuetune.base.errors import InputError
 from queuetune.cli.options.common import AsJson, DatabaseUrl, SettingsOptions
 from queuetune.cli.options.traces import TraceOptions
 from queuetune.cli.render.output import notify, print_json, print_table, say
-from queuetune.simulator.model.names import ExportFormat
+from queuetune.cli.render.progress import working
+from queuetune.simulator.model.names import FIT, ExportFormat
 
 if TYPE_CHECKING:
     from queuetune.exporters.options import ExportOptions
     from queuetune.exporters.result import Export
 
+_WORKING = "Working out the figures"
 _MAX_FILE_BYTES = 1_000_000
 
 
 @dataclass(frozen=True)
-class SiteOptions:
+class ExportFlags:
     """The fields of ExportOptions. Their defaults live there."""
 
     prefix: Annotated[str | None, Option(help="Starts every name. [default: wfq]")] = None
@@ -30,7 +31,10 @@ class SiteOptions:
     ] = None
     namespace: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="Route this namespace's jobs. Repeatable. [default: default]"),
+        Option(
+            metavar="NAME",
+            help="Route this namespace's jobs. Repeatable. [default: default; in an overlay, all]",
+        ),
     ] = None
     deadline: Annotated[
         float | None,
@@ -41,7 +45,32 @@ class SiteOptions:
     ] = None
     volcano_conf: Annotated[
         str | None,
-        Option(metavar="FILE", help="Your volcano-scheduler.conf or its ConfigMap, to merge into."),
+        Option(metavar="FILE", help="Your scheduler's configuration, to merge into."),
+    ] = None
+    overlay: Annotated[
+        bool | None,
+        Option(
+            "--overlay/--no-overlay",
+            help="Add priority points to the site's own rules. [default: with a site]",
+        ),
+    ] = None
+    trial: Annotated[bool, Option("--trial", help="Only log what would be done.")] = False
+    force: Annotated[bool, Option("--force", help="Export even what would harm the site.")] = False
+    partition: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Keep, and on Slurm route, only its jobs.")
+    ] = None
+    whole_nodes: Annotated[
+        bool, Option("--whole-nodes", help="Slurm: every job holds its nodes whole.")
+    ] = False
+    kind: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Route only this kind, such as PyTorchJob. Repeatable."),
+    ] = None
+    flavor: Annotated[
+        str | None, Option(metavar="NAME", help="Kueue: use this ResourceFlavor of yours.")
+    ] = None
+    resource: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Kueue: cover this resource too. Repeatable.")
     ] = None
 
     def options(self) -> "ExportOptions":
@@ -50,12 +79,24 @@ class SiteOptions:
         given = {
             "prefix": self.prefix,
             "gpu_resource": self.gpu_resource,
-            "namespaces": [n for names in self.namespace or [] for n in names.split(",")] or None,
+            "namespaces": _split(self.namespace),
             "deadline": self.deadline,
             "webhook_url": self.webhook_url,
             "volcano_conf": read_text(self.volcano_conf) if self.volcano_conf else None,
+            "overlay": self.overlay,
+            "trial": self.trial,
+            "force": self.force,
+            "partitions": _split(self.partition),
+            "whole_nodes": self.whole_nodes,
+            "kinds": _split(self.kind),
+            "flavor": self.flavor,
+            "resources": _split(self.resource),
         }
         return ExportOptions.parse({key: val for key, val in given.items() if val is not None})
+
+
+def _split(lists: list[str] | None) -> list[str] | None:
+    return [name for names in lists or [] for name in names.split(",")] or None
 
 
 def export(
@@ -63,7 +104,7 @@ def export(
         str, Argument(metavar="CONFIG", help="A stored configuration's id, or a file with --gpus.")
     ],
     to: Annotated[ExportFormat, Option(help="The format.")],
-    flags: SiteOptions,
+    flags: ExportFlags,
     settings: SettingsOptions,
     reading: TraceOptions,
     out: Annotated[
@@ -80,17 +121,23 @@ def export(
     from queuetune.usecases import export as exporting
 
     options = flags.options()
-    if trace or (config.isdigit() and to != "json"):
+    if trace or (config.isdigit() and (to != "json" or settings.site)):
         ensure_compiled(notify)
     if config.isascii() and config.isdigit():
         from queuetune.storage.database import Database
 
-        if settings.given() or trace or reading != TraceOptions():
+        filters = replace(reading, partition=None)
+        if settings.given().keys() - {"site"} or trace or filters != TraceOptions():
             raise InputError(
                 "A stored configuration has its study's cluster and workload, so leave out those "
                 "options. For others, export it --to json, and export that file."
             )
-        result = exporting.export_point(Database(db), int(config[:18]), to, options)
+        fits = settings.site == [FIT]
+        site = settings.settings().site if settings.site and not fits else None
+        with working(_WORKING):
+            result = exporting.export_point(
+                Database(db), int(config[:18]), to, options, site="fit" if fits else site
+            )
     else:
         from queuetune.traces import read_config
 
@@ -99,7 +146,10 @@ def export(
             read_config(config),
             settings.settings(None if workload is None else lambda: workload),
         )
-        result = exporting.export(chosen, to, cluster, workload, options, name=Path(config).name)
+        with working(_WORKING):
+            result = exporting.export(
+                chosen, to, cluster, workload, options, name=Path(config).name
+            )
     paths = exporting.write_export(result, out) if out else []
     if as_json:
         print_json(result.model_dump(mode="json"))
@@ -111,7 +161,7 @@ def export(
 
 def check_volcano(
     file: Annotated[
-        str, Argument(metavar="FILE", help="volcano-scheduler.conf, its ConfigMap, or - for input.")
+        str, Argument(metavar="FILE", help="The file, its ConfigMap, Helm values, or - for input.")
     ],
     as_json: AsJson = False,
 ) -> None:
@@ -132,17 +182,10 @@ def check_volcano(
 
 def read_text(path: str) -> str:
     """A small text file, or standard input for -."""
-    if path == "-":
-        content = sys.stdin.buffer.read(_MAX_FILE_BYTES + 1)
-    else:
-        with Path(path).open("rb") as file:
-            content = file.read(_MAX_FILE_BYTES + 1)
-    if len(content) > _MAX_FILE_BYTES:
-        raise LimitError(f"{path} is over {_MAX_FILE_BYTES:,} bytes. Give a smaller file.")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as that.") from None
+    from queuetune.traces.files.content import open_content
+
+    with open_content(path, _MAX_FILE_BYTES) as content, content.text() as file:
+        return file.read()
 
 
 def _show(result: "Export", paths: list[Path]) -> None:
@@ -153,7 +196,8 @@ def _show(result: "Export", paths: list[Path]) -> None:
         if table:
             print_table(*table)
             say()
-    for text in (None if result.ideal else NO_FIGURES, result.checked, result.diff):
+    absent = None if result.ideal or result.target else NO_FIGURES
+    for text in (absent, *result.figure_notes, "\n".join(result.how), result.diff):
         if text:
             say(f"{text.rstrip()}\n")
     for title, items in (("Warnings", result.warnings), ("Not translated", result.untranslated)):

@@ -13,7 +13,7 @@ from queuetune.cli.render.output import notify, print_json
 
 def route(
     manifest: Annotated[
-        str, Argument(metavar="MANIFEST", help="A Job, Volcano Job or RayJob, or - for input.")
+        str, Argument(metavar="MANIFEST", help="A file of Kubernetes jobs, or - for input.")
     ],
     router: Annotated[
         Path, Option(metavar="FILE", help="An export's router.json, or the folder with it.")
@@ -34,4 +34,6 @@ def route(
         else:
             size = "" if job.size is None else f" ({format_size(job.size)})"
             notify(" ".join([f"{job.name}{size} goes to {job.queue}.", *job.warnings]))
+    for other in routed.others:
+        notify(f"{other} is left as it is: it is no job that the router knows.")
     sys.stdout.write(routed.manifest)

@@ -1,0 +1,12 @@
+-- At the end of a site's own script, this runs after the site's rules.
+local site_submit, site_modify = slurm_job_submit, slurm_job_modify
+
+function slurm_job_submit(job, partitions, uid)
+  local verdict = site_submit and site_submit(job, partitions, uid) or slurm.SUCCESS
+  return verdict == slurm.SUCCESS and on_submit(job, partitions) or verdict
+end
+
+function slurm_job_modify(change, job, partitions, uid)
+  local verdict = site_modify and site_modify(change, job, partitions, uid) or slurm.SUCCESS
+  return verdict == slurm.SUCCESS and on_modify(change, job, partitions, uid) or verdict
+end

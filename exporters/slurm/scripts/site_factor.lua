@@ -1,0 +1,61 @@
+-- Each GPU job's queue adds its points to site_factor, and so to the job's priority.
+-- This mark in AdminComment, which users cannot set, keeps what an edit and the undo need.
+local MARK, MARKED = "queuetune:base=%d:gpus=%d", "queuetune:base=(%-?%d+):gpus=(%d+)"
+local MOST_POINTS = 2147483645
+-- For a fitted site, install.sh puts the real weights over the fitted ones here.
+local SCALE = 1
+for _, queue in ipairs(QUEUES) do queue.points = math.floor(queue.points * SCALE + 0.5) end
+
+local function factor_of(request)
+  return request.site_factor ~= slurm.NO_VAL and request.site_factor or nil
+end
+
+local function on_submit(job, partitions)
+  local queue, gpus = place(job, routed_partitions(job.partition, partitions), true)
+  if not queue then return slurm.SUCCESS end
+  if TRIAL then
+    return log_trial(job, gpus, string.format("%d points, in %s", queue.points, queue.name))
+  end
+  local base, comment = factor_of(job) or 0, job.admin_comment
+  job.site_factor = math.min(base + queue.points, MOST_POINTS)
+  job.admin_comment = (comment and comment .. " " or "") .. MARK:format(base, gpus)
+  return slurm.SUCCESS
+end
+
+local function may_grow(change, job, partitions)
+  for _, partition in ipairs(change.partition and change.partition ~= job.partition and partitions or {}) do
+    if takes_whole_nodes({}, partition) then return true end
+  end
+  return reshapes(change) or count(change.tres_per_job) > count(job.tres_per_job)
+    or count(change.tres_per_node) > count(job.tres_per_node)
+end
+
+-- What a job has a right to after an edit. Its record lacks much of its request, so a job that
+-- may have grown counts as the largest.
+local function points_after(change, job, partitions, gpus)
+  partitions = routed_partitions(change.partition or job.partition, partitions)
+  if not partitions then return 0 end
+  if may_grow(change, job, partitions) then
+    local least = math.huge
+    for _, queue in ipairs(QUEUES) do least = math.min(least, queue.points) end
+    return least
+  end
+  if change.time_limit == nil or change.time_limit == slurm.NO_VAL then return math.huge end
+  return queue_for(gpus, number(change.time_limit)).points
+end
+
+-- No edit gains points.
+local function on_modify(change, job, partitions, uid)
+  local base, gpus = (job.admin_comment or ""):match(MARKED)
+  if TRIAL or not base then return slurm.SUCCESS end
+  local held = math.max(job.site_factor - tonumber(base), 0)
+  local kept = math.min(held, points_after(change, job, partitions, tonumber(gpus)))
+  -- Slurm sets site_factor last, and not at all if a later field of the edit is refused. So an
+  -- edit that is made to fail half way would keep its points.
+  if kept < held and uid ~= 0 and (change.partition or may_grow(change, job, {})) then
+    return refuse("This job's priority follows from its size. Submit it again instead.")
+  end
+  local own = factor_of(change)
+  if own or kept < held then change.site_factor = (own or tonumber(base)) + kept end
+  return slurm.SUCCESS
+end

@@ -1,0 +1,94 @@
+"""The Slurm overlay: each queue adds points to the site's own priority, through `site_factor`."""
+
+from queuetune.exporters.plan import ExportPlan, Translation
+from queuetune.exporters.slurm import job_submit
+from queuetune.simulator.model.site import Site
+
+CHECKED = (
+    "A real Slurm 22.05 with fair-share, caps and its own job_submit.lua runs this script in the "
+    "tests, and a replay of jobs on it is compared with the simulation."
+)
+COEXISTENCE = (
+    "Accounts, QOS, limits, fair-share and backfill stay as they are, and jobs without GPUs are "
+    "not touched. Your own job_submit.lua runs first, and a site_factor that it sets is added to."
+)
+
+
+def translate(plan: ExportPlan) -> Translation:
+    site = plan.site
+    assert site
+    scope = ", ".join(plan.options.partitions)
+    before = _settings(site)
+    added = [
+        f"site_factor += {points} for {name}"
+        for name, points in zip(plan.names, plan.points, strict=True)
+    ]
+    return Translation(
+        files=job_submit.job_submit_files(plan, sum(_weights(site).values())),
+        how=[
+            f"Each GPU job{f' in {scope}' if scope else ''} gets priority points by its GPUs "
+            "times its time limit. They are added to those of your own factors, which give "
+            + (f"up to {own:,.0f}." if (own := sum(_weights(site).values())) else "none."),
+            *plan.shares(f"{points:,} points" for points in plan.points),
+        ],
+        checked=CHECKED,
+        untranslated=[
+            "Time limits are whole minutes. A job with none counts with its partition's "
+            "DefaultTime or MaxTime, and failing those goes to the last queue.",
+        ],
+        warnings=_warnings(plan, site),
+        coexistence=COEXISTENCE,
+        apply=[job_submit.INSTALL, job_submit.ENABLE_LUA],
+        undo=[job_submit.DISABLE_LUA, job_submit.UNINSTALL],
+        settings=(before, [*before, "job_submit.lua: then runs queuetune.lua", *added]),
+    )
+
+
+def _weights(site: Site) -> dict[str, float]:
+    rule = site.priority
+    return {
+        "Age": rule.age,
+        "Fairshare": rule.fair_share,
+        "JobSize": rule.size,
+        "TRES": rule.gpus,
+        "QOS": rule.qos,
+        "Partition": rule.partition,
+    }
+
+
+def _settings(site: Site) -> list[str]:
+    capped = len(site.limits.accounts)
+    return [
+        *(f"PriorityWeight{name}={weight:.0f}" for name, weight in _weights(site).items()),
+        f"SchedulerType=sched/{'backfill' if site.backfill.enabled else 'builtin'}",
+        f"accounts: {len(site.accounts)}, of which {capped} capped; QOS: {len(site.qos)}",
+        "job_submit.lua: your own rules, if any",
+    ]
+
+
+def _warnings(plan: ExportPlan, site: Site) -> list[str]:
+    warnings = [
+        "Jobs without GPUs get no points, so where they share nodes with GPU jobs they fall "
+        "behind them. The figures count GPU jobs only.",
+        "Users can no longer enlarge a waiting job with scontrol if that may cost it points. "
+        "They must submit it again. Each routed job gets a mark in its AdminComment.",
+    ]
+    spread = max(plan.points) - min(plan.points)
+    if spread > (own := sum(_weights(site).values())):
+        warnings.append(
+            f"The queues are up to {spread:,} points apart, and your own factors give at most "
+            f"{own:,.0f}. So neither waiting nor fair-share lifts a job of the lightest queue "
+            "above a new one of the heaviest."
+        )
+    if site.fitted:
+        warnings.append(
+            "The site was fitted to a history, which shows how the weights relate but not how "
+            f"large they are. The points suit weights that add up to {own:,.0f}, so install.sh "
+            "scales them to your real ones."
+        )
+    if not site.nodes:
+        warnings.append(
+            "The site lists no nodes, so a job with --exclusive counts with the GPUs that it asks "
+            "for, and not with all that it holds."
+        )
+    return warnings

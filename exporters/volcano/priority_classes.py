@@ -1,0 +1,48 @@
+"""The Volcano overlay: a PriorityClass for each queue, inside the team's own Queue."""
+
+from queuetune.exporters.plan import ExportPlan, Translation
+from queuetune.exporters.result import Step
+from queuetune.exporters.router.overlay import class_overlay
+from queuetune.exporters.volcano.conf import unwrap
+from queuetune.exporters.volcano.shared_pool import CHECKED, config_map_of
+
+_REMOVE = Step(
+    text="Wait for the jobs that have these classes to end. Then delete the classes.",
+    command="sh uninstall.sh",
+)
+
+
+def translate(plan: ExportPlan) -> Translation:
+    assert plan.site
+    setup = plan.site.volcano
+    assert setup
+    own = [
+        f"Queue {queue.name!a}: weight {queue.weight}, deserved {queue.deserved:g} GPUs"
+        for queue in setup.queues
+    ]
+    where = config_map_of(unwrap(plan.options.volcano_conf or ""))
+    scripts = {
+        f"{step}.sh": plan.kubectl_script(f"volcano/scripts/{step}_classes.sh", **where)
+        for step in ("install", "uninstall")
+    }
+    warnings = [
+        "Kubernetes heeds these classes too: when a node runs short of memory or disk, it evicts "
+        "pods with a lower class, or none, first.",
+        "A RayJob's class counts only if KubeRay runs with --batch-scheduler=volcano, or its pods "
+        "name Volcano. A TrainJob takes its class from its runtime, and is left as it is.",
+    ]
+    if not setup.priority_order:
+        warnings.append(
+            "The scheduler does not order jobs by priority, so the classes change nothing until "
+            "its priority plugin does."
+        )
+    return class_overlay(
+        plan,
+        setup,
+        {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"},
+        scripts=scripts,
+        remove=_REMOVE,
+        queues=own,
+        checked=CHECKED,
+        warnings=warnings,
+    )

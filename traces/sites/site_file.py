@@ -14,7 +14,7 @@ from queuetune.base.yaml_documents import dump_documents, line_of, styled
 from queuetune.simulator.model.site import Site
 from queuetune.simulator.site_wording import describe_site
 from queuetune.traces.cells.dates import format_date
-from queuetune.traces.cells.labels import clean_text
+from queuetune.traces.cells.labels import clean_text, label_key
 from queuetune.traces.files.content import Source
 from queuetune.traces.files.read_log import quoted
 from queuetune.traces.files.yaml_file import read_documents
@@ -88,8 +88,9 @@ def _plain(
         if not isinstance(value, str | date):
             return value
         text = clean_text(str(value))
-        takes_words = Literal in map(get_origin, (kind, *get_args(kind)))
-        return text.lower() if takes_words else text
+        literals = [option for option in (kind, *get_args(kind)) if get_origin(option) is Literal]
+        words = {str(word): word for literal in literals for word in get_args(literal)}
+        return words.get(label_key(text), text)
     fields = _fields(kind)
     entries: dict[str, Any] = {}
     for key, entry in value.items():

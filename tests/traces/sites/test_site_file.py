@@ -47,6 +47,7 @@ def test_a_file_is_read_and_put_into_words():
         ("version", "\ufeffVersion"),
         ("fair_share: 10000", "fairShare: '10000'"),
         ("half_life: 12h", "half-life: '12:00:00'"),
+        ("version: 1", "version: '1'"),
         ("7d", "7-00:00:00"),
         ("slurm  ", "Slurm  "),
         ("2023-03-14T08:00", "2023-03-14 09:00:00+01:00"),

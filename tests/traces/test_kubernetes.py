@@ -248,3 +248,9 @@ def test_a_workload_keeps_its_team_flavour_and_priority():
     jobs = read(listing(admitted, workload("cleared"))).workload
     assert list(jobs.account) == ["vision", "vision"]
     assert (jobs.gpu_type[0], jobs.qos[0], jobs.priority[0]) == ("h100", "low", -10)
+
+
+def test_keywords_may_have_any_letter_case():
+    text = json.dumps(listing(pod(), workload()))
+    shouted = text.replace("Succeeded", "SUCCEEDED").replace("Admitted", "admitted")
+    assert shapes(read(shouted)) == shapes(read(text)) == [(2, 600), (8, 660)]

@@ -161,3 +161,9 @@ def test_what_a_form_needs_to_know_of_the_columns():
     assert trace.summary().read_as["duration"].model_dump() == {"column": "Took", "unit": "minutes"}
     assert "duration from 'Took' (in minutes)" in notices(trace)
     np.testing.assert_equal(trace.workload.duration, [180])
+
+
+def test_a_bad_number_in_an_optional_column_is_warned_of():
+    trace = read(TABLE.replace("-5", "#REF!"))
+    assert "Line 2: '#REF!' in column 'priority'" in notices(trace)
+    assert not trace.workload.has("priority")

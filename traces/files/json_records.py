@@ -10,7 +10,7 @@ from typing import Any, NoReturn, TextIO
 
 from queuetune.base.errors import InputError
 from queuetune.traces.cells.dates import parse_date
-from queuetune.traces.cells.labels import clean_text
+from queuetune.traces.cells.labels import clean_text, label_key
 from queuetune.traces.cells.numbers import MISSING, fold
 from queuetune.traces.files.content import Content
 from queuetune.traces.files.input_limits import MAX_RECORD_BYTES, MAX_TEXT, check_bytes, check_rows
@@ -18,7 +18,10 @@ from queuetune.traces.files.read_log import quoted
 
 _LIST_KEYS = ("items", "jobs", "tasks", "data", "records", "rows", "results")
 _BETWEEN_VALUES = re.compile(r"(?:[\s,:\ufeff]+|(?:```|//|#).*)*+")
-_DECODER = json.JSONDecoder(strict=False, parse_constant={"NaN": None}.get)
+# NaN is not JSON, but is what Python writes for a missing number.
+_DECODER = json.JSONDecoder(
+    strict=False, parse_constant={"Infinity": math.inf, "-Infinity": -math.inf}.get
+)
 _READ_AHEAD = 2**16
 
 
@@ -47,6 +50,13 @@ class Node:
         if isinstance(self.value, dict | list):
             self.refuse("text")
         return "" if self.value is None else clean_text(str(self.value))
+
+    def word(self) -> str:
+        """A keyword, in lower case however it was typed."""
+        return label_key(self.text())
+
+    def is_word(self, *words: str) -> bool:
+        return self.word() in map(str.lower, words)
 
     def number(self, default: float = math.nan, low: float = 0) -> float:
         if self.value is None:

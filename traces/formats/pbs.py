@@ -72,7 +72,7 @@ def _read_qstat(document: Document, options: ReadOptions, log: ReadLog) -> JobRo
         )
     jobs: dict[str, JobRow] = {}
     for record in document.records:
-        job, state = record["job"], record["job"]["job_state"].text()
+        job, state = record["job"], record["job"]["job_state"].word().upper()
         row = _row(record["id"].text(), job, options, log)
         start = math.nan if state in _UNSTARTED_STATES else job["stime"].instant()
         used = _length(job["resources_used"]["walltime"])
@@ -80,7 +80,9 @@ def _read_qstat(document: Document, options: ReadOptions, log: ReadLog) -> JobRo
         if earlier := jobs.pop(row.job_id, None):
             log.skip("duplicate", [earlier.place])
         jobs[row.job_id] = row._replace(start=start, end=end, duration=used)
-    return _without_array_parents(list(jobs.values()), log)
+    # The members of a JSON object have no order, so ids settle ties.
+    rows = sorted(jobs.values(), key=lambda row: (len(row.job_id), row.job_id))
+    return _without_array_parents(rows, log)
 
 
 def _row(job_id: str, job: Node, options: ReadOptions, log: ReadLog) -> JobRow:

@@ -77,9 +77,11 @@ class Fields:
         """A column that holds anything else, such as the names of nodes, is left unread."""
         try:
             return self.numbers(field)
-        except InputError:
+        except InputError as error:
             if field in self.mapped:
                 raise
+            if self.matches(field, r"^[\d.]+$").any():
+                self._log.warn(f"{error} Until then, that column is left unread.")
             self._log.columns.pop(field, None)
             return self._unknown()
 

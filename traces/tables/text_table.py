@@ -9,6 +9,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from queuetune.base.errors import InputError
+from queuetune.traces.cells.labels import COLOUR_CODES
 from queuetune.traces.files.content import Content
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.tables.base_table import (
@@ -35,6 +36,7 @@ class Dialect:
 
     def split(self, line: str) -> list[str]:
         if self.spans:
+            line = COLOUR_CODES.sub("", line)
             # Scripts often put sacct's header above rows that they separate in their own way.
             if len(cells := line.rstrip("\n").split("\t")) == len(self.spans):
                 return cells

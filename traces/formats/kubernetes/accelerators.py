@@ -44,7 +44,7 @@ class GpuCounter:
         phases = []
         for container in spec["initContainers"].each():
             phases.append(total_gpus([*sidecars, gpus := self._container(container)]))
-            sidecars += [gpus] if container["restartPolicy"].text() == "Always" else []
+            sidecars += [gpus] if container["restartPolicy"].is_word("Always") else []
         running = total_gpus([*sidecars, *map(self._container, spec["containers"].each())])
         gpus = max([running, *phases], key=lambda phase: phase.amount)
         selector = spec["nodeSelector"]

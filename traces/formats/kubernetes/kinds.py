@@ -9,14 +9,14 @@ from queuetune.traces.files.json_records import Node
 from queuetune.traces.formats.kubernetes.accelerators import GpuCounter
 from queuetune.traces.jobs.job_rows import Gpus, JobRow, Stint, total_gpus
 
-_VOLCANO_FINAL_PHASES = ("Completed", "Failed", "Terminated", "Aborted")
-_VOLCANO_CLOSING_PHASES = ("Completing", "Terminating", "Aborting")
+_VOLCANO_FINAL_PHASES = ("completed", "failed", "terminated", "aborted")
+_VOLCANO_CLOSING_PHASES = ("completing", "terminating", "aborting")
 _SHAPES = {"podSets": "Workload", "tasks": "Volcano Job", "template": "Job", "containers": "Pod"}
 
 
 def kind_of(item: Node) -> str | None:
     """By the shape of the spec: items of a typed list have no `kind`, and Volcano's is `Job`."""
-    if item["kind"].text() not in ("", "Job", "Pod", "Workload"):
+    if not item["kind"].is_word("", "Job", "Pod", "Workload"):
         return None
     return next((kind for part, kind in _SHAPES.items() if item["spec"][part]), None)
 
@@ -40,7 +40,7 @@ def pod_row(item: Node, counter: GpuCounter) -> JobRow:
     spec, status = item["spec"], item["status"]
     containers = status["containerStatuses"].each() + status["initContainerStatuses"].each()
     ends = _known(each["state"]["terminated"]["finishedAt"].instant() for each in containers)
-    ended = status["phase"].text() in ("Succeeded", "Failed")
+    ended = status["phase"].is_word("Succeeded", "Failed")
     return _row(
         item,
         counter.pod(item),
@@ -60,14 +60,14 @@ def volcano_row(item: Node, counter: GpuCounter) -> JobRow:
         for task in spec["tasks"].each()
     )
     phases = [
-        (condition["status"].text(), condition["lastTransitionTime"].instant())
+        (condition["status"].word(), condition["lastTransitionTime"].instant())
         for condition in item["status"]["conditions"].each()
     ]
-    phases += [(state["phase"].text(), state["lastTransitionTime"].instant()), ("", math.nan)]
-    ended = state["phase"].text() in _VOLCANO_FINAL_PHASES
+    phases += [(state["phase"].word(), state["lastTransitionTime"].instant()), ("", math.nan)]
+    ended = state["phase"].word() in _VOLCANO_FINAL_PHASES
     stints, running = [], False
     for (phase, since), (_, until) in pairwise(phases):
-        running = phase == "Running" or (running and phase in _VOLCANO_CLOSING_PHASES)
+        running = phase == "running" or (running and phase in _VOLCANO_CLOSING_PHASES)
         if running and not math.isnan(since):
             stints.append(Stint(since, until, gpus.amount))
     still_running = bool(stints) and math.isnan(stints[-1].end)
@@ -122,8 +122,8 @@ def _workload_times(item: Node, gpus: float) -> dict[str, Any]:
     ).number(0)
     admitted, released = _since(status, "Admitted"), _since(status, "Admitted", "False")
     end, evicted = _since(status, "Finished"), _since(status, "Evicted")
-    reason = _condition(status, "Evicted", "True")["reason"].text()
-    if spec["active"].value is False or reason.startswith(("Deactivated", "Inactive")):
+    reason = _condition(status, "Evicted", "True")["reason"].word()
+    if spec["active"].is_word("false") or reason.startswith(("deactivated", "inactive")):
         end = _first_known(end, released, evicted)
     evictions = sum(
         each["count"].number(1) for each in status["schedulingStats"]["evictions"].each()
@@ -132,7 +132,7 @@ def _workload_times(item: Node, gpus: float) -> dict[str, Any]:
     if math.isnan(admitted):
         stopped = _first_known(released, evicted, end)
         in_one_piece = evictions <= (not math.isnan(evicted))
-        if "MaximumExecutionTime" in reason:
+        if "maximumexecutiontime" in reason:
             # Kueue forgets the earlier runs as the limit strikes, but together they had reached it.
             limit = spec["maximumExecutionTimeSeconds"].number(0)
             past, in_one_piece = max(past, limit), in_one_piece and not 0 < past < limit
@@ -152,7 +152,7 @@ def _workload_times(item: Node, gpus: float) -> dict[str, Any]:
 
 def _row(item: Node, gpus: Gpus, queue: str = "", qos: str = "", **more: Any) -> JobRow:
     metadata = item["metadata"]
-    namespace, name = metadata["namespace"].text(), metadata["name"].text()
+    namespace, name = metadata["namespace"].word(), metadata["name"].text()
     more.setdefault("account", metadata["annotations"]["scheduling.volcano.sh/queue-name"].text())
     return JobRow(
         place=item.place,
@@ -175,7 +175,7 @@ def _times(count: float, gpus: Gpus) -> Gpus:
 
 def _condition(status: Node, kind: str, value: str) -> Node:
     for condition in status["conditions"].each():
-        if condition["type"].text() == kind and condition["status"].text() == value:
+        if condition["type"].is_word(kind) and condition["status"].is_word(value):
             return condition
     return Node(None, status.place)
 

@@ -63,7 +63,7 @@ class ListedObject:
     @classmethod
     def of(cls, item: Node, kind: str, row: JobRow | None) -> "ListedObject":
         metadata = item["metadata"]
-        namespace = metadata["namespace"].text()
+        namespace = metadata["namespace"].word()
         owners = metadata["ownerReferences"].each()
         labelled = (
             Reference(

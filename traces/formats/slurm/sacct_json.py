@@ -36,9 +36,9 @@ def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
 def _record(job: Node, options: ReadOptions, log: ReadLog) -> JobRow:
     time = job["time"]
     resources = (
-        (resource["name"].text(), resource["count"].number(0))
+        (resource["name"].word(), resource["count"].number(0))
         for resource in job["tres"]["allocated"].each()
-        if resource["type"].text() == "gres"
+        if resource["type"].is_word("gres")
     )
     gpus = count_gpus(resources, log, options.gpu_resources)
     array, line = job["array"], job["submit_line"].text()

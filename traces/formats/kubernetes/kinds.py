@@ -112,14 +112,19 @@ def workload_row(item: Node, counter: GpuCounter) -> JobRow:
     )
 
 
-def _workload_times(item: Node, gpus: float) -> dict[str, Any]:
-    """Conditions keep only their last change, and runs that are over survive only as a sum."""
-    spec, status = item["spec"], item["status"]
+def earlier_seconds(status: Node) -> float:
+    """How long a Workload ran before it last lost its admission."""
     # Kueue's v1beta1 API misspells the field.
-    past = (
+    return (
         status["accumulatedPastExecutionTimeSeconds"]
         or status["accumulatedPastExexcutionTimeSeconds"]
     ).number(0)
+
+
+def _workload_times(item: Node, gpus: float) -> dict[str, Any]:
+    """Conditions keep only their last change, and runs that are over survive only as a sum."""
+    spec, status = item["spec"], item["status"]
+    past = earlier_seconds(status)
     admitted, released = _since(status, "Admitted"), _since(status, "Admitted", "False")
     end, evicted = _since(status, "Finished"), _since(status, "Evicted")
     reason = _condition(status, "Evicted", "True")["reason"].word()

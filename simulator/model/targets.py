@@ -10,6 +10,13 @@ from typing import get_args
 from queuetune.base.errors import InputError
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import Backfill, Mode, SlurmMapping, Target
+from queuetune.simulator.model.team_queues import (
+    ClusterQueue,
+    KueueSetup,
+    Quota,
+    VolcanoQueue,
+    VolcanoSetup,
+)
 
 VOLCANO_WEIGHT_TOTAL = 10_000
 
@@ -91,6 +98,30 @@ def volcano_weights(config: Config) -> list[int]:
 def kueue_weights(config: Config) -> list[float]:
     """The shares to six decimal places, and never zero."""
     return [max(round(share, 6), 1e-6) for share in config.shares]
+
+
+def as_kueue(config: Config, gpus: int) -> KueueSetup:
+    """The ClusterQueues of a pool that the configuration has to itself."""
+    shares = zip(gpu_quotas(config, "kueue", gpus), kueue_weights(config), strict=True)
+    queues = tuple(
+        ClusterQueue(
+            name=str(index),
+            cohort="all",
+            quotas=(Quota(flavour="gpu", gpus=quota),),
+            strict=config.backfill != "all",
+            weight=weight,
+            reclaim="any" if config.reclaim else "never",
+        )
+        for index, (quota, weight) in enumerate(shares)
+    )
+    return KueueSetup(fair_sharing=True, share_rules=("final-share",), queues=queues)
+
+
+def as_volcano(config: Config, gpus: int) -> VolcanoSetup:
+    """The Queues of a pool that a gang configuration has to itself."""
+    quotas = enumerate(gpu_quotas(config, "volcano", gpus))
+    queues = tuple(VolcanoQueue(name=str(index), deserved=quota) for index, quota in quotas)
+    return VolcanoSetup(plugin="capacity", reclaim=config.reclaim, enqueue=False, queues=queues)
 
 
 def slurm_caps(config: Config, gpus: int) -> list[int] | None:

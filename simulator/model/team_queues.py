@@ -63,7 +63,7 @@ class ClusterQueue(Value):
     """In the order in which the flavours are tried."""
     strict: bool = False
     """StrictFIFO: no job overtakes a blocked one."""
-    weight: float = Field(1, ge=0, le=1e12)
+    weight: float = Field(default=1, ge=0, le=1e12)
     reclaim: Literal["never", "lower-priority", "any"] = "never"
     """Which jobs of other queues, while those borrow, it may evict."""
     preempt: Literal["never", "lower-priority", "lower-or-newer"] = "never"
@@ -137,7 +137,7 @@ class KueueSetup(Value):
 
 class VolcanoQueue(Value):
     name: _Name
-    weight: int = Field(1, ge=1, lt=2**31)
+    weight: int = Field(default=1, ge=1, lt=2**31)
     """Its part of the GPUs under proportion."""
     deserved: _Gpus = 0
     """Its GPUs under capacity."""
@@ -162,7 +162,7 @@ class VolcanoSetup(Value):
     """Jobs of a queue are tried by priority before age."""
     priority_classes: tuple[PriorityClass, ...] = ()
     queues: tuple[VolcanoQueue, ...] = Field(
-        (VolcanoQueue(name="default"),), min_length=1, max_length=MOST_TEAM_QUEUES
+        default=(VolcanoQueue(name="default"),), min_length=1, max_length=MOST_TEAM_QUEUES
     )
     """Oldest first, which is how Volcano breaks ties."""
     default_queue: _Name | None = None

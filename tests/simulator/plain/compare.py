@@ -22,7 +22,7 @@ BASELINES = {
 }
 
 
-def run_plainly(workload, settings, policy, allocate=None, watch=None):
+def run_plainly(workload, settings, policy, allocate=None, watch=None, kind=Cluster):
     """The finished jobs. `allocate` stands in for the policy's own rule."""
     settings = settings.resolved(workload)
     rigid = settings.mode == "gang"
@@ -41,7 +41,7 @@ def run_plainly(workload, settings, policy, allocate=None, watch=None):
         for row in range(len(workload))
     ]
     config = policy if isinstance(policy, Config) else None
-    Cluster(
+    kind(
         gpus=settings.gpus,
         policy=allocate or ((gang.wfq if rigid else elastic.wfq) if config else BASELINES[policy]),
         config=config,

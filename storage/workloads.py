@@ -10,7 +10,7 @@ from sqlalchemy import Row, delete, insert, select
 
 from queuetune.base.errors import ConflictError, NotFoundError
 from queuetune.simulator.model.speedups import Speedups
-from queuetune.simulator.model.workload import Workload
+from queuetune.simulator.model.workload import SITE_NUMBERS, SITE_TEXTS, Workload
 from queuetune.storage.database import Database
 from queuetune.storage.paging import DEFAULT_PAGE, Page, read_page
 from queuetune.storage.records import StoredWorkload, clean_name
@@ -117,8 +117,10 @@ def _to_parquet(workload: Workload) -> bytes:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
+    # Without the unused columns, jobs that an earlier release stored keep their digest.
+    unused = [name for name in (*SITE_TEXTS, *SITE_NUMBERS) if not workload.has(name)]
     file = pa.BufferOutputStream()
-    pq.write_table(pa.table(workload.columns()), file, compression="zstd")
+    pq.write_table(pa.table(workload.columns()).drop_columns(unused), file, compression="zstd")
     return bytes(file.getvalue())
 
 
@@ -126,6 +128,7 @@ def _from_parquet(content: bytes, speedups: Speedups) -> Workload:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
+    # A column that the file lacks is unknown for every job.
     table = pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
     columns: dict[str, Any] = {
         name: np.array(table[name].to_numpy()) for name in table.column_names

@@ -16,6 +16,7 @@ from queuetune.usecases.report import write_report
 from queuetune.usecases.results import get_point
 from queuetune.usecases.searching.optimize import resume
 from queuetune.usecases.searching.studies import get_study, list_studies, study_split
+from queuetune.usecases.workloads import add_workload, get_workload, load_workload
 from tests.compatibility.record import BOUNDS, kinds_of_bound
 
 VERSIONS = sorted(path.parent.name for path in Path(__file__).parent.glob("*/queuetune.db"))
@@ -46,6 +47,13 @@ def test_its_studies_are_listed_queried_and_reported(db, expected, tmp_path):
     best = query(db, 1, expected["query"]).best
     assert (best.id, best.metrics) == (expected["best"], expected["metrics"])
     assert "training" in write_report(db, 1, tmp_path / "report.html").read_text()
+
+
+def test_its_jobs_load_and_are_not_stored_twice(db):
+    stored, jobs = get_workload(db, 1), load_workload(db, 1)
+    assert (len(jobs), jobs.gpu_seconds) == (stored.jobs, stored.gpu_seconds)
+    assert not jobs.has("account")
+    assert add_workload(db, jobs, stored.name, reuse=True) == stored
 
 
 def test_its_configuration_file_gives_the_same_figures(db, folder, expected):

@@ -24,6 +24,10 @@ def jobs(speedup=1.7):
         model=["", "net"],
         user=["Zoë", "'); DROP TABLE workloads; --"],
         name=["a\0b", "训练"],
+        account=["lab", ""],
+        gpu_type=["", "a100"],
+        nodes=[np.nan, 2],
+        after=["", "0"],
         speedups=Speedups({"net": [1, speedup]}),
     )
 

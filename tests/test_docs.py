@@ -1,43 +1,108 @@
 """Runs the manual. Blocks fenced `sh` and `python` run in order, beside a copy of examples/."""
 
+import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
+
+from queuetune.cli import build_app
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RUNNABLE = re.compile(r"^```(sh|python)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+RECORD_CALLS = """\
+queuetune() {
+    local call=$(mktemp call-XXXXXX)
+    printf '%s\\n' "$@" > $call.words
+    command queuetune "$@" | tee $call.out
+}
+"""
+OUTPUT_FLAG = re.compile(r"--(\w+-)?out|--csv")
+NO_VALUE = re.compile(r"\b(nan|NaN|inf)\b")
+SAYS = {
+    "inspect": r"Jobs +[1-9]",
+    "simulate": r"avg_jct +\d",
+    "compare": r"(?m)^ *(easy|fifo|today)\b.* \d",
+    "optimize": r"(?s)best balance.*Next:",
+    "resume": r"(?s)best balance.*Next:",
+    "query": r"The best is point \d+",
+}
+# preferences.md shows this one for having no match.
+UNMET_QUERY, UNMET = "jct <= 1h and prederr <= 0.1%", r"would match"
 
 
 def name_of(page):
     return page.name
 
 
+def run(interpreter, script, folder):
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    ran = subprocess.run(
+        [*interpreter, "-c", script],
+        cwd=folder,
+        env=os.environ | {"PATH": path},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    assert ran.returncode == 0, ran.stdout[-2000:] + ran.stderr[-2000:]
+    assert not re.search(r"Traceback|\w+Warning:", ran.stderr), ran.stderr[-2000:]
+    return ran.stdout
+
+
+def check_call(words, output, folder):
+    """One command of an example gave what its reader is led to expect."""
+    called = " ".join(words)
+    written = [folder / name for flag, name in pairwise(words) if OUTPUT_FLAG.fullmatch(flag)]
+    for path in written:
+        files = list(path.iterdir()) if path.is_dir() else [path]
+        assert min(file.stat().st_size for file in files) > 0, called
+    assert output.strip() or written, called
+    assert not NO_VALUE.search(output), f"{called}\n{output}"
+    if "--json" in words:
+        document = json.loads(output)
+        assert words[0] != "query" or document["best"], called
+    elif words[0] in SAYS:
+        expected = UNMET if words[2:] == [UNMET_QUERY] else SAYS[words[0]]
+        assert re.search(expected, output), f"{called}\n{output}"
+
+
 @pytest.mark.parametrize("page", [x for x in PAGES if RUNNABLE.search(x.read_text())], ids=name_of)
-def test_the_examples_run(page, tmp_path):
+def test_the_examples_run_and_give_results(page, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    # The Python blocks of a page are one program, which runs after its shell blocks.
     blocks = RUNNABLE.findall(page.read_text())
-    for language, interpreter in (
-        ("sh", ["bash", "-eo", "pipefail"]),
-        ("python", [sys.executable]),
-    ):
-        if script := "".join(code for fence, code in blocks if fence == language):
-            ran = subprocess.run(
-                [*interpreter, "-c", script],
-                cwd=tmp_path,
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-            )
-            assert ran.returncode == 0, ran.stdout[-2000:] + ran.stderr[-2000:]
+    shell, python = (
+        "".join(code for fence, code in blocks if fence == language)
+        for language in ("sh", "python")
+    )
+    run(["bash", "-eo", "pipefail"], RECORD_CALLS + shell, tmp_path)
+    calls = list(tmp_path.glob("call-*.words"))
+    assert bool(calls) == ("queuetune " in shell)
+    for call in calls:
+        check_call(call.read_text().splitlines(), call.with_suffix(".out").read_text(), tmp_path)
+    # The Python blocks of a page are one program, which runs after its shell blocks.
+    printed = run([sys.executable], python, tmp_path)
+    assert len(printed.splitlines()) >= python.count("print(")
+    assert not re.search(r"\bnan\b|^None$", printed, re.MULTILINE), printed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_commands_that_are_shown_but_not_run_exist_with_their_options(page):
+    text = page.read_text().replace("\\\n", " ")
+    for line in re.findall(r"(?:^|`|\| |\$\()queuetune ([a-z][^`|#\n]*)", text, re.MULTILINE):
+        words, command = line.partition(" -- ")[0].split(), get_command(build_app())
+        while words and words[0] in getattr(command, "commands", ()):
+            command = command.commands[words.pop(0)]
+        flags = set(re.findall(r"(?<!\S)--[a-z-]+", " ".join(words)))
+        known = {flag for one in command.params for flag in (*one.opts, *one.secondary_opts)}
+        assert flags <= {"--help", *known}, line
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)

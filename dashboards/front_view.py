@@ -7,12 +7,11 @@ from queuetune.dashboards.figures import compact
 from queuetune.dashboards.rendering import capitalized
 from queuetune.optimizer.front import HIGHLIGHT_LABELS, Figures, Front, Point
 from queuetune.optimizer.preferences.evidence import Evidence
-from queuetune.simulator.analysis.metric_names import PER_JOB, WHOLE_RUN, Metric
+from queuetune.simulator.analysis.metric_names import PER_JOB, STORED_MEASURES, WHOLE_RUN, Metric
 from queuetune.simulator.wording import describe_config, describe_jobs, describe_rules
 
 DOMINATED_POINTS = 500
 """How many to draw behind the front. More would only slow the plot down."""
-_PLOTTED_MEASURES = ("avg", "p50", "p90", "p99", "max")
 
 
 def front_view(front: Front, others: Sequence[Mapping[str, float]] = ()) -> dict[str, Any]:
@@ -27,7 +26,8 @@ def front_view(front: Front, others: Sequence[Mapping[str, float]] = ()) -> dict
             "metrics": row(figures.metrics),
             "holdout": row(figures.holdout),
             "feasible": not figures.ruled_out,
-            "exact": {"metrics": figures.exact, "holdout": figures.holdout_exact is not False},
+            "exact": figures.exact,
+            "holdout_exact": figures.holdout_exact,
         }
 
     return {
@@ -86,10 +86,6 @@ def point_view(point: Point) -> dict[str, Any]:
 
 def _metric_names(front: Front) -> list[str]:
     measured = {name for one in (*front.front, *front.baselines) for name in one.metrics}
-    usual = [
-        f"{'min' if measure == 'max' and quantity.higher_is_better else measure}_{base}"
-        for base, quantity in PER_JOB.items()
-        for measure in _PLOTTED_MEASURES
-    ]
+    usual = [f"{measure}_{base}" for base in PER_JOB for measure in STORED_MEASURES]
     offered = [name for name in (*usual, *WHOLE_RUN) if name in measured]
-    return list(dict.fromkeys([*front.objectives, *offered]))
+    return list(dict.fromkeys([*front.objectives, *offered, *sorted(measured)]))

@@ -7,7 +7,7 @@ import numpy as np
 from queuetune.base.value import Value
 from queuetune.dashboards.rendering import capitalized, render
 from queuetune.optimizer import options
-from queuetune.simulator.analysis.metric_names import DEFAULT_OBJECTIVES
+from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 from queuetune.traces.tables.column_names import COMMON, LENGTH_FIELDS, TIME_FIELDS
 
@@ -48,6 +48,7 @@ def _field_label(field: str) -> str:
 
 def study_form(workload: Value, jobs: Workload) -> str:
     """What was read from a stored workload, beside the options of a new study."""
+    defaults = options.SearchOptions()
     starts = int(np.isfinite(jobs.recorded_start).sum())
     return render(
         "parts/new_study.html",
@@ -56,8 +57,8 @@ def study_form(workload: Value, jobs: Workload) -> str:
         # A site would leave the curves unused.
         fits_site=starts >= _STARTS_TO_FIT and not jobs.speedups,
         field_label=_field_label,
-        defaults=options.SearchOptions(),
-        default_objectives=DEFAULT_OBJECTIVES,
+        defaults=defaults,
+        default_objectives=defaults.suited_to(Settings(gpus=1).resolved(jobs)).objectives,
         default_evaluations=options.DEFAULT_EVALUATIONS,
         default_time_limit=options.DEFAULT_TIME_LIMIT,
     )

@@ -9,7 +9,7 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from queuetune.api.dependencies import READ, Caller, Db, Id
 from queuetune.api.downloads import download
 from queuetune.api.limits import HEAVY
-from queuetune.api.schemas import MAX_ID
+from queuetune.api.schemas import MAX_ID, StoredId
 from queuetune.dashboards.assets import fingerprint, get_asset
 from queuetune.dashboards.front_view import DOMINATED_POINTS, front_view, point_view
 from queuetune.dashboards.pages import home_page, study_form
@@ -23,9 +23,9 @@ from queuetune.storage.database import Database
 from queuetune.traces import generate, write_trace
 from queuetune.usecases.explain import explain_point
 from queuetune.usecases.query import answer_query
-from queuetune.usecases.report import export_html, report_html, study_point
+from queuetune.usecases.report import export_html, heading_of, report_html, study_point
 from queuetune.usecases.results import dominated_metrics, get_front
-from queuetune.usecases.searching.studies import get_study, list_studies
+from queuetune.usecases.searching.studies import Study, get_study, list_studies
 from queuetune.usecases.workloads import get_workload, list_workloads, load_workload
 
 router = APIRouter(
@@ -74,29 +74,34 @@ def show_study_form(db: Db, workload: Id) -> str:
 @router.get("/studies/{study_id}")
 def show_study(db: Db, caller: Caller, study_id: Id) -> str:
     study = get_study(db, study_id)
-    data = {
-        "id": study.id,
-        "active": study.active,
-        "revision": study.revision,
-        "front": _front(db, study_id),
-    }
-    workload = get_workload(db, study.workload)
-    return render("study.html", visitor=caller, study=study, workload=workload, page_data=data)
+    data = {"id": study.id, "status": _status(study), "front": _front(db, study_id)}
+    return render("study.html", visitor=caller, page_data=data, **heading_of(db, study))
 
 
 @router.get("/studies/{study}/report", dependencies=[HEAVY])
-def download_report(db: Db, study: Id) -> Response:
-    return download(report_html(db, study), f"study-{study}.html", "text/html")
+def download_report(
+    request: Request, db: Db, study: Id, point: Annotated[StoredId | None, Query()] = None
+) -> Response:
+    """It takes the address of the study's page, and opens as that page stands."""
+    view = request.query_params
+    params = {name.removeprefix("param."): view[name] for name in view if name.startswith("param.")}
+    answer = best = None
+    if text := view.get("query"):
+        answer = answer_preference(db, study, Preference.parse({"query": text, "params": params}))
+        best = (answer.schederr or answer).best
+    points = [id_ for id_ in (point, best and best.id) if id_]
+    return download(
+        report_html(db, study, points, str(view), answer), f"study-{study}.html", "text/html"
+    )
 
 
 @router.get("/pages/studies/{study_id}/status")
 def get_status(db: Db, caller: Caller, study_id: Id) -> JSONResponse:
     study = get_study(db, study_id)
-    values = {"visitor": caller, "study": study, "workload": get_workload(db, study.workload)}
+    values = {"visitor": caller, **heading_of(db, study)}
     return JSONResponse(
         {
-            "active": study.active,
-            "revision": study.revision,
+            **_status(study),
             "html": render("parts/status.html", **values),
             "empty_html": render("parts/no_results.html", **values),
         }
@@ -111,6 +116,7 @@ def get_front_view(db: Db, study: Id) -> JSONResponse:
 @router.post("/pages/studies/{study}/answer", response_class=JSONResponse)
 def answer_preference(db: Db, study: Id, preference: Preference) -> Answer:
     """As /v1 answers, but a parameter with no value starts in the middle of its slider."""
+    preference = preference.replace(limit=1)
     try:
         return answer_query(db, study, preference)
     except UnboundParameterError as error:
@@ -138,6 +144,12 @@ def _lists(db: Database, studies: int, workloads: int) -> dict[str, Any]:
         "studies": list_studies(db, _ROWS, studies),
         "workloads": list_workloads(db, _ROWS, workloads),
     }
+
+
+def _status(study: Study) -> dict[str, Any]:
+    """Queries change a stopped study's revision too, and the page must not chase its own."""
+    step = study.revision if study.active else study.evaluations
+    return {"active": study.active, "stamp": f"{study.state} {step}"}
 
 
 def _front(db: Database, study: int) -> dict[str, Any]:

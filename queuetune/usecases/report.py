@@ -26,9 +26,11 @@ from queuetune.dashboards.rendering import render
 from queuetune.exporters.guide import alternatives_table, figures_table
 from queuetune.exporters.options import ExportOptions
 from queuetune.optimizer.front import Front, Point
+from queuetune.optimizer.preferences.answer import Answer
 from queuetune.optimizer.preferences.evidence import Evidence
 from queuetune.simulator.experiments.measuring import on_all_cores
 from queuetune.simulator.model.names import ExportFormat
+from queuetune.simulator.site_wording import describe_site
 from queuetune.storage.database import Database
 from queuetune.storage.evidence import read_evidence
 from queuetune.storage.points import read_points
@@ -38,7 +40,7 @@ from queuetune.usecases.explain import baseline_results, explain_point
 from queuetune.usecases.export import export_point
 from queuetune.usecases.results import dominated_metrics, get_front, get_point
 from queuetune.usecases.searching.studies import get_study, study_split
-from queuetune.usecases.workloads import get_workload
+from queuetune.usecases.workloads import get_workload, simulated_jobs
 
 # Each needs a simulation, and adds about 100 kB to the file.
 SPREAD_POINTS = 10
@@ -57,7 +59,14 @@ def write_report(db: Database, study_id: int, path: Path | str, points: Sequence
     return path
 
 
-def report_html(db: Database, study_id: int, points: Sequence[int] = ()) -> str:
+def report_html(
+    db: Database,
+    study_id: int,
+    points: Sequence[int] = (),
+    view: str = "",
+    answer: Answer | None = None,
+) -> str:
+    """`view` is the query string of a study's page to open with, and `answer` answers its query."""
     study, front = get_study(db, study_id), get_front(db, study_id)
     if not front.front:
         remedy = "Ask again in a moment" if study.active else "Resume it first"
@@ -70,18 +79,31 @@ def report_html(db: Database, study_id: int, points: Sequence[int] = ()) -> str:
         breakdowns, exports = _parts(db, study, front, asked, in_full=bool(points), time_up=time_up)
     _, evidence = read_evidence(db, study_id)
     candidates = checked_points(db, study, evidence)
-    shown = {point.id: point for point in (*candidates, *front.front, *asked)}
+    named = (answer.schederr or answer).nearest if answer else ()
+    shown = {point.id: point for point in (*named, *candidates, *front.front, *asked)}
     data = {
         "id": study_id,
         "front": front_view(front, dominated_metrics(db, study_id, DOMINATED_POINTS)),
         "first_point": first,
+        "view": view,
+        "answer": answer and answer.model_dump(mode="json"),
         "points": {id_: point_view(point) for id_, point in shown.items()},
         "candidates": candidates_view(evidence, [point.id for point in candidates]),
         "breakdowns": breakdowns,
         "exports": exports,
     }
-    workload = get_workload(db, study.workload)
-    return render("study.html", stand_alone=True, study=study, workload=workload, page_data=data)
+    return render("study.html", stand_alone=True, page_data=data, **heading_of(db, study))
+
+
+def heading_of(db: Database, study: Study) -> dict[str, object]:
+    """What the top of a study's page, and of its report, is filled with."""
+    site = study.settings.site
+    return {
+        "study": study,
+        "workload": get_workload(db, study.workload),
+        "simulated_jobs": simulated_jobs(db, study.workload, study.settings),
+        "site_rules": describe_site(site) if site else [],
+    }
 
 
 def _parts(

@@ -1,21 +1,28 @@
 """The page of a finished study, in Chromium."""
 
+import os
 import re
 import zipfile
+from itertools import combinations
 
 import pytest
 from playwright.sync_api import expect
+from sqlalchemy import select, update
 
 from queuetune.simulator.wording import format_metric
+from queuetune.storage.database import Database
+from queuetune.storage.tables import baselines
+from queuetune.usecases.searching.optimize import resume
 from tests.dashboards.visitor import (
     MARKUP,
     assert_fits,
     assert_markup_is_inert,
     downloaded,
+    hold,
     layout,
     trace,
 )
-from tests.support.server import serve
+from tests.support.server import SMALL_STUDY, serve
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +48,7 @@ def ask(page, text):
 
 def test_a_slider_shades_the_region_and_the_address_brings_the_view_back(server, front, open_study):
     page = open_study().page
-    assert trace(page, "Baselines")["text"][:2] == ["fcfs", "easy"]
+    expect(page.locator("#front-plot .textpoint")).to_contain_text(["fcfs", "easy"])
     page.get_by_role("slider", name="Average prediction error").fill("60")
     expect(page.locator("#answer")).to_contain_text("Best match")
     text = page.get_by_label("Preference").input_value()
@@ -132,6 +139,170 @@ def test_export_options_reach_the_files_and_a_bad_one_is_explained(open_study):
     expect(page.locator("#export-problem")).to_contain_text("lower-case letters")
     expect(page.locator("#export-result .file")).to_have_count(0)
     visitor.forgive(422)
+
+
+def test_an_answer_opens_its_best_match_and_the_report_keeps_it(
+    server, open_study, visit, tmp_path
+):
+    page = open_study().page
+    opened = page.locator("#point-title")
+    expect(opened).to_contain_text("Point")
+    before = opened.text_content()
+    text = "prederr <= 1% and p95_jct <= 100d minimize p95_jct"
+    best = server.client.post("/v1/studies/1/query", json={"query": text}).json()["best"]
+    assert before != f"Point {best['id']}"
+    ask(page, text)
+    expect(opened).to_have_text(f"Point {best['id']}")
+    expect(page.locator("#answer .readings")).to_contain_text(
+        format_metric("p95_jct", best["metrics"]["p95_jct"])
+    )
+    expect(page.get_by_role("slider", name="P95 JCT")).to_be_visible()
+    expect(page.locator("#export-miss")).to_be_hidden()
+
+    page.get_by_role("button", name="Lowest JCT").click()
+    expect(page.locator("#export-miss")).to_contain_text("does not meet your preference")
+    chosen = opened.text_content()
+    downloaded(page, page.get_by_role("link", name="Report")).save_as(tmp_path / "report.html")
+    report = visit((tmp_path / "report.html").as_uri(), offline=True).page
+    expect(report.locator("#point-title")).to_have_text(chosen)
+    expect(report.locator("#answer")).to_contain_text(f"Best match: point {best['id']}")
+
+
+def test_downloads_wait_for_what_was_typed_and_refuse_what_is_invalid(open_study, tmp_path):
+    page = open_study().page
+    page.get_by_role("button", name="Volcano").click()
+    one, everything = page.get_by_label("Download queues.yaml"), page.get_by_text("Download all")
+    expect(one).to_be_visible()
+    page.get_by_label("Name prefix").fill("first")
+    assert "first-" in downloaded(page, one).path().read_text()
+    page.get_by_label("Name prefix").fill("second")
+    with zipfile.ZipFile(downloaded(page, everything).path()) as archive:
+        assert b"second-" in archive.read("queues.yaml")
+
+    page.get_by_label("Stop jobs at").fill("0.5")
+    page.keyboard.press("Tab")
+    expect(page.locator("#export-problem")).to_contain_text("Stop jobs at")
+    expect(one.or_(everything).filter(visible=True)).to_have_count(0)
+    page.get_by_label("Stop jobs at").fill("")
+
+    conf = tmp_path / "volcano-scheduler.conf"
+    conf.write_text('actions: "enqueue, allocate"\ntiers:\n- plugins:\n  - name: gang\n')
+    page.get_by_label("Your volcano-scheduler.conf").set_input_files(conf)
+    expect(page.get_by_text("What changes in your")).to_be_visible()
+    conf.write_text("# edited\n" + conf.read_text())
+    os.utime(conf, (0, conf.stat().st_mtime + 5))
+    everything.click()
+    expect(page.locator("#export-problem")).to_contain_text("has changed since you chose it")
+    page.get_by_label("Your volcano-scheduler.conf").set_input_files(conf)
+    expect(page.locator("#export-result")).to_contain_text("# edited")
+
+
+def test_a_point_opens_after_a_failed_request(front, open_study):
+    visitor = open_study()
+    page, fastest = visitor.page, front["highlights"]["fastest"]
+    expect(page.locator("#point-title")).to_contain_text("Point")
+    failing = [hold(page, f"**/points/{fastest}{part}") for part in ("", "/breakdown")]
+    page.get_by_role("button", name="Lowest JCT").click()
+    failing[0]().fulfill(status=502)
+    expect(page.locator("#point-problem")).to_contain_text("502")
+    page.get_by_role("button", name="Lowest JCT").click()
+    expect(page.locator("#point-title")).to_have_text(f"Point {fastest}")
+    expect(page.locator("#point-problem")).to_be_hidden()
+    failing[1]().fulfill(status=502)
+    page.get_by_role("button", name="Try again").click()
+    expect(page.locator("#breakdown .js-plotly-plot")).to_have_count(4)
+    visitor.forgive(502)
+
+
+def test_the_address_follows_the_baseline_and_the_page_follows_back(front, open_study):
+    first, fastest = (front["highlights"][kind] for kind in ("balanced", "fastest"))
+    page = open_study(f"?point={first}").page
+    page.locator("#breakdown").get_by_role("button", name="greedy-srpt").click()
+    page.reload()
+    expect(page.get_by_text("Against greedy-srpt")).to_be_visible()
+
+    steps = page.evaluate("history.length")
+    page.get_by_role("link", name="Export").click()
+    expect(page.locator("#export")).to_be_in_viewport()
+    assert page.evaluate("history.length") == steps
+    page.get_by_role("link", name="Skip to the content").press("Enter")
+    page.get_by_role("button", name="Lowest JCT").click()
+    expect(page.locator("#point-title")).to_have_text(f"Point {fastest}")
+    page.go_back()
+    expect(page.locator("#point-title")).to_have_text(f"Point {first}")
+
+
+def test_a_tab_notices_that_its_study_was_extended_and_deleted(server, study_url, visit):
+    study = server.start_study(1, **{**SMALL_STUDY, "evaluations": 24})
+    server.client.post(f"/v1/studies/{study}/cancel")
+    visitor = visit(server.url, f"/studies/{study}")
+    expect(visitor.page.locator("#state")).to_have_text("cancelled")
+    with Database(study_url) as db:
+        resume(db, study, evaluations=30)
+    expect(visitor.page.locator(".facts")).to_contain_text("30 evaluations")
+    assert trace(visitor.page, "Front")["customdata"]
+    server.client.delete(f"/v1/studies/{study}")
+    expect(visitor.page.get_by_text(f"Study {study} has been deleted")).to_be_visible()
+    expect(visitor.page.locator("#results")).to_be_hidden()
+    visitor.forgive(404)
+
+
+def test_side_by_side_shows_settings_and_one_axis_leaves_the_others(front, open_study):
+    by_backfill = {point["config"]["backfill"]: point["id"] for point in front["front"]}
+    assert len(by_backfill) > 1
+    page = open_study(f"?compare={','.join(map(str, by_backfill.values()))}").page
+    row = page.locator("#comparison tr", has=page.get_by_role("rowheader", name="Backfill"))
+    expect(row.locator("td")).to_have_text(list(by_backfill))
+    page.get_by_label("X axis").select_option("p99_jct")
+    page.wait_for_url(re.compile("x=p99_jct"))
+    expect(page.locator("#front-plot .xtitle")).to_contain_text("P99 JCT")
+    expect(page.get_by_label("Y axis")).to_have_value("avg_prederr")
+    expect(page.get_by_label("Colour")).to_have_value("avg_fairness")
+
+
+def test_a_parameter_starts_afresh_on_another_metric_and_a_baseline_is_none(open_study):
+    page = open_study("?query=fairness>=θ&param.θ=0.125").page
+    answer = page.locator("#answer")
+    expect(answer).to_contain_text("avg_fairness ≥ 0.125")
+    ask(page, "fairness >= θ and queues <= 7")
+    expect(answer).to_contain_text("avg_fairness ≥ 0.125 (θ) and queues")
+    ask(page, "p95_jct <= θ")
+    expect(page.get_by_role("slider", name="θ, on P95 JCT")).to_be_visible()
+    expect(answer).to_contain_text("Best match")
+    ask(page, "jct <= easy")
+    expect(answer).to_contain_text("(1x easy)")
+    ask(page, "p99_wait < 0s")
+    expect(answer.get_by_role("listitem").last).to_contain_text(re.compile(r"point \d+: .*wait \d"))
+
+
+def test_a_sampled_baseline_keeps_its_mark(study_url, open_study):
+    with Database(study_url) as db, db.write() as connection:
+        ours = (baselines.c.study_id == 1, baselines.c.name == "greedy-srpt")
+        sampled = connection.scalar(select(baselines.c.evaluation).where(*ours)) | {"exact": False}
+        connection.execute(update(baselines).where(*ours).values(evaluation=sampled))
+    row = open_study().page.locator("#points tr", has_text="greedy-srpt")
+    expect(row.locator("td").nth(1)).to_contain_text("~")
+    expect(row.locator("td").first).not_to_contain_text("~")
+
+
+@pytest.mark.parametrize(("search", "width"), [("", 1360), ("", 380), ("?x=utilization", 800)])
+def test_baseline_names_are_whole_and_apart(front, open_study, search, width):
+    page = open_study(search, width=width).page
+    expect(page.locator("#front-plot .textpoint")).to_have_count(len(front["baselines"]))
+    frame, *names = page.evaluate(
+        """() => {
+          const plot = document.querySelector("#front-plot");
+          const lines = plot.querySelectorAll(".textpoint :is(text:not(:has(tspan)), tspan)");
+          const named = [...lines].filter((line) => line.textContent.trim());
+          return [plot, ...named].map((one) => one.getBoundingClientRect().toJSON());
+        }"""
+    )
+    assert len(names) == len(front["baselines"])
+    assert all(frame["left"] <= one["left"] and one["right"] <= frame["right"] for one in names)
+    for a, b in combinations(names, 2):
+        across = min(a["right"], b["right"]) - max(a["left"], b["left"])
+        down = min(a["bottom"], b["bottom"]) - max(a["top"], b["top"])
+        assert min(across, down) < 3
 
 
 def test_markup_in_names_stays_text_on_a_narrow_dark_page(open_study):

@@ -179,7 +179,45 @@ def test_two_clicks_start_one_study_which_counts_the_jobs_it_kept(server, page):
         }"""
     )
     page.goto(page.wait_for_function("() => window.next").json_value())
+    expect(page.locator(".facts")).to_contain_text("36 of 40 jobs")
     assert server.get("/v1/studies")["total"] == before + 1
+
+
+def start(server, page):
+    page.get_by_role("button", name="Start the study").click()
+    page.wait_for_url(re.compile(r"/studies/\d+"))
+    return server.get("/v1" + re.search(r"/studies/\d+", page.url)[0])
+
+
+def test_a_history_with_starts_and_limits_gets_a_fitted_site_and_schederr(server, page):
+    page.get_by_text("How to read the file").click()
+    page.get_by_label("Only the first jobs").fill("200")
+    page.get_by_label("Choose a file").set_input_files(EXAMPLES / "sacct.txt")
+    site, scheduler = page.locator("[name=site]"), page.locator("[name=target]")
+    expect(page.get_by_label("Average error caused by queues")).to_be_checked()
+    for target, offered in (("kueue", ""), ("", "fit")):
+        scheduler.select_option(target)
+        expect(site).to_have_value(offered)
+    study = start(server, page)
+    assert study["settings"]["site"]["fitted"]
+    assert "avg_schederr" in study["options"]["objectives"]
+    expect(page.locator(".facts")).to_contain_text("on a fitted Slurm site")
+
+
+def test_a_site_file_is_told_in_words_before_and_after_the_start(server, visitor, page):
+    def choose_site(text):
+        file = {"name": "site.yaml", "mimeType": "text/plain", "buffer": text.encode()}
+        page.get_by_label("Its files").set_input_files(file)
+
+    page.get_by_label("Choose a file").set_input_files(EXAMPLES / "jobs.csv")
+    page.locator("[name=site]").select_option("file")
+    choose_site("gpu: 48\n")
+    expect(page.locator("#site-problem")).to_contain_text("gpus")
+    choose_site("gpus: 48\n")
+    expect(page.locator("#site-words")).to_contain_text("48 GPUs")
+    assert start(server, page)["settings"]["site"]["gpus"] == 48
+    expect(page.locator("#site")).to_contain_text("48 GPUs")
+    visitor.forgive(422)
 
 
 def test_a_refused_delete_shows_its_reason_on_screen(server, sign_in):
@@ -195,6 +233,7 @@ def test_a_refused_delete_shows_its_reason_on_screen(server, sign_in):
 def test_an_ended_session_offers_to_sign_in_and_downloads_say_so(sign_in):
     visitor = sign_in("read", "/studies/1")
     page = visitor.page
+    expect(page.locator(".facts")).to_contain_text("until it used all its evaluations")
     page.context.clear_cookies()
     page.get_by_text("Front as CSV").click()
     page.locator("#problem").get_by_role("link", name="Sign in again").click()

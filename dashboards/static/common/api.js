@@ -9,6 +9,11 @@ export class Problem extends Error {
     this.document = document;
     this.remedy = remedy;
   }
+
+  /** Whether the same request could succeed later. */
+  get mayPass() {
+    return this.document.status >= 500;
+  }
 }
 
 /** The response to a request. A plain object is sent as JSON, and FormData as it is. */
@@ -23,11 +28,12 @@ export async function request(method, path, body, signal) {
       headers: asJson ? { "Content-Type": "application/json" } : {},
     });
   } catch {
-    throw new Problem("The server does not answer. Check that queuetune serve is still running.");
+    const message = "The server does not answer. Check that queuetune serve is still running.";
+    throw new Problem(message, { status: 503 });
   }
   if (response.ok) return response;
   if (response.status === 401) throw new Problem("Your session has ended. ", {}, signInLink());
-  const problem = await response.json().catch(() => ({}));
+  const problem = await response.json().catch(() => ({ status: response.status }));
   throw new Problem(problem.detail ?? `The server answered ${response.status}.`, problem);
 }
 

@@ -68,7 +68,8 @@ export function handleDownloads() {
     if (link.classList.contains("busy")) return;
     link.classList.add("busy");
     await reporting(find("#problem"), async () => {
-      const response = await request("GET", link.href);
+      const view = "withView" in link.dataset ? location.search : "";
+      const response = await request("GET", link.href + view);
       const [, name] = /filename="(.*)"/.exec(response.headers.get("Content-Disposition"));
       download(name, await response.blob());
     }).finally(() => link.classList.remove("busy"));

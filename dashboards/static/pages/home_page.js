@@ -4,7 +4,7 @@ import { find } from "../common/dom.js";
 import { handleCalls, leaveFor } from "../common/forms.js";
 import { keepRefreshing, localizeTimes, replacePart } from "../common/refresh.js";
 import { Reader } from "../upload/reader.js";
-import { StudyForm, readSiteFile } from "../upload/study_form.js";
+import { StudyForm } from "../upload/study_form.js";
 
 async function refreshLists() {
   replacePart(find("#lists"), await getText(`/pages/lists${location.search}`));
@@ -23,6 +23,7 @@ function offerStudies() {
   find("#lists").onclick = ({ target }) => {
     if (target.dataset.workload) form.offer(target.dataset.workload, false, reader.putAway());
   };
+  return form;
 }
 
 async function sample() {
@@ -57,9 +58,9 @@ function acceptFiles(upload) {
 }
 
 localizeTimes();
-if (find("#upload")) offerStudies();
+const studyForm = find("#upload") && offerStudies();
 handleCalls(
   (form, study) => (study ? leaveFor(`/studies/${study.id}`) : refreshLists()),
-  readSiteFile,
+  (form, values) => values.workload && studyForm.prepare(values),
 );
 keepRefreshing(2, refreshLists, () => find("#lists [data-active]"));

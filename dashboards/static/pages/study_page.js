@@ -1,11 +1,11 @@
-// The served page of a study, which follows it while it runs.
-import { get, getText, post, request } from "../common/api.js";
-import { find, pageData } from "../common/dom.js";
-import { handleCalls } from "../common/forms.js";
+// The served page of a study, which follows whatever happens to the study.
+import { attempt, get, getText, post, request } from "../common/api.js";
+import { element, fill, find, pageData } from "../common/dom.js";
+import { handleCalls, handleDownloads, leaveFor } from "../common/forms.js";
 import { keepRefreshing, replacePart } from "../common/refresh.js";
 import { Study } from "../study/study.js";
 
-let { id, active, revision, front } = pageData();
+let { id, status, front } = pageData();
 const root = `/pages/studies/${id}`;
 
 const study = new Study({
@@ -25,18 +25,27 @@ function show(results, isGrowing) {
 }
 
 async function refresh() {
-  const status = await get(`${root}/status`);
-  if (status.revision !== revision || status.active !== active) {
-    show(await get(`${root}/front`), status.active);
-  }
-  ({ active, revision } = status);
+  const [latest, problem] = await attempt(() => get(`${root}/status`));
+  if (problem?.document.status === 404) return showDeleted();
+  if (problem) throw problem;
+  if (!status || latest.stamp === status.stamp) return;
+  show(await get(`${root}/front`), latest.active);
+  status = latest;
   replacePart(find("#status"), status.html);
   replacePart(find("#no-results"), status.empty_html);
 }
 
-show(front, active);
-handleCalls((form, answer) => {
-  if (!answer) return location.assign("/");
-  return refresh();
-});
-keepRefreshing(1, refresh, () => active);
+function showDeleted() {
+  status = null;
+  const home = element("a", { href: "/" }, "All studies");
+  const notice = element("section.card.empty", { role: "alert" });
+  for (const part of find("main").children) part.style.display = "none";
+  find("main").append(fill(notice, element("h2", {}, `Study ${id} has been deleted`), home));
+}
+
+show(front, status.active);
+handleCalls((form, answer) => (answer ? refresh() : leaveFor("/")));
+handleDownloads();
+keepRefreshing(1, refresh, () => status?.active);
+// Another tab, or a command, may extend or delete a study that has stopped.
+keepRefreshing(3, refresh, () => status && !status.active);

@@ -17,7 +17,11 @@ export class FrontPlot {
     for (const select of findAll("#axes select")) {
       // A new metric starts on the scale that suits it.
       const scale = select.name === "colour" ? {} : { [`${select.name}scale`]: null };
-      select.onchange = () => study.change({ [select.name]: select.value, ...scale });
+      select.onchange = () => {
+        // The defaults of the other two depend on this one, so they are written down as they are.
+        const { x, y, colour } = this.#scene.view;
+        study.change({ x, y, colour, [select.name]: select.value, ...scale });
+      };
     }
     for (const box of findAll("#axes input")) {
       box.onchange = () => study.change({ [box.name]: box.checked ? "log" : "linear" });

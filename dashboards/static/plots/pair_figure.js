@@ -1,24 +1,19 @@
 // The Pareto plot: two metrics as axes, and a third as colour.
 // A scene is {front, view, bounds, matches(point), best, marked}; see study.js.
 import { allowed } from "../study/bounds.js";
+import { placeLabels } from "./labels.js";
 import { plainText } from "./plot.js";
 import { Scale } from "./scale.js";
 
 export const BASELINE_COLOUR = "var(--series-1)";
+const PADDING = 0.06;
 const RAMP = [0, 1, 2].map((step) => [step / 2, `var(--ramp-${step})`]);
-const LABEL_SIDES = {
-  "top center": [0, 1],
-  "bottom center": [0, -1],
-  "middle right": [1, 0],
-  "middle left": [-1, 0],
-};
 
 export function hoverText({ front, view }, item, names) {
-  const figures = item[view.part];
   const title = item.name ? plainText(item.name) : `Point ${item.id}`;
   const lines = [...new Set([...names, ...front.objectives])]
     .filter((name) => front.metrics.has(name))
-    .map((name) => `${front.label(name)}: <b>${plainText(front.format(name, figures[name]))}</b>`);
+    .map((name) => `${front.label(name)}: <b>${plainText(front.figure(item, name, view.part))}</b>`);
   return [`<b>${title}</b>${item.feasible === false ? " (ruled out)" : ""}`, ...lines].join("<br>");
 }
 
@@ -51,11 +46,21 @@ export function pairFigure(scene, { width, height }) {
     marker,
     ...more,
   });
-  const area = { width: 0.9 * (width - 130), height: 0.9 * (height - 90) };
-  const sides = labelSides(baselines, area.width, (one) => [
-    x.fraction(one[view.part][view.x]) * area.width,
-    y.fraction(one[view.part][view.y]) * area.height,
-  ]);
+  const margin = { l: 76, r: view.colour === "none" ? 16 : 104, t: 44, b: 52 };
+  // On a narrow page Plotly makes room for the legend and the colour bar. These are its least sizes.
+  const area =
+    width < 500
+      ? { width: width - 90, height: height - 250 }
+      : { width: width - margin.l - margin.r, height: height - margin.t - margin.b };
+  const pixel = (fraction, length) => ((fraction + PADDING) / (1 + 2 * PADDING)) * length;
+  const labels = placeLabels(
+    baselines.map((one) => ({
+      name: one.name,
+      x: pixel(x.fraction(one[view.part][view.x]), area.width),
+      y: pixel(y.fraction(one[view.part][view.y]), area.height),
+    })),
+    area,
+  );
   const baselineTrace = (feasible, name, symbol) => {
     const own = baselines.filter((one) => one.feasible === feasible);
     const marker = {
@@ -66,8 +71,8 @@ export function pairFigure(scene, { width, height }) {
     };
     return trace(own, name, marker, {
       mode: "markers+text",
-      text: own.map((one) => plainText(one.name)),
-      textposition: own.map((one) => sides[baselines.indexOf(one)]),
+      text: own.map((one) => labels[baselines.indexOf(one)].text),
+      textposition: own.map((one) => labels[baselines.indexOf(one)].side),
       textfont: { color: "var(--ink)" },
       cliponaxis: false,
       legendrank: 2,
@@ -122,7 +127,7 @@ export function pairFigure(scene, { width, height }) {
     ),
   ];
   const axis = (name, along) => ({
-    ...along.axis(0.06),
+    ...along.axis(PADDING),
     title: `${front.label(name)} · ${front.metrics.get(name).higher ? "higher" : "lower"} is better`,
   });
   return {
@@ -132,9 +137,7 @@ export function pairFigure(scene, { width, height }) {
       yaxis: axis(view.y, y),
       showlegend: true,
       // Room enough as a rule, which saves Plotly from drawing again after it has measured.
-      ...(width >= 700 && {
-        margin: { l: 76, r: view.colour === "none" ? 16 : 104, t: 44, b: 52 },
-      }),
+      ...(width >= 700 && { margin }),
       shapes: feasibleRegion(scene, x, y),
       uirevision: [view.x, view.y, view.xlog, view.ylog, view.part].join(),
     },
@@ -169,25 +172,6 @@ function colouring({ front, view }, points, matching, isNarrow) {
       ticktext: ticks.ticktext,
     },
   };
-}
-
-/** Put each name on the first side where it covers no other name or marker. */
-function labelSides(items, width, pixels) {
-  const taken = items.map((item) => [...pixels(item), 12]);
-  const overlaps = ([x, y, span]) =>
-    taken.filter(([a, b, other]) => Math.abs(x - a) < (span + other) / 2 && Math.abs(y - b) < 13)
-      .length + (x - span / 2 < -40 || x + span / 2 > width + 40);
-  return items.map((item) => {
-    const [x, y] = pixels(item);
-    const span = 6.5 * item.name.length;
-    const choices = Object.entries(LABEL_SIDES).map(([side, [right, up]]) => ({
-      side,
-      box: [x + right * (span / 2 + 8), y + up * 15, span],
-    }));
-    const chosen = choices.toSorted((a, b) => overlaps(a.box) - overlaps(b.box))[0];
-    taken.push(chosen.box);
-    return chosen.side;
-  });
 }
 
 export const REGION = {

@@ -2,8 +2,8 @@
 
 const PARAMETER = "param.";
 
-export function readView() {
-  const search = new URLSearchParams(location.search);
+export function readView(text = location.search) {
+  const search = new URLSearchParams(text);
   const ids = (name) => (search.get(name) ?? "").split(",").filter((id) => /^\d{1,15}$/.test(id));
   const params = [...search]
     .filter(([name, value]) => name.startsWith(PARAMETER) && Number.isFinite(Number(value)))
@@ -16,6 +16,7 @@ export function readView() {
     colour: search.get("colour"),
     xscale: search.get("xscale"),
     yscale: search.get("yscale"),
+    baseline: search.get("baseline"),
     query: search.get("query") ?? "",
     params: Object.fromEntries(params),
     point: ids("point").map(Number)[0] ?? null,

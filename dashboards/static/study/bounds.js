@@ -3,7 +3,7 @@ import { DAY, HOUR, MINUTE, rounded } from "../common/format.js";
 
 const SPANS = { d: DAY, h: HOUR, min: MINUTE, s: 1 };
 const SIGNS = { "<=": "≤", ">=": "≥" };
-const WRITTEN = /^([\w.]+) ([≤≥]) ([\d.]+(?:e-?\d+)?)(d|h|min|s|%)?$/;
+const WRITTEN = /^([\w.]+) ([≤≥<>=]|!=) ([\d.]+(?:e-?\d+)?)(d|h|min|s|%)?$/;
 
 export function meets(figures, { metric, op, value }) {
   const actual = figures[metric];
@@ -42,7 +42,7 @@ export function readQuery(text) {
   const found = text.split(" and ").map((comparison) => WRITTEN.exec(comparison));
   return found.filter(Boolean).map(([, metric, sign, number, unit]) => ({
     metric,
-    op: sign === "≤" ? "<=" : ">=",
+    op: Object.keys(SIGNS).find((op) => SIGNS[op] === sign) ?? sign,
     value: Number(number) * (SPANS[unit] ?? 1),
   }));
 }

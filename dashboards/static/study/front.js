@@ -36,6 +36,14 @@ export class Front {
     return formatValue(this.metrics.get(name).unit, value);
   }
 
+  /** An item's value on the searched or held-out jobs, with a ~ if it comes from a sample. */
+  figure(item, name, part = "metrics") {
+    const value = item?.[part]?.[name];
+    const isExact = (part === "metrics" ? item?.exact : item?.holdout_exact) !== false;
+    const isSampled = value != null && !isExact && this.metrics.get(name).predicted;
+    return (isSampled ? "~" : "") + this.format(name, value);
+  }
+
   /** Negative if `a` is the better value. A missing value is the worst. */
   order(name, a, b) {
     if (a == null || b == null) return (a == null) - (b == null);

@@ -1,5 +1,5 @@
 // Everything about the chosen point.
-import { coalesced, reporting } from "../common/api.js";
+import { attempt, coalesced } from "../common/api.js";
 import { element, fill, find, findAll, pressTab } from "../common/dom.js";
 import { ExportPanel } from "./export_panel.js";
 import { capitalized } from "../common/format.js";
@@ -10,6 +10,7 @@ import {
   ruledOutPill,
   sentences,
   shareBar,
+  showFailure,
   shownMetrics,
   table,
   verdictPill,
@@ -19,7 +20,6 @@ import {
 export class PointPanel {
   #point = null;
   #explained = null;
-  #baseline = null;
 
   constructor(study) {
     this.study = study;
@@ -28,14 +28,23 @@ export class PointPanel {
     this.explain = coalesced(() => this.#explain());
     find("#compare-point").onclick = () => study.toggleCompared(this.#point.id);
     find("#breakdown").onclick = ({ target }) => {
-      if (target.matches("[data-switch] button")) this.#compareWith(target.value);
+      if (target.matches("[data-switch] button")) study.change({ baseline: target.value });
+    };
+    // A jump inside the page is no step for Back to undo.
+    find("#point-summary [href='#export']").onclick = (event) => {
+      event.preventDefault();
+      find("#export").focus({ preventScroll: true });
+      find("#export").scrollIntoView();
     };
   }
 
-  show(front, point, compared) {
+  show(front, point, view) {
     find("#point").hidden = !point;
     if (!point) return;
-    find("#compare-point").textContent = compared.includes(point.id) ? "Stop comparing" : "Compare";
+    const isCompared = view.compare.includes(point.id);
+    find("#compare-point").textContent = isCompared ? "Stop comparing" : "Compare";
+    this.#showBaseline();
+    this.#showMiss(point);
     if (point === this.#point) return;
     this.#point = point;
     fill(find("#point-title"), `Point ${point.id}`);
@@ -70,18 +79,28 @@ export class PointPanel {
     // The old plots stay until the new ones come, so that the page does not jump.
     box.ariaBusy = "true";
     if (!box.children.length) fill(box, element("p.part.muted.busy", {}, "Simulating this point…"));
-    const html = await reporting(find("#breakdown-problem"), () => this.study.source.breakdown(id));
+    showFailure(find("#breakdown-problem"), undefined);
+    const [html, problem] = await attempt(() => this.study.source.breakdown(id));
+    showFailure(find("#breakdown-problem"), problem, this.explain);
     this.#explained = html ? id : null;
     box.innerHTML = html ?? "";
     box.ariaBusy = "false";
-    this.#compareWith(this.#baseline);
+    this.#showBaseline();
     drawAll(box);
   }
 
-  #compareWith(baseline) {
+  #showMiss(point) {
+    const box = find("#export-miss");
+    const text = `Point ${point.id} does not meet your preference.`;
+    fill(box, this.study.preference.isMissedBy(point) && text);
+  }
+
+  #showBaseline() {
     const cases = findAll("#breakdown [data-case]");
-    if (!cases.some((one) => one.dataset.case === baseline)) return;
-    this.#baseline = baseline;
+    const offered = cases.map((one) => one.dataset.case);
+    const wanted = [this.study.view.baseline, this.study.front.reference?.name, offered[0]];
+    const baseline = wanted.find((name) => offered.includes(name));
+    if (!baseline) return;
     pressTab(find("#breakdown [data-switch]"), baseline);
     for (const one of cases) one.hidden = one.dataset.case !== baseline;
   }
@@ -99,12 +118,11 @@ function stability(point) {
 }
 
 function figures(front, point) {
-  const cell = (name, value, aside) =>
-    element("td.figure", {}, front.format(name, value), aside && element("small", {}, aside));
-  const measured = (name, values, intervals, errors) =>
+  const cell = (text, aside) =>
+    element("td.figure", {}, text, aside && element("small", {}, aside));
+  const measured = (name, part, intervals, errors) =>
     cell(
-      name,
-      values[name],
+      front.figure(point, name, part),
       errors[name]
         ? `± ${front.format(name, errors[name])}`
         : intervals[name]?.map((end) => front.format(name, end)).join(" to "),
@@ -115,10 +133,10 @@ function figures(front, point) {
       "tr",
       {},
       rowHeader(front.label(name)),
-      measured(name, point.metrics, point.intervals, point.standard_errors),
+      measured(name, "metrics", point.intervals, point.standard_errors),
       point.holdout &&
-        measured(name, point.holdout, point.holdout_intervals, point.holdout_standard_errors),
-      cell(name, best?.metrics[name], best?.name),
+        measured(name, "holdout", point.holdout_intervals, point.holdout_standard_errors),
+      cell(front.figure(best, name), best?.name),
     );
   };
   const headers = [
@@ -138,7 +156,7 @@ function caveats(point) {
     Object.keys(point.intervals).length > 0 && "Ranges are 95% intervals. ",
     point.holdout && "The search never saw the held-out jobs. ",
     (!point.exact || point.holdout_exact === false) &&
-      "Prediction errors come from a sample of the jobs, and ± is their standard error. ",
+      "Figures with a ~ come from a sample of the jobs, and ± is their standard error. ",
     point.target && `All figures follow the rules of ${capitalized(point.target)}.`,
   ];
 }

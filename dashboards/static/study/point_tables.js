@@ -15,6 +15,15 @@ import {
 } from "./widgets.js";
 
 const FIRST_ROWS = 10;
+// Each gets a row of its own where the compared points differ in it.
+const SETTINGS = {
+  backfill: "Backfill",
+  reclaim: "Evicts jobs",
+  slurm_mapping: "Slurm mapping",
+  points: "Priority points",
+  min_efficiency: "Least efficiency",
+  efficiency_step: "Efficiency step",
+};
 
 function redraw(selector, ...content) {
   const box = find(selector);
@@ -93,7 +102,7 @@ export class PointsTable {
         element(
           "td",
           {},
-          item.name && name === "queues" ? "" : front.format(name, value(item, name)),
+          item.name && name === "queues" ? "" : front.figure(item, name, view.part),
         ),
       );
     const baselineRow = (baseline) =>
@@ -138,6 +147,9 @@ export class PointsTable {
           front.baselines.map(baselineRow),
         ],
       ),
+      [...rows, ...front.baselines].some((item) =>
+        names.some((name) => front.figure(item, name, view.part).startsWith("~")),
+      ) && element("p.caption", {}, "~ is from a sample of the jobs."),
     );
   }
 
@@ -182,6 +194,11 @@ export function showComparison(study, front, points) {
       ),
     );
   const row = (label, cell) => element("tr", {}, rowHeader(label), points.map(cell));
+  const settingRow = ([name, label]) => {
+    const text = ({ config }) => ({ true: "yes", false: "no" })[config[name]] ?? config[name];
+    const differs = new Set(points.map(text)).size > 1;
+    return differs && row(label, (point) => element("td", {}, text(point) ?? "–"));
+  };
   const metricRow = (name) => {
     const shown = (value) => front.format(name, value);
     const ranked = front
@@ -189,12 +206,12 @@ export function showComparison(study, front, points) {
       .toSorted((a, b) => front.order(name, a, b))
       .map(shown);
     const isBest = (text) => text === ranked[0] && text !== ranked.at(-1);
-    return row(front.label(name), ({ metrics, holdout }) =>
+    return row(front.label(name), (point) =>
       element(
-        isBest(shown(metrics[name])) ? "td.best" : "td",
+        isBest(shown(point.metrics[name])) ? "td.best" : "td",
         {},
-        shown(metrics[name]),
-        holdout && element("small", {}, ` held out: ${shown(holdout[name])}`),
+        front.figure(point, name),
+        point.holdout && element("small", {}, ` held out: ${front.figure(point, name, "holdout")}`),
       ),
     );
   };
@@ -208,6 +225,8 @@ export function showComparison(study, front, points) {
         row("Queues", (point) =>
           element("td.wrap", {}, shareBar(point), sentences(point, ".small")),
         ),
+        row("Rules", ({ rules }) => element("td.wrap", {}, rules.join(" "))),
+        Object.entries(SETTINGS).map(settingRow),
         shownMetrics(front, points).map(metricRow),
         row("Stability", (point) =>
           element(

@@ -11,6 +11,10 @@ export class Preference {
   /** What is known while the answer is on its way, so that the plot follows a slider at once. */
   #moved = null;
   #input = find("#query");
+  /** Whether the next answer opens its best match. Choosing a point meanwhile calls that off. */
+  opensBest = false;
+  /** The metric on which each parameter got its value. */
+  #parameterMetrics = new Map();
 
   constructor(study) {
     this.study = study;
@@ -42,9 +46,25 @@ export class Preference {
     return !this.answer || this.usable.front_matches.includes(point.id);
   };
 
+  isMissedBy(point) {
+    const answer = this.usable;
+    if (!answer || answer.best?.id === point.id) return false;
+    if (point.on_front || !answer.best) return !answer.front_matches.includes(point.id);
+    return answer.all_required && !answer.bounds.every((bound) => meets(point.metrics, bound));
+  }
+
+  /** Take the preference from a view that was replaced. */
+  restore() {
+    this.#input.value = this.study.view.query;
+    this.#moved = null;
+    this.#parameterMetrics.clear();
+    this.ask();
+  }
+
   #set(query, params, moved = null) {
     this.#input.value = query;
     this.#moved = moved;
+    this.opensBest = true;
     this.study.change({ query, params });
     this.ask();
   }
@@ -60,11 +80,30 @@ export class Preference {
       : null;
     find("#answer").ariaBusy = "false";
     if (query !== this.study.view.query || params !== this.study.view.params) return;
+    if (answer && this.#dropStaleParameters(answer)) return;
     this.#input.setAttribute("aria-invalid", answer === undefined);
     this.answer = answer ?? null;
     this.#moved = null;
     const bound = answer?.parameters.map(({ name, value }) => [name, value]);
-    this.study.change(bound ? { params: Object.fromEntries(bound) } : {});
+    const best = this.opensBest && this.usable?.best;
+    this.study.change({
+      ...(bound && { params: Object.fromEntries(bound) }),
+      ...(best && { point: best.id }),
+    });
+  }
+
+  /** A value that was chosen for one metric means nothing on another, so ask again without it. */
+  #dropStaleParameters({ parameters }) {
+    const known = this.#parameterMetrics;
+    this.#parameterMetrics = new Map(parameters.map(({ name, metric }) => [name, metric]));
+    const { params } = this.study.view;
+    const isCurrent = ([name]) =>
+      !known.has(name) || known.get(name) === this.#parameterMetrics.get(name);
+    const kept = Object.entries(params).filter(isCurrent);
+    if (kept.length === Object.keys(params).length) return false;
+    this.study.change({ params: Object.fromEntries(kept) });
+    this.ask();
+    return true;
   }
 
   show(front) {
@@ -139,7 +178,8 @@ export class Preference {
     return [notes(answer), element("p", {}, heading), outcome(answer.schederr)];
   }
 
-  #match(front, { best, match_count, considered, holds_out }) {
+  #match(front, answer) {
+    const { best, match_count, considered, holds_out } = answer;
     const holds = holds_out
       ? element("p.good", {}, "✓ It also meets this on the held-out jobs.")
       : element("p.bad", {}, "✗ It misses this on the held-out jobs.");
@@ -147,7 +187,7 @@ export class Preference {
       "div.answer",
       {},
       element("b", {}, "★ Best match: ", this.#link(best.id)),
-      readings(front, best),
+      readings(front, best, { names: asked(front, answer, front.objectives) }),
       holds_out !== null && holds,
       element(
         "p.muted",
@@ -157,7 +197,11 @@ export class Preference {
     );
   }
 
-  #noMatch(front, { considered, relaxations, nearest }) {
+  #noMatch(front, answer) {
+    const { considered, relaxations, nearest } = answer;
+    const figures = (point) =>
+      asked(front, answer).map((name) => `${front.metrics.get(name).label} ${front.figure(point, name)}`);
+    const near = (point) => element("li", {}, this.#link(point.id), `: ${figures(point).join(", ")}`);
     const item = ({ message, point }) =>
       element("li", {}, `${message} `, this.#link(point, "Show it"));
     if (!considered)
@@ -167,13 +211,7 @@ export class Preference {
       {},
       element("b", {}, `None of ${counted(considered, "point")} matches.`),
       relaxations.length > 0 && element("ul.list", {}, relaxations.map(item)),
-      nearest.length > 0 &&
-        element(
-          "p",
-          {},
-          "Nearest: ",
-          nearest.map(({ id }, index) => [index > 0 && ", ", this.#link(id)]),
-        ),
+      nearest.length > 0 && ["Nearest:", element("ul.list", {}, nearest.map(near))],
     );
   }
 
@@ -185,4 +223,10 @@ export class Preference {
     };
     return element("button.link", attributes, text);
   }
+}
+
+/** The metrics that an answer's preference names, and then `others`. */
+function asked(front, { bounds, goal }, others = []) {
+  const names = new Set([...bounds.map(({ metric }) => metric), goal?.metric, ...others]);
+  return [...names].filter((name) => front.metrics.has(name));
 }

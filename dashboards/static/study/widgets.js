@@ -1,20 +1,30 @@
 // Small displays of a point that several parts of the page share.
+import { showProblem } from "../common/api.js";
 import { element } from "../common/dom.js";
 import { formatNumber, rounded } from "../common/format.js";
 import { series } from "../plots/plot.js";
 
-/** The objectives' values. With `againstBaseline`, each says how it compares to the reference. */
-export function readings(front, point, { againstBaseline = false } = {}) {
+/** Show why a part is missing, and offer to fetch it again if that could help. */
+export function showFailure(box, problem, retry) {
+  if (box.problem === problem) return;
+  box.problem = problem;
+  showProblem(box, problem);
+  if (problem?.mayPass)
+    box.append(" ", element("button.link", { type: "button", click: retry }, "Try again"));
+}
+
+/** The values of `names`. With `againstBaseline`, each says how it compares to the reference. */
+export function readings(front, point, { againstBaseline = false, names = front.objectives } = {}) {
   const baseline = front.reference;
   const reading = (name) =>
     element(
       "span",
       {},
       element("small", {}, front.label(name).replace("Average", "Avg")),
-      element("b", {}, front.format(name, point.metrics[name])),
+      element("b", {}, front.figure(point, name)),
       againstBaseline && baseline && element("small", {}, against(front, name, point, baseline)),
     );
-  return element("span.readings", {}, front.objectives.map(reading));
+  return element("span.readings", {}, names.map(reading));
 }
 
 function against(front, name, point, baseline) {
@@ -23,7 +33,7 @@ function against(front, name, point, baseline) {
     const times = formatNumber(rounded(theirs / ours, 2));
     return [element("span.good", {}, `${times}× lower`), ` than ${baseline.name}`];
   }
-  return `${baseline.name}: ${front.format(name, theirs)}`;
+  return `${baseline.name}: ${front.figure(baseline, name)}`;
 }
 
 export function shareBar(point) {

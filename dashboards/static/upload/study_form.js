@@ -1,20 +1,24 @@
 // What was read from a workload, and the options of a new study on it.
-import { attempt, getText, post, showProblem } from "../common/api.js";
-import { find, findAll } from "../common/dom.js";
+import { Problem, attempt, getText, post, showProblem } from "../common/api.js";
+import { element, fill, find, findAll } from "../common/dom.js";
 import { formatNumber } from "../common/format.js";
-import { requireReadable } from "../common/forms.js";
 import { replaceFlags } from "../common/messages.js";
 
 export class StudyForm {
   #box = find("#new-study");
   /** The controls that were edited, which outlive another reading of the same file. */
   #edited = new Map();
+  /** The reading of the site's files: a promise of [report] or [undefined, problem]. */
+  #site = null;
 
   constructor() {
     this.#box.oninput = this.#box.onchange = ({ target }) => {
       this.#edited.set(keyOf(target), target);
       this.#follow();
     };
+    this.#box.addEventListener("change", ({ target }) => {
+      if (target.name.startsWith("site")) this.#readSite();
+    });
   }
 
   hide(isSameFile) {
@@ -34,9 +38,45 @@ export class StudyForm {
     find("form details", this.#box).open = wasOpen;
     replaceFlags(find("#summary"));
     this.#follow();
+    this.#readSite();
     this.#box.hidden = false;
     find("[name=gpus]", this.#box).focus({ preventScroll: true });
     this.#box.scrollIntoView({ block: "nearest", behavior: "smooth" });
+  }
+
+  /** A study takes a site's rules, not its files, and finds its own default objectives. */
+  async prepare(values) {
+    if (![...this.#edited.keys()].some((key) => key.startsWith("objectives")))
+      delete values.objectives;
+    if (!values.site_file) return;
+    const [report, problem] = await this.#site;
+    if (problem) throw new Problem("The site could not be read. Choose its files again.");
+    values.site = report.site;
+    delete values.site_file;
+  }
+
+  async #readSite() {
+    const { site, site_file: input } = find("form", this.#box).elements;
+    const { route, field } = site.selectedOptions[0].dataset;
+    const [words, alert] = [find("#site-words"), find("#site-problem")];
+    this.#site = null;
+    fill(words);
+    showProblem(alert, null);
+    if (!route || !input.files.length) return;
+    const body = new FormData();
+    if (site.value !== "file") body.append("scheduler", site.value);
+    for (const file of input.files) body.append(field, file);
+    const reading = (this.#site = attempt(() => post(route, body)));
+    const [report, problem] = await reading;
+    if (reading !== this.#site) return;
+    showProblem(alert, problem);
+    // So that choosing the same file again, after mending it, counts as a change.
+    if (problem) return (input.value = "");
+    const left = report.not_modelled.map((text) => `Not modelled: ${text}`);
+    fill(
+      words,
+      [...report.description, ...left].map((text) => element("li", {}, text)),
+    );
   }
 
   #restore(control) {
@@ -51,7 +91,9 @@ export class StudyForm {
     // A fitted site is a Slurm cluster, whose jobs keep their size.
     const canFit = ["", "slurm"].includes(target.value) && mode.value !== "elastic";
     if (!this.#edited.has("site")) site.value = canFit ? site.dataset.usual : "";
-    gpus.disabled = site.value === "file";
+    gpus.disabled = "route" in site.selectedOptions[0].dataset;
+    file.multiple = site.value !== "file";
+    target.options[0].text = site.value ? "The site’s own" : "Any (ideal WFQ)";
     gpus.closest("label").hidden = gpus.disabled;
     file.closest("label").hidden = file.disabled = !gpus.disabled;
     find("#starting").textContent =
@@ -62,16 +104,6 @@ export class StudyForm {
         ? `These jobs would load it to ${formatNumber(100 * load)}%.`
         : "";
   }
-}
-
-/** A study takes a site's rules, not its file. */
-export async function readSiteFile(form, values) {
-  if (values.site !== "file") return;
-  await requireReadable(form.elements.site_file);
-  const body = new FormData();
-  body.append("file", values.site_file);
-  values.site = (await post("/v1/sites/check", body)).site;
-  delete values.site_file;
 }
 
 const keyOf = ({ name, type, value }) => (type === "checkbox" ? `${name} ${value}` : name);

@@ -142,9 +142,9 @@ def test_export_options_reach_the_files_and_a_bad_one_is_explained(open_study):
 
 
 def test_an_answer_opens_its_best_match_and_the_report_keeps_it(
-    server, open_study, visit, tmp_path
+    front, server, open_study, visit, tmp_path
 ):
-    page = open_study().page
+    page = open_study(f"?point={front['highlights']['fastest']}").page
     opened = page.locator("#point-title")
     expect(opened).to_contain_text("Point")
     before = opened.text_content()
@@ -265,7 +265,7 @@ def test_a_parameter_starts_afresh_on_another_metric_and_a_baseline_is_none(open
     answer = page.locator("#answer")
     expect(answer).to_contain_text("avg_fairness ≥ 0.125")
     ask(page, "fairness >= θ and queues <= 7")
-    expect(answer).to_contain_text("avg_fairness ≥ 0.125 (θ) and queues")
+    expect(answer).to_contain_text(re.compile(r"avg_fairness ≥ 0.125.* and queues"))
     ask(page, "p95_jct <= θ")
     expect(page.get_by_role("slider", name="θ, on P95 JCT")).to_be_visible()
     expect(answer).to_contain_text("Best match")

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from queuetune.base.errors import InputError, LimitError
 from queuetune.simulator.model.speedups import Speedups
-from queuetune.traces.files.content import Content, Source, open_content
+from queuetune.traces.files.content import Source, open_content
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats import FORMATS, KNOWN_KEYS
 from queuetune.traces.formats.format import Format
@@ -54,7 +54,7 @@ def _read(source: Source, options: ReadOptions, log: ReadLog) -> tuple[Format, J
         found = next(candidate for candidate in FORMATS if candidate.recognises(document))
         if options.map and not found.has_columns:
             raise InputError(f"This is a {found.name} file, whose fields are fixed. Drop --map.")
-        if _has_bad_bytes(content):
+        if content.has_bad_bytes:
             log.warn(
                 f"Some bytes are not {content.encoding}, and are read as \ufffd. If names look "
                 "wrong, name the file's encoding, as in --encoding cp1252."
@@ -72,10 +72,3 @@ def _read(source: Source, options: ReadOptions, log: ReadLog) -> tuple[Format, J
 
 def _advice(found: Format) -> str:
     return f" To export a usable file, run: {found.export}" if found.export else ""
-
-
-def _has_bad_bytes(content: Content) -> bool:
-    if content.kind not in ("text", "json"):
-        return False
-    with content.text() as text:
-        return any("\ufffd" in block for block in iter(lambda: text.read(2**20), ""))

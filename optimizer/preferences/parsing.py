@@ -9,12 +9,12 @@ from typing import Any, Literal
 
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 
+from queuetune.base.durations import UNITS
 from queuetune.base.errors import InputError, LimitError
 from queuetune.optimizer.preferences.answer import Goal
 from queuetune.optimizer.preferences.request import MAX_DEPTH, Operator
 
 _EXAMPLE = "prederr <= 5% and fairness >= 0.8"
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _SPELLINGS: dict[Operator, str] = {
     "<": "< ＜",  # noqa: RUF001
     "<=": "<= =< ≤ ⩽ ≦",
@@ -135,7 +135,7 @@ class _Builder(Transformer[Token, Any]):
 
     def duration(self, *tokens: Token) -> Amount:
         pairs = zip(tokens[::2], tokens[1::2], strict=True)
-        seconds = (Decimal(number) * _SECONDS[unit[0].casefold()] for number, unit in pairs)
+        seconds = (Decimal(number) * int(UNITS[unit[0].casefold()]) for number, unit in pairs)
         return Amount("duration", sum(seconds, Decimal(0)))
 
     def relative(self, number: Token, baseline: Token | None) -> Amount:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
@@ -26,7 +27,6 @@ class YamlError(InputError):
 
 def load_documents(text: str) -> list[Any]:
     """Every document that is not empty, with its comments and line numbers."""
-    _refuse_deep_brackets(text)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -40,10 +40,9 @@ def load_documents(text: str) -> list[Any]:
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+        problem = "it is nested too deeply" if isinstance(error, MaxDepthExceededError) else problem
         raise YamlError(problem[:200], mark.line + 1 if mark else 1) from None
-    except RecursionError:
-        raise YamlError("it is nested too deeply", 1) from None
-    except (ValueError, TypeError, LookupError, AssertionError) as error:
+    except (ValueError, TypeError, LookupError, AssertionError, RecursionError) as error:
         # ruamel.yaml lets these through for such things as the date 2026-13-45.
         raise YamlError(str(error)[:200], 1) from None
 
@@ -78,15 +77,6 @@ def styled(value: Any) -> Any:
     return value
 
 
-def _refuse_deep_brackets(text: str) -> None:
-    """ruamel.yaml takes quadratic time over them."""
-    depth = 0
-    for bracket in re.finditer(r"[][{}]", text):
-        depth = depth + 1 if bracket[0] in "[{" else max(depth - 1, 0)
-        if depth > _MAX_DEPTH:
-            raise YamlError("it is nested too deeply", text.count("\n", 0, bracket.start()) + 1)
-
-
 def _size(value: Any, known: dict[int, int]) -> int:
     """The number of values, with aliases written out."""
     if not isinstance(value, dict | list):
@@ -100,5 +90,6 @@ def _size(value: Any, known: dict[int, int]) -> int:
 def _yaml() -> YAML:
     yaml = YAML()
     yaml.preserve_quotes = True
+    yaml.max_depth = _MAX_DEPTH
     yaml.width = 100_000
     return yaml

@@ -23,19 +23,16 @@ Source = Path | str | BinaryIO
 _HEAD_CHARACTERS = 2**18
 _JSON_START = re.compile(r'(\s*+(```|//|#).*\n)*+\s*(\{\s*["}]|\[\s*[]\[{])')
 _BINARY = re.compile(r"(?s)(?>.*?[\0-\x08]){4}")
-_MAY_BE_NO_TABLE = re.compile(rb"[{\[]|^PK|^PAR1")
 
 
 class Content:
-    """Seekable bytes, checked in one quick pass so that no reader meets a surprise."""
+    """Seekable bytes, and the text that they hold."""
 
-    def __init__(self, stream: BinaryIO, max_bytes: int, encoding: str | None) -> None:
+    def __init__(self, stream: BinaryIO, encoding: str | None) -> None:
         self._stream = stream
-        self._line_count = 0
-        self._has_long_line = False
-        self._scan(max_bytes)
         self._magic = self.binary().read(4)
         self.encoding: str = encoding or webencodings.decode(self._magic, "utf-8")[1].name
+        self.has_bad_bytes = False
 
     @cached_property
     def kind(self) -> Literal["workbook", "parquet", "json", "text"]:
@@ -44,12 +41,6 @@ class Content:
         if self._magic == b"PAR1":
             return "parquet"
         return "json" if _JSON_START.match(self.head) else "text"
-
-    def check_lines(self) -> None:
-        """The limits of a text table, whose first line is its header."""
-        check_rows(self._line_count - 1)
-        if self._has_long_line:
-            check_bytes(MAX_LINE_BYTES + 1, MAX_LINE_BYTES, "A line")
 
     def binary(self) -> BinaryIO:
         self._stream.seek(0)
@@ -72,18 +63,24 @@ class Content:
         with self.text() as text:
             return text.read(_HEAD_CHARACTERS)
 
-    def _scan(self, max_bytes: int) -> None:
-        size, table = 0, False
-        while chunk := self._stream.read(MAX_LINE_BYTES):
-            check_bytes(size := size + len(chunk), max_bytes)
-            line_ends = chunk.count(b"\n") or chunk.count(b"\r")
-            self._line_count += line_ends
-            self._has_long_line |= len(chunk) == MAX_LINE_BYTES and not line_ends
-            # What is plainly a text table need not be unpacked to its end to be refused.
-            if size == len(chunk):
-                table = not _MAY_BE_NO_TABLE.search(chunk)
-            if table:
-                self.check_lines()
+    def check(self, max_bytes: int) -> None:
+        """One quick pass, so that no reader meets a surprise."""
+        if self.kind == "text" and not self.head.strip():
+            raise InputError("The file is empty. Check that the command that wrote it worked.")
+        if self.kind == "text" and _BINARY.match(self.head.rstrip("\0")[:512]):
+            raise InputError(
+                "The file is not plain text. Unpack it if it is an archive, save it as CSV or "
+                ".xlsx, or name its encoding, as in --encoding utf-16-le."
+            )
+        rows, kind = -1, self.kind
+        with self.text() as text:
+            while block := text.read(MAX_LINE_BYTES):
+                check_bytes(self._stream.tell(), max_bytes)
+                self.has_bad_bytes |= kind in ("text", "json") and "\ufffd" in block
+                if kind == "text" and len(block) == MAX_LINE_BYTES and "\n" not in block:
+                    check_bytes(MAX_LINE_BYTES + 1, MAX_LINE_BYTES, "A line")
+                if kind == "text":
+                    check_rows(rows := rows + block.count("\n"))
 
 
 @contextmanager
@@ -93,14 +90,8 @@ def open_content(
     """Text is UTF-8, unless a byte-order mark or `encoding` says otherwise."""
     with ExitStack() as stack:
         try:
-            content = Content(_open(source, max_bytes, stack), max_bytes, encoding)
-            if content.kind == "text" and not content.head.strip():
-                raise InputError("The file is empty. Check that the command that wrote it worked.")
-            if content.kind == "text" and _BINARY.match(content.head.rstrip("\0")[:512]):
-                raise InputError(
-                    "The file is not plain text. Unpack it if it is an archive, save it as CSV or "
-                    ".xlsx, or name its encoding, as in --encoding utf-16-le."
-                )
+            content = Content(_open(source, max_bytes, stack), encoding)
+            content.check(max_bytes)
             yield content
         except (gzip.BadGzipFile, EOFError, zlib.error):
             raise InputError("The gzip file is damaged or cut off. Copy it again.") from None

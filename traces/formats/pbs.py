@@ -50,7 +50,6 @@ def _read_log(document: Document, options: ReadOptions, log: ReadLog) -> JobRows
 
 
 def _log_entries(document: Document, log: ReadLog) -> Iterator[tuple[str, str, Node]]:
-    document.content.check_lines()
     with document.content.text() as text:
         for place, line in enumerate(text, start=1):
             entry = _LINE.search(line[:500])

@@ -57,7 +57,6 @@ class TextTable(RowTable):
         self, content: Content, header: Sequence[str], dialect: Dialect, lines_before: int
     ) -> None:
         super().__init__(header)
-        content.check_lines()
         self.content = content
         self.dialect = dialect
         self.lines_before = lines_before

@@ -61,7 +61,9 @@ def states(slurm):
 def accounted(slurm):
     """Every run that sacct knows, as (id, user, state, submitted, started, ended)."""
     columns = "JobID,User,State,Submit,Start,End,AllocTRES,ReqTRES"
-    command = ("env", "SLURM_TIME_FORMAT=%s", "sacct", "-aXDPn", "-S", "now-1hours", "-o", columns)
+    # Asked by time, sacct leaves out the jobs that were never eligible.
+    ids = ",".join(map(str, range(1, 30)))
+    command = ("env", "SLURM_TIME_FORMAT=%s", "sacct", "-aXDPn", "-j", ids, "-o", columns)
     runs = set()
     for line in slurm.run(*command).splitlines():
         id_, user, state, submit, start, end, held, asked = line.split("|")

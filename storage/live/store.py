@@ -181,6 +181,14 @@ class ClusterStore:
         return cluster, jobs
 
 
+def clusters_running(db: Database, study: int) -> list[str]:
+    """The names of those whose configuration is a point of this study."""
+    of_study = clusters.c.spec["expectation", "study"].as_integer() == study
+    with db.read() as connection:
+        statement = select(clusters.c.name).where(of_study).order_by(clusters.c.name)
+        return list(connection.scalars(statement))
+
+
 def _forget_expired(cluster: Cluster) -> None:
     if cluster.spec.keep_ended:
         oldest = cluster.now - cluster.spec.keep_ended

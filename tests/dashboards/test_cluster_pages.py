@@ -17,7 +17,8 @@ def server(study_url):
 
 
 def test_a_new_cluster_quotes_follows_and_cancels_jobs(server, visit):
-    page = visit(server.url, "/clusters").page
+    visitor = visit(server.url, "/clusters")
+    page = visitor.page
     page.get_by_label("Name", exact=True).fill("lab")
     page.get_by_label("GPUs", exact=True).fill("8")
     page.get_by_role("button", name="Add the cluster").click()
@@ -30,12 +31,63 @@ def test_a_new_cluster_quotes_follows_and_cancels_jobs(server, visit):
     page.get_by_role("button", name="Get a quote").click()
     expect(page.locator("#quoted b").first).to_have_text("12d")
 
-    page.get_by_label("Cancel job 1").click()
-    expect(page.locator("#ended tbody tr")).to_contain_text("cancelled")
+    page.get_by_label("Other GPU counts").fill("2, 4")
+    page.get_by_role("button", name="Get a quote").click()
+    expect(page.locator("#quoted tbody td:nth-child(4)")).to_have_text(["12d", "11d", "10d 12h"])
+    page.get_by_label("GPUs", exact=True).fill("9")
+    page.get_by_role("button", name="Get a quote").click()
+    expect(page.locator("#quote [role=alert]")).to_contain_text("could never start")
+    expect(page.locator("#quoted")).to_be_empty()
+    visitor.forgive(422)
+
+    server.client.post("/v1/clusters/lab/jobs", json={"gpus": 1, "dependencies": [1]})
+    expect(page.locator("#jobs tbody tr")).to_have_count(2)
+    asked = []
+    page.on("dialog", lambda dialog: asked.append(dialog.message))
+    # The table changes while the button is down.
+    page.get_by_label("Cancel job 1").hover()
+    page.mouse.down()
+    server.client.post("/v1/clusters/lab/jobs/1/reports", json={"event": "started"})
+    with page.expect_response("**/pages/clusters/lab"):
+        pass
+    page.wait_for_timeout(300)
+    page.mouse.up()
+    expect(page.locator("#ended tbody .pill")).to_have_text(["failed", "cancelled"])
+    assert "also ends the 1 job" in asked[0]
 
     page.get_by_role("link", name="Clusters").click()
     page.get_by_label("Name", exact=True).fill("lab")
-    assert "already" in page.get_by_label("Name", exact=True).evaluate("e => e.validationMessage")
+    page.get_by_label("GPUs", exact=True).fill("64")
+    page.get_by_role("button", name="Add the cluster").click()
+    expect(page.get_by_role("alert")).to_contain_text("already")
+    visitor.forgive(409)
+    assert server.get("/v1/clusters/lab")["gpus"] == 8
+
+
+def test_a_user_finds_a_job_of_a_watched_queue(server, visit):
+    server.client.put("/v1/clusters/hpc", json={"gpus": 4})
+    jobs = [{"id": n, "gpus": 4, "time_limit": 3600, "user": "bo"} for n in range(100, 140)]
+    jobs[-1] |= {"state": "running"}
+    jobs[1] |= {"user": MARKUP, "name": MARKUP, "reason": f"Wait {MARKUP}"}
+    queue = {"jobs": jobs, "scheduler": "slurm", "problem": "sacct is down."}
+    server.client.put("/v1/clusters/hpc/queue", json=queue).raise_for_status()
+
+    page = visit(server.url, "/clusters/hpc", width=380).page
+    expect(page.locator("#heading")).to_contain_text("sacct is down.")
+    expect(page.locator("#jobs tbody th").first).to_contain_text("139")
+    assert page.get_by_role("button", name="Cancel").count() == 0
+    for query, found in (("bo", 39), ("nobody", 0), ("101", 1), (MARKUP, 1)):
+        page.get_by_label("Find a job").fill(query)
+        page.get_by_role("button", name="Find").click()
+        expect(page.locator("#jobs h2")).to_contain_text(f"“{query}”")
+        expect(page.locator("#jobs tbody tr")).to_have_count(found)
+    assert_markup_is_inert(page)
+    page.get_by_role("link", name="101").click()
+    expect(page.get_by_role("heading", name="Job 101")).to_be_visible()
+    expect(page.locator("#job .note").last).to_have_text(f"Wait {MARKUP}")
+    expect(page.locator("#job .stats")).to_contain_text("Likely finish")
+    assert_markup_is_inert(page)
+    assert_fits(page)
 
 
 def test_broken_promises_show_as_drift_and_lead_to_a_new_study(server, study_url, visit):
@@ -54,6 +106,8 @@ def test_broken_promises_show_as_drift_and_lead_to_a_new_study(server, study_url
     assert_markup_is_inert(page)
     assert_fits(page)
 
+    page.get_by_label("Evaluations").fill("50")
     page.get_by_role("button", name="Search again").click()
     expect(page.get_by_text("Waiting for a worker")).to_be_visible()
     expect(page.locator("#status")).to_contain_text("39 jobs on 32 GPUs")
+    assert server.get("/v1/studies/2")["options"]["evaluations"] == 50

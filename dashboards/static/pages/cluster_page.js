@@ -1,45 +1,74 @@
-// The page of a live cluster.
-import { get } from "../common/api.js";
+// The page of a live cluster, and that of one of its jobs.
+import { Problem, get } from "../common/api.js";
 import { element, fill, find } from "../common/dom.js";
 import { formatDuration } from "../common/format.js";
-import { handleCalls } from "../common/forms.js";
+import { handleCalls, leaveFor } from "../common/forms.js";
 import { drawAll } from "../plots/plot.js";
-import { keepRefreshing, localizeTimes, replacePart } from "../common/refresh.js";
+import { clickEnded, keepRefreshing, localizeTimes, replacePart } from "../common/refresh.js";
 
 async function refresh() {
   const parts = await get(`/pages${location.pathname}${location.search}`);
+  await clickEnded();
   for (const [name, html] of Object.entries(parts)) {
     const box = find(`#${name}`);
     if (replacePart(box, html)) drawAll(box);
   }
 }
 
+function prepareQuote(form, values) {
+  if (form.id !== "quote") return;
+  fill(find("#quoted"));
+  for (const [name, unit] of Object.entries({ widths: 1, time_limits: 3600 })) {
+    const unreadable = values[name]?.find((text) => !(Number(text) > 0));
+    if (unreadable) throw new Problem(`${unreadable} is not a number above 0. Write them like 2, 8.`);
+    values[name] = values[name]?.map((text) => Number(text) * unit);
+  }
+}
+
 function showQuote(quote) {
+  const now = quote.predicted_finish - quote.predicted_jct;
+  const span = (seconds) => (seconds >= 0.5 ? formatDuration(Math.round(seconds)) : "now");
   const reading = (label, text) =>
     element("span", {}, element("small", {}, label), element("b", {}, text));
-  const after = (seconds) => (seconds === null ? "–" : formatDuration(Math.round(seconds)));
+  const cells = (tag, texts) => element("tr", {}, texts.map((text) => element(tag, {}, text)));
+  const row = (one) =>
+    cells("td", [
+      String(one.gpus),
+      one.time_limit ? formatDuration(one.time_limit) : "–",
+      ...[one.predicted_start - now, one.predicted_jct, one.p90_jct].map(span),
+    ]);
+  const others = () =>
+    element(
+      "table",
+      {},
+      element("thead", {}, cells("th", ["GPUs", "Limit", "Starts", "Ends", "90%"])),
+      element("tbody", {}, [quote, ...quote.alternatives].map(row)),
+    );
   fill(
     find("#quoted"),
+    quote.notices.map((text) => element("p.note.warn", {}, text)),
     element(
       "div.answer",
       {},
       element(
         "span.readings",
         {},
-        reading("Finishes in", after(quote.predicted_jct)),
-        reading("90% time", after(quote.p90_jct)),
-        reading("Queue", quote.queue),
+        reading("Finishes in", span(quote.predicted_jct)),
+        reading("90% time", span(quote.p90_jct)),
+        reading("Starts", span(quote.predicted_start - now)),
       ),
-      element("p", {}, quote.waiting_for?.message ?? "It would start at once."),
+      element("p", {}, quote.waiting_for?.message ?? `It would start at once, in queue ${quote.queue}.`),
     ),
+    quote.alternatives.length > 0 && element("div.scroll", {}, others()),
   );
 }
 
 localizeTimes();
 drawAll(document);
 handleCalls((form, answer) => {
-  if (!answer) return location.assign("/clusters");
-  if (form.id === "retune") return location.assign(`/studies/${answer.id}`);
+  if (!answer) return leaveFor("/clusters");
+  if (form.id === "retune") return leaveFor(`/studies/${answer.id}`);
+  if (form.id === "switch") return leaveFor(location.pathname);
   return form.id === "quote" ? showQuote(answer) : refresh();
-});
+}, prepareQuote);
 keepRefreshing(3, refresh);

@@ -56,7 +56,8 @@ def server(tmp_path_factory):
         for kind in KINDS:
             api.kubectl("apply", "-f", "-", text=json.dumps(definition(kind)))
         api.kubectl("wait", "--for=condition=Established", "crd", "--all", "--timeout=120s")
-        api.kubectl("create", "namespace", "queuetune")
+        for namespace in ("queuetune", "vision", "speech", "robots"):
+            api.kubectl("create", "namespace", namespace)
         api.kubectl("apply", "-f", EXAMPLES / "watch-kueue.yaml")
         api.kubectl("create", "serviceaccount", "nobody", "-n", "queuetune")
         for account in ("queuetune-watch", "nobody"):
@@ -77,7 +78,11 @@ class Stage:
             config.new_client_from_config(str(folder / "kubeconfig"))
         )
         self.api.kubectl(
-            "delete", ",".join(plural for plural, _ in KINDS.values()), "--all", "--wait=false"
+            "delete",
+            ",".join(plural for plural, _ in KINDS.values()),
+            "--all",
+            "-A",
+            "--wait=false",
         )
         others = [bare(item) for item in self.dump("end") if item["kind"] != "Workload"]
         self.api.kubectl(
@@ -86,6 +91,9 @@ class Stage:
             "-",
             text=json.dumps({"apiVersion": "v1", "kind": "List", "items": others}),
         )
+        self._namespaces = {
+            name: one["metadata"]["namespace"] for name, one in self.workloads("end").items()
+        }
         self.clusters, self.source = Clusters(database), KueueQueue()
         self.watcher = Watcher(self.clusters, "main", self.source, interval=1)
 
@@ -99,17 +107,20 @@ class Stage:
 
     def create(self, workload):
         self.objects.create_namespaced_custom_object(
-            GROUP, VERSION, "default", "workloads", bare(workload)
+            *self._place(workload["metadata"]["name"]), bare(workload)
         )
 
     def set(self, name, **parts):
-        place = (GROUP, VERSION, "default", "workloads", name)
+        place = (*self._place(name), name)
         self.objects.replace_namespaced_custom_object(
             *place, self.objects.get_namespaced_custom_object(*place) | parts
         )
 
     def delete(self, name):
-        self.objects.delete_namespaced_custom_object(GROUP, VERSION, "default", "workloads", name)
+        self.objects.delete_namespaced_custom_object(*self._place(name), name)
+
+    def _place(self, name):
+        return GROUP, VERSION, self._namespaces[name], "workloads"
 
     def reaches(self, states):
         def in_step():
@@ -124,7 +135,7 @@ class Stage:
 
     def jobs(self):
         jobs = self.clusters.jobs("main", limit=1000).items
-        return {job.spec.key.removeprefix("default/"): job for job in jobs}
+        return {job.spec.key.partition("/")[2]: job for job in jobs}
 
 
 @pytest.fixture
@@ -180,7 +191,9 @@ def test_a_recorded_run_is_followed_through_its_evictions_and_kept_once_deleted(
     stage.watcher.poll()
     assert stage.clusters.get("main").gpus == 16
     with (stage.recording / "events.csv").open() as file:
-        events = [(row["event"], row["job_id"]) for row in csv.DictReader(file)]
+        events = [
+            (row["event"], row["job_id"]) for row in csv.DictReader(file) if row["event"] != "dump"
+        ]
     evicted, finishes = [], {}
     for number, (event, name) in enumerate(events):
         status, now = statuses.setdefault(name, {}), stamp()
@@ -257,6 +270,9 @@ def test_teams_are_followed_through_an_expired_watch_and_a_restart(stage, caplog
     changed["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["description"] = "Changed."
     stage.api.kubectl("apply", "-f", "-", text=json.dumps(changed))
     wait_until(lambda: "Changed." in stage.api.attempt("explain", "workloads").stdout)
+    # Until its new cache is ready, the server refuses every watch in another way.
+    probe = f"/apis/{GROUP}/{VERSION}/workloads?watch=1&resourceVersion=1&timeoutSeconds=1"
+    wait_until(lambda: '"code":410' in stage.api.attempt("get", "--raw", probe).stdout)
     with caplog.at_level(logging.INFO, "queuetune"):
         logging.getLogger().addHandler(caplog.handler)
         stage.reaches(states | {lost: "cancelled", finished: "finished"})

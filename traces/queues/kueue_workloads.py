@@ -15,7 +15,7 @@ from queuetune.base.errors import InputError, missing_extra
 from queuetune.traces.files.json_records import Node
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.kubernetes.accelerators import GpuCounter
-from queuetune.traces.formats.kubernetes.kinds import workload_row
+from queuetune.traces.formats.kubernetes.kinds import earlier_seconds, workload_row
 from queuetune.traces.queues.queue_state import (
     MAX_LABEL,
     QueuedJob,
@@ -266,8 +266,3 @@ def _pending(condition: Node) -> dict[str, str]:
     if condition["reason"].text() == "Inadmissible":
         return {"state": "held", "reason": f"It cannot be admitted: {message}"[:MAX_LABEL]}
     return {}
-
-
-def earlier_seconds(status: Node) -> float:
-    names = ("accumulatedPastExecutionTimeSeconds", "accumulatedPastExexcutionTimeSeconds")
-    return max(status[name].number(0) for name in names)

@@ -15,6 +15,7 @@ from queuetune.api.middleware.metrics import Metrics
 from queuetune.api.middleware.responses import ResponseMiddleware
 from queuetune.api.problems import handle_errors
 from queuetune.api.routes import (
+    advice,
     cluster_pages,
     clusters,
     exports,
@@ -40,6 +41,7 @@ ROUTERS = (
     workloads.router,
     studies.router,
     results.router,
+    advice.router,
     simulations.router,
     sites.router,
     exports.router,

@@ -1,5 +1,6 @@
 from .base.errors import InputError as InputError
 from .exporters.options import ExportOptions as ExportOptions
+from .optimizer.advice.advice import Advice as Advice
 from .optimizer.front import Front as Front
 from .optimizer.front import Point as Point
 from .optimizer.options import SearchOptions as SearchOptions
@@ -22,6 +23,9 @@ from .traces import read_site as read_site
 from .traces import read_speedups as read_speedups
 from .traces import read_trace as read_trace
 from .traces import write_trace as write_trace
+from .usecases.advise import advise as advise
+from .usecases.advise import follow_up as follow_up
+from .usecases.brief import write_brief as write_brief
 from .usecases.compare import compare as compare
 from .usecases.export import export as export
 from .usecases.export import export_point as export_point

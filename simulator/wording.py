@@ -134,3 +134,12 @@ def exact_run_times_caveat(settings: Settings) -> list[str]:
         f"{' and '.join(who)} know in advance how long each job runs. A real cluster does not, "
         "so expect less. Noisy estimates show how much less."
     ]
+
+
+def format_change(ratio: float) -> str:
+    """A ratio as `−12%`, `+3.4%` or, from double up, `2.5×`."""
+    if ratio >= 2:
+        return f"{ratio:,.1f}×"
+    change = round(100 * (ratio - 1), 1)
+    digits = f"{abs(change):.0f}" if abs(change) >= 10 else f"{abs(change):g}"
+    return f"{'+' if change > 0 else '−' if change else ''}{digits}%"

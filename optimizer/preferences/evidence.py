@@ -11,7 +11,12 @@ from queuetune.base.errors import InputError
 from queuetune.optimizer.front import BaselinePoint
 from queuetune.optimizer.preferences.table import FigureTable, Row
 from queuetune.simulator.analysis.evaluation import Verdict, ruled_out_by
-from queuetune.simulator.analysis.metric_names import PER_JOB, STORED_MEASURES, Metric
+from queuetune.simulator.analysis.metric_names import (
+    AGAINST_TODAY,
+    PER_JOB,
+    STORED_MEASURES,
+    Metric,
+)
 
 
 class StoredFigures(NamedTuple):
@@ -78,6 +83,8 @@ class Evidence:
         for name in (metric.name, Metric(metric.base, alias).name):
             if name in self.searched.columns:
                 return name
+        if metric.name in AGAINST_TODAY:
+            raise InputError(f"Only `queuetune advise` can bound {metric.name}.")
         stored = [Metric.parse(name) for name in sorted(self.searched.columns)]
         if measures := {each.measure or "" for each in stored if each.base == metric.base}:
             usual = [measure for measure in STORED_MEASURES if measure in measures]

@@ -21,6 +21,7 @@ from queuetune.optimizer.space.drafts import Draft, Space
 from queuetune.optimizer.space.starts import one_queue_configs, varied_configs
 from queuetune.optimizer.state import SearchState
 from queuetune.simulator.analysis.evaluation import Evaluation
+from queuetune.simulator.analysis.metric_names import AGAINST_TODAY
 from queuetune.simulator.experiments.holdout import Split
 
 LONE_STARTS, START_BROODS, _START_BROOD_SIZE = 48, 24, 9
@@ -28,6 +29,7 @@ _PROGRESS = 1.001
 """Hypervolume has stalled while it grows by less than this factor."""
 _BARREN_GENERATIONS = 10
 _NEEDS = {
+    **dict.fromkeys(AGAINST_TODAY, "it is a bound for `queuetune advise`, so "),
     "worst_user_fairness": "it needs a user with ten jobs or more, so ",
     "effective_load": "all jobs arrive at once, so ",
 }

@@ -22,6 +22,8 @@ COMMANDS: dict[str, str] = {
     "optimize": "optimize:optimize",
     "studies": "studies:studies",
     "show": "studies:show",
+    "advise": "advise:advise",
+    "follow-up": "advise:follow_up",
     "query": "query:query",
     "resume": "optimize:resume",
     "simulate": "simulate:simulate",

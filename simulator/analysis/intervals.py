@@ -11,7 +11,7 @@ from queuetune.simulator.model.run import Run
 HEADLINE_METRICS = ("avg_jct", "avg_wait", "avg_prederr", "avg_schederr", "avg_fairness")
 _RESAMPLES = 400
 # A backlog ties jobs together for long stretches, so blocks must be long, and hence few.
-_BLOCKS = 12
+BLOCKS = 12
 
 
 def block_intervals(run: Run, extra: Iterable[str] = ()) -> dict[str, tuple[float, float]]:
@@ -21,10 +21,10 @@ def block_intervals(run: Run, extra: Iterable[str] = ()) -> dict[str, tuple[floa
         if metric.measure is None:
             continue
         values, weights = scored_values(run, metric.base)
-        if len(values) < 2 * _BLOCKS or not np.isfinite(values).all():
+        if len(values) < 2 * BLOCKS or not np.isfinite(values).all():
             continue
-        length = len(values) // _BLOCKS
-        starts = np.random.default_rng(0).integers(len(values), size=(_RESAMPLES, _BLOCKS))
+        length = len(values) // BLOCKS
+        starts = np.random.default_rng(0).integers(len(values), size=(_RESAMPLES, BLOCKS))
         if metric.measure == "avg":
             sums = [np.cumsum(np.r_[0, x, x[:length]]) for x in (values * weights, weights)]
             total, weight = ((x[starts + length] - x[starts]).sum(axis=1) for x in sums)

@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from queuetune.base.errors import InputError
 from queuetune.cli.options.common import AsJson, DatabaseUrl
-from queuetune.cli.options.search import StudyArgument
+from queuetune.cli.options.search import Parameters, StudyArgument, parameter_values
 from queuetune.cli.render.output import print_json, say
 from queuetune.cli.render.progress import working
 
@@ -20,10 +19,7 @@ def query(
         str,
         Argument(metavar="TEXT", help='Such as "prederr <= 5% and jct <= 1.5x minimize p99_jct".'),
     ],
-    param: Annotated[
-        list[str] | None,
-        Option(metavar="NAME=VALUE", help="A parameter's value, such as θ=0.8. Repeatable."),
-    ] = None,
+    param: Parameters = None,
     limit: Annotated[int, Option(help="List this many matches.")] = 10,
     offset: Annotated[int, Option(help="Skip this many matches.")] = 0,
     db: DatabaseUrl = None,
@@ -37,7 +33,7 @@ def query(
 
     database = Database(db)
     with working("Checking points"):
-        answer = ask(database, study, text, _parameters(param or []), limit=limit, offset=offset)
+        answer = ask(database, study, text, parameter_values(param), limit=limit, offset=offset)
     if as_json:
         print_json(answer.model_dump(mode="json"))
         return
@@ -75,15 +71,3 @@ def print_answer(answer: "Answer", objectives: tuple[str, ...], *, others: bool 
     if answer.schederr:
         say("\nThe same query on schederr, the part of the error that the queues cause.")
         print_answer(answer.schederr, objectives, others=others)
-
-
-def _parameters(assignments: list[str]) -> dict[str, str]:
-    parameters = {}
-    for assignment in assignments:
-        name, _, value = (part.strip() for part in assignment.partition("="))
-        if not name or not value:
-            raise InputError(f"Write --param as NAME=VALUE, such as θ=0.8, not {assignment!r}.")
-        if name in parameters:
-            raise InputError(f"The parameter {name} is given twice. Keep one.")
-        parameters[name] = value
-    return parameters

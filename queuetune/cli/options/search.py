@@ -5,10 +5,16 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
+from queuetune.base.errors import InputError
+
 if TYPE_CHECKING:
     from queuetune.optimizer.options import SearchOptions
 
 StudyArgument = Annotated[int, Argument(metavar="STUDY", help="The study's id.")]
+Parameters = Annotated[
+    list[str] | None,
+    Option(metavar="NAME=VALUE", help="A parameter's value, such as θ=0.8. Repeatable."),
+]
 Workers = Annotated[int | None, Option(help="Threads to simulate on. [default: one a core]")]
 RayAddress = Annotated[
     str | None, Option(metavar="ADDRESS", help="Simulate on this running Ray cluster instead.")
@@ -65,3 +71,15 @@ class SearchFlags:
 
         given = {name: value for name, value in asdict(self).items() if value is not None}
         return SearchOptions.parse(given)
+
+
+def parameter_values(assignments: list[str] | None) -> dict[str, str]:
+    parameters = {}
+    for assignment in assignments or []:
+        name, _, value = (part.strip() for part in assignment.partition("="))
+        if not name or not value:
+            raise InputError(f"Write --param as NAME=VALUE, such as θ=0.8, not {assignment!r}.")
+        if name in parameters:
+            raise InputError(f"The parameter {name} is given twice. Keep one.")
+        parameters[name] = value
+    return parameters

@@ -137,6 +137,7 @@ def print_next_steps(study: Study, front: Front) -> None:
     print_commands(
         "Next:",
         {
+            f"advise {study.id} --out brief.html": "whether to change, against today",
             f'query {study.id} "{error} <= 5%"': "the fastest point within your bounds",
             f"show {study.id} --point {point}": "a point's queues and figures",
             f"report {study.id}": "plots, in one HTML file",

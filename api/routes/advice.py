@@ -1,0 +1,66 @@
+"""Whether to change a cluster's queues, and afterwards whether the gain came."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Response
+from fastapi.responses import HTMLResponse
+from pydantic import Field
+
+from queuetune.api.dependencies import READ, Db, Id
+from queuetune.api.downloads import download
+from queuetune.api.limits import HEAVY
+from queuetune.api.schemas import MAX_ID, examples
+from queuetune.base.value import Value
+from queuetune.optimizer.advice.advice import Advice, AdviceRequest
+from queuetune.optimizer.advice.follow_up import FollowUp
+from queuetune.optimizer.preferences.request import ShortText
+from queuetune.usecases.advise import answer_advice, follow_up
+from queuetune.usecases.brief import advice_html, brief_html
+from queuetune.usecases.workloads import load_workload
+
+router = APIRouter(tags=["results"], dependencies=[READ, HEAVY])
+
+_EXAMPLES = examples(
+    {
+        "The lowest JCT": {},
+        "Predictable, and nobody loses much": {
+            "query": "schederr <= 10% and worst_user_wait_ratio <= 2"
+        },
+    }
+)
+Asked = Annotated[AdviceRequest, Body(openapi_examples=_EXAMPLES)]
+
+
+class FollowUpRequest(Value):
+    workload: int = Field(ge=1, le=MAX_ID)
+    """The stored history since the change, with recorded starts."""
+    current: ShortText | None = None
+    """With no site, the baseline that the cluster ran before."""
+
+
+@router.post("/v1/studies/{study}/advice")
+def advise(db: Db, study: Id, asked: Asked) -> Advice:
+    """Say whether to change, with the gain on held-out jobs, who loses and whether it lasts."""
+    return answer_advice(db, study, asked)
+
+
+@router.post(
+    "/v1/studies/{study}/brief",
+    response_class=Response,
+    responses={200: {"content": {"text/html": {}}}},
+)
+def get_brief(db: Db, study: Id, asked: Asked) -> Response:
+    """The same advice as a file that prints on one page."""
+    brief = brief_html(db, answer_advice(db, study, asked))
+    return download(brief, f"brief-{study}.html", "text/html")
+
+
+@router.post("/v1/configs/{point}/follow-up")
+def follow_up_on_point(db: Db, point: Id, asked: FollowUpRequest) -> FollowUp:
+    """Say whether a point's gain came, from the history since it was applied."""
+    return follow_up(db, point, load_workload(db, asked.workload), current=asked.current)
+
+
+@router.post("/pages/studies/{study}/advice", include_in_schema=False, response_class=HTMLResponse)
+def show_advice(db: Db, study: Id, asked: AdviceRequest) -> str:
+    return advice_html(db, answer_advice(db, study, asked))

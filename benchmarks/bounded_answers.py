@@ -1,0 +1,66 @@
+"""How long each step of the main job takes on a history, as whole commands.
+
+    python -m benchmarks.bounded_answers TRACE --gpus N [--time-limit 40] [OPTIMIZE FLAGS]
+
+Each time is also given as a multiple of `inspect`, which starts Python and reads the same file.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from typing import Any
+
+from queuetune.simulator.loading import ensure_compiled
+
+QUERY = ("prederr ≤ 5% and fairness ≥ θ", "--param", "θ=0.6")
+
+
+def run(*arguments: object) -> tuple[Any, float]:
+    command = [sys.executable, "-m", "queuetune", *map(str, arguments), "--json"]
+    began = time.perf_counter()
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return json.loads(done.stdout), time.perf_counter() - began
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("trace")
+    parser.add_argument("--time-limit", type=float, default=40)
+    parser.add_argument("--to", default="slurm")
+    arguments, flags = parser.parse_known_args()
+    ensure_compiled(print)
+    _, unit = run("inspect", arguments.trace)
+    print("| Command | Seconds | Times inspect | Result |\n|---|---|---|---|")
+
+    def show(name: str, seconds: float, result: str = "") -> None:
+        print(f"| {name} | {seconds:.1f} | {seconds / unit:.1f} | {result} |", flush=True)
+
+    with tempfile.TemporaryDirectory() as folder:
+        db = ("--db", f"{folder}/study.db")
+        front, took = run(
+            "optimize", arguments.trace, "--time-limit", arguments.time_limit, *flags, *db
+        )
+        points = front["front"]
+        tried = run("studies", *db)[0]
+        tried = (tried["studies"] if isinstance(tried, dict) else tried)[0]["evaluations"]
+        checked = [point for point in points if point["holdout"]]
+        unstable = [point for point in checked if not point["holdout_verdict"]["feasible"]]
+        counts = f"{len(points)} on the front, {len(checked)} held out, {len(unstable)} ruled out"
+        show("optimize", took, f"{tried} tried, {counts}")
+        answer, took = run("query", 1, *QUERY, *db)
+        answer = answer["schederr"] or answer
+        show("query", took, f"{answer['match_count']} matches")
+        point = (answer["best"] or (answer["nearest"] or points)[0])["id"]
+        show("export", run("export", point, "--to", arguments.to, "--out", f"{folder}/q", *db)[1])
+        show("report", run("report", 1, "--out", f"{folder}/report.html", *db)[1])
+        advice, took = run("advise", 1, "--out", f"{folder}/brief.html", *db)
+        show("advise", took, advice["recommendation"])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Whether to change a cluster's queues: against today, beyond noise."""

@@ -1,0 +1,106 @@
+"""After a change: whether the gain that was promised has come."""
+
+import math
+from typing import Literal
+
+import numpy as np
+
+from queuetune.base.errors import InputError
+from queuetune.base.value import Value
+from queuetune.optimizer.advice.judging import change_in_words
+from queuetune.simulator.analysis.gains import JobValues, PairedGain, paired_gain
+from queuetune.simulator.analysis.metric_names import Metric
+from queuetune.simulator.model.run import Run
+from queuetune.simulator.wording import format_change, format_duration
+
+Sequel = Literal["came", "partly", "did_not_come", "unclear"]
+FEWEST_JOBS = 100
+WAIT = Metric.parse("avg_wait")
+_OPENINGS: dict[Sequel, str] = {
+    "came": "The gain came",
+    "partly": "Part of the gain came",
+    "did_not_come": "The gain did not come",
+    "unclear": "It is too early to say",
+}
+
+
+class FollowUp(Value):
+    """What became of a change. Each figure is a mean wait, with the change over without it."""
+
+    point: int
+    result: Sequel
+    headline: str
+    jobs: int
+    promised: PairedGain
+    """Simulated on the study's held-out jobs."""
+    expected: PairedGain
+    """Simulated on the jobs since the change, whose load may differ."""
+    observed: PairedGain
+    """The recorded waits, over those that the same jobs would have had under the old policy."""
+    notices: tuple[str, ...] = ()
+
+
+def recorded_over_simulated(run: Run) -> PairedGain | None:
+    jobs = run.workload
+    known = np.isfinite(jobs.recorded_start) & np.isfinite(run.start)
+    if known.sum() < FEWEST_JOBS:
+        return None
+    waits = (np.maximum(start - jobs.submit_time, 0) for start in (run.start, jobs.recorded_start))
+    return paired_gain(WAIT, *(JobValues.whole(each[known]) for each in waits))
+
+
+def against_the_record(
+    point: int, promised: PairedGain, expected: PairedGain, since: Run, before: Run
+) -> FollowUp:
+    """`since` and `before` are the old policy's runs on the two histories.
+
+    Waits before and after a change differ mostly by load, so the record is held against a
+    simulation of the same jobs. How far that simulation was off before the change is taken out.
+    """
+    observed, bias = recorded_over_simulated(since), recorded_over_simulated(before)
+    if observed is None:
+        raise InputError(
+            f"The history since the change needs {FEWEST_JOBS} jobs with recorded starts. "
+            "Use a longer one that has start times, such as sacct's."
+        )
+    notices = []
+    if bias:
+        observed = _without(bias, observed)
+    else:
+        notices.append(
+            "The study's history has no recorded starts, so any error of the model counts as "
+            "an effect of the change."
+        )
+    short = observed.low > max(promised.ratio, expected.ratio)
+    result: Sequel = "did_not_come" if short else "unclear"
+    if observed.high < 1:
+        result = "partly" if short else "came"
+    headline = (
+        f"{_OPENINGS[result]}. The mean wait was {format_duration(observed.point)}, against about "
+        f"{format_duration(observed.today)} without the change: {change_in_words(observed)}. "
+        f"The promise was {format_change(promised.ratio)}, and on these jobs the model expects "
+        f"{format_change(expected.ratio)}."
+    )
+    return FollowUp(
+        point=point,
+        result=result,
+        headline=headline,
+        jobs=len(since.workload),
+        promised=promised,
+        expected=expected,
+        observed=observed,
+        notices=tuple(notices),
+    )
+
+
+def _without(bias: PairedGain, gain: PairedGain) -> PairedGain:
+    """The two come from different jobs, so their errors add as squares."""
+    ratio = gain.ratio / bias.ratio
+    down = math.hypot(math.log(gain.ratio / gain.low), math.log(bias.high / bias.ratio))
+    up = math.hypot(math.log(gain.high / gain.ratio), math.log(bias.ratio / bias.low))
+    return gain.replace(
+        ratio=ratio,
+        low=ratio / math.exp(down),
+        high=ratio * math.exp(up),
+        today=gain.today * bias.ratio,
+    )

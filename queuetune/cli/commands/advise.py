@@ -1,0 +1,116 @@
+"""`advise` and `follow-up`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from queuetune.cli.options.common import AsJson, DatabaseUrl
+from queuetune.cli.options.search import Parameters, StudyArgument, parameter_values
+from queuetune.cli.options.traces import TraceArgument, TraceOptions
+from queuetune.cli.render.output import notify, print_json, print_table, say
+from queuetune.cli.render.progress import working
+
+if TYPE_CHECKING:
+    from queuetune.optimizer.advice.advice import Advice
+
+Current = Annotated[
+    str | None,
+    Option(metavar="POLICY", help="With no site, what the cluster runs. [default: easy, or fifo]"),
+]
+
+
+def advise(
+    study: StudyArgument,
+    preference: Annotated[
+        str,
+        Argument(
+            metavar="[PREFERENCE]",
+            help='Such as "schederr <= 10% and worst_user_wait_ratio <= 2".',
+            show_default=False,
+        ),
+    ] = "",
+    param: Parameters = None,
+    current: Current = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Also write the one-page brief.")
+    ] = None,
+    db: DatabaseUrl = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say whether to change the queues, or to keep what runs today."""
+    from queuetune.cli.render.front_tables import print_commands
+    from queuetune.storage.database import Database
+    from queuetune.usecases.advise import advise as ask
+    from queuetune.usecases.brief import queues_in_words, write_brief
+    from queuetune.usecases.searching.studies import get_study
+
+    database = Database(db)
+    with working("Comparing with today"):
+        advice = ask(database, study, preference, parameter_values(param), current=current)
+        if out:
+            write_brief(database, advice, out)
+    if as_json:
+        print_json(advice.model_dump(mode="json"))
+    else:
+        _print_advice(advice, queues_in_words(database, advice))
+    if out:
+        notify(f"Wrote {out}. It prints on one page.")
+    if advice.point and not as_json:
+        export = f"export {advice.point.id} --to {get_study(database, study).scheduler}"
+        steps = {
+            f"{export} --trial --out trial": "only logs",
+            f"{export} --out queues": "applies it",
+        }
+        print_commands("Next:", steps)
+
+
+def _print_advice(advice: "Advice", queues: list[str]) -> None:
+    from queuetune.cli.render.front_tables import paragraph, print_trust
+    from queuetune.optimizer.advice import summary
+    from queuetune.simulator.analysis.metric_names import Metric
+
+    paragraph(advice.headline)
+    say(f"\nAgainst {advice.today}. Read as: {advice.reading}")
+    for notice in advice.notices:
+        paragraph(notice)
+    say()
+    for each in advice.requirements:
+        paragraph(f"{'yes' if each.met else 'NO '}  {each.message}")
+    if advice.candidate:
+        say(f"\nThe queues of point {advice.candidate.id}. A job joins the first that it fits.")
+        for number, queue in enumerate(queues, 1):
+            say(f"  {number}. {queue}")
+        columns = ["today", "new", "change", "95% interval"]
+        say()
+        print_table(["held-out jobs", *columns], [row[:5] for row in summary.gain_rows(advice)])
+        say(f"\n{summary.about_losers(advice)}")
+        if losers := summary.loser_rows(advice):
+            print_table(["worst hit", "jobs", *columns[:3]], losers)
+        say(f"\n{summary.about_windows(advice)}")
+        title = f"{Metric.parse(advice.metric).label}, whole history"
+        print_table([title, *columns], [row[:5] for row in summary.stress_rows(advice)])
+    print_trust(advice.trust)
+
+
+def follow_up(
+    point: Annotated[int, Argument(metavar="POINT", help="The id of the point that you applied.")],
+    trace: TraceArgument,
+    reading: TraceOptions,
+    current: Current = None,
+    db: DatabaseUrl = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say whether a change's gain came, from the history since it was made."""
+    from queuetune.cli.render.front_tables import paragraph
+    from queuetune.storage.database import Database
+    from queuetune.usecases.advise import follow_up as ask
+
+    database, jobs = Database(db), reading.read(trace)
+    with working("Simulating the jobs since the change"):
+        found = ask(database, point, jobs, current=current)
+    if as_json:
+        print_json(found.model_dump(mode="json"))
+        return
+    for text in (*found.notices, found.headline):
+        paragraph(text)

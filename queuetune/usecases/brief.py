@@ -1,0 +1,69 @@
+"""Advice as one printed page, and as the top of a study's page."""
+
+from pathlib import Path
+from typing import Any
+
+from queuetune.base.errors import InputError
+from queuetune.base.files import write_text
+from queuetune.dashboards.rendering import render
+from queuetune.exporters.result import Rollout
+from queuetune.exporters.rollout import describe_rollout
+from queuetune.optimizer.advice import summary
+from queuetune.optimizer.advice.advice import Advice
+from queuetune.simulator.wording import describe_jobs
+from queuetune.storage.database import Database
+from queuetune.usecases.searching.studies import get_study, study_split
+from queuetune.usecases.workloads import get_workload
+
+
+def write_brief(db: Database, advice: Advice, path: Path | str) -> Path:
+    """Write advice as an HTML file that prints on one page."""
+    write_text(Path(path), brief_html(db, advice))
+    return Path(path)
+
+
+def brief_html(db: Database, advice: Advice) -> str:
+    return render("brief.html", rollout=_rollout(db, advice), **_values(db, advice))
+
+
+def advice_html(db: Database, advice: Advice) -> str:
+    return render("parts/advice.html", **_values(db, advice))
+
+
+def queues_in_words(db: Database, advice: Advice) -> list[str]:
+    """The candidate's queues, each with what it gets on this cluster."""
+    if advice.candidate is None:
+        return []
+    config, settings = advice.candidate.config, get_study(db, advice.study).settings
+    by_order = settings.target == "slurm" and config.slurm_mapping in (None, "priority")
+    weights = sorted({queue.weight for queue in config.queues}, reverse=True)
+    if settings.site:
+        gets = [f"{points:,} priority points" for points in config.queue_points(settings.site)]
+    elif by_order:
+        gets = [f"place {weights.index(queue.weight) + 1} in line" for queue in config.queues]
+    else:
+        gets = [f"{100 * share:.3g}% of the GPUs" for share in config.shares]
+    return [f"{describe_jobs(config, index)}: {what}" for index, what in enumerate(gets)]
+
+
+def _rollout(db: Database, advice: Advice) -> Rollout | None:
+    """None if there is nothing to apply, or the study names no scheduler that can apply it."""
+    study = get_study(db, advice.study)
+    if advice.point is None or not (study.settings.target or study.settings.site):
+        return None
+    jobs = study_split(db, study.id).whole
+    try:
+        return describe_rollout(advice.point.config, study.scheduler, study.settings, jobs)
+    except InputError:
+        return None
+
+
+def _values(db: Database, advice: Advice) -> dict[str, Any]:
+    study = get_study(db, advice.study)
+    return {
+        "advice": advice,
+        "study": study,
+        "workload": get_workload(db, study.workload),
+        "summary": summary,
+        "queues": queues_in_words(db, advice),
+    }

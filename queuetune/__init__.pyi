@@ -30,6 +30,8 @@ from .usecases.compare import compare as compare
 from .usecases.export import export as export
 from .usecases.export import export_point as export_point
 from .usecases.export import write_export as write_export
+from .usecases.live.clusters import eta as eta
+from .usecases.live.watching import watch as watch
 from .usecases.query import query as query
 from .usecases.report import write_report as write_report
 from .usecases.results import get_front as get_front

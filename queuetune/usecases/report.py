@@ -33,6 +33,7 @@ from queuetune.simulator.model.names import ExportFormat
 from queuetune.simulator.site_wording import describe_site
 from queuetune.storage.database import Database
 from queuetune.storage.evidence import read_evidence
+from queuetune.storage.live.store import clusters_running
 from queuetune.storage.points import read_points
 from queuetune.storage.records import Study
 from queuetune.usecases import measuring
@@ -103,6 +104,7 @@ def heading_of(db: Database, study: Study) -> dict[str, object]:
         "workload": get_workload(db, study.workload),
         "simulated_jobs": simulated_jobs(db, study.workload, study.settings),
         "site_rules": describe_site(site) if site else [],
+        "live": clusters_running(db, study.id),
     }
 
 

@@ -92,10 +92,9 @@ class Explanations:
             owner
         ]
         if resource == "jobs" and jobs:
-            return "limit", f"{who} {_count(jobs, 'job')} running, the most allowed."
+            return "limit", cap_words(who, jobs=jobs)
         if resource == "GPUs":
-            more = format_number(spec.gpus)
-            return "limit", f"{who} {_count(gpus, 'GPU')} in use, and may not have {more} more."
+            return "limit", cap_words(who, gpus=gpus, more=spec.gpus)
         return "limit", f"{who} reached a limit on {resource} ({job.state.pending})."
 
     @cached_property
@@ -126,6 +125,13 @@ class Explanations:
             ahead[job.id] = counts[job.spec.partition]
             counts[job.spec.partition] += job.state.pending in _UNINFORMATIVE
         return ahead
+
+
+def cap_words(who: str, *, jobs: float | None = None, gpus: float = 0, more: float = 0) -> str:
+    """For a cap on jobs, or else on GPUs."""
+    if jobs is not None:
+        return f"{who} {_count(jobs, 'job')} running, the most allowed."
+    return f"{who} {_count(gpus, 'GPU')} in use, and may not have {format_number(more)} more."
 
 
 @cache

@@ -111,3 +111,15 @@ def test_broken_promises_show_as_drift_and_lead_to_a_new_study(server, study_url
     expect(page.get_by_text("Waiting for a worker")).to_be_visible()
     expect(page.locator("#status")).to_contain_text("39 jobs on 32 GPUs")
     assert server.get("/v1/studies/2")["options"]["evaluations"] == 50
+
+
+def test_a_point_is_run_live_and_its_study_then_says_so(server, study_url, visit):
+    with Database(study_url) as db:
+        point = get_front(db, 1).highlights["balanced"]
+    page = visit(server.url, f"/studies/1?point={point}").page
+    page.get_by_role("link", name="Run it live").click()
+    page.get_by_label("Name", exact=True).fill("tuned")
+    page.get_by_role("button", name="Add the cluster").click()
+    expect(page.locator("#heading")).to_contain_text("32 GPUs")
+    page.get_by_role("link", name=f"point {point} of study 1").click()
+    assert "tuned run" in page.locator("[data-call^=DELETE]").get_attribute("data-confirm")

@@ -47,6 +47,7 @@ export class PointPanel {
     this.#showMiss(point);
     if (point === this.#point) return;
     this.#point = point;
+    find("#run-live")?.setAttribute("href", `/clusters?point=${point.id}`);
     fill(find("#point-title"), `Point ${point.id}`);
     fill(
       find("#point-tags"),

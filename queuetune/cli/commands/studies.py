@@ -95,11 +95,14 @@ def show(
 
 def _delete(database: "Database", study_id: int) -> None:
     from queuetune.base.errors import ConflictError
+    from queuetune.storage.live.store import clusters_running
     from queuetune.usecases.searching.studies import delete_study, get_study
     from queuetune.usecases.workloads import delete_workload
 
     workload = get_study(database, study_id).workload
     delete_study(database, study_id)
+    for name in clusters_running(database, study_id):
+        notify(f"Cluster {name} runs one of its points, and keeps that configuration.")
     try:
         delete_workload(database, workload)
     except ConflictError:

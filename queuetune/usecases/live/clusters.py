@@ -362,6 +362,18 @@ class Clusters:
             yield opened
 
 
+def eta(
+    db: Database,
+    cluster: str,
+    job: str | int | None = None,
+    *,
+    user: str | None = None,
+    limit: int = DEFAULT_PAGE,
+) -> Eta:
+    """When a job, an array or a user's jobs will start and finish, and why they wait."""
+    return Clusters(db).eta(cluster, None if job is None else str(job), user, limit)
+
+
 def _submitted_before(stored: StoredJobs, request: JobRequest) -> Job | None:
     earlier = stored.with_key(request.key) if request.key else None
     if earlier:

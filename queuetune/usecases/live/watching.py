@@ -4,12 +4,13 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Protocol
+from typing import Any, Literal, NoReturn, Protocol
 
 from queuetune.base.errors import InputError, NotFoundError, UnavailableError
 from queuetune.scheduler.views import ClusterView, Receipt
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.site import Site
+from queuetune.storage.database import Database
 from queuetune.traces.queues.queue_state import (
     MAX_PROBLEM,
     JobBatch,
@@ -18,7 +19,9 @@ from queuetune.traces.queues.queue_state import (
     QueueState,
     SchedulerDownError,
 )
+from queuetune.traces.queues.squeue import SlurmQueue
 from queuetune.traces.sites.reading import SiteReading
+from queuetune.usecases.live.clusters import Clusters
 from queuetune.usecases.live.past_jobs import BATCH_JOBS, in_batches
 from queuetune.usecases.live.setup import ClusterRequest
 
@@ -114,7 +117,7 @@ class Watcher:
         self._skipped = {skip.id for skip in receipt.skipped}
         return receipt.replace(added=receipt.added + history)
 
-    def run(self, polled: Callable[[Receipt], None] = lambda _: None) -> None:
+    def run(self, polled: Callable[[Receipt], None] = lambda _: None) -> NoReturn:
         """Until it is interrupted. After one good poll, it outlasts every failure."""
         failures, worked = 0, False
         while True:
@@ -178,3 +181,30 @@ class Watcher:
         for setting in reading.not_modelled:
             _log.info("Not modelled: %s", setting)
         return reading.site
+
+
+def watch(
+    db: Database,
+    cluster: str,
+    scheduler: Literal["slurm", "kueue"],
+    *,
+    once: bool = False,
+    interval: float = DEFAULT_INTERVAL,
+    history: float = DEFAULT_HISTORY,
+    site: Site | None = None,
+    gpus: int | None = None,
+) -> Receipt:
+    """Mirror a real queue until interrupted. With `once`, poll once and say what changed."""
+    source: QueueSource
+    if scheduler == "slurm":
+        source = SlurmQueue()
+    elif scheduler == "kueue":
+        from queuetune.traces.queues.kueue_workloads import KueueQueue
+
+        source = KueueQueue()
+    else:
+        raise InputError(f"Cannot watch {scheduler!r}. Give slurm or kueue.")
+    watcher = Watcher(
+        Clusters(db), cluster, source, interval=interval, history=history, site=site, gpus=gpus
+    )
+    return watcher.poll() if once else watcher.run()

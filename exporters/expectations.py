@@ -20,8 +20,8 @@ from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
 
 # Seconds of one core for a run's predictions. Past them, a seeded sample of the jobs is predicted.
-_SECONDS = 1.0
-_CHOOSING_SECONDS = 0.15
+_SECONDS = 0.5
+_CHOOSING_SECONDS = 0.1
 
 
 @dataclass(frozen=True)

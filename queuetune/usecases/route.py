@@ -5,6 +5,8 @@ import json
 import logging
 from typing import Any, get_args
 
+from ruamel.yaml.comments import CommentedMap
+
 from queuetune.base.errors import InputError
 from queuetune.base.value import Value
 from queuetune.base.yaml_documents import dump_documents, load_documents
@@ -60,6 +62,10 @@ def route(text: str, router: RouterSettings) -> RoutedFile:
         raise InputError(
             f"The manifest holds no {', '.join(get_args(JobKind))}.{held} Give one that does."
         )
+    # kubectl takes a document in braces only if it is JSON, which an edited one is not.
+    for document in documents:
+        if isinstance(document, CommentedMap):
+            document.fa.set_block_style()
     return RoutedFile(jobs=tuple(jobs), manifest=dump_documents(documents), others=tuple(others))
 
 

@@ -13,6 +13,7 @@ from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
 from queuetune.traces import generate
 from queuetune.usecases.export import export_point, write_export
+from queuetune.usecases.route import route
 from queuetune.usecases.searching.optimize import optimize
 from queuetune.usecases.sites import read_scheduler
 from tests.exporters.samples import (
@@ -26,6 +27,7 @@ from tests.exporters.samples import (
     exported,
     in_team_queue,
     job,
+    router_of,
 )
 from tests.support.certificates import make_certificate
 from tests.support.daemons import missing_programs
@@ -252,6 +254,12 @@ def test_queues_for_a_pool_stop_before_they_harm_team_queues(api, tmp_path, to, 
     assert stopped.returncode == 1
     assert [harm for harm in harms if harm not in stopped.stderr] == [], stopped.stderr
     assert state(api) == before
+
+
+def test_kubectl_takes_what_the_router_makes_of_a_json_file(api):
+    routed = route(f"{json.dumps(job(estimate=60))}\n---\n" * 2, router_of("volcano"))
+    command = ("create", "--dry-run=server", "-o", "json", "-f", "-")
+    assert api.kubectl(*command, text=routed.manifest).count(NAMES[0]) == 2
 
 
 def test_a_trial_only_logs(api, router):

@@ -4,11 +4,12 @@ import os
 import pytest
 
 from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.site import Site
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
 from queuetune.traces import read_trace
 from queuetune.usecases.export import write_export
-from tests.exporters.samples import NAMES, THREE_QUEUES, exported
+from tests.exporters.samples import NAMES, OVERLAY, POINTS, THREE_QUEUES, exported
 from tests.support.daemons import missing_programs
 from tests.support.slurm import PROGRAMS, slurm
 from tests.support.waiting import wait_until
@@ -133,6 +134,26 @@ def test_caps_never_lend_and_narrow_jobs_overtake_under_them(load):
     assert field(cluster, blocked, "reason") == "QOSGrpGRES"
     too_wide = cluster.attempt("sbatch", "-G2", "-t60", "--wrap=true")
     assert "QOSGrpGRES" in too_wide.stderr
+
+
+def test_the_script_goes_in_and_out_where_there_is_none(site, tmp_path):
+    site.restart()
+    site.applied = None
+    (site.folder / "job_submit.lua").unlink(missing_ok=True)
+    fitted = Site(gpus=16, priority={"age": 1000}, fitted={"until": 0})
+    write_export(exported("slurm", OVERLAY, site=fitted), tmp_path)
+    assert "not priority/multifactor" in site.attempt("sh", tmp_path / "install.sh").stderr
+    weights = ["PriorityType=priority/multifactor", "PriorityWeightAge=3000"]
+    site.restart(weights)
+    assert "once JobSubmitPlugins" in site.run("sh", tmp_path / "install.sh")
+    site.restart([*weights, "JobSubmitPlugins=lua"])
+    job = site.submit("-G1", "-t1", "--exclude=n1")
+    assert site.run("sprio", "-h", "-j", job, "-o", "%S") == str(3 * POINTS[0])
+    assert "cannot start without" in site.attempt("sh", tmp_path / "uninstall.sh").stderr
+    site.restart()
+    site.run("sh", tmp_path / "uninstall.sh")
+    assert not list(site.folder.glob("*.lua*"))
+    site.cancel_all()
 
 
 def test_undoing_leaves_every_qos_list_as_it_was(load, tmp_path):

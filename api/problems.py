@@ -14,12 +14,18 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from starlette.exceptions import HTTPException
 from starlette.routing import Match
 
-from queuetune.base.errors import ConflictError, InputError, LimitError, NotFoundError
+from queuetune.base.errors import (
+    ConflictError,
+    InputError,
+    LimitError,
+    NotFoundError,
+    UnavailableError,
+)
 from queuetune.base.stopping import StoppedError
 from queuetune.dashboards.pages import error_page
 
 MEDIA_TYPE = "application/problem+json"
-DATABASE_OUTAGES = (OperationalError, InterfaceError, PoolTimeoutError)
+DATABASE_OUTAGES = (OperationalError, InterfaceError, PoolTimeoutError, UnavailableError)
 CALLER_LEFT = 499  # The customary status in logs. Nobody receives it.
 _STATUSES = ((NotFoundError, 404), (ConflictError, 409), (LimitError, 413), (InputError, 422))
 _MOST_FIELD_ERRORS = 20

@@ -40,7 +40,7 @@ class DatabaseFailedError(OperationalError, UnavailableError):
 
     def __init__(self, database: str, cause: BaseException) -> None:
         super().__init__(None, None, cause)
-        reason = str(cause).strip().partition("\n")[0].rstrip(".")
+        reason = str(cause).strip().partition("\n")[0][:200].rstrip(".")
         remedy = _SQLITE_REMEDIES.get(_sqlite_code(cause), "Check --db or QUEUETUNE_DB.")
         self.explanation = f"the database {database}: {reason}. {remedy}"
 
@@ -135,6 +135,18 @@ class Database:
             connection.invalidate()
 
 
+def damaged(what: str) -> UnavailableError:
+    """SQLite notices damage to its own structure, but not to the values inside."""
+    return UnavailableError(f"Cannot read {what} in the database. {_DAMAGED}")
+
+
+def _read_json(text: str | bytes) -> Any:
+    try:
+        return from_json(text)
+    except ValueError:
+        raise damaged("a record") from None
+
+
 def _sqlite_code(error: BaseException | None) -> int:
     """The low byte is the kind of failure, and the rest is detail."""
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
@@ -165,7 +177,7 @@ def _open_sqlite(url: URL) -> Engine:
         url,
         # The driver's own BEGIN would leave reads and schema changes outside the transaction.
         connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None},
-        json_deserializer=from_json,
+        json_deserializer=_read_json,
         max_overflow=-1,
     )
 
@@ -209,7 +221,7 @@ def _open_postgres(url: URL) -> Engine:
         return create_engine(
             url.update_query_dict({"connect_timeout": "10", **url.query}),
             connect_args={"client_encoding": "utf8"},
-            json_deserializer=from_json,
+            json_deserializer=_read_json,
             pool_pre_ping=True,
             max_overflow=25,
         )

@@ -11,7 +11,7 @@ from sqlalchemy import Row, delete, insert, select
 from queuetune.base.errors import ConflictError, NotFoundError
 from queuetune.simulator.model.speedups import Speedups
 from queuetune.simulator.model.workload import SITE_NUMBERS, SITE_TEXTS, Workload
-from queuetune.storage.database import Database
+from queuetune.storage.database import Database, damaged
 from queuetune.storage.paging import DEFAULT_PAGE, Page, read_page
 from queuetune.storage.records import StoredWorkload, clean_name
 from queuetune.storage.schema import now, storable
@@ -129,7 +129,10 @@ def _from_parquet(content: bytes, speedups: Speedups) -> Workload:
     import pyarrow.parquet as pq
 
     # A column that the file lacks is unknown for every job.
-    table = pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
+    try:
+        table = pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
+    except (OSError, pa.ArrowInvalid):
+        raise damaged("a workload's jobs") from None
     columns: dict[str, Any] = {
         name: np.array(table[name].to_numpy()) for name in table.column_names
     }

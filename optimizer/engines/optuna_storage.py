@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from queuetune.base.errors import ConflictError, InputError
+from queuetune.base.errors import ConflictError, InputError, UnavailableError
 from queuetune.optimizer.engines.choice import require_optuna
 from queuetune.optimizer.findings import FoundPoint
 from queuetune.simulator.analysis.metric_names import Metric
@@ -44,6 +44,10 @@ def to_optuna(
             raise ConflictError(
                 f"That Optuna storage has a study named {name!r} already. Choose another name."
             ) from None
+        except (SQLAlchemyError, optuna.exceptions.StorageInternalError) as error:
+            cause = error if isinstance(error, SQLAlchemyError) else error.__cause__
+            reason = str(getattr(cause, "orig", cause)).partition("\n")[0]
+            raise UnavailableError(f"Cannot write to that Optuna storage: {reason}.") from None
         finally:
             storage.remove_session()
             storage.engine.dispose()

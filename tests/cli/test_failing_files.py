@@ -46,6 +46,13 @@ def disk_full_at(size):
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
+def make_read_only(path):
+    """Root ignores a file's mode. SQLite also opens a file read-only if a later format wrote it."""
+    with path.open("r+b") as file:
+        file.seek(18)
+        file.write(b"\3")
+
+
 def refusal(outcome):
     assert outcome.code == 2, outcome
     (line,) = [line for line in outcome.err.splitlines() if line.startswith("Error: ")]
@@ -63,10 +70,7 @@ def test_a_locked_database(cli, stored, monkeypatch, command):
 
 @pytest.mark.parametrize("command", WRITERS)
 def test_a_read_only_database_can_still_be_read(cli, stored, command):
-    # Root ignores a file's mode. SQLite also opens a file read-only if a later format wrote it.
-    with stored.open("r+b") as file:
-        file.seek(18)
-        file.write(b"\3")
+    make_read_only(stored)
     assert "readonly database. Allow writing" in refusal(cli(*command))
     assert cli("show", 1).code == 0
 
@@ -82,6 +86,23 @@ def test_a_database_that_opens_but_is_damaged_further_in(cli, stored, command):
             file.seek((page - 1) * size)
             file.write(b"\xff" * size)
     assert "The file is damaged" in refusal(cli(*command))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    ["studies SET settings = substr(settings, 9)", "workloads SET parquet = zeroblob(4000)"],
+)
+def test_damage_that_sqlite_does_not_notice(cli, stored, damage):
+    with closing(sqlite3.connect(stored)) as connection, connection:
+        connection.execute(f"UPDATE {damage}")
+    assert "The file is damaged" in refusal(cli("simulate", "--study", 1, "--policy", "easy"))
+
+
+def test_a_read_only_optuna_storage(cli, stored, folder):
+    command = ("show", 1, "--optuna", f"sqlite:///{folder}/optuna.db")
+    assert cli(*command).code == 0
+    make_read_only(folder / "optuna.db")
+    assert "readonly database" in refusal(cli(*command))
 
 
 def test_a_new_database_on_a_full_disk_is_not_left_behind(cli, folder):

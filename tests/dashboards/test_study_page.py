@@ -285,17 +285,20 @@ def test_a_sampled_baseline_keeps_its_mark(study_url, open_study):
     expect(row.locator("td").first).not_to_contain_text("~")
 
 
-@pytest.mark.parametrize(("search", "width"), [("", 1360), ("", 380), ("?x=utilization", 800)])
+@pytest.mark.parametrize(
+    ("search", "width"), [("", 380), ("?x=utilization", 800), ("?plot=parallel", 380)]
+)
 def test_baseline_names_are_whole_and_apart(front, open_study, search, width):
     page = open_study(search, width=width).page
-    expect(page.locator("#front-plot .textpoint")).to_have_count(len(front["baselines"]))
+    expect(page.locator("#front-plot")).to_contain_text("serverfilling-area")
     frame, *names = page.evaluate(
-        """() => {
+        """(names) => {
           const plot = document.querySelector("#front-plot");
-          const lines = plot.querySelectorAll(".textpoint :is(text:not(:has(tspan)), tspan)");
-          const named = [...lines].filter((line) => line.textContent.trim());
+          const lines = plot.querySelectorAll("text:not(:has(tspan)), tspan");
+          const named = [...lines].filter((line) => names.includes(line.textContent));
           return [plot, ...named].map((one) => one.getBoundingClientRect().toJSON());
-        }"""
+        }""",
+        [baseline["name"] for baseline in front["baselines"]],
     )
     assert len(names) == len(front["baselines"])
     assert all(frame["left"] <= one["left"] and one["right"] <= frame["right"] for one in names)

@@ -15,9 +15,13 @@ const SIDES = [
 ];
 const ruler = document.createElement("canvas").getContext("2d");
 
+export function labelWidth(name) {
+  ruler.font = `12px ${getComputedStyle(document.body).fontFamily}`;
+  return ruler.measureText(name).width + 4;
+}
+
 /** For markers {name, x, y}, in pixels from the area's bottom left: Plotly's {text, side}. */
 export function placeLabels(markers, area) {
-  ruler.font = `12px ${getComputedStyle(document.body).fontFamily}`;
   const frame = { x: area.width / 2, y: area.height / 2, ...area };
   const diamonds = markers.map(({ x, y }) => ({ x, y, width: MARKER, height: MARKER }));
   const placed = [];
@@ -35,7 +39,7 @@ export function placeLabels(markers, area) {
 
 /** Where markers coincide, blank lines stack their names above or below them. */
 function choices({ name, x, y }, most) {
-  const width = ruler.measureText(name).width + 4;
+  const width = labelWidth(name);
   return Array.from({ length: most }, (_, away) =>
     SIDES.filter(([, , up]) => up || !away).map(([side, right, up]) => {
       const lines = [plainText(name), ...Array(away).fill("\u00a0")];

@@ -2,6 +2,7 @@
 // Plotly's own parallel coordinates need WebGL and eval, which the pages' policy forbids.
 import { allowed } from "../study/bounds.js";
 import { BASELINE_COLOUR, REGION, hoverText } from "./pair_figure.js";
+import { labelWidth } from "./labels.js";
 import { plainText } from "./plot.js";
 import { Scale } from "./scale.js";
 
@@ -71,17 +72,19 @@ export function parallelFigure(scene, { width }) {
     trace(drawable(marked), "Chosen", "var(--ink)", 2.5, { legendrank: 5 }),
     trace(drawable([best]), "Best match", "var(--series-2)", 3, { legendrank: 3 }),
   ];
-  const margin = (axes.length - 1) * (width < 500 ? 0.22 : 0.1);
+  // In pixels: room for the first axis's ticks, and for the baselines' names after the last.
+  const [before, after] = [50, 8 + Math.max(42, ...baselines.map(({ name }) => labelWidth(name)))];
+  const step = (width - 8 - before - after) / (axes.length - 1);
   return {
     data: data.filter((one) => one.x.length),
     layout: {
       margin: { l: 4, r: 4, t: 8, b: 44 },
       showlegend: true,
       xaxis: {
-        range: [-margin, axes.length - 1 + margin * 1.5],
+        range: [-before / step, axes.length - 1 + after / step],
         tickvals: names.map((name, at) => at),
         ticktext: names.map((name) =>
-          width < 600 ? front.label(name).replace(" ", "<br>") : front.label(name),
+          wrapped(front.label(name), step),
         ),
         tickfont: { color: "var(--ink)" },
         tickangle: 0,
@@ -94,6 +97,16 @@ export function parallelFigure(scene, { width }) {
       shapes: axes.flatMap((axis, at) => feasibleBand(axis, at, bounds)),
     },
   };
+}
+
+function wrapped(label, width) {
+  const lines = [];
+  for (const word of label.split(" ")) {
+    const longer = lines.length && `${lines.at(-1)} ${word}`;
+    if (longer && labelWidth(longer) < width) lines[lines.length - 1] = longer;
+    else lines.push(word);
+  }
+  return lines.join("<br>");
 }
 
 function tickLabels({ scale, height }, at) {
@@ -112,14 +125,16 @@ function tickLabels({ scale, height }, at) {
 /** Names beside the last axis, pushed apart where they would overlap. */
 function baselineNames(baselines, axes, part) {
   const { metric, height } = axes.at(-1);
+  // A line of text, as a share of an axis. Names go down from their markers, but not below it.
+  const LINE = 0.045;
   let ceiling = Infinity;
   return baselines
     .filter((one) => one[part][metric.name] != null)
     .map((one) => [one.name, height(one[part][metric.name])])
     .toSorted((a, b) => b[1] - a[1])
-    .map(([name, y]) => ({
+    .map(([name, y], at, all) => ({
       x: axes.length - 1,
-      y: (ceiling = Math.min(y, ceiling - 0.04)),
+      y: (ceiling = Math.max(Math.min(y, ceiling - LINE), LINE * (all.length - 1 - at))),
       text: plainText(name),
       font: { color: "var(--ink)" },
       xanchor: "left",

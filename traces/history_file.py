@@ -41,12 +41,6 @@ def read_trace(
         raise
 
 
-def read_rows(source: Source, options: ReadOptions | None = None) -> JobRows:
-    """Every job that a history lists, whether or not it started, ended or held a GPU."""
-    with np.errstate(all="ignore"):
-        return _read(source, options or ReadOptions(), ReadLog(noun="record"))[1]
-
-
 def _read(source: Source, options: ReadOptions, log: ReadLog) -> tuple[Format, JobRows]:
     known = KNOWN_KEYS | {key(entry.column) for entry in options.mapped().values() if entry.column}
     with open_content(source, encoding=options.encoding) as content:

@@ -170,7 +170,7 @@ class Workload:
     def __post_init__(self) -> None:
         if not isinstance(self.speedups, Speedups):
             object.__setattr__(self, "speedups", Speedups(self.speedups or {}))
-        self._hold(_checked(self.columns()))
+        self._hold({name: column.copy() for name, column in _checked(self.columns()).items()})
 
     def _hold(self, columns: dict[str, NDArray[Any]]) -> None:
         submit = columns["submit_time"]
@@ -267,7 +267,7 @@ class Workload:
 
 
 def _checked(given: dict[str, Any]) -> dict[str, NDArray[Any]]:
-    """Private copies, of the right types, lengths and ranges."""
+    """Of the right types, lengths and ranges, but perhaps still the caller's own arrays."""
     count = np.size(given["submit_time"])
     columns: dict[str, NDArray[Any]] = {name: _texts(name, given[name], count) for name in _TEXTS}
     ids = columns["job_id"]
@@ -291,7 +291,7 @@ def _texts(column: str, values: ArrayLike | None, count: int) -> Texts:
     if cells.shape != (count,):
         raise InputError(f"{column} needs one value for each of the {count} jobs.")
     if set(map(type, cells)) == {str}:
-        return cells.copy()
+        return cells
     return np.array(["" if cell is None else str(cell) for cell in cells], dtype=object)
 
 
@@ -299,7 +299,7 @@ def _numbers(
     column: str, values: Any, ids: Texts, low: float, high: float, *, optional: bool = False
 ) -> Floats:
     try:
-        numbers = np.array(values, dtype=np.float64)
+        numbers = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"{column} must hold numbers.") from None
     if numbers.shape != ids.shape:

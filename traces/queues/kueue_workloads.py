@@ -15,7 +15,7 @@ from queuetune.base.errors import InputError, missing_extra
 from queuetune.traces.files.json_records import Node
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.kubernetes.accelerators import GpuCounter
-from queuetune.traces.formats.kubernetes.kinds import earlier_seconds, workload_row
+from queuetune.traces.formats.kubernetes.object_rows import earlier_seconds, workload_row
 from queuetune.traces.queues.queue_state import (
     MAX_LABEL,
     QueuedJob,

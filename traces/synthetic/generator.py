@@ -14,7 +14,7 @@ from queuetune.traces.names import Preset
 from queuetune.traces.synthetic import mixes, projects
 
 
-class _Request(Value):
+class _Recipe(Value):
     preset: Preset
     jobs: int | None = Field(ge=1, le=MAX_ROWS)
     gpus: int = Field(ge=1, le=MAX_GPUS)
@@ -39,7 +39,7 @@ def generate(
     `limits` adds requested time limits. The other presets have 30,000 rigid jobs of mean length
     1 s. `p` is the share of 64-GPU jobs in `rare`.
     """
-    _Request.parse(
+    _Recipe.parse(
         {"preset": preset, "jobs": jobs, "gpus": gpus, "load": load, "seed": seed, "p": p}
     )
     if p is not None and preset != "rare":

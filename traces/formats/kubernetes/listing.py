@@ -5,7 +5,7 @@ import math
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import Format
 from queuetune.traces.formats.kubernetes.accelerators import GpuCounter
-from queuetune.traces.formats.kubernetes.kinds import READERS, kind_of
+from queuetune.traces.formats.kubernetes.object_rows import READERS, kind_of
 from queuetune.traces.formats.kubernetes.owners import ListedObject, each_once
 from queuetune.traces.jobs.job_rows import JobRows
 from queuetune.traces.jobs.read_options import ReadOptions

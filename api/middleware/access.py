@@ -73,10 +73,10 @@ class AccessMiddleware:
         if scheme.lower() == "bearer":
             return identify_token(self.settings, token.strip())
         caller = identify_cookie(self.settings, request.cookies.get(COOKIE, ""))
-        database = request.app.state.database
-        if caller and await run_in_threadpool(has_ended, database, str(caller.session)):
+        if caller is None or caller.session is None:
             return None
-        return caller
+        is_over = await run_in_threadpool(has_ended, request.app.state.database, caller.session)
+        return None if is_over else caller
 
 
 def _from_foreign_page(request: Request) -> bool:

@@ -75,7 +75,14 @@ def show_study_form(db: Db, workload: Id) -> str:
 def show_study(db: Db, caller: Caller, study_id: Id) -> str:
     study = get_study(db, study_id)
     data = {"id": study.id, "status": _status(study), "front": _front(db, study_id)}
-    return render("study.html", visitor=caller, page_data=data, **heading_of(db, study))
+    others = [one for one in list_workloads(db, _ROWS).items if one.id != study.workload]
+    return render(
+        "study.html",
+        visitor=caller,
+        page_data=data,
+        later_workloads=others,
+        **heading_of(db, study),
+    )
 
 
 @router.get("/studies/{study}/report", dependencies=[HEAVY])

@@ -3,6 +3,7 @@ import { attempt, get, getText, post, request } from "../common/api.js";
 import { element, fill, find, pageData } from "../common/dom.js";
 import { handleCalls, handleDownloads, leaveFor } from "../common/forms.js";
 import { keepRefreshing, replacePart } from "../common/refresh.js";
+import { Advice } from "../study/advice.js";
 import { Study } from "../study/study.js";
 
 let { id, status, front } = pageData();
@@ -18,10 +19,12 @@ const study = new Study({
   zip: async (point, to, options) =>
     (await request("POST", `/v1/configs/${point}/export.zip`, { to, ...options })).blob(),
 });
+const advice = new Advice(study, id);
 
 function show(results, isGrowing) {
   const balanced = results.highlights.find(({ kind }) => kind === "balanced");
   study.setFront(results, isGrowing ? null : balanced?.id);
+  advice.show(isGrowing);
 }
 
 async function refresh() {

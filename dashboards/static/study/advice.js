@@ -1,5 +1,5 @@
 // The top of a study's page: whether to change, the brief, and what came of a change.
-import { post, reporting, request } from "../common/api.js";
+import { attempt, post, reporting, request, showProblem } from "../common/api.js";
 import { download, element, fill, find } from "../common/dom.js";
 
 export class Advice {
@@ -24,9 +24,8 @@ export class Advice {
   /** Advice on a study that still runs would be outdated before it was read. */
   show(isGrowing) {
     const isReady = !isGrowing && this.study.front.points.length > 0;
-    const wasHidden = find("#advice").hidden;
     find("#advice").hidden = !isReady;
-    if (isReady && wasHidden) this.ask({ query: "", params: {} });
+    if (isReady) this.ask(this.#asked ?? { query: "", params: {} });
   }
 
   async ask({ query, params }) {
@@ -36,15 +35,13 @@ export class Advice {
     const box = find("#advice-text");
     fill(box, element("p.muted.busy", {}, "Comparing with today…"));
     find("#brief").disabled = true;
-    const html = await reporting(find("#advice-problem"), async () => {
-      try {
-        const path = `/pages/studies/${this.id}/advice`;
-        return await (await request("POST", path, body, asking.signal)).text();
-      } catch (error) {
-        if (!asking.signal.aborted) throw error;
-      }
-    });
+    showProblem(find("#advice-problem"), null);
+    const path = `/pages/studies/${this.id}/advice`;
+    const [html, problem] = await attempt(async () =>
+      (await request("POST", path, body, asking.signal)).text(),
+    );
     if (asking.signal.aborted) return;
+    showProblem(find("#advice-problem"), problem);
     box.innerHTML = html ?? "";
     this.#asked = body;
     find("#brief").disabled = !html;

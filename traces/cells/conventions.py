@@ -3,8 +3,9 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -35,25 +36,25 @@ _SERIAL_2000, _SERIAL_2050, _SERIAL_1970 = 36526, 54789, 25569
 _EPOCH_UNITS = ((1e17, "nanoseconds"), (1e14, "microseconds"), (1e11, "milliseconds"))
 _HAS_A_DATE = r"\d[-/.年] ?\d\d?[-/.月] ?\d|^\d{8}t|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _STAMP = r"20\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d[0-5]\d([0-5]\d)?"
+_WHICH_MARK = (
+    "may have a decimal mark or grouped thousands. "
+    "Name the decimal mark with --decimal point or --decimal comma."
+)
+_WHICH_ORDER = (
+    "may have the day or the month first, and the other dates do not settle it. "
+    "Say which with --date-order dmy or --date-order mdy."
+)
 
 
+@dataclass
 class Spelling:
     """How one table writes its numbers and dates."""
 
-    def __init__(
-        self,
-        columns: Sequence[Column],
-        log: ReadLog,
-        *,
-        decimal: DecimalMark | None = None,
-        date_order: DateOrder | None = None,
-        may_group_with_points: bool = False,
-    ) -> None:
-        self._columns = columns
-        self._log = log
-        self._given_decimal = decimal
-        self._given_order = date_order
-        self._may_group_with_points = may_group_with_points
+    columns: Sequence[Column]
+    log: ReadLog
+    decimal: DecimalMark | None = None
+    date_order: DateOrder | None = None
+    may_group_with_points: bool = False
 
     def numbers(self, column: Column) -> Floats:
         plain = self._plain(column)
@@ -67,7 +68,7 @@ class Spelling:
         """Seconds. `pair_unit` is what the 12 of 12:30 counts, unless the column says."""
         unit = UNITS.get(column.unit or "s", 1.0)
         if column.matches(r"^[\d.,]+$").any():
-            self._log.units[field] = UNIT_NAMES[unit]
+            self.log.units[field] = UNIT_NAMES[unit]
         plain = self._plain(column)
         if plain is not None:
             with np.errstate(over="ignore"):
@@ -100,7 +101,7 @@ class Spelling:
         if column.matches(_HAS_A_DATE).any():
             zoned = column.matches(r":\d\d(\.\d+)? ?(z|utc|gmt|[-+]\d)")
             if zoned.any() and (column.matches(":") & ~zoned).any():
-                self._log.assume("Some times have a zone; those with no zone are in UTC.")
+                self.log.assume("Some times have a zone; those with no zone are in UTC.")
             return column.convert(lambda text: math.nan if text == "0" else self._date(text))
         if column.matches(f"^{_STAMP}$").any() and not column.unit:
             return column.convert(lambda text: self._date(f"{text[:8]}t{text[8:]}"))
@@ -119,8 +120,8 @@ class Spelling:
             return numbers
         serial = known.min() >= _SERIAL_2000 and known.max() <= _SERIAL_2050
         if column.unit == "serial" or (serial and dated):
-            self._log.assume("Times are spreadsheet serial dates.")
-            self._log.units[field] = "spreadsheet dates"
+            self.log.assume("Times are spreadsheet serial dates.")
+            self.log.units[field] = "spreadsheet dates"
             with np.errstate(over="ignore"):
                 return np.round((numbers - _SERIAL_1970) * 86400, 3)
         if serial and field == "submit_time" and not (numbers <= 0).any():
@@ -131,11 +132,11 @@ class Spelling:
                     f"may be a spreadsheet's date or a count of seconds. Say which with {remedy} "
                     f"or --map '{field}={column.name}:s'.",
                 )
-            self._log.assume(f"{column.name} is in seconds; for spreadsheet dates add {remedy}.")
+            self.log.assume(f"{column.name} is in seconds; for spreadsheet dates add {remedy}.")
         for least, unit in _EPOCH_UNITS:
             if least <= known.min() < 100 * least:
-                self._log.assume(f"Times are {unit} since 1970.")
-                self._log.units[field] = unit
+                self.log.assume(f"Times are {unit} since 1970.")
+                self.log.units[field] = unit
                 return numbers / round(1 / UNITS[unit])
         return numbers
 
@@ -146,33 +147,17 @@ class Spelling:
         return numbers if self._decimal == "point" else None
 
     def _number(self, text: str) -> float:
-        def ask() -> DecimalMark:
-            if self._decimal is None:
-                raise ValueError(
-                    "may have a decimal mark or grouped thousands. "
-                    "Name the decimal mark with --decimal point or --decimal comma."
-                )
-            return self._decimal
-
-        return parse_number(text, ask)
+        return parse_number(text, lambda: self._decimal or _ask(_WHICH_MARK))
 
     def _date(self, text: str) -> float:
-        def ask() -> DateOrder:
-            if self._order is None:
-                raise ValueError(
-                    "may have the day or the month first, and the other dates do not settle it. "
-                    "Say which with --date-order dmy or --date-order mdy."
-                )
-            return self._order
-
-        return parse_date(text, ask)
+        return parse_date(text, lambda: self._order or _ask(_WHICH_ORDER))
 
     @cached_property
     def _decimal(self) -> DecimalMark | None:
-        if self._given_decimal:
-            return self._given_decimal
-        if not self._may_group_with_points and not any(
-            column.matches(r"^[^:]*\d,\d[^:]*$|^\d+(\.\d{3}){2}$").any() for column in self._columns
+        if self.decimal:
+            return self.decimal
+        if not self.may_group_with_points and not any(
+            column.matches(r"^[^:]*\d,\d[^:]*$|^\d+(\.\d{3}){2}$").any() for column in self.columns
         ):
             return "point"
         numbers = (
@@ -184,16 +169,20 @@ class Spelling:
 
     @cached_property
     def _order(self) -> DateOrder | None:
-        order = self._given_order or _settled(self._distinct(r"\d[-/.]\d"), possible_orders)
-        if order and not self._given_order:
-            self._log.assume(f"Dates have the {'day' if order == 'dmy' else 'month'} first.")
+        order = self.date_order or _settled(self._distinct(r"\d[-/.]\d"), possible_orders)
+        if order and not self.date_order:
+            self.log.assume(f"Dates have the {'day' if order == 'dmy' else 'month'} first.")
         return order
 
     def _distinct(self, pattern: str) -> Iterable[str]:
-        return (text for column in self._columns for text in column.distinct(pattern))
+        return (text for column in self.columns for text in column.distinct(pattern))
 
 
 def _settled(texts: Iterable[str], readings: Callable[[str], list[_Choice]]) -> _Choice | None:
     """The one reading that some text needs and no text rules out."""
     needed = {options[0] for options in map(readings, texts) if len(options) == 1}
     return needed.pop() if len(needed) == 1 else None
+
+
+def _ask(question: str) -> NoReturn:
+    raise ValueError(question)

@@ -10,11 +10,13 @@ import argparse
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
 from queuetune import Settings, read_scheduler, read_trace, simulate
+from queuetune.base.arrays import Floats
 from queuetune.traces.sites.slurm_dumps import DUMP
 from tests.support.network import loopback_only
 from tests.support.slurm import FAIR_SHARE, USERS, Slurm, slurm
@@ -66,43 +68,52 @@ def submit_jobs(cluster: Slurm, count: int, seed: int) -> None:
         )
 
 
-def score(folder: Path) -> None:
-    report = read_scheduler("slurm", [folder / "slurm.txt"])
+def jcts(folder: Path) -> Floats:
+    """Three rows: as measured, under `today`, and under easy on one pool."""
+    site = read_scheduler("slurm", [folder / "slurm.txt"]).site
     jobs = read_trace(folder / "sacct.txt").workload
-    measured = jobs.recorded_start + jobs.duration - jobs.submit_time
-    print(*report.description, sep="\n")
-    print(f"{len(jobs)} jobs, which run for {jobs.duration.mean():.1f} s on average")
-    print(f"{'measured':<17}avg_jct {measured.mean():5.1f} s")
-    biases, errors = [], []
-    for name, settings, policy in (
-        ("today", Settings(site=report.site), "today"),
-        ("easy on one pool", Settings(gpus=report.site.total_gpus), "easy"),
-    ):
-        jct = simulate(jobs, settings, policy).run.finish - jobs.submit_time
-        biases.append(jct.mean() / measured.mean() - 1)
-        errors.append(np.abs(jct - measured).mean())
-        print(
-            f"{name:<17}avg_jct {jct.mean():5.1f} s, {biases[-1]:+6.1%}; "
-            f"a job is off by {errors[-1]:.1f} s on average"
-        )
-    if abs(biases[0]) > TOLERANCE or errors[0] > errors[1] / 2:
-        sys.exit(f"today is more than {TOLERANCE:.0%} off, or not twice as close as easy.")
+    finishes = [
+        jobs.recorded_start + jobs.duration,
+        simulate(jobs, Settings(site=site), "today").run.finish,
+        simulate(jobs, Settings(gpus=site.total_gpus), "easy").run.finish,
+    ]
+    return np.array(finishes) - jobs.submit_time
+
+
+def show(title: str, jct: Floats) -> bool:
+    """Print the figures, and say whether `today` is close enough."""
+    measured, simulated = jct[0], jct[1:]
+    biases = simulated.mean(axis=1) / measured.mean() - 1
+    errors = np.abs(simulated - measured).mean(axis=1)
+    print(f"{title}: {len(measured)} jobs, avg_jct {measured.mean():.1f} s")
+    for name, bias, error in zip(("today", "easy on one pool"), biases, errors, strict=True):
+        print(f"  {name:<17}avg_jct {bias:+6.1%}; a job is off by {error:.1f} s on average")
+    return bool(abs(biases[0]) <= TOLERANCE and errors[0] <= errors[1] / 2)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=160)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--keep", type=Path, help="a folder for the recording, or that has one")
+    parser.add_argument("--jobs", type=int, default=160, help="in each replay")
+    parser.add_argument("--replays", type=int, default=3, help="at once, each on its own Slurm")
+    parser.add_argument("--keep", type=Path, help="a folder for the recordings, or that has them")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = arguments.keep or Path(scratch)
+
+    def replay(folder: Path, seed: int) -> None:
         if not (folder / "sacct.txt").exists():
             if not loopback_only():
                 sys.exit("slurmdbd listens on every interface, so use scripts/loopback-only.")
             folder.mkdir(parents=True, exist_ok=True)
-            record(folder, arguments.jobs, arguments.seed)
-        score(folder)
+            record(folder, arguments.jobs, seed)
+
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(arguments.replays) as pool:
+        seeds = range(arguments.replays)
+        folders = [Path(arguments.keep or scratch, f"seed-{seed}") for seed in seeds]
+        list(pool.map(replay, folders, seeds))
+        results = [jcts(folder) for folder in folders]
+    for seed, jct in enumerate(results):
+        show(f"Seed {seed}", jct)
+    if not show("All", np.hstack(results)):
+        sys.exit(f"today is more than {TOLERANCE:.0%} off, or not twice as close as easy.")
 
 
 if __name__ == "__main__":

@@ -148,6 +148,8 @@ def _requeue(cluster: Cluster, job: Job, time: float) -> None:
     state = job.state
     if job.unfinished and state.held == 0 and state.done == 0:
         return
+    if state.phase == "cancelled" or state.open_dependencies:
+        raise ConflictError(f"Job {job.id} was ended here ({state.phase}). Submit it again.")
     cluster.reopen(job, time)
     state.done = state.debt = 0.0
     state.requeued, state.progress = time, None

@@ -140,6 +140,10 @@ class _Mirror:
         elif job:
             earlier = self._known.get(earlier_run_key(key, submitted))
             return earlier or self._supersede(self._add(key, given))
+        elif (keep := self._cluster.spec.keep_ended) and (
+            given.ended or self._at
+        ) < self._at - keep:
+            return None
         self._known[key] = self._add(key, given)
         return self._known[key]
 

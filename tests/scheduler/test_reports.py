@@ -153,3 +153,13 @@ def test_a_changed_limit_moves_the_prediction_and_an_older_one_does_not():
     rig.at(50).report(job, "changed", time_limit=300, at=40)
     rig.report(job, "changed", time_limit=200, at=30)
     assert (job.spec.time_limit, rig.view(job).predicted_finish) == (300, 300)
+
+
+def test_a_job_that_was_cancelled_here_is_never_revived():
+    rig = Rig()
+    job = rig.start()
+    rig.cluster.cancel(job)
+    rig.at(9).report(job, "started", at=5)
+    with pytest.raises(ConflictError, match="Submit it again"):
+        rig.report(job, "requeued")
+    assert job.state.phase == "cancelled"

@@ -77,7 +77,7 @@ _ENDS = {
 }
 _HELD = ("REQUEUE_HOLD", "SPECIAL_EXIT", "RESV_DEL_HOLD")
 _WAITING = ("PENDING", "REQUEUED", "REQUEUE_FED", *_HELD)
-_SACCT_SPAN = 7 * 86_400
+_DAY = 86_400
 _RANGE = re.compile(r"(\d+)_\[(.+)\]")
 _LEADING_FOLDERS = re.compile(r"^[.~]*/(.*/)?")
 
@@ -125,15 +125,15 @@ class SlurmQueue:
         time.sleep(seconds)
 
     def _ended(self, since: float) -> Iterator[QueuedJob]:
-        """A week at a time, which spares the accounting database."""
-        for first in range(int(since), int(time.time()) + 1, _SACCT_SPAN):
+        """A day at a time, which spares the accounting database."""
+        for first in range(int(since), int(time.time()) + 1, _DAY):
             # Times relative to now need no time zone. The spans overlap, since now moves.
             ago = math.ceil(time.time() - first) + 1
-            if ago > _SACCT_SPAN:
-                _log.info("Reading the jobs that ended %d days ago.", ago // 86_400)
+            if ago > _DAY and ago // _DAY % 5 == 0:
+                _log.info("Reading the jobs that ended %d days ago.", ago // _DAY)
             text = self._run(
                 *("sacct", "-a", "-X", "-D", "-n", "-p", f"--delimiter={self._separator}"),
-                *(f"--starttime=now-{ago}", f"--endtime=now-{max(ago - _SACCT_SPAN - 60, 0)}"),
+                *(f"--starttime=now-{ago}", f"--endtime=now-{max(ago - _DAY - 60, 0)}"),
                 *(f"--state={','.join(_ENDS)}", *self._only),
                 f"--format={','.join(_SACCT_COLUMNS.values())}",
             )

@@ -139,7 +139,7 @@ def print_job(job: JobView) -> None:
 
 
 def print_eta(eta: Eta) -> None:
-    if len(eta.jobs) == 1:
+    if eta.total == 1:
         _print_one_eta(eta.jobs[0], eta)
         return
     print_table(

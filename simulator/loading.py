@@ -1,28 +1,55 @@
-"""Compiling the kernels at a moment of the caller's choosing."""
+"""Compiling the kernels at a moment of the caller's choosing, and saying so."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from numba.core import event
 
+if TYPE_CHECKING:
+    from queuetune.simulator.model.settings import Settings
+
+_NOTICE = "Compiling the simulator. This happens once, and takes up to a minute."
+
 
 class _FirstCompilation(event.Listener):  # type: ignore[misc]
-    def __init__(self, notify: Callable[[str], None]) -> None:
-        self._notify: Callable[[str], None] | None = notify
+    notify: Callable[[str], None] | None = None
 
     def on_start(self, _: object) -> None:
-        if self._notify:
-            self._notify("Compiling the simulator. This happens once, and takes about a minute.")
-        self._notify = None
+        notify, self.notify = self.notify, None
+        if notify:
+            notify(_NOTICE)
 
     def on_end(self, _: object) -> None:
         pass
 
 
-def ensure_compiled(notify: Callable[[str], None] = lambda _: None) -> None:
-    """Load the kernels. If they must be compiled first, say so through `notify`."""
+_listener = _FirstCompilation()
+event.register("numba:compile", _listener)
+
+
+def announce_compiling(notify: Callable[[str], None]) -> None:
+    """Each scheduler is compiled when it is first used. The next time, say so through `notify`."""
+    _listener.notify = notify
+
+
+def ensure_compiled(
+    notify: Callable[[str], None] = lambda _: None, settings: "Settings | None" = None
+) -> None:
+    """Load the kernels that these settings use, or else those of WFQ on a pool in both modes."""
+    from queuetune.simulator.model.config import Config
     from queuetune.simulator.model.settings import Settings
+    from queuetune.simulator.model.site import Site
     from queuetune.simulator.model.workload import Workload
     from queuetune.simulator.simulator import Simulator
 
-    with event.install_listener("numba:compile", _FirstCompilation(notify)):
-        Simulator(Workload.from_columns([0], [1], duration=[1]), Settings(gpus=1)).run("fcfs")
+    announce_compiling(notify)
+    workload, config = Workload.from_columns([0], [1], duration=[1]), Config.single_queue()
+    if settings is None:
+        for mode in ("elastic", "gang"):
+            Simulator(workload, Settings(gpus=1, mode=mode)).run(config)
+        return
+    site = settings.site and Site(gpus=1, scheduler=settings.site.scheduler)
+    tiny = Settings(gpus=1, mode=settings.mode, target=settings.target, site=site)
+    simulator = Simulator(workload, tiny)
+    for policy in (config, *simulator.baselines):
+        simulator.run(policy)

@@ -4,29 +4,23 @@ import os
 import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from queuetune.base.arrays import Flags, Floats
 from queuetune.base.errors import TooSlowError
-from queuetune.base.stopping import current_stop, stopped_on_exit, under
+from queuetune.base.stopping import Stop, current_stop, run_interruptibly, stopped_on_exit, under
 from queuetune.simulator.analysis.evaluation import Evaluation, Verdict
 from queuetune.simulator.analysis.intervals import block_intervals
 from queuetune.simulator.analysis.metrics import run_metrics, scored_values, standard_error
 from queuetune.simulator.analysis.stability import StabilityTest, width_classes
-from queuetune.simulator.estimates.initial import (
-    describe_estimates,
-    empty_history,
-    initial_estimates,
-)
-from queuetune.simulator.kernels import memory as worlds
+from queuetune.simulator.estimates.initial import describe_estimates
 from queuetune.simulator.kernels.fair_finishes import fair_finishes
-from queuetune.simulator.kernels.rules import Policy, is_wfq, kernel_rules
-from queuetune.simulator.kernels.state import Jobs
+from queuetune.simulator.kernels.memory import NO_EFFORT_LIMIT, Playback, play
+from queuetune.simulator.kernels.rules import Policy, Rulebook, baselines_under, is_wfq
+from queuetune.simulator.kernels.tables.jobs import JobTables
 from queuetune.simulator.model.fitting import fit
-from queuetune.simulator.model.kinds import Kinds
-from queuetune.simulator.model.names import BASELINES
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.targets import require_mode
@@ -52,13 +46,11 @@ class Simulator:
     def __init__(self, workload: Workload, settings: Settings, scored: slice | None = None) -> None:
         self.settings = settings = settings.resolved(workload)
         assert settings.mode
-        assert settings.estimates
-        assert settings.predict_on
         require_mode(settings.target, settings.mode)
         workload, fitting_notices = fit(workload, settings)
         self.workload = workload
         self.scored = slice(*(scored or slice(None)).indices(len(workload))[:2])
-        self.baselines = BASELINES[settings.mode]
+        self.baselines = baselines_under(settings)
         self.scaling: Floats = workload.speedup / workload.gpus
         self.notices = [
             _MODE_NOTICES[settings.mode],
@@ -67,27 +59,9 @@ class Simulator:
             *_unknown_model_notices(workload, settings),
         ]
 
-        rigid = settings.mode == "gang"
-        work = workload.duration if rigid else workload.work
-        full_rate = np.ones(len(workload)) if rigid else workload.speedup
-        sources = (settings.estimates, settings.predict_on)
-        estimate, forecast = (
-            initial_estimates(source, workload, settings, work, full_rate) for source in sources
-        )
-        # The kernel's clock starts at zero, where floats are densest.
         self._origin = float(workload.submit_time[0])
-        self._kinds = Kinds(workload.gpus, workload.model, workload.speedups)
-        self._jobs = worlds.job_table(
-            self._kinds,
-            submit=workload.submit_time - self._origin,
-            full_rate=full_rate,
-            scaling=self.scaling,
-            work=work,
-            estimate=estimate,
-            forecast=forecast,
-        )
-        self._learning = bool({"history", "limit", "learned"} & set(sources))
-        self._history = empty_history(workload) if self._learning else worlds.no_history()
+        self._tables = tables = JobTables(workload, settings)
+        self._rulebook = Rulebook(settings, tables.kinds, tables.site)
         self._width_class, _ = width_classes(workload.gpus)
         users = {"": -1}
         self._user = np.array([users.setdefault(user, len(users) - 1) for user in workload.user])
@@ -96,7 +70,7 @@ class Simulator:
         self,
         policy: Policy,
         predict: bool | Floats = True,
-        effort_limit: int = worlds.NO_EFFORT_LIMIT,
+        effort_limit: int = NO_EFFORT_LIMIT,
         *,
         on_estimates: bool = True,
     ) -> Run:
@@ -110,20 +84,18 @@ class Simulator:
         fair_finish = self.fair_finish
         began = time.perf_counter()
         predicted = weights > 0 if weights.any() else None
-        outcome = self.play(policy, predicted, effort_limit, on_estimates=on_estimates)
+        playback = self.play(policy, predicted, effort_limit, on_estimates=on_estimates)
         seconds = time.perf_counter() - began
-        records = outcome.records
+        records = playback.records
         if records.tally.effort >= effort_limit:
             name = policy if isinstance(policy, str) else "This configuration"
             raise TooSlowError(f"{name} is too slow to simulate on this workload.")
-        if not on_estimates and self.settings.predict_on != "exact":
-            records.predicted[:] = np.nan
-        window = records.finish[self.scored].max() - self._jobs.submit[self.scored.start]
+        window = records.finish[self.scored].max() - self._tables.jobs.submit[self.scored.start]
         return Run(
             workload=self.workload,
             policy=policy,
             scored=self.scored,
-            queue=outcome.jobs.queue.astype(np.int64),
+            queue=playback.jobs.queue.astype(np.int64),
             start=records.start + self._origin,
             finish=records.finish + self._origin,
             predicted_finish=records.predicted + self._origin,
@@ -216,24 +188,30 @@ class Simulator:
         self,
         policy: Policy,
         predict: Flags | None = None,
-        effort_limit: int = worlds.NO_EFFORT_LIMIT,
+        effort_limit: int = NO_EFFORT_LIMIT,
         probe_times: Floats | None = None,
         on_estimates: bool = True,
-    ) -> worlds.Outcome:
+    ) -> Playback:
         """The kernel's raw results, on a clock that starts at the first arrival."""
-        current_stop().check()
-        rules, queues = kernel_rules(policy, self.settings, self._kinds)
-        rules.learning = self._learning
-        rules.estimate_from_history = self.settings.estimates == "history"
-        rules.forecast_from_history = self.settings.predict_on == "history"
-        rules.forecast_is_true = self.settings.predict_on == "exact" or not on_estimates
-        return worlds.play(
-            rules,
-            queues,
-            self._jobs if isinstance(policy, str) else self._jobs_on_target,
-            self._history,
-            scored=self.scored,
+        tables, settings = self._tables, self.settings
+        jobs = tables.jobs if isinstance(policy, str) else tables.jobs_on_target
+        estimating = predict is not None and on_estimates
+        if estimating:
+            jobs = jobs._replace(predicted=tables.predicted)
+        setup = self._rulebook.prepare(policy)(jobs, None)
+        rules = setup.rules
+        rules.learning = tables.learning
+        rules.estimates_from_history = settings.estimates == "history"
+        rules.predicts_from_history = estimating and settings.predict_on == "history"
+        rules.predicts_on_truth = settings.predict_on == "exact"
+        return play(
+            setup,
+            jobs,
+            awaited=self.scored,
+            history=tables.history,
+            dependencies=tables.dependencies,
             predict=predict,
+            on_estimates=on_estimates,
             effort_limit=effort_limit,
             probe_times=np.zeros(0) if probe_times is None else probe_times,
         )
@@ -241,15 +219,19 @@ class Simulator:
     @cached_property
     def fair_finish(self) -> Floats:
         """Each job's finish under the elastic `fair` policy, with no frictions."""
-        kinds = self._kinds
-        finish: Floats = fair_finishes(
-            self._jobs.submit,
+        kinds, finish = self._tables.kinds, np.full(len(self.workload), np.inf)
+        stop = Stop(current_stop())
+        arguments = (
+            self._tables.jobs.submit,
             self.workload.work.copy(),
             kinds.of_job,
             kinds.gpus,
             kinds.table[kinds.curve],
             float(self.settings.gpus),
+            finish,
+            stop.flag,
         )
+        run_interruptibly(partial(fair_finishes.load(*arguments), *arguments), stop)
         return finish + self._origin
 
     @cached_property
@@ -258,21 +240,14 @@ class Simulator:
 
         Estimates from history depend on the policy, so those of arrival order stand in.
         """
-        estimate = self._jobs_on_target.estimate
+        estimate = self._tables.jobs_on_target.estimate
         if self.settings.estimates == "history":
             estimate = self._in_arrival_order.jobs.estimate
         sizes = estimate * (self.workload.gpus if self.settings.mode == "gang" else 1)
         return np.where(np.isnan(sizes), np.inf, sizes)
 
     @cached_property
-    def _jobs_on_target(self) -> Jobs:
-        if self.settings.target != "slurm":
-            return self._jobs
-        # Slurm knows a job's run time only as a limit in whole minutes.
-        return self._jobs._replace(estimate=60 * np.ceil(self._jobs.estimate / 60))
-
-    @cached_property
-    def _in_arrival_order(self) -> worlds.Outcome:
+    def _in_arrival_order(self) -> Playback:
         return self.play(self.baselines[0])
 
     @cached_property

@@ -93,17 +93,20 @@ def stopped_on_exit() -> Iterator[Stop]:
         stop.set()
 
 
-def run_interruptibly(native: Callable[[Stop], None]) -> None:
-    """Call native code that releases the GIL and returns early once its argument is set.
+def run_interruptibly(native: Callable[[], None], stop: Stop) -> None:
+    """Call native code that releases the GIL and returns early once `stop` is set.
 
     Python handles signals only on the main thread and between its own steps, so there the call
-    goes to another thread. Raises StoppedError if the current stop is set, before or after.
+    goes to another thread, and Ctrl-C sets `stop`. Raises StoppedError if anything else does.
     """
-    outer = current_stop()
-    outer.check()
+    stop.check()
     if threading.current_thread() is not threading.main_thread():
-        native(outer)
+        native()
     else:
-        with ThreadPoolExecutor(1) as pool, stopped_on_exit() as stop:
-            pool.submit(native, stop).result()
-    outer.check()
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                pool.submit(native).result()
+            except BaseException:
+                stop.set()
+                raise
+    stop.check()

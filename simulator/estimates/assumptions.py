@@ -8,6 +8,9 @@ UNKNOWN_DURATION = 3600.0
 OVERDUE_REMAINDER = 0.5
 """A prediction gives a job past its estimate this fraction of its progress again."""
 
+LIMIT_GRACE = 60.0
+"""A job at its time limit is given this much longer, for the scheduler to end it."""
+
 
 def duration_from_history(latest: float, previous: float, limit: float) -> float:
     """The mean of the last two runs of the same user and name, within the job's limit.
@@ -20,6 +23,7 @@ def duration_from_history(latest: float, previous: float, limit: float) -> float
     return limit if limit < mean else mean
 
 
-def expected_total(forecast: float, done: float) -> float:
-    """The work after which a prediction lets a job end."""
-    return forecast if done < forecast else done * (1 + OVERDUE_REMAINDER)
+def expected_total(predicted: float, done: float, limit: float = math.inf) -> float:
+    """The work after which a prediction lets a job end. An unknown limit is NaN or infinite."""
+    total = predicted if done < predicted else done * (1 + OVERDUE_REMAINDER)
+    return min(total, max(limit, done + LIMIT_GRACE)) if limit < total else total

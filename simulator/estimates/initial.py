@@ -4,7 +4,6 @@ import numpy as np
 
 from queuetune.base.arrays import Floats
 from queuetune.simulator.estimates.run_times import LEAST_EXAMPLES, learned_durations
-from queuetune.simulator.kernels import state as layout
 from queuetune.simulator.model.names import Estimates
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
@@ -31,25 +30,6 @@ def initial_estimates(
     noise = np.where(np.isnan(workload.noise), drawn, workload.noise)
     bias = settings.sigma**2 / 2 if settings.noise_model == "mean" else 0.0
     return work * np.exp(settings.sigma * noise - bias)
-
-
-def empty_history(workload: Workload) -> layout.History:
-    """The tables that a run fills as its jobs finish."""
-    groups = {("", ""): -1}
-    owners = zip(workload.user, workload.name, strict=True)
-    group = np.array([groups.setdefault(owner, len(groups) - 1) for owner in owners], np.int64)
-    order = np.argsort(workload.duration, kind="stable")
-    rank = np.empty(len(workload), np.int64)
-    rank[order] = np.arange(1, len(workload) + 1)
-    return layout.History(
-        group=group,
-        latest=np.full(len(groups), np.nan),
-        previous=np.full(len(groups), np.nan),
-        rank=rank,
-        sorted_durations=workload.duration[order],
-        counts=np.zeros(len(workload) + 1, np.int64),
-        size=len(workload),
-    )
 
 
 def describe_estimates(workload: Workload, settings: Settings) -> list[str]:

@@ -1,61 +1,154 @@
-"""How kernels are compiled, and where the machine code is kept."""
+"""How kernels are declared and compiled.
 
-import hashlib
-import os
-import tempfile
+Python calls an `entry`, which calls `kernel`s. A `hook` is a kernel that each scheduler or kind of
+capacity may implement in its own way. The choice is made while compiling, so an entry holds only
+the code of its own scheduler.
+"""
+
+import functools
+import inspect
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 import numba
-import platformdirs
+from numba.core import codegen, compiler
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic
+
+from queuetune.simulator.kernels.cache import cache_folder, forget
 
 F = TypeVar("F", bound=Callable[..., Any])
+P = ParamSpec("P")
+T = TypeVar("T")
 
-# No fast-math: the order of events depends on exact comparisons and on infinity.
-_OPTIONS = {"nogil": True, "error_model": "numpy"}
-_INNER = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_implementations: dict[Callable[..., Any], dict[type, Callable[..., Any]]] = {}
 
 
 def kernel(function: F) -> F:
     """Compile a function that only other kernels call."""
-    return cast(F, numba.njit(**_INNER)(function))
+    return function if numba.config.DISABLE_JIT else _callable(function, lambda _: function, False)
 
 
 def inline(function: F) -> F:
     """The same, for a small function on the hot path."""
-    return cast(F, numba.njit(forceinline=True, **_INNER)(function))
+    return function if numba.config.DISABLE_JIT else _callable(function, lambda _: function, True)
 
 
-def entry(function: F) -> F:
-    """Compile a function that Python calls, and keep its machine code for later processes."""
-    folder = cache_folder()
-    before = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(folder)
-    try:
-        compiled = numba.njit(cache=folder is not None, no_cfunc_wrapper=True, **_OPTIONS)
-        return cast(F, compiled(function))
-    finally:
-        numba.config.CACHE_DIR = before
+def hook(member: str) -> Callable[[F], F]:
+    """A kernel whose body is chosen by the class of this member of its first argument.
 
-
-@cache
-def cache_folder() -> Path | None:
-    """A writable folder named after all the kernels' source, or None if there is none.
-
-    numba notices changes only in the entry's own file, so it would run stale code after an
-    upgrade that changes a function which the entry calls.
+    The decorated function serves every class that nothing `implements` it for.
     """
-    here = Path(__file__).parent
-    shared = [here.parent / "model/routing.py", here.parent / "estimates/assumptions.py"]
-    sources = [*sorted(here.rglob("*.py")), *shared]
-    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
-    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("queuetune")
-    folder = Path(root) / f"kernels-{digest[:16]}"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        return None
-    return folder
+
+    def decorate(default: F) -> F:
+        bodies: dict[type, Callable[..., Any]] = {}
+
+        def uncompiled(world: Any, *others: Any) -> Any:
+            return bodies.get(type(getattr(world, member)), default)(world, *others)
+
+        def choose(world: Any) -> Callable[..., Any]:
+            return bodies.get(world.members[member].source_class, default)
+
+        result = uncompiled if numba.config.DISABLE_JIT else _callable(default, choose, True)
+        _implementations[result] = bodies
+        return cast(F, result)
+
+    return decorate
+
+
+def implements(hooked: Callable[..., Any], kind: type) -> Callable[[F], F]:
+    def register(function: F) -> F:
+        _implementations[hooked][kind] = function
+        return function
+
+    return register
+
+
+class Entry(Generic[P, T]):
+    """A function that Python calls. Its machine code is kept for later processes."""
+
+    def __init__(self, function: Callable[P, T]) -> None:
+        self._function = function
+        self._loaded: Callable[P, T] | None = function if numba.config.DISABLE_JIT else None
+
+    def __call__(self, *arguments: P.args, **keywords: P.kwargs) -> T:
+        return self.load(*arguments, **keywords)(*arguments, **keywords)
+
+    def load(self, *arguments: P.args, **_: P.kwargs) -> Callable[P, T]:
+        """The machine code for arguments like these, compiled if need be. It releases the GIL."""
+        if self._loaded is None:
+            with global_compiler_lock:
+                self._loaded = self._loaded or self._compile(tuple(map(numba.typeof, arguments)))
+        return self._loaded
+
+    def _compile(self, signature: tuple[Any, ...]) -> Callable[P, T]:
+        folder = cache_folder(self._function.__module__)
+        # No fast-math: the order of events depends on exact comparisons and on infinity.
+        options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+        before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
+            compiled = numba.njit(cache=folder is not None, **options)(self._function)
+        finally:
+            numba.config.CACHE_DIR = before
+        try:
+            compiled.compile(signature)
+        except numba.NumbaError:
+            raise
+        except Exception:
+            # A damaged file fails to load in many ways, and a full disk fails to save.
+            forget(folder)
+            if not compiled.signatures:
+                compiled.compile(signature)
+        return cast(Callable[P, T], compiled)
+
+
+entry = Entry
+
+
+class _LinkedOnly(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """Code that is optimised and turned into machine code only as a part of some entry.
+
+    numba would do both for each function together with all that it calls, so the innermost ones
+    were compiled a dozen times over.
+    """
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+@functools.cache
+def _compile_inner(function: Callable[..., Any], kinds: tuple[Any, ...], inlined: bool) -> Any:
+    flags = compiler.Flags()
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.nrt = True
+    flags.error_model, flags.forceinline = "numpy", inlined
+    target = cpu_target.target_context
+    library = _LinkedOnly(target.codegen(), function.__qualname__)
+    return compiler.compile_extra(
+        cpu_target.typing_context, target, function, kinds, None, flags, {}, library=library
+    )
+
+
+def _callable(model: F, choose: Callable[[Any], Callable[..., Any]], inlined: bool) -> F:
+    """What kernels call in place of `model`. `choose` gets the type of the first argument."""
+
+    def resolve(_: Any, *kinds: Any) -> Any:
+        result = _compile_inner(choose(kinds[0]), tuple(map(numba.types.unliteral, kinds)), inlined)
+
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            context.add_linking_libs([result.library])
+            return context.call_internal(builder, result.fndesc, signature, values)
+
+        return result.signature, generate
+
+    context = inspect.Parameter("typing_context", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    parameters = [context, *inspect.signature(model).parameters.values()]
+    vars(resolve)["__signature__"] = inspect.Signature(parameters)
+    resolve.__name__ = model.__name__
+    return cast(F, intrinsic(resolve))

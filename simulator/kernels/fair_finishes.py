@@ -15,15 +15,21 @@ from queuetune.simulator.kernels.state import Array
 
 @entry
 def fair_finishes(
-    submit: Array, work: Array, kind: Array, kind_gpus: Array, kind_curve: Array, gpus: float
-) -> Array:
-    """Kinds ascend in width. A row of `kind_curve` is s(0), s(1) …, or NaN if it is linear."""
+    submit: Array,
+    work: Array,
+    kind: Array,
+    kind_gpus: Array,
+    kind_curve: Array,
+    gpus: float,
+    finish: Array,
+    stop: Array,
+) -> None:
+    """Fill in `finish`. Kinds ascend in width; a `kind_curve` is s(0), s(1) …, or NaN if linear."""
     kinds, points = len(kind_gpus), kind_curve.shape[1] - 2
-    finish = np.full(len(submit), math.inf)
     served, rate = np.zeros(kinds), np.zeros(kinds)
     heaps = [[(math.inf, -1)] for _ in range(kinds)]
     now, arrived, unfinished = 0.0, 0, 0
-    while arrived < len(submit) or unfinished > 0:
+    while (arrived < len(submit) or unfinished > 0) and not stop[0]:
         left, sharing, step, ending = gpus, unfinished, math.inf, -1
         for index in range(kinds):
             count = len(heaps[index]) - 1
@@ -52,4 +58,3 @@ def fair_finishes(
             heapq.heappush(heaps[kind[arrived]], (served[kind[arrived]] + work[arrived], arrived))
             arrived += 1
             unfinished += 1
-    return finish

@@ -4,7 +4,7 @@ import math
 
 from queuetune.simulator.estimates.assumptions import UNKNOWN_DURATION, duration_from_history
 from queuetune.simulator.kernels.compiler import inline, kernel
-from queuetune.simulator.kernels.state import World
+from queuetune.simulator.kernels.state import NO_QUEUE, World
 from queuetune.simulator.model.routing import first_queue
 
 _first_queue = kernel(first_queue)
@@ -14,18 +14,18 @@ _duration_from_history = kernel(duration_from_history)
 @kernel
 def estimate_and_route(w: World, job: int) -> None:
     jobs, rules, queues = w.jobs, w.rules, w.queues
-    if rules.estimate_from_history:
+    if rules.estimates_from_history:
         jobs.estimate[job] = _learned(w, job, jobs.estimate[job])
-    if rules.forecast_from_history:
-        jobs.forecast[job] = _learned(w, job, jobs.forecast[job])
-    if math.isnan(jobs.forecast[job]):
-        jobs.forecast[job] = _median_duration(w) * jobs.full_rate[job]
+    if rules.predicts_from_history:
+        jobs.predicted[job] = _learned(w, job, jobs.predicted[job])
+    if math.isnan(jobs.predicted[job]):
+        jobs.predicted[job] = min(_median_duration(w) * jobs.full_rate[job], jobs.limit[job])
     if math.isnan(jobs.estimate[job]):
         jobs.estimate[job] = _median_duration(w) * jobs.full_rate[job]
         jobs.queue[job] = rules.queues - 1
-    if jobs.queue[job] < 0:
+    if jobs.queue[job] == NO_QUEUE:
         jobs.queue[job] = _first_queue(
-            jobs.estimate[job] * (jobs.gpus[job] if rules.rigid else 1.0),
+            jobs.estimate[job] * (jobs.gpus[job] if rules.gang else 1.0),
             jobs.gpus[job],
             jobs.scaling[job],
             rules.queues,
@@ -59,7 +59,7 @@ def _learned(w: World, job: int, limit: float) -> float:
 @kernel
 def _median_duration(w: World) -> float:
     finished = w.records.tally.finished
-    if finished == 0:
+    if finished == 0 or not w.rules.learning:
         return UNKNOWN_DURATION
     return (_nth_duration(w, (finished + 1) // 2) + _nth_duration(w, finished // 2 + 1)) / 2
 

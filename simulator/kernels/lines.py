@@ -3,10 +3,12 @@
 Taking a job out closes the gap from the front, so a preempted job always finds room there.
 """
 
-from queuetune.simulator.kernels.compiler import inline, kernel
+from queuetune.simulator.kernels.compiler import hook, inline, kernel
 from queuetune.simulator.kernels.pointers import move
-from queuetune.simulator.kernels.progress import believed_left_waiting, count_demand, preempt
-from queuetune.simulator.kernels.state import AFS, BY_AREA_LEFT, BY_ARRIVAL, World
+from queuetune.simulator.kernels.progress import estimated_left_waiting, preempt
+from queuetune.simulator.kernels.state import BY_AREA_LEFT, BY_ARRIVAL, Array, World
+
+_SHORTEST_RUN = 4
 
 
 @inline
@@ -18,25 +20,39 @@ def rank(w: World, job: int, work_left: float) -> float:
 
 
 @inline
-def tie_sign(w: World) -> int:
-    """Equal ranks go to the earlier job, except in the knockout of afs."""
-    return -1 if w.rules.policy == AFS else 1
-
-
-@inline
 def precedes(key: float, tie: int, other_key: float, other_tie: int) -> bool:
     return key < other_key or (key == other_key and tie < other_tie)
 
 
-@kernel
-def join(w: World, job: int) -> None:
-    """Put a job that has just arrived in its line."""
+@hook("scheduler")
+def enqueue(w: World, job: int, since: float) -> None:
+    """Put a job in its line. It has just arrived or been released, and is eligible `since`."""
     queue = w.queue[w.jobs.queue[job]]
-    place = queue.last if w.rules.order == BY_ARRIVAL else _place(w, job)
+    latest = queue.first == queue.last or w.line[queue.last - 1] < job
+    place = queue.last if w.rules.order == BY_ARRIVAL and latest else _place(w, job)
     move(w.line, place + 1, w.line, place, queue.last - place)
     w.line[place] = job
     queue.last += 1
-    count_demand(w, job, 1)
+
+
+@inline
+def leave_room_in_line(w: World, job: int) -> None:
+    """For a job that runs without having stood in its line, which must still be empty."""
+    queue = w.queue[w.jobs.queue[job]]
+    queue.first += 1
+    queue.last += 1
+
+
+@kernel
+def check_lines(w: World) -> None:
+    """The lines share one array, so its bounds do not keep one from running into the next."""
+    for index in range(w.rules.queues):
+        queue, floor = w.queue[index], index * w.errand.jobs
+        if not floor <= queue.first <= queue.last <= floor + w.errand.jobs:
+            raise IndexError("a line ran into its neighbour")
+        for place in range(queue.first, min(queue.last, queue.first + 64)):
+            if w.jobs.queue[w.line[place]] != index:
+                raise IndexError("a line holds a job of another queue")
 
 
 @kernel
@@ -59,6 +75,30 @@ def take(w: World, index: int, place: int) -> None:
     queue.first += 1
 
 
+@inline
+def past_run(w: World, run_of: Array, place: int, last: int) -> int:
+    """The next place worth a look, in a line in arrival order, if this job's whole run is not.
+
+    `run_of` is `jobs.as_wide` or `jobs.alike`. Long runs are crossed in doubling steps.
+    """
+    run, step = run_of[w.line[place]], _SHORTEST_RUN
+    while place + step < last and run_of[w.line[place + step]] == run:
+        place += step
+        step *= 2
+    return place + 1
+
+
+@inline
+def first_within(w: World, place: int, last: int, room: float) -> int:
+    """The first place from this one on whose job is no wider than `room`, or else `last`."""
+    looks = 0
+    while place < last and w.jobs.gpus[w.line[place]] > room:
+        looks += 1
+        place = place + 1 if looks % _SHORTEST_RUN else past_run(w, w.jobs.as_wide, place, last)
+    w.records.tally.effort += looks // 8
+    return place
+
+
 @kernel
 def _place(w: World, job: int) -> int:
     queue = w.queue[w.jobs.queue[job]]
@@ -66,11 +106,13 @@ def _place(w: World, job: int) -> int:
     high: int = queue.last
     if w.rules.order == BY_ARRIVAL and (low == high or job < w.line[low]):
         return low
-    key, sign = rank(w, job, believed_left_waiting(w, job)), tie_sign(w)
+    key, sign = rank(w, job, estimated_left_waiting(w, job)), w.rules.tie_sign
     while low < high:
         middle = (low + high) // 2
         other = w.line[middle]
-        if precedes(rank(w, other, believed_left_waiting(w, other)), sign * other, key, sign * job):
+        if precedes(
+            rank(w, other, estimated_left_waiting(w, other)), sign * other, key, sign * job
+        ):
             low = middle + 1
         else:
             high = middle

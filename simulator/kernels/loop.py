@@ -1,126 +1,151 @@
-"""The event loop."""
+"""The one event loop, which plays real runs, predictions and the futures of live clusters."""
 
 import math
 
-from queuetune.simulator.kernels.compiler import entry, inline, kernel
-from queuetune.simulator.kernels.history import estimate_and_route
-from queuetune.simulator.kernels.lines import join
-from queuetune.simulator.kernels.pointers import borrow
-from queuetune.simulator.kernels.prediction import predict_on_forecasts, predict_on_truth
-from queuetune.simulator.kernels.progress import (
-    charge_restart,
-    count_demand,
-    is_running,
-    open_progress,
-    shelve,
-    start,
-    tolerance,
-)
-from queuetune.simulator.kernels.state import Plan, Resume, World
-from queuetune.simulator.kernels.steps import complete_jobs, decide, next_event, sample_crowd
+import numpy as np
 
+from queuetune.simulator.kernels import hooks
+from queuetune.simulator.kernels.capacity.pool import closed_until, tolerance
+from queuetune.simulator.kernels.compiler import inline, kernel
+from queuetune.simulator.kernels.history import learn
+from queuetune.simulator.kernels.lines import check_lines
+from queuetune.simulator.kernels.pointers import CHECKED
+from queuetune.simulator.kernels.progress import count_awaited, finish
+from queuetune.simulator.kernels.releases import leave, next_release, release_jobs
+from queuetune.simulator.kernels.state import NO_JOB, SCAN_BLOCK, World
 
-@entry
-def simulate(
-    real: World, believed: World, informed: World, bookmark: World, plan: Plan, resume: Resume
-) -> None:
-    """Fill in `real.records`. The other worlds are room for predictions."""
-    world, state = borrow(real), borrow(resume)
-    if resume.jobs > 0:
-        _resume(world, state)
-    if not resume.decide_only:
-        _run(world, borrow(believed), borrow(informed), borrow(bookmark), borrow(plan), resume.jobs)
+# Why `play` returned.
+ENDED, GAVE_UP, ARRIVAL, EXPOSED = range(4)
+# What an event costs beside the scans that are counted one by one.
+_EVENT_EFFORT = 8
+_INFINITY_BITS = 0x7FF << 52
 
 
 @kernel
-def _run(
-    w: World, believed: World, informed: World, bookmark: World, plan: Plan, arrived: int
-) -> None:
-    clock, records, submit = w.clock, w.records, w.jobs.submit
-    awaited, probed = plan.scored_to - plan.scored_from, 0
-    while clock.events < w.rules.event_limit and records.tally.effort < plan.effort_limit:
-        time = next_event(w)
-        arriving = arrived < plan.jobs and submit[arrived] <= time + tolerance(time)
-        if arriving:
-            time = submit[arrived]
+def play(w: World, watched: int, hidden: bool) -> int:
+    """Go from instant to instant, until the caller is needed. The present one must be decided.
+
+    A real world ends when its awaited jobs have, and any other when the `watched` job has. ARRIVAL
+    and EXPOSED leave the instant undecided. EXPOSED is returned only if `hidden`, at the first
+    instant at which a newcomer behind the watched job could matter.
+    """
+    clock, tally = w.clock, w.records.tally
+    while may_go_on(w):
+        time, arriving = _next_event(w), False
+        if w.real:
+            if tally.awaited == 0:
+                return ENDED
+            if clock.arrived < w.errand.jobs:
+                arriving = w.jobs.submit[clock.arrived] <= time + tolerance(time)
+                time = w.jobs.submit[clock.arrived] if arriving else time
         if time == math.inf:
-            return
-        probed = _probe(w, plan, probed, time)
-        if arrived > plan.scored_from:
-            records.tally.busy += clock.used * (time - clock.now)
+            break
+        if w.real:
+            _observe(w, time)
         clock.now = time
-        ended, watched = complete_jobs(w, plan.scored_from, plan.scored_to)
-        awaited -= watched
-        if awaited == 0:
-            return
+        ended, over = _complete_jobs(w, watched)
+        if clock.releases > 0:
+            release_jobs(w, time + tolerance(time))
         if ended == 0 and not arriving:
             sample_crowd(w)
-        while arrived < plan.jobs and submit[arrived] <= time:
-            _admit(w, arrived)
-            if plan.predict[arrived]:
-                _predict(w, believed, informed, bookmark, plan, arrived)
-            arrived += 1
+        if over:
+            return ENDED
+        if arriving:
+            return ARRIVAL
+        if hidden and not hooks.hides_newcomer(w, watched):
+            return EXPOSED
         decide(w)
+    return GAVE_UP
 
 
 @inline
-def _admit(w: World, job: int) -> None:
-    sample_crowd(w)
-    estimate_and_route(w, job)
-    join(w, job)
-    w.jobs.crowd_sum[job] = w.clock.crowd_sum - w.clock.unfinished
-    w.jobs.crowd_samples[job] = w.clock.crowd_samples - 1
-
-
-@inline
-def _predict(
-    w: World, believed: World, informed: World, bookmark: World, plan: Plan, job: int
-) -> None:
-    resumable = job > 0 and plan.predict[job - 1] and w.jobs.queue[job - 1] == w.jobs.queue[job]
-    finish = predict_on_truth(w, informed, bookmark, job, resumable, plan.effort_limit)
-    w.records.informed[job] = finish
-    if not w.rules.forecast_is_true:
-        finish = predict_on_forecasts(w, believed, job, plan.effort_limit)
-    w.records.predicted[job] = finish
-
-
-@inline
-def _probe(w: World, plan: Plan, probed: int, until: float) -> int:
-    while probed < plan.probes and plan.probe_times[probed] < until:
-        for index in range(w.rules.queues):
-            queue, cell = w.queue[index], probed * w.rules.queues + index
-            plan.probe_gpus[cell] = queue.used
-            plan.probe_waiting[cell] = queue.last - queue.first
-        probed += 1
-    return probed
+def may_go_on(w: World) -> bool:
+    spent = w.records.tally.effort >= w.errand.effort_limit
+    return not (spent or w.errand.stop[0] or w.clock.events >= w.rules.event_limit)
 
 
 @kernel
-def _resume(w: World, state: Resume) -> None:
-    """Rebuild a live cluster at time zero, and make one decision."""
-    for job in range(state.jobs):
-        if state.held[job] > 0 or state.done[job] > 0 or state.debt[job] > 0:
-            open_progress(w, job, w.truth[job])
-            w.progress[job].done, w.progress[job].debt = state.done[job], state.debt[job]
-            shelve(w, job)
-        # Elastic WFQ does not depend on who runs now, so all its jobs start from the line.
-        if state.held[job] > 0 and w.rules.rigid:
-            queue = w.queue[w.jobs.queue[job]]
-            count_demand(w, job, 1)
-            start(w, job, w.jobs.gpus[job])
-            w.progress[job].resumed_at = -math.inf
-            w.records.start[job] = math.inf
-            # Leave room at the front of the line, in case the job is evicted.
-            queue.first += 1
-            queue.last += 1
-    for job in range(state.jobs):
-        if not is_running(w, job):
-            join(w, job)
-    decide(w)
-    for job in range(state.jobs):
-        running = is_running(w, job)
-        if state.held[job] > 0 and not running and not w.rules.rigid:
-            charge_restart(w, job)
-        state.held[job] = w.held[w.progress[job].slot] if running else 0.0
-        if running:
-            w.records.start[job] = 0.0
+def decide(w: World) -> None:
+    """Let the scheduler hand out the GPUs, unless there is an outage."""
+    clock = w.clock
+    clock.events += 1
+    w.records.tally.effort += _EVENT_EFFORT + clock.running // 32
+    if clock.alarm <= clock.now:
+        clock.alarm = math.inf
+    reopening = closed_until(w)
+    if reopening > clock.now:
+        clock.alarm = reopening
+    else:
+        hooks.decide(w)
+    if CHECKED:
+        check_lines(w)
+
+
+@inline
+def sample_crowd(w: World) -> None:
+    w.clock.crowd_sum += w.clock.unfinished
+    w.clock.crowd_samples += 1
+
+
+@inline
+def _padded(w: World) -> int:
+    return int((w.clock.running + SCAN_BLOCK - 1) & -SCAN_BLOCK)
+
+
+@inline
+def _next_event(w: World) -> float:
+    """When the next job ends or is released, or the alarm rings; infinite if none will happen."""
+    # Non-negative floats order as their bits do, and integer reductions vectorize.
+    end, earliest = w.end, np.int64(_INFINITY_BITS)
+    for slot in range(_padded(w)):
+        earliest = min(earliest, np.float64(end[slot]).view(np.int64))
+    return float(min(np.int64(earliest).view(np.float64), w.clock.alarm, next_release(w)))
+
+
+@inline
+def _observe(w: World, until: float) -> None:
+    """Record the time from now to the next instant."""
+    errand, tally, clock = w.errand, w.records.tally, w.clock
+    while tally.probed < errand.probes and errand.probe_times[tally.probed] < until:
+        for index in range(w.rules.queues):
+            queue, cell = w.queue[index], tally.probed * w.rules.queues + index
+            errand.probe_gpus[cell] = queue.used
+            errand.probe_waiting[cell] = queue.unfinished - queue.running
+        tally.probed += 1
+    if clock.arrived > errand.first_scored:
+        tally.busy += clock.used * (until - clock.now)
+
+
+@inline
+def _complete_jobs(w: World, watched: int) -> tuple[int, bool]:
+    """Finish the jobs that end now. Return how many, and whether the world is over."""
+    limit, end = w.clock.now + tolerance(w.clock.now), w.end
+    ending, slot = 0, 0
+    for other in range(_padded(w)):
+        ending += end[other] <= limit
+        slot += other if end[other] <= limit else 0
+    over = False
+    for _ in range(ending):
+        job = w.running[slot] if ending == 1 else _earliest_ending(w, limit)
+        sample_crowd(w)
+        finish(w, job)
+        if w.rules.by_job:
+            leave(w, job)
+        over |= job == watched
+        if w.real:
+            w.records.finish[job] = w.clock.now
+            w.records.tally.finished += 1
+            count_awaited(w, job)
+            over = w.records.tally.awaited == 0
+            if w.rules.learning:
+                learn(w, job)
+    return ending, over
+
+
+@kernel
+def _earliest_ending(w: World, limit: float) -> int:
+    job = NO_JOB
+    for slot in range(w.clock.running):
+        if w.end[slot] <= limit and (job == NO_JOB or w.running[slot] < job):
+            job = w.running[slot]
+    return job

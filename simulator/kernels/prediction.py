@@ -4,91 +4,86 @@ import math
 
 from queuetune.simulator.estimates.assumptions import expected_total
 from queuetune.simulator.kernels.compiler import inline, kernel
-from queuetune.simulator.kernels.lines import join
+from queuetune.simulator.kernels.hooks import follows, hides_newcomer
+from queuetune.simulator.kernels.loop import ENDED, EXPOSED, decide, play
 from queuetune.simulator.kernels.pointers import move
-from queuetune.simulator.kernels.policies.elastic_wfq import elastic_hides_newcomer
-from queuetune.simulator.kernels.policies.gang_wfq import gang_hides_newcomer
 from queuetune.simulator.kernels.progress import done_by_now, set_end
-from queuetune.simulator.kernels.state import ELASTIC_WFQ, GANG_WFQ, World
-from queuetune.simulator.kernels.steps import complete_jobs, decide, next_event, sample_crowd
+from queuetune.simulator.kernels.releases import join
+from queuetune.simulator.kernels.state import World
 
-_expected_total = kernel(expected_total)
-
-
-@kernel
-def predict_on_forecasts(real: World, future: World, job: int, effort_limit: int) -> float:
-    _copy(real, future)
-    for slot in range(future.clock.paused):
-        _believe_forecast(future, future.paused[slot])
-    for slot in range(future.clock.running):
-        _believe_forecast(future, future.running[slot])
-        set_end(future, future.running[slot])
-    decide(future)
-    return _play(future, future, job, False, effort_limit)
+_expected_total = inline(expected_total)
 
 
 @kernel
-def predict_on_truth(
-    real: World, future: World, bookmark: World, job: int, resumable: bool, effort_limit: int
+def predict(real: World, predicted: World, informed: World, bookmark: World, job: int) -> None:
+    """Record the finish of a job that has just arrived, on true and on predicted run times."""
+    resumable = job > 0 and real.errand.predict[job - 1] and follows(real, job)
+    real.records.informed[job] = _predict_on_truth(real, informed, bookmark, job, resumable)
+    if real.rules.predicts_on_truth:
+        real.records.predicted[job] = real.records.informed[job]
+    elif real.errand.on_estimates:
+        copy_world(real, predicted)
+        expect_totals(predicted)
+        decide(predicted)
+        real.records.predicted[job] = _finish_time(predicted, predicted, job, False)
+
+
+@inline
+def _predict_on_truth(
+    real: World, future: World, bookmark: World, job: int, resumable: bool
 ) -> float:
     """Predict with true run times, and bookmark the future where another job could first matter.
 
     Until the next arrival such a future is what really happens. So if the next job joins the
     back of the same queue (`resumable`), its prediction can begin at the bookmark.
     """
-    _copy(real, future)
-    hidden = _hides_newcomer(future, job)
+    copy_world(real, future)
+    hidden = hides_newcomer(future, job)
     decide(future)
     # The bookmarked future had no decision at this instant, so this one must change nothing.
-    if resumable and bookmark.clock.now > real.clock.now:  # noqa: SIM102
-        if future.clock.changes == real.clock.changes:
-            join(bookmark, job)
-            _copy(bookmark, future)
-            hidden = _hides_newcomer(future, job)
-            decide(future)
-            return _play(future, bookmark, job, hidden, effort_limit)
-    bookmark.clock.now = -math.inf
-    return _play(future, bookmark, job, hidden, effort_limit)
+    unchanged = future.clock.changes == real.clock.changes
+    if resumable and unchanged and bookmark.clock.now > real.clock.now:
+        join(bookmark, job)
+        copy_world(bookmark, future)
+        hidden = hides_newcomer(future, job)
+        decide(future)
+    else:
+        bookmark.clock.now = -math.inf
+    return _finish_time(future, bookmark, job, hidden)
 
 
 @kernel
-def _play(w: World, bookmark: World, job: int, hidden: bool, effort_limit: int) -> float:
-    while w.clock.events < w.rules.event_limit and w.records.tally.effort < effort_limit:
-        w.clock.now = next_event(w)
-        if w.clock.now == math.inf:
-            break
-        ended, watched = complete_jobs(w, job, job + 1)
-        if ended == 0:
-            sample_crowd(w)
-        if hidden and (watched > 0 or not _hides_newcomer(w, job)):
-            _copy(w, bookmark)
-            hidden = False
-        if watched > 0:
-            return float(w.clock.now)
+def _finish_time(w: World, bookmark: World, job: int, hidden: bool) -> float:
+    reason = play(w, job, hidden)
+    if hidden and reason in (ENDED, EXPOSED):
+        copy_world(w, bookmark)
+    if reason == EXPOSED:
         decide(w)
-    return math.inf
-
-
-@inline
-def _hides_newcomer(w: World, job: int) -> bool:
-    if w.rules.policy == ELASTIC_WFQ:
-        return elastic_hides_newcomer(w, w.jobs.queue[job])
-    return bool(w.rules.policy == GANG_WFQ) and gang_hides_newcomer(w, w.jobs.queue[job])
-
-
-@inline
-def _believe_forecast(w: World, job: int) -> None:
-    w.progress[job].total = _expected_total(w.jobs.forecast[job], done_by_now(w, job))
+        reason = play(w, job, False)
+    return float(w.clock.now) if reason == ENDED else math.inf
 
 
 @kernel
-def _copy(source: World, target: World) -> None:
+def expect_totals(w: World) -> None:
+    """Let the jobs that have begun end as this world's `truth` has it, or later if overdue."""
+    for slot in range(w.clock.paused):
+        _expect_total(w, w.paused[slot])
+    for slot in range(w.clock.running):
+        _expect_total(w, w.running[slot])
+        set_end(w, w.running[slot])
+
+
+@inline
+def _expect_total(w: World, job: int) -> None:
+    w.progress[job].total = _expected_total(w.truth[job], done_by_now(w, job), w.jobs.limit[job])
+
+
+@kernel
+def copy_world(source: World, target: World) -> None:
     clock, rules = source.clock, source.rules
     for slot in range(clock.running, target.clock.running):
         target.end[slot] = math.inf
-    move(target.clocks, 0, source.clocks, 0, 1)
-    move(target.queue, 0, source.queue, 0, rules.queues)
-    move(target.cap_sums, 0, source.cap_sums, 0, rules.queues * rules.levels)
+    move(target.block, 0, source.block, 0, source.block_size)
     for index in range(rules.queues):
         queue = source.queue[index]
         move(target.line, queue.first, source.line, queue.first, queue.last - queue.first)
@@ -101,4 +96,13 @@ def _copy(source: World, target: World) -> None:
         move(target.progress, source.paused[slot], source.progress, source.paused[slot], 1)
     for slot in range(clock.running):
         move(target.progress, source.running[slot], source.progress, source.running[slot], 1)
-    source.records.tally.effort += (clock.running + clock.paused) // 4 + clock.unfinished // 128
+    effort = (clock.running + clock.paused) // 4 + clock.unfinished // 128
+    if rules.by_job:
+        live = clock.arrived - clock.oldest
+        move(target.releases, 0, source.releases, 0, clock.releases)
+        move(target.holdings, 0, source.holdings, 0, clock.holdings)
+        move(target.blockers, clock.oldest, source.blockers, clock.oldest, live)
+        move(target.by_job, clock.oldest, source.by_job, clock.oldest, live)
+        move(target.listed, 0, source.listed, 0, clock.listed)
+        effort += live // 32 + source.block_size // 512
+    source.records.tally.effort += effort

@@ -2,16 +2,14 @@
 
 import math
 
-import numpy as np
-
+from queuetune.simulator.kernels.capacity.pool import claim, release
 from queuetune.simulator.kernels.compiler import inline, kernel
+from queuetune.simulator.kernels.hooks import started, stopped
 from queuetune.simulator.kernels.state import NO_JOB, World
+from queuetune.simulator.model.progress import checkpointed, settled
 
-
-@inline
-def tolerance(time: float) -> float:
-    """Events closer than this happen at one instant."""
-    return 1e-9 + 1e-13 * time
+_checkpointed = inline(checkpointed)
+_settled = inline(settled)
 
 
 @inline
@@ -43,11 +41,11 @@ def done_by_now(w: World, job: int) -> float:
     """The useful work of a running or paused job."""
     progress = w.progress[job]
     worked = progress.rate * (w.clock.now - progress.since)
-    return float(progress.done + max(worked - progress.debt, 0.0))
+    return float(_settled(progress.done, progress.debt, worked)[0])
 
 
 @inline
-def believed_left_running(w: World, job: int) -> float:
+def estimated_left_running(w: World, job: int) -> float:
     """The work that the scheduler thinks is left. A job past its estimate has none."""
     progress = w.progress[job]
     worked = progress.rate * (w.clock.now - progress.since)
@@ -55,17 +53,16 @@ def believed_left_running(w: World, job: int) -> float:
 
 
 @inline
-def believed_left_waiting(w: World, job: int) -> float:
+def estimated_left_waiting(w: World, job: int) -> float:
     if w.clock.paused > 0 and is_paused(w, job):
-        return believed_left_running(w, job)
+        return estimated_left_running(w, job)
     return float(w.jobs.estimate[job])
 
 
 @inline
-def checkpointed(w: World, job: int, done: float) -> float:
+def lasting(w: World, job: int, done: float) -> float:
     """How much of `done` would survive a preemption."""
-    chunk = w.rules.checkpoint_interval * w.jobs.full_rate[job]
-    return done if chunk == 0 else float(min(done, np.floor(done / chunk + 1e-9) * chunk))
+    return _checkpointed(done, w.rules.checkpoint_interval * w.jobs.full_rate[job])
 
 
 @inline
@@ -104,10 +101,21 @@ def start(w: World, job: int, gpus: float) -> None:
     w.held[slot] = 0.0
     w.queue[w.jobs.queue[job]].running += 1
     _hold(w, job, gpus)
-    if w.rules.rigid:
+    if w.rules.gang:
         w.due[slot] = clock.now + (w.jobs.estimate[job] - progress.done + progress.debt)
+    claim(w, job)
+    started(w, job)
     if w.real:
         w.records.start[job] = min(w.records.start[job], clock.now)
+        if w.errand.awaits_starts:
+            count_awaited(w, job)
+
+
+@inline
+def count_awaited(w: World, job: int) -> None:
+    if w.errand.awaited[job] > 0:
+        w.errand.awaited[job] = -1
+        w.records.tally.awaited -= 1
 
 
 @inline
@@ -143,7 +151,7 @@ def shelve(w: World, job: int) -> None:
 def charge_restart(w: World, job: int) -> None:
     progress = w.progress[job]
     full_rate = w.jobs.full_rate[job]
-    lost = progress.done - checkpointed(w, job, progress.done)
+    lost = progress.done - lasting(w, job, progress.done)
     progress.done -= lost
     progress.debt += w.rules.restart_cost * full_rate
     if w.real:
@@ -167,8 +175,9 @@ def count_demand(w: World, job: int, sign: int) -> None:
     if min(queue.demand, queue.demand + change) <= queue.share + w.rules.slack:
         clock.shares_stale = True
     clock.unfinished += sign
+    queue.unfinished += sign
     # Totals restart from zero when they can, so that rounding errors do not pile up.
-    keep = 1.0 if sign > 0 or queue.running > 0 or queue.first < queue.last else 0.0
+    keep = 1.0 if queue.unfinished > 0 else 0.0
     queue.demand = keep * (queue.demand + change)
     clock.demand = clock.demand + change if clock.unfinished > 0 else 0.0
     levels = w.rules.levels
@@ -182,9 +191,7 @@ def count_demand(w: World, job: int, sign: int) -> None:
 def _settle(w: World, job: int) -> None:
     progress = w.progress[job]
     worked = progress.rate * (w.clock.now - progress.since)
-    paid = min(worked, progress.debt)
-    progress.debt -= paid
-    progress.done += worked - paid
+    progress.done, progress.debt = _settled(progress.done, progress.debt, worked)
     progress.since = w.clock.now
 
 
@@ -196,12 +203,14 @@ def _hold(w: World, job: int, gpus: float) -> None:
     w.queue[w.jobs.queue[job]].used += change
     w.clock.used += change
     w.clock.changes += 1
-    progress.rate = 1.0 if w.rules.rigid else speedup(w, job, gpus)
+    progress.rate = 1.0 if w.rules.gang else speedup(w, job, gpus)
     set_end(w, job)
 
 
 @inline
 def _vacate(w: World, job: int) -> None:
+    stopped(w, job)
+    release(w, job)
     clock, queue = w.clock, w.queue[w.jobs.queue[job]]
     slot = w.progress[job].slot
     queue.running -= 1

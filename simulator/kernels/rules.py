@@ -1,16 +1,34 @@
 """A policy and the settings, written down as the kernels read them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from functools import cached_property
 from types import SimpleNamespace
+from typing import Protocol
 
 import numpy as np
 
+from queuetune.base.arrays import Floats
 from queuetune.base.errors import InputError
-from queuetune.simulator.kernels import state as layout
+from queuetune.simulator.kernels import state
+from queuetune.simulator.kernels.capacity.pool import Pool
+from queuetune.simulator.kernels.memory import Capacity, Scheduler, Setup
+from queuetune.simulator.kernels.policies.baselines import choices
+from queuetune.simulator.kernels.policies.baselines.dispatch import simulate_baseline
+from queuetune.simulator.kernels.policies.borrowing import (
+    BY_BORROWING,
+    BY_DESERVED,
+    Borrowing,
+    simulate_borrowing,
+)
+from queuetune.simulator.kernels.policies.elastic_wfq import ElasticWfq, simulate_elastic_wfq
+from queuetune.simulator.kernels.policies.gang_wfq import GangWfq, simulate_gang_wfq
+from queuetune.simulator.kernels.policies.slurm_pool import SlurmPool, simulate_slurm_pool
+from queuetune.simulator.kernels.tables.site import SiteTables
+from queuetune.simulator.kernels.tables.slurm import SlurmTables
 from queuetune.simulator.model import targets
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.kinds import Kinds
-from queuetune.simulator.model.names import BASELINES, Target
+from queuetune.simulator.model.names import BASELINES, TODAY, Target
 from queuetune.simulator.model.settings import Settings
 
 Policy = str | Config
@@ -22,94 +40,162 @@ _ONE_QUEUE_BASELINES = {
     "easy": Config.single_queue("gang", "all"),
 }
 _OTHER_BASELINES = {
-    "tiresias": (layout.TIRESIAS, layout.BY_AREA_LEFT),
-    "fair": (layout.FAIR, layout.BY_ARRIVAL),
-    "themis": (layout.THEMIS, layout.BY_ARRIVAL),
-    "afs": (layout.AFS, layout.BY_WORK_LEFT),
-    "greedy-srpt": (layout.GREEDY_SRPT, layout.BY_WORK_LEFT),
-    "serverfilling-srpt": (layout.SERVER_FILLING, layout.BY_WORK_LEFT),
-    "serverfilling-area": (layout.SERVER_FILLING, layout.BY_AREA_LEFT),
+    "tiresias": (choices.TIRESIAS, state.BY_AREA_LEFT),
+    "fair": (choices.FAIR, state.BY_ARRIVAL),
+    "themis": (choices.THEMIS, state.BY_ARRIVAL),
+    "afs": (choices.AFS, state.BY_WORK_LEFT),
+    "greedy-srpt": (choices.GREEDY_SRPT, state.BY_WORK_LEFT),
+    "serverfilling-srpt": (choices.SERVER_FILLING, state.BY_WORK_LEFT),
+    "serverfilling-area": (choices.SERVER_FILLING, state.BY_AREA_LEFT),
 }
 _BACKFILL = {
-    "none": layout.BACKFILL_NONE,
-    "heads": layout.BACKFILL_HEADS,
-    "all": layout.BACKFILL_ALL,
+    "none": state.BACKFILL_NONE,
+    "heads": state.BACKFILL_HEADS,
+    "all": state.BACKFILL_ALL,
 }
-# Only leases can make more events than one arrival and one end for each job.
+# Only leases can make more events than one arrival, one release and one end for each job.
 _LEASE_EVENTS = 5_000_000
+
+
+class SiteScheduler(Protocol):
+    def scheduler(self, policy: Policy, jobs: state.Jobs, usage: Floats | None) -> Scheduler:
+        """For one run of `today` or of an overlay."""
+
+
+SITE_SCHEDULERS: dict[Target, Callable[[SiteTables], SiteScheduler]] = {"slurm": SlurmTables}
 
 
 def is_wfq(policy: Policy) -> bool:
     return isinstance(policy, Config) or policy in _ONE_QUEUE_BASELINES
 
 
+def baselines_under(settings: Settings) -> tuple[str, ...]:
+    """The first serves jobs in arrival order. A site has none that would ignore its caps."""
+    assert settings.mode is not None
+    return ("fcfs", "easy", TODAY) if settings.site else BASELINES[settings.mode]
+
+
 def check_policy(policy: Policy, settings: Settings) -> None:
     assert settings.mode is not None
     if isinstance(policy, Config):
         policy.require_mode(settings.mode)
-    elif policy not in BASELINES[settings.mode]:
-        other = [mode for mode, names in BASELINES.items() if policy in names]
-        hint = f" For {policy}, use --mode {other[0]}." if other else ""
-        raise InputError(
-            f"{settings.mode.capitalize()} mode has no policy {policy!r}. Its policies are "
-            f"{', '.join(BASELINES[settings.mode])}.{hint}"
-        )
-
-
-def kernel_rules(
-    policy: Policy, settings: Settings, kinds: Kinds
-) -> tuple[SimpleNamespace, layout.Queues]:
-    """The fields of `RULES`, but for those on estimates, and the table of queues."""
-    check_policy(policy, settings)
-    rigid = settings.mode == "gang"
-    rules = SimpleNamespace(**dict.fromkeys(layout.RULES.names or (), 0))
-    rules.policy = layout.GANG_WFQ if rigid else layout.ELASTIC_WFQ
-    target = settings.target if isinstance(policy, Config) else None
-    if isinstance(policy, Config):
-        config = targets.as_applied(policy, target, settings.mode or "gang") if target else policy
-    elif policy in _ONE_QUEUE_BASELINES:
-        config = _ONE_QUEUE_BASELINES[policy]
+        return
+    known = baselines_under(settings)
+    if policy in known:
+        return
+    modes = [mode for mode, names in BASELINES.items() if policy in names]
+    if settings.site:
+        owner, hint = "A site", f" For {policy}, leave out --site." if modes else ""
     else:
-        config = Config.single_queue()
-        rules.policy, rules.order = _OTHER_BASELINES[policy]
-    caps = kinds.caps(0.0 if rigid else config.min_efficiency, config.efficiency_step)
-    if target and not rigid:
-        # The router caps a job once, and nothing lifts the cap later.
-        caps, rules.whole_shares = caps[:, :1], True
-    rules.rigid = rigid
-    rules.reserves = True
-    rules.gpus = settings.gpus
-    rules.slack = 1e-9 * max(1, settings.gpus / 64)
-    rules.queues = len(config.queues)
-    rules.levels = caps.shape[1]
-    rules.backfill = _BACKFILL[config.backfill]
-    rules.reclaim = config.reclaim
-    rules.restart_cost = settings.restart_cost
-    rules.checkpoint_interval = settings.checkpoint_interval or 0
-    rules.lease = settings.lease
-    rules.superlinear = kinds.superlinear
-    rules.event_limit = 2 * len(kinds.of_job) + _LEASE_EVENTS
-    max_size, max_gpus, min_scaling = (np.array(bound, float) for bound in config.bounds())
-    weights = np.array([queue.weight for queue in config.queues], float)
-    quotas = np.zeros(len(weights))
-    if target:
-        weights[:] = _follow_target(rules, config, target, settings.gpus)
-        quotas[:] = targets.gpu_quotas(config, target, settings.gpus)
-    return rules, layout.Queues(weights, quotas, max_size, max_gpus, min_scaling, caps.flatten())
+        owner = f"{settings.mode.capitalize()} mode"
+        hint = f" For {policy}, use --mode {modes[0]}." if modes else ""
+        hint = f" For {TODAY}, give --site FILE or --site fit." if policy == TODAY else hint
+    raise InputError(
+        f"{owner} has no policy {policy!r}. Its policies are {', '.join(known)}.{hint}"
+    )
 
 
-def _follow_target(
-    rules: SimpleNamespace, config: Config, target: Target, gpus: int
-) -> Sequence[float]:
-    """Change the rules to the target's, and return the numbers that it ranks queues by."""
-    if config.mode == "elastic":
-        return targets.volcano_weights(config)
-    if target == "volcano":
-        rules.ranking, rules.reserves = layout.BY_DESERVED, False
-        return targets.gpu_quotas(config, target, gpus)
-    if target == "kueue":
-        rules.ranking, rules.reserves, rules.rounds = layout.BY_BORROWING, False, True
-        return targets.kueue_weights(config)
-    rules.ranking = layout.BY_PRIORITY
-    rules.capped = targets.slurm_caps(config, gpus) is not None
-    return targets.slurm_priorities(config)
+class Rulebook:
+    """The settings for one set of jobs, from which any policy's `Setup` follows."""
+
+    def __init__(self, settings: Settings, kinds: Kinds, site: SiteTables | None = None) -> None:
+        assert (settings.site is None) == (site is None)
+        self._settings, self._kinds, self.site = settings, kinds, site
+
+    def prepare(self, policy: Policy) -> Callable[[state.Jobs, Floats | None], Setup]:
+        """What gives the setup of one run, from its jobs and the usage before them."""
+        settings, site = self._settings, self.site
+        check_policy(policy, settings)
+        target = settings.target if isinstance(policy, Config) and not site else None
+        if isinstance(policy, str):
+            config = _ONE_QUEUE_BASELINES.get(policy) or Config.single_queue()
+        else:
+            config = (
+                targets.as_applied(policy, target, settings.mode or "gang") if target else policy
+            )
+        rules, queues = self._rules_and_queues(config, target)
+        pool = None if site else self._pool_scheduler(policy, config, target, rules, queues)
+
+        def setup(jobs: state.Jobs, usage: Floats | None) -> Setup:
+            own = SimpleNamespace(**vars(rules))
+            own.event_limit = 3 * len(jobs.submit) + _LEASE_EVENTS
+            if site is None:
+                assert pool
+                return Setup(own, queues, pool, Capacity(Pool(float(settings.gpus))))
+            own_rules = isinstance(policy, Config) or policy == TODAY
+            tables = self._site_scheduler if own_rules else self.slurm
+            return Setup(own, queues, tables.scheduler(policy, jobs, usage), site.capacity(jobs))
+
+        return setup
+
+    @cached_property
+    def slurm(self) -> SlurmTables:
+        assert self.site
+        return SlurmTables(self.site)
+
+    @cached_property
+    def _site_scheduler(self) -> SiteScheduler:
+        assert self.site
+        name = self.site.site.scheduler
+        return self.slurm if name == "slurm" else SITE_SCHEDULERS[name](self.site)
+
+    def _rules_and_queues(
+        self, config: Config, target: Target | None
+    ) -> tuple[SimpleNamespace, state.Queues]:
+        """The fields of `RULES`, but for those on estimates, and the table of queues."""
+        settings = self._settings
+        rules = SimpleNamespace(**dict.fromkeys(state.RULES.names or (), 0))
+        rules.gang = settings.mode == "gang"
+        caps = self._kinds.caps(
+            0.0 if rules.gang else config.min_efficiency, config.efficiency_step
+        )
+        if target and not rules.gang:
+            # The router caps a job once, and nothing lifts the cap later.
+            caps, rules.whole_shares = caps[:, :1], True
+        rules.tie_sign = 1
+        rules.gpus = settings.gpus
+        rules.slack = 1e-9 * max(1, settings.gpus / 64)
+        rules.queues = len(config.queues)
+        rules.levels = caps.shape[1]
+        rules.restart_cost = settings.restart_cost
+        rules.checkpoint_interval = settings.checkpoint_interval or 0
+        max_size, max_gpus, min_scaling = (np.array(bound, float) for bound in config.bounds())
+        weights = np.array([queue.weight for queue in config.queues], float)
+        quotas = np.zeros(len(weights))
+        if target:
+            quotas[:] = targets.gpu_quotas(config, target, settings.gpus)
+        return rules, state.Queues(weights, quotas, max_size, max_gpus, min_scaling, caps.flatten())
+
+    def _pool_scheduler(
+        self,
+        policy: Policy,
+        config: Config,
+        target: Target | None,
+        rules: SimpleNamespace,
+        queues: state.Queues,
+    ) -> Scheduler:
+        """It also sets the lines' order, and the weights to those that the target is given."""
+        settings, backfill = self._settings, _BACKFILL[config.backfill]
+        if isinstance(policy, str) and policy in _OTHER_BASELINES:
+            number, rules.order = _OTHER_BASELINES[policy]
+            # In the knockout of afs, equal ranks go to the later job.
+            rules.tie_sign = -1 if number == choices.AFS else 1
+            baseline = choices.Baseline(number, float(settings.lease), self._kinds.superlinear)
+            return Scheduler(simulate_baseline, baseline)
+        if not rules.gang:
+            if target:
+                queues.weight[:] = targets.volcano_weights(config)
+            return Scheduler(simulate_elastic_wfq, ElasticWfq(rules.queues))
+        if target == "slurm":
+            queues.weight[:] = targets.slurm_priorities(config)
+            capped = targets.slurm_caps(config, settings.gpus) is not None
+            return Scheduler(simulate_slurm_pool, SlurmPool(backfill, capped))
+        if target == "kueue":
+            queues.weight[:] = targets.kueue_weights(config)
+            tables = Borrowing(backfill, config.reclaim, BY_BORROWING, rounds=True)
+            return Scheduler(simulate_borrowing, tables)
+        if target == "volcano":
+            queues.weight[:] = queues.quota
+            tables = Borrowing(backfill, config.reclaim, BY_DESERVED, rounds=False)
+            return Scheduler(simulate_borrowing, tables)
+        return Scheduler(simulate_gang_wfq, GangWfq(backfill, config.reclaim))

@@ -73,14 +73,16 @@ def test_the_commands_search_and_resume_on_ray_as_on_threads(two_nodes, tmp_path
 
 @pytest.mark.isolated
 def test_workers_use_the_kernel_that_is_compiled_already(two_nodes):
-    def signatures(split):
-        from queuetune.simulator.kernels.loop import simulate
+    def compilations(split):
+        from numba.core import event
 
-        split.search.run("fifo")
-        return str(simulate.signatures)
+        with event.install_recorder("numba:compile") as recorder:
+            split.search.run("fifo")
+        return len(recorder.buffer)
 
-    (future,) = two_nodes[1].submit(small_split(), [signatures])
-    assert future.result(timeout=300) == signatures(small_split())
+    small_split().search.run("fifo")
+    (future,) = two_nodes[1].submit(small_split(), [compilations])
+    assert future.result(timeout=300) == 0
 
 
 @pytest.mark.isolated

@@ -1,17 +1,30 @@
 """Elastic WFQ. A queue's running jobs are its earliest, all at their cap but the last."""
 
-from queuetune.simulator.kernels.compiler import inline, kernel
+from typing import NamedTuple
+
+from queuetune.simulator.kernels.compiler import entry, implements, inline, kernel
+from queuetune.simulator.kernels.hooks import decide, hides_newcomer
 from queuetune.simulator.kernels.lines import send_back
 from queuetune.simulator.kernels.policies.shares import update_shares
 from queuetune.simulator.kernels.progress import resize, start
+from queuetune.simulator.kernels.runs import simulate
 from queuetune.simulator.kernels.state import NO_JOB, World
 
 
-@inline
-def decide_elastic_wfq(w: World) -> None:
+class ElasticWfq(NamedTuple):
+    queues: int
+
+
+@entry
+def simulate_elastic_wfq(real: World, predicted: World, informed: World, bookmark: World) -> None:
+    simulate(real, predicted, informed, bookmark)
+
+
+@implements(decide, ElasticWfq)
+def _decide(w: World) -> None:
     update_shares(w)
     slack = w.rules.slack
-    for index in range(w.rules.queues):
+    for index in range(w.scheduler.queues):
         queue = w.queue[index]
         level = _level(w, index)
         if level != queue.level:
@@ -23,10 +36,10 @@ def decide_elastic_wfq(w: World) -> None:
             _shrink(w, index)
 
 
-@inline
-def elastic_hides_newcomer(w: World, index: int) -> bool:
-    """Whether one more job at the back of this queue would leave the next decision unchanged."""
+@implements(hides_newcomer, ElasticWfq)
+def _hides_newcomer(w: World, job: int) -> bool:
     update_shares(w)
+    index = w.jobs.queue[job]
     return bool(w.cap_sums[index * w.rules.levels] > w.queue[index].share + w.rules.slack)
 
 

@@ -10,8 +10,8 @@ from queuetune.simulator.kernels.policies.baselines.choices import (
 )
 from queuetune.simulator.kernels.policies.baselines.ranked import choose_in_rank_order
 from queuetune.simulator.kernels.progress import (
-    believed_left_running,
-    believed_left_waiting,
+    estimated_left_running,
+    estimated_left_waiting,
     is_running,
     speedup,
 )
@@ -21,7 +21,7 @@ from queuetune.simulator.kernels.state import World
 @kernel
 def choose_afs(w: World) -> int:
     scratch, free, count = w.scratch, w.rules.gpus, 0
-    if not w.rules.superlinear:
+    if not w.scheduler.superlinear:
         # A job with no GPU then beats any that has one, so first GPUs go by least work left.
         count = choose_in_rank_order(w)
         for place in range(count):
@@ -71,7 +71,7 @@ def _appraise(w: World, place: int) -> None:
     """Note a job's time left, and its speed now over its speed with one more GPU."""
     scratch = w.scratch
     job = scratch.job[place]
-    left = believed_left_running(w, job) if is_running(w, job) else believed_left_waiting(w, job)
+    left = estimated_left_running(w, job) if is_running(w, job) else estimated_left_waiting(w, job)
     rate = speedup(w, job, scratch.wanted[job])
     scratch.key[place] = left / rate if rate > 0 else math.inf
     scratch.first_term[place] = left

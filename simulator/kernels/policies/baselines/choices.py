@@ -1,9 +1,20 @@
 """What the baselines share: each chooses a whole allocation afresh, from one line of jobs."""
 
+from typing import NamedTuple
+
 from queuetune.simulator.kernels.compiler import inline, kernel
 from queuetune.simulator.kernels.lines import precedes, send_back
 from queuetune.simulator.kernels.progress import is_running, resize, start
 from queuetune.simulator.kernels.state import World
+
+TIRESIAS, FAIR, THEMIS, AFS, GREEDY_SRPT, SERVER_FILLING = range(6)
+
+
+class Baseline(NamedTuple):
+    policy: int
+    lease: float
+    superlinear: bool
+    """Whether some curve more than doubles with one more GPU."""
 
 
 @inline

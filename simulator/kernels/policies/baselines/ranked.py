@@ -1,21 +1,27 @@
 """Baselines that serve the shortest jobs first: tiresias, greedy SRPT and ServerFilling."""
 
 from queuetune.simulator.kernels.compiler import kernel
-from queuetune.simulator.kernels.lines import precedes, rank, tie_sign
-from queuetune.simulator.kernels.policies.baselines.choices import choose, sort_scratch
-from queuetune.simulator.kernels.progress import believed_left_running, believed_left_waiting
-from queuetune.simulator.kernels.state import AFS, GREEDY_SRPT, SERVER_FILLING, World
+from queuetune.simulator.kernels.lines import precedes, rank
+from queuetune.simulator.kernels.policies.baselines.choices import (
+    AFS,
+    GREEDY_SRPT,
+    SERVER_FILLING,
+    choose,
+    sort_scratch,
+)
+from queuetune.simulator.kernels.progress import estimated_left_running, estimated_left_waiting
+from queuetune.simulator.kernels.state import World
 
 
 @kernel
 def choose_in_rank_order(w: World) -> int:
     """Walk the running jobs and the line together, in rank order, until the GPUs are gone."""
-    policy, slack, queue = w.rules.policy, w.rules.slack, w.queue[0]
-    keys, ties, sign = w.scratch.key, w.scratch.job, tie_sign(w)
+    policy, slack, queue = w.scheduler.policy, w.rules.slack, w.queue[0]
+    keys, ties, sign = w.scratch.key, w.scratch.job, w.rules.tie_sign
     running = w.clock.running
     for slot in range(running):
         job = w.running[slot]
-        keys[slot], ties[slot] = rank(w, job, believed_left_running(w, job)), sign * job
+        keys[slot], ties[slot] = rank(w, job, estimated_left_running(w, job)), sign * job
     sort_scratch(w, running)
     free, count, slot, place = w.rules.gpus, 0, 0, queue.first
     while free > slack:
@@ -25,7 +31,7 @@ def choose_in_rank_order(w: World) -> int:
         from_line = place < queue.last
         if from_line and slot < running:
             job = w.line[place]
-            key = rank(w, job, believed_left_waiting(w, job))
+            key = rank(w, job, estimated_left_waiting(w, job))
             from_line = precedes(key, sign * job, keys[slot], ties[slot])
         if from_line:
             job = w.line[place]

@@ -5,10 +5,10 @@ import numpy as np
 from queuetune.simulator.kernels.compiler import inline, kernel
 from queuetune.simulator.kernels.policies.baselines.choices import choose, list_unfinished
 from queuetune.simulator.kernels.progress import (
-    believed_left_running,
-    believed_left_waiting,
-    checkpointed,
     done_by_now,
+    estimated_left_running,
+    estimated_left_waiting,
+    lasting,
 )
 from queuetune.simulator.kernels.state import World
 
@@ -26,7 +26,7 @@ def choose_themis(w: World) -> int:
         gpus = w.jobs.gpus[job]
         samples = clock.crowd_samples - w.jobs.crowd_samples[job]
         crowd = (clock.crowd_sum - w.jobs.crowd_sum[job]) / samples
-        left = believed_left_running(w, job) if running else believed_left_waiting(w, job)
+        left = estimated_left_running(w, job) if running else estimated_left_waiting(w, job)
         scratch.job[bidders] = job
         scratch.first_term[bidders] = left
         scratch.second_term[bidders] = w.jobs.estimate[job] / min(w.rules.gpus / crowd, gpus)
@@ -57,8 +57,8 @@ def _lease_holds(w: World, job: int) -> bool:
     """Taking turns before any progress lasts would never finish a job."""
     if w.rules.restart_cost == 0 and w.rules.checkpoint_interval == 0:
         return False
-    lasting = checkpointed(w, job, done_by_now(w, job))
-    return bool(lasting <= w.progress[job].done_at_resume * (1 + 1e-12) + 1e-9)
+    kept = lasting(w, job, done_by_now(w, job))
+    return bool(kept <= w.progress[job].done_at_resume * (1 + 1e-12) + 1e-9)
 
 
 @inline

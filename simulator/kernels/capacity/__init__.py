@@ -1,0 +1,1 @@
+"""What there is room for: one pool of GPUs, or the nodes and caps of a site."""

@@ -1,0 +1,1 @@
+"""Values from the model, written down as the arrays that the kernels read."""

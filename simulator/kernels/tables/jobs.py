@@ -1,0 +1,104 @@
+"""A workload under some settings, as the kernels read it."""
+
+from functools import cached_property
+
+import numpy as np
+
+from queuetune.base.arrays import Floats
+from queuetune.simulator.estimates.initial import initial_estimates
+from queuetune.simulator.kernels.memory import (
+    NO_DEPENDENCIES,
+    NO_HISTORY,
+    dependency_table,
+    job_table,
+    with_columns,
+)
+from queuetune.simulator.kernels.state import Dependencies, History, Jobs
+from queuetune.simulator.kernels.tables.site import SiteTables
+from queuetune.simulator.model.kinds import Kinds
+from queuetune.simulator.model.names import Estimates
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.workload import Workload
+
+# These follow the true run time, which may pass the limit. The others may be unknown on arrival.
+_FROM_TRUTH = ("exact", "noisy")
+
+
+class JobTables:
+    """The clock starts at the first arrival, where floats are densest."""
+
+    def __init__(self, workload: Workload, settings: Settings) -> None:
+        assert settings.estimates
+        assert settings.predict_on
+        self._workload, self._settings = workload, settings
+        self.kinds = Kinds(workload.gpus, workload.model, workload.speedups)
+        self.site = SiteTables(workload, settings.site) if settings.site else None
+        gang = settings.mode == "gang"
+        self._work = workload.duration if gang else workload.work
+        self._full_rate = np.ones(len(workload)) if gang else workload.speedup
+        self.time_limit = workload.time_limit
+        """With a site's defaults."""
+        if self.site:
+            unlimited = np.isnan(self.time_limit)
+            self.time_limit = np.where(unlimited, self.site.default_times(), self.time_limit)
+        jobs = job_table(
+            self.kinds,
+            submit=workload.submit_time - workload.submit_time[0],
+            full_rate=self._full_rate,
+            scaling=workload.speedup / workload.gpus,
+            work=self._work,
+        )
+        jobs = with_columns(jobs, estimate=self._estimates(settings.estimates))
+        if settings.predict_on not in _FROM_TRUTH:
+            limit = np.nan_to_num(self.time_limit * self._full_rate, nan=np.inf)
+            jobs = with_columns(jobs, limit=limit)
+        self.jobs = jobs._replace(profile=self.site.profiles.of_job) if self.site else jobs
+        """As baselines see them. Until `predicted` is put in, predictions know the truth."""
+        self.learning = not {settings.estimates, settings.predict_on} <= set(_FROM_TRUTH)
+
+    @cached_property
+    def jobs_on_target(self) -> Jobs:
+        """As configurations see them."""
+        if self._settings.target != "slurm" or self.site:
+            return self.jobs
+        # Slurm knows a job's run time only as a limit in whole minutes.
+        return self.jobs._replace(estimate=60 * np.ceil(self.jobs.estimate / 60))
+
+    @cached_property
+    def predicted(self) -> Floats:
+        """Learning them takes seconds, which a run with no predictions need not spend."""
+        assert self._settings.predict_on
+        return np.array(self._estimates(self._settings.predict_on), np.float64)
+
+    @cached_property
+    def dependencies(self) -> Dependencies:
+        """Only a site has any."""
+        if not (self.site and self._workload.has("after")):
+            return NO_DEPENDENCIES
+        return dependency_table(*self._workload.dependencies)
+
+    @cached_property
+    def history(self) -> History:
+        """The tables that a run fills as its jobs finish."""
+        if not self.learning:
+            return NO_HISTORY
+        workload, groups = self._workload, {("", ""): -1}
+        owners = zip(workload.user, workload.name, strict=True)
+        group = np.array([groups.setdefault(owner, len(groups) - 1) for owner in owners], np.int64)
+        order = np.argsort(workload.duration, kind="stable")
+        rank = np.empty(len(workload), np.int64)
+        rank[order] = np.arange(1, len(workload) + 1)
+        return History(
+            group=group,
+            latest=np.full(len(groups), np.nan),
+            previous=np.full(len(groups), np.nan),
+            rank=rank,
+            sorted_durations=workload.duration[order],
+            counts=np.zeros(len(workload) + 1, np.int64),
+            size=len(workload),
+        )
+
+    def _estimates(self, source: Estimates) -> Floats:
+        work, rate = self._work, self._full_rate
+        known = initial_estimates(source, self._workload, self._settings, work, rate)
+        return np.where(np.isnan(known), self.time_limit * rate, known)

@@ -81,6 +81,7 @@ class Space:
         genes = overlay_genes(site.scheduler) if site else target_genes(settings.target, self.mode)
         self.site_points = site.priority_scale if site else 0
         """On a site, what its own factors can give together; 0 with no site."""
+        self._orders_only = site is not None and site.scheduler != "slurm"
         self.max_queues, self.min_share = options.max_queues, options.min_share
         known = np.flatnonzero(np.isfinite(simulator.sizes))
         order = known[np.argsort(simulator.sizes[known], kind="stable")]
@@ -110,7 +111,13 @@ class Space:
     def build(self, draft: Draft) -> Config:
         """Round the genes, and drop empty queues and bounds that turn no job away."""
         rules = [rule for rule, _ in self.occupied(draft.rules)]
-        weights = round_weights([rule.weight for rule in rules], self.min_share)
+        settings = self._settings(draft, len(rules))
+        weights = [rule.weight for rule in rules]
+        if self._orders_only or settings.get("slurm_mapping") == "priority":
+            # Only the order counts, so one order gets one set of weights and is simulated once.
+            levels = sorted(set(weights))
+            weights = [levels.index(weight) + 1 for weight in weights]
+        weights = round_weights(weights, self.min_share)
         queues = [
             {
                 "name": name,
@@ -121,7 +128,6 @@ class Space:
             }
             for rule, name, weight in zip(rules, queue_names(rules), weights, strict=True)
         ]
-        settings = self._settings(draft, len(queues))
         return Config.model_validate(
             {"mode": self.mode, "estimates": self.estimates, "queues": queues, **settings}
         )

@@ -51,5 +51,6 @@ def ensure_compiled(
     site = settings.site and Site(gpus=1, scheduler=settings.site.scheduler)
     tiny = Settings(gpus=1, mode=settings.mode, target=settings.target, site=site)
     simulator = Simulator(workload, tiny)
-    for policy in (config, *simulator.baselines):
-        simulator.run(policy)
+    simulator.run(config)
+    for name in simulator.baselines:
+        simulator.run(name)

@@ -219,7 +219,8 @@ class Simulator:
     @cached_property
     def fair_finish(self) -> Floats:
         """Each job's finish under the elastic `fair` policy, with no frictions."""
-        kinds, finish = self._tables.kinds, np.full(len(self.workload), np.inf)
+        kinds = self._tables.kinds
+        finish: Floats = np.full(len(self.workload), np.inf)
         stop = Stop(current_stop())
         arguments = (
             self._tables.jobs.submit,

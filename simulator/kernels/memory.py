@@ -239,11 +239,12 @@ def play_futures(
     # Most are over at once. Only the others are played again, where Ctrl-C can end them.
     for limit in sorted({min(effort_limit, _BRIEF_EFFORT), effort_limit}):
         start, finish = np.full((2, totals.size), np.inf)
-        amounts = (np.array(column, np.float64) for column in (done, debt, held))
         present = Present(
             len(totals),
             int(arrived),
-            *amounts,
+            np.array(done, np.float64),
+            np.array(debt, np.float64),
+            np.array(held, np.float64),
             until == "decision",
             totals.ravel(),
             np.zeros(len(jobs.submit)),

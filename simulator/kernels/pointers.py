@@ -78,7 +78,7 @@ class _Borrowed:
                 self._lent.append(inner)
                 kinds.append(inner._numba_type_.name)
                 words.append(inner.address)
-        self._numba_type_, packing = _described(type(value), tuple(kinds))
+        self._numba_type_, packing = _described(value.__class__, tuple(kinds))
         self._words = np.frombuffer(packing.pack(*words), np.uint8).copy()
         self.address = self._words.ctypes.data
 
@@ -198,7 +198,7 @@ def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 def _compiled_move(_: Any, target: Any, to: Any, source: Any, start: Any, count: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         size = context.get_abi_sizeof(context.get_data_type(target.dtype))
-        ends = [_address(context, builder, *values[at : at + 2], values[4]) for at in (0, 2)]
+        ends = [_address(context, builder, values[at], values[at + 1], values[4]) for at in (0, 2)]
         cgutils.raw_memmove(builder, *ends, values[4], size)
         return context.get_dummy_value()
 

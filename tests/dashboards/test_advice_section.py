@@ -12,7 +12,7 @@ from queuetune.usecases.searching.optimize import optimize
 from queuetune.usecases.simulate import simulate
 from queuetune.usecases.workloads import add_workload
 from tests.dashboards.visitor import assert_fits, downloaded
-from tests.support.histories import GPUS, one_gpu_jobs
+from tests.support.advisable import GPUS, one_gpu_jobs
 from tests.support.server import serve
 
 

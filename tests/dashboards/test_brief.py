@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 import queuetune
 from tests.dashboards.visitor import MARKUP, assert_markup_is_inert
-from tests.support.histories import GPUS, one_gpu_jobs
+from tests.support.advisable import GPUS, one_gpu_jobs
 
 
 @pytest.mark.parametrize("target", ["slurm", "kueue"])

@@ -8,7 +8,7 @@ from queuetune.base.errors import InputError
 from queuetune.optimizer.advice import choosing
 from queuetune.simulator.simulator import Simulator
 from queuetune.usecases.searching.studies import study_split
-from tests.support.histories import GPUS, one_gpu_jobs
+from tests.support.advisable import GPUS, one_gpu_jobs
 
 SETTINGS = queuetune.Settings(gpus=GPUS, target="slurm", predict_on="limit")
 OPTIONS = queuetune.SearchOptions(evaluations=30, objectives="avg_jct,avg_fairness")

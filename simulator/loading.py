@@ -39,6 +39,7 @@ def ensure_compiled(
     from queuetune.simulator.model.config import Config
     from queuetune.simulator.model.settings import Settings
     from queuetune.simulator.model.site import Site
+    from queuetune.simulator.model.targets import as_kueue
     from queuetune.simulator.model.workload import Workload
     from queuetune.simulator.simulator import Simulator
 
@@ -48,7 +49,11 @@ def ensure_compiled(
         for mode in ("elastic", "gang"):
             Simulator(workload, Settings(gpus=1, mode=mode)).run(config)
         return
-    site = settings.site and Site(gpus=1, scheduler=settings.site.scheduler)
+    site = settings.site and Site(
+        gpus=1,
+        scheduler=settings.site.scheduler,
+        kueue=settings.site.kueue and as_kueue(config, 1),
+    )
     tiny = Settings(gpus=1, mode=settings.mode, target=settings.target, site=site)
     simulator = Simulator(workload, tiny)
     simulator.run(config)

@@ -14,17 +14,13 @@ from queuetune.simulator.kernels.capacity.pool import Pool
 from queuetune.simulator.kernels.memory import Capacity, Scheduler, Setup
 from queuetune.simulator.kernels.policies.baselines import choices
 from queuetune.simulator.kernels.policies.baselines.dispatch import simulate_baseline
-from queuetune.simulator.kernels.policies.borrowing import (
-    BY_BORROWING,
-    BY_DESERVED,
-    Borrowing,
-    simulate_borrowing,
-)
 from queuetune.simulator.kernels.policies.elastic_wfq import ElasticWfq, simulate_elastic_wfq
 from queuetune.simulator.kernels.policies.gang_wfq import GangWfq, simulate_gang_wfq
 from queuetune.simulator.kernels.policies.slurm_pool import SlurmPool, simulate_slurm_pool
+from queuetune.simulator.kernels.policies.volcano_pool import VolcanoPool, simulate_volcano_pool
 from queuetune.simulator.kernels.tables.site import SiteTables
 from queuetune.simulator.kernels.tables.slurm import SlurmTables
+from queuetune.simulator.kernels.tables.teams import KueueTables, VolcanoTables, kueue_site
 from queuetune.simulator.model import targets
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.kinds import Kinds
@@ -62,7 +58,10 @@ class SiteScheduler(Protocol):
         """For one run of `today` or of an overlay."""
 
 
-SITE_SCHEDULERS: dict[Target, Callable[[SiteTables], SiteScheduler]] = {"slurm": SlurmTables}
+_TEAM_SCHEDULERS: dict[Target, Callable[[SiteTables], SiteScheduler]] = {
+    "kueue": kueue_site,
+    "volcano": VolcanoTables,
+}
 
 
 def is_wfq(policy: Policy) -> bool:
@@ -114,14 +113,18 @@ class Rulebook:
                 targets.as_applied(policy, target, settings.mode or "gang") if target else policy
             )
         rules, queues = self._rules_and_queues(config, target)
-        pool = None if site else self._pool_scheduler(policy, config, target, rules, queues)
+        kueue = KueueTables(targets.as_kueue(config, settings.gpus)) if target == "kueue" else None
+        pool = (
+            None if site or kueue else self._pool_scheduler(policy, config, target, rules, queues)
+        )
 
         def setup(jobs: state.Jobs, usage: Floats | None) -> Setup:
             own = SimpleNamespace(**vars(rules))
             own.event_limit = 3 * len(jobs.submit) + _LEASE_EVENTS
             if site is None:
-                assert pool
-                return Setup(own, queues, pool, Capacity(Pool(float(settings.gpus))))
+                scheduler = kueue.scheduler(policy, jobs) if kueue else pool
+                assert scheduler
+                return Setup(own, queues, scheduler, Capacity(Pool(float(settings.gpus))))
             own_rules = isinstance(policy, Config) or policy == TODAY
             tables = self._site_scheduler if own_rules else self.slurm
             return Setup(own, queues, tables.scheduler(policy, jobs, usage), site.capacity(jobs))
@@ -137,7 +140,7 @@ class Rulebook:
     def _site_scheduler(self) -> SiteScheduler:
         assert self.site
         name = self.site.site.scheduler
-        return self.slurm if name == "slurm" else SITE_SCHEDULERS[name](self.site)
+        return self.slurm if name == "slurm" else _TEAM_SCHEDULERS[name](self.site)
 
     def _rules_and_queues(
         self, config: Config, target: Target | None
@@ -190,12 +193,6 @@ class Rulebook:
             queues.weight[:] = targets.slurm_priorities(config)
             capped = targets.slurm_caps(config, settings.gpus) is not None
             return Scheduler(simulate_slurm_pool, SlurmPool(backfill, capped))
-        if target == "kueue":
-            queues.weight[:] = targets.kueue_weights(config)
-            tables = Borrowing(backfill, config.reclaim, BY_BORROWING, rounds=True)
-            return Scheduler(simulate_borrowing, tables)
         if target == "volcano":
-            queues.weight[:] = queues.quota
-            tables = Borrowing(backfill, config.reclaim, BY_DESERVED, rounds=False)
-            return Scheduler(simulate_borrowing, tables)
+            return Scheduler(simulate_volcano_pool, VolcanoPool(config.reclaim))
         return Scheduler(simulate_gang_wfq, GangWfq(backfill, config.reclaim))

@@ -14,8 +14,6 @@ from queuetune.simulator.model.team_queues import (
     ClusterQueue,
     KueueSetup,
     Quota,
-    VolcanoQueue,
-    VolcanoSetup,
 )
 
 VOLCANO_WEIGHT_TOTAL = 10_000
@@ -115,13 +113,6 @@ def as_kueue(config: Config, gpus: int) -> KueueSetup:
         for index, (quota, weight) in enumerate(shares)
     )
     return KueueSetup(fair_sharing=True, share_rules=("final-share",), queues=queues)
-
-
-def as_volcano(config: Config, gpus: int) -> VolcanoSetup:
-    """The Queues of a pool that a gang configuration has to itself."""
-    quotas = enumerate(gpu_quotas(config, "volcano", gpus))
-    queues = tuple(VolcanoQueue(name=str(index), deserved=quota) for index, quota in quotas)
-    return VolcanoSetup(plugin="capacity", reclaim=config.reclaim, enqueue=False, queues=queues)
 
 
 def slurm_caps(config: Config, gpus: int) -> list[int] | None:

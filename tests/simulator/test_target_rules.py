@@ -7,18 +7,21 @@ import pytest
 from queuetune.base.errors import InputError
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.site import Site
 from queuetune.simulator.model.speedups import Speedups
-from queuetune.simulator.model.targets import as_applied, target_genes
+from queuetune.simulator.model.targets import as_applied, as_kueue, target_genes
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
 from tests.simulator.cases import random_case
 from tests.simulator.plain import targets as plain
 from tests.simulator.plain.compare import assert_same_run, run_plainly
+from tests.simulator.plain.kueue import kueue
+from tests.simulator.plain.teams import run_teams_plainly, without_predictions
 
 PLAIN = {
     ("volcano", "elastic"): plain.volcano_elastic,
     ("volcano", "gang"): plain.volcano,
-    ("kueue", "gang"): plain.kueue,
+    ("kueue", "gang"): kueue,
     ("slurm", "gang"): plain.slurm,
 }
 MAPPINGS = target_genes("slurm").slurm_mapping
@@ -45,8 +48,36 @@ def test_targets_match_the_plain_simulator(target, mode):
         run = Simulator(workload, settings).run(config)
         if target == "slurm":
             workload = replace(workload, time_limit=60 * np.ceil(workload.time_limit / 60))
-        applied = as_applied(config, target, mode)
-        assert_same_run(run, run_plainly(workload, settings, applied, PLAIN[target, mode]))
+        assert_same_run(run, run_target_plainly(workload, settings, config))
+
+
+def run_target_plainly(workload, settings, config, predicting=True):
+    applied = as_applied(config, settings.target, settings.mode)
+    rule = PLAIN[settings.target, settings.mode]
+    if settings.target != "kueue":
+        return run_plainly(workload, settings, applied, rule)
+    site = Site(scheduler="kueue", gpus=settings.gpus, kueue=as_kueue(applied, settings.gpus))
+    settings = settings.replace(site=site)
+    return run_teams_plainly(workload, settings, applied, rule, predicting=predicting)
+
+
+@pytest.mark.parametrize("reclaim", [False, True])
+@pytest.mark.parametrize("backfill", ["heads", "all"])
+def test_kueue_matches_the_plain_simulator_on_a_crowded_pool(backfill, reclaim):
+    """Its rules show only when several queues have blocked heads with narrower jobs behind."""
+    queues = [{"weight": 5, "max_size": 40}, {"weight": 3, "max_size": 160}, {"weight": 2}]
+    config = Config(queues=queues, backfill=backfill, reclaim=reclaim)
+    for seed in range(25):
+        rng = np.random.default_rng(seed)
+        workload = Workload.from_columns(
+            np.cumsum(rng.integers(0, 6, 36)),
+            rng.choice([1, 2, 2, 4, 4, 6, 8, 12, 16], 36),
+            duration=rng.integers(1, 50, 36),
+        )
+        settings = Settings(gpus=16, mode="gang", target="kueue", restart_cost=seed % 2)
+        run = Simulator(workload, settings).run(config)
+        jobs = run_target_plainly(workload, settings, config, predicting=False)
+        assert_same_run(without_predictions(run), jobs)
 
 
 @pytest.mark.parametrize(("target", "mode"), PLAIN)

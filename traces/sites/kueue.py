@@ -63,6 +63,11 @@ def read_kueue(sources: Iterable[Source]) -> SiteReading:
         raise InputError("No ClusterQueue has a quota of GPUs, so there is nothing to simulate.")
     used = {quota.flavour for queue in queues for quota in queue.quotas}
     flavours = [item for item in objects.of("ResourceFlavor") if name_of(item) in used]
+    for name in sorted(used - set(map(name_of, flavours))):
+        objects.leave_out(
+            "The ResourceFlavor {} is not among the files, so its name is taken as its GPU type.",
+            name,
+        )
     setup = KueueSetup.parse(
         {
             **_controller(objects),

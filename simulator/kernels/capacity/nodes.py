@@ -13,7 +13,11 @@ from queuetune.simulator.kernels.capacity.pool import (
     claim,
     closed_until,
     find_any_room,
+    held_by_cap,
+    nodes_have_room,
     release,
+    runs_on,
+    suppose_gone,
 )
 from queuetune.simulator.kernels.compiler import implements, inline, kernel
 from queuetune.simulator.kernels.pointers import CHECKED, move
@@ -36,6 +40,8 @@ class Nodes(NamedTuple):
     group: Array
     """By node, as is `type`."""
     type: Array
+    untyped: int
+    """The type of the nodes that take jobs of any type."""
     access: Array
     """Rows of flags by node group. A layout names the row of those that it may use."""
     usable: Array
@@ -70,13 +76,22 @@ class Occupancy(NamedTuple):
 
 @implements(can_start, Nodes)
 def _can_start(w: World, job: int) -> bool:
-    return can_start_on(w, job, ANY_TYPE)
+    return not held_by_cap(w, job) and nodes_have_room(w, job, ANY_TYPE)
+
+
+@implements(held_by_cap, Nodes)
+def _held_by_cap(w: World, job: int) -> bool:
+    return not within_caps(w, w.jobs.profile[job])
+
+
+@implements(nodes_have_room, Nodes)
+def _nodes_have_room(w: World, job: int, gpu_type: int) -> bool:
+    return find_room(w, w.jobs.profile[job], gpu_type, -math.inf)
 
 
 @inline
-def can_start_on(w: World, job: int, gpu_type: int) -> bool:
-    profile = w.jobs.profile[job]
-    return within_caps(w, profile) and find_room(w, profile, gpu_type, -math.inf)
+def _serves(w: World, node_type: int, gpu_type: int) -> bool:
+    return bool(gpu_type in (ANY_TYPE, node_type) or node_type == w.capacity.untyped)
 
 
 @inline
@@ -101,7 +116,7 @@ def find_room(w: World, profile: int, gpu_type: int, until: float) -> bool:
     site, state = w.capacity, w.occupancy
     for index in range(site.first_layout[profile], site.first_layout[profile + 1]):
         layout, found = site.layouts[index], 0
-        if gpu_type != ANY_TYPE and gpu_type != layout.type:
+        if not _serves(w, layout.type, gpu_type):
             continue
         if state.type_free[layout.type] < layout.nodes * layout.each:
             continue
@@ -166,13 +181,18 @@ def _book(w: World, job: int) -> None:
 
 @implements(release, Nodes)
 def _release(w: World, job: int) -> None:
-    first, stop = set_aside(w, job, 1)
+    first, stop = _set_aside(w, job, 1)
     move(w.holdings, first, w.holdings, stop, w.clock.holdings - stop)
     w.clock.holdings -= stop - first
 
 
+@implements(suppose_gone, Nodes)
+def _suppose_gone(w: World, job: int, sign: int) -> None:
+    _set_aside(w, job, sign)
+
+
 @kernel
-def set_aside(w: World, job: int, sign: int) -> tuple[int, int]:
+def _set_aside(w: World, job: int, sign: int) -> tuple[int, int]:
     """Count a running job's room as free (1), or as taken again (-1). Returns its holdings."""
     first = stop = _last_holding(w, job) + 1
     while first > 0 and w.holdings[first - 1].job == job:
@@ -182,9 +202,9 @@ def set_aside(w: World, job: int, sign: int) -> tuple[int, int]:
     return first, stop
 
 
-@inline
-def type_held(w: World, job: int) -> int:
-    return int(w.capacity.type[w.holdings[_last_holding(w, job)].node])
+@implements(runs_on, Nodes)
+def _runs_on(w: World, job: int, gpu_type: int) -> bool:
+    return _serves(w, w.capacity.type[w.holdings[_last_holding(w, job)].node], gpu_type)
 
 
 @implements(closed_until, Nodes)

@@ -34,6 +34,27 @@ def can_start(w: World, job: int) -> bool:
 
 
 @hook("capacity")
+def held_by_cap(w: World, job: int) -> bool:
+    return False
+
+
+@hook("capacity")
+def nodes_have_room(w: World, job: int, gpu_type: int) -> bool:
+    """For a scheduler that has counted the GPUs by its quotas. If so, `claim` may follow."""
+    return True
+
+
+@hook("capacity")
+def runs_on(w: World, job: int, gpu_type: int) -> bool:
+    return True
+
+
+@hook("capacity")
+def suppose_gone(w: World, job: int, sign: int) -> None:
+    """For `nodes_have_room`, count a running job's room as free (1), or as taken again (-1)."""
+
+
+@hook("capacity")
 def find_any_room(w: World, job: int) -> None:
     """Choose room for a job that is already running, whether it fits or not."""
 

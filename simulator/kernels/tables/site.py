@@ -67,6 +67,7 @@ class SiteTables:
             divisible=not site.nodes,
             group=group,
             type=types,
+            untyped=[*self.types, None].index(None),
             access=access.ravel(),
             usable=np.array([usable for usable, _ in places]),
             units=np.array([_units(job.gpus) for job in self.profiles.all]),

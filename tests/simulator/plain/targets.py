@@ -67,46 +67,6 @@ def volcano(cluster):
     return whole(pool.running)
 
 
-def kueue(cluster):
-    config, pool = cluster.config, Pool(cluster, "kueue")
-    weights = list(map(exact, targets.kueue_weights(config)))
-
-    def share(queue, running):
-        return pool.borrowed(queue, running) / weights[queue]
-
-    def victims(job):
-        claim = share(job.queue, [*pool.running, job])
-        chosen = pool.victims(job, share, lambda victim, left: share(victim.queue, left) >= claim)
-        for victim in chosen[-2::-1]:
-            if pool.fits(job, without=[other for other in chosen if other is not victim]):
-                chosen.remove(victim)
-        return chosen
-
-    def cycle(waiting, evicting):
-        served = set()
-        while heads := {job.queue: job for job in reversed(waiting) if job.queue not in served}:
-            job = min(heads.values(), key=lambda j: (share(j.queue, [*pool.running, j]), j.number))
-            if evicting and not pool.fits(job):
-                waiting[:] = pool.evict(victims(job), waiting)
-            if pool.fits(job):
-                pool.running.append(job)
-                waiting.remove(job)
-                served.add(job.queue)
-            elif config.backfill == "all":
-                waiting.remove(job)
-            elif not config.reclaim and job.gpus <= pool.quotas[job.queue]:
-                break
-            else:
-                waiting[:] = [other for other in waiting if other.queue != job.queue]
-        return served
-
-    for evicting in (True, False) if config.reclaim else (False,):
-        waiting = pool.waiting()
-        while cycle(waiting, evicting):
-            pass
-    return whole(pool.running)
-
-
 def used(running, queue):
     return width(job for job in running if job.queue == queue)
 

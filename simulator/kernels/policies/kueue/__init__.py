@@ -1,0 +1,1 @@
+"""Kueue: team ClusterQueues that borrow quota from one another in cohorts."""

@@ -1,0 +1,378 @@
+"""Kueue's scheduling cycles, which are run until nothing changes.
+
+In each, every ClusterQueue nominates one head, and the heads are then served in order.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from queuetune.simulator.kernels.capacity.pool import free_gpus, held_by_cap, runs_on
+from queuetune.simulator.kernels.compiler import entry, implements, inline, kernel
+from queuetune.simulator.kernels.hooks import decide, hides_newcomer, started, stopped
+from queuetune.simulator.kernels.lines import enqueue
+from queuetune.simulator.kernels.pointers import CHECKED, move
+from queuetune.simulator.kernels.policies.kueue.quotas import (
+    ANY,
+    NEVER,
+    NO_QUOTA,
+    borrows,
+    fits,
+    room,
+    share,
+    share_with,
+    use,
+)
+from queuetune.simulator.kernels.policies.kueue.victims import choose_victims
+from queuetune.simulator.kernels.policies.teams import (
+    NO_BATCH,
+    add_to_batch,
+    batch_of,
+    below,
+    like_batch,
+    priority_of,
+    take_from_batch,
+    team_of,
+    units_of,
+)
+from queuetune.simulator.kernels.policies.turns import line_hides_newcomer
+from queuetune.simulator.kernels.progress import preempt, start
+from queuetune.simulator.kernels.runs import simulate
+from queuetune.simulator.kernels.state import NO_JOB, Array, World, record
+
+# Queues can evict one another for ever, in no time at all.
+MOST_EVICTION_ROUNDS = 32
+
+# By team, in one cycle. `scanner` and `scan_from` last for a decision.
+HEAD = record(
+    job=np.int64,
+    priority=np.float64,
+    quota=np.int64,
+    fits=np.bool_,
+    borrows=np.bool_,
+    evicting=np.bool_,
+    share=np.float64,
+    first_victim=np.int64,
+    victims=np.int64,
+    reserved=np.int64,
+    scanner=np.int64,  # a head that lost its GPUs to an earlier one
+    scan_from=np.int64,  # the flavour that it tries next
+)
+DECISION = record(
+    rounds=np.int64,
+    leaving=np.int64,
+    victims=np.int64,
+    admitting=np.int64,  # the quota of the job that is being started
+)
+
+
+class Kueue(NamedTuple):
+    wants: Array
+    queue_points: Array
+    pooled: bool
+    team_count: int
+    teams: Array
+    quota_count: int
+    quotas: Array
+    flavours: int
+    fair_sharing: bool
+    by_final_share: bool
+    second_share_rule: bool
+    reclaim: bool
+    """Whether any queue may evict."""
+    throttled: bool
+    decision: Any
+    """Scratch, as are the rest."""
+    heads: Array
+    order: Array
+    eviction_rule: Array
+    """By quota."""
+    victim_room: int
+    victims: Array
+    leaving: Array
+
+
+@entry
+def simulate_kueue(real: World, predicted: World, informed: World, bookmark: World) -> None:
+    simulate(real, predicted, informed, bookmark)
+
+
+@implements(enqueue, Kueue)
+def _enqueue(w: World, job: int, since: float) -> None:
+    _join_line(w, job)
+
+
+@kernel
+def _join_line(w: World, job: int) -> None:
+    like = like_batch(w, job, 0)
+    add_to_batch(w, job, like != NO_BATCH and w.listed[like].aside)
+
+
+@implements(hides_newcomer, Kueue)
+def _hides_newcomer(w: World, job: int) -> bool:
+    in_order = w.scheduler.pooled and w.scheduler.teams[0].strict
+    return in_order and line_hides_newcomer(w, job, False)
+
+
+@implements(started, Kueue)
+def _started(w: World, job: int) -> None:
+    state, quota = w.by_job[job], w.scheduler.decision.admitting
+    state.quota = _likely_quota(w, job) if quota == NO_QUOTA else quota
+    state.leaving = state.chosen = False
+    use(w, state.quota, units_of(w, job))
+
+
+@kernel
+def _likely_quota(w: World, job: int) -> int:
+    """For a job that a live cluster was running already."""
+    team, best, best_merit = w.scheduler.teams[team_of(w, job)], NO_QUOTA, -1
+    for place in range(team.quotas):
+        index = team.first_quota + place
+        merit = 4 * _may_use(w, job, place) + (units_of(w, job) <= room(w, index))
+        merit += 2 * runs_on(w, job, w.scheduler.quotas[index].gpu_type)
+        if merit > best_merit:
+            best, best_merit = index, merit
+    return best
+
+
+@implements(stopped, Kueue)
+def _stopped(w: World, job: int) -> None:
+    use(w, w.by_job[job].quota, -units_of(w, job))
+    w.own.freed[0] = True
+
+
+@implements(decide, Kueue)
+def _decide(w: World) -> None:
+    kueue, decision = w.scheduler, w.scheduler.decision
+    decision.rounds = 0
+    for team in range(kueue.team_count):
+        kueue.heads[team].scanner = NO_JOB
+    while w.clock.listed > 0:
+        idle = 0
+        while idle < kueue.flavours and _find_heads(w):
+            idle = 0 if _cycle(w) else idle + 1
+        if decision.leaving > 0:
+            _release_victims(w)
+        elif not (w.own.freed[0] and _unpark(w)):
+            break
+    w.own.freed[0] = False
+
+
+@inline
+def _unpark(w: World) -> bool:
+    """Says whether more cycles could change anything."""
+    w.own.freed[0], any_parked = False, False
+    for index in range(w.clock.listed):
+        any_parked |= w.listed[index].aside
+        w.listed[index].aside = False
+    return any_parked or w.scheduler.flavours > 1
+
+
+@inline
+def _find_heads(w: World) -> bool:
+    """False if none can start or evict. The jobs that cycles would then park are parked at once."""
+    kueue, hopeful, free = w.scheduler, False, free_gpus(w) + w.rules.slack
+    for team in range(kueue.team_count):
+        kueue.heads[team].job = NO_JOB
+    for index in range(w.clock.listed):
+        batch = w.listed[index]
+        if batch.aside or held_by_cap(w, batch.head):
+            continue
+        head = kueue.heads[batch.team]
+        hopeful |= kueue.reclaim or (batch.gpus <= free and not kueue.teams[batch.team].strict)
+        if head.job == NO_JOB or (batch.priority, head.job) > (head.priority, batch.head):
+            head.job, head.priority = batch.head, batch.priority
+    for team in range(kueue.team_count):
+        head, sticky = kueue.heads[team], w.own.sticky[team]
+        if sticky != NO_JOB and batch_of(w, sticky, False) != NO_BATCH:
+            head.job = head.job if held_by_cap(w, sticky) else sticky
+        hopeful |= head.job != NO_JOB and w.jobs.gpus[head.job] <= free
+    w.records.tally.effort += 1 + (w.clock.listed + kueue.team_count) // 6
+    for index in range(0 if hopeful else w.clock.listed):
+        batch = w.listed[index]
+        kueue.heads[batch.team].scanner = NO_JOB
+        if not (batch.aside or kueue.teams[batch.team].strict or held_by_cap(w, batch.head)):
+            _park(w, index)
+    return hopeful
+
+
+@inline
+def _park(w: World, index: int) -> None:
+    """A batch, and those that differ from it only in their array."""
+    w.listed[index].aside = True
+    like = like_batch(w, w.listed[index].head, 0) if w.scheduler.throttled else NO_BATCH
+    while like != NO_BATCH:
+        w.listed[like].aside = True
+        like = like_batch(w, w.listed[index].head, like + 1)
+
+
+@inline
+def _cycle(w: World) -> bool:
+    """Says whether anything changed."""
+    kueue, count, changed = w.scheduler, 0, False
+    kueue.decision.victims = 0
+    for team in range(kueue.team_count):
+        if kueue.heads[team].job != NO_JOB:
+            _nominate(w, team)
+            place = count
+            while place > 0 and _goes_before(w, team, kueue.order[place - 1]):
+                kueue.order[place] = kueue.order[place - 1]
+                place -= 1
+            kueue.order[place] = team
+            w.records.tally.effort += 2 + (count - place) // 4
+            count += 1
+    for place in range(count):
+        changed |= _serve(w, kueue.order[place])
+    # What heads reserved, and what their victims will free, counts for one cycle.
+    for place in range(count):
+        head = kueue.heads[kueue.order[place]]
+        if head.reserved != 0:
+            use(w, head.quota, -head.reserved)
+        if head.evicting:
+            _count_victims_gone(w, kueue.order[place], -1)
+    return changed
+
+
+@inline
+def _may_use(w: World, job: int, place: int) -> bool:
+    return bool(w.scheduler.wants[w.jobs.profile[job]].quotas >> place & 1)
+
+
+@inline
+def _nominate(w: World, number: int) -> None:
+    """Choose the head's flavour, and its victims if it needs any."""
+    kueue, team, head = w.scheduler, w.scheduler.teams[number], w.scheduler.heads[number]
+    job, units, best_merit = head.job, units_of(w, head.job), -1
+    first = head.scan_from if head.scanner == job else 0
+    head.scanner, head.priority, head.quota = NO_JOB, priority_of(w, job), NO_QUOTA
+    head.fits = head.borrows = head.evicting = False
+    head.first_victim, head.victims, head.reserved = kueue.decision.victims, 0, 0
+    evicts_to_borrow = team.reclaim_to_borrow or (kueue.fair_sharing and team.reclaim != NEVER)
+    for place in range(first, team.quotas):
+        index, victims = team.first_quota + place, 0
+        if not _may_use(w, job, place):
+            continue
+        fitting, borrowing = fits(w, job, index), borrows(w, index, units)
+        if not fitting and units > kueue.quotas[index].nominal and not evicts_to_borrow:
+            continue
+        if not fitting and kueue.reclaim and _may_still_evict(w):
+            victims, borrowing = choose_victims(w, job, index)
+        borrowing &= team.in_cohort
+        settled = fitting or (victims > 0 and not team.avoid_preempting)
+        settled &= not (borrowing and team.avoid_borrowing)
+        merit = _merit(w, number, fitting, victims, borrowing)
+        if settled or merit > best_merit:
+            best_merit, head.quota, head.victims = merit, index, victims
+            head.fits, head.borrows = fitting, borrowing
+            if victims > 0:
+                move(kueue.victims, head.first_victim, w.scratch.chosen, 0, victims)
+        if settled:
+            head.scanner, head.scan_from = job, (place + 1) % team.quotas
+            break
+    kueue.decision.victims += head.victims
+    head.share = share(w, number) if kueue.fair_sharing else 0.0
+    if kueue.fair_sharing and head.quota != NO_QUOTA:
+        head.borrows, head.share = borrows(w, head.quota, units), share_with(w, head.quota, units)
+
+
+@inline
+def _may_still_evict(w: World) -> bool:
+    decision = w.scheduler.decision
+    has_room = decision.victims + w.clock.running <= w.scheduler.victim_room
+    return bool(has_room and decision.rounds < MOST_EVICTION_ROUNDS)
+
+
+@inline
+def _merit(w: World, team: int, fitting: bool, victims: int, borrowing: bool) -> int:
+    """To fit is better than to evict for it, and others are evicted rather than the team's own."""
+    ease = 2 if fitting else min(victims, 1)
+    for place in range(victims):
+        ease *= team_of(w, w.scratch.chosen[place]) != team
+    viable, unborrowed = 8 * (fitting or victims > 0), 0 if borrowing else 1
+    if w.scheduler.teams[team].prefers_borrowing:
+        return viable + 2 * ease + unborrowed
+    return viable + 3 * unborrowed + ease
+
+
+@inline
+def _goes_before(w: World, team: int, other_team: int) -> bool:
+    head, other = w.scheduler.heads[team], w.scheduler.heads[other_team]
+    if head.borrows != other.borrows:
+        return bool(other.borrows)
+    if below(head.share, other.share) or below(other.share, head.share):
+        return bool(head.share < other.share)
+    return bool((head.priority, other.job) > (other.priority, head.job))
+
+
+@inline
+def _serve(w: World, number: int) -> bool:
+    kueue, team, head = w.scheduler, w.scheduler.teams[number], w.scheduler.heads[number]
+    job, units = head.job, units_of(w, head.job)
+    if head.victims > 0:
+        return _evict_for(w, number)
+    if not head.fits:
+        if head.quota != NO_QUOTA and team.reclaim != ANY:
+            head.reserved = min(units, kueue.quotas[head.quota].ceiling - w.own.used[head.quota])
+            use(w, head.quota, head.reserved)
+        if not team.strict:
+            _park(w, batch_of(w, job, False))
+        return not team.strict
+    if held_by_cap(w, job) or not fits(w, job, head.quota):
+        return False
+    take_from_batch(w, batch_of(w, job, False), job)
+    kueue.decision.admitting = head.quota
+    start(w, job, w.jobs.gpus[job])
+    kueue.decision.admitting, head.scanner = NO_QUOTA, NO_JOB
+    if CHECKED and room(w, head.quota) < 0:
+        raise AssertionError("a queue uses more than its quota")
+    if w.own.sticky[number] == job:
+        w.own.sticky[number] = NO_JOB
+    return True
+
+
+@kernel
+def _evict_for(w: World, number: int) -> bool:
+    kueue, head = w.scheduler, w.scheduler.heads[number]
+    first, stop = head.first_victim, head.first_victim + head.victims
+    for place in range(first, stop):
+        if w.by_job[kueue.victims[place]].chosen:
+            return False
+    _count_victims_gone(w, number, 1)
+    if units_of(w, head.job) > room(w, head.quota):
+        _count_victims_gone(w, number, -1)
+        return False
+    head.evicting, head.reserved, head.scanner = True, units_of(w, head.job), NO_JOB
+    use(w, head.quota, head.reserved)
+    if not kueue.teams[number].strict:
+        w.own.sticky[number] = head.job
+    leaving = kueue.decision.leaving
+    for place in range(first, stop):
+        victim = kueue.victims[place]
+        if not w.by_job[victim].leaving:
+            w.by_job[victim].leaving, kueue.leaving[kueue.decision.leaving] = True, victim
+            kueue.decision.leaving += 1
+    return bool(kueue.decision.leaving > leaving)
+
+
+@kernel
+def _count_victims_gone(w: World, number: int, sign: int) -> None:
+    head = w.scheduler.heads[number]
+    for place in range(head.first_victim, head.first_victim + head.victims):
+        victim = w.scheduler.victims[place]
+        w.by_job[victim].chosen = sign > 0
+        use(w, w.by_job[victim].quota, -sign * units_of(w, victim))
+
+
+@kernel
+def _release_victims(w: World) -> None:
+    decision, now = w.scheduler.decision, w.clock.now
+    for place in range(decision.leaving):
+        victim = w.scheduler.leaving[place]
+        preempt(w, victim)
+        _join_line(w, victim)
+        if w.real and w.progress[victim].resumed_at == now:
+            # Kueue records even a run of no length.
+            w.records.start[victim] = min(w.records.start[victim], now)
+            w.records.preemptions[victim] += 1
+    decision.leaving = 0
+    decision.rounds += 1

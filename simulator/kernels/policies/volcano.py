@@ -1,0 +1,346 @@
+"""Volcano on a site: the actions enqueue, allocate, reclaim and preempt over team Queues.
+
+GPUs are counted in the units of nodes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from queuetune.simulator.kernels.capacity.nodes import ANY_TYPE
+from queuetune.simulator.kernels.capacity.pool import (
+    free_gpus,
+    held_by_cap,
+    nodes_have_room,
+    suppose_gone,
+)
+from queuetune.simulator.kernels.compiler import entry, implements, inline, kernel
+from queuetune.simulator.kernels.hooks import decide, started, stopped
+from queuetune.simulator.kernels.lines import enqueue
+from queuetune.simulator.kernels.pointers import CHECKED, move
+from queuetune.simulator.kernels.policies.teams import (
+    NO_BATCH,
+    add_to_batch,
+    below,
+    evicted_before,
+    priority_of,
+    take_from_batch,
+    team_of,
+    units_of,
+)
+from queuetune.simulator.kernels.progress import preempt, start
+from queuetune.simulator.kernels.runs import simulate
+from queuetune.simulator.kernels.state import NO_JOB, Array, World, record
+
+_ENQUEUE, _ALLOCATE, _RECLAIM, _PREEMPT = range(4)
+# Shares are not whole, so they are compared to within one unit.
+_SLACK = 1.0
+
+VOLCANO_QUEUE = record(
+    weight=np.float64,
+    deserved=np.float64,  # under the capacity plugin
+    ceiling=np.float64,
+    guarantee=np.float64,
+    priority=np.int64,
+    reclaimable=np.bool_,
+)
+LOAD = record(
+    used=np.int64,
+    with_pods=np.int64,  # running or not
+    without_pods=np.int64,
+)
+
+
+class Volcano(NamedTuple):
+    wants: Array
+    queue_points: Array
+    pooled: bool
+    team_count: int
+    teams: Array
+    total: float
+    most_with_pods: float
+    proportion: bool
+    enqueues: bool
+    reclaims: bool
+    preempts: bool
+    priority_order: bool
+    deserved: Array
+    """Scratch by team, as is `wanting`."""
+    wanting: Array
+
+
+class Loads(NamedTuple):
+    of_team: Array
+
+
+@entry
+def simulate_volcano(real: World, predicted: World, informed: World, bookmark: World) -> None:
+    simulate(real, predicted, informed, bookmark)
+
+
+@implements(enqueue, Volcano)
+def _enqueue(w: World, job: int, since: float) -> None:
+    _wait(w, job, w.scheduler.enqueues)
+
+
+@kernel
+def _wait(w: World, job: int, without_pods: bool) -> None:
+    add_to_batch(w, job, without_pods)
+    _count_waiting(w, job, without_pods, 1)
+
+
+@kernel
+def _take_head(w: World, index: int) -> None:
+    job = w.listed[index].head
+    _count_waiting(w, job, w.listed[index].aside, -1)
+    take_from_batch(w, index, job)
+
+
+@inline
+def _count_waiting(w: World, job: int, without_pods: bool, sign: int) -> None:
+    load = w.own.of_team[team_of(w, job)]
+    if without_pods:
+        load.without_pods += sign * units_of(w, job)
+    else:
+        load.with_pods += sign * units_of(w, job)
+
+
+@implements(started, Volcano)
+def _started(w: World, job: int) -> None:
+    w.by_job[job].chosen = False
+    _count_running(w, job, 1)
+
+
+@implements(stopped, Volcano)
+def _stopped(w: World, job: int) -> None:
+    _count_running(w, job, -1)
+
+
+@inline
+def _count_running(w: World, job: int, sign: int) -> None:
+    w.own.of_team[team_of(w, job)].used += sign * units_of(w, job)
+    _count_waiting(w, job, False, sign)
+
+
+@implements(decide, Volcano)
+def _decide(w: World) -> None:
+    volcano = w.scheduler
+    if w.clock.listed == 0:
+        return
+    if volcano.enqueues:
+        _divide(w)
+        _give_pods(w)
+    _divide(w)
+    _start_jobs(w, _ALLOCATE)
+    if volcano.reclaims:
+        _start_jobs(w, _RECLAIM)
+    while volcano.preempts and _start_jobs(w, _PREEMPT):
+        pass
+    if volcano.reclaims or volcano.preempts:
+        _start_jobs(w, _ALLOCATE)
+
+
+@kernel
+def _divide(w: World) -> None:
+    """Work out what each queue deserves."""
+    volcano, loads, deserved = w.scheduler, w.own.of_team, w.scheduler.deserved
+    weight, left = 0.0, volcano.total
+    for team in range(volcano.team_count):
+        has_jobs = loads[team].with_pods + loads[team].without_pods > 0
+        volcano.wanting[team] = volcano.proportion and has_jobs
+        deserved[team] = 0.0 if volcano.proportion else volcano.teams[team].deserved
+        weight += volcano.teams[team].weight * volcano.wanting[team]
+    while weight > 0 and left > _SLACK:
+        per_weight = left / weight
+        for team in range(volcano.team_count):
+            if volcano.wanting[team]:
+                queue, before = volcano.teams[team], deserved[team]
+                most = min(loads[team].with_pods, queue.ceiling)
+                deserved[team] = max(min(before + per_weight * queue.weight, most), queue.guarantee)
+                left -= deserved[team] - before
+                volcano.wanting[team] = deserved[team] < most - _SLACK
+                weight -= 0.0 if volcano.wanting[team] else queue.weight
+        w.records.tally.effort += 1 + volcano.team_count // 2
+
+
+@inline
+def _give_pods(w: World) -> None:
+    volcano, total = w.scheduler, 0
+    for team in range(volcano.team_count):
+        total += w.own.of_team[team].with_pods
+    _open_batches(w, True)
+    index = _next_batch(w, _ENQUEUE)
+    while index != NO_BATCH:
+        job, team = w.listed[index].head, w.listed[index].team
+        spare = volcano.teams[team].ceiling - w.own.of_team[team].with_pods
+        spare = min(spare, volcano.most_with_pods - total)
+        if units_of(w, job) <= spare + _SLACK and not held_by_cap(w, job):
+            total += units_of(w, job)
+            _take_head(w, index)
+            _wait(w, job, False)
+        else:
+            w.listed[index].passed = True
+        index = _next_batch(w, _ENQUEUE)
+
+
+@kernel
+def _start_jobs(w: World, action: int) -> bool:
+    """Preempt starts one job at most, and says whether it did."""
+    _open_batches(w, False)
+    index = _next_batch(w, action)
+    while index != NO_BATCH:
+        job = w.listed[index].head
+        allowed = not held_by_cap(w, job)
+        if allowed and action != _ALLOCATE and not _has_room(w, job):
+            _evict(w, _choose_victims(w, job, action))
+        if allowed and _has_room(w, job):
+            _take_head(w, index)
+            start(w, job, w.jobs.gpus[job])
+            team = team_of(w, job)
+            if CHECKED and w.own.of_team[team].used > w.scheduler.teams[team].ceiling + _SLACK:
+                raise AssertionError("a queue uses more than its capability")
+            if action == _PREEMPT:
+                return True
+        else:
+            w.listed[index].passed = True
+        index = _next_batch(w, action)
+    return False
+
+
+@inline
+def _open_batches(w: World, without_pods: bool) -> None:
+    for index in range(w.clock.listed):
+        w.listed[index].passed = w.listed[index].aside != without_pods
+
+
+@kernel
+def _next_batch(w: World, action: int) -> int:
+    best, free = NO_BATCH, free_gpus(w) + w.rules.slack
+    for index in range(w.clock.listed):
+        batch = w.listed[index]
+        if batch.passed or batch.aside != (action == _ENQUEUE):
+            continue
+        if action == _ALLOCATE and batch.gpus > free:
+            continue
+        if best == NO_BATCH or _goes_before(w, index, best):
+            best = index
+    w.records.tally.effort += 1 + w.clock.listed // 3
+    return best
+
+
+@inline
+def _goes_before(w: World, index: int, other_index: int) -> bool:
+    volcano, batch, other = w.scheduler, w.listed[index], w.listed[other_index]
+    if batch.team == other.team:
+        if volcano.priority_order and batch.priority != other.priority:
+            return bool(batch.priority > other.priority)
+        return bool(batch.head < other.head)
+    priority, other_priority = (
+        volcano.teams[batch.team].priority,
+        volcano.teams[other.team].priority,
+    )
+    if priority != other_priority:
+        return bool(priority > other_priority)
+    share, other_share = _share(w, batch.team), _share(w, other.team)
+    if below(share, other_share) or below(other_share, share):
+        return share < other_share
+    deserving = volcano.deserved[batch.team] > 0
+    if not volcano.proportion and deserving != (volcano.deserved[other.team] > 0):
+        return bool(deserving)
+    return bool(batch.team < other.team)
+
+
+@inline
+def _share(w: World, team: int) -> float:
+    used, deserved = w.own.of_team[team].used, w.scheduler.deserved[team]
+    if deserved > 0:
+        return float(used / deserved)
+    return 1.0 if used > 0 or not w.scheduler.proportion else 0.0
+
+
+@kernel
+def _has_room(w: World, job: int) -> bool:
+    team = team_of(w, job)
+    most = w.scheduler.teams[team].ceiling
+    if w.scheduler.proportion:
+        most = min(most, w.scheduler.deserved[team])
+    within = w.own.of_team[team].used + units_of(w, job) <= most + _SLACK
+    return bool(within and nodes_have_room(w, job, ANY_TYPE))
+
+
+@inline
+def _choose_victims(w: World, job: int, action: int) -> int:
+    """Put them in `scratch.chosen`, and return how many. There are none unless they are enough."""
+    chosen, count, enough = w.scratch.chosen, 0, False
+    team = team_of(w, job)
+    entitled = w.own.of_team[team].used + units_of(w, job) <= w.scheduler.deserved[team] + _SLACK
+    while not enough and (entitled or action == _PREEMPT):
+        victim = _next_victim(w, job, action)
+        if victim == NO_JOB:
+            break
+        _lift(w, victim, 1)
+        chosen[count], count, enough = victim, count + 1, _has_room(w, job)
+    # On nodes, the earlier victims may have freed nothing that the job can use.
+    for place in range(count - 2 if enough and not w.capacity.divisible else -1, -1, -1):
+        _lift(w, chosen[place], -1)
+        if _has_room(w, job):
+            count -= 1
+            move(chosen, place, chosen, place + 1, count - place)
+        else:
+            _lift(w, chosen[place], 1)
+    for place in range(count):
+        _lift(w, chosen[place], -1)
+    return count if enough else 0
+
+
+@inline
+def _next_victim(w: World, job: int, action: int) -> int:
+    """Of the queue that is furthest above its share."""
+    best, greatest = NO_JOB, 0.0
+    for slot in range(w.clock.running):
+        rival = w.running[slot]
+        if not w.by_job[rival].chosen and _may_evict(w, job, rival, action):
+            share = _share(w, team_of(w, rival))
+            tied = best != NO_JOB and not below(share, greatest)
+            if (
+                best == NO_JOB
+                or below(greatest, share)
+                or (tied and evicted_before(w, rival, best))
+            ):
+                best, greatest = rival, share
+    w.records.tally.effort += w.clock.running // 2
+    return best
+
+
+@inline
+def _may_evict(w: World, job: int, rival: int, action: int) -> bool:
+    volcano, owner = w.scheduler, team_of(w, rival)
+    if action == _PREEMPT:
+        return owner == team_of(w, job) and priority_of(w, rival) < priority_of(w, job)
+    queue, used = volcano.teams[owner], w.own.of_team[owner].used
+    guaranteed = 0.0 if volcano.proportion else queue.guarantee
+    return bool(
+        owner != team_of(w, job)
+        and queue.reclaimable
+        and used > volcano.deserved[owner] + _SLACK
+        and used - units_of(w, rival) >= guaranteed - _SLACK
+    )
+
+
+@kernel
+def _lift(w: World, job: int, sign: int) -> None:
+    """Count a running job as gone (1), or as back (-1)."""
+    w.by_job[job].chosen = sign > 0
+    w.own.of_team[team_of(w, job)].used -= sign * units_of(w, job)
+    suppose_gone(w, job, sign)
+
+
+@inline
+def _evict(w: World, count: int) -> None:
+    """The victims' queues get no further turn in this action."""
+    for place in range(count):
+        victim = w.scratch.chosen[place]
+        preempt(w, victim)
+        _wait(w, victim, False)
+        for index in range(w.clock.listed):
+            w.listed[index].passed |= w.listed[index].team == team_of(w, victim)

@@ -1,0 +1,215 @@
+"""Kueue's ClusterQueues and Volcano's Queues, and what each profile of job asks of them."""
+
+import functools
+import math
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+
+from queuetune.base.arrays import Floats
+from queuetune.simulator.kernels.capacity.nodes import ANY_TYPE, UNITS_PER_GPU
+from queuetune.simulator.kernels.memory import Scheduler
+from queuetune.simulator.kernels.policies.kueue import quotas as books
+from queuetune.simulator.kernels.policies.kueue.cycle import DECISION, HEAD, Kueue, simulate_kueue
+from queuetune.simulator.kernels.policies.teams import TEAM_BATCH, TEAM_JOB, WANT
+from queuetune.simulator.kernels.policies.volcano import (
+    LOAD,
+    VOLCANO_QUEUE,
+    Loads,
+    Volcano,
+    simulate_volcano,
+)
+from queuetune.simulator.kernels.state import NO_JOB, Array, Jobs
+from queuetune.simulator.kernels.tables.profiles import Profile
+from queuetune.simulator.kernels.tables.site import UNLIMITED, SiteTables
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.names import MAX_GPUS
+from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.team_queues import ClusterQueue, KueueSetup
+from queuetune.simulator.model.team_rules import (
+    TeamSetup,
+    kept,
+    own_priority,
+    team_of,
+    usable_quotas,
+    volcano_ceiling,
+)
+
+_EVICTION_RULES = {
+    "never": books.NEVER,
+    "lower-priority": books.LOWER_PRIORITY,
+    "lower-or-newer": books.LOWER_OR_NEWER,
+    "any": books.ANY,
+}
+# A queue of weight 0 that borrows ranks behind all others.
+_PER_NO_WEIGHT = 1e60
+# So many heads of one cycle could each evict every running job.
+_EVICTING_HEADS = 16
+
+
+class KueueTables:
+    """For a site, or with no `site` for a pool whose ClusterQueues are a configuration's queues."""
+
+    def __init__(self, setup: KueueSetup, site: SiteTables | None = None) -> None:
+        self._setup, self._site = setup, site
+        self._wants = np.array([(0, 0, 0, 0.0, 1)], WANT)
+        if site:
+            bits = functools.cache(functools.partial(_quota_bits, site.site))
+            self._wants = _wants(
+                site, setup, lambda team, job: bits(team, job.gpu_type, job.gpus, job.nodes)
+            )
+        firsts = np.cumsum([0, *(len(queue.quotas) for queue in setup.queues)])
+        self._teams = np.array(list(map(_team, setup.queues, firsts)), books.CLUSTER_QUEUE)
+        self._quotas, self._unclaimed = self._stocks()
+
+    def scheduler(self, policy: str | Config, jobs: Jobs, usage: Floats | None = None) -> Scheduler:
+        setup, teams, quotas = self._setup, len(self._teams), len(self._quotas)
+        evicts = bool(self._teams["reclaim"].any() or self._teams["preempt"].any())
+        count = len(jobs.submit) * evicts
+        kueue = Kueue(
+            wants=self._wants,
+            queue_points=_queue_points(policy, self._site.site) if self._site else np.zeros(1),
+            pooled=self._site is None,
+            team_count=teams,
+            teams=self._teams,
+            quota_count=quotas,
+            quotas=self._quotas,
+            flavours=len(set().union(*({q.flavour for q in x.quotas} for x in setup.queues))),
+            fair_sharing=setup.fair_sharing,
+            by_final_share=setup.share_rules[0] == "final-share",
+            second_share_rule=len(setup.share_rules) > 1,
+            reclaim=evicts,
+            throttled=bool(self._wants["array"].any()),
+            decision=np.array([(0, 0, 0, books.NO_QUOTA)], DECISION)[0],
+            heads=np.zeros(teams, HEAD),
+            order=np.empty(teams, np.int64),
+            eviction_rule=np.empty(quotas, np.int64),
+            victim_room=count * _EVICTING_HEADS,
+            victims=np.empty(count * _EVICTING_HEADS, np.int64),
+            leaving=np.empty(count, np.int64),
+        )
+        empty = books.Books(
+            used=np.zeros(quotas, np.int64),
+            unclaimed=self._unclaimed,
+            borrowed=np.zeros(teams, np.int64),
+            sticky=np.full(teams, NO_JOB),
+            freed=np.zeros(1, bool),
+        )
+        return Scheduler(simulate_kueue, kueue, empty, TEAM_JOB, TEAM_BATCH)
+
+    def _stocks(self) -> tuple[Array, Array]:
+        """The table of quotas, and what each stock has to lend."""
+        setup, rows = self._setup, []
+        types = {each.name: self._type_number(each.gpu_type) for each in setup.flavours_in_use}
+        stocks: dict[tuple[str | int, str], int] = {}
+        lent: Counter[int] = Counter()
+        for team, queue in enumerate(setup.queues):
+            for quota in queue.quotas:
+                stock = stocks.setdefault((queue.cohort or team, quota.flavour), len(stocks))
+                nominal, withheld = _units(quota.gpus), _units(kept(quota))
+                ceiling = UNLIMITED if quota.borrow is None else nominal + _units(quota.borrow)
+                rows.append((team, stock, types[quota.flavour], nominal, withheld, ceiling))
+                lent[stock] += _units(quota.gpus - kept(quota))
+        for cohort in setup.cohorts:
+            for quota in cohort.quotas:
+                lent[stocks.get((cohort.name, quota.flavour), -1)] += _units(quota.gpus)
+        return np.array(rows, books.QUOTA), np.array([lent[stock] for stock in range(len(stocks))])
+
+    def _type_number(self, gpu_type: str | None) -> int:
+        """One that no node has gets a number past the last."""
+        if gpu_type is None or self._site is None:
+            return ANY_TYPE
+        names = [(name or "").lower() for name in self._site.types]
+        return [*names, gpu_type.lower()].index(gpu_type.lower())
+
+
+def kueue_site(site: SiteTables) -> KueueTables:
+    assert site.site.kueue
+    return KueueTables(site.site.kueue, site)
+
+
+class VolcanoTables:
+    def __init__(self, site: SiteTables) -> None:
+        assert site.site.volcano
+        self._site, self._setup = site.site, site.site.volcano
+        self._wants = _wants(site, self._setup, lambda team, job: 0)
+        rows = []
+        for queue in self._setup.queues:
+            ceiling = volcano_ceiling(self._setup, queue, site.site.total_gpus)
+            deserved = max(min(queue.deserved, ceiling), queue.guarantee)
+            amounts = map(_units, (deserved, ceiling, queue.guarantee))
+            rows.append((queue.weight, *amounts, queue.priority, queue.reclaimable))
+        self._teams = np.array(rows, VOLCANO_QUEUE)
+
+    def scheduler(self, policy: str | Config, jobs: Jobs, usage: Floats | None = None) -> Scheduler:
+        setup, count, total = self._setup, len(self._teams), float(_units(self._site.total_gpus))
+        volcano = Volcano(
+            wants=self._wants,
+            queue_points=_queue_points(policy, self._site),
+            pooled=False,
+            team_count=count,
+            teams=self._teams,
+            total=total,
+            most_with_pods=math.inf
+            if setup.overcommit == "unlimited"
+            else setup.overcommit * total,
+            proportion=setup.plugin == "proportion",
+            enqueues=setup.enqueue,
+            reclaims=setup.reclaim,
+            preempts=setup.preempt,
+            priority_order=setup.priority_order,
+            deserved=np.empty(count),
+            wanting=np.empty(count, bool),
+        )
+        loads = Loads(np.zeros(count, LOAD))
+        return Scheduler(simulate_volcano, volcano, loads, TEAM_JOB, TEAM_BATCH)
+
+
+def _wants(site: SiteTables, setup: TeamSetup, quotas: Callable[[int, Profile], int]) -> Array:
+    shapes: dict[tuple[str, float], int] = {}
+    arrays, rows = {"": 0}, []
+    team_by_name = functools.cache(functools.partial(team_of, setup))
+    for job in site.profiles.all:
+        # A live cluster may hold a job that no queue takes. It then counts against the first.
+        team = team_by_name(job.account, job.user) or 0
+        priority = own_priority(setup, job.qos, job.priority)
+        shape = shapes.setdefault((job.gpu_type, job.nodes), len(shapes))
+        array = arrays.setdefault(job.array, len(arrays))
+        own = math.nan if priority is None else priority
+        rows.append((team, shape, array, own, quotas(team, job)))
+    return np.array(rows, WANT)
+
+
+def _quota_bits(site: Site, team: int, gpu_type: str, gpus: float, nodes: float) -> int:
+    assert site.kueue
+    queue = site.kueue.queues[team]
+    usable = usable_quotas(site, queue, gpu_type, gpus, nodes)
+    return sum(1 << place for place, quota in enumerate(queue.quotas) if quota in usable)
+
+
+def _team(queue: ClusterQueue, first_quota: int) -> tuple[object, ...]:
+    up_to = queue.reclaim_to_borrow_up_to
+    return (
+        first_quota,
+        len(queue.quotas),
+        queue.cohort is not None,
+        queue.strict,
+        queue.avoid_borrowing,
+        queue.avoid_preempting,
+        queue.prefer == "borrowing",
+        queue.reclaim_to_borrow,
+        math.inf if up_to is None else up_to,
+        _EVICTION_RULES[queue.reclaim],
+        _EVICTION_RULES[queue.preempt],
+        min(1 / queue.weight, _PER_NO_WEIGHT) if queue.weight else _PER_NO_WEIGHT,
+    )
+
+
+def _queue_points(policy: str | Config, site: Site) -> Floats:
+    return np.array(policy.queue_points(site) if isinstance(policy, Config) else [0], float)
+
+
+def _units(gpus: float) -> int:
+    """A quota beyond any cluster's size is cut, so that sums of them cannot overflow."""
+    return round(min(gpus, MAX_GPUS) * UNITS_PER_GPU)

@@ -1,0 +1,124 @@
+"""What the plain Kueue and Volcano share: teams, nodes, array throttles and outages."""
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from tests.simulator.plain.cluster import Cluster, exact
+from tests.simulator.plain.compare import run_plainly
+from tests.simulator.plain.gang import whole, width
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a job asks of a site. Its priority is None if it has no class of its own."""
+
+    team: int
+    priority: int | None = None
+    gpu_type: str = ""
+    nodes: int | None = None
+    array: str = ""
+    throttle: float = math.inf
+
+
+@dataclass
+class TeamCluster(Cluster):
+    site: object = None
+    requests: list | None = None
+    """By job. Without them, the configuration's queues are the teams."""
+    placed: dict = field(default_factory=dict)
+    """By number of running job, its GPUs by node. Replaced, never changed: predictions share it."""
+    memory: object = None
+    """The scheduler's own, likewise."""
+
+    def request(self, job):
+        return self.requests[job.number] if self.requests else Request(job.queue, 0)
+
+    def priority(self, job):
+        if (own := self.request(job).priority) is not None or not self.config:
+            return own or 0
+        weights = [queue.weight for queue in self.config.queues]
+        return round(self.config.points * weights[job.queue] / max(weights))
+
+    def event_times(self):
+        ends = [exact(x.until) for x in self.site.outages if exact(x.start) <= self.now < x.until]
+        return super().event_times() + ends
+
+    def decide(self):
+        if not any(exact(x.start) <= self.now < x.until for x in self.site.outages):
+            self.memory = self.memory if self.jobs else None
+            super().decide()
+
+
+class Floor:
+    """The running jobs and their nodes during one decision."""
+
+    def __init__(self, cluster):
+        self.cluster, site = cluster, cluster.site
+        self.nodes = [(x.gpus, x.type) for x in site.nodes for _ in range(x.count)]
+        self.nodes = self.nodes or [(site.gpus, None)]
+        self.placed = {job: cluster.placed[job.number] for job in cluster.jobs if job.held}
+
+    def capped(self, job):
+        request = self.cluster.request(job)
+        alike = (self.cluster.request(x).array == request.array for x in self.placed)
+        return bool(request.array) and sum(alike) >= request.throttle
+
+    def find(self, job, gpu_type, without=()):
+        """The job's GPUs by node, or None: the first type that fits, on its fullest nodes."""
+        free = {node: gpus for node, (gpus, _) in enumerate(self.nodes)}
+        for other in self.placed.keys() - without:
+            for node, gpus in self.placed[other].items():
+                free[node] -= gpus
+        asked = self.cluster.site.nodes and self.cluster.request(job).nodes
+        for kind in dict.fromkeys(kind for _, kind in self.nodes):
+            nodes = [node for node, (_, other) in enumerate(self.nodes) if other == kind]
+            counts = [min(asked, math.ceil(job.gpus))] if asked else range(1, len(nodes) + 1)
+            counts = [
+                n for n in counts if sum(self.nodes[x][0] * n >= job.gpus for x in nodes) >= n
+            ]
+            if counts and (not gpu_type or kind in (None, gpu_type)):
+                fitting = [node for node in nodes if free[node] >= job.gpus / counts[0]]
+                if len(fitting) >= counts[0]:
+                    return dict.fromkeys(
+                        sorted(fitting, key=free.get)[: counts[0]], job.gpus / counts[0]
+                    )
+        return None
+
+    def started(self, job):
+        return job.resumed_at if job.held else self.cluster.now
+
+    def victim_order(self, job):
+        return self.cluster.priority(job), -self.started(job), -job.number
+
+    def evict(self, victims):
+        """A victim pays now, even if it gets GPUs again in this decision."""
+        for victim in victims:
+            del self.placed[victim]
+        kept = whole(job for job in self.placed if job.held)
+        replace(self.cluster, policy=lambda _: kept).decide()
+
+    def allocation(self):
+        assert width(self.placed) <= self.cluster.gpus
+        for node, (gpus, _) in enumerate(self.nodes):
+            assert sum(nodes.get(node, 0) for nodes in self.placed.values()) <= gpus
+        self.cluster.placed = {job.number: nodes for job, nodes in self.placed.items()}
+        return whole(self.placed)
+
+
+def run_teams_plainly(workload, settings, policy, rule, requests=None, predicting=True):
+    """The jobs. Without `predicting`, which is slow, every prediction is None."""
+    cluster = TeamCluster if predicting else UnpredictedCluster
+    kind = partial(cluster, site=settings.site, requests=requests)
+    return run_plainly(workload, settings, policy, rule, kind=kind)
+
+
+class UnpredictedCluster(TeamCluster):
+    def predict(self, job, on_truth):
+        return None
+
+
+def without_predictions(run):
+    """A kernel's run, to compare with jobs that were not predicted."""
+    never = [math.inf] * len(run.start)
+    return replace(run, predicted_finish=never, informed_finish=never)

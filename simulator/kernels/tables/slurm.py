@@ -24,7 +24,7 @@ from queuetune.simulator.kernels.tables.site import UNLIMITED, SiteTables
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.model.site import ROOT, Account, Member, Partition, Qos, Site
-from queuetune.simulator.model.site_rules import usable_groups
+from queuetune.simulator.model.site_rules import placements, usable_groups
 
 # More than all of a job's other points together.
 _TIER = 2.0**36
@@ -150,10 +150,8 @@ class SlurmTables:
         if rule.size:
             size = gpus / site.total_gpus
             if site.nodes:
-                usable = usable_groups(site, partition, gpu_type)
-                largest = max((groups[index].gpus for index in usable), default=1)
-                nodes = math.ceil(gpus / largest) if math.isnan(nodes) else nodes
-                size = (size + nodes / self._tables.node_count) / 2
+                ways = placements(site, partition, gpu_type, gpus, nodes)
+                size = (size + (ways[0][1] if ways else 1) / self._tables.node_count) / 2
             points += rule.size * (1 - size if rule.favor_small else size)
         if rule.gpus:
             held = sum(groups[i].count * groups[i].gpus for i in usable_groups(site, partition, ""))

@@ -19,6 +19,9 @@ from queuetune.simulator.simulator import Simulator, available_cores
 from queuetune.traces import read_config, read_speedups, read_trace
 from tests.support.replay import cluster_spec, replay
 
+MODES = ["elastic", "gang"]
+LEAST_JOBS = 100
+
 
 def measure(data: Path, config_name: str | None, case: tuple[Mode, str, Estimates]) -> str:
     mode, trace, estimates = case
@@ -31,7 +34,8 @@ def measure(data: Path, config_name: str | None, case: tuple[Mode, str, Estimate
     run = simulator.run(config)
     covered = live.finish <= live.p90
     width = (live.p90 - workload.submit_time) / (live.promised - workload.submit_time)
-    worst = min(covered[run.queue == queue].mean() for queue in np.unique(run.queue))
+    large = np.flatnonzero(np.bincount(run.queue) >= LEAST_JOBS)
+    worst = min(covered[run.queue == queue].mean() for queue in large)
     gap = max(abs(live.finish - run.finish).max(), abs(live.promised - run.predicted_finish).max())
     return (
         f"{mode:8}{trace:8}{estimates:10}{len(workload):6,}{covered.mean():10.1%}{worst:13.1%}"
@@ -43,11 +47,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of Philly traces")
     parser.add_argument("--traces", nargs="+", default=["ee9e8c", "0e4a51"])
-    parser.add_argument("--modes", nargs="+", default=["elastic"], choices=["elastic", "gang"])
+    parser.add_argument("--modes", nargs="+", default=MODES, choices=MODES)
     parser.add_argument("--config", help="a name in its configs/; by default each trace's bal")
     arguments = parser.parse_args()
 
     ensure_compiled(print)
+    print(f"The worst queue is among those with {LEAST_JOBS} jobs or more.")
     print("Width is the 90% JCT over the predicted JCT. Noisy estimates have sigma 1.")
     print(
         "mode    trace   estimates   jobs  coverage  worst queue  median width  p90 width"

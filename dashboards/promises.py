@@ -13,7 +13,7 @@ from queuetune.simulator.wording import format_duration, format_metric
 ERROR_WINDOW = 30
 """How many jobs each value of the error over time averages."""
 _LEAST_SECONDS = 0.01
-_GUIDE = {"color": "var(--muted)", "dash": "dash", "width": 1.2}
+GUIDE = {"color": "var(--muted)", "dash": "dash", "width": 1.2}
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def promises_figure(promises: Sequence[PlottedPromise]) -> Figure:
     axis = {"type": "log", "unit": "seconds"}
     return {
         "data": [
-            figures.line("As promised", ends, ends, **_GUIDE) | {"hoverinfo": "skip"},
+            figures.line("As promised", ends, ends, **GUIDE) | {"hoverinfo": "skip"},
             _dots("Within the 90% time", kept, series_colour(0), "circle"),
             _dots("Later", late, series_colour(5), "triangle-up"),
         ],
@@ -64,7 +64,7 @@ def drift_figure(promises: Sequence[PlottedPromise], expected: float | None) -> 
         | figures.hover(format_metric("prederr", mean) for mean in means)
     ]
     if expected is not None:
-        guide = figures.line("Predicted by the study", times[[0, -1]], [expected] * 2, **_GUIDE)
+        guide = figures.line("Predicted by the study", times[[0, -1]], [expected] * 2, **GUIDE)
         traces.append(guide | figures.hover([format_metric("prederr", expected)] * 2))
     return {
         "data": traces,

@@ -6,6 +6,7 @@ from queuetune.base.errors import InputError
 from queuetune.scheduler.cluster_spec import ClusterSpec, Source
 from queuetune.scheduler.job import Demand, Job, JobRequest, JobSpec, JobState
 from queuetune.scheduler.ledger import Ledger
+from queuetune.scheduler.predictions.learning import Learned
 from queuetune.simulator.estimates.assumptions import duration_from_history
 
 
@@ -28,7 +29,9 @@ def check_command(cluster: ClusterSpec, request: JobRequest) -> None:
         )
 
 
-def draft_job(cluster: ClusterSpec, ledger: Ledger, spec: JobSpec, learned: object = None) -> Job:
+def draft_job(
+    cluster: ClusterSpec, ledger: Ledger, spec: JobSpec, learned: Learned | None = None
+) -> Job:
     """The job as it would join its queue now."""
     check_width(cluster, spec.gpus)
     speedup = cluster.speedup(spec.model, spec.gpus)
@@ -49,6 +52,9 @@ def draft_job(cluster: ClusterSpec, ledger: Ledger, spec: JobSpec, learned: obje
         released=spec.submitted,
     )
     job = Job(spec, state)
+    if learned and cluster.estimates == "learned":
+        state.estimate = learned.estimate(job, ledger) * full_rate
+        state.size = state.estimate * (spec.gpus if cluster.mode == "gang" else 1)
     route(cluster, job)
     return job
 
@@ -65,11 +71,12 @@ def _work_from(
     """The chosen source's figure, or the next best where the job lacks it."""
     limit = math.nan if job.time_limit is None else job.time_limit * rate
     latest, previous = ledger.last_durations(job.user, job.name)
-    learned = duration_from_history(latest * rate, previous * rate, limit)
+    history = duration_from_history(latest * rate, previous * rate, limit)
+    # Until a model is fitted, a limit is a safer guess than the last two runs.
     figures = {
-        "stated": (stated, learned if predicting else limit),
+        "stated": (stated, limit, history) if predicting else (stated, limit),
         "limit": (limit, stated),
-        "history": (learned, stated),
-        "learned": (learned, stated),
+        "history": (history, stated),
+        "learned": (stated, limit, history) if predicting else (limit, stated, history),
     }[source]
     return next((figure for figure in figures if not math.isnan(figure)), None)

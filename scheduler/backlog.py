@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from queuetune.base.arrays import Floats
 from queuetune.scheduler.cluster_spec import ClusterSpec
-from queuetune.scheduler.job import Job
+from queuetune.scheduler.job import Job, JobSpec
+from queuetune.scheduler.ledger import entry
+from queuetune.simulator.estimates.record import ENTRY
 from queuetune.simulator.model.progress import settled
 from queuetune.simulator.snapshot import Snapshot
 
@@ -17,15 +19,29 @@ NO_GROUP = -1
 
 _ROW = np.dtype(
     [(name, np.int64) for name in ("id", "curve", "queue", "group")]
+    + [("entry", ENTRY), ("learns", np.bool_)]
     + [
         (name, np.float64)
         for name in (
             *("gpus", "estimate", "predicted", "full_rate", "rate", "since", "done", "debt"),
             *("held", "allocation", "allocation_changed", "opened"),
-            *("submitted", "released", "promised", "limit", "started", "not_before", "priority"),
+            *("submitted", "released", "promised", "promised_p90"),
+            *("limit", "started", "not_before", "priority"),
         )
     ]
 )
+
+
+def owed(rows: Rows, now: float, startup: float) -> Floats:
+    """The work that each row must spend on restarts and starting up."""
+    starting = np.maximum(startup - np.maximum(now - rows["opened"], 0), 0)
+    return np.asarray(rows["debt"] + np.where(rows["held"] > 0, 0, starting * rows["full_rate"]))
+
+
+def holding(rows: Rows, now: float) -> Floats:
+    """What runs is decided once for each instant, so until the clock moves on, a new allocation
+    is only a proposal. After that it binds, acted on or not."""
+    return np.where(rows["allocation_changed"] < now, rows["allocation"], rows["held"])
 
 
 class Backlog:
@@ -35,6 +51,7 @@ class Backlog:
         self._models = np.array([*spec.speedups, None], object)
         self._rows = np.zeros(64, _ROW)
         self._place: dict[int, int] = {}
+        self.specs: dict[int, JobSpec] = {}
         for job in jobs:
             self.put(job)
 
@@ -47,9 +64,10 @@ class Backlog:
             place = self._place.setdefault(job.id, len(self))
             if place == len(self._rows):
                 self._rows = np.concatenate([self._rows, self._rows])
-            self._rows[place] = self._row(job)
+            self._rows[place], self.specs[job.id] = self._row(job), job.spec
         elif job.id in self._place:
             place = self._place.pop(job.id)
+            del self.specs[job.id]
             if place < len(self):
                 self._rows[place] = self._rows[len(self)]
                 self._place[int(self._rows["id"][place])] = place
@@ -63,15 +81,15 @@ class Backlog:
             self._rows[count] = self._row(newcomer)
             count += 1
         rows = self._rows[:count]
-        keys = rows["id"], rows["released"], -rows["priority"], np.isinf(rows["released"])
-        rows = rows.take(np.lexsort(keys))
+        # Among blocked jobs, the order of ids puts each after those that it depends on.
+        rank = np.where(np.isinf(rows["released"]), np.inf, -np.nan_to_num(rows["priority"]))
+        rows = rows.take(np.lexsort((rows["id"], rows["released"], rank)))
         worked = rows["rate"] * (now - rows["since"])
         rows["done"], rows["debt"] = settled(rows["done"], rows["debt"], worked)
         return rows
 
     def snapshot(self, rows: Rows, now: float, startup: float, release: Floats) -> Snapshot:
         """What the simulator is shown. Its clock, and `release`, count from `now`."""
-        starting = np.maximum(startup - np.maximum(now - rows["opened"], 0), 0)
         return Snapshot(
             now=0.0,
             gpus=rows["gpus"],
@@ -80,21 +98,28 @@ class Backlog:
             estimate=rows["estimate"],
             forecast=rows["predicted"],
             done=rows["done"],
-            debt=rows["debt"] + np.where(rows["held"] > 0, 0, starting * rows["full_rate"]),
-            # What runs is decided once for each instant, so until the clock moves on, a new
-            # allocation is only a proposal. After that it binds, acted on or not.
-            held=np.where(rows["allocation_changed"] < now, rows["allocation"], rows["held"]),
+            debt=owed(rows, now, startup),
+            held=holding(rows, now),
             release=release,
             speedups=self._spec.curves,
+            limit=rows["limit"] * rows["full_rate"],
         )
 
-    def _row(self, job: Job) -> tuple[float, ...]:
+    def _learns(self, job: Job) -> bool:
+        """Whether predictions take its run time from the cluster's model, once there is one."""
+        unstated = job.spec.duration is None and job.spec.work is None
+        source = self._spec.predict_on
+        return not job.state.progress and (source == "learned" or (source == "stated" and unstated))
+
+    def _row(self, job: Job) -> tuple[object, ...]:
         state, promise = job.state, job.state.promise
         return (
             job.id,
             self._curve_of_model.get(job.spec.model, len(self._curve_of_model)),
             state.queue,
             promise.group if promise and promise.epoch == self._spec.epoch else NO_GROUP,
+            entry(job),
+            self._learns(job),
             job.spec.gpus,
             state.estimate,
             state.predicted,
@@ -110,8 +135,9 @@ class Backlog:
             job.spec.submitted,
             math.inf if state.released is None else state.released,
             promise.finish if promise else math.nan,
+            promise.p90_finish if promise else math.nan,
             job.spec.time_limit or math.inf,
             math.nan if state.started is None else state.started,
             state.not_before or 0.0,
-            state.priority or 0.0,
+            math.nan if state.priority is None else state.priority,
         )

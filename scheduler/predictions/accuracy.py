@@ -7,7 +7,8 @@ import numpy as np
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.job import Job
 from queuetune.scheduler.views import Accuracy, ScoredJob
-from queuetune.simulator.wording import format_metric
+from queuetune.simulator.analysis.accuracy import typical_error, within_2x
+from queuetune.simulator.wording import format_duration, format_metric
 
 SCORED_JOBS = 500
 MIN_JOBS_FOR_DRIFT = 30
@@ -24,21 +25,30 @@ def accuracy(cluster: Cluster) -> Accuracy:
     latest = list(islice(promised, SCORED_JOBS))[::-1]
     scored = [_score(job) for job in latest]
     expectation = cluster.spec.expectation
-    error = coverage = None
+    error = coverage = close = typical = None
     drifted, message = False, "No job has finished yet."
     if scored:
         error = float(np.mean([job.prederr for job in latest]))  # type: ignore[arg-type]
         coverage = sum(job.finish <= job.promised_p90_finish for job in scored) / len(scored)
         jobs = "1 finished job" if len(scored) == 1 else f"the last {len(scored):,} finished jobs"
+        actual = np.array([job.finish - job.submitted for job in scored])
+        predicted = np.array([job.promised_finish - job.submitted for job in scored])
+        close, typical = (
+            float(within_2x(actual, predicted).mean()),
+            typical_error(actual, predicted),
+        )
         message = (
-            f"For {jobs}, promises were off by {_percent(error)} on average, and "
-            f"{coverage:.0%} met their 90% time."
+            f"For {jobs}, {close:.0%} of promises were within a factor of two, the typical error "
+            f"was {format_duration(typical)}, and {coverage:.0%} met their 90% time."
         )
     if expectation:
         epoch = cluster.spec.epoch
         errors = [job.prederr or 0.0 for job in latest if _epoch(job) == epoch][-_DRIFT_JOBS:]
         drifted = _exceeds(errors, expectation.prederr * _TOLERATED_FACTOR + _TOLERATED_POINTS)
-        message += f" Study {expectation.study} predicted {_percent(expectation.prederr)}."
+        message += (
+            f" Study {expectation.study} predicted an average error of "
+            f"{_percent(expectation.prederr)}."
+        )
         if drifted:
             message += (
                 f" The error has drifted to {_percent(float(np.mean(errors)))}. Search again on "
@@ -50,6 +60,8 @@ def accuracy(cluster: Cluster) -> Accuracy:
         scored=len(scored),
         avg_prederr=error,
         p90_coverage=coverage,
+        within_2x=close,
+        typical_error=typical,
         expected_prederr=expectation.prederr if expectation else None,
         drifted=drifted,
         message=message,

@@ -1,4 +1,6 @@
-"""The 90% time: how much later than predicted jobs like this one turn out to finish."""
+"""The 90% time of a single prediction: how much later jobs like this one turn out to finish."""
+
+import math
 
 import numpy as np
 
@@ -8,16 +10,24 @@ from queuetune.scheduler.job import MIN_RUN_SECONDS
 from queuetune.scheduler.ledger import Ledger
 from queuetune.scheduler.predictions.outlook import Outlook
 from queuetune.scheduler.views import Basis
+from queuetune.simulator.analysis.accuracy import (
+    DEFAULT_STRETCH,
+    FLOOR_SECONDS,
+    LEAST_EVIDENCE,
+    LEVEL,
+)
 
-_LEVEL = 0.9
-_MIN_EVIDENCE = 10
 _EVIDENCE_TO_REPLACE_STUDY = 30
-_DEFAULT_STRETCH = 2.0
+_MOST_STRETCH_ON_LITTLE_EVIDENCE = 10.0
 _SLOWEST_PACE = 4.0
-# Jobs that wait together are delayed together, so projections say less than their number suggests.
+# Jobs that wait together are delayed together, so they say less than their number suggests.
 _MARGIN_FOR_PROJECTIONS = 0.25
+_MARGIN_FOR_UNFINISHED = 0.15
 # Most jobs in a quiet queue are on time to the second, and any jitter would make them all late.
 _LEAST_MARGIN = 0.01
+# Misses come in bursts, so the level starts to rise a little before one job in ten has missed.
+_TOLERATED_MISSES = 0.08
+_LEAST_JOBS_FOR_MISSES = 20
 
 
 def groups(queue: Ints, wait: Floats, jct: Floats) -> Ints:
@@ -29,8 +39,8 @@ def simulated_lateness(group: Ints, lateness: Floats) -> dict[int, float]:
     """The 90th percentile in each group that has enough jobs."""
     found, counts = np.unique(group, return_counts=True)
     return {
-        int(one): float(np.quantile(lateness[group == one], _LEVEL))
-        for one in found[counts >= _MIN_EVIDENCE]
+        int(one): float(np.quantile(lateness[group == one], LEVEL))
+        for one in found[counts >= LEAST_EVIDENCE]
     }
 
 
@@ -40,38 +50,45 @@ class Calibration:
     def __init__(self, spec: ClusterSpec, ledger: Ledger, outlook: Outlook) -> None:
         self._spec, self._ledger, self._outlook = spec, ledger, outlook
         self.groups = groups(outlook.rows["queue"], outlook.wait, outlook.remaining)
-        self._stretches: dict[int, tuple[float, Basis]] = {}
+        self._stretches: dict[tuple[int, float], tuple[float, Basis]] = {}
 
-    def p90(self, place: int) -> tuple[float, Basis]:
-        """Seconds from now until the 90% time of one of the outlook's rows."""
-        group, row = int(self.groups[place]), self._outlook.rows[place]
-        if group not in self._stretches:
-            self._stretches[group] = self._stretch(group)
-        stretch, basis = self._stretches[group]
-        remaining = self._outlook.remaining[place]
-        # An error in the job's own estimate does not shrink as it runs.
-        uncertain = remaining + row["done"] / row["full_rate"]
-        return float(remaining + (stretch - 1) * uncertain), basis
+    def stretch(self, place: int) -> tuple[float, Basis]:
+        """The 90% JCT over the predicted one, for one of the outlook's rows."""
+        # A job that was promised a second and took a minute says little of one promised a day.
+        # So lateness is measured against a floor that rises with this job's own prediction.
+        remaining = max(self._outlook.remaining[place], MIN_RUN_SECONDS)
+        floor = min(4.0 ** math.floor(math.log(remaining, 4)), FLOOR_SECONDS)
+        key = int(self.groups[place]), floor
+        if key not in self._stretches:
+            self._stretches[key] = self._stretch(*key)
+        return self._stretches[key]
 
-    def _stretch(self, group: int) -> tuple[float, Basis]:
-        finished = self._ledger.lateness(self._spec.epoch, group)
-        projected, certainty = self._project(group)
-        lateness = np.concatenate([finished, projected])
-        weights = np.concatenate([np.ones(len(finished)), certainty])
-        evidence = float(weights.sum())
+    def _stretch(self, group: int, floor: float) -> tuple[float, Basis]:
+        ended = self._ledger.promises(self._spec.epoch, group)
+        projected, certainty, heading_for_misses = self._project(group)
+        promised, actual = np.hstack([ended[::2], projected])
+        lateness = 1 + (actual - promised) / np.maximum(promised, floor)
+        weights = np.concatenate([np.ones(ended.shape[1]), certainty])
+        evidence, jobs = float(weights.sum()), len(weights)
         expectation = self._spec.expectation
         if expectation and group in expectation.lateness and evidence < _EVIDENCE_TO_REPLACE_STUDY:
             return max(expectation.lateness[group], 1.0) + _LEAST_MARGIN, "study"
-        if evidence < _MIN_EVIDENCE:
-            return float(lateness.max(initial=_DEFAULT_STRETCH)), "default"
+        # The one latest job never decides, since it may be a freak.
+        if evidence < LEAST_EVIDENCE:
+            second = np.sort([*lateness, DEFAULT_STRETCH, DEFAULT_STRETCH])[-2]
+            return min(float(second), _MOST_STRETCH_ON_LITTLE_EVIDENCE), "default"
+        misses = np.count_nonzero(ended[2] > ended[1]) + heading_for_misses
+        excess = max(misses / max(jobs, _LEAST_JOBS_FOR_MISSES) - _TOLERATED_MISSES, 0)
         # As in conformal prediction, the new job counts as one more, of unknown rank.
-        level = min(_LEVEL * (evidence + 1) / evidence, 1.0)
+        level = min(LEVEL * (evidence + 1) / evidence + excess, 1 - 1.01 / evidence)
         stretch = max(np.quantile(lateness, level, weights=weights, method="inverted_cdf"), 1.0)
-        margin = _MARGIN_FOR_PROJECTIONS * (1 - evidence / len(weights))
+        margin = _MARGIN_FOR_PROJECTIONS * (1 - evidence / jobs)
+        margin += _MARGIN_FOR_UNFINISHED * len(certainty) / jobs
         return float(stretch * (1 + margin) + _LEAST_MARGIN), "cluster"
 
-    def _project(self, group: int) -> tuple[Floats, Floats]:
-        """The lateness that unfinished jobs are heading for, and the part of the way they are.
+    def _project(self, group: int) -> tuple[Floats, Floats, int]:
+        """For unfinished jobs: the promised JCTs and those they are heading for, the part of the
+        way that they are, and how many will miss their 90% time.
 
         Finished jobs alone would flatter the cluster, since the latest ones are not among them,
         and in a long queue they tell only of weeks ago.
@@ -80,7 +97,7 @@ class Calibration:
         members = (rows["group"] == group) & (rows["submitted"] < now)
         submitted, remaining = rows["submitted"][members], self._outlook.remaining[members]
         age, promised = now - submitted, rows["promised"][members] - submitted
-        promised = np.maximum(promised, MIN_RUN_SECONDS)
         # The seconds that each second of predicted time has taken so far.
         pace = np.clip(age / np.maximum(promised - remaining, MIN_RUN_SECONDS), 1, _SLOWEST_PACE)
-        return (age + remaining * pace) / promised, age / (age + remaining)
+        misses = int(np.count_nonzero(now + remaining > rows["promised_p90"][members]))
+        return np.array([promised, age + remaining * pace]), age / (age + remaining), misses

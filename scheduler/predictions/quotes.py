@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from queuetune.base.errors import ConflictError, InputError
+from queuetune.base.stopping import current_stop
 from queuetune.scheduler.admission import check_width, draft_job
 from queuetune.scheduler.backlog import Backlog
 from queuetune.scheduler.cluster import Cluster
@@ -14,8 +15,8 @@ from queuetune.scheduler.job import (
     QuoteRequest,
     SnapshotRequest,
 )
-from queuetune.scheduler.predictions.calibration import Calibration
-from queuetune.scheduler.predictions.outlook import look_ahead
+from queuetune.scheduler.predictions.outlook import Present
+from queuetune.scheduler.predictions.promises import Foresight, foresee
 from queuetune.scheduler.predictions.waiting import waiting_for
 from queuetune.scheduler.views import Quote, SnapshotPrediction, SnapshotPredictions, WidthQuote
 
@@ -24,6 +25,7 @@ def quote(cluster: Cluster, request: QuoteRequest, ended: Mapping[int, Job]) -> 
     """`ended` holds the request's dependencies that are no longer active."""
     asked = JobRequest(**request.model_dump(exclude={"widths", "time_limits"}))
     others = [_at_width(cluster, asked, width) for width in request.widths]
+    others += [asked.replace(time_limit=limit) for limit in request.time_limits]
     first, *alternatives = (_quote(cluster, one, ended) for one in (asked, *others))
     return Quote(**dict(first), alternatives=tuple(alternatives))
 
@@ -44,20 +46,21 @@ def _quote(cluster: Cluster, request: JobRequest, ended: Mapping[int, Job]) -> W
     job = cluster.draft(request, ended)
     if not job.unfinished:
         raise ConflictError(f"This job could never run. {job.state.reason}")
-    outlook = cluster.outlook(job)
-    place, now = outlook.place(job.id), cluster.now
-    wait, jct = float(outlook.wait[place]), float(outlook.remaining[place])
-    p90_jct, basis = Calibration(cluster.spec, cluster.ledger, outlook).p90(place)
+    current_stop().check()
+    seen, now = foresee(cluster, job), cluster.now
+    times = seen.of(job.id)
     return WidthQuote(
         gpus=request.gpus,
+        time_limit=request.time_limit,
         queue=job.state.queue_name,
-        predicted_start=now + wait,
-        predicted_finish=now + jct,
-        predicted_jct=jct,
-        p90_finish=now + p90_jct,
-        p90_jct=p90_jct,
-        p90_basis=basis,
-        waiting_for=waiting_for(cluster, job, outlook) if wait > 0 else None,
+        predicted_start=now + times.wait,
+        predicted_finish=now + times.remaining,
+        predicted_jct=times.remaining,
+        p90_start=now + times.p90_wait,
+        p90_finish=now + times.p90_remaining,
+        p90_jct=times.p90_remaining,
+        p90_basis=times.basis,
+        waiting_for=waiting_for(cluster, job, seen.outlook) if seen.waits(job.id) else None,
     )
 
 
@@ -68,25 +71,28 @@ def predict_snapshot(cluster: Cluster, request: SnapshotRequest) -> SnapshotPred
     for number, given in enumerate(request.jobs, 1):
         demand = {name: getattr(given, name) for name in Demand.model_fields}
         try:
-            job = draft_job(spec, cluster.ledger, JobSpec(**demand, id=number, submitted=now))
+            job = draft_job(
+                spec, cluster.ledger, JobSpec(**demand, id=number, submitted=now), cluster.learned
+            )
         except InputError as error:
             raise InputError(f"Job {given.id}: {error}") from None
         job.state.done = given.elapsed * job.state.full_rate
         job.state.held = job.state.allocation = given.gpus if given.running else 0.0
+        job.state.started = now - given.elapsed if given.running else None
         backlog.put(job)
-    outlook = look_ahead(spec, backlog, backlog.at(now), now, cluster.ledger.startup, {})
-    calibration = Calibration(spec, cluster.ledger, outlook)
+    seen = Foresight(Present(spec, cluster.ledger, backlog, backlog.at(now), now), cluster.learned)
     predictions = []
     for place, given in enumerate(request.jobs):
-        p90, basis = calibration.p90(place)
+        times = seen.of(place + 1)
         predictions.append(
             SnapshotPrediction(
                 id=given.id,
-                queue=spec.config.queues[outlook.rows["queue"][place]].name,
-                predicted_start=None if given.running else now + outlook.wait[place],
-                predicted_finish=now + outlook.remaining[place],
-                p90_finish=now + p90,
-                p90_basis=basis,
+                queue=spec.config.queues[seen.outlook.rows["queue"][place]].name,
+                predicted_start=None if given.running else now + times.wait,
+                predicted_finish=now + times.remaining,
+                p90_start=None if given.running else now + times.p90_wait,
+                p90_finish=now + times.p90_remaining,
+                p90_basis=times.basis,
             )
         )
     return SnapshotPredictions(now=now, jobs=tuple(predictions))

@@ -37,25 +37,52 @@ class Forest(NamedTuple):
     members: _Places
 
     def neighbours(self, features: Features) -> Ints:
-        """NEIGHBOURS examples for each row, the same whichever other rows are asked about."""
-        found = np.empty((len(features), NEIGHBOURS), np.int64)
+        """Some examples from each tree for each row, the same whichever other rows are asked about."""
+        found = np.empty((len(features), len(self.roots) * PICKS_PER_TREE), np.int64)
         _descend(self, np.ascontiguousarray(features), found)
         return found
 
 
-def grow(features: Features, targets: Floats) -> Forest:
+class Likeness(NamedTuple):
+    """A forest, and what became of its examples.
+
+    An anchor is a figure of a job's own, such as its limit. A neighbour that ended near its anchor
+    says that the new job will end as near to its own. So exact repeats stay exact.
+    """
+
+    forest: Forest
+    outcome: Floats
+    of_anchors: Floats
+    """A row for each anchor: each example's outcome over it if it was near, else NaN."""
+
+    def outcomes(self, features: Features, *anchors: Floats) -> Floats:
+        """Equally likely ones for each job, ascending. A later anchor counts first."""
+        like = self.forest.neighbours(features)
+        found = self.outcome[like]
+        for ratio, own in zip(self.of_anchors, anchors, strict=True):
+            carried = ratio[like] * own[:, None]
+            found = np.where(np.isfinite(carried), carried, found)
+        return np.sort(found)
+
+
+def ratio_if_near(outcome: Floats, anchor: Floats, factor: float) -> Floats:
+    near = (outcome < anchor * factor) & (anchor < outcome * factor)
+    return np.asarray(np.divide(outcome, anchor, out=np.full(len(outcome), np.nan), where=near))
+
+
+def grow(features: Features, targets: Floats, size: int = TREES) -> Forest:
     """`targets` has a column for each way in which neighbours should be alike; the first orders
     the examples of a leaf."""
     # The import takes a second, which commands that only use a stored forest need not pay.
     from sklearn.tree import ExtraTreeRegressor
 
     trees, nodes = [], 0
-    for seed in range(TREES):
+    for seed in range(size):
         current_stop().check()
         learner = ExtraTreeRegressor(
             min_samples_leaf=_LEAST_LEAF, max_features=_FEATURES_PER_SPLIT, random_state=seed
         )
-        tree = learner.fit(features, targets).tree_
+        tree = learner.fit(features, targets, check_input=False).tree_
         leaf = learner.apply(features, check_input=False)
         sizes = np.bincount(leaf, minlength=tree.node_count)
         stops = np.cumsum(sizes) + seed * len(features)
@@ -78,15 +105,14 @@ def grow(features: Features, targets: Floats) -> Forest:
 
 def as_features(columns: list[Floats]) -> Features:
     """On a logarithmic scale, where random thresholds fall evenly. Unknowns lie below the rest."""
-    features = np.empty((len(columns[0]), len(columns)), np.float32)
-    for index, column in enumerate(columns):
-        features[:, index] = np.nan_to_num(np.arcsinh(column), nan=-2, posinf=20, neginf=-20)
-    return features
+    features = np.arcsinh(np.array(columns, np.float32).T, order="C")
+    return np.nan_to_num(features, copy=False, nan=-2, posinf=20, neginf=-20)
 
 
 @entry
 def _descend(forest: Forest, features: Features, found: Ints) -> None:
-    for tree in range(TREES):
+    trees, picks = len(forest.roots), found.shape[1]
+    for tree in range(trees):
         for row in range(len(features)):
             node = forest.roots[tree]
             while forest.feature[node] >= 0:
@@ -95,5 +121,5 @@ def _descend(forest: Forest, features: Features, found: Ints) -> None:
             first, size = forest.low[node], forest.high[node] - forest.low[node]
             for pick in range(PICKS_PER_TREE):
                 # Evenly through the leaf, at other places in each tree.
-                place = pick * TREES + tree
-                found[row, place] = forest.members[first + int((place + 0.5) / NEIGHBOURS * size)]
+                place = pick * trees + tree
+                found[row, place] = forest.members[first + int((place + 0.5) / picks * size)]

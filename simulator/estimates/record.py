@@ -16,7 +16,7 @@ Record = NDArray[np.void]
 """One ENTRY for each job, in the order of submission."""
 
 ENTRY = np.dtype(
-    [(name, np.int64) for name in ("user", "name")]
+    [(name, np.int64) for name in ("user", "name", "account")]
     + [(name, np.float64) for name in ("gpus", "limit", "stated", "submit", "start", "end", "run")]
 )
 """`start` and `end` are infinite until they happen, and so is a `limit` that was not set. `run` is
@@ -27,7 +27,8 @@ the run time at full width, which is known from `end` on. `stated` is the user's
 def record_of(workload: Workload) -> Record:
     """A job with no recorded start counts as having started at once."""
     record = np.zeros(len(workload), ENTRY)
-    record["user"], record["name"] = codes(workload.user), codes(workload.name)
+    for column in ("user", "name", "account"):
+        record[column] = codes(getattr(workload, column))
     record["gpus"], record["submit"] = workload.gpus, workload.submit_time
     record["limit"] = np.nan_to_num(workload.time_limit, nan=np.inf)
     record["stated"] = np.nan
@@ -94,4 +95,4 @@ def spread(latest: Floats) -> tuple[Floats, Floats, Floats]:
     """The least, median and greatest known value in each row of `Events.latest`."""
     ordered, rows = np.sort(latest), np.arange(len(latest))
     last = np.maximum(np.count_nonzero(~np.isnan(latest), axis=1) - 1, 0)
-    return ordered[:, 0], ordered[rows, (last + 1) // 2], ordered[rows, last]
+    return ordered[rows, 0], ordered[rows, (last + 1) // 2], ordered[rows, last]

@@ -4,18 +4,25 @@ from __future__ import annotations
 
 import hashlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from queuetune.base.arrays import Floats, Ints
-from queuetune.simulator.estimates.assumptions import OVERDUE_REMAINDER
-from queuetune.simulator.estimates.forest import Features, Forest, as_features, grow
+from queuetune.base.stopping import current_stop
+from queuetune.simulator.estimates.assumptions import LIMIT_GRACE, OVERDUE_REMAINDER
+from queuetune.simulator.estimates.forest import (
+    TREES,
+    Features,
+    Likeness,
+    as_features,
+    grow,
+    ratio_if_near,
+)
 from queuetune.simulator.estimates.record import Events, Record, groups, record_of, spread
 from queuetune.simulator.model.workload import Workload
 
-LIMIT_GRACE = 60.0
 LEAST_EXAMPLES = 50
 MOST_EXAMPLES = 10_000
 SHORTEST_RUN = 1.0
@@ -23,11 +30,12 @@ SHORTEST_RUN = 1.0
 
 _GROWTH = 1.5
 _MOST_JOBS_BETWEEN_FITS = 50_000
-_BATCH = 10_000
+_MANY_JOBS = 30_000
+_BATCH = 2000
 _REMEMBERED_WORKLOADS = 8
 _RECENT_RUNS = 8
 _REPEAT_FACTOR = 1.5
-_TIMED_OUT = 0.9
+_TIMEOUT_FACTOR = 1.1
 
 
 class Clues(NamedTuple):
@@ -42,80 +50,59 @@ class Clues(NamedTuple):
         return Clues(self.features[rows], self.precedent[rows], self.limit[rows])
 
 
-def find_clues(record: Record) -> Clues:
-    """A job's clues come from its own user's jobs alone."""
+def find_clues(record: Record, rows: Ints | slice = slice(None)) -> Clues:
+    """For the jobs in `rows`. A job's clues come from its own user's jobs alone."""
     submit, start, end, run = (record[name] for name in ("submit", "start", "end", "run"))
-    user, limit = record["user"], record["limit"]
-    order = np.arange(len(record), dtype=float)
-    columns = [record["gpus"], limit, record["stated"]]
-    precedent = np.full(len(record), np.nan)
-    for alike in ((), (limit,), (record["name"],), (record["name"], limit, record["gpus"])):
-        group = groups(user, *alike)
-        ended, submitted = Events(group, end, group, submit), Events(group, order, group, order)
+    order, limits, jobs = np.arange(len(record), dtype=float), record["limit"], record[rows]
+    now, limit = jobs["submit"], jobs["limit"]
+    columns = [jobs["gpus"], limit, jobs["stated"]]
+    precedent = np.full(len(jobs), np.nan)
+    for alike in ((), (limits,), (record["name"],), (record["name"], limits, record["gpus"])):
+        current_stop().check()
+        group = groups(record["user"], *alike)
+        ended = Events(group, end, group[rows], now)
+        submitted = Events(group, order, group[rows], order[rows])
         runs = ended.latest(run, _RECENT_RUNS)
         least, median, greatest = spread(runs)
         precedent = np.where(np.isnan(runs[:, 0]), precedent, runs[:, 0])
         last_submit, last_start, last_end, last_run = (
             submitted.latest(column)[:, 0] for column in (submit, start, end, run)
         )
-        running_for = np.where(last_start < submit, submit - last_start, np.nan)
+        running_for = np.where(last_start < now, now - last_start, np.nan)
         columns += [runs[:, 0].copy(), runs[:, 1].copy(), least, median, greatest]
         columns += [
             100 * median / limit,
-            submit - ended.latest(end)[:, 0],
-            submit - last_submit,
-            np.where(last_end < submit, last_run, running_for),
+            now - ended.latest(end)[:, 0],
+            now - last_submit,
+            np.where(last_end < now, last_run, running_for),
             (submitted.count - ended.count).astype(float),
         ]
-    precedent = np.where(np.isnan(record["stated"]), precedent, record["stated"])
+    precedent = np.where(np.isnan(jobs["stated"]), precedent, jobs["stated"])
     precedent = np.maximum(precedent, SHORTEST_RUN)
     return Clues(as_features([*columns, precedent]), precedent, limit)
 
 
-class RunTimeModel(NamedTuple):
-    """A forest, and for each of its examples how long it ran."""
-
-    forest: Forest
-    run: Floats
-    of_precedent: Floats
-    """The run over its precedent if it repeated that, else NaN."""
-    of_limit: Floats
-    """The run over its limit if it all but reached that, else NaN."""
-
-    @classmethod
-    def fit(cls, record: Record, clues: Clues, now: float) -> RunTimeModel | None:
-        """On the latest jobs that had ended by `now`. None if they are too few."""
-        rows = np.flatnonzero(record["end"] < now)[-MOST_EXAMPLES:]
-        if len(rows) < LEAST_EXAMPLES:
-            return None
-        features, precedent, limit = clues.take(rows)
-        run = np.maximum(record["run"][rows], SHORTEST_RUN)
-        repeated = np.abs(np.log(run / precedent)) < np.log(_REPEAT_FACTOR)
-        timed_out = run > _TIMED_OUT * limit
-        # Whether a job runs 2 s or 20 s matters less than whether it runs 2 h or 20 h.
-        likeness = np.column_stack([np.log(run + 60), np.log(run + 3000), timed_out, repeated])
-        return cls(
-            grow(features, likeness * [1, 1, 2, 2]),
-            run,
-            np.where(repeated, run / precedent, np.nan),
-            np.where(timed_out, run / limit, np.nan),
-        )
-
-    def outcomes(self, clues: Clues) -> Floats:
-        """NEIGHBOURS equally likely run times for each job, ascending, within its limit.
-
-        A neighbour that repeated its precedent, or reached its limit, says that this job will do
-        the same with its own. So exact repeats stay exact.
-        """
-        like = self.forest.neighbours(clues.features)
-        runs = self.run[like]
-        for ratio, own in ((self.of_precedent, clues.precedent), (self.of_limit, clues.limit)):
-            carried = ratio[like] * own[:, None]
-            runs = np.where(np.isfinite(carried), carried, runs)
-        return np.sort(np.minimum(runs, clues.limit[:, None] + LIMIT_GRACE))
+def fit_run_times(record: Record, clues: Clues, now: float, trees: int = TREES) -> Likeness | None:
+    """On the latest jobs that had ended by `now`. None if they are too few."""
+    rows = np.flatnonzero(record["end"] < now)[-MOST_EXAMPLES:]
+    if len(rows) < LEAST_EXAMPLES:
+        return None
+    features, precedent, limit = clues.take(rows)
+    run = np.maximum(record["run"][rows], SHORTEST_RUN)
+    ratios = np.array(
+        [ratio_if_near(run, precedent, _REPEAT_FACTOR), ratio_if_near(run, limit, _TIMEOUT_FACTOR)]
+    )
+    # Whether a job runs 2 s or 20 s matters less than whether it runs 2 h or 20 h.
+    alike = np.column_stack([np.log(run + 60), np.log(run + 3000), *2 * np.isfinite(ratios)])
+    return Likeness(grow(features, alike, trees), run, ratios)
 
 
-def stages(jobs: int, growth: float = _GROWTH) -> Iterator[slice]:
+def run_outcomes(model: Likeness, clues: Clues) -> Floats:
+    """Equally likely run times for each job, ascending, within its limit."""
+    return np.minimum(model.outcomes(*clues), clues.limit[:, None] + LIMIT_GRACE)
+
+
+def stages(jobs: int, growth: float) -> Iterator[slice]:
     """The stretches of a history between two fits. A longer history has the same earlier ones."""
     first, stop = 0, LEAST_EXAMPLES
     while first < jobs:
@@ -123,14 +110,21 @@ def stages(jobs: int, growth: float = _GROWTH) -> Iterator[slice]:
         first, stop = stop, min(int(stop * growth), stop + _MOST_JOBS_BETWEEN_FITS)
 
 
-def learn_along(record: Record) -> Iterator[tuple[slice, Floats | None]]:
-    """The outcomes of all jobs in batches, or None where too few jobs had ended."""
+def learn_along(
+    record: Record, growth: float, trees: Callable[[int], int] = lambda _: TREES
+) -> Iterator[tuple[slice, Floats]]:
+    """Jobs' outcomes in batches. Those that came before enough had ended are left out.
+
+    `trees` gives the size of the forest that is fitted after so many jobs.
+    """
     clues = find_clues(record)
-    for stage in stages(len(record)):
-        model = RunTimeModel.fit(record, clues, record["submit"][stage.start])
-        for first in range(stage.start, stage.stop, _BATCH):
-            batch = slice(first, min(first + _BATCH, stage.stop))
-            yield batch, model.outcomes(clues.take(batch)) if model else None
+    for stage in stages(len(record), growth):
+        now = record["submit"][stage.start]
+        if model := fit_run_times(record, clues, now, trees(stage.start)):
+            for first in range(stage.start, stage.stop, _BATCH):
+                current_stop().check()
+                batch = slice(first, min(first + _BATCH, stage.stop))
+                yield batch, run_outcomes(model, clues.take(batch))
 
 
 def least_error_point(outcomes: Floats) -> Floats:
@@ -158,6 +152,11 @@ def given_elapsed(outcomes: Floats, elapsed: Floats, limit: Floats, levels: Floa
     return np.asarray(np.minimum(total, np.maximum(limit[:, None], elapsed) + LIMIT_GRACE))
 
 
+def _trees_for_one_figure(jobs: int) -> int:
+    """One figure needs fewer trees than a distribution, and a search must not wait long for it."""
+    return TREES // 2 if jobs < _MANY_JOBS else TREES // 4
+
+
 _learned: dict[bytes, Floats] = {}
 _learning = threading.Lock()
 
@@ -169,9 +168,8 @@ def learned_durations(workload: Workload) -> Floats:
     with _learning:
         if key not in _learned:
             durations = workload.time_limit.copy()
-            for batch, outcomes in learn_along(record):
-                if outcomes is not None:
-                    durations[batch] = np.fmin(least_error_point(outcomes), durations[batch])
+            for batch, outcomes in learn_along(record, _GROWTH, _trees_for_one_figure):
+                durations[batch] = np.fmin(least_error_point(outcomes), durations[batch])
             durations.flags.writeable = False
             if len(_learned) == _REMEMBERED_WORKLOADS:
                 del _learned[next(iter(_learned))]

@@ -69,7 +69,8 @@ def test_a_server_that_starts_late_has_learned_the_same(monkeypatch):
         rig.run(seconds, name=f"job {seconds // 4}")
     late = Cluster("test", rig.cluster.spec, list(rig.jobs.values())[-12:]).ledger
     for learned in (rig.cluster.ledger, late):
-        assert learned.lateness(0, 0).tolist() == [seconds / 10 for seconds in range(22, 10, -1)]
+        assert learned.promises(0, 0)[2].tolist() == learned.record["run"].tolist()
+        assert learned.record["run"].tolist() == list(range(22, 10, -1))
         assert learned.median_duration() == 16.5
         assert np.isnan(learned.last_durations("", "job 6")).all()
         assert learned.last_durations("", "job 5") == (20, 21)

@@ -116,7 +116,9 @@ def test_events_are_those_that_a_plain_search_finds(seed):
 
 def test_neighbours_share_a_leaf_of_the_librarys_own_tree(monkeypatch):
     trees, fit = [], ExtraTreeRegressor.fit
-    monkeypatch.setattr(ExtraTreeRegressor, "fit", lambda *a: trees.append(a[0]) or fit(*a))
+    monkeypatch.setattr(
+        ExtraTreeRegressor, "fit", lambda *a, **k: trees.append(a[0]) or fit(*a, **k)
+    )
     rng = np.random.default_rng(0)
     features, asked = (rng.random((rows, 4), np.float32) for rows in (300, 50))
     neighbours = forest.grow(features, features[:, :2].astype(float)).neighbours(asked)

@@ -1,0 +1,89 @@
+"""`backtest`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from queuetune.base.files import write_text, writing
+from queuetune.cli.options.common import AsJson
+from queuetune.cli.options.traces import TraceArgument, TraceOptions
+from queuetune.cli.render.output import notify, print_json, print_table, say
+from queuetune.cli.render.progress import working
+from queuetune.simulator.model.names import FIT
+
+if TYPE_CHECKING:
+    from queuetune.simulator.experiments.backtest_report import Backtest
+
+_BAR = 40
+
+
+def backtest(
+    *,
+    trace: TraceArgument,
+    gpus: Annotated[int | None, Option(help="The size of the cluster.")] = None,
+    site: Annotated[
+        str,
+        Option(
+            metavar="FILE|fit", help="The cluster's rules: a site file, or fit them as it goes."
+        ),
+    ] = FIT,
+    reading: TraceOptions,
+    jobs_out: Annotated[
+        Path | None, Option(metavar="CSV", help="Write each job's recorded and predicted times.")
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="HTML", help="Write it all as one page.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """See how good finish-time promises would have been on a recorded history."""
+    from queuetune.simulator.loading import ensure_compiled
+    from queuetune.traces import read_site
+    from queuetune.usecases import backtest as backtesting
+
+    rules = None if site == FIT else read_site(site)
+    backtesting.cluster_settings(gpus, rules)
+    history = reading.read(trace)
+    ensure_compiled(notify)
+    with working("Predicting each job from its past"):
+        result = backtesting.backtest(history, gpus, site=rules)
+    if as_json:
+        print_json(result.model_dump(mode="json"))
+    else:
+        _show(result)
+    if jobs_out:
+        with writing(jobs_out) as file:
+            result.write_jobs(file)
+    if out:
+        from queuetune.dashboards.backtest_page import backtest_page
+
+        write_text(out, backtest_page(result, Path(trace).name, stand_alone=True))
+        notify(f"Wrote {out}")
+
+
+def _show(result: "Backtest") -> None:
+    from queuetune.simulator.experiments.backtest_report import METHODS, SCORE_HEADINGS, TOPICS
+
+    say(
+        f"{result.jobs:,} jobs on {result.gpus:,} GPUs, each predicted from its past alone. "
+        f"Scored on the later {result.scores.jobs:,}."
+    )
+    for notice in result.notices:
+        say(notice)
+    say(f"\n{result.summary}\n")
+    methods = {"queuetune": result.scores} | {METHODS[k]: v for k, v in result.baselines.items()}
+    print_table(["Method", *SCORE_HEADINGS], ([name, *x.cells()] for name, x in methods.items()))
+    for topic, slices in result.by.items():
+        say()
+        print_table(
+            [TOPICS[topic], "Jobs", *SCORE_HEADINGS, "On limits", "At once"],
+            (
+                [x.label, f"{x.scores.jobs:,}", *x.scores.cells()]
+                + [other.cells()[0] for other in x.baselines.values()]
+                for x in slices
+            ),
+        )
+    say("The last two columns are the other methods' JCT within 2×.")
+    say("\nCalibration: the share of jobs that finished by each time. | marks the ideal.")
+    for point in result.calibration:
+        bar, ideal = ("#" * round(point.finished * _BAR)).ljust(_BAR), round(point.level * _BAR)
+        say(f"  {point.level:4.0%} time  {bar[:ideal]}|{bar[ideal:]} {point.finished:6.1%}")

@@ -1,0 +1,136 @@
+"""How good promises would have been on a recorded history."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from queuetune.base.errors import InputError
+from queuetune.optimizer.site_fit.fit import FEWEST_JOBS, fit_site
+from queuetune.scheduler.predictions.correction import LEVELS
+from queuetune.scheduler.predictions.walk import Rules, Walk
+from queuetune.simulator.estimates.record import record_of
+from queuetune.simulator.estimates.run_times import LEAST_EXAMPLES, SHORTEST_RUN
+from queuetune.simulator.experiments.backtest_report import Backtest, report_backtest
+from queuetune.simulator.model.fitting import never_admitted
+from queuetune.simulator.model.names import TODAY
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.workload import Workload
+from queuetune.traces import Trace, workload_of
+
+_GROWTH = 1.2
+_FIRST_SITE_FIT = 1000
+_SITE_GROWTH = 3
+_SITE_JOBS = 4000
+_ENOUGH_JOBS = 1000
+
+
+def backtest(
+    workload: Workload | Trace, gpus: int | None = None, *, site: Site | None = None
+) -> Backtest:
+    """Predict each job from what had happened before it came, and score the later half.
+
+    Without a `site`, sites are fitted along the history, each to the jobs before it.
+    """
+    settings = cluster_settings(gpus, site)
+    jobs, notices = _recorded(workload_of(workload), settings)
+    rules = [Rules(0, TODAY if site else "easy", settings)]
+    if site is None:
+        rules += _fitted_rules(jobs, settings)
+    walk = Walk(jobs, record_of(jobs), rules, _GROWTH)
+    promised = walk.promised()
+    quantiles = {
+        float(level): (walk.waits[:, at], walk.jcts[:, at])
+        for at, level in enumerate(LEVELS)
+        if round(level, 1) == level
+    }
+    return report_backtest(
+        jobs,
+        promised,
+        walk.baselines(),
+        quantiles | {0.9: (promised.p90_wait, promised.p90_jct)},
+        gpus=settings.gpus,
+        site=rules[-1].settings.site,
+        notices=[*_describe_rules(jobs, rules), *notices],
+    )
+
+
+def cluster_settings(gpus: int | None, site: Site | None) -> Settings:
+    if gpus is None and site is None:
+        raise InputError(
+            "Give the size of the cluster with --gpus N, or a site file with --site. "
+            "`queuetune inspect` suggests a size."
+        )
+    given = {"gpus": gpus, "site": site, "mode": "gang", "estimates": "limit"}
+    return Settings.parse(given)
+
+
+def _recorded(workload: Workload, settings: Settings) -> tuple[Workload, list[str]]:
+    started = np.isfinite(workload.recorded_start)
+    if not started.any():
+        raise InputError(
+            "The history has no recorded starts, so there is nothing to hold predictions against. "
+            "Use one with start times, such as sacct's, or see `simulate` for simulated ones."
+        )
+    kept, notices = started & (workload.gpus <= settings.gpus), []
+    if kept.sum() < 2:
+        raise InputError(
+            f"A backtest needs at least 2 jobs with recorded starts that fit on {settings.gpus:,} "
+            f"GPUs, and the history has {kept.sum()}. Give a longer history, or more GPUs."
+        )
+    for left_out, why in (
+        (~started, "have no recorded start"),
+        (started & ~kept, f"need more than {settings.gpus:,} GPUs. Check the size of the cluster"),
+    ):
+        if left_out.any():
+            notices.append(f"Left out: {left_out.sum():,} of {len(workload):,} jobs, which {why}.")
+    jobs = workload.take(kept)
+    if unlimited := int(np.isnan(jobs.time_limit).sum()):
+        notices.append(
+            f"{unlimited:,} of {len(jobs):,} jobs have no time limit, so the other two methods "
+            "borrow our run times for them."
+        )
+    if len(jobs) < _ENOUGH_JOBS:
+        notices.append(
+            f"This history is short, so expect better from one of {_ENOUGH_JOBS:,} jobs or more. "
+            f"Until {LEAST_EXAMPLES} jobs have ended, predictions fall back on time limits."
+        )
+    return jobs, notices
+
+
+def _fitted_rules(jobs: Workload, pool: Settings) -> Iterator[Rules]:
+    first = _FIRST_SITE_FIT
+    while first < len(jobs):
+        now, earlier = jobs.submit_time[first], jobs.take(slice(max(first - _SITE_JOBS, 0), first))
+        started = np.fmax(earlier.recorded_start, earlier.submit_time)
+        if np.count_nonzero(started < now) >= FEWEST_JOBS:
+            # All that is known of a job that still runs is how long it has run so far.
+            so_far = np.maximum(now - started, SHORTEST_RUN)
+            seen = np.where(started + earlier.duration < now, earlier.duration, so_far)
+            earlier = replace(earlier, duration=seen, work=seen * earlier.speedup)
+            site = fit_site(earlier.take(started < now), pool.gpus, until=math.inf, quick=True)
+            yield Rules(first, TODAY, pool.replace(site=site))
+        first *= _SITE_GROWTH
+
+
+def _describe_rules(jobs: Workload, rules: list[Rules]) -> list[str]:
+    given = rules[0].settings.site
+    if given is None and len(rules) == 1:
+        return [
+            "The queue was played as one pool under EASY backfill. A site is fitted only after "
+            f"{_FIRST_SITE_FIT:,} jobs."
+        ]
+    if given is None:
+        counts = ", ".join(f"{one.first:,}" for one in rules[1:])
+        return [f"A site was fitted to the jobs so far, after this many: {counts}."]
+    notices = ["The queue was played on the given site."]
+    if given.fitted and given.fitted.until > jobs.submit_time[len(jobs) // 2]:
+        notices.append(
+            "That site may have been fitted to some of the scored jobs, which would flatter the "
+            "scores. Leave out --site to fit it from the past alone."
+        )
+    if refused := int(never_admitted(jobs, given).sum()):
+        notices.append(f"It would never start {refused:,} of the jobs, so those were not played.")
+    return notices

@@ -1,0 +1,120 @@
+"""Corrects played-forward waits by how long jobs in the same situation really waited here."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from queuetune.base.arrays import Floats, Ints
+from queuetune.simulator.analysis.accuracy import LEVEL
+from queuetune.simulator.estimates.assumptions import LIMIT_GRACE
+from queuetune.simulator.estimates.forest import (
+    NEIGHBOURS,
+    Features,
+    Likeness,
+    as_features,
+    grow,
+    ratio_if_near,
+)
+from queuetune.simulator.estimates.record import Events, Record, groups, spread
+from queuetune.simulator.estimates.run_times import LEAST_EXAMPLES, MOST_EXAMPLES
+
+LEVELS = np.round([*np.arange(0.1, 0.75, 0.1), *np.arange(0.8, 0.99, 0.02)], 2)
+"""The quantiles that are kept of each distribution."""
+MEDIAN, USUAL_P90 = (int(np.flatnonzero(level == LEVELS)[0]) for level in (0.5, LEVEL))
+
+_LOWEST_P90 = int(np.searchsorted(LEVELS, 0.8))
+_LEAST_OUTCOMES = 100
+_RECENT_WAITS = 8
+_AS_PLAYED_FACTOR = 1.3
+_DAY = 86_400.0
+# A step that shares no factor with NEIGHBOURS pairs short waits with long runs and short alike.
+_PAIRING = (np.arange(NEIGHBOURS) * 79 % NEIGHBOURS + 0.5) / NEIGHBOURS
+
+
+class Looks(NamedTuple):
+    """Waiting jobs, each at some moment, with the waits that playing forward from there gave."""
+
+    row: Ints
+    moment: Floats
+    played: Floats
+    """A column for each draw, ascending. Infinite if it was not reached; NaN if not played."""
+    on_limits: Floats
+
+    @property
+    def median(self) -> Floats:
+        return self.played[:, self.played.shape[1] // 2]
+
+
+def situations(record: Record, expected_run: Floats, gpus: int, looks: Looks) -> Features:
+    """The state of the queue at each look, and the recent waits of jobs like that one."""
+    rows, now = looks.row, looks.moment
+    submit, start, width, limit = (record[name] for name in ("submit", "start", "gpus", "limit"))
+    order, wait = np.arange(len(record), dtype=float), start - submit
+    asked = width * np.where(np.isfinite(limit), limit, expected_run) / gpus
+    expected = width * expected_run / gpus
+    everyone, user, size = np.zeros(len(record), np.int64), record["user"], np.ceil(np.log2(width))
+    # Features are put on a logarithmic scale, which sinh undoes.
+    columns = [np.sinh(now % period / period * 5) for period in (_DAY, 7 * _DAY)]
+    columns += [now - submit[rows], width[rows], limit[rows], expected_run[rows], looks.on_limits]
+    columns += [*looks.played.T, looks.median, looks.played.mean(axis=1)]
+    alike = (user,), (size,), (user, width, limit), (size, np.ceil(np.log2(limit) / 2))
+    for index, group in enumerate([everyone, *(groups(*keys) for keys in alike)]):
+        own = group[rows]
+        came = Events(group, submit, own, np.nextafter(now, np.inf))
+        before, began = Events(group, order, own, order[rows]), Events(group, start, own, now)
+        waits = began.latest(wait, _RECENT_WAITS)
+        last_submit, last_start = (before.latest(times)[:, 0] for times in (submit, start))
+        columns += [waits[:, 0].copy(), *spread(waits)[1:], 1.0 * (came.count - began.count)]
+        columns += [np.where(last_start < now, np.nan, now - last_submit)]
+        if index > 1:
+            continue
+        ended = Events(group, record["end"], own, now)
+        used = began.total(width) - ended.total(width)
+        columns += [came.total(amount) - began.total(amount) for amount in (width, asked, expected)]
+        columns += [began.total(expected) - ended.total(expected), now - began.latest(start)[:, 0]]
+        columns += [1.0 * (began.count - ended.count), 1.0 * (came.count - before.count)]
+        if group is everyone:
+            spare = gpus - used - width[rows]
+            columns += [np.sinh(5 * np.minimum(used / gpus, 2)), np.maximum(spare + 1, 0), -spare]
+        else:
+            columns += [used, 1.0 * (before.count - ended.count)]
+    return as_features(columns)
+
+
+def fit_waits(record: Record, looks: Looks, features: Features, now: float) -> Likeness | None:
+    """On the latest looks before `now`. None if they are too few."""
+    chosen = np.flatnonzero(looks.moment < now)[-MOST_EXAMPLES:]
+    start, moment = record["start"][looks.row[chosen]], looks.moment[chosen]
+    if np.count_nonzero(start < now) < LEAST_EXAMPLES:
+        return None
+    # Leaving out the jobs that still wait would hide a jam. They count as being half way.
+    wait = np.where(start < now, start - moment, 2 * (now - moment))
+    as_played = ratio_if_near(wait, looks.median[chosen], _AS_PLAYED_FACTOR)
+    alike = np.column_stack([np.log(wait + 300), np.log(wait + 5000), np.isfinite(as_played)])
+    return Likeness(grow(features[chosen], alike), wait, as_played[None])
+
+
+def ladders(waits: Floats, runs: Floats) -> tuple[Floats, Floats]:
+    """The LEVELS of each job's wait and JCT, from its ascending outcomes of wait and run."""
+    jct = np.sort(waits + runs[:, (_PAIRING * runs.shape[1]).astype(np.int64)])
+    places = (LEVELS * NEIGHBOURS).astype(np.int64)
+    return waits[:, places], jct[:, places]
+
+
+def calibrated_level(deadlines: Floats, happened: Floats, now: float) -> int:
+    """The lowest of LEVELS whose deadlines nine jobs in ten have kept.
+
+    A job counts once its deadline has passed, whether it has ended or not. Counting ended jobs
+    would leave out just the late ones.
+    """
+    due = deadlines < now
+    counts, missed = due.sum(axis=0), (due & (happened[:, None] > deadlines)).sum(axis=0)
+    if counts[USUAL_P90] < _LEAST_OUTCOMES:
+        return USUAL_P90
+    kept = (missed <= (1 - LEVEL) * counts)[_LOWEST_P90:]
+    return _LOWEST_P90 + int(kept.argmax()) if kept.any() else len(LEVELS) - 1
+
+
+def start_for(p90_wait: Floats, p90_jct: Floats, limit: Floats) -> Floats:
+    """The two 90% times are calibrated apart, but no more than a limit may lie between them."""
+    return np.asarray(np.clip(p90_wait, p90_jct - limit - LIMIT_GRACE, p90_jct))

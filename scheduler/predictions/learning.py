@@ -1,0 +1,121 @@
+"""The models that a live cluster fits to its own record, and the form in which they are stored."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from queuetune.base.arrays import Floats, Ints
+from queuetune.scheduler.cluster_spec import ClusterSpec
+from queuetune.scheduler.job import Job
+from queuetune.scheduler.ledger import REMEMBERED_JOBS, Ledger, entry
+from queuetune.scheduler.predictions import correction, playing
+from queuetune.scheduler.predictions.walk import Rules, Walk
+from queuetune.simulator.estimates import run_times
+from queuetune.simulator.estimates.forest import NEIGHBOURS, Forest, Likeness
+from queuetune.simulator.estimates.record import ENTRY, Record
+from queuetune.simulator.estimates.run_times import LEAST_EXAMPLES
+
+_FORMAT = 1
+"""Rises with any change to the features. Stored models of another format are fitted again."""
+_GROWTH = 1.5
+_MOST_JOBS_BETWEEN_FITS = 200
+_MOST_REMEMBERED_OUTCOMES = 2 * REMEMBERED_JOBS
+
+
+@dataclass(frozen=True)
+class Learned:
+    runs: Likeness
+    waits: Likeness | None
+    """An elastic job does not wait and then run, so only gang clusters have this."""
+    levels: tuple[int, int]
+    """Which of `correction.LEVELS` make the 90% start and finish."""
+    _outcomes: dict[bytes, Floats] = field(default_factory=dict, repr=False)
+
+    def run_outcomes(self, jobs: Record, ids: Ints, ended: Record) -> Floats:
+        """For unfinished jobs. They rest on what was known at submission, so they are kept."""
+        named = jobs.copy()
+        named["start"], named["run"] = 0, ids
+        keys = named.view(f"V{ENTRY.itemsize}").tolist()
+        known = self._outcomes
+        if len(known) > 2 * len(keys) + _MOST_REMEMBERED_OUTCOMES:
+            known.clear()
+        if new := [at for at, key in enumerate(keys) if key not in known]:
+            everyone = np.concatenate([ended, jobs])
+            theirs = np.flatnonzero(np.isin(everyone["user"], jobs["user"][new]))
+            record, place = in_order(everyone[theirs])
+            rows = place[np.searchsorted(theirs, len(ended) + np.array(new))]
+            found = run_times.run_outcomes(self.runs, run_times.find_clues(record, rows))
+            known.update(zip((keys[at] for at in new), found, strict=True))
+        return np.reshape([known[key] for key in keys], (-1, NEIGHBOURS))
+
+    def estimate(self, job: Job, ledger: Ledger) -> float:
+        """The one run time to schedule a job on, as in simulations."""
+        jobs = np.array([entry(job)], ENTRY)
+        outcomes = replace(self, _outcomes={}).run_outcomes(jobs, np.array([job.id]), ledger.record)
+        return min(float(run_times.least_error_point(outcomes)[0]), float(jobs["limit"][0]))
+
+
+def in_order(entries: Record) -> tuple[Record, Ints]:
+    """By submission, and the place that each entry got."""
+    order = np.argsort(entries["submit"], kind="stable")
+    place = np.empty(len(order), np.int64)
+    place[order] = np.arange(len(order))
+    return entries.take(order), place
+
+
+def is_due(fitted_on: int, now_ended: int) -> bool:
+    """Whether to fit again, given how many jobs had ended at the last fit, and have now."""
+    more = min(max(fitted_on // 5, 1), _MOST_JOBS_BETWEEN_FITS)
+    return now_ended >= LEAST_EXAMPLES and now_ended - fitted_on >= more
+
+
+def fit(spec: ClusterSpec, ended: Sequence[Job], unfinished: Sequence[Job], now: float) -> bytes:
+    """Takes seconds, so never call it for a request. Empty if too few jobs have ended."""
+    eligible = [job for job in unfinished if not (job.state.released is None or job.state.on_hold)]
+    jobs = sorted([*ended[-REMEMBERED_JOBS:], *eligible], key=lambda job: job.id)
+    entries = np.array([entry(job) for job in jobs], ENTRY)
+    now = float(np.nextafter(now, np.inf))
+    kept = np.flatnonzero((entries["submit"] < now) & (entries["gpus"] <= spec.gpus))
+    if np.count_nonzero(entries["end"][kept] < now) < LEAST_EXAMPLES:
+        return b""
+    kept = kept[np.argsort(entries["submit"][kept], kind="stable")]
+    # Of a large array, the first tasks tell as much as all of them.
+    kept = kept[np.cumsum(np.isinf(entries["start"][kept])) <= REMEMBERED_JOBS]
+    record = entries[kept]
+    runs, waits = run_times.fit_run_times(record, run_times.find_clues(record), now), None
+    levels = correction.USUAL_P90, correction.USUAL_P90
+    if spec.mode == "gang":
+        workload = playing.requests([jobs[at].spec for at in kept])
+        workload = replace(workload, submit_time=record["submit"].copy())
+        walk = Walk(workload, record, [Rules(0, spec.config, spec.settings)], _GROWTH)
+        waits = correction.fit_waits(record, walk.looks, walk.features, now)
+        levels = walk.levels(len(record), now)
+    arrays = {"format": np.array(_FORMAT), "levels": np.array(levels)}
+    for name, model in (("runs", runs), ("waits", waits)):
+        if model:
+            parts = (*model.forest, model.outcome, model.of_anchors)
+            arrays |= {f"{name}{at}": part for at, part in enumerate(parts)}
+    file = io.BytesIO()
+    np.savez_compressed(file, allow_pickle=False, **arrays)
+    return file.getvalue()
+
+
+def load(body: bytes) -> Learned | None:
+    if not body:
+        return None
+    with np.load(io.BytesIO(body)) as arrays:
+        if arrays["format"] != _FORMAT:
+            return None
+
+        def model(name: str) -> Likeness:
+            *trees, outcome, ratios = (
+                arrays[f"{name}{at}"] for at in range(len(Forest._fields) + 2)
+            )
+            return Likeness(Forest(*trees), outcome, ratios)
+
+        start, finish = arrays["levels"].tolist()
+        return Learned(
+            model("runs"), model("waits") if "waits0" in arrays else None, (start, finish)
+        )

@@ -1,0 +1,88 @@
+"""Plays a queue forward several times, on run times drawn from each job's distribution."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from queuetune.base.arrays import Floats, Ints
+from queuetune.scheduler.job import JobSpec
+from queuetune.simulator.estimates.assumptions import LIMIT_GRACE
+from queuetune.simulator.estimates.record import Record
+from queuetune.simulator.estimates.run_times import given_elapsed
+from queuetune.simulator.futures import Futures
+from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.workload import Workload
+
+DRAWS = 3
+ARRIVALS_FROM = 86_400.0
+"""The jobs of this many seconds back are expected to arrive again, as much later."""
+MOST_ARRIVALS = 100
+
+USUAL_SITE = Site(gpus=1)
+
+_TEXTS = ("user", "account", "qos", "partition", "gpu_type")
+_EFFORT_PER_JOB = 1000
+_LEAST_EFFORT = 200_000
+_INSTANT = 1e-3
+_GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+def requests(specs: Sequence[JobSpec], after: Sequence[str] | None = None) -> Workload:
+    """What live jobs ask for, in the given order. When they came and how long they run is told
+    to `Futures` apart, as it changes from play to play."""
+    texts: dict[str, Any] = {name: [getattr(spec, name) for spec in specs] for name in _TEXTS}
+    return Workload.from_columns(
+        np.zeros(len(specs)),
+        [spec.gpus for spec in specs],
+        duration=np.ones(len(specs)),
+        job_id=[spec.id for spec in specs],
+        time_limit=[spec.time_limit or math.nan for spec in specs],
+        nodes=[spec.nodes or math.nan for spec in specs],
+        after=after,
+        **texts,
+    )
+
+
+def draw_totals(
+    outcomes: Floats, elapsed: Floats, limit: Floats, seeds: Ints, arrivals: int
+) -> Floats:
+    """Whole run times: a row for each of DRAWS, then one with every job at its limit.
+
+    Each job's draws are spread evenly over its distribution, from a place that its seed fixes.
+    The last `arrivals` jobs are only expected, and take no time in the row of limits.
+    """
+    levels = (seeds[:, None] * _GOLDEN + np.arange(DRAWS) / DRAWS) % 1
+    drawn = given_elapsed(outcomes, elapsed, limit, 0.001 + 0.998 * levels)
+    longest = np.where(elapsed < limit, limit, elapsed + LIMIT_GRACE)
+    longest = np.where(np.isfinite(limit), longest, drawn.max(axis=1))
+    longest[len(longest) - arrivals :] = _INSTANT
+    return np.vstack([drawn.T, longest])
+
+
+def recent_arrivals(submit: Floats, now: float) -> slice:
+    """Of the jobs submitted so far, those that are expected to arrive again."""
+    first = int(np.searchsorted(submit, now - ARRIVALS_FROM, "right"))
+    return slice(first, min(first + MOST_ARRIVALS, int(np.searchsorted(submit, now))))
+
+
+def usage(jobs: Record, half_life: float, since: float, now: float) -> Floats:
+    """The GPU-seconds that each job used between two moments, as fair-share decays them."""
+    first = np.clip(jobs["start"], since, now)
+    last = np.clip(jobs["end"], first, now)
+    if not (life := half_life / math.log(2)):
+        return np.asarray(jobs["gpus"] * (last - first))
+    decayed = np.exp((last - now) / life) - np.exp((first - now) / life)
+    return np.asarray(jobs["gpus"] * life * decayed)
+
+
+def no_usage(futures: Futures) -> Floats:
+    """Empty books, in the form that `Futures.play` takes."""
+    never = np.full(len(futures.association), np.nan)
+    return futures.usage_at(0, never, never)
+
+
+def effort_for(jobs: int) -> int:
+    """What all draws together may cost."""
+    return _LEAST_EFFORT + _EFFORT_PER_JOB * jobs

@@ -1,0 +1,232 @@
+"""Walks a recorded history, and promises each job what could have been promised on its arrival.
+
+Nothing that is said of a job depends on what happened after it was submitted. So the walk is both
+the backtest, and the way that a live cluster learns from its record.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from queuetune.base.arrays import Flags, Floats, Ints
+from queuetune.base.stopping import current_stop
+from queuetune.scheduler.predictions import correction, playing
+from queuetune.scheduler.predictions.correction import LEVELS, MEDIAN, USUAL_P90, Looks
+from queuetune.simulator.estimates.assumptions import LIMIT_GRACE, UNKNOWN_DURATION
+from queuetune.simulator.estimates.forest import NEIGHBOURS, Features
+from queuetune.simulator.estimates.record import Record, groups
+from queuetune.simulator.estimates.run_times import learn_along, stages
+from queuetune.simulator.experiments.backtest_report import Promised
+from queuetune.simulator.futures import Futures
+from queuetune.simulator.kernels.rules import Policy
+from queuetune.simulator.model.fitting import never_admitted
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.workload import Workload
+
+CALIBRATION_JOBS = 2000
+_JOBS_BETWEEN_CALIBRATIONS = 200
+_BATCH = 10_000
+_KEPT_OUTCOMES = NEIGHBOURS // 2
+# Each arrival pays for playing this many jobs, so that a long queue is played less often.
+_PLAYED_PER_ARRIVAL = 400
+_SAVED_ARRIVALS = 250
+_LATER_LOOK_EVERY = 4
+
+
+class Rules(NamedTuple):
+    """What the queue is played under, from the arrival of job `first` on."""
+
+    first: int
+    policy: Policy
+    settings: Settings
+
+
+class Walk:
+    """`growth` is how much the history grows between two fits."""
+
+    def __init__(
+        self, workload: Workload, record: Record, rules: Sequence[Rules], growth: float
+    ) -> None:
+        self.record, self._gpus = record, rules[0].settings.gpus
+        guess = np.fmin(record["stated"], record["limit"])
+        guess = np.where(np.isfinite(guess), guess, UNKNOWN_DURATION)
+        self.runs = np.repeat(guess.astype(np.float32)[:, None], _KEPT_OUTCOMES, axis=1)
+        for batch, outcomes in learn_along(record, growth):
+            self.runs[batch] = outcomes[:, 1::2]
+        self.looks, self._arrivals = _Player(workload, record, self.runs).looks(rules)
+        expected = self.runs.mean(axis=1, dtype=float)
+        self.features: Features = correction.situations(record, expected, self._gpus, self.looks)
+        self.waits, self.jcts = np.zeros((2, len(record), len(LEVELS)))
+        """The LEVELS of each job's wait and JCT."""
+        self._corrected: Flags = np.zeros(len(record), bool)
+        for stage in stages(len(record), growth):
+            self._predict(stage)
+
+    def promised(self) -> Promised:
+        submit, count = self.record["submit"], len(self.record)
+        levels = np.full((2, count), USUAL_P90)
+        for first in range(0, count, _JOBS_BETWEEN_CALIBRATIONS):
+            found = self.levels(first, submit[first])
+            levels[:, first : first + _JOBS_BETWEEN_CALIBRATIONS] = np.array(found)[:, None]
+        rows = np.arange(count)
+        p90_wait, p90_jct = self.waits[rows, levels[0]], self.jcts[rows, levels[1]]
+        p90_wait = correction.start_for(p90_wait, p90_jct, self.record["limit"])
+        return Promised(self.waits[:, MEDIAN], self.jcts[:, MEDIAN], p90_wait, p90_jct)
+
+    def levels(self, known: int, now: float) -> tuple[int, int]:
+        """Which of LEVELS make the 90% start and finish, going by the first `known` jobs."""
+        rows = np.arange(max(known - CALIBRATION_JOBS, 0), known)
+        rows = rows[self._corrected[rows]]
+        jobs = self.record[rows]
+        start, finish = (
+            correction.calibrated_level(jobs["submit"][:, None] + ladder[rows], jobs[event], now)
+            for ladder, event in ((self.waits, "start"), (self.jcts, "end"))
+        )
+        return start, finish
+
+    def baselines(self) -> dict[str, Promised]:
+        limit = self.record["limit"]
+        run = np.where(np.isfinite(limit), limit, self.runs[:, _KEPT_OUTCOMES // 2])
+        grace = np.where(np.isfinite(limit), LIMIT_GRACE, 0)
+        on_limits = _last_known(self.looks.on_limits[self._arrivals])
+        return {
+            name: Promised(wait, wait + run, wait, wait + run + grace)
+            for name, wait in (("on_limits", on_limits), ("starts_at_once", np.zeros(len(run))))
+        }
+
+    def _predict(self, stage: slice) -> None:
+        now = self.record["submit"][stage.start]
+        model = correction.fit_waits(self.record, self.looks, self.features, now)
+        self._corrected[stage] = model is not None
+        for first in range(stage.start, stage.stop, _BATCH):
+            batch = slice(first, min(first + _BATCH, stage.stop))
+            looks = self._arrivals[batch]
+            if model:
+                waits = model.outcomes(self.features[looks], self.looks.median[looks])
+            else:
+                played = np.column_stack([self.looks.played[looks], self.looks.on_limits[looks]])
+                played = np.sort(np.apply_along_axis(_last_known, 0, played))
+                waits = np.repeat(played, NEIGHBOURS // played.shape[1], axis=1)
+            runs = np.minimum(self.runs[batch], self.record["limit"][batch, None] + LIMIT_GRACE)
+            self.waits[batch], self.jcts[batch] = correction.ladders(waits, runs)
+
+
+def _last_known(waits: Floats) -> Floats:
+    """A job that was not played, or not reached, is given the wait of the last one that was."""
+    known = np.concatenate([[0], np.where(np.isfinite(waits), waits, np.nan)])
+    return known[np.maximum.accumulate(np.where(np.isnan(known), 0, np.arange(len(known))))[1:]]
+
+
+class _Player:
+    """Plays the queue forward at each instant at which jobs arrive."""
+
+    def __init__(self, workload: Workload, record: Record, runs: np.ndarray) -> None:
+        self._workload, self._record, self._runs = workload, record, runs
+        self._submit, self._start, self._end, self._limit = (
+            np.ascontiguousarray(record[name]) for name in ("submit", "start", "end", "limit")
+        )
+        self._payer = groups(record["user"], record["account"])
+        self._first_of_payer = np.unique(self._payer, return_index=True)[1]
+        self._usage, self._counted_until = np.zeros(len(self._first_of_payer)), self._submit[0]
+        self._present = np.zeros(0, np.int64)
+        self._taken = 0
+        self._savings = float(_SAVED_ARRIVALS * _PLAYED_PER_ARRIVAL)
+
+    def looks(self, rules: Sequence[Rules]) -> tuple[Looks, Ints]:
+        """In order of time, and the place among them of each job's look on arrival.
+
+        Now and then a job that already waits is looked at too, since people ask about those.
+        """
+        submit, count = self._submit, len(self._submit)
+        waits = np.full((count, playing.DRAWS + 1), np.nan)
+        later: list[tuple[int, float, Floats]] = []
+        # Fair-share ranks count the users, so the simulator must not hear of one before they come.
+        changes = [*(one.first for one in rules), *self._first_of_payer]
+        edges = np.unique([*np.searchsorted(submit, submit[changes]), count])
+        for first, stop in pairwise(edges.tolist()):
+            present = [one for one in rules if submit[one.first] <= submit[first]][-1]
+            for now, rows, played in self._play(first, stop, present):
+                new = submit[rows] == now
+                waits[rows[new]] = played[new]
+                later += [(row, now, x) for row, x in zip(rows[~new], played[~new], strict=True)]
+        rows = np.concatenate([np.arange(count), np.array([x[0] for x in later], np.int64)])
+        moments = np.concatenate([submit, [x[1] for x in later]])
+        order = np.argsort(moments, kind="stable")
+        waits = np.vstack([waits, *(x[2] for x in later)])[order]
+        looks = Looks(rows[order], moments[order], np.sort(waits[:, :-1]), waits[:, -1])
+        return looks, np.flatnonzero(order < count)
+
+    def _play(self, first: int, stop: int, rules: Rules) -> Iterator[tuple[float, Ints, Floats]]:
+        """For each instant that is played: the jobs that are looked at, and their waits."""
+        submit, site = self._submit, rules.settings.site
+        payers = self._first_of_payer[self._first_of_payer < stop]
+        since = min(playing.recent_arrivals(submit, submit[first]).start, self._taken)
+        known = np.unique(np.concatenate([payers, self._present, np.arange(since, stop)]))
+        if site:
+            known = known[~never_admitted(self._workload.take(known), site)]
+        if len(known) == 0:
+            return
+        usual = self._runs[known, _KEPT_OUTCOMES // 2]
+        estimates = np.where(np.isfinite(self._limit[known]), self._limit[known], usual)
+        futures = Futures(
+            self._workload.take(known), rules.policy, rules.settings, estimates=estimates
+        )
+        place = np.full(stop, -1)
+        place[known] = np.arange(len(known))
+        payers = payers[place[payers] >= 0]
+        books, book_count = futures.association[place[payers]], len(playing.no_usage(futures))
+        instants = first + np.unique(submit[first:stop], return_index=True)[1]
+        for newest, after in pairwise([*instants.tolist(), stop]):
+            now = float(submit[newest])
+            self._savings += (after - newest) * _PLAYED_PER_ARRIVAL
+            self._savings = min(self._savings, _SAVED_ARRIVALS * _PLAYED_PER_ARRIVAL)
+            if self._savings < 0:
+                continue
+            current_stop().check()
+            self._advance(now, after, rules)
+            self._savings -= len(self._present)
+            again = playing.recent_arrivals(submit, now)
+            present = self._present[place[self._present] >= 0]
+            expected = np.arange(again.start, again.stop)[place[again] >= 0]
+            rows = np.concatenate([present, expected])
+            started = np.where(self._start[rows] < now, self._start[rows], np.nan)
+            started[len(present) :] = np.nan
+            waiting = np.flatnonzero(np.isnan(started[: len(present)]))
+            older, awaited = np.split(waiting, [np.searchsorted(present[waiting], newest)])
+            if len(awaited) == 0:
+                continue
+            if len(older) and newest % _LATER_LOOK_EVERY == 0:
+                awaited = np.append(awaited, older[newest * 7919 // 4 % len(older)])
+            release = submit[rows]
+            release[len(present) :] += playing.ARRIVALS_FROM
+            elapsed = np.fmax(now - started, 0)
+            totals = playing.draw_totals(
+                self._runs[rows], elapsed, self._limit[rows], rows, len(expected)
+            )
+            usage = None
+            if site:
+                usage = np.bincount(books, self._usage[self._payer[payers]], book_count)
+            start, _ = futures.play(
+                now,
+                place[rows],
+                started,
+                totals,
+                release=release,
+                submitted=release,
+                usage=usage,
+                awaited=awaited,
+                until="start",
+                effort_limit=playing.effort_for(len(rows)),
+            )
+            yield now, rows[awaited], start[:, awaited].T - now
+
+    def _advance(self, now: float, submitted: int, rules: Rules) -> None:
+        rows = np.concatenate([self._present, np.arange(self._taken, submitted)])
+        half_life = (rules.settings.site or playing.USUAL_SITE).priority.half_life
+        used = playing.usage(self._record[rows], half_life, self._counted_until, now)
+        self._usage *= 0.5 ** ((now - self._counted_until) / half_life) if half_life else 1
+        self._usage += np.bincount(self._payer[rows], used, len(self._usage))
+        self._present, self._taken = rows[self._end[rows] >= now], submitted
+        self._counted_until = now

@@ -1,0 +1,208 @@
+"""How good the promises on a recorded history would have been."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, TextIO
+
+import numpy as np
+from pydantic import PrivateAttr
+
+from queuetune.base.arrays import Floats, Ints
+from queuetune.base.spreadsheet import write_csv
+from queuetune.base.value import Value
+from queuetune.simulator.analysis import accuracy
+from queuetune.simulator.analysis.stability import width_classes
+from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.workload import Workload
+from queuetune.simulator.wording import format_duration
+
+METHODS = {"on_limits": "On limits", "starts_at_once": "It starts at once"}
+"""What the promises are set beside."""
+TOPICS = {"month": "Submitted in", "gpus": "GPU count", "wait": "Recorded wait"}
+
+_WAITS = {
+    "under 10 minutes": 600,
+    "10 minutes to 1 hour": 3600,
+    "1 to 6 hours": 6 * 3600,
+    "6 to 24 hours": 86_400,
+    "over a day": np.inf,
+}
+_MONTH_DAYS = 30
+_MOST_MONTHS = 36
+# From 1980 to 2500. Any other clock is taken to count from the trace's own beginning.
+_CALENDAR = (3.2e8, 1.7e10)
+
+
+class Promised(NamedTuple):
+    """For each job, seconds from its submission."""
+
+    wait: Floats
+    jct: Floats
+    p90_wait: Floats
+    p90_jct: Floats
+
+
+class Scores(Value):
+    """Shares are from 0 to 1. In ratios, a time under ten minutes counts as ten minutes."""
+
+    jobs: int
+    jct_within_2x: float
+    wait_within_2x: float
+    typical_error: float
+    """Half of the predicted finishes were off by no more than these seconds."""
+    log_error: float
+    """The mean of abs(ln(predicted JCT / actual JCT))."""
+    coverage: float
+    """The share that finished by the 90% time."""
+    start_coverage: float
+    """The share that started by the 90% start."""
+    pinball: float
+    """Lower for 90% times that are both safe and tight."""
+
+    def cells(self) -> list[str]:
+        """In the order of SCORE_HEADINGS."""
+        return [
+            f"{self.jct_within_2x:.1%}",
+            f"{self.wait_within_2x:.1%}",
+            format_duration(self.typical_error),
+            f"{self.coverage:.1%}",
+            f"{self.pinball:.3f}",
+        ]
+
+
+SCORE_HEADINGS = ("JCT within 2×", "Wait within 2×", "Typical error", "90% time kept", "Pinball")
+
+
+class Slice(Value):
+    """Some of the scored jobs."""
+
+    label: str
+    scores: Scores
+    baselines: dict[str, Scores]
+
+
+class CalibrationPoint(Value):
+    """Of the jobs that were given a time at this `level` of certainty, the share that kept it."""
+
+    level: float
+    finished: float
+    started: float
+
+
+class Backtest(Value):
+    """Every job was predicted from its past alone. The later half of them is scored."""
+
+    jobs: int
+    gpus: int
+    site: Site | None
+    """The one given, or the last that was fitted. None if the GPUs were one pool throughout."""
+    scores: Scores
+    baselines: dict[str, Scores]
+    """`on_limits` plays the queue with every job at its limit. `starts_at_once` has no wait."""
+    by: dict[str, list[Slice]]
+    """By `month`, `gpus` and recorded `wait`."""
+    calibration: list[CalibrationPoint]
+    notices: list[str]
+    _workload: Workload = PrivateAttr()
+    _promised: Promised = PrivateAttr()
+
+    @property
+    def summary(self) -> str:
+        ours, limits = self.scores, self.baselines["on_limits"]
+        return (
+            f"The predicted time to finish was within a factor of two for {ours.jct_within_2x:.0%} "
+            f"of jobs, against {limits.jct_within_2x:.0%} on time limits. Half of the finishes "
+            f"were off by no more than {format_duration(ours.typical_error)}, and "
+            f"{ours.coverage:.0%} of jobs ended by their 90% time."
+        )
+
+    @property
+    def times(self) -> dict[str, Floats]:
+        """Each job's recorded and predicted times, on the trace's clock."""
+        jobs, promised = self._workload, self._promised
+        submit, start = jobs.submit_time, np.fmax(jobs.recorded_start, jobs.submit_time)
+        names = ("predicted_start", "predicted_finish", "p90_start", "p90_finish")
+        recorded = {"submit": submit, "start": start, "finish": start + jobs.duration}
+        return recorded | {name: submit + x for name, x in zip(names, promised, strict=True)}
+
+    def write_jobs(self, file: TextIO) -> None:
+        """A CSV row for each job, the unscored earlier half too."""
+        times = self.times
+        columns = (column.tolist() for column in times.values())
+        write_csv(file, ["job_id", *times], zip(self._workload.job_id, *columns, strict=True))
+
+
+def report_backtest(
+    workload: Workload,
+    promised: Promised,
+    baselines: dict[str, Promised],
+    quantiles: dict[float, tuple[Floats, Floats]],
+    *,
+    gpus: int,
+    site: Site | None,
+    notices: list[str],
+) -> Backtest:
+    """`quantiles` gives each job's predicted wait and JCT at some levels."""
+    wait = np.maximum(workload.recorded_start - workload.submit_time, 0)
+    jct, later = wait + workload.duration, np.arange(len(workload) // 2, len(workload))
+
+    def part(label: str, rows: Ints) -> Slice:
+        others = {name: _score(wait, jct, other, rows) for name, other in baselines.items()}
+        return Slice(label=label, scores=_score(wait, jct, promised, rows), baselines=others)
+
+    def parts(index: Ints, labels: list[str]) -> Iterator[Slice]:
+        return (part(labels[at], later[index == at]) for at in np.unique(index))
+
+    whole = part("", later)
+    divisions = {
+        "month": _months(workload.submit_time[later], workload.submit_time[0]),
+        "gpus": width_classes(workload.gpus[later]),
+        "wait": (np.searchsorted([*_WAITS.values()], wait[later], "right"), list(_WAITS)),
+    }
+    backtest = Backtest(
+        jobs=len(workload),
+        gpus=gpus,
+        site=site,
+        scores=whole.scores,
+        baselines=whole.baselines,
+        by={topic: list(parts(*division)) for topic, division in divisions.items()},
+        calibration=[
+            CalibrationPoint(
+                level=level,
+                finished=float(np.mean(jct[later] <= jcts[later])),
+                started=float(np.mean(wait[later] <= waits[later])),
+            )
+            for level, (waits, jcts) in quantiles.items()
+        ],
+        notices=notices,
+    )
+    backtest._workload, backtest._promised = workload, promised
+    return backtest
+
+
+def _score(wait: Floats, jct: Floats, promised: Promised, rows: Ints) -> Scores:
+    wait, jct, promised = wait[rows], jct[rows], Promised(*(column[rows] for column in promised))
+    return Scores(
+        jobs=len(rows),
+        jct_within_2x=float(accuracy.within_2x(jct, promised.jct).mean()),
+        wait_within_2x=float(accuracy.within_2x(wait, promised.wait).mean()),
+        typical_error=accuracy.typical_error(jct, promised.jct),
+        log_error=float(np.abs(accuracy.log_ratio(jct, promised.jct)).mean()),
+        coverage=float(np.mean(jct <= promised.p90_jct)),
+        start_coverage=float(np.mean(wait <= promised.p90_wait)),
+        pinball=accuracy.pinball(jct, promised.p90_jct),
+    )
+
+
+def _months(submit: Floats, origin: float) -> tuple[Ints, list[str]]:
+    """Calendar months in UTC, or years if those are many. Without a calendar, spans of days."""
+    if _CALENDAR[0] < submit[0] and submit[-1] < _CALENDAR[1]:
+        moments = submit.astype(np.int64).astype("datetime64[s]")
+        months = moments.astype("datetime64[M]")
+        if len(np.unique(months)) > _MOST_MONTHS:
+            months = moments.astype("datetime64[Y]")
+        found, index = np.unique(months, return_inverse=True)
+        return index, [str(month) for month in found]
+    days = (submit - origin) / 86_400
+    span = _MONTH_DAYS * (1 + int((days[-1] - days[0]) / _MONTH_DAYS / _MOST_MONTHS))
+    spans, index = np.unique((days // span).astype(np.int64), return_inverse=True)
+    return index, [f"days {at * span + 1:,} to {(at + 1) * span:,}" for at in spans]

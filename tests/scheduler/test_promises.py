@@ -1,0 +1,179 @@
+"""Promises keep to time limits, shrug off odd jobs, and learn from the cluster's record."""
+
+import numpy as np
+import pytest
+
+from queuetune.scheduler.job import QuoteRequest, SnapshotRequest
+from queuetune.scheduler.predictions import learning
+from queuetune.scheduler.predictions.accuracy import accuracy
+from queuetune.scheduler.predictions.promises import foresee
+from queuetune.scheduler.predictions.quotes import predict_snapshot, quote
+from queuetune.simulator.estimates.assumptions import LIMIT_GRACE
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.site import Site
+from tests.scheduler.rig import SMALL_AND_LARGE, Rig
+from tests.support.histories import GPUS, LIMIT, USUAL_RUN, habits
+from tests.support.replay import cluster_spec, replay
+
+HOUR, DAY = 3600, 86_400
+MODES = pytest.mark.parametrize("mode", ["gang", "elastic"])
+
+
+@MODES
+@pytest.mark.parametrize("duration", [None, 1000, 6000, 5 * HOUR])
+def test_no_time_passes_a_running_jobs_limit(mode, duration):
+    rig = Rig(mode=mode)
+    running = rig.start(4, duration, time_limit=2 * HOUR)
+    behind = rig.at(1800).submit(4, None, time_limit=HOUR)
+    running, behind = rig.view(running), rig.view(behind)
+    assert 1800 < running.predicted_finish <= running.p90_finish <= 2 * HOUR + LIMIT_GRACE
+    assert behind.predicted_start <= behind.p90_start <= 2 * HOUR + LIMIT_GRACE
+    assert behind.predicted_finish <= behind.p90_finish <= behind.p90_start + HOUR + LIMIT_GRACE
+    assert behind.p90_basis == "limit"
+
+
+@pytest.mark.parametrize("config", [None, {"queues": SMALL_AND_LARGE}])
+def test_a_job_just_past_its_limit_ends_within_the_grace(config):
+    rig = Rig(config=config)
+    over = rig.start(4, None, time_limit=2 * DAY)
+    behind = rig.submit(4, None, time_limit=HOUR)
+    now = rig.at(2 * DAY + 15).cluster.now
+    over, behind = rig.view(over), rig.view(behind)
+    assert over.predicted_finish == over.p90_finish == now + LIMIT_GRACE
+    assert behind.predicted_start == behind.p90_start == now + LIMIT_GRACE
+
+
+def test_a_snapshot_keeps_to_limits_too():
+    jobs = [
+        {"id": "a", "gpus": 4, "time_limit": 2 * HOUR, "running": True, "elapsed": 1800},
+        {"id": "b", "gpus": 4, "time_limit": HOUR},
+    ]
+    first, second = predict_snapshot(Rig().cluster, SnapshotRequest(jobs=jobs)).jobs
+    assert (first.predicted_finish, first.p90_finish) == (5400, 5400 + LIMIT_GRACE)
+    assert (second.predicted_start, second.p90_start) == (5400, 5400 + LIMIT_GRACE)
+
+
+@pytest.mark.parametrize("usual_jobs", [0, 12, 40])
+def test_one_odd_job_poisons_no_other(usual_jobs):
+    rig = Rig()
+    for _ in range(usual_jobs):
+        rig.run(1000, duration=1000)
+    rig.run(0, duration=None, name="odd")
+    assert rig.quote(duration=None, name="odd").predicted_jct >= 1000
+    rig.run(DAY, duration=1e-6)
+    promised = rig.quote(duration=HOUR)
+    assert promised.p90_jct <= 2 * HOUR
+    if usual_jobs:
+        scores = accuracy(rig.cluster)
+        assert (scores.within_2x, scores.typical_error) == (usual_jobs / (usual_jobs + 2), 0)
+        assert "typical error was 0s" in scores.message
+
+
+def test_a_site_s_caps_hold_a_job_back_in_decisions_and_promises():
+    rig = Rig(site=Site.parse({"gpus": 4, "limits": {"user": {"jobs": 1}}}))
+    rig.start(1, 100, user="ada")
+    capped, free = rig.submit(1, 100, user="ada"), rig.submit(1, 100, user="bob")
+    assert (capped.state.allocation, free.state.allocation) == (0, 1)
+    assert (capped.state.promise.start, free.state.promise.start) == (100, 0)
+
+
+def refit(cluster):
+    ended, unfinished = list(cluster.ledger.jobs.values()), list(cluster.jobs.values())
+    cluster.learned = learning.load(learning.fit(cluster.spec, ended, unfinished, cluster.now))
+
+
+@pytest.fixture(scope="module")
+def taught():
+    """A replayed history, in which the cluster was fitted twice."""
+    workload, settings, due = habits(500), Settings(gpus=GPUS), [300, 150]
+
+    def learn(cluster):
+        if due and len(cluster.ledger.jobs) >= due[-1]:
+            due.pop()
+            refit(cluster)
+        return cluster
+
+    spec = cluster_spec(workload, settings, Config.single_queue("gang", "all"))
+    return workload, replay(workload, settings, spec, learn)
+
+
+def taught_rig(taught, **spec):
+    rig = Rig(gpus=GPUS, **spec).at(taught[1].cluster.now + 1)
+    rig.cluster.ledger, rig.cluster.learned = taught[1].cluster.ledger, taught[1].cluster.learned
+    rig.cluster.last_job = len(taught[0])
+    return rig
+
+
+def test_promises_improve_once_the_cluster_has_learned(taught):
+    workload, live = taught
+    error = np.abs(
+        np.log((live.promised - workload.submit_time) / (live.finish - workload.submit_time))
+    )
+    assert np.median(error[330:]) < 0.3 < np.median(error[:140])
+    assert 0.8 <= np.mean((live.finish <= live.p90)[330:]) <= 0.98
+    for promise in (job.state.promise for job in live.jobs):
+        assert promise.start <= promise.p90_start <= promise.p90_finish
+        assert promise.finish <= promise.start + LIMIT + LIMIT_GRACE + 1e-6
+        assert promise.p90_finish <= promise.p90_start + LIMIT + LIMIT_GRACE + 1e-6
+
+
+@MODES
+def test_quotes_know_each_users_habit(taught, mode):
+    rig = taught_rig(taught, mode=mode)
+    for user in ("ada", "bob"):
+        found = rig.quote(2, None, user=user, time_limit=LIMIT)
+        assert found.predicted_start == rig.cluster.now
+        assert found.predicted_jct == pytest.approx(USUAL_RUN[user], rel=0.25)
+    assert (found.p90_basis == "learned") == (mode == "gang")
+    assert rig.quote(2, 77, user="ada", time_limit=LIMIT).predicted_jct == 77
+
+
+def test_a_quote_gives_other_limits(taught):
+    asked = QuoteRequest(gpus=1, user="di", time_limit=LIMIT, widths=[2], time_limits=[600])
+    found = quote(taught_rig(taught).cluster, asked, {})
+    assert [(x.gpus, x.time_limit) for x in found.alternatives] == [(2, LIMIT / 2), (1, 600)]
+    assert found.alternatives[1].p90_jct <= 600 + LIMIT_GRACE < found.predicted_jct
+
+
+def test_a_snapshot_and_a_dependant_use_what_was_learned(taught):
+    rig = taught_rig(taught)
+    job = {
+        "id": "a",
+        "gpus": 4,
+        "user": "bob",
+        "time_limit": LIMIT,
+        "running": True,
+        "elapsed": 900,
+    }
+    (found,) = predict_snapshot(rig.cluster, SnapshotRequest(jobs=[job])).jobs
+    assert found.predicted_finish - rig.cluster.now == pytest.approx(2100, rel=0.3)
+    first = rig.start(4, None, user="bob", time_limit=LIMIT)
+    second = rig.submit(4, None, user="ada", time_limit=LIMIT, dependencies=[first.id])
+    before, after = (foresee(rig.cluster).of(job.id) for job in (first, second))
+    assert after.wait >= before.remaining
+    assert after.p90_wait >= before.p90_remaining
+
+
+def test_a_cluster_can_route_on_learned_run_times(taught):
+    config = {"queues": [{"name": "short", "weight": 1, "max_size": 5000}, {"weight": 1}]}
+    rig = taught_rig(taught, config=config, estimates="learned")
+    queues = [
+        rig.submit(1, None, user=user, time_limit=LIMIT).state.queue for user in ("ada", "di")
+    ]
+    assert queues == [0, 1]
+
+
+def test_models_are_stored_whole_and_alike_each_time(taught, monkeypatch):
+    cluster = taught[1].cluster
+    ended = list(cluster.ledger.jobs.values())
+    body, again = (learning.fit(cluster.spec, ended[:80], [], cluster.now) for _ in range(2))
+    np.testing.assert_equal(learning.load(body).waits, learning.load(again).waits)
+    assert learning.load(learning.fit(cluster.spec, ended[:49], [], cluster.now)) is None
+    monkeypatch.setattr(learning, "_FORMAT", 0)
+    assert learning.load(body) is None
+
+
+def test_fits_grow_rarer_but_never_stop():
+    cases = [(0, 49), (0, 50), (50, 59), (50, 60), (9000, 9199), (9000, 9200)]
+    assert [learning.is_due(*case) for case in cases] == [False, True] * 3

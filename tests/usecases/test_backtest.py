@@ -1,0 +1,127 @@
+import csv
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import queuetune
+from queuetune.base.errors import InputError
+from queuetune.scheduler.predictions import walk
+from queuetune.scheduler.predictions.correction import LEVELS, calibrated_level
+from queuetune.simulator.estimates.assumptions import LIMIT_GRACE
+from queuetune.usecases import backtest as backtesting
+from tests.support.histories import GPUS, LIMIT, another_future, habits
+
+PREDICTED = ("predicted_start", "predicted_finish", "p90_start", "p90_finish")
+FAIR_SHARE = {"gpus": GPUS, "priority": {"age": 1000, "fair_share": 1000}}
+
+
+@pytest.fixture(scope="module")
+def history():
+    return habits(420)
+
+
+@pytest.fixture(scope="module")
+def result(history):
+    return queuetune.backtest(history, GPUS)
+
+
+@pytest.mark.parametrize("site", [None, FAIR_SHARE], ids=["fitted", "given"])
+def test_no_prediction_moves_when_all_that_follows_it_changes(history, site, monkeypatch):
+    monkeypatch.setattr(backtesting, "_FIRST_SITE_FIT", 290)
+    monkeypatch.setattr(walk, "_JOBS_BETWEEN_CALIBRATIONS", 50)
+    site = site and queuetune.Site.parse(site)
+    jobs, moment = history.take(slice(340)), history.submit_time[300] + 0.5
+    one, other = (
+        queuetune.backtest(x, GPUS, site=site) for x in (jobs, another_future(jobs, moment))
+    )
+    assert one.site
+    assert (one.times["finish"][:301] != other.times["finish"][:301]).any()
+    for name in PREDICTED:
+        assert one.times[name][:301].tolist() == other.times[name][:301].tolist()
+        assert one.times[name][301:315].tolist() != other.times[name][301:315].tolist()
+
+
+def test_promises_beat_both_other_methods(result):
+    assert result.scores.jobs == 210
+    assert 0.82 <= result.scores.coverage <= 0.98
+    for other in result.baselines.values():
+        assert result.scores.jct_within_2x > other.jct_within_2x + 0.2
+        assert result.scores.pinball < other.pinball
+
+
+def test_times_are_in_order_and_within_the_limit(result):
+    start, finish, p90_start, p90_finish = (result.times[name] for name in PREDICTED)
+    assert (result.times["submit"] <= start).all()
+    assert (start <= np.minimum(finish, p90_start)).all()
+    assert (np.maximum(finish, p90_start) <= p90_finish).all()
+    assert np.max([finish - start, p90_finish - p90_start]) <= LIMIT + LIMIT_GRACE + 1e-6
+
+
+def test_each_division_covers_the_scored_jobs(result):
+    for slices in result.by.values():
+        assert sum(part.scores.jobs for part in slices) == 210
+    assert [part.label for part in result.by["month"]] == ["days 1 to 30"]
+    kept = [point.finished for point in result.calibration]
+    assert (len(kept), kept[-1]) == (9, result.scores.coverage)
+
+
+def test_a_queue_too_long_to_play_for_every_job_is_still_predicted(history, monkeypatch):
+    monkeypatch.setattr(walk, "_PLAYED_PER_ARRIVAL", 1)
+    monkeypatch.setattr(walk, "_SAVED_ARRIVALS", 1)
+    found = queuetune.backtest(history.take(slice(150)), GPUS)
+    assert np.isfinite(list(found.times.values())).all()
+    assert found.scores.jct_within_2x > found.baselines["starts_at_once"].jct_within_2x
+
+
+def test_a_job_that_has_not_ended_counts_as_late_once_its_time_has_passed():
+    deadlines = np.tile(LEVELS * 100, (200, 1))
+    ended = np.r_[np.full(170, 1.0), np.full(30, 93.0)]
+    assert LEVELS[calibrated_level(deadlines, np.full(200, 1.0), 1000)] == 0.8
+    assert LEVELS[calibrated_level(deadlines, ended, 1000)] == 0.94
+    assert LEVELS[calibrated_level(deadlines, np.where(ended > 1, np.inf, 1), 1000)] == 0.98
+
+
+def test_jobs_that_cannot_be_scored_or_played_are_counted(history):
+    jobs = history.take(slice(60))
+    starts = np.where(np.arange(60) < 3, np.nan, jobs.recorded_start)
+    jobs = replace(jobs, recorded_start=starts, time_limit=np.full(60, np.nan))
+    site = queuetune.Site.parse({"gpus": 4, "limits": {"user": {"gpus": 2}}})
+    notices = " ".join(queuetune.backtest(jobs, site=site).notices)
+    for words in (
+        "3 of 60 jobs, which have no",
+        "more than 4 GPUs",
+        "no time limit",
+        "never start",
+    ):
+        assert words in notices
+    with pytest.raises(InputError, match="no recorded starts"):
+        queuetune.backtest(replace(jobs, recorded_start=np.full(60, np.nan)), GPUS)
+
+
+def test_the_command_writes_the_jobs_that_it_scored(cli, tmp_path, history):
+    trace, jobs, page = (tmp_path / name for name in ("trace.csv", "jobs.csv", "page.html"))
+    with trace.open("w") as file:
+        queuetune.write_trace(history.take(slice(120)), file)
+    scores = cli("backtest", trace, "--gpus", GPUS, "--jobs-out", jobs, "--json").json["scores"]
+    header, *rows = csv.reader(jobs.open())
+    assert header == ["job_id", "submit", "start", "finish", *PREDICTED]
+    submit, _, finish, _, predicted, _, p90 = np.array(rows, float)[60:, 1:].T
+    actual, promised = np.maximum(finish - submit, 600), np.maximum(predicted - submit, 600)
+    assert scores["jct_within_2x"] == np.mean(np.abs(np.log2(promised / actual)) <= 1)
+    assert scores["coverage"] == np.mean(finish <= p90)
+    assert scores["log_error"] == pytest.approx(np.abs(np.log(promised / actual)).mean())
+    shown = cli("backtest", trace, "--gpus", GPUS, "--out", page)
+    for words in ("On limits", "It starts at once", "Recorded wait", "90% time  #"):
+        assert words in shown.out
+    assert "Calibration" in page.read_text()
+    refused = cli("backtest", trace)
+    assert (refused.code, "--gpus" in refused.err) == (2, True)
+
+
+def test_a_real_history_is_predicted_far_better_than_on_limits(shared):
+    trace = queuetune.read_trace(shared / "data/sites/lonestar6.csv")
+    found = queuetune.backtest(trace.workload.take(slice(1500)), 228)
+    assert found.site
+    assert found.by["month"][0].label == "2023-01"
+    assert found.scores.jct_within_2x > found.baselines["on_limits"].jct_within_2x + 0.15

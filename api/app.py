@@ -16,6 +16,7 @@ from queuetune.api.middleware.responses import ResponseMiddleware
 from queuetune.api.problems import handle_errors
 from queuetune.api.routes import (
     advice,
+    backtests,
     cluster_pages,
     clusters,
     exports,
@@ -43,6 +44,7 @@ ROUTERS = (
     results.router,
     advice.router,
     simulations.router,
+    backtests.router,
     sites.router,
     exports.router,
     clusters.router,

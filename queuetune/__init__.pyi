@@ -25,6 +25,7 @@ from .traces import read_trace as read_trace
 from .traces import write_trace as write_trace
 from .usecases.advise import advise as advise
 from .usecases.advise import follow_up as follow_up
+from .usecases.backtest import backtest as backtest
 from .usecases.brief import write_brief as write_brief
 from .usecases.compare import compare as compare
 from .usecases.export import export as export

@@ -11,7 +11,8 @@ from queuetune.scheduler.backlog import Backlog
 from queuetune.scheduler.cluster_spec import ClusterSpec
 from queuetune.scheduler.job import Job, JobRequest, JobSpec, Phase
 from queuetune.scheduler.ledger import Ledger
-from queuetune.scheduler.predictions.outlook import Outlook, decide, look_ahead
+from queuetune.scheduler.predictions.learning import Learned
+from queuetune.scheduler.predictions.outlook import Present
 from queuetune.scheduler.predictions.promises import Foresight, foresee
 from queuetune.simulator.model.progress import checkpointed
 
@@ -46,7 +47,7 @@ class Cluster:
         """Those of them whose specification has changed too."""
         self.backlog = Backlog(spec)
         self.ledger = Ledger()
-        self.learned: Any = None
+        self.learned: Learned | None = None
         """The models fitted to its ended jobs, once there are any."""
         for job in jobs:
             self.remember(job)
@@ -90,8 +91,7 @@ class Cluster:
         self.changed[job.id] = job
         self.remember(job)
 
-    def outlook(self, newcomer: Job | None = None) -> Outlook:
-        """When every unfinished job will start and finish, if nothing else arrives."""
+    def present(self, newcomer: Job | None = None) -> Present:
         blocked = [*self.blocked.values(), *([newcomer] if newcomer else [])]
         dependencies = {
             job.id: job.state.open_dependencies
@@ -99,9 +99,8 @@ class Cluster:
             if job.state.open_dependencies and not job.state.on_hold
         }
         rows = self.backlog.at(self.now, newcomer)
-        return look_ahead(
-            self.spec, self.backlog, rows, self.now, self.ledger.startup, dependencies
-        )
+        spec = newcomer.spec if newcomer else None
+        return Present(self.spec, self.ledger, self.backlog, rows, self.now, dependencies, spec)
 
     def draft(self, request: JobRequest, ended: Mapping[int, Job] = _NO_JOBS) -> Job:
         """The job as it would be admitted. `ended` holds those it names that are not active."""
@@ -230,8 +229,8 @@ class Cluster:
         """Give each job the GPUs that the simulator would."""
         if self.spec.watched:
             return
-        rows = self.backlog.at(self.now)
-        wanted = decide(self.spec, self.backlog, rows, self.now, self.ledger.startup)
+        present = self.present()
+        rows, wanted = present.rows, present.decide()
         for place in np.flatnonzero(np.abs(wanted - rows["allocation"]) > 1e-12):
             self.allocate(self.jobs[int(rows["id"][place])], float(wanted[place]))
 

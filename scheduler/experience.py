@@ -37,7 +37,7 @@ def as_workload(
         [job.state.released for job in jobs],  # type: ignore[arg-type]
         [job.spec.gpus for job in jobs],
         duration=np.minimum(durations + startup, MAX_SECONDS),
-        job_id=[job.spec.key if job.state.watched else job.id for job in jobs],
+        job_id=[str(job.spec.key if job.state.watched else job.id) for job in jobs],
         time_limit=np.array([job.spec.time_limit for job in jobs], float),
         recorded_start=np.array([job.state.started for job in jobs], float),
         # With these draws, noisy estimates are the very ones that were submitted.

@@ -1,11 +1,13 @@
 """Compiling the kernels at a moment of the caller's choosing, and saying so."""
 
+import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from numba.core import event
 
 if TYPE_CHECKING:
+    from queuetune.simulator.model.names import Mode, Target
     from queuetune.simulator.model.settings import Settings
 
 _NOTICE = "Compiling the simulator. This happens once, and takes up to a minute."
@@ -35,7 +37,28 @@ def announce_compiling(notify: Callable[[str], None]) -> None:
 def ensure_compiled(
     notify: Callable[[str], None] = lambda _: None, settings: "Settings | None" = None
 ) -> None:
-    """Load the kernels that these settings use, or else those of WFQ on a pool in both modes."""
+    """Load the kernels that a search with these settings uses, or those of WFQ on a pool."""
+    announce_compiling(notify)
+    if settings is None:
+        _run_one_job("elastic", None, None, False)
+        _run_one_job("gang", None, None, False)
+    else:
+        _run_one_job(settings.mode, settings.target, _scheduler(settings), True)
+
+
+def load_scheduler(settings: "Settings") -> None:
+    """Load only the kernel that runs a configuration."""
+    _run_one_job(settings.mode, settings.target, _scheduler(settings), False)
+
+
+def _scheduler(settings: "Settings") -> "Target | None":
+    return settings.site.scheduler if settings.site else None
+
+
+@functools.cache
+def _run_one_job(
+    mode: "Mode | None", target: "Target | None", scheduler: "Target | None", baselines: bool
+) -> None:
     from queuetune.simulator.model.config import Config
     from queuetune.simulator.model.settings import Settings
     from queuetune.simulator.model.site import Site
@@ -43,19 +66,10 @@ def ensure_compiled(
     from queuetune.simulator.model.workload import Workload
     from queuetune.simulator.simulator import Simulator
 
-    announce_compiling(notify)
     workload, config = Workload.from_columns([0], [1], duration=[1]), Config.single_queue()
-    if settings is None:
-        for mode in ("elastic", "gang"):
-            Simulator(workload, Settings(gpus=1, mode=mode)).run(config)
-        return
-    site = settings.site and Site(
-        gpus=1,
-        scheduler=settings.site.scheduler,
-        kueue=settings.site.kueue and as_kueue(config, 1),
-    )
-    tiny = Settings(gpus=1, mode=settings.mode, target=settings.target, site=site)
-    simulator = Simulator(workload, tiny)
+    kueue = as_kueue(config, 1) if scheduler == "kueue" else None
+    site = Site(gpus=1, scheduler=scheduler, kueue=kueue) if scheduler else None
+    simulator = Simulator(workload, Settings(gpus=1, mode=mode, target=target, site=site))
     simulator.run(config)
-    for name in simulator.baselines:
+    for name in simulator.baselines if baselines else ():
         simulator.run(name)

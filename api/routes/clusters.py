@@ -19,7 +19,7 @@ from queuetune.api.server.children import dispatcher_process
 from queuetune.base.stopping import current_stop
 from queuetune.optimizer.options import SearchOptions
 from queuetune.scheduler.cluster_spec import NAME_PATTERN, check_name
-from queuetune.scheduler.job import JobRequest, Label, QuoteRequest, Report, SnapshotRequest
+from queuetune.scheduler.job import JobRequest, QuoteRequest, Report, SnapshotRequest
 from queuetune.scheduler.views import (
     Accuracy,
     Allocations,
@@ -33,7 +33,7 @@ from queuetune.scheduler.views import (
 )
 from queuetune.storage.live.jobs import Order
 from queuetune.storage.paging import DEFAULT_PAGE, MAX_PAGE
-from queuetune.traces.queues.queue_state import JobBatch, QueueProblem, QueueState
+from queuetune.traces.queues.queue_state import JobBatch, Label, QueueProblem, QueueState
 from queuetune.usecases.live.clusters import Clusters, JobFilter
 from queuetune.usecases.live.setup import ClusterRequest
 from queuetune.usecases.searching.studies import Study

@@ -101,11 +101,10 @@ def _die_with_parent() -> None:
 def _run_studies(workers: int | None, database: Database) -> None:
     if hasattr(os, "nice"):
         os.nice(_WORKER_NICENESS)
-    from queuetune.simulator.loading import ensure_compiled
+    from queuetune.simulator.loading import announce_compiling
     from queuetune.usecases.searching.worker import Worker
 
-    # Now, so that compiling neither delays the first study nor counts against its time limit.
-    ensure_compiled(logging.getLogger("queuetune.worker").info)
+    announce_compiling(logging.getLogger("queuetune.worker").info)
     Worker(database, workers=workers).run_until_signal(signal.SIGTERM)
 
 

@@ -28,6 +28,7 @@ COMMANDS: dict[str, str] = {
     "resume": "optimize:resume",
     "simulate": "simulate:simulate",
     "compare": "compare:compare",
+    "backtest": "backtest:backtest",
     "report": "report:report",
     "export": "export:export",
     "check-volcano": "export:check_volcano",

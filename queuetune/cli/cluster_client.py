@@ -78,6 +78,9 @@ class ClusterClient:
     def add_history(self, name: str, batch: JobBatch) -> Receipt:
         return self._read(Receipt, self._send("POST", name, "history", body=batch))
 
+    def learn(self, name: str) -> None:
+        """A server fits its clusters' models unasked."""
+
     def history(self, name: str) -> str:
         return self._send("GET", name, "history").text
 

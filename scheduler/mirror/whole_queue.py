@@ -280,7 +280,7 @@ class _Mirror:
     def _throttles(self, arrays: Mapping[str, list[Job]]) -> dict[int, tuple[Job]]:
         """Where n tasks may run at once, each waits for the nth before it."""
         ranges = {(given.id, given.tasks) for given in self._listed.values() if given.tasks}
-        turns = {}
+        turns: dict[int, tuple[Job]] = {}
         for array, tasks in ranges:
             if throttle := task_ranges(tasks)[1]:
                 members = arrays[array]

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from queuetune.simulator.estimates.forest import NEIGHBOURS, Forest, Likeness
 from queuetune.simulator.estimates.record import ENTRY, Record
 from queuetune.simulator.estimates.run_times import LEAST_EXAMPLES
 
-_FORMAT = 1
+FORMAT = 1
 """Rises with any change to the features. Stored models of another format are fitted again."""
 _GROWTH = 1.5
 _MOST_JOBS_BETWEEN_FITS = 200
@@ -65,10 +66,10 @@ def in_order(entries: Record) -> tuple[Record, Ints]:
     return entries.take(order), place
 
 
-def is_due(fitted_on: int, now_ended: int) -> bool:
-    """Whether to fit again, given how many jobs had ended at the last fit, and have now."""
-    more = min(max(fitted_on // 5, 1), _MOST_JOBS_BETWEEN_FITS)
-    return now_ended >= LEAST_EXAMPLES and now_ended - fitted_on >= more
+def is_due(fitted_on: int, ended_since: int) -> bool:
+    """Whether to fit again, given how many ended jobs the last fit saw."""
+    enough = min(max(fitted_on // 5, 1), _MOST_JOBS_BETWEEN_FITS)
+    return fitted_on + ended_since >= LEAST_EXAMPLES and ended_since >= enough
 
 
 def fit(spec: ClusterSpec, ended: Sequence[Job], unfinished: Sequence[Job], now: float) -> bytes:
@@ -92,10 +93,10 @@ def fit(spec: ClusterSpec, ended: Sequence[Job], unfinished: Sequence[Job], now:
         walk = Walk(workload, record, [Rules(0, spec.config, spec.settings)], _GROWTH)
         waits = correction.fit_waits(record, walk.looks, walk.features, now)
         levels = walk.levels(len(record), now)
-    arrays = {"format": np.array(_FORMAT), "levels": np.array(levels)}
+    arrays = {"format": np.array(FORMAT), "levels": np.array(levels)}
     for name, model in (("runs", runs), ("waits", waits)):
         if model:
-            parts = (*model.forest, model.outcome, model.of_anchors)
+            parts: tuple[Any, ...] = (*model.forest, model.outcome, model.of_anchors)
             arrays |= {f"{name}{at}": part for at, part in enumerate(parts)}
     file = io.BytesIO()
     np.savez_compressed(file, allow_pickle=False, **arrays)
@@ -106,7 +107,7 @@ def load(body: bytes) -> Learned | None:
     if not body:
         return None
     with np.load(io.BytesIO(body)) as arrays:
-        if arrays["format"] != _FORMAT:
+        if arrays["format"] != FORMAT:
             return None
 
         def model(name: str) -> Likeness:

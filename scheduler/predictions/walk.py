@@ -207,7 +207,9 @@ class _Player:
             )
             usage = None
             if site:
-                usage = np.bincount(books, self._usage[self._payer[payers]], book_count)
+                usage = np.bincount(books, self._usage[self._payer[payers]], book_count).astype(
+                    float
+                )
             start, _ = futures.play(
                 now,
                 place[rows],

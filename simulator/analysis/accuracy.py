@@ -45,4 +45,4 @@ def stretched_p90(submit: Floats, jct: Floats, predicted: Floats) -> Floats:
         if len(known) >= LEAST_EVIDENCE:
             rank = int(LEVEL * len(known))
             margin[first:] = max(np.partition(known, rank)[rank], 0)
-    return predicted + (margin + 1e-6) * scale
+    return np.asarray(predicted + (margin + 1e-6) * scale)

@@ -101,7 +101,9 @@ def _resampled(side: JobValues, measure: str, cell_of_job: Ints, draws: Floats) 
             draws @ np.bincount(cell_of_job, column)
             for column in (side.values * side.weights, side.weights)
         )
-        return np.divide(total, weight, out=np.full(len(draws), np.nan), where=weight > 0)
+        means = np.full(len(draws), np.nan)
+        np.divide(total, weight, out=means, where=weight > 0)
+        return means
     level = {"min": 1e-12, "max": 1.0}.get(measure) or max(float(measure[1:]) / 100, 1e-12)
     order = np.argsort(side.values, kind="stable")
     values, weights, cells = side.values[order], side.weights[order], cell_of_job[order]

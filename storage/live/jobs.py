@@ -61,9 +61,9 @@ class StoredJobs:
         order = (_JOBS.revision.desc(), _JOBS.ended.desc(), _JOBS.id.desc())
         return self._read(self._select(_JOBS.measured).order_by(*order).limit(count))[::-1]
 
-    def count_finished(self) -> int:
-        counted = select(func.count()).where(_JOBS.cluster_id == self.cluster_id, _JOBS.measured)
-        return self.connection.scalar(counted) or 0
+    def count_finished(self, after_revision: int) -> int:
+        recent = _JOBS.cluster_id == self.cluster_id, _JOBS.revision > after_revision
+        return self.connection.scalar(select(func.count()).where(*recent, _JOBS.measured)) or 0
 
     def changed_after(self, revision: int) -> list[Job]:
         statement = self._select(_JOBS.revision > revision)
@@ -177,7 +177,7 @@ class StoredJobs:
         )
 
     def _with(self, column: Column[Any], values: Sequence[Any]) -> dict[Any, Job]:
-        found = {}
+        found: dict[Any, Job] = {}
         for first in range(0, len(values), _VALUES_AT_ONCE):
             statement = self._select(column.in_(values[first : first + _VALUES_AT_ONCE]))
             found |= {row._mapping[column]: _job(row) for row in self.connection.execute(statement)}

@@ -10,10 +10,13 @@ from sqlalchemy import Connection, Row, bindparam, delete, insert, select, updat
 from sqlalchemy.exc import IntegrityError
 
 from queuetune.base.errors import ConflictError, InputError, NotFoundError
+from queuetune.base.value import Value
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.cluster_spec import ClusterSpec
 from queuetune.scheduler.job import Job
+from queuetune.scheduler.predictions import learning
 from queuetune.storage.database import Database
+from queuetune.storage.live.documents import ClusterDocuments
 from queuetune.storage.live.jobs import StoredJobs
 from queuetune.storage.live.tables import clusters
 from queuetune.storage.paging import Page, read_page
@@ -39,6 +42,14 @@ class _Cached:
     time: float | None = None
 
 
+class _Fit(Value):
+    """What a cluster's models were last fitted to."""
+
+    jobs: int = 0
+    revision: int = -1
+    format: int = learning.FORMAT
+
+
 class ClusterStore:
     """Threads may share one. Nothing that it gives may be used outside its `with` block."""
 
@@ -46,6 +57,8 @@ class ClusterStore:
         self._db = db
         self._clock = clock
         self._cache: dict[str, _Cached] = {}
+        self._models = ClusterDocuments("models", learning.load)
+        self._fits = ClusterDocuments("fit", _Fit.model_validate_json)
 
     @contextmanager
     def attending(self, name: str) -> Iterator[None]:
@@ -135,6 +148,19 @@ class ClusterStore:
         with self.glancing(name) as stored:
             return stored.finished(count)
 
+    def ended_since_fit(self, name: str) -> tuple[int, int]:
+        """How many ended jobs the models were fitted to, and how many have ended since."""
+        with self.glancing(name) as stored:
+            fit = self._fits.read(stored)
+            fit = fit if fit and fit.format == learning.FORMAT else _Fit()
+            return fit.jobs, stored.count_finished(fit.revision)
+
+    def save_models(self, name: str, models: bytes, jobs: int, revision: int) -> None:
+        with self._db.write() as connection:
+            stored = StoredJobs(connection, self._head(connection, name, _LOCKED_HEAD).id)
+            self._models.write(stored, models)
+            self._fits.write(stored, _Fit(jobs=jobs, revision=revision).model_dump_json().encode())
+
     def claim_ray_clusters(self, token: int) -> list[str]:
         """Become the dispatcher of those that have no living one. Gives all that `token` has."""
         on_ray = clusters.c.spec["backend"].as_string() == "ray"
@@ -177,6 +203,7 @@ class ClusterStore:
         cluster.revision, cluster.last_job = head.revision, head.last_job
         cluster.advance(max(head.clock, self._clock() if cached.time is None else cached.time))
         _forget_expired(cluster)
+        cluster.learned = self._models.read(jobs)
         cached.cluster, cached.id = cluster, head.id
         return cluster, jobs
 

@@ -170,10 +170,10 @@ def test_models_are_stored_whole_and_alike_each_time(taught, monkeypatch):
     body, again = (learning.fit(cluster.spec, ended[:80], [], cluster.now) for _ in range(2))
     np.testing.assert_equal(learning.load(body).waits, learning.load(again).waits)
     assert learning.load(learning.fit(cluster.spec, ended[:49], [], cluster.now)) is None
-    monkeypatch.setattr(learning, "_FORMAT", 0)
+    monkeypatch.setattr(learning, "FORMAT", 0)
     assert learning.load(body) is None
 
 
 def test_fits_grow_rarer_but_never_stop():
-    cases = [(0, 49), (0, 50), (50, 59), (50, 60), (9000, 9199), (9000, 9200)]
+    cases = [(0, 49), (0, 50), (50, 9), (50, 10), (5000, 199), (5000, 200)]
     assert [learning.is_due(*case) for case in cases] == [False, True] * 3

@@ -36,14 +36,14 @@ def backtest(
     as_json: AsJson = False,
 ) -> None:
     """See how good finish-time promises would have been on a recorded history."""
-    from queuetune.simulator.loading import ensure_compiled
+    from queuetune.simulator.loading import announce_compiling
     from queuetune.traces import read_site
     from queuetune.usecases import backtest as backtesting
 
     rules = None if site == FIT else read_site(site)
     backtesting.cluster_settings(gpus, rules)
     history = reading.read(trace)
-    ensure_compiled(notify)
+    announce_compiling(notify)
     with working("Predicting each job from its past"):
         result = backtesting.backtest(history, gpus, site=rules)
     if as_json:

@@ -125,6 +125,8 @@ def cluster(
         if skipped := [skip for one in receipts for skip in one.skipped]:
             count = sum(one.skipped_total for one in receipts)
             notify(f"Left out {count:,}, such as {skipped[0].id}. {skipped[0].reason}")
+        notify("Learning from them. This takes up to a minute.")
+        service.learn(name)
     if history_out:
         write_text(history_out, service.history(name))
     accuracy = service.accuracy(name)

@@ -117,12 +117,12 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write a scheduler's files, with the figures to expect."""
-    from queuetune.simulator.loading import ensure_compiled
+    from queuetune.simulator.loading import announce_compiling
     from queuetune.usecases import export as exporting
 
     options = flags.options()
     if trace or (config.isdigit() and (to != "json" or settings.site)):
-        ensure_compiled(notify)
+        announce_compiling(notify)
     if config.isascii() and config.isdigit():
         from queuetune.storage.database import Database
 

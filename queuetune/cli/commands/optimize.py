@@ -101,7 +101,7 @@ def _command_start() -> float:
 
 def _compile_once() -> float:
     """The seconds spent compiling, which would leave an installation's first study no time."""
-    from queuetune.simulator.loading import ensure_compiled
+    from queuetune.simulator.loading import announce_compiling
 
     began: list[float] = []
 
@@ -109,7 +109,7 @@ def _compile_once() -> float:
         began.append(time.monotonic())
         notify(message)
 
-    ensure_compiled(announce)
+    announce_compiling(announce)
     return time.monotonic() - began[0] if began else 0.0
 
 

@@ -35,11 +35,11 @@ def fit(
 
     It is fitted to the jobs before --until, by default the earlier half, and checked on the rest.
     """
-    from queuetune.simulator.loading import ensure_compiled
+    from queuetune.simulator.loading import announce_compiling
     from queuetune.usecases.sites import fit_site
 
     jobs = replace(reading, until=None).read(trace)
-    ensure_compiled(notify)
+    announce_compiling(notify)
     with working(FITTING):
         report = fit_site(jobs, gpus, until=reading.until)
     _finish(report, out, as_json)
@@ -70,13 +70,13 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Check a site file, and say what it means."""
-    from queuetune.simulator.loading import ensure_compiled
+    from queuetune.simulator.loading import announce_compiling
     from queuetune.traces import read_site
     from queuetune.usecases.sites import check_site
 
     site, jobs = read_site(file), reading.read(trace) if trace else None
     if jobs:
-        ensure_compiled(notify)
+        announce_compiling(notify)
     with working("Simulating"):
         report = check_site(site, jobs)
     _show(report, as_json)

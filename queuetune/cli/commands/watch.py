@@ -107,7 +107,7 @@ def _watch(source: "QueueSource", options: WatchOptions, where: Where, as_json: 
             logging.getLogger(__name__).info(describe(receipt))
 
     if options.once:
-        polled(watcher.poll())
+        polled(watcher.poll_once())
         return
     # Each poll is stored whole or not at all, so there is nothing to tidy up.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

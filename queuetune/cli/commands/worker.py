@@ -10,7 +10,7 @@ def worker(workers: Workers = None, ray: RayAddress = None, db: DatabaseUrl = No
     import signal
 
     from queuetune.base.logs import configure_logs
-    from queuetune.simulator.loading import ensure_compiled
+    from queuetune.simulator.loading import announce_compiling
     from queuetune.storage.database import Database
     from queuetune.usecases.searching.worker import Worker
 
@@ -18,6 +18,6 @@ def worker(workers: Workers = None, ray: RayAddress = None, db: DatabaseUrl = No
     log = logging.getLogger(__name__)
     with Database(db) as database:
         runner = Worker(database, workers, ray)
-        ensure_compiled(log.info)
+        announce_compiling(log.info)
         log.info("Waiting for studies in %s. Ctrl-C hands a running one back.", database)
         runner.run_until_signal(signal.SIGINT, signal.SIGTERM)

@@ -42,13 +42,13 @@ class Where:
 
             return ClusterClient(self.server)
         from queuetune.cli.render.output import notify
-        from queuetune.simulator.loading import ensure_compiled
+        from queuetune.simulator.loading import announce_compiling
         from queuetune.storage.database import Database
         from queuetune.usecases.live.clusters import Clusters
 
         database = Database(self.db)
         if compiling:
-            ensure_compiled(notify)
+            announce_compiling(notify)
         return Clusters(database)
 
 

@@ -102,13 +102,13 @@ class SettingsOptions:
 
 
 def _fitted(given: dict[str, Any], history: "Callable[[], Workload | Trace]") -> "Settings":
-    from queuetune.simulator.loading import ensure_compiled
+    from queuetune.simulator.loading import announce_compiling
     from queuetune.simulator.site_wording import describe_site
     from queuetune.usecases.sites import settings_for
 
     def announced() -> "Workload | Trace":
         jobs = history()
-        ensure_compiled(notify)
+        announce_compiling(notify)
         progress.enter_context(working(FITTING))
         return jobs
 

@@ -27,9 +27,9 @@ def load_config(source: str, db: str | None) -> "Config":
 @contextmanager
 def simulating() -> Iterator[None]:
     """Python cannot interrupt a compiled loop, so Ctrl-C ends the process instead."""
-    from queuetune.simulator.loading import ensure_compiled
+    from queuetune.simulator.loading import announce_compiling
 
-    ensure_compiled(notify)
+    announce_compiling(notify)
     if threading.current_thread() is not threading.main_thread():
         yield
         return

@@ -1,6 +1,5 @@
 """Set up live clusters, submit and follow their jobs, and search again on what they ran."""
 
-import functools
 import heapq
 import io
 import math
@@ -15,7 +14,7 @@ from queuetune.base.errors import ConflictError, InputError, NotFoundError
 from queuetune.optimizer.options import SearchOptions
 from queuetune.scheduler import status
 from queuetune.scheduler.cluster import MAX_UNFINISHED_JOBS, Cluster
-from queuetune.scheduler.cluster_spec import check_name
+from queuetune.scheduler.cluster_spec import ClusterSpec, check_name
 from queuetune.scheduler.experience import as_workload
 from queuetune.scheduler.job import (
     ENDED,
@@ -49,7 +48,7 @@ from queuetune.scheduler.views import (
     SnapshotPredictions,
     unknown_model,
 )
-from queuetune.simulator.loading import ensure_compiled
+from queuetune.simulator.loading import load_scheduler
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
@@ -61,6 +60,7 @@ from queuetune.storage.live.store import ClusterStore, Opened
 from queuetune.storage.paging import DEFAULT_PAGE, MAX_PAGE, Page
 from queuetune.traces import write_trace
 from queuetune.traces.queues.queue_state import JobBatch, QueueProblem, QueueState
+from queuetune.usecases.live.refitting import Refitter, refit
 from queuetune.usecases.live.setup import ClusterRequest, find_tuning, settle
 from queuetune.usecases.searching.studies import Study, create_study
 from queuetune.usecases.workloads import add_workload
@@ -72,8 +72,6 @@ JobFilter = Literal[
     "unfinished", "ended", "blocked", "waiting", "running", "finished", "failed", "cancelled"
 ]
 
-_load_kernels = functools.cache(ensure_compiled)
-
 
 class Clusters:
     """The live clusters of one database. Keep one for each process; threads may share it."""
@@ -81,6 +79,7 @@ class Clusters:
     def __init__(self, db: Database, clock: Callable[[], float] = time.time) -> None:
         self._db = db
         self._store = ClusterStore(db, clock)
+        self._refitter = Refitter(db, self._store)
         self._clock = clock
         self._pulses = ClusterDocuments("pulse", Pulse.model_validate_json)
         self._timetables = ClusterDocuments("timetable", Timetable.decode)
@@ -89,12 +88,13 @@ class Clusters:
         """Create the cluster, or change it while its jobs run."""
         tuning = find_tuning(self._db, request.config)
         try:
-            self.get(name)
+            self._spec(name)
         except NotFoundError:
             if self._store.create(name, settle(request, tuning, None)):
                 return self.get(name)
         if only_new:
             raise ConflictError(f"There is a cluster named {name} already. Choose another name.")
+        load_scheduler(settle(request, tuning, self._spec(name)).settings)
         with self._changing(name) as (cluster, _):
             cluster.reconfigure(settle(request, tuning, cluster.spec))
         return self.get(name)
@@ -161,7 +161,8 @@ class Clusters:
                     ended = _ended(cluster, stored, (*request.dependencies, request.parent or 0))
                     seen = None
                 job = cluster.submit(request, ended, seen)
-            return status.view_jobs(cluster, [job], seen and draw_up(cluster, [job], seen))[0], True
+            timetable = draw_up(cluster, [job], seen) if seen else None
+            return status.view_jobs(cluster, [job], timetable)[0], True
 
     def jobs(
         self,
@@ -226,7 +227,7 @@ class Clusters:
             with self._changing(name) as (cluster, stored):
                 # Otherwise a newer queue has come through another server, which predicts it.
                 if (cluster, cluster.revision) == read:
-                    keep_promises(cluster, seen, last and last.seen)
+                    keep_promises(cluster, seen, last.seen if last else None)
                     self._timetables.write(stored, body, timetable)
         return receipt
 
@@ -243,6 +244,11 @@ class Clusters:
             raise InputError(f"Job {unended.id} has not ended. A history holds only ended jobs.")
         with self._changing(name) as (cluster, stored):
             return take_batch(cluster, batch, stored.with_keys, cluster.now, whole=False)
+
+    def learn(self, name: str) -> None:
+        """Fit the models now if they are due, for a program that will not stay for a later fit."""
+        self._refitter.stop()
+        refit(self._store, check_name(name))
 
     def eta(
         self, name: str, job: str | None = None, user: str | None = None, limit: int = DEFAULT_PAGE
@@ -345,7 +351,7 @@ class Clusters:
 
     @contextmanager
     def _attending(self, name: str) -> Iterator[None]:
-        _load_kernels()
+        load_scheduler(self._spec(name).settings)
         with self._store.attending(check_name(name)):
             yield
 
@@ -357,9 +363,16 @@ class Clusters:
     @contextmanager
     def _changing(self, name: str) -> Iterator[Opened]:
         # Compiling under the lock would hold up every other writer of a SQLite database.
-        _load_kernels()
-        with self._store.changing(check_name(name)) as opened:
-            yield opened
+        load_scheduler(self._spec(name).settings)
+        with self._store.changing(check_name(name)) as (cluster, stored):
+            yield cluster, stored
+            ended = any(job.measured for job in cluster.changed.values())
+        if ended:
+            self._refitter.consider(name, cluster.now)
+
+    def _spec(self, name: str) -> ClusterSpec:
+        with self._reading(name) as (cluster, _):
+            return cluster.spec
 
 
 def eta(

@@ -7,10 +7,11 @@ from contextlib import suppress
 from queuetune.base.errors import NotFoundError
 from queuetune.scheduler.ray.backend import RayBackend
 from queuetune.scheduler.ray.dispatch import name_prefix, orders, steps
-from queuetune.simulator.loading import ensure_compiled
+from queuetune.simulator.loading import load_scheduler
 from queuetune.storage.database import Database
 from queuetune.storage.live.store import ClusterStore
 from queuetune.storage.presence import Presence
+from queuetune.usecases.live.refitting import Refitter
 
 _PAUSE_SECONDS = 0.05
 _CLAIM_SECONDS = 0.5
@@ -19,8 +20,8 @@ _SWEEP_SECONDS = 10.0
 
 def dispatch(db: Database, ray_address: str, stop: threading.Event) -> None:
     """Until `stop` is set. Commands run on afterwards, and the next dispatcher finds them."""
-    ensure_compiled()
     store = ClusterStore(db, time.time)
+    refitter = Refitter(db, store)
     names: list[str] = []
     claim_due = sweep_due = 0.0
     with RayBackend(ray_address) as backend, Presence(db) as presence:
@@ -38,7 +39,9 @@ def dispatch(db: Database, ray_address: str, stop: threading.Event) -> None:
             changes = False
             for name in names:
                 with suppress(NotFoundError):
-                    changes |= _attend(store, backend, name, runners)
+                    if _attend(store, backend, name, runners):
+                        changes = True
+                        refitter.consider(name, time.time())
             if not changes:
                 # With many attempts, asking after all of them must not fill a core.
                 stop.wait(max(_PAUSE_SECONDS, len(runners) / 1000))
@@ -47,7 +50,8 @@ def dispatch(db: Database, ray_address: str, stop: threading.Event) -> None:
 def _attend(store: ClusterStore, backend: RayBackend, name: str, runners: set[str]) -> bool:
     """Look, store what follows from it, and only then act. Whether anything changed."""
     with store.reading(name) as (cluster, _):
-        before = orders(cluster)
+        before, settings = orders(cluster), cluster.spec.settings
+    load_scheduler(settings)
     sightings = backend.look(before)
     logs = [
         (order.job, order.attempt, seen["log_bytes"], seen["log"])

@@ -19,7 +19,6 @@ from queuetune.scheduler.cluster_spec import (
     RestartCost,
     Source,
 )
-from queuetune.scheduler.job import Label
 from queuetune.scheduler.predictions import calibration
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import Estimates, Mode, Target
@@ -29,6 +28,7 @@ from queuetune.simulator.model.speedups import Speedups
 from queuetune.simulator.model.targets import require_mode
 from queuetune.simulator.simulator import Simulator
 from queuetune.storage.database import Database
+from queuetune.traces.queues.queue_state import Label
 from queuetune.usecases.results import get_point
 from queuetune.usecases.searching.studies import study_split
 
@@ -92,7 +92,10 @@ def find_tuning(db: Database, config: Config | int | None) -> Tuning:
     if config is None:
         return Tuning()
     if isinstance(config, Config):
-        implied = {"mode": config.mode, "estimates": config.estimates and _source(config.estimates)}
+        implied: dict[str, Any] = {
+            "mode": config.mode,
+            "estimates": config.estimates and _source(config.estimates),
+        }
         return Tuning(config, implied={name: value for name, value in implied.items() if value})
     point = get_point(db, config)
     split = study_split(db, point.study)

@@ -59,6 +59,8 @@ class Mirrors(Protocol):
 
     def note_problem(self, name: str, problem: QueueProblem) -> None: ...
 
+    def learn(self, name: str) -> None: ...
+
 
 class Watcher:
     """Keeps nothing that the cluster does not, so it may be killed at any moment."""
@@ -116,6 +118,12 @@ class Watcher:
                 _log.info("Job %s is left out. %s", skip.id, skip.reason)
         self._skipped = {skip.id for skip in receipt.skipped}
         return receipt.replace(added=receipt.added + history)
+
+    def poll_once(self) -> Receipt:
+        """For a watcher that then ends. What it learns serves the next poll."""
+        receipt = self.poll()
+        self._clusters.learn(self._name)
+        return receipt
 
     def run(self, polled: Callable[[Receipt], None] = lambda _: None) -> NoReturn:
         """Until it is interrupted. After one good poll, it outlasts every failure."""
@@ -207,4 +215,4 @@ def watch(
     watcher = Watcher(
         Clusters(db), cluster, source, interval=interval, history=history, site=site, gpus=gpus
     )
-    return watcher.poll() if once else watcher.run()
+    return watcher.poll_once() if once else watcher.run()

@@ -205,7 +205,7 @@ def test_an_overlay_sorts_within_a_team_and_leaves_classes_alone():
 @pytest.mark.parametrize(
     ("scheduler", "setup"),
     [
-        ("kueue", two_teams(preempt="lower-priority")),
+        ("kueue", two_teams({"gpus": 8}, preempt="lower-priority")),
         ("volcano", {"preempt": True, "overcommit": "unlimited", "enqueue": False}),
     ],
 )

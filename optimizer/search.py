@@ -20,6 +20,7 @@ from queuetune.optimizer.stages.generations import Generations
 from queuetune.optimizer.state import SearchState
 from queuetune.simulator.experiments import overtaking
 from queuetune.simulator.experiments.holdout import Split
+from queuetune.simulator.loading import load_for_search
 from queuetune.simulator.model.config import Config
 
 STEP_SECONDS = 1.0
@@ -48,7 +49,9 @@ class Search:
     ) -> None:
         self._options, self._held_out = options.budgeted(), split.holdout is not None
         self._state = SearchState.model_validate(state or {"warm_start": warm_start})
-        overtaking.ensure_loaded()  # Compiling happens once, so no study's time should pay for it.
+        # Compiling happens once, so no study's time should pay for it.
+        load_for_search(split.search.settings)
+        overtaking.ensure_loaded()
         self._began = time.monotonic() - elapsed - self._state.seconds
         self._archive = Archive(options.objectives, history)
         self._state = self._state.under(self._options, len(self._archive))

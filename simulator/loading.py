@@ -10,16 +10,16 @@ if TYPE_CHECKING:
     from queuetune.simulator.model.names import Mode, Target
     from queuetune.simulator.model.settings import Settings
 
-_NOTICE = "Compiling the simulator. This happens once, and takes up to a minute."
+_NOTICE = "Compiling the simulator. This happens once, and takes some 10 s for each scheduler."
 
 
 class _FirstCompilation(event.Listener):  # type: ignore[misc]
-    notify: Callable[[str], None] | None = None
+    tell: Callable[[str], None] | None = None
 
     def on_start(self, _: object) -> None:
-        notify, self.notify = self.notify, None
-        if notify:
-            notify(_NOTICE)
+        tell, self.tell = self.tell, None
+        if tell:
+            tell(_NOTICE)
 
     def on_end(self, _: object) -> None:
         pass
@@ -31,19 +31,19 @@ event.register("numba:compile", _listener)
 
 def announce_compiling(notify: Callable[[str], None]) -> None:
     """Each scheduler is compiled when it is first used. The next time, say so through `notify`."""
-    _listener.notify = notify
+    _listener.tell = notify
 
 
-def ensure_compiled(
-    notify: Callable[[str], None] = lambda _: None, settings: "Settings | None" = None
-) -> None:
-    """Load the kernels that a search with these settings uses, or those of WFQ on a pool."""
+def ensure_compiled(notify: Callable[[str], None] = lambda _: None) -> None:
+    """Load the kernels of a pool, in both modes."""
     announce_compiling(notify)
-    if settings is None:
-        _run_one_job("elastic", None, None, False)
-        _run_one_job("gang", None, None, False)
-    else:
-        _run_one_job(settings.mode, settings.target, _scheduler(settings), True)
+    _run_one_job("elastic", None, None, True)
+    _run_one_job("gang", None, None, True)
+
+
+def load_for_search(settings: "Settings") -> None:
+    """Load the kernels that run configurations and baselines under these settings."""
+    _run_one_job(settings.mode, settings.target, _scheduler(settings), True)
 
 
 def load_scheduler(settings: "Settings") -> None:

@@ -37,7 +37,7 @@ class Forest(NamedTuple):
     members: _Places
 
     def neighbours(self, features: Features) -> Ints:
-        """Some examples from each tree for each row, the same whichever other rows are asked about."""
+        """Some examples from each tree for each row, whichever other rows are asked about."""
         found = np.empty((len(features), len(self.roots) * PICKS_PER_TREE), np.int64)
         _descend(self, np.ascontiguousarray(features), found)
         return found

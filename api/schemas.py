@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from queuetune.base.value import Value
 from queuetune.simulator.model.names import MAX_GPUS
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.storage.paging import Page
 from queuetune.storage.records import MAX_NAME
 

@@ -6,7 +6,7 @@ from queuetune.optimizer.options import SearchOptions
 from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
 from queuetune.traces import generate
-from queuetune.usecases.searching.optimize import optimize
+from queuetune.usecases.optimize import optimize
 from queuetune.usecases.searching.studies import list_studies
 
 GPUS = 32

@@ -10,7 +10,6 @@ import numpy as np
 
 from queuetune.scheduler.job import JobRequest, Promise
 from queuetune.scheduler.predictions.calibration import groups
-from queuetune.scheduler.predictions.promises import foresee
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import Mode
 from queuetune.simulator.model.settings import Settings
@@ -35,7 +34,7 @@ def fill(db: Database, name: str, jobs: Workload, mode: Mode, config: Config) ->
             cluster.update(cluster.draft(request))
             cluster.last_job += 1
         cluster.decide()
-        outlook = foresee(cluster).outlook
+        outlook = cluster.foresee().outlook
         group = groups(outlook.rows["queue"], outlook.wait, outlook.remaining)
         for job in list(cluster.jobs.values()):
             place = outlook.place(job.id)

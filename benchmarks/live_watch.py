@@ -19,7 +19,7 @@ import numpy as np
 
 from queuetune.scheduler.job import JobRequest
 from queuetune.simulator.loading import ensure_compiled
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.storage.database import Database
 from queuetune.traces.queues.queue_state import JobBatch
 from queuetune.traces.queues.squeue import SQUEUE_COLUMNS, SlurmQueue

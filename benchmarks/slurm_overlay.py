@@ -16,12 +16,12 @@ from benchmarks.slurm_replay import record, require_loopback
 from queuetune.base.arrays import Floats
 from queuetune.simulator.model.config import Config, Queue
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
 from queuetune.traces.sites.slurm import parse_slurm
 from queuetune.traces.sites.slurm_dumps import DUMP_COMMANDS
-from queuetune.usecases.export import export, write_export
+from queuetune.usecases.fronts.export import export, write_export
 from tests.support.slurm import FAIR_SHARE, USERS, slurm
 
 NODES, GPUS_EACH = 4, 8

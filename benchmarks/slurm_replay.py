@@ -22,7 +22,7 @@ from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
 from queuetune.traces import read_trace
-from queuetune.usecases.export import export, write_export
+from queuetune.usecases.fronts.export import export, write_export
 from tests.support.network import loopback_only
 from tests.support.slurm import Slurm, slurm
 

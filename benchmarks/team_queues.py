@@ -10,7 +10,7 @@ import numpy as np
 
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.simulator import Simulator
 from queuetune.traces import read_trace
 

@@ -9,7 +9,7 @@ from queuetune.dashboards.rendering import capitalized, render
 from queuetune.optimizer import options
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
-from queuetune.traces.tables.column_names import COMMON, LENGTH_FIELDS, TIME_FIELDS
+from queuetune.traces.cells.column_names import COMMON, LENGTH_FIELDS, TIME_FIELDS
 
 # The fields that are most often mapped, which come first. The others are labelled by their names.
 _FIELD_LABELS = {

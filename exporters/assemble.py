@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from queuetune.exporters.expectations import Bench, Expectation, ruled_out_warning
+from queuetune.exporters.expectations import Bench, ExpectedFigures, ruled_out_warning
 from queuetune.exporters.guide import write_guide
 from queuetune.exporters.losses import estimate_warning, lost_settings, unfit_jobs
 from queuetune.exporters.options import ExportOptions
@@ -12,7 +12,8 @@ from queuetune.exporters.plan import ExportPlan, json_file
 from queuetune.exporters.result import Alternative, Export
 from queuetune.exporters.rollout import plan_for, translate
 from queuetune.simulator.analysis.metric_names import DEFAULT_OBJECTIVES
-from queuetune.simulator.analysis.trust import Trust, check_trust
+from queuetune.simulator.analysis.trust import Trust
+from queuetune.simulator.experiments.checking import check_trust
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import TODAY, ExportFormat, Target
 from queuetune.simulator.model.settings import Settings
@@ -39,7 +40,7 @@ class Subject:
     workload: Workload | None = None
     holdout: float = 0.0
     objectives: tuple[str, ...] = DEFAULT_OBJECTIVES
-    stored: Mapping[Measured, Expectation] = field(default_factory=dict)
+    stored: Mapping[Measured, ExpectedFigures] = field(default_factory=dict)
     """Figures under these very settings, which need not be simulated again."""
     trust: Trust | None = None
     """Likewise."""
@@ -54,15 +55,15 @@ class Subject:
         assert self.workload is not None
         return Bench(self.workload, self.settings_for(target), self.holdout, self.objectives)
 
-    def on_pool(self, config: Config, target: Target | None) -> Expectation:
+    def on_pool(self, config: Config, target: Target | None) -> ExpectedFigures:
         if self.workload is None:
-            return Expectation()
+            return ExpectedFigures()
         return self.stored.get(target or "ideal") or self.bench(target).expect(config)
 
-    def on_site(self, config: Config, partitions: tuple[str, ...]) -> list[Expectation]:
+    def on_site(self, config: Config, partitions: tuple[str, ...]) -> list[ExpectedFigures]:
         """The overlay's figures, and today's."""
         if self.workload is None:
-            return [Expectation(), Expectation()]
+            return [ExpectedFigures(), ExpectedFigures()]
         bench = self.bench(self.settings.target)
         overlay = bench.expect(config, partitions) if partitions else self.stored.get("overlay")
         return [overlay or bench.expect(config), self.stored.get("today") or bench.expect(TODAY)]
@@ -92,11 +93,11 @@ def assemble(subject: Subject, to: ExportFormat, options: ExportOptions) -> Expo
         config = config.replace(points=max(config.queue_points(site)))
     plan = ExportPlan(config, settings.gpus, options, subject.source, site, overlay=bool(site))
     if site:
-        figures = Expectation(), *subject.on_site(config, ())
+        figures = ExpectedFigures(), *subject.on_site(config, ())
         return _export(subject, plan, to, *figures).replace(rules=site.scheduler)
-    target = subject.on_pool(config, rules) if rules else Expectation()
+    target = subject.on_pool(config, rules) if rules else ExpectedFigures()
     ideal = subject.on_pool(config, None)
-    return _export(subject, plan, to, ideal, target, Expectation()).replace(rules=rules)
+    return _export(subject, plan, to, ideal, target, ExpectedFigures()).replace(rules=rules)
 
 
 def _for_scheduler(subject: Subject, asked: Config, to: Target, options: ExportOptions) -> Export:
@@ -105,7 +106,7 @@ def _for_scheduler(subject: Subject, asked: Config, to: Target, options: ExportO
     # Bad options, and harm to the site, are refused before any time goes into simulating.
     translate(plan, to)
     alternatives: list[Alternative] = []
-    ideal = today = Expectation()
+    ideal = today = ExpectedFigures()
     notes = estimate_warning(plan.config, to)
     if plan.overlay:
         if (
@@ -152,9 +153,9 @@ def _export(
     subject: Subject,
     plan: ExportPlan,
     to: ExportFormat,
-    ideal: Expectation,
-    target: Expectation,
-    today: Expectation,
+    ideal: ExpectedFigures,
+    target: ExpectedFigures,
+    today: ExpectedFigures,
 ) -> Export:
     config = plan.config
     assert config.mode

@@ -25,7 +25,7 @@ _CHOOSING_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
-class Expectation:
+class ExpectedFigures:
     searched: Evaluation | None = None
     holdout: Evaluation | None = None
     warnings: list[str] = field(default_factory=list)
@@ -42,13 +42,13 @@ class Bench:
         self._split = split(workload, settings, holdout)
         self._objectives = objectives
 
-    def expect(self, policy: Config | str, partitions: Sequence[str] = ()) -> Expectation:
+    def expect(self, policy: Config | str, partitions: Sequence[str] = ()) -> ExpectedFigures:
         parts = self._split.parts
         runs = on_all_cores(lambda part: run_within(part, policy, _SECONDS).run, parts)
         measured = [p.measure(r, self._objectives) for p, r in zip(parts, runs, strict=True)]
         stuck = [run.workload.job_id[run.scored][np.isinf(run.finish[run.scored])] for run in runs]
         never = never_start(np.concatenate(stuck).tolist(), "under these rules")
-        return Expectation(measured[0], measured[1] if self._split.holdout else None, never)
+        return ExpectedFigures(measured[0], measured[1] if self._split.holdout else None, never)
 
     def choose_slurm_mapping(
         self, config: Config, ideal: Evaluation

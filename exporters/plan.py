@@ -12,7 +12,7 @@ from queuetune.base.yaml_documents import dump_documents, styled
 from queuetune.exporters.options import ExportOptions, queue_names
 from queuetune.exporters.result import Step
 from queuetune.simulator.model.config import Config
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.wording import describe_jobs, format_percent
 
 

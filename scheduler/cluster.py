@@ -13,7 +13,7 @@ from queuetune.scheduler.job import Job, JobRequest, JobSpec, Phase
 from queuetune.scheduler.ledger import Ledger
 from queuetune.scheduler.predictions.learning import Learned
 from queuetune.scheduler.predictions.outlook import Present
-from queuetune.scheduler.predictions.promises import Foresight, foresee
+from queuetune.scheduler.predictions.promises import Foresight
 from queuetune.simulator.model.progress import checkpointed
 
 MAX_UNFINISHED_JOBS = 100_000
@@ -102,6 +102,9 @@ class Cluster:
         spec = newcomer.spec if newcomer else None
         return Present(self.spec, self.ledger, self.backlog, rows, self.now, dependencies, spec)
 
+    def foresee(self, newcomer: Job | None = None) -> Foresight:
+        return Foresight(self.present(newcomer), self.learned)
+
     def draft(self, request: JobRequest, ended: Mapping[int, Job] = _NO_JOBS) -> Job:
         """The job as it would be admitted. `ended` holds those it names that are not active."""
         spec = JobSpec.model_construct(**dict(request), id=self.last_job + 1, submitted=self.now)
@@ -138,7 +141,7 @@ class Cluster:
             )
         job = self.draft(request, ended)
         if job.unfinished:
-            job.state.promise = (seen or foresee(self, job)).promise(job.id)
+            job.state.promise = (seen or self.foresee(job)).promise(job.id)
         self.last_job = job.id
         self.update(job)
         if job.state.phase == "waiting":

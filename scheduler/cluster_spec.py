@@ -13,7 +13,7 @@ from queuetune.base.value import Value
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import Mode, Target
 from queuetune.simulator.model.settings import MAX_GPUS, MAX_SECONDS, Settings
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.speedups import Speedups
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$"

@@ -8,7 +8,7 @@ from queuetune.scheduler.cluster_spec import Backend, Source
 from queuetune.scheduler.job import JobSpec, Phase
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import Mode, Target
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 
 Basis = Literal["cluster", "study", "default", "learned", "limit"]
 WaitReason = Literal[

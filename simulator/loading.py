@@ -61,7 +61,7 @@ def _run_one_job(
 ) -> None:
     from queuetune.simulator.model.config import Config
     from queuetune.simulator.model.settings import Settings
-    from queuetune.simulator.model.site import Site
+    from queuetune.simulator.model.sites.site import Site
     from queuetune.simulator.model.targets import as_kueue
     from queuetune.simulator.model.workload import Workload
     from queuetune.simulator.simulator import Simulator

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from queuetune.simulator.model.site import ROOT, BackfillRules, Cap, NodeGroup, Priority, Site
+from queuetune.simulator.model.sites.site import ROOT, BackfillRules, Cap, NodeGroup, Priority, Site
 from queuetune.simulator.team_wording import describe_team_queues, describe_team_rules
 from queuetune.simulator.wording import format_duration
 

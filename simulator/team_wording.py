@@ -1,6 +1,6 @@
 """The team queues of a Kueue or Volcano site in plain words."""
 
-from queuetune.simulator.model.team_queues import (
+from queuetune.simulator.model.sites.team_queues import (
     ClusterQueue,
     KueueSetup,
     Quota,

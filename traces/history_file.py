@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from queuetune.base.errors import InputError, LimitError
 from queuetune.simulator.model.speedups import Speedups
+from queuetune.traces.cells.column_names import key
 from queuetune.traces.files.content import Source, open_content
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats import FORMATS, KNOWN_KEYS
@@ -15,7 +16,6 @@ from queuetune.traces.jobs.job_rows import JobRows
 from queuetune.traces.jobs.read_options import ReadOptions
 from queuetune.traces.jobs.selection import NoJobsError, select_jobs
 from queuetune.traces.jobs.trace import Trace
-from queuetune.traces.tables.column_names import key
 from queuetune.traces.tables.document import Document
 
 

@@ -5,12 +5,12 @@ import numpy as np
 from queuetune.base.arrays import Floats
 from queuetune.base.errors import InputError, LimitError
 from queuetune.simulator.model.speedups import Speedups
+from queuetune.traces.cells.column_names import COMMON, keys_of
 from queuetune.traces.cells.conventions import Spelling
 from queuetune.traces.files.content import Source, open_content
 from queuetune.traces.files.input_limits import MAX_CURVE_BYTES, MAX_CURVE_POINTS
 from queuetune.traces.files.read_log import ReadLog, listed, quoted
 from queuetune.traces.jobs.read_options import ReadOptions
-from queuetune.traces.tables.column_names import COMMON, keys_of
 from queuetune.traces.tables.document import Document
 from queuetune.traces.tables.fields import Fields
 from queuetune.traces.tables.text_table import MISSHAPEN

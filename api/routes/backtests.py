@@ -15,7 +15,7 @@ from queuetune.dashboards.backtest_page import backtest_page
 from queuetune.dashboards.rendering import render
 from queuetune.simulator.experiments.backtest_report import Backtest
 from queuetune.simulator.model.names import MAX_GPUS
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.storage.database import Database
 from queuetune.usecases.backtest import backtest
 from queuetune.usecases.workloads import get_workload, load_workload

@@ -16,8 +16,8 @@ from queuetune.base.value import Value
 from queuetune.exporters.options import ExportOptions
 from queuetune.exporters.result import Export
 from queuetune.simulator.model.names import ExportFormat
-from queuetune.simulator.model.site import Site
-from queuetune.usecases.export import export_point
+from queuetune.simulator.model.sites.site import Site
+from queuetune.usecases.fronts.export import export_point
 
 router = APIRouter(prefix="/v1/configs", tags=["exports"], dependencies=[READ, HEAVY])
 

@@ -21,10 +21,10 @@ from queuetune.optimizer.preferences.request import Query as Preference
 from queuetune.simulator.model.names import ExportFormat
 from queuetune.storage.database import Database
 from queuetune.traces import generate, write_trace
-from queuetune.usecases.explain import explain_point
-from queuetune.usecases.query import answer_query
-from queuetune.usecases.report import export_html, heading_of, report_html, study_point
-from queuetune.usecases.results import dominated_metrics, get_front
+from queuetune.usecases.fronts.explain import explain_point
+from queuetune.usecases.fronts.query import answer_query
+from queuetune.usecases.fronts.report import export_html, heading_of, report_html, study_point
+from queuetune.usecases.fronts.results import dominated_metrics, get_front
 from queuetune.usecases.searching.studies import Study, get_study, list_studies
 from queuetune.usecases.workloads import get_workload, list_workloads, load_workload
 

@@ -10,8 +10,8 @@ from queuetune.api.schemas import examples
 from queuetune.optimizer.front import Front, Point
 from queuetune.optimizer.preferences.answer import Answer
 from queuetune.optimizer.preferences.request import Query
-from queuetune.usecases import results
-from queuetune.usecases.query import answer_query
+from queuetune.usecases.fronts import results
+from queuetune.usecases.fronts.query import answer_query
 
 router = APIRouter(prefix="/v1", tags=["results"], dependencies=[READ])
 

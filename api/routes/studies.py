@@ -20,7 +20,7 @@ from queuetune.base.value import Value
 from queuetune.optimizer.options import SearchOptions
 from queuetune.simulator.model.settings import MAX_SECONDS, Settings
 from queuetune.storage.database import Database
-from queuetune.usecases.results import get_front
+from queuetune.usecases.fronts.results import get_front
 from queuetune.usecases.searching import studies
 from queuetune.usecases.searching.studies import Study
 from queuetune.usecases.sites import settings_for

@@ -15,8 +15,8 @@ from queuetune.exporters.router.installation import (
 )
 from queuetune.exporters.router.job_manifest import API_GROUPS
 from queuetune.exporters.router.kueue_edits import USUAL_RESOURCES
+from queuetune.simulator.model.sites.team_queues import KueueSetup
 from queuetune.simulator.model.targets import gpu_quotas, kueue_weights
-from queuetune.simulator.model.team_queues import KueueSetup
 
 API = "kueue.x-k8s.io/v1beta2"
 CHECKED = (

@@ -7,7 +7,7 @@ from queuetune.exporters.plan import ExportPlan, json_file
 from queuetune.exporters.result import Step
 from queuetune.exporters.router.job_manifest import API_GROUPS
 from queuetune.exporters.router.router_file import ROUTER_FILE, KubernetesTarget, RouterSettings
-from queuetune.simulator.model.team_queues import KueueSetup
+from queuetune.simulator.model.sites.team_queues import KueueSetup
 
 WEBHOOK_PORT = 8443
 _SERVICE = {"namespace": "queuetune", "name": "queuetune", "port": WEBHOOK_PORT, "path": "/route"}

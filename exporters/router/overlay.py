@@ -9,7 +9,7 @@ from queuetune.exporters.router.installation import (
     router_undo,
 )
 from queuetune.exporters.router.router_file import KubernetesTarget
-from queuetune.simulator.model.team_queues import KueueSetup, VolcanoSetup
+from queuetune.simulator.model.sites.team_queues import KueueSetup, VolcanoSetup
 
 COEXISTENCE = (
     "Your team queues, their quotas and flavors, and the scheduler's configuration stay as they "

@@ -6,8 +6,8 @@ from queuetune.exporters.plan import ExportPlan, Translation, listed
 from queuetune.exporters.result import Step
 from queuetune.exporters.slurm import job_submit
 from queuetune.simulator.model.config import Config
-from queuetune.simulator.model.site import Cap, Qos, Site
-from queuetune.simulator.model.site_rules import job_rules
+from queuetune.simulator.model.sites.site import Cap, Qos, Site
+from queuetune.simulator.model.sites.site_rules import job_rules
 from queuetune.simulator.model.targets import slurm_caps, slurm_priorities
 
 CHECKED = (

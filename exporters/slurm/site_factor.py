@@ -2,7 +2,7 @@
 
 from queuetune.exporters.plan import ExportPlan, Translation
 from queuetune.exporters.slurm import job_submit
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 
 CHECKED = (
     "A real Slurm 22.05 with fair-share, caps and its own job_submit.lua runs this script in the "

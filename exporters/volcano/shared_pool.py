@@ -11,8 +11,8 @@ from queuetune.exporters.result import Step
 from queuetune.exporters.router.installation import router_apply, router_files, router_undo
 from queuetune.exporters.volcano.conf import CONF_KEY, HELM_KEY, Unwrapped, unwrap
 from queuetune.exporters.volcano.merge import STARTING_CONF, merge_conf
+from queuetune.simulator.model.sites.team_queues import VolcanoSetup
 from queuetune.simulator.model.targets import gpu_quotas, volcano_weights
-from queuetune.simulator.model.team_queues import VolcanoSetup
 
 CHECKED = (
     "The Volcano model was checked against Volcano's source only; its scheduler was not run. "

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from queuetune.optimizer.advice.contest import Contest, Entry
+from queuetune.optimizer.advice.contest import Contest, Contestant
 from queuetune.optimizer.preferences.evidence import Evidence
 from queuetune.optimizer.preferences.preference import Preference
 from queuetune.simulator.experiments.measuring import EFFORT_PER_SECOND, on_all_cores
@@ -54,10 +54,10 @@ def in_order_of_merit(contest: Contest, configs: Mapping[int, Config]) -> list[i
     return list(dict.fromkeys([*equal, *best, *fit]))
 
 
-def _beats_today(contest: Contest, entry: Entry) -> bool:
+def _beats_today(contest: Contest, entry: Contestant) -> bool:
     gain = contest.gain(entry)
     return contest.beyond_noise(gain) and contest.matters(gain)
 
 
-def _equal_within_noise(contest: Contest, leader: Entry, other: Entry) -> bool:
+def _equal_within_noise(contest: Contest, leader: Contestant, other: Contestant) -> bool:
     return not contest.beyond_noise(contest.gain(leader, over=other))

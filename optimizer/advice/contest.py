@@ -44,7 +44,7 @@ class Wish:
 
 
 @dataclass(frozen=True)
-class Entry:
+class Contestant:
     run: Run
     evaluation: Evaluation
     """With the metrics that are measured against today."""
@@ -72,18 +72,18 @@ class Contest:
             for name, metrics in figures.items()
         )
 
-    def enter(self, policy: Policy) -> Entry:
+    def enter(self, policy: Policy) -> Contestant:
         return self._entry(self.today.run, self._run(policy))
 
-    def gain(self, entry: Entry, over: Entry | None = None) -> PairedGain | None:
+    def gain(self, entry: Contestant, over: Contestant | None = None) -> PairedGain | None:
         """On the goal, over today or another entry. None if some job never finished."""
         goal = self.wish.goal
         return paired_gains((over or self.today).run, entry.run, [goal]).get(goal)
 
-    def meets(self, entry: Entry) -> bool:
+    def meets(self, entry: Contestant) -> bool:
         return self._met_by(entry.evaluation.metrics)
 
-    def surely_meets(self, entry: Entry) -> bool:
+    def surely_meets(self, entry: Contestant) -> bool:
         """Whether it does at both ends of its intervals, and so probably will on later jobs."""
         figures, intervals = entry.evaluation.metrics, entry.evaluation.intervals
         # A relative bound moves with the load, so the load's noise does not endanger it.
@@ -120,12 +120,12 @@ class Contest:
             return self.simulator.run(policy, predict=False)
         return run_within(self.simulator, policy, self._seconds).run
 
-    def _entry(self, today: Run, run: Run) -> Entry:
+    def _entry(self, today: Run, run: Run) -> Contestant:
         evaluation = self.simulator.measure(run, self._metrics, intervals=True)
         losses = (
             worst_ratios(today, run) if self.wish.preference.metrics & set(AGAINST_TODAY) else {}
         )
-        return Entry(run, evaluation.replace(metrics=evaluation.metrics | losses))
+        return Contestant(run, evaluation.replace(metrics=evaluation.metrics | losses))
 
 
 def with_today(evidence: Evidence, today: str) -> Evidence:

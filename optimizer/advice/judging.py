@@ -1,13 +1,13 @@
 """The tests that the chosen point must pass on the held-out jobs."""
 
 from queuetune.optimizer.advice.advice import Requirement
-from queuetune.optimizer.advice.contest import LEAST_GAIN, LEAST_SECONDS, Contest, Entry
+from queuetune.optimizer.advice.contest import LEAST_GAIN, LEAST_SECONDS, Contest, Contestant
 from queuetune.simulator.analysis.gains import PairedGain
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.wording import format_change, format_metric
 
 
-def requirements(contest: Contest, entry: Entry) -> list[Requirement]:
+def requirements(contest: Contest, entry: Contestant) -> list[Requirement]:
     verdict, gain = entry.evaluation.verdict, contest.gain(entry)
     if not verdict.feasible or gain is None:
         return [Requirement(name="stable", met=False, message=f"It is unstable. {verdict.message}")]
@@ -54,7 +54,7 @@ def interval_in_words(gain: PairedGain) -> str:
     return f"{format_change(gain.low)} to {format_change(gain.high)}"
 
 
-def _preference(contest: Contest, entry: Entry) -> list[Requirement]:
+def _preference(contest: Contest, entry: Contestant) -> list[Requirement]:
     names = dict.fromkeys(bound.metric for bound in contest.wish.preference.bounds)
     if not names:
         return []

@@ -8,7 +8,8 @@ from queuetune.base.errors import TooSlowError
 from queuetune.optimizer.evaluation.budget import measuring_overhead
 from queuetune.optimizer.findings import Baseline
 from queuetune.simulator.analysis.evaluation import Evaluation
-from queuetune.simulator.analysis.trust import Trust, check_trust
+from queuetune.simulator.analysis.trust import Trust
+from queuetune.simulator.experiments.checking import check_trust
 from queuetune.simulator.experiments.holdout import Split
 from queuetune.simulator.experiments.measuring import (
     EFFORT_PER_SECOND,

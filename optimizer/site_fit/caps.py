@@ -13,7 +13,7 @@ import numpy as np
 
 from queuetune.base.arrays import Flags, Ints, Texts
 from queuetune.optimizer.site_fit.record import PROMPT_SECONDS, Record
-from queuetune.simulator.model.site_rules import Resource
+from queuetune.simulator.model.sites.site_rules import Resource
 from queuetune.simulator.model.workload import Workload
 
 Scope = Literal["user", "account", "qos", "qos user", "partition user"]

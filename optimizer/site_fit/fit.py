@@ -14,7 +14,14 @@ from queuetune.optimizer.site_fit.layouts import likely_layouts, likely_sizes
 from queuetune.optimizer.site_fit.outages import find_outages
 from queuetune.optimizer.site_fit.record import Record
 from queuetune.optimizer.site_fit.scoring import Scorer
-from queuetune.simulator.model.site import BackfillRules, Fitted, NearFit, Outage, Priority, Site
+from queuetune.simulator.model.sites.site import (
+    BackfillRules,
+    Fitted,
+    NearFit,
+    Outage,
+    Priority,
+    Site,
+)
 from queuetune.simulator.model.workload import Workload
 
 FEWEST_JOBS = 20

@@ -10,7 +10,7 @@ from queuetune.simulator.analysis.trust import log_error
 from queuetune.simulator.experiments.measuring import on_all_cores
 from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.simulator import Simulator
 
 # Most jobs hardly wait, so by log_error alone a site in which too few wait would win.

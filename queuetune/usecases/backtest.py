@@ -16,7 +16,7 @@ from queuetune.simulator.experiments.backtest_report import Backtest, report_bac
 from queuetune.simulator.model.fitting import never_admitted
 from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 from queuetune.traces import Trace, workload_of
 

@@ -15,7 +15,7 @@ from queuetune.simulator.kernels.rules import Policy, check_policy
 from queuetune.simulator.model.names import TODAY, Factor
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
 from queuetune.simulator.wording import exact_run_times_caveat

@@ -9,10 +9,10 @@ from queuetune.optimizer.preferences.answer import Answer
 from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
 from queuetune.traces import generate, write_speedups, write_trace
-from queuetune.usecases.export import export_point, write_export
-from queuetune.usecases.query import query
-from queuetune.usecases.report import write_report
-from queuetune.usecases.searching.optimize import optimize
+from queuetune.usecases.fronts.export import export_point, write_export
+from queuetune.usecases.fronts.query import query
+from queuetune.usecases.fronts.report import write_report
+from queuetune.usecases.optimize import optimize
 from queuetune.usecases.searching.running import Observer
 
 GPUS = 64

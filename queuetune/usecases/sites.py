@@ -8,10 +8,11 @@ from queuetune.base.errors import InputError
 from queuetune.base.files import write_text
 from queuetune.base.value import Value
 from queuetune.optimizer.site_fit import fit
-from queuetune.simulator.analysis.trust import Trust, check_trust
+from queuetune.simulator.analysis.trust import Trust
+from queuetune.simulator.experiments.checking import check_trust
 from queuetune.simulator.model.names import FIT, Target
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.site import Fitted, Site
+from queuetune.simulator.model.sites.site import Fitted, Site
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.site_wording import describe_site
 from queuetune.traces import Trace, workload_of

@@ -12,7 +12,7 @@ from queuetune.simulator.estimates.assumptions import LIMIT_GRACE
 from queuetune.simulator.estimates.record import Record
 from queuetune.simulator.estimates.run_times import given_elapsed
 from queuetune.simulator.futures import Futures
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 
 DRAWS = 3

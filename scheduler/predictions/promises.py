@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from queuetune.base.arrays import Floats, Ints
 from queuetune.scheduler.backlog import holding, owed
-from queuetune.scheduler.job import Job, JobSpec, Promise
+from queuetune.scheduler.job import JobSpec, Promise
 from queuetune.scheduler.predictions import correction, playing
 from queuetune.scheduler.predictions.calibration import Calibration
 from queuetune.scheduler.predictions.correction import MEDIAN, Looks
@@ -21,9 +21,6 @@ from queuetune.simulator.estimates.assumptions import LIMIT_GRACE, expected_tota
 from queuetune.simulator.estimates.forest import NEIGHBOURS
 from queuetune.simulator.estimates.run_times import given_elapsed
 from queuetune.simulator.model.names import MAX_SECONDS
-
-if TYPE_CHECKING:
-    from queuetune.scheduler.cluster import Cluster
 
 _HALF = np.array([0.5])
 _EVENLY = (np.arange(NEIGHBOURS) + 0.5) / NEIGHBOURS
@@ -228,7 +225,3 @@ class Foresight:
             return None
         limit = np.minimum(rows["limit"] + LIMIT_GRACE, MAX_SECONDS)
         return self._present.look_ahead(limit * rows["full_rate"])
-
-
-def foresee(cluster: Cluster, newcomer: Job | None = None) -> Foresight:
-    return Foresight(cluster.present(newcomer), cluster.learned)

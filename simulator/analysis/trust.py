@@ -9,8 +9,7 @@ from queuetune.base.value import Value
 from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.site import Site
-from queuetune.simulator.model.workload import Workload
+from queuetune.simulator.model.sites.site import Site
 
 Grade = Literal["good", "fair", "poor", "unknown"]
 # Added to both waits, so that ten seconds against one is no large error.
@@ -59,21 +58,6 @@ class Trust(Value):
         )
 
 
-def check_trust(workload: Workload, settings: Settings, current: str | None = None) -> Trust:
-    """Simulate today's policy once, without predictions, and compare it with the record.
-
-    With no site, `current` names the baseline that the cluster runs.
-    """
-    # Stored fronts carry a Trust, and reading one should not load the compiler.
-    from queuetune.simulator.simulator import Simulator
-
-    if not np.isfinite(workload.recorded_start).any():
-        return _unknown()
-    simulator = Simulator(workload, settings)
-    policy = todays_policy(simulator.settings, current)
-    return trust_in(simulator.run(policy, predict=False), settings.site)
-
-
 def todays_policy(settings: Settings, current: str | None = None) -> str:
     """What stands for the real scheduler: the site, a named baseline, or the usual one."""
     if settings.site:
@@ -86,7 +70,7 @@ def trust_in(run: Run, site: Site | None) -> Trust:
     jobs = run.workload
     known = np.isfinite(jobs.recorded_start) & np.isfinite(run.start)
     if not known.any():
-        return _unknown()
+        return unknown_trust()
     unseen = known & (jobs.submit_time >= site.fitted.until) if site and site.fitted else known
     rows = unseen if unseen.any() else known
     simulated, recorded = (
@@ -150,5 +134,5 @@ def _remedy(site: Site | None) -> str:
     )
 
 
-def _unknown() -> Trust:
+def unknown_trust() -> Trust:
     return Trust(verdict="unknown", advice=_ADVICE["unknown"])

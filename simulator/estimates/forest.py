@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from queuetune.base.arrays import Floats, Ints
 from queuetune.base.stopping import current_stop
-from queuetune.simulator.kernels.compiler import entry
+from queuetune.simulator.compiling.compiler import entry
 
 TREES = 32
 PICKS_PER_TREE = 4

@@ -11,7 +11,7 @@ from queuetune.base.spreadsheet import write_csv
 from queuetune.base.value import Value
 from queuetune.simulator.analysis import accuracy
 from queuetune.simulator.analysis.stability import width_classes
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.wording import format_duration
 

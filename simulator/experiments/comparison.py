@@ -5,7 +5,7 @@ from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.trust import Trust
 from queuetune.simulator.model.names import Factor
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 
 
 class SweepStep(Value):

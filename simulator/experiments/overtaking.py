@@ -8,7 +8,7 @@ only decides what is worth measuring: it is never reported.
 import numpy as np
 
 from queuetune.base.arrays import Floats, Ints
-from queuetune.simulator.kernels.compiler import entry
+from queuetune.simulator.compiling.compiler import entry
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.settings import Settings
 

@@ -7,7 +7,7 @@ import numpy as np
 from queuetune.base.errors import InputError
 from queuetune.simulator.model.names import Factor
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 
 FACTOR_LABELS: dict[Factor, str] = {

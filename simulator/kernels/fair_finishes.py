@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from queuetune.simulator.kernels.compiler import entry
+from queuetune.simulator.compiling.compiler import entry
 from queuetune.simulator.kernels.state import Array
 
 

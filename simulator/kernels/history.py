@@ -2,8 +2,8 @@
 
 import math
 
+from queuetune.simulator.compiling.compiler import inline, kernel
 from queuetune.simulator.estimates.assumptions import UNKNOWN_DURATION, duration_from_history
-from queuetune.simulator.kernels.compiler import inline, kernel
 from queuetune.simulator.kernels.state import NO_QUEUE, World
 from queuetune.simulator.model.routing import first_queue
 

@@ -3,7 +3,7 @@
 One more, `enqueue`, is in lines.py with its default.
 """
 
-from queuetune.simulator.kernels.compiler import hook
+from queuetune.simulator.compiling.compiler import hook
 from queuetune.simulator.kernels.state import World
 
 

@@ -3,8 +3,8 @@
 Taking a job out closes the gap from the front, so a preempted job always finds room there.
 """
 
-from queuetune.simulator.kernels.compiler import hook, inline, kernel
-from queuetune.simulator.kernels.pointers import move
+from queuetune.simulator.compiling.compiler import hook, inline, kernel
+from queuetune.simulator.compiling.pointers import move
 from queuetune.simulator.kernels.progress import estimated_left_waiting, preempt
 from queuetune.simulator.kernels.state import BY_AREA_LEFT, BY_ARRIVAL, Array, World
 

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
+from queuetune.simulator.compiling.compiler import inline, kernel
+from queuetune.simulator.compiling.pointers import CHECKED
 from queuetune.simulator.kernels import hooks
 from queuetune.simulator.kernels.capacity.pool import closed_until, tolerance
-from queuetune.simulator.kernels.compiler import inline, kernel
 from queuetune.simulator.kernels.history import learn
 from queuetune.simulator.kernels.lines import check_lines
-from queuetune.simulator.kernels.pointers import CHECKED
 from queuetune.simulator.kernels.progress import count_awaited, finish
 from queuetune.simulator.kernels.releases import leave, next_release, release_jobs
 from queuetune.simulator.kernels.state import NO_JOB, SCAN_BLOCK, World

@@ -10,9 +10,9 @@ import numpy as np
 
 from queuetune.base.arrays import Flags, Floats, Ints
 from queuetune.base.stopping import Stop, current_stop, run_interruptibly
+from queuetune.simulator.compiling.compiler import Entry
+from queuetune.simulator.compiling.pointers import borrow
 from queuetune.simulator.kernels import state
-from queuetune.simulator.kernels.compiler import Entry
-from queuetune.simulator.kernels.pointers import borrow
 from queuetune.simulator.kernels.state import (
     Array,
     Dependencies,
@@ -20,7 +20,7 @@ from queuetune.simulator.kernels.state import (
     History,
     JobLog,
     Jobs,
-    Present,
+    Outset,
     Queues,
     Scratch,
     World,
@@ -34,7 +34,7 @@ _BRIEF_EFFORT = 6_000_000
 _NOTHING, _NOBODY = np.zeros(0), np.zeros(0, np.int64)
 NO_HISTORY = History(_NOBODY, _NOTHING, _NOTHING, _NOBODY, _NOTHING, _NOBODY, 0)
 NO_DEPENDENCIES = Dependencies(_NOBODY, _NOBODY, _NOBODY, _NOBODY)
-_NO_PRESENT = Present(0, 0, _NOTHING, _NOTHING, _NOTHING, False, *[_NOTHING] * 4)
+_NO_PRESENT = Outset(0, 0, _NOTHING, _NOTHING, _NOTHING, False, *[_NOTHING] * 4)
 _UNUSED = state.record(unused=np.bool_)
 
 
@@ -142,7 +142,7 @@ def play(
     on_estimates: bool = True,
     effort_limit: int = NO_EFFORT_LIMIT,
     probe_times: Floats = _NOTHING,
-    present: Present = _NO_PRESENT,
+    present: Outset = _NO_PRESENT,
 ) -> Playback:
     """Run until the awaited jobs end. Of the arguments, only the results in `present` change."""
     count, rules = len(jobs.submit), setup.rules
@@ -231,7 +231,7 @@ def play_futures(
     until: Milestone | Literal["decision"],
     dependencies: Dependencies = NO_DEPENDENCIES,
     effort_limit: int = NO_EFFORT_LIMIT,
-) -> Present:
+) -> Outset:
     """Play on from a state in which the first jobs have arrived, once for each row of `totals`."""
     if not (totals >= 0).all():
         raise ValueError("a job's work cannot be negative or NaN")
@@ -239,7 +239,7 @@ def play_futures(
     # Most are over at once. Only the others are played again, where Ctrl-C can end them.
     for limit in sorted({min(effort_limit, _BRIEF_EFFORT), effort_limit}):
         start, finish = np.full((2, totals.size), np.inf)
-        present = Present(
+        present = Outset(
             len(totals),
             int(arrived),
             np.array(done, np.float64),

@@ -2,11 +2,11 @@
 
 import math
 
+from queuetune.simulator.compiling.compiler import inline, kernel
+from queuetune.simulator.compiling.pointers import move
 from queuetune.simulator.estimates.assumptions import expected_total
-from queuetune.simulator.kernels.compiler import inline, kernel
 from queuetune.simulator.kernels.hooks import follows, hides_newcomer
 from queuetune.simulator.kernels.loop import ENDED, EXPOSED, decide, play
-from queuetune.simulator.kernels.pointers import move
 from queuetune.simulator.kernels.progress import done_by_now, set_end
 from queuetune.simulator.kernels.releases import join
 from queuetune.simulator.kernels.state import World

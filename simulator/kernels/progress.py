@@ -2,8 +2,8 @@
 
 import math
 
+from queuetune.simulator.compiling.compiler import inline, kernel
 from queuetune.simulator.kernels.capacity.pool import claim, release
-from queuetune.simulator.kernels.compiler import inline, kernel
 from queuetune.simulator.kernels.hooks import started, stopped
 from queuetune.simulator.kernels.state import NO_JOB, World
 from queuetune.simulator.model.progress import checkpointed, settled

@@ -2,7 +2,7 @@
 
 import math
 
-from queuetune.simulator.kernels.compiler import inline, kernel
+from queuetune.simulator.compiling.compiler import inline, kernel
 from queuetune.simulator.kernels.lines import enqueue, precedes
 from queuetune.simulator.kernels.progress import count_demand
 from queuetune.simulator.kernels.state import FINISHED, World

@@ -183,7 +183,7 @@ class Rulebook:
             number, rules.order = _OTHER_BASELINES[policy]
             # In the knockout of afs, equal ranks go to the later job.
             rules.tie_sign = -1 if number == choices.AFS else 1
-            baseline = choices.Baseline(number, float(settings.lease), self._kinds.superlinear)
+            baseline = choices.BaselineRule(number, float(settings.lease), self._kinds.superlinear)
             return Scheduler(simulate_baseline, baseline)
         if not rules.gang:
             if target:

@@ -2,12 +2,12 @@
 
 import math
 
+from queuetune.simulator.compiling.compiler import inline, kernel
+from queuetune.simulator.compiling.pointers import move
 from queuetune.simulator.kernels.capacity.pool import find_any_room
-from queuetune.simulator.kernels.compiler import inline, kernel
 from queuetune.simulator.kernels.history import estimate_and_route
 from queuetune.simulator.kernels.lines import leave_room_in_line
 from queuetune.simulator.kernels.loop import ARRIVAL, decide, may_go_on, play, sample_crowd
-from queuetune.simulator.kernels.pointers import move
 from queuetune.simulator.kernels.prediction import copy_world, expect_totals, predict
 from queuetune.simulator.kernels.progress import (
     charge_restart,

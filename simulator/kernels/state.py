@@ -229,7 +229,7 @@ class Errand(NamedTuple):
     probe_waiting: Array
 
 
-class Present(NamedTuple):
+class Outset(NamedTuple):
     """A cluster at time zero, from which several futures are played. None if `draws` is 0."""
 
     draws: int
@@ -301,4 +301,4 @@ class World(NamedTuple):
     scratch: Scratch
     records: JobLog
     errand: Errand
-    present: Present
+    present: Outset

@@ -9,7 +9,7 @@ from queuetune.base.errors import InputError
 from queuetune.base.value import Value, is_none
 from queuetune.simulator.model.names import Backfill, Estimates, Mode, SlurmMapping
 from queuetune.simulator.model.routing import first_queue
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 
 MAX_QUEUES = 64
 MAX_POINTS = 1_000_000_000

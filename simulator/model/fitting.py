@@ -10,9 +10,9 @@ from queuetune.base.arrays import Flags, Floats
 from queuetune.base.errors import InputError
 from queuetune.simulator.model.pooling import pooling_warnings
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.site import Site
-from queuetune.simulator.model.site_rules import job_rules, placements, usable_groups
-from queuetune.simulator.model.team_rules import node_type, team_obstacle
+from queuetune.simulator.model.sites.site import Site
+from queuetune.simulator.model.sites.site_rules import job_rules, placements, usable_groups
+from queuetune.simulator.model.sites.team_rules import node_type, team_obstacle
 from queuetune.simulator.model.workload import Workload
 
 

@@ -9,7 +9,7 @@ from queuetune.base.value import Value, is_none
 from queuetune.simulator.model.names import MAX_GPUS as MAX_GPUS
 from queuetune.simulator.model.names import MAX_SECONDS as MAX_SECONDS
 from queuetune.simulator.model.names import Estimates, Mode, NoiseModel, Target, TooWide
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 
 
 class _Jobs(Protocol):

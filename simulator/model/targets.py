@@ -10,7 +10,7 @@ from typing import get_args
 from queuetune.base.errors import InputError
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import Backfill, Mode, SlurmMapping, Target
-from queuetune.simulator.model.team_queues import (
+from queuetune.simulator.model.sites.team_queues import (
     ClusterQueue,
     KueueSetup,
     Quota,

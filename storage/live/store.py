@@ -35,7 +35,7 @@ Opened = tuple[Cluster, StoredJobs]
 
 
 @dataclass
-class _Cached:
+class _Loaded:
     lock: threading.RLock = field(default_factory=threading.RLock)
     cluster: Cluster | None = None
     id: int = 0
@@ -56,7 +56,7 @@ class ClusterStore:
     def __init__(self, db: Database, clock: Callable[[], float]) -> None:
         self._db = db
         self._clock = clock
-        self._cache: dict[str, _Cached] = {}
+        self._cache: dict[str, _Loaded] = {}
         self._models = ClusterDocuments("models", learning.load)
         self._fits = ClusterDocuments("fit", _Fit.model_validate_json)
 
@@ -66,7 +66,7 @@ class ClusterStore:
 
         So a change can be prepared, or described afterwards, with no lock on the database.
         """
-        cached = self._cache.setdefault(name, _Cached())
+        cached = self._cache.setdefault(name, _Loaded())
         with cached.lock:
             outer = cached.time
             cached.time = self._clock() if outer is None else outer
@@ -78,7 +78,7 @@ class ClusterStore:
     @contextmanager
     def reading(self, name: str) -> Iterator[Opened]:
         """The cluster as it is now, which must not be changed."""
-        cached = self._cache.setdefault(name, _Cached())
+        cached = self._cache.setdefault(name, _Loaded())
         with cached.lock, self._db.read() as connection:
             yield self._catch_up(connection, name, cached, _HEAD)
 
@@ -91,7 +91,7 @@ class ClusterStore:
     @contextmanager
     def changing(self, name: str) -> Iterator[Opened]:
         """One writer at a time, across all servers. Its changes are stored whole, or not at all."""
-        cached = self._cache.setdefault(name, _Cached())
+        cached = self._cache.setdefault(name, _Loaded())
         with cached.lock:
             intact = False
             try:
@@ -189,7 +189,7 @@ class ClusterStore:
             )
         return head
 
-    def _catch_up(self, connection: Connection, name: str, cached: _Cached, query: Any) -> Opened:
+    def _catch_up(self, connection: Connection, name: str, cached: _Loaded, query: Any) -> Opened:
         head = self._head(connection, name, query)
         jobs = StoredJobs(connection, head.id)
         # Should reading fail half way, start afresh next time.

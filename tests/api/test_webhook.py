@@ -6,7 +6,7 @@ from starlette.testclient import TestClient
 
 from queuetune.api.webhook import MAX_REVIEW_BYTES, create_webhook_app
 from queuetune.base.errors import InputError
-from queuetune.usecases.export import write_export
+from queuetune.usecases.fronts.export import write_export
 from tests.exporters.samples import NAMES, exported, job
 from tests.support.server import problem
 

@@ -17,7 +17,7 @@ from queuetune.optimizer.options import EngineName, SearchOptions
 from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
 from queuetune.traces import read_trace
-from queuetune.usecases.searching.optimize import optimize
+from queuetune.usecases.optimize import optimize
 from queuetune.usecases.searching.studies import create_study, get_study
 from tests.support.studies import STARVING, figures, finished_study, new_study
 from tests.support.waiting import wait_until

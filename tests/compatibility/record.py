@@ -17,12 +17,12 @@ from queuetune.scheduler.job import JobRequest, Report
 from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
 from queuetune.traces import Trace, generate
-from queuetune.usecases.export import export_point
+from queuetune.usecases.fronts.export import export_point
+from queuetune.usecases.fronts.query import query
+from queuetune.usecases.fronts.results import get_point
 from queuetune.usecases.live.clusters import Clusters
 from queuetune.usecases.live.setup import ClusterRequest
-from queuetune.usecases.query import query
-from queuetune.usecases.results import get_point
-from queuetune.usecases.searching.optimize import optimize
+from queuetune.usecases.optimize import optimize
 
 QUERY = "prederr <= 5% and fairness >= 0.5"
 NOW = 1_800_000_000.0

@@ -10,11 +10,11 @@ import pytest
 from queuetune.scheduler.job import Report
 from queuetune.storage.database import Database
 from queuetune.traces import read_config
+from queuetune.usecases.fronts.query import query
+from queuetune.usecases.fronts.report import write_report
+from queuetune.usecases.fronts.results import get_point
 from queuetune.usecases.live.clusters import Clusters
-from queuetune.usecases.query import query
-from queuetune.usecases.report import write_report
-from queuetune.usecases.results import get_point
-from queuetune.usecases.searching.optimize import resume
+from queuetune.usecases.optimize import resume
 from queuetune.usecases.searching.studies import get_study, list_studies, study_split
 from queuetune.usecases.workloads import add_workload, get_workload, load_workload
 from tests.compatibility.record import BOUNDS, kinds_of_bound

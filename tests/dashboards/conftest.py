@@ -10,7 +10,7 @@ from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
 from queuetune.storage.tables import points
 from queuetune.traces import read_trace
-from queuetune.usecases.searching.optimize import optimize
+from queuetune.usecases.optimize import optimize
 from tests.dashboards.visitor import MARKUP, PATIENCE_MS, Visitor
 from tests.support.browser import chromium, find_chromium
 from tests.support.server import EXAMPLES, TOKENS

@@ -7,8 +7,8 @@ from playwright.sync_api import expect
 from queuetune.optimizer.options import SearchOptions
 from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
-from queuetune.usecases.results import get_point
-from queuetune.usecases.searching.optimize import optimize
+from queuetune.usecases.fronts.results import get_point
+from queuetune.usecases.optimize import optimize
 from queuetune.usecases.simulate import simulate
 from queuetune.usecases.workloads import add_workload
 from tests.dashboards.visitor import assert_fits, downloaded

@@ -11,8 +11,8 @@ from queuetune.dashboards.point_parts import breakdown_part, describe_gain
 from queuetune.simulator.experiments.timeline import Timeline
 from queuetune.simulator.model.config import Config
 from queuetune.storage.database import Database
-from queuetune.usecases.explain import explain_point
-from queuetune.usecases.results import get_front
+from queuetune.usecases.fronts.explain import explain_point
+from queuetune.usecases.fronts.results import get_front
 
 
 def results(jct, prederr=(0, 0, 0, 0), weights=(1, 1, 1, 1)):

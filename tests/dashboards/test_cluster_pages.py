@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from queuetune.storage.database import Database
-from queuetune.usecases.results import get_front
+from queuetune.usecases.fronts.results import get_front
 from tests.dashboards.history import live_through
 from tests.dashboards.visitor import MARKUP, assert_fits, assert_markup_is_inert, hover_over, trace
 from tests.support.server import serve

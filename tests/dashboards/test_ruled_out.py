@@ -10,10 +10,10 @@ from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
 from queuetune.storage.tables import points
 from queuetune.traces import generate
-from queuetune.usecases import measuring, report
-from queuetune.usecases.query import query
-from queuetune.usecases.results import get_front
-from queuetune.usecases.searching.optimize import optimize
+from queuetune.usecases.fronts import measuring, report
+from queuetune.usecases.fronts.query import query
+from queuetune.usecases.fronts.results import get_front
+from queuetune.usecases.optimize import optimize
 from tests.dashboards.visitor import trace
 from tests.support.studies import STARVING
 

@@ -12,7 +12,7 @@ from sqlalchemy import select, update
 from queuetune.simulator.wording import format_metric
 from queuetune.storage.database import Database
 from queuetune.storage.tables import baselines
-from queuetune.usecases.searching.optimize import resume
+from queuetune.usecases.optimize import resume
 from tests.dashboards.visitor import (
     MARKUP,
     assert_fits,

@@ -9,8 +9,8 @@ from queuetune.exporters.options import ExportOptions
 from queuetune.exporters.router.router_file import RouterSettings
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.site import Site
-from queuetune.usecases.export import export
+from queuetune.simulator.model.sites.site import Site
+from queuetune.usecases.fronts.export import export
 
 GPU = "nvidia.com/gpu"
 THREE_QUEUES = Config(

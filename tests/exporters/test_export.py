@@ -19,8 +19,8 @@ from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
 from queuetune.storage.database import Database
 from queuetune.traces import generate
-from queuetune.usecases.export import export, export_point, write_export
-from queuetune.usecases.searching.optimize import optimize
+from queuetune.usecases.fronts.export import export, export_point, write_export
+from queuetune.usecases.optimize import optimize
 from tests.exporters.samples import OVERLAY, SITES, STOCK_CONF, THREE_QUEUES, exported
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"

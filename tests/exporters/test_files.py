@@ -13,9 +13,9 @@ from queuetune.base.errors import InputError
 from queuetune.exporters.options import ExportOptions, queue_names
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.targets import apportion
-from queuetune.usecases.export import export
+from queuetune.usecases.fronts.export import export
 from tests.exporters.samples import GPU, NAMES, OVERLAY, THREE_QUEUES, configs, documents, exported
 
 LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")

@@ -12,9 +12,9 @@ from queuetune.optimizer.options import SearchOptions
 from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
 from queuetune.traces import generate
-from queuetune.usecases.export import export_point, write_export
+from queuetune.usecases.fronts.export import export_point, write_export
+from queuetune.usecases.optimize import optimize
 from queuetune.usecases.route import route
-from queuetune.usecases.searching.optimize import optimize
 from queuetune.usecases.sites import read_scheduler
 from tests.exporters.samples import (
     GPU,

@@ -4,11 +4,11 @@ import os
 import pytest
 
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
 from queuetune.traces import read_trace
-from queuetune.usecases.export import write_export
+from queuetune.usecases.fronts.export import write_export
 from tests.exporters.samples import NAMES, OVERLAY, POINTS, THREE_QUEUES, exported
 from tests.support.daemons import missing_programs
 from tests.support.slurm import PROGRAMS, slurm

@@ -10,7 +10,7 @@ from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
 from queuetune.traces.sites.slurm import parse_slurm
 from queuetune.traces.sites.slurm_dumps import DUMP
-from queuetune.usecases.export import write_export
+from queuetune.usecases.fronts.export import write_export
 from tests.exporters.samples import NAMES, OVERLAY, POINTS, THREE_QUEUES, exported
 from tests.support.daemons import missing_programs
 from tests.support.slurm import FAIR_SHARE, PROGRAMS, USERS, slurm

@@ -11,7 +11,7 @@ from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.speedups import Speedups
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
-from queuetune.usecases.export import write_export
+from queuetune.usecases.fronts.export import write_export
 from queuetune.usecases.route import route
 from tests.exporters.samples import (
     GPU,

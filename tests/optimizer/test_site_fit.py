@@ -5,7 +5,7 @@ import pytest
 
 from queuetune import Settings, Site, fit_site, read_trace
 from queuetune.optimizer.site_fit import fit
-from queuetune.simulator.analysis.trust import check_trust
+from queuetune.simulator.experiments.checking import check_trust
 from tests.support.known_sites import history_on
 
 NODES = {"nodes": [{"count": 8, "gpus": 4}]}

@@ -14,7 +14,7 @@ from queuetune.optimizer.space.rounding import round_weights
 from queuetune.optimizer.space.starts import one_queue_configs, paper_rules, varied_configs
 from queuetune.optimizer.space.variation import Variation
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.simulator import Simulator
 from queuetune.traces import generate
 from tests.support.searches import small_split

@@ -1,11 +1,11 @@
 """Small clusters, driven by hand."""
 
+from queuetune.scheduler.answers.quotes import quote
+from queuetune.scheduler.answers.status import view_jobs
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.cluster_spec import ClusterSpec
 from queuetune.scheduler.job import JobRequest, QuoteRequest, Report
 from queuetune.scheduler.mirror.reports import take_report
-from queuetune.scheduler.predictions.quotes import quote
-from queuetune.scheduler.status import view_jobs
 from queuetune.simulator.model.config import Config
 
 SMALL_AND_LARGE = [{"name": "small", "weight": 1, "max_size": 100}, {"name": "large", "weight": 1}]

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from queuetune.scheduler import ledger
+from queuetune.scheduler.answers.accuracy import accuracy
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.cluster_spec import Expectation
-from queuetune.scheduler.predictions.accuracy import accuracy
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.traces import generate

@@ -3,15 +3,14 @@
 import numpy as np
 import pytest
 
+from queuetune.scheduler.answers.accuracy import accuracy
+from queuetune.scheduler.answers.quotes import predict_snapshot, quote
 from queuetune.scheduler.job import QuoteRequest, SnapshotRequest
 from queuetune.scheduler.predictions import learning
-from queuetune.scheduler.predictions.accuracy import accuracy
-from queuetune.scheduler.predictions.promises import foresee
-from queuetune.scheduler.predictions.quotes import predict_snapshot, quote
 from queuetune.simulator.estimates.assumptions import LIMIT_GRACE
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 from tests.scheduler.rig import SMALL_AND_LARGE, Rig
 from tests.support.histories import GPUS, LIMIT, USUAL_RUN, habits
 from tests.support.replay import cluster_spec, replay
@@ -150,7 +149,7 @@ def test_a_snapshot_and_a_dependant_use_what_was_learned(taught):
     assert found.predicted_finish - rig.cluster.now == pytest.approx(2100, rel=0.3)
     first = rig.start(4, None, user="bob", time_limit=LIMIT)
     second = rig.submit(4, None, user="ada", time_limit=LIMIT, dependencies=[first.id])
-    before, after = (foresee(rig.cluster).of(job.id) for job in (first, second))
+    before, after = (rig.cluster.foresee().of(job.id) for job in (first, second))
     assert after.wait >= before.remaining
     assert after.p90_wait >= before.p90_remaining
 

@@ -1,8 +1,8 @@
 import pytest
 
 from queuetune.base.errors import InputError
+from queuetune.scheduler.answers.quotes import predict_snapshot
 from queuetune.scheduler.job import SnapshotRequest
-from queuetune.scheduler.predictions.quotes import predict_snapshot
 from tests.scheduler.rig import SMALL_AND_LARGE, Rig
 
 

@@ -14,9 +14,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from queuetune import Config, InputError, Settings, Site, Speedups, Workload
-from queuetune.simulator.kernels import cache, memory
-from queuetune.simulator.kernels.compiler import entry
-from queuetune.simulator.kernels.pointers import borrow
+from queuetune.simulator.compiling import cache
+from queuetune.simulator.compiling.compiler import entry
+from queuetune.simulator.compiling.pointers import borrow
+from queuetune.simulator.kernels import memory
 from queuetune.simulator.kernels.prediction import copy_world
 from queuetune.simulator.simulator import Simulator
 
@@ -63,7 +64,7 @@ def run_python(script, **environment):
 def test_the_checked_mode_catches_an_index_outside_an_array(index):
     script = f"""
 import numba, numpy, typing
-from queuetune.simulator.kernels.pointers import borrow
+from queuetune.simulator.compiling.pointers import borrow
 Held = typing.NamedTuple("Held", [("items", numpy.ndarray)])
 numba.njit(lambda held, index: held.items[index])(*borrow(Held(numpy.zeros(3))), {index})
 """

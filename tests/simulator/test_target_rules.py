@@ -7,7 +7,7 @@ import pytest
 from queuetune.base.errors import InputError
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.speedups import Speedups
 from queuetune.simulator.model.targets import as_applied, as_kueue, target_genes
 from queuetune.simulator.model.workload import Workload

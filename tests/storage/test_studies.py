@@ -7,7 +7,7 @@ from queuetune.storage import points, tables
 from queuetune.storage.evidence import read_evidence
 from queuetune.storage.ownership import Ownership
 from queuetune.storage.presence import Presence
-from queuetune.usecases.results import dominated_metrics, get_front, get_point
+from queuetune.usecases.fronts.results import dominated_metrics, get_front, get_point
 from queuetune.usecases.searching.studies import (
     cancel_study,
     count_studies,

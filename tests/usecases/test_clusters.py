@@ -13,9 +13,9 @@ from queuetune.storage.database import Database
 from queuetune.storage.live.jobs import StoredJobs
 from queuetune.storage.live.store import ClusterStore
 from queuetune.storage.presence import Presence
+from queuetune.usecases.fronts.results import get_front
 from queuetune.usecases.live.clusters import Clusters
 from queuetune.usecases.live.setup import ClusterRequest
-from queuetune.usecases.results import get_front
 from queuetune.usecases.searching.worker import Worker
 from tests.scheduler.rig import SMALL_AND_LARGE
 from tests.support.waiting import wait_until

@@ -4,7 +4,7 @@ import pytest
 
 from queuetune.base.errors import ConflictError
 from queuetune.storage.database import Database
-from queuetune.usecases.query import query
+from queuetune.usecases.fronts.query import query
 from tests.support.studies import STARVING, figures, finished_study, new_study
 
 

@@ -11,11 +11,11 @@ from queuetune.storage import points
 from queuetune.storage.database import Database
 from queuetune.storage.ownership import Ownership
 from queuetune.traces import generate
-from queuetune.usecases import measuring
-from queuetune.usecases import query as querying
-from queuetune.usecases.query import query
-from queuetune.usecases.results import get_point
-from queuetune.usecases.searching.optimize import optimize
+from queuetune.usecases.fronts import measuring
+from queuetune.usecases.fronts import query as querying
+from queuetune.usecases.fronts.query import query
+from queuetune.usecases.fronts.results import get_point
+from queuetune.usecases.optimize import optimize
 from queuetune.usecases.searching.studies import create_study, get_study, study_split
 from queuetune.usecases.workloads import add_workload
 from tests.support.studies import step

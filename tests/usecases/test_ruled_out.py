@@ -6,8 +6,8 @@ import io
 import pytest
 
 from queuetune.storage.database import Database
-from queuetune.usecases.query import query
-from queuetune.usecases.results import front_csv, get_front
+from queuetune.usecases.fronts.query import query
+from queuetune.usecases.fronts.results import front_csv, get_front
 from tests.support.studies import STARVING, figures, finished_study
 
 

@@ -19,10 +19,10 @@ from queuetune.storage import tables
 from queuetune.storage.database import Database
 from queuetune.storage.ownership import OwnershipLostError
 from queuetune.traces import generate
-from queuetune.usecases.query import query
-from queuetune.usecases.results import get_front
+from queuetune.usecases.fronts.query import query
+from queuetune.usecases.fronts.results import get_front
+from queuetune.usecases.optimize import optimize, resume
 from queuetune.usecases.searching import studies
-from queuetune.usecases.searching.optimize import optimize, resume
 from queuetune.usecases.searching.worker import Worker
 from queuetune.usecases.workloads import add_workload, list_workloads
 from tests.support.studies import results

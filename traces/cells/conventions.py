@@ -20,6 +20,7 @@ from queuetune.base.durations import (
     parse_duration,
 )
 from queuetune.traces.cells.column import Column
+from queuetune.traces.cells.column_names import TIME_FIELDS
 from queuetune.traces.cells.dates import parse_date, possible_orders
 from queuetune.traces.cells.numbers import (
     EITHER_MARK,
@@ -28,7 +29,6 @@ from queuetune.traces.cells.numbers import (
 )
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.names import DateOrder, DecimalMark
-from queuetune.traces.tables.column_names import TIME_FIELDS
 
 _Choice = TypeVar("_Choice")
 _NO_LIMIT = re.compile(r"unlimited|inf(inite|inity)?|∞|partition_l.*|no limit")

@@ -1,9 +1,9 @@
 """One reader for each format. The first that recognises a file reads it."""
 
+from queuetune.traces.cells.column_names import COMMON, keys_of
 from queuetune.traces.formats import generic, lookalikes, pbs, philly, published, ray_tasks, swf
 from queuetune.traces.formats.kubernetes import listing
 from queuetune.traces.formats.slurm import sacct, sacct_json
-from queuetune.traces.tables.column_names import COMMON, keys_of
 
 # Those that look at the first record or line come before those that need a table.
 FORMATS = (

@@ -7,13 +7,13 @@ import numpy as np
 
 from queuetune.base.arrays import Floats
 from queuetune.base.errors import InputError
+from queuetune.traces.cells.column_names import COMMON, LENGTH_FIELDS, Vocabulary, key
 from queuetune.traces.files.read_log import ReadLog, listed, quoted
 from queuetune.traces.formats.format import Format
 from queuetune.traces.formats.links import dependency_ids, throttle_in
 from queuetune.traces.jobs.job_rows import JobRows
 from queuetune.traces.jobs.read_options import WHOLE_NODES, ReadOptions
 from queuetune.traces.tables.base_table import Table
-from queuetune.traces.tables.column_names import COMMON, LENGTH_FIELDS, Vocabulary, key
 from queuetune.traces.tables.document import Document
 from queuetune.traces.tables.fields import Fields
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from queuetune.base.durations import seconds_in
 from queuetune.base.errors import InputError
-from queuetune.traces.files.json_records import Node
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import Format
 from queuetune.traces.formats.links import array_of, dependency_ids, throttle_in
 from queuetune.traces.jobs.job_rows import JobRow, JobRows
 from queuetune.traces.jobs.read_options import ReadOptions
 from queuetune.traces.tables.document import Document
+from queuetune.traces.tables.json_records import Node
 
 EXPORT = "cat $PBS_HOME/server_priv/accounting/2* > pbs.log"
 QSTAT_EXPORT = "qstat -x -t -f -F json > qstat.json"

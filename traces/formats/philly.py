@@ -2,12 +2,12 @@
 
 import math
 
-from queuetune.traces.files.json_records import Node
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import Format
 from queuetune.traces.jobs.job_rows import JobRow, JobRows, Stint
 from queuetune.traces.jobs.read_options import ReadOptions
 from queuetune.traces.tables.document import Document
+from queuetune.traces.tables.json_records import Node
 
 
 def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:

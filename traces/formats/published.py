@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from queuetune.traces.cells.column_names import COMMON, Vocabulary
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import Format
 from queuetune.traces.formats.generic import multiply, open_fields, table_records
 from queuetune.traces.jobs.job_rows import JobRows
 from queuetune.traces.jobs.read_options import ReadOptions
-from queuetune.traces.tables.column_names import COMMON, Vocabulary
 from queuetune.traces.tables.document import Document
 
 

@@ -2,12 +2,12 @@
 
 from queuetune.base.errors import InputError
 from queuetune.traces.cells.labels import clean_text
-from queuetune.traces.files.json_records import Node
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import Format
 from queuetune.traces.jobs.job_rows import JobRow, JobRows
 from queuetune.traces.jobs.read_options import ReadOptions
 from queuetune.traces.tables.document import Document
+from queuetune.traces.tables.json_records import Node
 
 EXPORT = "ray list tasks --detail --format json --limit 10000 > tasks.json"
 _ACCELERATORS = ("TPU", "NPU", "HPU", "neuron_cores")

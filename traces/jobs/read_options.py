@@ -7,9 +7,9 @@ from pydantic import Field, field_validator
 
 from queuetune.base.durations import UNITS
 from queuetune.base.value import Value
+from queuetune.traces.cells.column_names import COMMON, key
 from queuetune.traces.files.read_log import quoted
 from queuetune.traces.names import DateOrder, DecimalMark
-from queuetune.traces.tables.column_names import COMMON, key
 
 WHOLE_NODES = " If jobs hold whole nodes, say how many GPUs each has with --gpus-per-node N."
 

@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from typing import Any
 
 from queuetune.base.errors import InputError, missing_extra
-from queuetune.traces.files.json_records import Node
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.kubernetes.accelerators import GpuCounter
 from queuetune.traces.formats.kubernetes.object_rows import earlier_seconds, workload_row
@@ -24,6 +23,7 @@ from queuetune.traces.queues.queue_state import (
 )
 from queuetune.traces.sites.kueue import read_kueue
 from queuetune.traces.sites.reading import SiteReading
+from queuetune.traces.tables.json_records import Node
 
 try:
     import urllib3

@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 from queuetune.base.errors import InputError
 from queuetune.base.yaml_documents import load_documents
 from queuetune.traces.files.content import Source, open_content
-from queuetune.traces.files.json_records import JsonRecords, Node
 from queuetune.traces.files.read_log import ReadLog, listed, quoted
 from queuetune.traces.files.yaml_file import documents_in
 from queuetune.traces.formats.kubernetes.accelerators import TYPE_LABEL, GpuCounter, quantity
+from queuetune.traces.tables.json_records import JsonRecords, Node
 
 MAX_DUMP_BYTES = 2**28
 MAX_YAML_BYTES = 2**22

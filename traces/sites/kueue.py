@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from queuetune.base.errors import InputError
-from queuetune.simulator.model.site import Site
-from queuetune.simulator.model.team_queues import ClusterQueue, KueueSetup
+from queuetune.simulator.model.sites.site import Site
+from queuetune.simulator.model.sites.team_queues import ClusterQueue, KueueSetup
 from queuetune.traces.files.content import Source
-from queuetune.traces.files.json_records import Node
 from queuetune.traces.formats.kubernetes.accelerators import quantity
 from queuetune.traces.sites.kubernetes_objects import Objects, choice, name_of, reading, type_keys
 from queuetune.traces.sites.reading import SiteReading
+from queuetune.traces.tables.json_records import Node
 
 KUEUE_DUMP = (
     "(kubectl get clusterqueues,localqueues,cohorts,resourceflavors,workloadpriorityclasses,"

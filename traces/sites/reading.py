@@ -1,7 +1,7 @@
 """What was made of a scheduler's own dumps."""
 
 from queuetune.base.value import Value
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 
 
 class SiteReading(Value):

@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 
 from queuetune.base.errors import InputError
 from queuetune.base.yaml_documents import dump_documents, line_of, styled
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.site_wording import describe_site
 from queuetune.traces.cells.dates import format_date
 from queuetune.traces.cells.labels import clean_text, label_key

@@ -8,11 +8,11 @@ from typing import Any
 
 from queuetune.base.durations import seconds_in
 from queuetune.base.errors import InputError
-from queuetune.simulator.model.site import ROOT, Site
+from queuetune.simulator.model.sites.site import ROOT, Site
 from queuetune.traces.files.content import Source, open_content
 from queuetune.traces.files.read_log import listed
 from queuetune.traces.sites.reading import SiteReading
-from queuetune.traces.sites.slurm_dumps import DUMP, Dumps, Row
+from queuetune.traces.sites.slurm_dumps import DUMP, DumpRow, Dumps
 
 MAX_DUMP_BYTES = 2**25
 _GPU = "gres/gpu"
@@ -184,7 +184,7 @@ class _Reader:
             return {"enabled": False}
         pairs = (word.partition("=") for word in self._words("SchedulerParameters"))
         where = self._dumps.setting("SchedulerParameters").where
-        row = Row({name: value for name, _, value in pairs}, where)
+        row = DumpRow({name: value for name, _, value in pairs}, where)
         if ignored := list(filter(_PARAMETERS_LEFT_OUT.fullmatch, row.cells)):
             self._note("SchedulerParameters {}: backfill goes without.", *ignored)
         rule = {
@@ -195,7 +195,7 @@ class _Reader:
         }
         return {name: value for name, value in rule.items() if value or name == "enabled"}
 
-    def _partition(self, row: Row, qos: dict[str, Any]) -> dict[str, Any]:
+    def _partition(self, row: DumpRow, qos: dict[str, Any]) -> dict[str, Any]:
         name = row["PartitionName"]
         if row["QoS"] and row["QoS"] not in qos:
             self._note("The caps of the QOS {} are not among the dumps.", row["QoS"])
@@ -214,7 +214,7 @@ class _Reader:
             "default": row["Default"].upper() == "YES",
         }
 
-    def _billing(self, row: Row) -> float:
+    def _billing(self, row: DumpRow) -> float:
         """What one GPU is charged, if it comes with its even part of the partition's CPUs."""
         weights = _resources(row, "TRESBillingWeights") or {"cpu": 1}
         total = _resources(row, "TRES")
@@ -233,7 +233,7 @@ class _Reader:
         combine = max if "max_tres" in self._words("PriorityFlags") else sum
         return float(f"{combine([0, *charges.values()]):.4g}") or 1
 
-    def _qos(self, row: Row) -> dict[str, Any]:
+    def _qos(self, row: DumpRow) -> dict[str, Any]:
         name, flags = row["name"], row["flags"].lower()
         if "noreserve" in flags:
             self._note("NoReserve on the QOS {}: its jobs get reservations like any other.", name)
@@ -277,7 +277,7 @@ class _Reader:
             accounts[name]["users"].setdefault(user, entry | cap | {"job_gpus": own.get("gpus")})
         return dict(accounts), caps
 
-    def _own_associations(self) -> list[Row]:
+    def _own_associations(self) -> list[DumpRow]:
         rows, cluster = self._dumps.associations, self._text("ClusterName").lower()
         clusters = {row["cluster"].lower() for row in rows} - {""}
         if len(clusters) > 1 and cluster not in clusters:
@@ -287,7 +287,7 @@ class _Reader:
             )
         return [row for row in rows if len(clusters) < 2 or row["cluster"].lower() == cluster]
 
-    def _cap(self, row: Row, owner: str, jobs: str, resources: str) -> dict[str, float]:
+    def _cap(self, row: DumpRow, owner: str, jobs: str, resources: str) -> dict[str, float]:
         amounts = _resources(row, resources)
         cap = {"jobs": _number(row, jobs), "gpus": amounts.pop(_GPU, None)}
         given = {name: most for name, most in cap.items() if most is not None and most >= 0}
@@ -303,7 +303,7 @@ class _Reader:
             self._note(f"{resources} for {name}, set on {{}}: only GPUs of any type count.", owner)
         return given
 
-    def _note_limits(self, row: Row, owner: str) -> None:
+    def _note_limits(self, row: DumpRow, owner: str) -> None:
         for name in _LIMITS_LEFT_OUT.split():
             if self._enforced and row[name]:
                 self._note(f"{name}, set on {{}}: the model has no such limit.", owner)
@@ -333,11 +333,11 @@ def _gpus_in(gres: str) -> list[tuple[str | None, int]]:
     return [(kind, count) for kind, count in counts.items() if count]
 
 
-def _only_qos(row: Row) -> str | None:
+def _only_qos(row: DumpRow) -> str | None:
     return row["qos"] if row["user"] and row["qos"] != "normal" and "," not in row["qos"] else None
 
 
-def _number(row: Row, name: str) -> float | None:
+def _number(row: DumpRow, name: str) -> float | None:
     if not row[name]:
         return None
     if not re.fullmatch(r"-?\d{1,20}(\.\d+)?", row[name]):
@@ -345,7 +345,7 @@ def _number(row: Row, name: str) -> float | None:
     return float(row[name])
 
 
-def _time(row: Row, name: str) -> float | None:
+def _time(row: DumpRow, name: str) -> float | None:
     if row[name].lower() in _NO_TIME:
         return None
     if (seconds := seconds_in(row[name], 60, 60)) is None:
@@ -353,7 +353,7 @@ def _time(row: Row, name: str) -> float | None:
     return seconds
 
 
-def _resources(row: Row, name: str) -> dict[str, float]:
+def _resources(row: DumpRow, name: str) -> dict[str, float]:
     """From such as `cpu=64,mem=2G,gres/gpu=8`. Units of memory are dropped."""
     amounts = {}
     for entry in filter(None, row[name].lower().split(",")):

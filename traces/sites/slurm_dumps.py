@@ -36,7 +36,7 @@ _SAME_COLUMNS = {"parname": "parentname", "defaultqos": "defqos", "hostnames": "
 
 
 @dataclass(frozen=True)
-class Row:
+class DumpRow:
     """Cells by their names in lower case."""
 
     cells: dict[str, str]
@@ -57,33 +57,33 @@ class Row:
 
 @dataclass
 class Dumps:
-    settings: dict[str, Row] = field(default_factory=dict)
-    partitions: list[Row] = field(default_factory=list)
-    nodes: list[Row] = field(default_factory=list)
+    settings: dict[str, DumpRow] = field(default_factory=dict)
+    partitions: list[DumpRow] = field(default_factory=list)
+    nodes: list[DumpRow] = field(default_factory=list)
     """One for each node and partition."""
-    qos: list[Row] = field(default_factory=list)
-    associations: list[Row] = field(default_factory=list)
+    qos: list[DumpRow] = field(default_factory=list)
+    associations: list[DumpRow] = field(default_factory=list)
 
-    def setting(self, name: str) -> Row:
-        return self.settings.get(name.lower(), Row({}, ""))
+    def setting(self, name: str) -> DumpRow:
+        return self.settings.get(name.lower(), DumpRow({}, ""))
 
     def add(self, text: str, name: str) -> None:
         """Take in any of the dumps, one after another."""
         header: list[str] = []
-        record: Row | None = None
+        record: DumpRow | None = None
         understood = False
         for number, written in enumerate(text.splitlines(), start=1):
             line, where = written.strip(), f"{name}, line {number}"
             pairs = {key.lower(): value for key, value in reversed(_PAIR.findall(line))}
             if line.startswith(("PartitionName=", "NodeName=")):
-                record = Row(pairs, where)
+                record = DumpRow(pairs, where)
                 (self.partitions if line[0] == "P" else self.nodes).append(record)
             elif record and pairs and re.match(r"\w+=", line):
                 # Without -o, scontrol spreads one record over many lines.
                 record.cells.update(pairs)
             elif setting := _SETTING.fullmatch(line):
                 key = setting[1].lower()
-                self.settings.setdefault(key, Row({key: setting[2] or ""}, where))
+                self.settings.setdefault(key, DumpRow({key: setting[2] or ""}, where))
             elif "|" in line and not line.startswith(("#", "$", "(", "sinfo ")):
                 record, header = None, self._add_row(line.split("|"), header, where)
             else:
@@ -108,7 +108,7 @@ class Dumps:
                     f"Make the dump again with: {DUMP}"
                 )
             header = layout
-        row = Row(dict(zip(header, cells, strict=True)), where)
+        row = DumpRow(dict(zip(header, cells, strict=True)), where)
         if "nodelist" in header:
             self.nodes.append(row)
         elif "name" in header:

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from queuetune.base.errors import InputError
-from queuetune.simulator.model.site import Site
-from queuetune.simulator.model.team_queues import VolcanoQueue, VolcanoSetup
+from queuetune.simulator.model.sites.site import Site
+from queuetune.simulator.model.sites.team_queues import VolcanoQueue, VolcanoSetup
 from queuetune.traces.files.content import Source
-from queuetune.traces.files.json_records import Node
 from queuetune.traces.sites.kubernetes_objects import Objects, name_of, reading
 from queuetune.traces.sites.reading import SiteReading
+from queuetune.traces.tables.json_records import Node
 
 VOLCANO_DUMP = (
     "(kubectl get queues.scheduling.volcano.sh,priorityclasses,nodes -o json; "

@@ -15,9 +15,9 @@ import pyarrow.compute as pc
 from queuetune.base.arrays import Ints
 from queuetune.base.durations import UNITS
 from queuetune.traces.cells.column import Column
+from queuetune.traces.cells.column_names import key, split_unit
 from queuetune.traces.files.input_limits import MAX_TEXT, check_columns, check_rows
 from queuetune.traces.files.read_log import ReadLog
-from queuetune.traces.tables.column_names import key, split_unit
 
 Row = tuple[int, Sequence[str]]
 """A place in the file, and one cell for each name in the header."""

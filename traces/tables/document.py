@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from queuetune.traces.files.content import Content
-from queuetune.traces.files.json_records import JsonRecords
 from queuetune.traces.tables.base_table import Table
+from queuetune.traces.tables.json_records import JsonRecords
 from queuetune.traces.tables.objects import ObjectTable
 from queuetune.traces.tables.parquet import ParquetTable
 from queuetune.traces.tables.text_table import find_text_table

@@ -11,13 +11,7 @@ import numpy as np
 from queuetune.base.arrays import Flags, Floats, Ints, Texts
 from queuetune.base.errors import InputError
 from queuetune.traces.cells.column import Column
-from queuetune.traces.cells.conventions import Spelling
-from queuetune.traces.cells.labels import clean_text, other_spellings, respelled
-from queuetune.traces.cells.numbers import MISSING, fold
-from queuetune.traces.files.read_log import ReadLog, listed, quoted
-from queuetune.traces.jobs.read_options import ReadOptions
-from queuetune.traces.tables.base_table import Table
-from queuetune.traces.tables.column_names import (
+from queuetune.traces.cells.column_names import (
     DESCRIPTIVE_FIELDS,
     LENGTH_FIELDS,
     NUMBER_FIELDS,
@@ -26,6 +20,12 @@ from queuetune.traces.tables.column_names import (
     key,
     split_unit,
 )
+from queuetune.traces.cells.conventions import Spelling
+from queuetune.traces.cells.labels import clean_text, other_spellings, respelled
+from queuetune.traces.cells.numbers import MISSING, fold
+from queuetune.traces.files.read_log import ReadLog, listed, quoted
+from queuetune.traces.jobs.read_options import ReadOptions
+from queuetune.traces.tables.base_table import Table
 
 _NO_TEXT = np.array("", dtype=object)
 

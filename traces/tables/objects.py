@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
+from queuetune.traces.cells.column_names import COMMON, key
 from queuetune.traces.files.input_limits import MAX_COLUMNS, check_columns
-from queuetune.traces.files.json_records import JsonRecords, Node
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.tables.base_table import Row, RowTable
-from queuetune.traces.tables.column_names import COMMON, key
+from queuetune.traces.tables.json_records import JsonRecords, Node
 
 _LISTS_OF_IDS = COMMON["after"].split()
 

@@ -41,8 +41,8 @@ def advise(
     """Say whether to change the queues, or to keep what runs today."""
     from queuetune.cli.render.front_tables import print_commands
     from queuetune.storage.database import Database
-    from queuetune.usecases.advise import advise as ask
-    from queuetune.usecases.brief import queues_in_words, write_brief
+    from queuetune.usecases.fronts.advise import advise as ask
+    from queuetune.usecases.fronts.brief import queues_in_words, write_brief
     from queuetune.usecases.searching.studies import get_study
 
     database = Database(db)
@@ -104,7 +104,7 @@ def follow_up(
     """Say whether a change's gain came, from the history since it was made."""
     from queuetune.cli.render.front_tables import paragraph
     from queuetune.storage.database import Database
-    from queuetune.usecases.advise import follow_up as ask
+    from queuetune.usecases.fronts.advise import follow_up as ask
 
     database, jobs = Database(db), reading.read(trace)
     with working("Simulating the jobs since the change"):

@@ -171,7 +171,7 @@ def retune(
         from queuetune.cli.commands.optimize import print_result
         from queuetune.storage.database import Database
         from queuetune.usecases.live.clusters import Clusters
-        from queuetune.usecases.searching.optimize import optimize
+        from queuetune.usecases.optimize import optimize
 
         database = Database(where.db)
         workload, settings, config = Clusters(database).experience(name)

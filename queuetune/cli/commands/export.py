@@ -118,7 +118,7 @@ def export(
 ) -> None:
     """Write a scheduler's files, with the figures to expect."""
     from queuetune.simulator.loading import announce_compiling
-    from queuetune.usecases import export as exporting
+    from queuetune.usecases.fronts import export as exporting
 
     options = flags.options()
     if trace or (config.isdigit() and (to != "json" or settings.site)):

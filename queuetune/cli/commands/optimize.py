@@ -38,7 +38,7 @@ def optimize(
     started = _command_start()
     from queuetune.storage.database import Database
     from queuetune.storage.records import MAX_NAME
-    from queuetune.usecases.searching.optimize import optimize as run
+    from queuetune.usecases.optimize import optimize as run
 
     history, options = cache(lambda: reading.read(trace)), search.options()
     began = time.monotonic()
@@ -77,7 +77,7 @@ def resume(
     """Go on with a stopped study, or extend a finished one."""
     started = _command_start()
     from queuetune.storage.database import Database
-    from queuetune.usecases.searching.optimize import resume as run
+    from queuetune.usecases.optimize import resume as run
 
     database = Database(db)
     with watching() as observer:

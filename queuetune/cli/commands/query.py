@@ -28,7 +28,7 @@ def query(
     """Find a study's best point within your bounds."""
     from queuetune.cli.render.front_tables import print_trust
     from queuetune.storage.database import Database
-    from queuetune.usecases.query import query as ask
+    from queuetune.usecases.fronts.query import query as ask
     from queuetune.usecases.searching.studies import get_study
 
     database = Database(db)

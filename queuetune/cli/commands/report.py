@@ -24,7 +24,7 @@ def report(
 ) -> None:
     """Write a study as one HTML file that opens offline."""
     from queuetune.storage.database import Database
-    from queuetune.usecases.report import write_report
+    from queuetune.usecases.fronts.report import write_report
 
     with working("Simulating the report's points"):
         path = write_report(Database(db), study, out or Path(f"study-{study}.html"), point or ())

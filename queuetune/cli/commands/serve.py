@@ -57,4 +57,4 @@ def serve(options: ServerOptions) -> None:
     """
     flags = {name: value for name, value in asdict(options).items() if value is not None}
     # By name, because the command line and the API may not import each other.
-    import_module("queuetune.api.server.serving").serve(**flags)
+    import_module("queuetune.api.serving").serve(**flags)

@@ -67,7 +67,7 @@ def show(
     """Show a study's front, or one point in full."""
     from queuetune.cli.render.front_tables import print_front, print_next_steps, print_point
     from queuetune.storage.database import Database
-    from queuetune.usecases import results
+    from queuetune.usecases.fronts import results
     from queuetune.usecases.searching.studies import get_study
 
     database = Database(db)

@@ -16,7 +16,7 @@ def load_config(source: str, db: str | None) -> "Config":
     """A stored configuration by its id, or else a file."""
     if source.isascii() and source.isdigit():
         from queuetune.storage.database import Database
-        from queuetune.usecases.results import get_point
+        from queuetune.usecases.fronts.results import get_point
 
         return get_point(Database(db), int(source[:18])).config
     from queuetune.traces import read_config

@@ -12,7 +12,9 @@ from typing import Literal
 
 from queuetune.base.errors import ConflictError, InputError, NotFoundError
 from queuetune.optimizer.options import SearchOptions
-from queuetune.scheduler import status
+from queuetune.scheduler.answers import quotes, status
+from queuetune.scheduler.answers.accuracy import accuracy
+from queuetune.scheduler.answers.board import Board, draw_up
 from queuetune.scheduler.cluster import MAX_UNFINISHED_JOBS, Cluster
 from queuetune.scheduler.cluster_spec import ClusterSpec, check_name
 from queuetune.scheduler.experience import as_workload
@@ -31,10 +33,6 @@ from queuetune.scheduler.mirror.pulse import Pulse
 from queuetune.scheduler.mirror.reports import take_report
 from queuetune.scheduler.mirror.start_scores import score_starts
 from queuetune.scheduler.mirror.whole_queue import start_mirroring, take_batch
-from queuetune.scheduler.predictions import quotes
-from queuetune.scheduler.predictions.accuracy import accuracy
-from queuetune.scheduler.predictions.promises import foresee
-from queuetune.scheduler.timetable import Timetable, draw_up
 from queuetune.scheduler.views import (
     Accuracy,
     Allocations,
@@ -82,7 +80,7 @@ class Clusters:
         self._refitter = Refitter(db, self._store)
         self._clock = clock
         self._pulses = ClusterDocuments("pulse", Pulse.model_validate_json)
-        self._timetables = ClusterDocuments("timetable", Timetable.decode)
+        self._boards = ClusterDocuments("board", Board.decode)
 
     def set_up(self, name: str, request: ClusterRequest, *, only_new: bool = False) -> ClusterView:
         """Create the cluster, or change it while its jobs run."""
@@ -153,7 +151,7 @@ class Clusters:
                 ended = _ended(cluster, stored, (*request.dependencies, request.parent or 0))
                 draft, read = cluster.draft(request, ended), (cluster, cluster.revision)
             # This is the slow part, so it is done before other writers are locked out.
-            seen = foresee(cluster, draft) if draft.unfinished else None
+            seen = cluster.foresee(draft) if draft.unfinished else None
             with self._changing(name) as (cluster, stored):
                 if (cluster, cluster.revision) != read:
                     if earlier := _submitted_before(stored, request):
@@ -161,8 +159,8 @@ class Clusters:
                     ended = _ended(cluster, stored, (*request.dependencies, request.parent or 0))
                     seen = None
                 job = cluster.submit(request, ended, seen)
-            timetable = draw_up(cluster, [job], seen) if seen else None
-            return status.view_jobs(cluster, [job], timetable)[0], True
+            board = draw_up(cluster, [job], seen) if seen else None
+            return status.view_jobs(cluster, [job], board)[0], True
 
     def jobs(
         self,
@@ -174,7 +172,7 @@ class Clusters:
     ) -> Page[JobView]:
         with self._reading(name) as (cluster, stored):
             page = stored.page(_phases(state), order, limit, offset)
-            views = status.view_jobs(cluster, page.items, self._timetables.read(stored))
+            views = status.view_jobs(cluster, page.items, self._boards.read(stored))
         return Page(items=tuple(views), total=page.total, limit=limit, offset=offset)
 
     def job(self, name: str, job_id: int) -> JobView:
@@ -221,14 +219,14 @@ class Clusters:
                     skipped={one.id: one.reason for one in receipt.skipped},
                 )
                 self._pulses.write(stored, pulse.model_dump_json().encode(), pulse)
-            read, seen = (cluster, cluster.revision), foresee(cluster)
-            timetable = draw_up(cluster, cluster.jobs.values(), seen)
-            body = timetable.encode()
+            read, seen = (cluster, cluster.revision), cluster.foresee()
+            board = draw_up(cluster, cluster.jobs.values(), seen)
+            body = board.encode()
             with self._changing(name) as (cluster, stored):
                 # Otherwise a newer queue has come through another server, which predicts it.
                 if (cluster, cluster.revision) == read:
                     keep_promises(cluster, seen, last.seen if last else None)
-                    self._timetables.write(stored, body, timetable)
+                    self._boards.write(stored, body, board)
         return receipt
 
     def note_problem(self, name: str, problem: QueueProblem) -> None:
@@ -271,8 +269,8 @@ class Clusters:
             raise InputError(f"Give a limit from 1 to {MAX_UNFINISHED_JOBS:,}.")
         with self._store.glancing(check_name(name)) as stored:
             now = self._clock()
-            freshness, timetable = self._freshness(stored, now), self._timetables.read(stored)
-            entries = timetable.entries if timetable else {}
+            freshness, board = self._freshness(stored, now), self._boards.read(stored)
+            entries = board.entries if board else {}
 
             def turn(found: tuple[int, Phase]) -> tuple[int, float, int]:
                 id_, phase = found
@@ -284,8 +282,8 @@ class Clusters:
             ids = [id_ for id_, _ in heapq.nsmallest(limit, found, key=turn)]
             by_id = stored.with_ids(ids)
         jobs = [by_id[id_] for id_ in ids]
-        if timetable and timetable.covers(jobs):
-            views = [status.view_job(one, now, timetable) for one in jobs]
+        if board and board.covers(jobs):
+            views = [status.view_job(one, now, board) for one in jobs]
         else:
             with self._reading(name) as (cluster, stored):
                 by_id |= _ended(cluster, stored, ids) | cluster.jobs
@@ -332,7 +330,7 @@ class Clusters:
         return workload, settings, spec.config
 
     def _view(self, cluster: Cluster, stored: StoredJobs, job: Job) -> JobView:
-        return status.view_jobs(cluster, [job], self._timetables.read(stored))[0]
+        return status.view_jobs(cluster, [job], self._boards.read(stored))[0]
 
     def _freshness(self, stored: StoredJobs, now: float) -> Freshness | None:
         pulse = self._pulses.read(stored)

@@ -23,13 +23,13 @@ from queuetune.scheduler.predictions import calibration
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import Estimates, Mode, Target
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.speedups import Speedups
 from queuetune.simulator.model.targets import require_mode
 from queuetune.simulator.simulator import Simulator
 from queuetune.storage.database import Database
 from queuetune.traces.queues.queue_state import Label
-from queuetune.usecases.results import get_point
+from queuetune.usecases.fronts.results import get_point
 from queuetune.usecases.searching.studies import study_split
 
 _SIMULATION_EFFORT = 100_000_000

@@ -9,7 +9,7 @@ from typing import Any, Literal, NoReturn, Protocol
 from queuetune.base.errors import InputError, NotFoundError, UnavailableError
 from queuetune.scheduler.views import ClusterView, Receipt
 from queuetune.simulator.model.config import Config
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.storage.database import Database
 from queuetune.traces.queues.queue_state import (
     MAX_PROBLEM,

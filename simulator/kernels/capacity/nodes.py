@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from queuetune.simulator.compiling.compiler import implements, inline, kernel
+from queuetune.simulator.compiling.pointers import CHECKED, move
 from queuetune.simulator.kernels.capacity.pool import (
     can_start,
     claim,
@@ -19,8 +21,6 @@ from queuetune.simulator.kernels.capacity.pool import (
     runs_on,
     suppose_gone,
 )
-from queuetune.simulator.kernels.compiler import implements, inline, kernel
-from queuetune.simulator.kernels.pointers import CHECKED, move
 from queuetune.simulator.kernels.state import Array, World, record
 
 UNITS_PER_GPU = 720_720_000

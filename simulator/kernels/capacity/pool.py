@@ -6,7 +6,7 @@ The class of `World.capacity` chooses among the answers. A site's are in nodes.p
 import math
 from typing import NamedTuple
 
-from queuetune.simulator.kernels.compiler import hook, inline, kernel
+from queuetune.simulator.compiling.compiler import hook, inline, kernel
 from queuetune.simulator.kernels.state import World
 
 

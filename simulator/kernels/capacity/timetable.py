@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from queuetune.simulator.compiling.compiler import inline, kernel
+from queuetune.simulator.compiling.pointers import move
 from queuetune.simulator.kernels.capacity.nodes import ANY_TYPE, find_room, may_use
-from queuetune.simulator.kernels.compiler import inline, kernel
-from queuetune.simulator.kernels.pointers import move
 from queuetune.simulator.kernels.state import Array, World, record
 
 STEP = record(time=np.float64, room=np.int64)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from queuetune.simulator.kernels.compiler import entry, implements, inline, kernel
+from queuetune.simulator.compiling.compiler import entry, implements, inline, kernel
 from queuetune.simulator.kernels.hooks import decide, hides_newcomer
 from queuetune.simulator.kernels.lines import send_back
 from queuetune.simulator.kernels.policies.shares import update_shares

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from queuetune.simulator.kernels.compiler import inline, kernel
+from queuetune.simulator.compiling.compiler import inline, kernel
 from queuetune.simulator.kernels.state import Array, World, record
 
 # Its claim on the cluster is weaker the greater `usage * per_share + handicap` is.

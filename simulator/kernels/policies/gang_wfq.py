@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
+from queuetune.simulator.compiling.compiler import entry, implements, kernel
 from queuetune.simulator.kernels.capacity.pool import free_gpus
-from queuetune.simulator.kernels.compiler import entry, implements, kernel
 from queuetune.simulator.kernels.hooks import decide, hides_newcomer
 from queuetune.simulator.kernels.lines import precedes
 from queuetune.simulator.kernels.policies.shares import update_shares

@@ -2,7 +2,7 @@
 
 import math
 
-from queuetune.simulator.kernels.compiler import inline, kernel
+from queuetune.simulator.compiling.compiler import inline, kernel
 from queuetune.simulator.kernels.state import World
 
 _UNDECIDED = -1.0

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from queuetune.simulator.compiling.compiler import entry, implements, inline, kernel
+from queuetune.simulator.compiling.pointers import move
 from queuetune.simulator.kernels.capacity.nodes import within_caps
 from queuetune.simulator.kernels.capacity.timetable import (
     Timetable,
@@ -19,10 +21,8 @@ from queuetune.simulator.kernels.capacity.timetable import (
     note_start,
     reserve,
 )
-from queuetune.simulator.kernels.compiler import entry, implements, inline, kernel
 from queuetune.simulator.kernels.hooks import decide, started, stopped
 from queuetune.simulator.kernels.lines import enqueue, precedes
-from queuetune.simulator.kernels.pointers import move
 from queuetune.simulator.kernels.policies.fair_tree import FairTree, charge, last_tick, rank_users
 from queuetune.simulator.kernels.progress import start
 from queuetune.simulator.kernels.runs import simulate

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from queuetune.simulator.kernels.compiler import entry, implements, inline
+from queuetune.simulator.compiling.compiler import entry, implements, inline
 from queuetune.simulator.kernels.hooks import decide, hides_newcomer
 from queuetune.simulator.kernels.lines import first_within, precedes
 from queuetune.simulator.kernels.policies.turns import (

@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
+from queuetune.simulator.compiling.compiler import inline, kernel
+from queuetune.simulator.compiling.pointers import move
 from queuetune.simulator.kernels.capacity.nodes import UNITS_PER_GPU
-from queuetune.simulator.kernels.compiler import inline, kernel
-from queuetune.simulator.kernels.pointers import move
 from queuetune.simulator.kernels.state import NO_JOB, World, record
 
 NO_BATCH = -1

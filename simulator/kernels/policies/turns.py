@@ -3,8 +3,8 @@
 Their tables must have `backfill` and `reclaim`.
 """
 
+from queuetune.simulator.compiling.compiler import hook, inline, kernel
 from queuetune.simulator.kernels.capacity.pool import can_start, earliest_fit, free_gpus
-from queuetune.simulator.kernels.compiler import hook, inline, kernel
 from queuetune.simulator.kernels.lines import past_run, send_back, take
 from queuetune.simulator.kernels.progress import estimated_left_waiting, start
 from queuetune.simulator.kernels.state import BACKFILL_ALL, BACKFILL_NONE, NO_QUEUE, World

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from queuetune.simulator.compiling.compiler import entry, implements, inline, kernel
+from queuetune.simulator.compiling.pointers import CHECKED, move
 from queuetune.simulator.kernels.capacity.nodes import ANY_TYPE
 from queuetune.simulator.kernels.capacity.pool import (
     free_gpus,
@@ -14,10 +16,8 @@ from queuetune.simulator.kernels.capacity.pool import (
     nodes_have_room,
     suppose_gone,
 )
-from queuetune.simulator.kernels.compiler import entry, implements, inline, kernel
 from queuetune.simulator.kernels.hooks import decide, started, stopped
 from queuetune.simulator.kernels.lines import enqueue
-from queuetune.simulator.kernels.pointers import CHECKED, move
 from queuetune.simulator.kernels.policies.teams import (
     NO_BATCH,
     add_to_batch,

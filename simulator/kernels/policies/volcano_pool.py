@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
+from queuetune.simulator.compiling.compiler import entry, implements, inline, kernel
 from queuetune.simulator.kernels.capacity.pool import can_start, free_gpus
-from queuetune.simulator.kernels.compiler import entry, implements, inline, kernel
 from queuetune.simulator.kernels.hooks import decide, hides_newcomer
 from queuetune.simulator.kernels.lines import first_within
 from queuetune.simulator.kernels.policies.teams import below

@@ -18,15 +18,15 @@ from queuetune.simulator.kernels.capacity.nodes import (
 from queuetune.simulator.kernels.memory import Capacity
 from queuetune.simulator.kernels.state import Array, Jobs
 from queuetune.simulator.kernels.tables.profiles import Profile, Profiles
-from queuetune.simulator.model.site import Cap, Site
-from queuetune.simulator.model.site_rules import (
+from queuetune.simulator.model.sites.site import Cap, Site
+from queuetune.simulator.model.sites.site_rules import (
     Counter,
     JobRules,
     job_rules,
     placements,
     usable_groups,
 )
-from queuetune.simulator.model.team_rules import node_type
+from queuetune.simulator.model.sites.team_rules import node_type
 from queuetune.simulator.model.workload import Workload
 
 UNLIMITED = 2**62

@@ -23,8 +23,8 @@ from queuetune.simulator.kernels.state import Array, Jobs
 from queuetune.simulator.kernels.tables.site import UNLIMITED, SiteTables
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import TODAY
-from queuetune.simulator.model.site import ROOT, Account, Member, Partition, Qos, Site
-from queuetune.simulator.model.site_rules import placements, usable_groups
+from queuetune.simulator.model.sites.site import ROOT, Account, Member, Partition, Qos, Site
+from queuetune.simulator.model.sites.site_rules import placements, usable_groups
 
 # More than all of a job's other points together.
 _TIER = 2.0**36

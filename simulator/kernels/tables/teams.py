@@ -25,9 +25,9 @@ from queuetune.simulator.kernels.tables.profiles import Profile
 from queuetune.simulator.kernels.tables.site import UNLIMITED, SiteTables
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import MAX_GPUS
-from queuetune.simulator.model.site import Site
-from queuetune.simulator.model.team_queues import ClusterQueue, KueueSetup
-from queuetune.simulator.model.team_rules import (
+from queuetune.simulator.model.sites.site import Site
+from queuetune.simulator.model.sites.team_queues import ClusterQueue, KueueSetup
+from queuetune.simulator.model.sites.team_rules import (
     TeamSetup,
     kept,
     own_priority,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 from tests.simulator.cases import random_config
 

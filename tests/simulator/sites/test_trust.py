@@ -5,7 +5,8 @@ import pytest
 from scipy.stats import spearmanr
 
 from queuetune import Settings, Site, Workload
-from queuetune.simulator.analysis.trust import check_trust, rank_correlation
+from queuetune.simulator.analysis.trust import rank_correlation
+from queuetune.simulator.experiments.checking import check_trust
 
 # Under any policy, these wait 0, 3000 and 6000 seconds for the one GPU.
 SUBMITS = np.array([0, 1, 2])

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from queuetune import Settings, read_site, read_trace, simulate
-from queuetune.simulator.model.site import Cap, NodeGroup
+from queuetune.simulator.model.sites.site import Cap, NodeGroup
 from queuetune.traces.sites.slurm_dumps import DUMP
 from tests.support.daemons import missing_programs
 from tests.support.slurm import FAIR_SHARE, PROGRAMS, USERS, slurm

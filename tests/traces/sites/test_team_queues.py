@@ -4,7 +4,7 @@ import json
 import pytest
 
 from queuetune.base.errors import InputError
-from queuetune.simulator.model.team_queues import Quota
+from queuetune.simulator.model.sites.team_queues import Quota
 from queuetune.traces import read_site
 from queuetune.traces.sites.kueue import read_kueue
 from queuetune.traces.sites.volcano import read_volcano

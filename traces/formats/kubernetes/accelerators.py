@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from queuetune.traces.files.json_records import Node
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.jobs.job_rows import Gpus, total_gpus
+from queuetune.traces.tables.json_records import Node
 
 _WHOLE = re.compile(r"[\w.-]+/(p?gpu|gpu-count)|gpu\.intel\.com/(i915|xe)")
 _SLICE = re.compile(r"nvidia\.com/(mig-.+|.+\.shared)|volcano\.sh/v?gpu-number|nvidia\.com/vgpu")

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from itertools import pairwise
 from typing import Any
 
-from queuetune.traces.files.json_records import Node
 from queuetune.traces.formats.kubernetes.accelerators import GpuCounter
 from queuetune.traces.jobs.job_rows import Gpus, JobRow, Stint, total_gpus
+from queuetune.traces.tables.json_records import Node
 
 _VOLCANO_FINAL_PHASES = ("completed", "failed", "terminated", "aborted")
 _VOLCANO_CLOSING_PHASES = ("completing", "terminating", "aborting")

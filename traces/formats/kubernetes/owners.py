@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from queuetune.traces.files.json_records import Node
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.jobs.job_rows import Gpus, JobRow, Stint, total_gpus
+from queuetune.traces.tables.json_records import Node
 
 _MOST_LEVELS = 8
 # A member that is made later than this after its gang started was added by an autoscaler.

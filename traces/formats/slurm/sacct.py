@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from queuetune.base.arrays import Flags, Floats, Ints, Texts
 from queuetune.base.errors import InputError
 from queuetune.traces.cells.column import Column
+from queuetune.traces.cells.column_names import COMMON, keys_of
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import Format
 from queuetune.traces.formats.generic import multiply, site_columns, suggest_gpu_columns
@@ -30,7 +31,6 @@ from queuetune.traces.formats.slurm.accounting import (
 from queuetune.traces.jobs.job_rows import Gpus, JobRows
 from queuetune.traces.jobs.read_options import WHOLE_NODES, ReadOptions
 from queuetune.traces.tables.base_table import BATCH_ROWS, Batch, Row, Table
-from queuetune.traces.tables.column_names import COMMON, keys_of
 from queuetune.traces.tables.document import Document
 from queuetune.traces.tables.fields import Fields
 from queuetune.traces.tables.text_table import MISSHAPEN, TextTable

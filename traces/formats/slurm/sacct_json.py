@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from queuetune.traces.files.json_records import Node
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import Format
 from queuetune.traces.formats.slurm.accounting import (
@@ -17,6 +16,7 @@ from queuetune.traces.formats.slurm.accounting import (
 from queuetune.traces.jobs.job_rows import JobRow, JobRows
 from queuetune.traces.jobs.read_options import ReadOptions
 from queuetune.traces.tables.document import Document
+from queuetune.traces.tables.json_records import Node
 
 # Slurm's 32-bit codes for `no value` and `infinite`.
 _NO_VALUE = 0xFFFFFFFE

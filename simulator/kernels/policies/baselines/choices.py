@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from queuetune.simulator.kernels.compiler import inline, kernel
+from queuetune.simulator.compiling.compiler import inline, kernel
 from queuetune.simulator.kernels.lines import precedes, send_back
 from queuetune.simulator.kernels.progress import is_running, resize, start
 from queuetune.simulator.kernels.state import World
@@ -10,7 +10,7 @@ from queuetune.simulator.kernels.state import World
 TIRESIAS, FAIR, THEMIS, AFS, GREEDY_SRPT, SERVER_FILLING = range(6)
 
 
-class Baseline(NamedTuple):
+class BaselineRule(NamedTuple):
     policy: int
     lease: float
     superlinear: bool

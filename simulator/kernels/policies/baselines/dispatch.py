@@ -2,7 +2,7 @@
 
 import math
 
-from queuetune.simulator.kernels.compiler import entry, implements
+from queuetune.simulator.compiling.compiler import entry, implements
 from queuetune.simulator.kernels.hooks import decide
 from queuetune.simulator.kernels.policies.baselines.afs import choose_afs
 from queuetune.simulator.kernels.policies.baselines.choices import (
@@ -10,7 +10,7 @@ from queuetune.simulator.kernels.policies.baselines.choices import (
     FAIR,
     SERVER_FILLING,
     THEMIS,
-    Baseline,
+    BaselineRule,
     apply_choices,
 )
 from queuetune.simulator.kernels.policies.baselines.fair import choose_fair
@@ -28,7 +28,7 @@ def simulate_baseline(real: World, predicted: World, informed: World, bookmark: 
     simulate(real, predicted, informed, bookmark)
 
 
-@implements(decide, Baseline)
+@implements(decide, BaselineRule)
 def _decide(w: World) -> None:
     clock, policy = w.clock, w.scheduler.policy
     if policy == THEMIS:

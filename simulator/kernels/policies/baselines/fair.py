@@ -2,7 +2,7 @@
 
 import math
 
-from queuetune.simulator.kernels.compiler import kernel
+from queuetune.simulator.compiling.compiler import kernel
 from queuetune.simulator.kernels.policies.baselines.choices import choose, list_unfinished
 from queuetune.simulator.kernels.state import World
 

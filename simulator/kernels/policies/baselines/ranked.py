@@ -1,6 +1,6 @@
 """Baselines that serve the shortest jobs first: tiresias, greedy SRPT and ServerFilling."""
 
-from queuetune.simulator.kernels.compiler import kernel
+from queuetune.simulator.compiling.compiler import kernel
 from queuetune.simulator.kernels.lines import precedes, rank
 from queuetune.simulator.kernels.policies.baselines.choices import (
     AFS,

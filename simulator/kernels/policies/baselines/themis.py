@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from queuetune.simulator.kernels.compiler import inline, kernel
+from queuetune.simulator.compiling.compiler import inline, kernel
 from queuetune.simulator.kernels.policies.baselines.choices import choose, list_unfinished
 from queuetune.simulator.kernels.progress import (
     done_by_now,

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from queuetune.simulator.compiling.compiler import entry, implements, inline, kernel
+from queuetune.simulator.compiling.pointers import CHECKED, move
 from queuetune.simulator.kernels.capacity.pool import free_gpus, held_by_cap, runs_on
-from queuetune.simulator.kernels.compiler import entry, implements, inline, kernel
 from queuetune.simulator.kernels.hooks import decide, hides_newcomer, started, stopped
 from queuetune.simulator.kernels.lines import enqueue
-from queuetune.simulator.kernels.pointers import CHECKED, move
 from queuetune.simulator.kernels.policies.kueue.quotas import (
     ANY,
     NEVER,

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from queuetune.simulator.compiling.compiler import inline, kernel
 from queuetune.simulator.kernels.capacity.pool import nodes_have_room, suppose_gone
-from queuetune.simulator.kernels.compiler import inline, kernel
 from queuetune.simulator.kernels.policies.teams import units_of
 from queuetune.simulator.kernels.state import Array, World, record
 

@@ -3,8 +3,8 @@
 Candidates stand in `scratch.job`, and the victims among them in `scratch.chosen`.
 """
 
-from queuetune.simulator.kernels.compiler import inline, kernel
-from queuetune.simulator.kernels.pointers import move
+from queuetune.simulator.compiling.compiler import inline, kernel
+from queuetune.simulator.compiling.pointers import move
 from queuetune.simulator.kernels.policies.kueue.quotas import (
     ANY,
     LOWER_OR_NEWER,

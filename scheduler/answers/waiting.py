@@ -7,7 +7,7 @@ from queuetune.scheduler.job import Job
 from queuetune.scheduler.mirror.explanations import cap_words
 from queuetune.scheduler.predictions.outlook import Outlook
 from queuetune.scheduler.views import WaitingFor
-from queuetune.simulator.model.site_rules import job_rules
+from queuetune.simulator.model.sites.site_rules import job_rules
 
 NAMED_JOBS = 10
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import platformdirs
 
-from queuetune.simulator.kernels.pointers import CHECKED
+from queuetune.simulator.compiling.pointers import CHECKED
 
 
 def cache_folder(module: str) -> Path | None:

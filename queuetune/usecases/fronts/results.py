@@ -15,7 +15,8 @@ from queuetune.optimizer.front import (
     reference,
     too_few_tried,
 )
-from queuetune.simulator.analysis.trust import Trust, check_trust
+from queuetune.simulator.analysis.trust import Trust
+from queuetune.simulator.experiments.checking import check_trust
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.wording import exact_run_times_caveat
 from queuetune.storage import points
@@ -23,7 +24,7 @@ from queuetune.storage.database import Database
 from queuetune.storage.records import Study
 from queuetune.storage.studies import get_study, read_study
 from queuetune.storage.workloads import load_workload
-from queuetune.usecases import measuring
+from queuetune.usecases.fronts import measuring
 
 
 def get_front(db: Database, study_id: int) -> Front:

@@ -8,7 +8,7 @@ from typing import Any
 from queuetune.base.errors import ConflictError, InputError
 from queuetune.optimizer.advice import choosing, judging, summary
 from queuetune.optimizer.advice.advice import Advice, AdviceRequest, Requirement
-from queuetune.optimizer.advice.contest import Contest, Entry, Wish, with_today
+from queuetune.optimizer.advice.contest import Contest, Contestant, Wish, with_today
 from queuetune.optimizer.advice.follow_up import WAIT, FollowUp, against_the_record
 from queuetune.optimizer.advice.lasting import WholeHistory
 from queuetune.optimizer.front import Point
@@ -17,11 +17,12 @@ from queuetune.optimizer.preferences.notices import about_estimates
 from queuetune.optimizer.preferences.resolving import resolve
 from queuetune.simulator.analysis.gains import PairedGain, paired_gains
 from queuetune.simulator.analysis.losers import group_waits
-from queuetune.simulator.analysis.trust import check_trust, todays_policy
+from queuetune.simulator.analysis.trust import todays_policy
+from queuetune.simulator.experiments.checking import check_trust
 from queuetune.simulator.experiments.holdout import Split
 from queuetune.simulator.experiments.measuring import on_all_cores
 from queuetune.simulator.kernels.rules import check_policy
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
 from queuetune.storage import points
@@ -29,7 +30,7 @@ from queuetune.storage.database import Database
 from queuetune.storage.evidence import read_evidence
 from queuetune.storage.records import Study
 from queuetune.traces import Trace, workload_of
-from queuetune.usecases.results import caveats, get_point, more_budget, study_trust
+from queuetune.usecases.fronts.results import caveats, get_point, more_budget, study_trust
 from queuetune.usecases.searching.studies import get_study, study_split
 
 GAIN_METRICS = (
@@ -124,7 +125,7 @@ def _as_bound(words: re.Match[str]) -> str:
 
 def _chosen(
     db: Database, study: Study, split: Split, evidence: Evidence, wish: Wish
-) -> tuple[Point, Contest, Entry] | None:
+) -> tuple[Point, Contest, Contestant] | None:
     """Only instability on the held-out jobs passes the turn to the next point: not a small gain."""
     early = {each.name: each.metrics for each in evidence.baselines}
     searched = Contest(split.search, wish, early, _CHOOSING_SECONDS)
@@ -146,7 +147,7 @@ def _held_out_figures(evidence: Evidence) -> dict[str, dict[str, float]]:
 
 
 def _evidence_for(
-    split: Split, evidence: Evidence, point: Point, later: Contest, entry: Entry
+    split: Split, evidence: Evidence, point: Point, later: Contest, entry: Contestant
 ) -> dict[str, Any]:
     """The fields of Advice that describe the candidate."""
     wish, scored, settings = later.wish, later.simulator.scored, later.simulator.settings

@@ -18,8 +18,8 @@ from queuetune.storage.database import Database
 from queuetune.storage.evidence import read_evidence
 from queuetune.storage.records import Study
 from queuetune.storage.studies import read_study
-from queuetune.usecases import measuring
-from queuetune.usecases.results import caveats, more_budget, study_trust
+from queuetune.usecases.fronts import measuring
+from queuetune.usecases.fronts.results import caveats, more_budget, study_trust
 
 MAX_MEASUREMENTS = 64
 # No simulation starts later than this.

@@ -16,7 +16,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from queuetune.simulator.kernels.cache import cache_folder, forget
+from queuetune.simulator.compiling.cache import cache_folder, forget
 
 F = TypeVar("F", bound=Callable[..., Any])
 P = ParamSpec("P")

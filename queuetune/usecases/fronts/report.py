@@ -36,10 +36,10 @@ from queuetune.storage.evidence import read_evidence
 from queuetune.storage.live.store import clusters_running
 from queuetune.storage.points import read_points
 from queuetune.storage.records import Study
-from queuetune.usecases import measuring
-from queuetune.usecases.explain import baseline_results, explain_point
-from queuetune.usecases.export import export_point
-from queuetune.usecases.results import dominated_metrics, get_front, get_point
+from queuetune.usecases.fronts import measuring
+from queuetune.usecases.fronts.explain import baseline_results, explain_point
+from queuetune.usecases.fronts.export import export_point
+from queuetune.usecases.fronts.results import dominated_metrics, get_front, get_point
 from queuetune.usecases.searching.studies import get_study, study_split
 from queuetune.usecases.workloads import get_workload, simulated_jobs
 

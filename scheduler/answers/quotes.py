@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from queuetune.base.errors import ConflictError, InputError
 from queuetune.base.stopping import current_stop
 from queuetune.scheduler.admission import check_width, draft_job
+from queuetune.scheduler.answers.waiting import waiting_for
 from queuetune.scheduler.backlog import Backlog
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.job import (
@@ -16,8 +17,7 @@ from queuetune.scheduler.job import (
     SnapshotRequest,
 )
 from queuetune.scheduler.predictions.outlook import Present
-from queuetune.scheduler.predictions.promises import Foresight, foresee
-from queuetune.scheduler.predictions.waiting import waiting_for
+from queuetune.scheduler.predictions.promises import Foresight
 from queuetune.scheduler.views import Quote, SnapshotPrediction, SnapshotPredictions, WidthQuote
 
 
@@ -47,7 +47,7 @@ def _quote(cluster: Cluster, request: JobRequest, ended: Mapping[int, Job]) -> W
     if not job.unfinished:
         raise ConflictError(f"This job could never run. {job.state.reason}")
     current_stop().check()
-    seen, now = foresee(cluster, job), cluster.now
+    seen, now = cluster.foresee(job), cluster.now
     times = seen.of(job.id)
     return WidthQuote(
         gpus=request.gpus,

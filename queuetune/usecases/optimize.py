@@ -12,7 +12,7 @@ from queuetune.storage.ownership import Ownership
 from queuetune.storage.presence import Presence
 from queuetune.storage.studies import reopen_study
 from queuetune.traces import Trace, workload_of
-from queuetune.usecases.results import get_front
+from queuetune.usecases.fronts.results import get_front
 from queuetune.usecases.searching.running import Observer, Resources, run_owned
 from queuetune.usecases.searching.studies import (
     WarmStart,

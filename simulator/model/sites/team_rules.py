@@ -2,9 +2,9 @@
 
 import math
 
-from queuetune.simulator.model.site import Site
-from queuetune.simulator.model.site_rules import placements
-from queuetune.simulator.model.team_queues import (
+from queuetune.simulator.model.sites.site import Site
+from queuetune.simulator.model.sites.site_rules import placements
+from queuetune.simulator.model.sites.team_queues import (
     ClusterQueue,
     Flavour,
     KueueSetup,

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json, to_json
 
+from queuetune.scheduler.answers.waiting import NAMED_JOBS, waiting_for
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.job import Job
 from queuetune.scheduler.mirror.explanations import Explanations
 from queuetune.scheduler.predictions.promises import Foresight
-from queuetune.scheduler.predictions.waiting import NAMED_JOBS, waiting_for
 from queuetune.scheduler.views import Basis, WaitingFor, WaitReason
 
 
-class Entry(NamedTuple):
-    """Seconds from the timetable's moment. A job on hold has no times."""
+class Posting(NamedTuple):
+    """Seconds from the board's moment. A job on hold has no times."""
 
     phase: str
     reason: WaitReason | None
@@ -29,9 +29,9 @@ class Entry(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Timetable:
+class Board:
     at: float
-    entries: dict[int, Entry]
+    entries: dict[int, Posting]
 
     def covers(self, jobs: Iterable[Job]) -> bool:
         """Whether it was made for these jobs as they now are."""
@@ -72,12 +72,12 @@ class Timetable:
         return to_json((self.at, list(self.entries), list(self.entries.values())))
 
     @classmethod
-    def decode(cls, body: bytes) -> "Timetable":
+    def decode(cls, body: bytes) -> "Board":
         at, ids, entries = from_json(body)
-        return cls(at, dict(zip(ids, map(Entry._make, entries), strict=True)))
+        return cls(at, dict(zip(ids, map(Posting._make, entries), strict=True)))
 
 
-def draw_up(cluster: Cluster, jobs: Iterable[Job], seen: Foresight) -> Timetable:
+def draw_up(cluster: Cluster, jobs: Iterable[Job], seen: Foresight) -> Board:
     explanations, entries = Explanations(cluster), {}
     for job in jobs:
         state = job.state
@@ -90,9 +90,9 @@ def draw_up(cluster: Cluster, jobs: Iterable[Job], seen: Foresight) -> Timetable
             found = waiting_for(cluster, job, seen.outlook)
             why = found.reason, found.message, found.jobs
         if state.on_hold:
-            entries[job.id] = Entry(state.phase, *why)
+            entries[job.id] = Posting(state.phase, *why)
         else:
             t = seen.of(job.id)
             times = t.wait, t.p90_wait, t.remaining, t.p90_remaining
-            entries[job.id] = Entry(state.phase, *why, *times, t.basis)
-    return Timetable(cluster.now, entries)
+            entries[job.id] = Posting(state.phase, *why, *times, t.basis)
+    return Board(cluster.now, entries)

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 from queuetune.base.durations import seconds_in
 from queuetune.base.value import Value
 from queuetune.simulator.model.names import MAX_GPUS, MAX_SECONDS, Target
-from queuetune.simulator.model.team_queues import KueueSetup, VolcanoSetup
+from queuetune.simulator.model.sites.team_queues import KueueSetup, VolcanoSetup
 
 MAX_NODES = 100_000
 MAX_WEIGHT = 2**32 - 1

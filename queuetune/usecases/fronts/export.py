@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 from queuetune.base.errors import InputError
 from queuetune.base.files import write_files
 from queuetune.exporters.assemble import Measured, Subject, assemble
-from queuetune.exporters.expectations import Expectation, ruled_out_warning
+from queuetune.exporters.expectations import ExpectedFigures, ruled_out_warning
 from queuetune.exporters.options import ExportOptions
 from queuetune.exporters.result import Export
 from queuetune.exporters.volcano.check import check_volcano
@@ -15,7 +15,7 @@ from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import FIT, TODAY, ExportFormat
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.site import Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 from queuetune.traces import Trace, workload_of
 
@@ -73,7 +73,7 @@ def export_point(
 
     `site` takes the place of the study's own, if it has one.
     """
-    from queuetune.usecases.results import get_front, get_point
+    from queuetune.usecases.fronts.results import get_front, get_point
     from queuetune.usecases.searching.studies import get_study
     from queuetune.usecases.workloads import load_workload
 
@@ -145,7 +145,7 @@ def _require_format(to: str) -> None:
         raise InputError(f"Cannot export to {to!r}. Use {', '.join(get_args(ExportFormat))}.")
 
 
-def _as_stored(figures: "Figures", has_holdout: bool) -> Expectation | None:
+def _as_stored(figures: "Figures", has_holdout: bool) -> ExpectedFigures | None:
     """Only complete and stable figures: the others deserve a closer look."""
     if figures.ruled_out or "avg_prederr" not in figures.metrics:
         return None
@@ -157,11 +157,11 @@ def _as_stored(figures: "Figures", has_holdout: bool) -> Expectation | None:
         standard_errors=figures.standard_errors,
     )
     if not (figures.holdout and figures.holdout_verdict):
-        return None if has_holdout else Expectation(searched)
+        return None if has_holdout else ExpectedFigures(searched)
     holdout = Evaluation(
         metrics=figures.holdout,
         verdict=figures.holdout_verdict,
         exact=bool(figures.holdout_exact),
         standard_errors=figures.holdout_standard_errors,
     )
-    return Expectation(searched, holdout)
+    return ExpectedFigures(searched, holdout)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from queuetune.simulator.model.site import ROOT, Account, Cap, Member, Partition, Qos, Site
+from queuetune.simulator.model.sites.site import ROOT, Account, Cap, Member, Partition, Qos, Site
 
 DEFAULT_QOS = "normal"
 Resource = Literal["jobs", "gpus"]

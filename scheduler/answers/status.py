@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from queuetune.scheduler.answers.board import Board, draw_up
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.job import Job
-from queuetune.scheduler.predictions.promises import foresee
-from queuetune.scheduler.timetable import Timetable, draw_up
 from queuetune.scheduler.views import (
     Allocation,
     Allocations,
@@ -67,14 +66,12 @@ def view_allocations(cluster: Cluster) -> Allocations:
     return Allocations(now=cluster.now, allocations=tuple(allocations))
 
 
-def view_jobs(
-    cluster: Cluster, jobs: Sequence[Job], timetable: Timetable | None = None
-) -> list[JobView]:
-    """Unless a timetable covers them, the future is played once for all of them, from now."""
-    timetable = timetable or Timetable(cluster.now, {})
-    if not timetable.covers(jobs):
-        timetable = draw_up(cluster, jobs, foresee(cluster))
-    return [view_job(job, cluster.now, timetable) for job in jobs]
+def view_jobs(cluster: Cluster, jobs: Sequence[Job], board: Board | None = None) -> list[JobView]:
+    """Unless a board covers them, the future is played once for all of them, from now."""
+    board = board or Board(cluster.now, {})
+    if not board.covers(jobs):
+        board = draw_up(cluster, jobs, cluster.foresee())
+    return [view_job(job, cluster.now, board) for job in jobs]
 
 
 def view_eta(job: JobView) -> JobEta:
@@ -84,7 +81,7 @@ def view_eta(job: JobView) -> JobEta:
     return JobEta(**fields | own, why=why)
 
 
-def view_job(job: Job, now: float, timetable: Timetable) -> JobView:
+def view_job(job: Job, now: float, board: Board) -> JobView:
     spec, state, promise = job.spec, job.state, job.state.promise
     done = state.done_by(now)
     return JobView(
@@ -113,5 +110,5 @@ def view_job(job: Job, now: float, timetable: Timetable) -> JobView:
         prederr=job.prederr,
         spec=spec,
         scheduler_start=state.scheduler_start,
-        **timetable.times(job, now),
+        **board.times(job, now),
     )

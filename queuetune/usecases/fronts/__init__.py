@@ -1,0 +1,1 @@
+"""What users do with a stored front: read, query and export it, and get advice and reports."""

@@ -1,0 +1,1 @@
+"""How kernels become machine code. All that rests on numba's internals is here."""

@@ -45,7 +45,7 @@ class Futures:
         tables = JobTables(workload, settings)
         rulebook = Rulebook(settings, tables.kinds, tables.site)
         self._setup = rulebook.prepare(policy)
-        self._workload, self._dependencies = workload, tables.dependencies
+        self._workload = workload
         self._jobs = tables.jobs if isinstance(policy, str) else tables.jobs_on_target
         if estimates is not None:
             self._jobs = with_columns(self._jobs, estimate=estimates)
@@ -153,12 +153,13 @@ class Futures:
 
     def _among(self, rows: Ints, held_back: bool) -> Dependencies:
         """The dependencies between these rows. A row's repeats are other jobs, which have none."""
-        table, counts, before = self._dependencies, np.zeros(len(rows) + 1, np.int64), []
-        if len(table.before):
+        first, earlier = self._workload.dependencies
+        counts, before = np.zeros(len(rows) + 1, np.int64), []
+        if len(earlier):
             places: dict[int, int] = {}
             for place, row in enumerate(rows.tolist()):
                 if row not in places:
-                    others = table.before[table.first_before[row] : table.first_before[row + 1]]
+                    others = earlier[first[row] : first[row + 1]]
                     found = [places[other] for other in others.tolist() if other in places]
                     places[row], counts[place + 1] = place, len(found)
                     before += found

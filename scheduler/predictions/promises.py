@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -220,8 +221,9 @@ class Foresight:
     @cached_property
     def _on_limits(self) -> Outlook | None:
         """With every job at its limit. One that has none takes as long as any job may."""
-        rows = self._present.rows
+        rows = self._present.rows.copy()
         if np.isinf(rows["limit"]).all():
             return None
-        limit = np.minimum(rows["limit"] + LIMIT_GRACE, MAX_SECONDS)
-        return self._present.look_ahead(limit * rows["full_rate"])
+        rows["limit"] += LIMIT_GRACE
+        longest = np.minimum(rows["limit"], MAX_SECONDS) * rows["full_rate"]
+        return replace(self._present, rows=rows).look_ahead(longest)

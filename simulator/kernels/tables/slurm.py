@@ -128,9 +128,11 @@ class SlurmTables:
         used = np.zeros(size)
         if by_user is not None:
             used = np.where(entries["children"] == 0, by_user, 0.0)
-            for account in self._accounts[-2:0:-1]:
-                first = entries["first_child"][account]
-                used[account] = used[first : first + entries["children"][account]].sum()
+            rising = used
+            while rising.any():
+                rising = np.bincount(entries["parent"][1:], rising[1:], size)
+                rising[0] = 0
+                used = used + rising
         return Usage(
             tick=np.array([(np.inf, False)], TICK),
             at_tick=used,

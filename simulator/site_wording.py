@@ -12,6 +12,8 @@ _MOST_OF_A_KIND = 6
 def describe_site(site: Site) -> list[str]:
     """One sentence for each rule, such as `Each user runs at most 8 jobs at once.`"""
     sentences = [_describe_size(site)]
+    if site.out_of_service:
+        sentences.append(f"At a usual moment, {site.out_of_service:,} of them are out of service.")
     if site.scheduler == "slurm":
         sentences += _few(list(_describe_caps(site)), "caps") or ["No user or account has a cap."]
         sentences += [*_describe_order(site), _describe_backfill(site.backfill)]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from queuetune.base.arrays import Texts
 from queuetune.base.errors import InputError
 from queuetune.optimizer.site_fit.caps import FoundCap, find_caps
-from queuetune.optimizer.site_fit.layouts import likely_layouts, likely_sizes
+from queuetune.optimizer.site_fit.layouts import likely_layouts, likely_sizes, partly_in_service
 from queuetune.optimizer.site_fit.outages import find_outages
 from queuetune.optimizer.site_fit.record import Record
 from queuetune.optimizer.site_fit.scoring import Scorer
@@ -37,7 +38,6 @@ _DAY = 86_400
 _EASY = BackfillRules(reservations=1, window=365 * _DAY)
 _AGE_POINTS = 1000
 _WEIGHTS = (0, 100, 300, 1000, 3000, 10_000, 100_000)
-_SIZE_WEIGHTS = (0, 1000, 10_000, 100_000)
 
 
 @dataclass(frozen=True)
@@ -98,6 +98,7 @@ class _Search:
         self._record, self._scorer = record, Scorer(record, effort)
         sizes = [gpus] if gpus else likely_sizes(record, everyone)
         self._layouts = [x for size in sizes for x in likely_layouts(record, size, everyone)]
+        self._in_service = cache(partial(partly_in_service, everyone=everyone))
         self._caps = tuple(find_caps(record, sizes[0], everyone))
         self._outages = tuple(find_outages(record, sizes[0]))
         self._qos_ranks = self._ranks(record.jobs.qos)
@@ -109,7 +110,8 @@ class _Search:
         easy = _Draft(self._layouts[0], self._caps, self._outages, in_order, _EASY)
         starts = [easy]
         if self._record.jobs.has("user"):
-            starts.append(replace(easy.with_priority(fair_share=10_000), backfill=BackfillRules()))
+            usual = BackfillRules(window=self._usual_window())
+            starts.append(replace(easy.with_priority(fair_share=10_000), backfill=usual))
         starts.sort(key=dict(zip(starts, self._score(starts), strict=True)).__getitem__)
         best = self._best(easy, [self._descend(start) for start in starts])
         return self._simplified(best)
@@ -147,6 +149,11 @@ class _Search:
             near.remove(kept[-1])
         return tuple(NearFit(priority=x.priority, backfill=x.backfill) for x in kept[1:])
 
+    def _usual_window(self) -> int:
+        """Slurm advises one that covers the longest time limit, since wide jobs starve without."""
+        longest = np.nan_to_num(self._record.jobs.time_limit).max()
+        return _DAY * int(np.clip(math.ceil(longest / _DAY), 1, 365))
+
     def _descend(self, draft: _Draft) -> _Draft:
         for _ in range(_MOST_ROUNDS):
             before = draft
@@ -168,13 +175,13 @@ class _Search:
         ]
         yield lambda draft: [
             draft.with_priority(size=weight, favor_small=small and weight > 0)
-            for weight in _SIZE_WEIGHTS
+            for weight in _WEIGHTS
             for small in (False, True)
         ]
         if self._qos_ranks:
-            yield lambda draft: [draft.with_priority(qos=weight) for weight in _SIZE_WEIGHTS]
+            yield lambda draft: [draft.with_priority(qos=weight) for weight in _WEIGHTS]
         if self._partition_ranks:
-            yield lambda draft: [draft.with_priority(partition=weight) for weight in _SIZE_WEIGHTS]
+            yield lambda draft: [draft.with_priority(partition=weight) for weight in _WEIGHTS]
         yield lambda draft: [
             draft.with_priority(half_life=days * _DAY)
             for days in (1, 3, 7, 14, 30)
@@ -186,6 +193,10 @@ class _Search:
             if draft.backfill.enabled and draft.backfill.reservations
         ]
         yield lambda draft: [draft.with_priority(max_age=days * _DAY) for days in (1, 7, 30)]
+        # Last, since fewer GPUs would also explain waits that a rule explains better.
+        yield lambda draft: [
+            replace(draft, layout=layout) for layout in self._in_service(draft.layout)
+        ]
 
     def _simplified(self, draft: _Draft) -> _Draft:
         """Without the caps and outages that the simulation does as well without."""

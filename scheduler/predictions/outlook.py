@@ -20,6 +20,8 @@ from queuetune.simulator.model.settings import MAX_SECONDS, Settings
 from queuetune.simulator.snapshot import allocate, predict
 
 _MAX_PASSES = 8
+# Beyond this, one pass is played, in which dependants keep their order among themselves.
+_MOST_JOBS_FOR_PASSES = 2000
 _SOONEST_RELEASE = 1e-6
 _NEVER = 1e30
 
@@ -74,7 +76,8 @@ class Present:
     def look_ahead(self, predicted: Floats) -> Outlook:
         """If each row's whole work is as `predicted`, and nothing else arrives."""
         spec, rows, now = self.spec, self.rows, self.now
-        if spec.mode == "gang" and len(rows) and (spec.site or spec.watched or self.dependencies):
+        too_many = self.dependencies and len(rows) > _MOST_JOBS_FOR_PASSES
+        if spec.mode == "gang" and len(rows) and (spec.site or spec.watched or too_many):
             return self.outlook(*self.draws(predicted[None]), predicted)
         snapshot = self.backlog.snapshot(rows, now, self.ledger.startup, np.zeros(len(rows)))
         earliest = np.maximum(rows["not_before"] - now, 0)

@@ -59,6 +59,7 @@ def vary(
 
 def _grown(site: Site, factor: float) -> Site:
     """With more or fewer nodes of each kind. Caps and quotas stay."""
+    site = site.replace(out_of_service=min(site.out_of_service, int(site.out_of_service * factor)))
     if not site.nodes:
         return site.replace(gpus=round(site.total_gpus * factor))
     nodes = [group.replace(count=max(round(group.count * factor), 1)) for group in site.nodes]

@@ -30,3 +30,7 @@ def before_call(context, case, kwargs):
                 case.body[name] = 1
         if case.path == "/v1/workloads" and case.body.get("file") in (b"", ""):
             case.body["file"] = TRACE
+    if case.path == "/v1/sites/read" and case.body and case.body.get("files"):
+        case.body = {"scheduler": "slurm", "files": [(EXAMPLES / "slurm.txt").read_bytes()]}
+    if case.path == "/v1/sites/check" and case.body and case.body.get("file") in (b"", ""):
+        case.body["file"] = b"version: 1\ngpus: 32"

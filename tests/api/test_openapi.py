@@ -36,17 +36,17 @@ def test_the_document_is_as_pinned():
     assert current_document() == SNAPSHOT.read_text(encoding="utf-8"), __doc__
 
 
-def test_every_example_of_a_request_works(finished):
-    tried = 0
-    finished.client.put("/v1/clusters/mirror", json={"gpus": 8})
-    for path, operations in finished.get("/openapi.json")["paths"].items():
+def test_every_example_of_a_request_works(open_api):
+    tried, api = 0, open_api()
+    seed(api)
+    for path, operations in api.get("/openapi.json")["paths"].items():
         for method, operation in operations.items():
             assert operation["description"], path
             body = operation.get("requestBody", {}).get("content", {}).get("application/json", {})
             for title, example in body.get("examples", {}).items():
                 name = "mirror" if "/queue" in path else "main"
                 address = path.format(study=1, point=1, name=name, job=1)
-                response = finished.client.request(method, address, json=example["value"])
+                response = api.client.request(method, address, json=example["value"])
                 assert response.is_success, (path, title, response.text)
                 tried += 1
     assert tried > 10
@@ -54,7 +54,7 @@ def test_every_example_of_a_request_works(finished):
 
 def seed(api):
     """Three finished studies, and a cluster with enough finished jobs to search on."""
-    workload = api.upload(EXAMPLES / "jobs.csv", first_jobs=60)
+    workload = api.upload(EXAMPLES / "sacct.txt", first_jobs=250)
     for _ in range(3):
         api.start_study(workload, gpus=32, evaluations=4)
         Worker(api.database).run_next()

@@ -24,7 +24,11 @@ from tests.support.waiting import wait_until
 
 JOBS = 60_000
 PROMPT_CPU_SECONDS = 2
-SIMULATION = ("POST", "/v1/simulations", {"workload": 2, "gpus": 32, "policy": "fair"})
+SIMULATION = (
+    "POST",
+    "/v1/simulations",
+    {"workload": 2, "gpus": 32, "mode": "elastic", "policy": "fair"},
+)
 LONG_REQUESTS = [
     SIMULATION,
     ("GET", "/v1/configs/5/export?to=kueue"),

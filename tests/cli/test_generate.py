@@ -3,7 +3,8 @@ def test_the_written_trace_and_curves_are_read_back(cli, tmp_path):
     options = ("--jobs", 50, "--gpus", 16, "--limits", "--seed", 2)
     made = cli("generate", *options, "--out", trace, "--speedups-out", curves, "--json").json
     assert (made["jobs"], made["jobs_with_limits"]) == (50, 50)
-    assert cli("inspect", trace, "--speedups", curves, "--gpus", 16, "--json").json == made
+    read = cli("inspect", trace, "--speedups", curves, "--gpus", 16, "--json").json
+    assert read | {"header": [], "read_as": {}} == made
     assert cli("generate", *options).out == trace.read_text()
 
 

@@ -65,7 +65,8 @@ def test_one_odd_job_poisons_no_other(usual_jobs):
     assert promised.p90_jct <= 2 * HOUR
     if usual_jobs:
         scores = accuracy(rig.cluster)
-        assert (scores.within_2x, scores.typical_error) == (usual_jobs / (usual_jobs + 2), 0)
+        # The run of no time counts as ten minutes, so only the run of a day is far off.
+        assert (scores.within_2x, scores.typical_error) == ((usual_jobs + 1) / (usual_jobs + 2), 0)
         assert "typical error was 0s" in scores.message
 
 

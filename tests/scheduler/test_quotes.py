@@ -57,13 +57,14 @@ def test_a_job_with_no_estimate_goes_last_and_is_taken_for_the_median():
     assert rig.quote(duration=None).predicted_jct == 7
 
 
-def test_a_job_with_only_a_limit_is_routed_on_it_and_predicted_from_its_earlier_runs():
-    rig = Rig(config={"queues": SMALL_AND_LARGE})
+@pytest.mark.parametrize(("source", "jct"), [("history", 30), ("stated", 500)])
+def test_a_job_with_only_a_limit_is_routed_on_it_and_predicted_as_asked(source, jct):
+    rig = Rig(config={"queues": SMALL_AND_LARGE}, predict_on=source)
     job = {"duration": None, "time_limit": 500, "user": "ada", "name": "train"}
     assert rig.quote(**job).predicted_jct == 500
     for seconds in (90, 20, 40):
         rig.run(seconds, **job)
-    assert (rig.quote(**job).queue, rig.quote(**job).predicted_jct) == ("large", 30)
+    assert (rig.quote(**job).queue, rig.quote(**job).predicted_jct) == ("large", jct)
     assert rig.quote(**job | {"user": "bo"}).predicted_jct == 500
 
 

@@ -34,6 +34,9 @@ def small_case(seed, mode):
     if "exact" in (settings.estimates, settings.predict_on):
         # A live job with no limit falls back on its stated duration, which a trace cannot have.
         workload = replace(workload, time_limit=np.nan_to_num(workload.time_limit, nan=9))
+    if settings.resolved(workload).predict_on in ("exact", "noisy"):
+        # A live promise stops at the limit, which a simulation on true run times ignores.
+        workload = replace(workload, time_limit=workload.time_limit + 100 * workload.duration)
     return workload, settings, config
 
 

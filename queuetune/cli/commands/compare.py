@@ -13,7 +13,6 @@ from queuetune.cli.options.common import AsJson, DatabaseUrl, SettingsOptions
 from queuetune.cli.options.policies import load_config, simulating
 from queuetune.cli.options.traces import TraceArgument, TraceOptions
 from queuetune.cli.render.output import notify, print_json, print_table, say
-from queuetune.cli.render.progress import working
 from queuetune.simulator.model.names import BASELINES, FIT, TODAY, Factor
 
 if TYPE_CHECKING:
@@ -69,7 +68,7 @@ def compare(
     configs = {_config_name(source, stems): load_config(source, db) for source in config or []}
     history = cache(lambda: reading.read(trace))
     cluster, jobs = replace(settings, site=own_site).settings(history), history()
-    with simulating(), working("Simulating"):
+    with simulating():
         result = run_all(
             jobs,
             cluster,

@@ -12,7 +12,6 @@ from queuetune.cli.options.common import AsJson, DatabaseUrl, SettingsOptions
 from queuetune.cli.options.policies import load_config, simulating
 from queuetune.cli.options.traces import TRACE_HELP, TraceOptions
 from queuetune.cli.render.output import notify, print_json, print_table, say
-from queuetune.cli.render.progress import working
 from queuetune.simulator.model.names import BASELINES
 
 if TYPE_CHECKING:
@@ -59,7 +58,7 @@ def simulate(
         _require_settings_of(study, get_study(database, study).settings, settings)
         if trace or reading != TraceOptions():
             notify(f"Using the workload stored with study {study}, not reading a trace.")
-        with simulating(), working("Simulating"):
+        with simulating():
             result = running.simulate_study(
                 database, study, chosen, metrics=metric or (), predict_all=predict_all
             )
@@ -68,7 +67,7 @@ def simulate(
     else:
         history = cache(lambda: reading.read(trace))
         cluster, jobs = settings.settings(history), history()
-        with simulating(), working("Simulating"):
+        with simulating():
             result = running.simulate(
                 jobs, cluster, chosen, metrics=metric or (), predict_all=predict_all
             )

@@ -1,12 +1,11 @@
 """What `simulate` and `compare` share: naming a policy, and getting ready to run it."""
 
-import signal
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from queuetune.cli.render.output import notify
+from queuetune.cli.render.progress import working
 
 if TYPE_CHECKING:
     from queuetune.simulator.model.config import Config
@@ -26,15 +25,8 @@ def load_config(source: str, db: str | None) -> "Config":
 
 @contextmanager
 def simulating() -> Iterator[None]:
-    """Python cannot interrupt a compiled loop, so Ctrl-C ends the process instead."""
     from queuetune.simulator.loading import announce_compiling
 
     announce_compiling(notify)
-    if threading.current_thread() is not threading.main_thread():
+    with working("Simulating"):
         yield
-        return
-    before = signal.signal(signal.SIGINT, signal.SIG_DFL)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, before)

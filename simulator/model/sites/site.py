@@ -16,7 +16,7 @@ ROOT = "root"
 """The account at the top of the tree."""
 _LEAST_PRIORITY_SCALE = 1000
 _SECTION_OWNERS = {"kueue": "kueue", "volcano": "volcano"} | dict.fromkeys(
-    ("limits", "priority", "backfill", "accounts", "qos", "partitions"), "slurm"
+    ("out_of_service", "limits", "priority", "backfill", "accounts", "qos", "partitions"), "slurm"
 )
 
 
@@ -197,6 +197,8 @@ class Site(Value):
     gpus: int | None = Field(default=None, ge=1, le=MAX_GPUS)
     """The size of one pool, in place of `nodes`."""
     nodes: tuple[NodeGroup, ...] = ()
+    out_of_service: int = Field(default=0, ge=0, le=MAX_GPUS)
+    """How many of the GPUs are drained or down at a usual moment."""
     limits: Limits = Limits()
     priority: Priority = Priority()
     backfill: BackfillRules = BackfillRules()
@@ -238,6 +240,8 @@ class Site(Value):
             raise ValueError(f"the nodes hold {on_nodes} GPUs, not {self.gpus}; remove `gpus`")
         if on_nodes > MAX_GPUS or sum(group.count for group in self.nodes) > MAX_NODES:
             raise ValueError(f"a site has at most {MAX_NODES:,} nodes and {MAX_GPUS:,} GPUs")
+        if self.out_of_service >= self.total_gpus:
+            raise ValueError(f"`out_of_service` must be fewer than the {self.total_gpus} GPUs")
         return self
 
     @model_validator(mode="after")
@@ -253,12 +257,17 @@ class Site(Value):
 
     @property
     def node_groups(self) -> tuple[NodeGroup, ...]:
-        """A pool counts as one node."""
-        return self.nodes or (NodeGroup(gpus=self.gpus or 1),)
+        """Those in service. A pool counts as one node."""
+        if not self.nodes:
+            return (NodeGroup(gpus=self.total_gpus - self.out_of_service),)
+        if not self.out_of_service:
+            return self.nodes
+        kept = 1 - self.out_of_service / self.total_gpus
+        return tuple(x.replace(count=max(round(x.count * kept), 1)) for x in self.nodes)
 
     @property
     def total_gpus(self) -> int:
-        return sum(group.count * group.gpus for group in self.node_groups)
+        return self.gpus or sum(group.count * group.gpus for group in self.nodes)
 
     @property
     def priority_scale(self) -> int:

@@ -53,8 +53,11 @@ class SlurmSite:
 
     def __init__(self, site, jobs, policy):
         self.site, self.jobs, self.policy = site, jobs, policy
-        sizes = [(g.gpus, g.type, g.partitions) for g in site.nodes for _ in range(g.count)]
-        sizes = sizes or [(site.gpus, None, ())]
+        self.owned = site.gpus or sum(g.count * g.gpus for g in site.nodes)
+        kept = 1 - site.out_of_service / self.owned
+        counts = [(g, max(round(g.count * kept), 1)) for g in site.nodes]
+        sizes = [(g.gpus, g.type, g.partitions) for g, count in counts for _ in range(count)]
+        sizes = sizes or [(site.gpus - site.out_of_service, None, ())]
         self.nodes = [Node(index, *size) for index, size in enumerate(sizes)]
         self.members = {(job.account, job.user) for job in jobs}
         self.members |= {(name, user) for name, x in site.accounts.items() for user in x.users}
@@ -263,7 +266,6 @@ class SlurmSite:
         period = exact(rule.period)
         tick = self.origin + (self.now - self.origin) // period * period
         ranks = self.fair_tree(tick)
-        total = sum(node.gpus for node in self.nodes)
 
         def part(name, section, default):
             """Its priority over the highest of its kind."""
@@ -272,7 +274,7 @@ class SlurmSite:
             return min(own / highest, 1) if highest else Fraction(default)
 
         def key(job):
-            size = job.gpus / total
+            size = job.gpus / self.owned
             if site.nodes:
                 size = (size + Fraction(self.choices(job)[0][1], len(self.nodes))) / 2
             factors = {

@@ -136,8 +136,9 @@ def random_jobs(dice, count):
 def random_site_case(seed, jobs=24):
     """A workload, settings that drop the jobs that the site never admits, and an overlay."""
     dice = Dice(seed)
+    site = random_site(dice)
     settings = Settings(
-        site=random_site(dice),
+        site=site.replace(out_of_service=site.total_gpus // 4 if seed % 5 == 0 else 0),
         estimates=dice.pick("exact", "limit"),
         predict_on="exact",
         too_wide="drop",

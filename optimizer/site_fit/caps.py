@@ -55,7 +55,7 @@ def find_caps(record: Record, gpus: int, everyone: Workload) -> list[FoundCap]:
     """The fewest caps that explain the turns taken. None would refuse a job of `everyone`."""
     evidence: dict[FoundCap, Flags] = {}
     for scope, name, owners in _scopes(record.jobs):
-        widest = everyone.gpus[_members(everyone, scope, name)].max()
+        widest = everyone.gpus[_members(everyone, scope, name)].max(initial=0)
         for resource, most, turns in _plateaus(record, gpus, owners):
             if resource == "jobs" or most >= widest:
                 evidence[FoundCap(scope, name, resource, most)] = turns

@@ -38,6 +38,12 @@ def test_a_cap_that_never_binds_is_not_found_but_the_size_and_an_outage_are():
     assert [outage.until for outage in site.outages] == [2e5]
 
 
+def test_a_history_without_users_can_be_fitted():
+    jobs = history_on(Site(gpus=32, out_of_service=3), seed=1, jobs=800)
+    nameless = replace(jobs, user=np.full(len(jobs), "", object))
+    assert fit.fit_site(nameless, 32, quick=True).out_of_service == 3
+
+
 def test_later_starts_do_not_reach_the_fit_and_later_jobs_are_admitted():
     jobs = history_on(Site(gpus=32, limits={"user": {"gpus": 12}}), seed=1, jobs=800)
     later = np.arange(len(jobs)) >= 400

@@ -380,7 +380,7 @@ def site_jobs(workload, settings, config=None):
             ],
         )
         if config:
-            job.queue = len(config.queues) - 1 if unknown else queue_of(job, config)
+            job.queue = queue_of(job, config)
             weights = [queue.weight for queue in config.queues]
             job.points = round(config.points * weights[job.queue] / max(weights))
         jobs.append(job)

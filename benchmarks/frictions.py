@@ -17,9 +17,10 @@ from pathlib import Path
 
 import numpy as np
 
+from queuetune.base.cores import available_cores
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
-from queuetune.simulator.simulator import Simulator, available_cores
+from queuetune.simulator.simulator import Simulator
 from queuetune.traces import generate
 
 SEEDS = range(101, 106)

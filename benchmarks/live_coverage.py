@@ -12,10 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
+from queuetune.base.cores import available_cores
 from queuetune.simulator.loading import ensure_compiled
 from queuetune.simulator.model.names import Estimates, Mode
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.simulator import Simulator, available_cores
+from queuetune.simulator.simulator import Simulator
 from queuetune.traces import read_config, read_speedups, read_trace
 from tests.support.replay import cluster_spec, replay
 

@@ -7,12 +7,13 @@ from itertools import product
 
 import numpy as np
 
+from queuetune.base.cores import on_all_cores
 from queuetune.exporters.result import Alternative
 from queuetune.exporters.slurm.qos import mapping_name
 from queuetune.simulator.analysis.evaluation import Evaluation, Verdict, ruled_out_by
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.experiments.holdout import split
-from queuetune.simulator.experiments.measuring import on_all_cores, run_within
+from queuetune.simulator.experiments.measuring import run_within
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.targets import slurm_caps, target_genes

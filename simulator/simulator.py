@@ -1,6 +1,5 @@
 """A workload on a cluster, ready to be run under any policy."""
 
-import os
 import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from queuetune.base.arrays import Flags, Floats
+from queuetune.base.cores import available_cores
 from queuetune.base.errors import TooSlowError
 from queuetune.base.stopping import Stop, current_stop, run_interruptibly, stopped_on_exit, under
 from queuetune.simulator.analysis.evaluation import Evaluation, Verdict
@@ -31,10 +31,6 @@ _MODE_NOTICES = {
     "elastic": "Elastic mode: a job runs on any part of its width.",
     "gang": "Gang mode: a job holds all of its GPUs or none.",
 }
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Simulator:

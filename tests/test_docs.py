@@ -28,7 +28,7 @@ OUTPUT_FLAG = re.compile(r"--(\w+-)?out|--csv")
 NO_VALUE = re.compile(r"\b(nan|NaN|inf)\b")
 SAYS = {
     "inspect": r"Jobs +[1-9]",
-    "simulate": r"avg_jct +\d",
+    "simulate": r"(?m)^ *jct +\d",
     "compare": r"(?m)^ *(easy|fifo|today)\b.* \d",
     "optimize": r"(?s)best balance.*Next:",
     "resume": r"(?s)best balance.*Next:",

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from queuetune.base.cores import on_all_cores
 from queuetune.optimizer.advice.contest import Contest, Contestant
 from queuetune.optimizer.preferences.evidence import Evidence
 from queuetune.optimizer.preferences.preference import Preference
-from queuetune.simulator.experiments.measuring import EFFORT_PER_SECOND, on_all_cores
+from queuetune.simulator.experiments.measuring import EFFORT_PER_SECOND
 from queuetune.simulator.model.config import Config
 
 _SECONDS = 10

@@ -3,12 +3,12 @@
 import numpy as np
 
 from queuetune.base.arrays import Flags
+from queuetune.base.cores import on_all_cores
 from queuetune.optimizer.advice.advice import Period, Stress
 from queuetune.simulator.analysis.gains import JobValues, paired_gain
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.analysis.metrics import per_job
 from queuetune.simulator.experiments import gaming
-from queuetune.simulator.experiments.measuring import on_all_cores
 from queuetune.simulator.experiments.what_if import vary
 from queuetune.simulator.kernels.rules import Policy
 from queuetune.simulator.model.config import Config

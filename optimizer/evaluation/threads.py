@@ -6,10 +6,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Self, TypeVar
 from weakref import WeakKeyDictionary
 
+from queuetune.base.cores import available_cores
 from queuetune.base.errors import InputError
 from queuetune.base.stopping import Stop, current_stop, under
 from queuetune.simulator.experiments.holdout import Split
-from queuetune.simulator.simulator import available_cores
 
 Result = TypeVar("Result")
 Task = Callable[[Split], Result]

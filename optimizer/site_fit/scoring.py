@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from queuetune.base.cores import on_all_cores
 from queuetune.optimizer.site_fit.record import Record
 from queuetune.simulator.analysis.trust import log_error
-from queuetune.simulator.experiments.measuring import on_all_cores
 from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site

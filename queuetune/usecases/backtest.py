@@ -111,7 +111,8 @@ def _fitted_rules(jobs: Workload, pool: Settings) -> Iterator[Rules]:
             seen = np.where(started + earlier.duration < now, earlier.duration, so_far)
             earlier = replace(earlier, duration=seen, work=seen * earlier.speedup)
             site = fit_site(earlier.take(started < now), pool.gpus, until=math.inf, quick=True)
-            yield Rules(first, TODAY, pool.replace(site=site))
+            # Each play starts from the jobs that really ran, which may fill every node.
+            yield Rules(first, TODAY, pool.replace(site=site.replace(out_of_service=0)))
         first *= _SITE_GROWTH
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
+from queuetune.base.cores import on_all_cores
 from queuetune.base.errors import InputError, LimitError
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.analysis.trust import todays_policy, trust_in
 from queuetune.simulator.experiments.comparison import Comparison, Sweep, SweepStep
-from queuetune.simulator.experiments.measuring import on_all_cores
 from queuetune.simulator.experiments.recorded_waits import check_waits
 from queuetune.simulator.experiments.what_if import FACTOR_LABELS, usual_values, vary
 from queuetune.simulator.kernels.rules import Policy, check_policy

@@ -27,7 +27,8 @@ from queuetune.simulator.model.workload import Workload
 
 CALIBRATION_JOBS = 2000
 _JOBS_BETWEEN_CALIBRATIONS = 200
-_BATCH = 10_000
+# A queue's habits change faster than its users' do.
+_MOST_JOBS_BETWEEN_CORRECTIONS = 600
 _KEPT_OUTCOMES = NEIGHBOURS // 2
 # Each arrival pays for playing this many jobs, so that a long queue is played less often.
 _PLAYED_PER_ARRIVAL = 400
@@ -61,7 +62,7 @@ class Walk:
         self.waits, self.jcts = np.zeros((2, len(record), len(LEVELS)))
         """The LEVELS of each job's wait and JCT."""
         self._corrected: Flags = np.zeros(len(record), bool)
-        for stage in stages(len(record), growth):
+        for stage in stages(len(record), growth, _MOST_JOBS_BETWEEN_CORRECTIONS):
             self._predict(stage)
 
     def promised(self) -> Promised:
@@ -100,17 +101,15 @@ class Walk:
         now = self.record["submit"][stage.start]
         model = correction.fit_waits(self.record, self.looks, self.features, now)
         self._corrected[stage] = model is not None
-        for first in range(stage.start, stage.stop, _BATCH):
-            batch = slice(first, min(first + _BATCH, stage.stop))
-            looks = self._arrivals[batch]
-            if model:
-                waits = model.outcomes(self.features[looks], self.looks.median[looks])
-            else:
-                played = np.column_stack([self.looks.played[looks], self.looks.on_limits[looks]])
-                played = np.sort(np.apply_along_axis(_last_known, 0, played))
-                waits = np.repeat(played, NEIGHBOURS // played.shape[1], axis=1)
-            runs = np.minimum(self.runs[batch], self.record["limit"][batch, None] + LIMIT_GRACE)
-            self.waits[batch], self.jcts[batch] = correction.ladders(waits, runs)
+        looks = self._arrivals[stage]
+        if model:
+            waits = model.outcomes(self.features[looks], self.looks.median[looks])
+        else:
+            played = np.column_stack([self.looks.played[looks], self.looks.on_limits[looks]])
+            played = np.sort(np.apply_along_axis(_last_known, 0, played))
+            waits = np.repeat(played, NEIGHBOURS // played.shape[1], axis=1)
+        runs = np.minimum(self.runs[stage], self.record["limit"][stage, None] + LIMIT_GRACE)
+        self.waits[stage], self.jcts[stage] = correction.ladders(waits, runs)
 
 
 def _last_known(waits: Floats) -> Floats:

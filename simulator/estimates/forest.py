@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from queuetune.base.arrays import Floats, Ints
+from queuetune.base.cores import on_all_cores
 from queuetune.base.stopping import current_stop
 from queuetune.simulator.compiling.compiler import entry
 
@@ -19,7 +20,9 @@ TREES = 32
 PICKS_PER_TREE = 4
 NEIGHBOURS = TREES * PICKS_PER_TREE
 _LEAST_LEAF = 5
-_FEATURES_PER_SPLIT = 0.3
+_FEATURES_PER_SPLIT = 0.4
+# On fewer examples, a tree is grown sooner than it is handed to a thread.
+_EXAMPLES_FOR_THREADS = 2000
 
 Features = NDArray[np.float32]
 _Places = NDArray[np.int32]
@@ -76,14 +79,16 @@ def grow(features: Features, targets: Floats, size: int = TREES) -> Forest:
     # The import takes a second, which commands that only use a stored forest need not pay.
     from sklearn.tree import ExtraTreeRegressor
 
-    trees, nodes = [], 0
-    for seed in range(size):
+    def fitted(seed: int) -> ExtraTreeRegressor:
         current_stop().check()
-        learner = ExtraTreeRegressor(
+        return ExtraTreeRegressor(
             min_samples_leaf=_LEAST_LEAF, max_features=_FEATURES_PER_SPLIT, random_state=seed
-        )
-        tree = learner.fit(features, targets, check_input=False).tree_
-        leaf = learner.apply(features, check_input=False)
+        ).fit(features, targets, check_input=False)
+
+    each = on_all_cores if len(features) >= _EXAMPLES_FOR_THREADS else map
+    trees, nodes = [], 0
+    for seed, learner in enumerate(each(fitted, range(size))):
+        tree, leaf = learner.tree_, learner.apply(features, check_input=False)
         sizes = np.bincount(leaf, minlength=tree.node_count)
         stops = np.cumsum(sizes) + seed * len(features)
         is_leaf = tree.children_left < 0

@@ -21,6 +21,7 @@ from queuetune.simulator.estimates.forest import (
     ratio_if_near,
 )
 from queuetune.simulator.estimates.record import Events, Record, groups, record_of, spread
+from queuetune.simulator.model.names import MAX_SECONDS
 from queuetune.simulator.model.workload import Workload
 
 LEAST_EXAMPLES = 50
@@ -32,6 +33,7 @@ _GROWTH = 1.5
 _MOST_JOBS_BETWEEN_FITS = 50_000
 _MANY_JOBS = 30_000
 _BATCH = 2000
+_DAY = 86_400.0
 _REMEMBERED_WORKLOADS = 8
 _RECENT_RUNS = 8
 _REPEAT_FACTOR = 1.5
@@ -55,7 +57,7 @@ def find_clues(record: Record, rows: Ints | slice = slice(None)) -> Clues:
     submit, start, end, run = (record[name] for name in ("submit", "start", "end", "run"))
     order, limits, jobs = np.arange(len(record), dtype=float), record["limit"], record[rows]
     now, limit = jobs["submit"], jobs["limit"]
-    columns = [jobs["gpus"], limit, jobs["stated"]]
+    columns = [jobs["gpus"], limit, jobs["stated"], np.sinh(now % _DAY / _DAY * 5)]
     precedent = np.full(len(jobs), np.nan)
     for alike in ((), (limits,), (record["name"],), (record["name"], limits, record["gpus"])):
         current_stop().check()
@@ -71,6 +73,7 @@ def find_clues(record: Record, rows: Ints | slice = slice(None)) -> Clues:
         running_for = np.where(last_start < now, now - last_start, np.nan)
         columns += [runs[:, 0].copy(), runs[:, 1].copy(), least, median, greatest]
         columns += [
+            spread(ended.latest(run / limits, _RECENT_RUNS))[1] * np.minimum(limit, MAX_SECONDS),
             100 * median / limit,
             now - ended.latest(end)[:, 0],
             now - last_submit,
@@ -102,12 +105,12 @@ def run_outcomes(model: Likeness, clues: Clues) -> Floats:
     return np.minimum(model.outcomes(*clues), clues.limit[:, None] + LIMIT_GRACE)
 
 
-def stages(jobs: int, growth: float) -> Iterator[slice]:
+def stages(jobs: int, growth: float, longest: int = _MOST_JOBS_BETWEEN_FITS) -> Iterator[slice]:
     """The stretches of a history between two fits. A longer history has the same earlier ones."""
     first, stop = 0, LEAST_EXAMPLES
     while first < jobs:
         yield slice(first, min(stop, jobs))
-        first, stop = stop, min(int(stop * growth), stop + _MOST_JOBS_BETWEEN_FITS)
+        first, stop = stop, min(int(stop * growth), stop + longest)
 
 
 def learn_along(

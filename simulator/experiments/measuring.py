@@ -5,21 +5,16 @@ same on a fast machine and a slow one. They bound predictions. The runs that the
 cost what they cost, which is bounded by the workload.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from collections.abc import Sequence
 
-from queuetune.base.stopping import stopped_on_exit, under
+from queuetune.base.cores import on_all_cores
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.experiments.holdout import Split
 from queuetune.simulator.experiments.sampling import Predicted, predict_within
 from queuetune.simulator.kernels.rules import Policy, is_wfq
 from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.model.run import Run
-from queuetune.simulator.simulator import Simulator, available_cores
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from queuetune.simulator.simulator import Simulator
 
 EFFORT_PER_SECOND = 6e7
 """About what one core does."""
@@ -54,9 +49,3 @@ def measure_within(
 
     searched, *held_out = on_all_cores(measure, split.parts)
     return searched, held_out[0] if held_out else None
-
-
-def on_all_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """The results in order. An error, Ctrl-C or the caller's stop ends all of the work."""
-    with ThreadPoolExecutor(available_cores()) as pool, stopped_on_exit() as stop:
-        return list(pool.map(under(stop, work), items))

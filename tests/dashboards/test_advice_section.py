@@ -48,3 +48,4 @@ def test_from_advice_to_its_brief_and_its_follow_up(visit, tmp_path):
         page.keyboard.press("Enter")
         page.get_by_role("button", name="Advise within my bounds").click()
         expect(shown.locator(".pill")).to_have_text("keep")
+        page.close()

@@ -211,9 +211,9 @@ def test_a_site_file_is_told_in_words_before_and_after_the_start(server, visitor
 
     page.get_by_label("Choose a file").set_input_files(EXAMPLES / "jobs.csv")
     page.locator("[name=site]").select_option("file")
-    choose_site("gpu: 48\n")
+    choose_site("version: 1\ngpu: 48\n")
     expect(page.locator("#site-problem")).to_contain_text("gpus")
-    choose_site("gpus: 48\n")
+    choose_site("version: 1\ngpus: 48\n")
     expect(page.locator("#site-words")).to_contain_text("48 GPUs")
     assert start(server, page)["settings"]["site"]["gpus"] == 48
     expect(page.locator("#site")).to_contain_text("48 GPUs")

@@ -4,7 +4,7 @@ from tests.support.waiting import wait_until
 
 # Tags that a page, a script element, an attribute or Plotly would act on, if they were not text.
 MARKUP = "</script><img src=x><b>bold</b>\"'%{x}&amp;"
-PATIENCE_MS = 180_000
+PATIENCE_MS = 120_000
 
 
 class Visitor:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
+from queuetune.base.cores import on_all_cores
 from queuetune.base.errors import ConflictError, InputError
 from queuetune.optimizer.advice import choosing, judging, summary
 from queuetune.optimizer.advice.advice import Advice, AdviceRequest, Requirement
@@ -20,7 +21,6 @@ from queuetune.simulator.analysis.losers import group_waits
 from queuetune.simulator.analysis.trust import todays_policy
 from queuetune.simulator.experiments.checking import check_trust
 from queuetune.simulator.experiments.holdout import Split
-from queuetune.simulator.experiments.measuring import on_all_cores
 from queuetune.simulator.kernels.rules import check_policy
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from queuetune.base.cores import on_all_cores
 from queuetune.base.errors import TooSlowError
 from queuetune.dashboards.breakdown import Explanation, JobResults
 from queuetune.optimizer.front import Point

@@ -12,6 +12,7 @@ from typing import get_args
 
 import numpy as np
 
+from queuetune.base.cores import on_all_cores
 from queuetune.base.errors import ConflictError, InputError, NotFoundError
 from queuetune.base.files import write_text
 from queuetune.base.stopping import Stop, StoppedError, current_stop, stopping
@@ -28,7 +29,6 @@ from queuetune.exporters.options import ExportOptions
 from queuetune.optimizer.front import Front, Point
 from queuetune.optimizer.preferences.answer import Answer
 from queuetune.optimizer.preferences.evidence import Evidence
-from queuetune.simulator.experiments.measuring import on_all_cores
 from queuetune.simulator.model.names import ExportFormat
 from queuetune.simulator.site_wording import describe_site
 from queuetune.storage.database import Database

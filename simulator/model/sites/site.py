@@ -83,7 +83,7 @@ class Limits(Value):
 class Member(Cap):
     """A user within an account, with the cap on their jobs there."""
 
-    shares: Weight | Literal["parent"] = 1
+    shares: Weight | Literal["parent"] = 1.0
     default_qos: Name | None = None
     job_gpus: Count | None = None
     """The most GPUs of one job."""
@@ -91,7 +91,7 @@ class Member(Cap):
 
 class Account(Value):
     parent: Name = ROOT
-    shares: Weight | Literal["parent"] = 1
+    shares: Weight | Literal["parent"] = 1.0
     """Against its siblings. With `parent`, its children compete among those siblings."""
     users: dict[Name, Member] = Field(default_factory=dict)
     """Those who submit jobs without being listed have one share each."""

@@ -29,7 +29,7 @@ def test_site_read_models_a_real_cluster(cli, tmp_path):
     with slurm(gpus=4, nodes=3, running=3, lines=LINES) as cluster:
         cluster.add_account("vision", "fairshare=3", users=USERS[:2])
         cluster.add_account("speech", "GrpTRES=gres/gpu=8", users=USERS[2:4])
-        cluster.add_qos("high", "priority=5", "MaxSubmitPU=9")
+        cluster.add_qos("high", "priority=5", "MaxSubmitJobsPerUser=9")
         cluster.manage("modify", "user", capped, "set", "MaxJobs=2")
         cluster.restart()
         cluster.run("sh", "-c", DUMP)

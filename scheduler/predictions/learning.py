@@ -55,7 +55,7 @@ class Learned:
         """The one run time to schedule a job on, as in simulations."""
         jobs = np.array([entry(job)], ENTRY)
         outcomes = replace(self, _outcomes={}).run_outcomes(jobs, np.array([job.id]), ledger.record)
-        return min(float(run_times.least_error_point(outcomes)[0]), float(jobs["limit"][0]))
+        return float(run_times.least_error_point(outcomes, jobs["limit"])[0])
 
 
 def in_order(entries: Record) -> tuple[Record, Ints]:

@@ -130,14 +130,17 @@ def learn_along(
                 yield batch, run_outcomes(model, clues.take(batch))
 
 
-def least_error_point(outcomes: Floats) -> Floats:
+def least_error_point(outcomes: Floats, limit: Floats) -> Floats:
     """The prediction with the least expected `prederr`, which divides by the prediction.
 
-    That is the median when each outcome is weighted by its length.
+    That is the median when each outcome is weighted by its length. One more outcome is a run to
+    the limit, which is always possible and is the dearest to overlook.
     """
+    unforeseen = np.where(np.isfinite(limit), limit, 0)
+    outcomes = np.column_stack([outcomes, np.maximum(unforeseen, outcomes[:, -1])])
     weight = np.cumsum(outcomes, axis=1)
     place = np.count_nonzero(weight < weight[:, -1:] / 2, axis=1)
-    return np.asarray(outcomes[np.arange(len(outcomes)), place])
+    return np.fmin(outcomes[np.arange(len(outcomes)), place], limit)
 
 
 def given_elapsed(outcomes: Floats, elapsed: Floats, limit: Floats, levels: Floats) -> Floats:
@@ -172,7 +175,7 @@ def learned_durations(workload: Workload) -> Floats:
         if key not in _learned:
             durations = workload.time_limit.copy()
             for batch, outcomes in learn_along(record, _GROWTH, _trees_for_one_figure):
-                durations[batch] = np.fmin(least_error_point(outcomes), durations[batch])
+                durations[batch] = least_error_point(outcomes, durations[batch])
             durations.flags.writeable = False
             if len(_learned) == _REMEMBERED_WORKLOADS:
                 del _learned[next(iter(_learned))]

@@ -1,7 +1,9 @@
 """Making a workload fit the cluster that it is simulated on."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +13,12 @@ from queuetune.base.errors import InputError
 from queuetune.simulator.model.pooling import pooling_warnings
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
-from queuetune.simulator.model.sites.site_rules import job_rules, placements, usable_groups
+from queuetune.simulator.model.sites.site_rules import (
+    JobRules,
+    job_rules,
+    placements,
+    usable_groups,
+)
 from queuetune.simulator.model.sites.team_rules import node_type, team_obstacle
 from queuetune.simulator.model.workload import Workload
 
@@ -38,7 +45,8 @@ def fit(workload: Workload, settings: Settings) -> tuple[Workload, list[str]]:
 def never_admitted(workload: Workload, site: Site) -> Flags:
     """The jobs that the site's nodes or caps would keep waiting for ever."""
     requests = _requests(workload)
-    refused = {request: bool(_obstacle(site, request)) for request in set(requests)}
+    rules = cache(partial(job_rules, site))
+    refused = {request: bool(_obstacle(site, request, rules)) for request in set(requests)}
     return np.array([refused[request] for request in requests])
 
 
@@ -95,12 +103,14 @@ def _requests(jobs: Workload) -> list[_Request]:
     return list(map(_Request._make, zip(*texts, *numbers, strict=True)))
 
 
-def _obstacle(site: Site, job: _Request) -> str | None:
+def _obstacle(
+    site: Site, job: _Request, rules_of: Callable[..., JobRules] | None = None
+) -> str | None:
     nodes = job.nodes or math.nan
     if reason := team_obstacle(site, job.account, job.user, job.gpu_type, job.gpus, nodes):
         return reason
     job = job._replace(gpu_type=node_type(site, job.gpu_type))
-    rules = job_rules(site, job.user, job.account, job.qos, job.partition)
+    rules = (rules_of or partial(job_rules, site))(job.user, job.account, job.qos, job.partition)
     if job.gpus > rules.most_gpus:
         return f"it needs {job.gpus:g} GPUs, but its caps allow {rules.most_gpus:g}"
     if not usable_groups(site, rules.partition, ""):

@@ -9,7 +9,6 @@ from queuetune.optimizer.front import Point
 from queuetune.simulator.analysis.metrics import per_job
 from queuetune.simulator.experiments.measuring import (
     EFFORT_PER_SECOND,
-    on_all_cores,
     predict_affordably,
     run_within,
 )

@@ -23,12 +23,18 @@ from queuetune.simulator.kernels.state import Array, Jobs
 from queuetune.simulator.kernels.tables.site import UNLIMITED, SiteTables
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import TODAY
-from queuetune.simulator.model.sites.site import ROOT, Account, Member, Partition, Qos, Site
-from queuetune.simulator.model.sites.site_rules import placements, usable_groups
+from queuetune.simulator.model.sites.site import ROOT, Site
+from queuetune.simulator.model.sites.site_rules import (
+    NO_ACCOUNT,
+    NO_MEMBER,
+    NO_PARTITION,
+    NO_QOS,
+    placements,
+    usable_groups,
+)
 
 # More than all of a job's other points together.
 _TIER = 2.0**36
-_NO_ACCOUNT, _NO_MEMBER, _NO_PARTITION, _NO_QOS = Account(), Member(), Partition(), Qos()
 
 _Association = tuple[str, str | None]
 """An account and a user, or None for the account itself."""
@@ -47,16 +53,16 @@ class SlurmTables:
         self.decay_rate = math.log(2) / half if (half := site.priority.half_life) else 0.0
         names = sorted({rules.partition for rules in tables.rules})
         self._partitions = len(names)
-        tiers = sorted({site.partitions.get(name, _NO_PARTITION).tier for name in names})
+        tiers = sorted({site.partitions.get(name, NO_PARTITION).tier for name in names})
         points = functools.cache(self._fixed_points)
         standings = []
         for job, rules in pairs:
-            partition = site.partitions.get(rules.partition, _NO_PARTITION)
+            partition = site.partitions.get(rules.partition, NO_PARTITION)
             standings.append(
                 (
                     _TIER * tiers.index(partition.tier),
                     points(job.gpus, job.nodes, job.gpu_type, rules.partition, rules.qos),
-                    job.gpus * partition.billing * site.qos.get(rules.qos, _NO_QOS).usage_factor,
+                    job.gpus * partition.billing * site.qos.get(rules.qos, NO_QOS).usage_factor,
                     numbers[rules.account, job.user],
                     names.index(rules.partition),
                 )
@@ -159,8 +165,8 @@ class SlurmTables:
             held = sum(groups[i].count * groups[i].gpus for i in usable_groups(site, partition, ""))
             points += rule.gpus * gpus / max(held, 1)
         if highest := max((entry.priority for entry in site.qos.values()), default=0):
-            points += rule.qos * site.qos.get(qos, _NO_QOS).priority / highest
-        own = site.partitions.get(partition, _NO_PARTITION).priority
+            points += rule.qos * site.qos.get(qos, NO_QOS).priority / highest
+        own = site.partitions.get(partition, NO_PARTITION).priority
         if highest := max([own, *(entry.priority for entry in site.partitions.values())]):
             points += rule.partition * own / highest
         return points
@@ -177,8 +183,8 @@ def _tree(site: Site, submitters: set[tuple[str, str]]) -> tuple[dict[_Associati
         return next(name for name in names if name == ROOT or shares((name, None)) != "parent")
 
     def shares(association: _Association) -> float | str:
-        account, user = site.accounts.get(association[0], _NO_ACCOUNT), association[1]
-        return account.shares if user is None else account.users.get(user, _NO_MEMBER).shares
+        account, user = site.accounts.get(association[0], NO_ACCOUNT), association[1]
+        return account.shares if user is None else account.users.get(user, NO_MEMBER).shares
 
     children: defaultdict[_Association, list[_Association]] = defaultdict(list)
     for account, user in sorted(users, key=lambda pair: pair[::-1]):

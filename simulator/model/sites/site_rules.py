@@ -7,6 +7,7 @@ from typing import Literal
 from queuetune.simulator.model.sites.site import ROOT, Account, Cap, Member, Partition, Qos, Site
 
 DEFAULT_QOS = "normal"
+NO_ACCOUNT, NO_MEMBER, NO_PARTITION, NO_QOS = Account(), Member(), Partition(), Qos()
 Resource = Literal["jobs", "gpus"]
 Counter = tuple[str, ...]
 """Jobs that are counted together, such as ("user", "ana") or ("qos user", "high", "ana")."""
@@ -35,7 +36,7 @@ def job_rules(
         (name for name, entry in site.accounts.items() if user in entry.users), ROOT
     )
     lineage = site.lineage(account)
-    member = site.accounts.get(account, Account()).users.get(user, Member())
+    member = site.accounts.get(account, NO_ACCOUNT).users.get(user, NO_MEMBER)
     inherited = (site.accounts[name].default_qos for name in lineage if name in site.accounts)
     qos = qos or member.default_qos or next(filter(None, inherited), DEFAULT_QOS)
     # Of several partitions, the first is taken.
@@ -43,8 +44,8 @@ def job_rules(
         (name for name, entry in site.partitions.items() if entry.default), ""
     )
 
-    names = [site.partitions.get(partition, Partition()).qos, qos]
-    if site.qos.get(qos, Qos()).over_partition:
+    names = [site.partitions.get(partition, NO_PARTITION).qos, qos]
+    if site.qos.get(qos, NO_QOS).over_partition:
         names.reverse()
     levels = {name: site.qos[name] for name in names if name is not None and name in site.qos}
     caps: dict[Counter, Cap] = {}

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from queuetune.optimizer.space.rounding import round_down, round_near, round_wei
 from queuetune.simulator.model.config import MAX_POINTS, Config
 from queuetune.simulator.model.names import Backfill, SlurmMapping
 from queuetune.simulator.model.routing import SCALING_TOLERANCE
-from queuetune.simulator.model.targets import overlay_genes, target_genes
+from queuetune.simulator.model.targets import overlay_genes, slurm_caps, target_genes
 from queuetune.simulator.simulator import Simulator
 
 _MAX_LEVELS = 32
@@ -77,7 +77,7 @@ class Space:
         settings = simulator.settings
         assert settings.mode
         self.mode, self.estimates = settings.mode, settings.estimates
-        site = settings.site
+        site, self._cluster_gpus = settings.site, settings.gpus
         genes = overlay_genes(site.scheduler) if site else target_genes(settings.target, self.mode)
         self.site_points = site.priority_scale if site else 0
         """On a site, what its own factors can give together; 0 with no site."""
@@ -110,7 +110,8 @@ class Space:
 
     def build(self, draft: Draft) -> Config:
         """Round the genes, and drop empty queues and bounds that turn no job away."""
-        rules = [rule for rule, _ in self.occupied(draft.rules)]
+        occupied = self.occupied(draft.rules)
+        rules = [rule for rule, _ in occupied]
         settings = self._settings(draft, len(rules))
         weights = [rule.weight for rule in rules]
         if self._orders_only or settings.get("slurm_mapping") == "priority":
@@ -128,9 +129,12 @@ class Space:
             }
             for rule, name, weight in zip(rules, queue_names(rules), weights, strict=True)
         ]
-        return Config.model_validate(
+        config = Config.model_validate(
             {"mode": self.mode, "estimates": self.estimates, "queues": queues, **settings}
         )
+        if self._shuts_out(config, [jobs for _, jobs in occupied]):
+            return self.build(replace(draft, slurm_mapping="priority"))
+        return config
 
     def occupied(self, rules: list[Rule]) -> list[tuple[Rule, int]]:
         """The rules that some job would follow, rounded, each with its set of jobs."""
@@ -151,6 +155,12 @@ class Space:
         """A set of jobs, as a mask over `sizes`, `gpus` and `scaling`."""
         packed = np.frombuffer(jobs.to_bytes(len(self.sizes) // 8 + 1, "little"), np.uint8)
         return np.unpackbits(packed, count=len(self.sizes), bitorder="little").view(np.bool_)
+
+    def _shuts_out(self, config: Config, members: list[int]) -> bool:
+        """Whether a job is wider than its queue's cap, and so would wait for ever."""
+        caps = slurm_caps(config, self._cluster_gpus) or ()
+        pairs = zip(members, caps, strict=False)
+        return any(self.gpus[self.rows(jobs)].max(initial=0) > cap for jobs, cap in pairs)
 
     def _admitted(self, rule: Rule) -> int:
         jobs = (1 << bisect_right(self._size_list, rule.max_size)) - 1

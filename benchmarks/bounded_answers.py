@@ -46,8 +46,7 @@ def main() -> None:
             "optimize", arguments.trace, "--time-limit", arguments.time_limit, *flags, *db
         )
         points = front["front"]
-        tried = run("studies", *db)[0]
-        tried = (tried["studies"] if isinstance(tried, dict) else tried)[0]["evaluations"]
+        tried = run("studies", *db)[0]["items"][0]["evaluations"]
         checked = [point for point in points if point["holdout"]]
         unstable = [point for point in checked if not point["holdout_verdict"]["feasible"]]
         counts = f"{len(points)} on the front, {len(checked)} held out, {len(unstable)} ruled out"

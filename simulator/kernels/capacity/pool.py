@@ -9,6 +9,9 @@ from typing import NamedTuple
 from queuetune.simulator.compiling.compiler import hook, inline, kernel
 from queuetune.simulator.kernels.state import World
 
+# A narrow job fits after the next few ends. A wide one may wait for hundreds.
+_STEPS_BEFORE_BISECTING = 3
+
 
 class Pool(NamedTuple):
     """Needs no books of its own: the clock counts the GPUs in use."""
@@ -80,7 +83,7 @@ def earliest_fit(w: World, job: int) -> tuple[float, float]:
     """By when enough of a pool should be free for the job, and how many more GPUs will be."""
     due, held, running = w.due, w.held, w.clock.running
     spare = free_gpus(w) - w.jobs.gpus[job]
-    counted_to, time = -math.inf, w.clock.now
+    counted_to, time, steps = -math.inf, w.clock.now, 0
     while True:
         time += tolerance(time)
         following = math.inf
@@ -90,4 +93,29 @@ def earliest_fit(w: World, job: int) -> tuple[float, float]:
         w.records.tally.effort += running // 8
         if spare >= -w.rules.slack or following == math.inf:
             return time, spare
-        counted_to, time = time, following
+        counted_to, time, steps = time, following, steps + 1
+        if steps == _STEPS_BEFORE_BISECTING:
+            enough = _first_due_that_frees(w, following, w.jobs.gpus[job] - free_gpus(w))
+            # The last step is left to the loop, which joins ends that are a tolerance apart.
+            time = max(time, enough - 4 * tolerance(enough))
+
+
+@kernel
+def _first_due_that_frees(w: World, low: float, gpus: float) -> float:
+    """The earliest estimated end, from `low` on, by which so many GPUs are freed; else the last."""
+    due, held, running = w.due, w.held, w.clock.running
+    high = low
+    for slot in range(running):
+        high = max(high, due[slot])
+    while low < high:
+        middle = (low + high) / 2
+        middle = middle if middle < high else low
+        freed, before, after = 0.0, low, high
+        for slot in range(running):
+            early = due[slot] <= middle
+            freed += held[slot] if early else 0.0
+            before = max(before, due[slot] if early else low)
+            after = min(after, high if early else due[slot])
+        w.records.tally.effort += running // 8
+        low, high = (low, before) if freed >= gpus - w.rules.slack else (after, high)
+    return low

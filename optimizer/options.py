@@ -15,6 +15,8 @@ DEFAULT_EVALUATIONS = 3_000
 DEFAULT_TIME_LIMIT = 120.0
 DEFAULT_PATIENCE = 1_000
 BUDGETED_PATIENCE = 5_000
+# On more jobs than this, too few configurations are tried in the time to make a front.
+_JOBS_PER_SECOND, _JOBS_ALWAYS_USED = 500, 60_000
 
 
 class SearchOptions(Value):
@@ -31,6 +33,9 @@ class SearchOptions(Value):
     """Stop after this many evaluations without a better front: 1,000, or 5,000 with a budget."""
     holdout: float = Field(default=0.3, ge=0, le=0.9)
     """The share of the latest jobs that is kept out of the search, to check the front on."""
+    latest_jobs: int | None = Field(default=None, ge=1, le=10**9)
+    """Use only this many of the history's latest jobs. Left out: all of them, but under a time
+    limit 500 for each second, and at least 60,000."""
     seed: int = Field(default=0, ge=0, lt=2**63)
     """The same seed and number of evaluations give the same front."""
     engine: EngineName = "nsga2"
@@ -97,6 +102,13 @@ class SearchOptions(Value):
                 patience=self.patience or DEFAULT_PATIENCE,
             )
         return self.replace(patience=self.patience or BUDGETED_PATIENCE)
+
+    def affordable_on(self, jobs: int) -> Self:
+        """These options, kept to the latest jobs if the history is too long for the time limit."""
+        if self.latest_jobs or not self.time_limit:
+            return self
+        most = max(round(_JOBS_PER_SECOND * self.time_limit), _JOBS_ALWAYS_USED)
+        return self.replace(latest_jobs=most) if jobs > most else self
 
 
 def judges_estimates(objectives: Sequence[str]) -> bool:

@@ -67,6 +67,8 @@ def receive_upload(
 
 # Workloads never change, and a running study's page asks every second.
 @lru_cache(maxsize=64)
-def simulated_jobs(db: Database, workload_id: int, settings: Settings) -> int:
-    """How many of its jobs are left once those that the cluster cannot run are dropped."""
-    return len(fit(load_workload(db, workload_id), settings)[0])
+def simulated_jobs(
+    db: Database, workload_id: int, settings: Settings, latest: int | None = None
+) -> int:
+    """How many of its latest jobs are left once those that the cluster cannot run are dropped."""
+    return len(fit(load_workload(db, workload_id).take(slice(-(latest or 0), None)), settings)[0])

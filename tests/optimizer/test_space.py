@@ -25,6 +25,14 @@ def space(mode="elastic"):
     return Space(small_split(mode=mode).search, SearchOptions(max_queues=5, min_share=0.01))
 
 
+def test_no_slurm_cap_is_narrower_than_a_job_of_its_queue():
+    simulator = Simulator(generate("training", jobs=300), Settings(gpus=64, target="slurm"))
+    configs = varied_configs(Space(simulator, SearchOptions()), 90, np.random.default_rng(0))
+    capped = [config for config in configs if config.slurm_mapping != "priority"]
+    assert capped
+    assert all(np.isfinite(simulator.run(config, False).finish).all() for config in capped)
+
+
 def three_digits(value):
     return float(f"{value:.3g}") == value
 

@@ -200,3 +200,16 @@ def test_the_python_api(local):
     assert best == queuetune.get_point(local, best.id)
     assert best.metrics["avg_prederr"] <= 0.1
     assert queuetune.get_study(local, front.study).has_holdout
+
+
+def test_a_history_too_long_for_the_time_limit_is_kept_to_its_latest_jobs(tmp_path, monkeypatch):
+    monkeypatch.setattr("queuetune.optimizer.options._JOBS_ALWAYS_USED", 150)
+    monkeypatch.setattr("queuetune.optimizer.options._JOBS_PER_SECOND", 0)
+    with Database(tmp_path / "x.db") as db:
+        workload = add_workload(db, JOBS).id
+        short = studies.create_study(db, workload, SETTINGS)
+        assert "latest 150 of 340 jobs" in short.notices[0]
+        assert studies.study_split(db, short.id).whole.job_id.tolist() == [*JOBS.job_id[-150:]]
+        for options in (OPTIONS, SearchOptions(latest_jobs=999)):
+            whole = studies.create_study(db, workload, SETTINGS, options)
+            assert len(studies.study_split(db, whole.id).whole) == 340

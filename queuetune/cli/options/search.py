@@ -47,6 +47,13 @@ class SearchFlags:
         float | None,
         Option(help="The share of latest jobs to check the front on; 0 for none. [default: 0.3]"),
     ] = None
+    latest_jobs: Annotated[
+        int | None,
+        Option(
+            help="Use only this many of the latest jobs. "
+            "[default: 500 for each second of the time limit, and at least 60000]"
+        ),
+    ] = None
     seed: Annotated[int | None, Option(help="Seeds the search. [default: 0]")] = None
     engine: Annotated[
         Literal["nsga2", "optuna"] | None,

@@ -74,15 +74,14 @@ def export_point(
     `site` takes the place of the study's own, if it has one.
     """
     from queuetune.usecases.fronts.results import get_front, get_point
-    from queuetune.usecases.searching.studies import get_study
-    from queuetune.usecases.workloads import load_workload
+    from queuetune.usecases.searching.studies import get_study, study_jobs
 
     _require_format(to)
     point = get_point(db, point_id)
     study = get_study(db, point.study)
     front, workload, own = (
         get_front(db, study.id),
-        load_workload(db, study.workload),
+        study_jobs(db, study),
         study.settings,
     )
     measured: dict[Measured, Figures] = {"overlay" if own.site else point.target or "ideal": point}

@@ -102,7 +102,9 @@ def heading_of(db: Database, study: Study) -> dict[str, object]:
     return {
         "study": study,
         "workload": get_workload(db, study.workload),
-        "simulated_jobs": simulated_jobs(db, study.workload, study.settings),
+        "simulated_jobs": simulated_jobs(
+            db, study.workload, study.settings, study.options.latest_jobs
+        ),
         "site_rules": describe_site(site) if site else [],
         "live": clusters_running(db, study.id),
     }

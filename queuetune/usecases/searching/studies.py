@@ -8,6 +8,7 @@ from queuetune.base.errors import ConflictError, InputError
 from queuetune.optimizer.options import SearchOptions
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.wording import format_duration
 from queuetune.storage import points
 from queuetune.storage.database import Database
 from queuetune.storage.ownership import unowned_studies
@@ -26,6 +27,7 @@ from queuetune.storage.workloads import get_workload, load_workload
 
 if TYPE_CHECKING:
     from queuetune.simulator.experiments.holdout import Split
+    from queuetune.simulator.model.workload import Workload
 
 __all__ = [
     "Study",
@@ -39,6 +41,7 @@ __all__ = [
     "interrupted_studies",
     "list_studies",
     "resume_study",
+    "study_jobs",
     "study_split",
 ]
 
@@ -59,18 +62,25 @@ def create_study(
 
     `warm_start` is what to start from: an earlier study's id, or configurations.
     """
-    options = options or SearchOptions()
     workload = get_workload(db, workload_id)
-    split = _split(db, workload_id, settings, options.holdout)
-    resolved = split.search.settings
+    options = (options or SearchOptions()).budgeted().affordable_on(workload.jobs)
+    split = _split(db, workload_id, options.latest_jobs, settings, options.holdout)
+    resolved, notices = split.search.settings, split.notices
+    if (options.latest_jobs or workload.jobs) < workload.jobs:
+        span = format_duration(split.whole.span_seconds)
+        notices = [
+            f"Using the latest {options.latest_jobs:,} of {workload.jobs:,} jobs, which span "
+            f"{span}. For more, raise --time-limit or --latest-jobs.",
+            *notices,
+        ]
     return insert_study(
         db,
         name=name or workload.name,
         workload_id=workload_id,
         settings=resolved,
-        options=options.suited_to(resolved).budgeted(),
+        options=options.suited_to(resolved),
         has_holdout=split.holdout is not None,
-        notices=split.notices,
+        notices=notices,
         warm_start=starting_points(db, warm_start, resolved),
         owner=owner,
     )
@@ -143,12 +153,25 @@ def starting_points(db: Database, warm_start: WarmStart, settings: Settings) -> 
 def study_split(db: Database, study_id: int) -> "Split":
     """The simulators of a study's searched and held-out jobs, which give its stored figures."""
     study = get_study(db, study_id)
-    return _split(db, study.workload, study.settings, study.options.holdout)
+    options = study.options
+    return _split(db, study.workload, options.latest_jobs, study.settings, options.holdout)
+
+
+def study_jobs(db: Database, study: Study) -> "Workload":
+    """The jobs of its history that a study uses, before any are dropped or clipped."""
+    return _latest(db, study.workload, study.options.latest_jobs)
+
+
+def _latest(db: Database, workload_id: int, count: int | None) -> "Workload":
+    jobs = load_workload(db, workload_id)
+    return jobs.take(slice(-count, None)) if count else jobs
 
 
 # Workloads never change, and their ids are never reused.
 @lru_cache(maxsize=3)
-def _split(db: Database, workload_id: int, settings: Settings, holdout: float) -> "Split":
+def _split(
+    db: Database, workload_id: int, latest: int | None, settings: Settings, holdout: float
+) -> "Split":
     from queuetune.simulator.experiments.holdout import split
 
-    return split(load_workload(db, workload_id), settings, holdout)
+    return split(_latest(db, workload_id, latest), settings, holdout)

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from benchmarks.site_replay import LINES
 from benchmarks.slurm_replay import record, require_loopback
 from queuetune.base.arrays import Floats
 from queuetune.simulator.model.config import Config, Queue
@@ -22,7 +23,7 @@ from queuetune.simulator.simulator import Simulator
 from queuetune.traces.sites.slurm import parse_slurm
 from queuetune.traces.sites.slurm_dumps import DUMP_COMMANDS
 from queuetune.usecases.fronts.export import export, write_export
-from tests.support.slurm import FAIR_SHARE, USERS, slurm
+from tests.support.slurm import USERS, slurm
 
 NODES, GPUS_EACH = 4, 8
 TOLERANCE = 0.1
@@ -55,7 +56,7 @@ def plan_jobs(count: int, seed: int) -> Workload:
 
 def measure(planned: Workload, overlay: Config | None) -> tuple[Site, Floats]:
     """The site, and each job's wait on a new Slurm with two accounts, fair-share and a user cap."""
-    with slurm(GPUS_EACH, NODES, running=NODES, lines=FAIR_SHARE) as cluster:
+    with slurm(GPUS_EACH, NODES, running=NODES, lines=LINES) as cluster:
         cluster.add_account("vision", "fairshare=2", users=USERS[:3])
         cluster.add_account("speech", users=USERS[3:])
         cluster.manage("modify", "qos", "normal", "set", "MaxTRESPU=gres/gpu=16")
@@ -70,31 +71,40 @@ def measure(planned: Workload, overlay: Config | None) -> tuple[Site, Floats]:
         return site, record(cluster, planned)[0]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=160)
-    parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args()
-    require_loopback()
-
-    planned = plan_jobs(arguments.jobs, arguments.seed)
+def mean_waits(planned: Workload) -> Floats:
+    """A row as measured and a row as simulated: today, and with the overlay."""
     with ThreadPoolExecutor() as pool:
         (site, today), (_, overlaid) = pool.map(measure, [planned] * 2, [None, OVERLAY])
     simulator = Simulator(planned, Settings(gpus=site.total_gpus, site=site))
     policies: list[Config | str] = ["today", OVERLAY]
-    waits = {
-        "measured": [today, overlaid],
-        "simulated": [simulator.run(each, False).start - planned.submit_time for each in policies],
-    }
-    print(f"{len(planned)} jobs on {NODES} nodes of {GPUS_EACH} GPUs; mean wait")
-    gains = []
-    for name, (before, after) in waits.items():
-        gains.append(1 - after.mean() / before.mean())
+    simulated = [simulator.run(each, False).start - planned.submit_time for each in policies]
+    return np.array([[today, overlaid], simulated]).mean(axis=2)
+
+
+def show(title: str, waits: Floats) -> bool:
+    """Print the figures, and say whether the gains are close enough."""
+    gains = 1 - waits[:, 1] / waits[:, 0]
+    print(f"{title}: mean wait on {NODES} nodes of {GPUS_EACH} GPUs")
+    for name, (before, after), gain in zip(("measured", "simulated"), waits, gains, strict=True):
         print(
-            f"{name:<10} today {before.mean():5.1f} s, with the overlay {after.mean():5.1f} s, "
-            f"gain {gains[-1]:.1%}"
+            f"  {name:<10} today {before:5.1f} s, overlay {after:5.1f} s, gain {gain:.1%}",
+            flush=True,
         )
-    if abs(gains[0] - gains[1]) > TOLERANCE:
+    return bool(abs(gains[0] - gains[1]) <= TOLERANCE)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", type=int, default=160, help="in each replay")
+    parser.add_argument("--replays", type=int, default=3, help="of other jobs, one after another")
+    arguments = parser.parse_args()
+    require_loopback()
+
+    results = []
+    for seed in range(arguments.replays):
+        results.append(mean_waits(plan_jobs(arguments.jobs, seed)))
+        show(f"Seed {seed}", results[-1])
+    if not show("All", np.mean(results, axis=0)):
         sys.exit(f"The simulated gain is more than {TOLERANCE * 100:.0f} points off.")
 
 

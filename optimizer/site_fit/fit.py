@@ -199,7 +199,9 @@ class _Search:
         ]
 
     def _simplified(self, draft: _Draft) -> _Draft:
-        """Without the caps and outages that the simulation does as well without."""
+        """Without the nodes, caps and outages that the simulation does as well without."""
+        pool = Site(gpus=draft.layout.total_gpus, out_of_service=draft.layout.out_of_service)
+        draft = self._best(replace(draft, layout=pool), [draft])
         for cap in reversed(draft.caps):
             without = replace(draft, caps=tuple(x for x in draft.caps if x != cap))
             draft = self._best(without, [draft])

@@ -51,7 +51,7 @@ def predict_within(
     # The run is paid for again, so saving much more than that on predictions gains nothing.
     effort = max(effort, plain.effort / 2)
     limit = plain.effort + int(2 * _OVERRUN * effort)
-    costs = _prediction_costs(plain)
+    costs = _prediction_costs(plain, simulator.settings.mode == "gang")
     # Predictions on estimates come on top of those on true run times, and share nothing.
     extra = _LONE_COST * (on_estimates and simulator.settings.predict_on != "exact")
     exact_effort, spent = plain.effort + (_SHARED_COST + extra) * float(costs.sum()), 0
@@ -103,12 +103,13 @@ def _scaled(merit: Floats, costs: Floats | float, total: float) -> Floats:
     return np.asarray(np.minimum(scale * merit, 1.0))
 
 
-def _prediction_costs(run: Run) -> Floats:
-    """A prediction plays the future until its job ends, through the ends of earlier jobs."""
+def _prediction_costs(run: Run, gang: bool) -> Floats:
+    """A prediction plays the future, through the ends of earlier jobs, until its job's is sure."""
+    sure = run.start if gang and not run.preemptions.any() else run.finish
     scored, finishes = run.scored, np.sort(run.finish)
     gone = np.searchsorted(finishes, run.workload.submit_time[scored], "right")
     present = np.arange(scored.start, scored.stop) - gone
-    ends = np.minimum(present, np.searchsorted(finishes, run.finish[scored]) - gone)
+    ends = np.minimum(present, np.searchsorted(finishes, sure[scored]) - gone)
     effort_per_job = run.effort / max(int(np.isfinite(finishes).sum()), 1)
     # Each one also copies the waiting lines.
     return np.asarray(effort_per_job * (np.maximum(ends, 0) + 3) + present / 32)

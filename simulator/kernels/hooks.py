@@ -36,3 +36,9 @@ def hides_newcomer(w: World, job: int) -> bool:
 def follows(w: World, job: int) -> bool:
     """Whether a job is such a newcomer to the one before it."""
     return bool(w.jobs.queue[job] == w.jobs.queue[job - 1])
+
+
+@hook("scheduler")
+def may_disturb(w: World) -> bool:
+    """Whether a running job can be evicted or resized. If not, its start settles its finish."""
+    return True

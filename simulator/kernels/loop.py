@@ -10,12 +10,12 @@ from queuetune.simulator.kernels import hooks
 from queuetune.simulator.kernels.capacity.pool import closed_until, tolerance
 from queuetune.simulator.kernels.history import learn
 from queuetune.simulator.kernels.lines import check_lines
-from queuetune.simulator.kernels.progress import count_awaited, finish
+from queuetune.simulator.kernels.progress import count_awaited, finish, is_running
 from queuetune.simulator.kernels.releases import leave, next_release, release_jobs
 from queuetune.simulator.kernels.state import NO_JOB, SCAN_BLOCK, World
 
 # Why `play` returned.
-ENDED, GAVE_UP, ARRIVAL, EXPOSED = range(4)
+ENDED, GAVE_UP, ARRIVAL, EXPOSED, SETTLED = range(5)
 # What an event costs beside the scans that are counted one by one.
 _EVENT_EFFORT = 8
 _INFINITY_BITS = 0x7FF << 52
@@ -27,10 +27,14 @@ def play(w: World, watched: int, hidden: bool) -> int:
 
     A real world ends when its awaited jobs have, and any other when the `watched` job has. ARRIVAL
     and EXPOSED leave the instant undecided. EXPOSED is returned only if `hidden`, at the first
-    instant at which a newcomer behind the watched job could matter.
+    instant at which a newcomer behind the watched job could matter. Otherwise the play is SETTLED
+    once that job runs, if nothing can disturb it.
     """
     clock, tally = w.clock, w.records.tally
+    settles = watched != NO_JOB and not hidden and not hooks.may_disturb(w)
     while may_go_on(w):
+        if settles and is_running(w, watched):
+            return SETTLED
         time, arriving = _next_event(w), False
         if w.real:
             if tally.awaited == 0:

@@ -6,7 +6,7 @@ from queuetune.simulator.compiling.compiler import inline, kernel
 from queuetune.simulator.compiling.pointers import move
 from queuetune.simulator.estimates.assumptions import expected_total
 from queuetune.simulator.kernels.hooks import follows, hides_newcomer
-from queuetune.simulator.kernels.loop import ENDED, EXPOSED, decide, play
+from queuetune.simulator.kernels.loop import ENDED, EXPOSED, SETTLED, decide, play
 from queuetune.simulator.kernels.progress import done_by_now, set_end
 from queuetune.simulator.kernels.releases import join
 from queuetune.simulator.kernels.state import World
@@ -60,6 +60,8 @@ def _finish_time(w: World, bookmark: World, job: int, hidden: bool) -> float:
     if reason == EXPOSED:
         decide(w)
         reason = play(w, job, False)
+    if reason == SETTLED:
+        return float(w.end[w.progress[job].slot])
     return float(w.clock.now) if reason == ENDED else math.inf
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from queuetune.simulator.compiling.compiler import entry, implements, kernel
 from queuetune.simulator.kernels.capacity.pool import free_gpus
-from queuetune.simulator.kernels.hooks import decide, hides_newcomer
+from queuetune.simulator.kernels.hooks import decide, hides_newcomer, may_disturb
 from queuetune.simulator.kernels.lines import precedes
 from queuetune.simulator.kernels.policies.shares import update_shares
 from queuetune.simulator.kernels.policies.turns import (
@@ -27,6 +27,11 @@ class GangWfq(NamedTuple):
 @entry
 def simulate_gang_wfq(real: World, predicted: World, informed: World, bookmark: World) -> None:
     simulate(real, predicted, informed, bookmark)
+
+
+@implements(may_disturb, GangWfq)
+def _may_disturb(w: World) -> bool:
+    return bool(w.scheduler.reclaim)
 
 
 @implements(decide, GangWfq)

@@ -21,7 +21,7 @@ from queuetune.simulator.kernels.capacity.timetable import (
     note_start,
     reserve,
 )
-from queuetune.simulator.kernels.hooks import decide, started, stopped
+from queuetune.simulator.kernels.hooks import decide, may_disturb, started, stopped
 from queuetune.simulator.kernels.lines import enqueue, precedes
 from queuetune.simulator.kernels.policies.fair_tree import FairTree, charge, last_tick, rank_users
 from queuetune.simulator.kernels.progress import start
@@ -128,6 +128,11 @@ def _charge(w: World, job: int, jobs: int) -> None:
     if w.scheduler.fair_share_weight > 0:
         standing = w.scheduler.standings[w.jobs.profile[job]]
         charge(w, w.scheduler.tree, w.own, standing.association, standing.billing, jobs)
+
+
+@implements(may_disturb, Slurm)
+def _may_disturb(w: World) -> bool:
+    return False
 
 
 @implements(decide, Slurm)

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from queuetune.simulator.compiling.compiler import entry, implements, inline
-from queuetune.simulator.kernels.hooks import decide, hides_newcomer
+from queuetune.simulator.kernels.hooks import decide, hides_newcomer, may_disturb
 from queuetune.simulator.kernels.lines import first_within, precedes
 from queuetune.simulator.kernels.policies.turns import (
     line_hides_newcomer,
@@ -27,6 +27,11 @@ class SlurmPool(NamedTuple):
 @entry
 def simulate_slurm_pool(real: World, predicted: World, informed: World, bookmark: World) -> None:
     simulate(real, predicted, informed, bookmark)
+
+
+@implements(may_disturb, SlurmPool)
+def _may_disturb(w: World) -> bool:
+    return False
 
 
 @implements(decide, SlurmPool)

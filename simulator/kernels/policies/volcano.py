@@ -16,7 +16,7 @@ from queuetune.simulator.kernels.capacity.pool import (
     nodes_have_room,
     suppose_gone,
 )
-from queuetune.simulator.kernels.hooks import decide, started, stopped
+from queuetune.simulator.kernels.hooks import decide, may_disturb, started, stopped
 from queuetune.simulator.kernels.lines import enqueue
 from queuetune.simulator.kernels.policies.teams import (
     NO_BATCH,
@@ -120,6 +120,11 @@ def _stopped(w: World, job: int) -> None:
 def _count_running(w: World, job: int, sign: int) -> None:
     w.own.of_team[team_of(w, job)].used += sign * units_of(w, job)
     _count_waiting(w, job, False, sign)
+
+
+@implements(may_disturb, Volcano)
+def _may_disturb(w: World) -> bool:
+    return bool(w.scheduler.reclaims or w.scheduler.preempts)
 
 
 @implements(decide, Volcano)

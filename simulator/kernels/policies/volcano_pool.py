@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from queuetune.simulator.compiling.compiler import entry, implements, inline, kernel
 from queuetune.simulator.kernels.capacity.pool import can_start, free_gpus
-from queuetune.simulator.kernels.hooks import decide, hides_newcomer
+from queuetune.simulator.kernels.hooks import decide, hides_newcomer, may_disturb
 from queuetune.simulator.kernels.lines import first_within
 from queuetune.simulator.kernels.policies.teams import below
 from queuetune.simulator.kernels.policies.turns import (
@@ -32,6 +32,11 @@ def simulate_volcano_pool(real: World, predicted: World, informed: World, bookma
 @implements(hides_newcomer, VolcanoPool)
 def _hides_newcomer(w: World, job: int) -> bool:
     return line_hides_newcomer(w, job, True)
+
+
+@implements(may_disturb, VolcanoPool)
+def _may_disturb(w: World) -> bool:
+    return bool(w.scheduler.reclaim)
 
 
 @implements(decide, VolcanoPool)

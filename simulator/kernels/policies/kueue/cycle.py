@@ -10,7 +10,7 @@ import numpy as np
 from queuetune.simulator.compiling.compiler import entry, implements, inline, kernel
 from queuetune.simulator.compiling.pointers import CHECKED, move
 from queuetune.simulator.kernels.capacity.pool import free_gpus, held_by_cap, runs_on
-from queuetune.simulator.kernels.hooks import decide, hides_newcomer, started, stopped
+from queuetune.simulator.kernels.hooks import decide, hides_newcomer, may_disturb, started, stopped
 from queuetune.simulator.kernels.lines import enqueue
 from queuetune.simulator.kernels.policies.kueue.quotas import (
     ANY,
@@ -139,6 +139,11 @@ def _likely_quota(w: World, job: int) -> int:
 def _stopped(w: World, job: int) -> None:
     use(w, w.by_job[job].quota, -units_of(w, job))
     w.own.freed[0] = True
+
+
+@implements(may_disturb, Kueue)
+def _may_disturb(w: World) -> bool:
+    return bool(w.scheduler.reclaim)
 
 
 @implements(decide, Kueue)

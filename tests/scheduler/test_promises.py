@@ -111,7 +111,9 @@ def test_promises_improve_once_the_cluster_has_learned(taught):
         np.log((live.promised - workload.submit_time) / (live.finish - workload.submit_time))
     )
     assert np.median(error[330:]) < 0.3 < np.median(error[:140])
-    assert 0.8 <= np.mean((live.finish <= live.p90)[330:]) <= 0.98
+    assert np.mean((live.finish <= live.p90)[330:]) >= 0.87
+    width = (live.p90 - workload.submit_time) / (live.finish - workload.submit_time)
+    assert np.median(width[330:]) < 2
     for promise in (job.state.promise for job in live.jobs):
         assert promise.start <= promise.p90_start <= promise.p90_finish
         assert promise.finish <= promise.start + LIMIT + LIMIT_GRACE + 1e-6

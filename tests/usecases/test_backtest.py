@@ -44,10 +44,15 @@ def test_no_prediction_moves_when_all_that_follows_it_changes(history, site, mon
 
 def test_promises_beat_both_other_methods(result):
     assert result.scores.jobs == 210
-    assert 0.82 <= result.scores.coverage <= 0.98
     for other in result.baselines.values():
         assert result.scores.jct_within_2x > other.jct_within_2x + 0.2
         assert result.scores.pinball < other.pinball
+
+
+def test_nine_jobs_in_ten_keep_their_time_over_several_histories(result):
+    # Neighbouring jobs are late together, so one short history can be far off.
+    results = [result, *(queuetune.backtest(habits(420, seed), GPUS) for seed in range(1, 5))]
+    assert 0.87 <= np.mean([one.scores.coverage for one in results]) <= 0.94
 
 
 def test_times_are_in_order_and_within_the_limit(result):
@@ -71,7 +76,9 @@ def test_a_queue_too_long_to_play_for_every_job_is_still_predicted(history, monk
     monkeypatch.setattr(walk, "_SAVED_ARRIVALS", 1)
     found = queuetune.backtest(history.take(slice(150)), GPUS)
     assert np.isfinite(list(found.times.values())).all()
-    assert found.scores.jct_within_2x > found.baselines["starts_at_once"].jct_within_2x
+    at_once = found.baselines["starts_at_once"]
+    assert found.scores.wait_within_2x > at_once.wait_within_2x
+    assert found.scores.pinball < at_once.pinball
 
 
 def test_a_job_that_has_not_ended_counts_as_late_once_its_time_has_passed():

@@ -42,7 +42,10 @@ def under_other_fits(outcomes: list[list[Requirement]]) -> list[Requirement]:
     fits = f"{len(outcomes)} other models of the site that fit the history about as well"
     if not failed:
         return [Requirement(name="fits", met=True, message=f"It also passes under the {fits}.")]
-    message = f"It fails under {len(failed)} of the {fits}. {failed[0].message}"
+    reason = failed[0].message
+    message = (
+        f"It fails under {len(failed)} of the {fits}. Under one, {reason[0].lower()}{reason[1:]}"
+    )
     return [Requirement(name="fits", met=False, message=message)]
 
 

@@ -140,7 +140,7 @@ def least_error_point(outcomes: Floats, limit: Floats) -> Floats:
     outcomes = np.column_stack([outcomes, np.maximum(unforeseen, outcomes[:, -1])])
     weight = np.cumsum(outcomes, axis=1)
     place = np.count_nonzero(weight < weight[:, -1:] / 2, axis=1)
-    return np.fmin(outcomes[np.arange(len(outcomes)), place], limit)
+    return np.asarray(np.fmin(outcomes[np.arange(len(outcomes)), place], limit))
 
 
 def given_elapsed(outcomes: Floats, elapsed: Floats, limit: Floats, levels: Floats) -> Floats:

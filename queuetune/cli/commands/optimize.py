@@ -10,7 +10,7 @@ from typer import Option
 from queuetune.cli.options.common import AsJson, DatabaseUrl, SettingsOptions
 from queuetune.cli.options.search import RayAddress, SearchFlags, StudyArgument, Workers
 from queuetune.cli.options.traces import TraceArgument, TraceOptions
-from queuetune.cli.render.output import notify, print_json
+from queuetune.cli.render.output import print_json
 from queuetune.cli.render.progress import watching
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def optimize(
             workers=workers,
             ray=ray,
             observer=observer,
-            started=started + _compile_once(),
+            started=started,
         )
     print_result(database, front, as_json)
 
@@ -89,7 +89,7 @@ def resume(
             workers=workers,
             ray=ray,
             observer=observer,
-            started=started + _compile_once(),
+            started=started,
         )
     print_result(database, front, as_json)
 
@@ -97,20 +97,6 @@ def resume(
 def _command_start() -> float:
     """Python's own start was all computing, so the CPU time used tells how long ago it was."""
     return time.monotonic() - min(time.process_time(), _LONGEST_START_SECONDS)
-
-
-def _compile_once() -> float:
-    """The seconds spent compiling, which would leave an installation's first study no time."""
-    from queuetune.simulator.loading import announce_compiling
-
-    began: list[float] = []
-
-    def announce(message: str) -> None:
-        began.append(time.monotonic())
-        notify(message)
-
-    announce_compiling(announce)
-    return time.monotonic() - began[0] if began else 0.0
 
 
 def print_result(database: "Database", front: "Front", as_json: bool) -> None:

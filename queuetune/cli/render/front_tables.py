@@ -1,5 +1,6 @@
 """Fronts and points as tables and sentences. Commands import this only when they print."""
 
+import math
 import textwrap
 from collections.abc import Mapping, Sequence
 
@@ -134,14 +135,17 @@ def print_next_steps(study: Study, front: Front) -> None:
         return
     point = front.highlights["balanced"]
     error = "prederr" if study.settings.predict_on == "exact" else "schederr"
+    figures = next(one.metrics for one in front.front if one.id == point)
+    # The suggested bound is one that the balanced point meets.
+    bound = 5 * max(math.ceil(figures.get(f"avg_{error}", 0) / 5), 1)
     print_commands(
         "Next:",
         {
             f"advise {study.id} --out brief.html": "whether to change, against today",
-            f'query {study.id} "{error} <= 5%"': "the fastest point within your bounds",
+            f'query {study.id} "{error} <= {bound}%"': "the fastest point within your bounds",
             f"show {study.id} --point {point}": "a point's queues and figures",
             f"report {study.id}": "plots, in one HTML file",
-            f"export {point} --to {study.scheduler} --out queues": ("files for your scheduler"),
+            f"export {point} --to {study.scheduler} --out queues": "files for your scheduler",
         },
     )
 

@@ -50,6 +50,9 @@ def working(what: str) -> Iterator[None]:
 @contextmanager
 def watching() -> Iterator[Callable[["Study"], None]]:
     """Gives a study's observer. If the study is cut short, says how to go on."""
+    from queuetune.simulator.loading import announce_compiling
+
+    announce_compiling(notify)
     display = _Display()
     try:
         yield display.update

@@ -136,7 +136,7 @@ class SlurmTables:
             used = np.where(entries["children"] == 0, by_user, 0.0)
             rising = used
             while rising.any():
-                rising = np.bincount(entries["parent"][1:], rising[1:], size)
+                rising = np.bincount(entries["parent"][1:], rising[1:], size).astype(float)
                 rising[0] = 0
                 used = used + rising
         return Usage(

@@ -7,7 +7,8 @@ import numpy as np
 from queuetune.base.arrays import Flags, Floats, Ints
 from queuetune.simulator.experiments.timeline import Timeline
 from queuetune.simulator.model.config import Config
-from queuetune.simulator.wording import describe_jobs
+from queuetune.simulator.model.names import Target
+from queuetune.simulator.wording import describe_jobs, describe_weights
 
 # Inclusive upper edges. One more class takes whatever lies above the last.
 _SIZE_EDGES = (60, 600, 3600, 36_000, 360_000, 3_600_000)
@@ -49,13 +50,14 @@ class Explanation:
     results: JobResults
     baselines: dict[str, JobResults]
     timeline: Timeline
+    target: Target | None = None
 
 
 @dataclass(frozen=True)
 class QueueRow:
     name: str
     takes: str
-    share: float
+    gets: str
     jobs: int
     job_share: float
     work_share: float
@@ -101,7 +103,7 @@ def queue_rows(explanation: Explanation) -> list[QueueRow]:
             QueueRow(
                 name=queue.name,
                 takes=describe_jobs(config, index),
-                share=config.shares[index],
+                gets=describe_weights(config, explanation.target)[index],
                 jobs=int(member.sum()),
                 job_share=float(member.mean()),
                 work_share=float(work),

@@ -67,7 +67,7 @@ def candidates_view(evidence: Evidence, ids: Sequence[int]) -> list[dict[str, An
 def point_view(point: Point) -> dict[str, Any]:
     """A point with its configuration in plain words."""
     config = point.config
-    queues = zip(config.queues, config.shares, describe_config(config), strict=True)
+    queues = zip(config.queues, config.shares, describe_config(config, point.target), strict=True)
     return {
         **point.model_dump(mode="json"),
         "ruled_out": point.ruled_out and point.ruled_out.message,

@@ -23,6 +23,7 @@ from queuetune.simulator.kernels.tables.jobs import JobTables
 from queuetune.simulator.model.fitting import fit
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.sites.team_rules import own_priority
 from queuetune.simulator.model.targets import require_mode
 from queuetune.simulator.model.workload import Workload
 
@@ -53,6 +54,7 @@ class Simulator:
             *describe_estimates(workload, settings),
             *fitting_notices,
             *_unknown_model_notices(workload, settings),
+            *_own_priority_notices(workload, settings),
         ]
 
         self._origin = float(workload.submit_time[0])
@@ -259,3 +261,13 @@ def _unknown_model_notices(workload: Workload, settings: Settings) -> list[str]:
         return []
     shown = ", ".join(unknown[:5]) + (f" and {len(unknown) - 5} more" if len(unknown) > 5 else "")
     return [f"No speed-up curve for {shown}: those jobs scale linearly."]
+
+
+def _own_priority_notices(workload: Workload, settings: Settings) -> list[str]:
+    teams = settings.site and (settings.site.kueue or settings.site.volcano)
+    if not teams:
+        return []
+    classes = zip(workload.qos, workload.priority.tolist(), strict=True)
+    count = sum(own_priority(teams, *given) is not None for given in classes)
+    sentence = f"{count:,} of {len(workload):,} jobs have a priority of their own"
+    return [f"{sentence}, which queues on top of the site leave alone."] if count else []

@@ -7,12 +7,14 @@ from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.model.config import Config, Queue
 from queuetune.simulator.model.names import Backfill, SlurmMapping, Target
 from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.sites.site import Site
 
 _CLOCK_UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 _SIZE_UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60))
 _LENDING = "A queue lends the GPUs that it does not need."
+_OVERLAY = "The points are added to the site's own priorities. Its caps and backfill stay."
 _SLURM_SHARING: dict[SlurmMapping, str] = {
-    "priority": "On Slurm the shares only set the order: a larger share always goes first.",
+    "priority": "On Slurm the weights only set the order: a heavier queue always goes first.",
     "caps": "On Slurm each share is a cap, which is never lent.",
     "priority-caps": "On Slurm each share is a cap, which is never lent, and a larger share "
     "always goes first.",
@@ -77,16 +79,30 @@ def describe_jobs(config: Config, index: int) -> str:
     return f"{'other jobs' if index else 'jobs'} {' and '.join(bounds)}"
 
 
-def describe_config(config: Config) -> list[str]:
+def describe_weights(
+    config: Config, target: Target | None = None, site: Site | None = None
+) -> list[str]:
+    """What each queue's weight gives its jobs, as this scheduler applies it."""
+    if site or config.points is not None:
+        return [f"{points:,} priority points" for points in config.queue_points(site)]
+    if target == "slurm" and config.slurm_mapping in (None, "priority") and len(config.queues) > 1:
+        order = sorted({queue.weight for queue in config.queues}, reverse=True)
+        return [f"place {order.index(queue.weight) + 1} in line" for queue in config.queues]
+    return [f"{format_percent(share)} of the cluster" for share in config.shares]
+
+
+def describe_config(
+    config: Config, target: Target | None = None, site: Site | None = None
+) -> list[str]:
     """One sentence a queue, such as `jobs up to 27.1 GPU-minutes get 95% of the cluster`."""
-    return [
-        f"{describe_jobs(config, index)} get {format_percent(share)} of the cluster"
-        for index, share in enumerate(config.shares)
-    ]
+    gets = describe_weights(config, target, site)
+    return [f"{describe_jobs(config, index)} get {what}" for index, what in enumerate(gets)]
 
 
 def describe_rules(config: Config, target: Target | None = None) -> list[str]:
     """What the settings beside the queues do, under ideal WFQ or on a real scheduler."""
+    if config.points is not None:
+        return [_OVERLAY]
     rules = []
     if len(config.queues) > 1:
         on_slurm = _SLURM_SHARING[config.slurm_mapping or "priority"]

@@ -106,9 +106,12 @@ class Config(Value):
         total = sum(queue.weight for queue in self.queues)
         return tuple(queue.weight / total for queue in self.queues)
 
-    def queue_points(self, site: Site) -> list[int]:
+    def queue_points(self, site: Site | None) -> list[int]:
         """What each queue adds to a job's priority on a site, in proportion to its weight."""
-        most = min(site.priority_scale, MAX_POINTS) if self.points is None else self.points
+        most = self.points
+        if most is None:
+            assert site
+            most = min(site.priority_scale, MAX_POINTS)
         heaviest = max(queue.weight for queue in self.queues)
         return [round(most * queue.weight / heaviest) for queue in self.queues]
 

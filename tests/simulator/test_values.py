@@ -95,3 +95,11 @@ def test_rules_are_told_as_the_target_applies_them(target, mapping, sharing, ove
     rules = describe_rules(config, target)
     assert sharing in rules[0]
     assert overtaking in rules[1]
+
+
+def test_weights_are_told_as_the_scheduler_applies_them():
+    config = Config(queues=[{"weight": 1, "max_gpus": 2}, {"weight": 4}])
+    assert describe_config(config, "slurm")[0] == "jobs at most 2 GPUs wide get place 2 in line"
+    overlay = config.replace(points=2000)
+    assert describe_config(overlay)[1] == "all other jobs get 2,000 priority points"
+    assert "lends" not in " ".join(describe_rules(overlay))

@@ -100,7 +100,8 @@ def _show(result: "Simulation") -> None:
     for notice in result.notices:
         say(notice)
     if result.config:
-        for queue, words in zip(result.config.queues, describe_config(result.config), strict=True):
+        sentences = describe_config(result.config, result.settings.target, result.settings.site)
+        for queue, words in zip(result.config.queues, sentences, strict=True):
             say(f"  {queue.name}: {words}")
     _show_part("Searched jobs" if result.holdout else "", result.metrics, result.verdict.message)
     if result.holdout and result.holdout_verdict:

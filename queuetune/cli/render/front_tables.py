@@ -12,10 +12,10 @@ from queuetune.simulator.model.config import Config
 from queuetune.simulator.wording import (
     describe_jobs,
     describe_rules,
+    describe_weights,
     format_duration,
     format_metric,
     format_number,
-    format_percent,
 )
 from queuetune.storage.records import Study
 
@@ -96,11 +96,12 @@ def print_figures(
 def print_point(point: Point, metrics: Sequence[str], *, brief: bool = False) -> None:
     """Its queues, and its figures with their intervals: `metrics`, and unless brief, more."""
     config = point.config
+    gets = describe_weights(config, point.target)
     print_table(
-        ["queue", "takes", "share"],
+        ["queue", "takes", "gets"],
         [
-            [queue.name, describe_jobs(config, index), format_percent(share)]
-            for index, (queue, share) in enumerate(zip(config.queues, config.shares, strict=True))
+            [queue.name, describe_jobs(config, index), gets[index]]
+            for index, queue in enumerate(config.queues)
         ],
         text_columns=2,
     )
@@ -135,19 +136,19 @@ def print_next_steps(study: Study, front: Front) -> None:
         return
     point = front.highlights["balanced"]
     error = "prederr" if study.settings.predict_on == "exact" else "schederr"
-    figures = next(one.metrics for one in front.front if one.id == point)
+    balanced = next(one for one in front.front if one.id == point)
     # The suggested bound is one that the balanced point meets.
-    bound = 5 * max(math.ceil(figures.get(f"avg_{error}", 0) / 5), 1)
-    print_commands(
-        "Next:",
-        {
-            f"advise {study.id} --out brief.html": "whether to change, against today",
-            f'query {study.id} "{error} <= {bound}%"': "the fastest point within your bounds",
-            f"show {study.id} --point {point}": "a point's queues and figures",
-            f"report {study.id}": "plots, in one HTML file",
-            f"export {point} --to {study.scheduler} --out queues": "files for your scheduler",
-        },
-    )
+    bound = 5 * max(math.ceil(balanced.metrics.get(f"avg_{error}", 0) / 5), 1)
+    steps = {
+        f"advise {study.id} --out brief.html": "whether to change, against today",
+        f'query {study.id} "{error} <= {bound}%"': "the fastest point within your bounds",
+        f"show {study.id} --point {point}": "a point's queues and figures",
+        f"report {study.id}": "plots, in one HTML file",
+    }
+    # On a site, one queue is the cluster as it is.
+    if not (study.settings.site and len(balanced.config.queues) == 1):
+        steps[f"export {point} --to {study.scheduler} --out queues"] = "files for your scheduler"
+    print_commands("Next:", steps)
 
 
 def print_commands(title: str, purposes: Mapping[str, str]) -> None:

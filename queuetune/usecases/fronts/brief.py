@@ -10,7 +10,7 @@ from queuetune.exporters.result import Rollout
 from queuetune.exporters.rollout import describe_rollout
 from queuetune.optimizer.advice import summary
 from queuetune.optimizer.advice.advice import Advice
-from queuetune.simulator.wording import describe_jobs
+from queuetune.simulator.wording import describe_jobs, describe_weights
 from queuetune.storage.database import Database
 from queuetune.usecases.searching.studies import get_study, study_split
 from queuetune.usecases.workloads import get_workload
@@ -35,14 +35,7 @@ def queues_in_words(db: Database, advice: Advice) -> list[str]:
     if advice.candidate is None:
         return []
     config, settings = advice.candidate.config, get_study(db, advice.study).settings
-    by_order = settings.target == "slurm" and config.slurm_mapping in (None, "priority")
-    weights = sorted({queue.weight for queue in config.queues}, reverse=True)
-    if settings.site:
-        gets = [f"{points:,} priority points" for points in config.queue_points(settings.site)]
-    elif by_order:
-        gets = [f"place {weights.index(queue.weight) + 1} in line" for queue in config.queues]
-    else:
-        gets = [f"{100 * share:.3g}% of the GPUs" for share in config.shares]
+    gets = describe_weights(config, settings.target, settings.site)
     return [f"{describe_jobs(config, index)}: {what}" for index, what in enumerate(gets)]
 
 

@@ -39,6 +39,7 @@ def explain_point(db: Database, point: Point) -> Explanation:
         results=_results(run),
         baselines=baseline_results(simulator),
         timeline=timeline(simulator, point.config, _TIMELINE_POINTS),
+        target=point.target,
     )
 
 

@@ -17,6 +17,11 @@ from queuetune.simulator.model.workload import Workload
 from queuetune.storage.database import Database
 from queuetune.storage.live.store import ClusterStore
 from queuetune.traces import read_config, read_speedups, read_trace
+from queuetune.traces.queues.queue_state import JobBatch, QueueState
+from queuetune.usecases.live.clusters import Clusters
+from queuetune.usecases.live.past_jobs import BATCH_JOBS, ended_jobs
+from queuetune.usecases.live.setup import ClusterRequest
+from queuetune.usecases.sites import fit_site
 from tests.support.replay import cluster_spec, requests
 from tests.support.server import serve
 
@@ -46,6 +51,22 @@ def fill(db: Database, name: str, jobs: Workload, mode: Mode, config: Config) ->
     return asked
 
 
+def fill_from_history(db: Database, history: str, count: int) -> list[JobRequest]:
+    """The cluster `learned`: a fitted site that has learned from a history's first jobs, and
+    whose queue holds the next ones."""
+    path, _, gpus = history.rpartition(":")
+    jobs, now = read_trace(path).workload, time.time()
+    clusters = Clusters(db)
+    clusters.set_up("learned", ClusterRequest(site=fit_site(jobs, int(gpus)).site))
+    ended = ended_jobs(jobs.take(slice(BATCH_JOBS + count)))
+    clusters.add_history("learned", JobBatch(jobs=tuple(ended[:BATCH_JOBS])))
+    clusters.learn("learned")
+    unfinished = {"state": "waiting", "submitted": now - 3600, "started": None, "ended": None}
+    queue = [job.replace(**unfinished) for job in ended[BATCH_JOBS:]]
+    clusters.take_queue("learned", QueueState(jobs=tuple(queue)))
+    return [JobRequest(gpus=x.gpus, time_limit=x.time_limit, user=x.user) for x in queue]
+
+
 def milliseconds(client: httpx2.Client, path: str, request: JobRequest) -> float:
     body = request.model_dump(mode="json", exclude_defaults=True)
     began = time.perf_counter()
@@ -57,6 +78,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of Philly traces")
     parser.add_argument("--jobs", type=int, nargs="+", default=[1000, 3000, 10_000])
+    parser.add_argument("--history", metavar="FILE:GPUS", help="also quote on its fitted site")
     parser.add_argument("--quotes", type=int, default=400)
     parser.add_argument("--db", help="an empty database; by default a temporary SQLite file")
     arguments = parser.parse_args()
@@ -91,6 +113,12 @@ def main() -> None:
                         f"{medians[-1] / medians[0]:7.1f}x{np.median(submits):12.1f}",
                         flush=True,
                     )
+            if arguments.history:
+                count, path = arguments.jobs[0], "/v1/clusters/learned/quotes"
+                asked = fill_from_history(db, arguments.history, count)[: arguments.quotes + 1]
+                _, *quotes = (milliseconds(server.client, path, request) for request in asked)
+                median, p99 = np.quantile(quotes, [0.5, 0.99])
+                print(f"{'learned, on a site':19}{count:10,}{median:11.1f}{p99:11.1f}")
 
 
 if __name__ == "__main__":

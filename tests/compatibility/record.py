@@ -15,18 +15,28 @@ from pathlib import Path
 from queuetune.optimizer.options import SearchOptions
 from queuetune.scheduler.job import JobRequest, Report
 from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.sites.site import Site
 from queuetune.storage.database import Database
 from queuetune.traces import Trace, generate
+from queuetune.traces.queues.queue_state import QueueState
 from queuetune.usecases.fronts.export import export_point
 from queuetune.usecases.fronts.query import query
 from queuetune.usecases.fronts.results import get_point
 from queuetune.usecases.live.clusters import Clusters
+from queuetune.usecases.live.past_jobs import ended_jobs, in_batches
 from queuetune.usecases.live.setup import ClusterRequest
 from queuetune.usecases.optimize import optimize
+from tests.support.histories import LIMIT, habits
 
 QUERY = "prederr <= 5% and fairness >= 0.5"
 NOW = 1_800_000_000.0
 EVALUATIONS = 16
+SITE = {
+    "nodes": [{"count": 4, "gpus": 4, "type": "a100"}],
+    "limits": {"user": {"jobs": 3}},
+    "priority": {"age": 1000, "fair_share": 5000},
+    "outages": [{"from": 90_000, "until": 99_000}],
+}
 BOUNDS = {"max_size", "max_gpus", "min_scaling"}
 
 
@@ -39,11 +49,14 @@ def record(folder):
         points = [get_point(db, number) for number in range(1, EVALUATIONS + 1)]
         point = max(points, key=lambda point: len(kinds_of_bound(point.config)))
         add_cluster(db, point.id)
+        add_site(db)
+        answer = watched_answer(db)
         (folder / "config.json").write_text(export_point(db, point.id, "json").files["config.json"])
     with closing(sqlite3.connect(folder / "queuetune.db")) as connection:
         connection.execute("VACUUM")
     expected = {"query": QUERY, "best": best.id, "metrics": best.metrics, "now": NOW}
     expected["exported"] = {"id": point.id, "metrics": point.metrics}
+    expected["watched"] = answer
     (folder / "expected.json").write_text(json.dumps(expected, indent=2) + "\n")
 
 
@@ -76,6 +89,26 @@ def add_cluster(db, point_id):
     for job in (1, 2):
         earlier.report("lab", job, Report(event="started"))
     Clusters(db, clock=lambda: NOW).report("lab", 1, Report(event="finished"))
+
+
+def add_site(db):
+    """Study 3 is on a site. Cluster `watched` mirrors its queue, and has learned from its past."""
+    jobs, site = habits(340), Site.parse(SITE)
+    optimize(db, jobs, Settings(site=site), SearchOptions(evaluations=8), name="habits")
+    clusters = Clusters(db, clock=lambda: NOW)
+    clusters.set_up("watched", ClusterRequest(site=site))
+    for batch in in_batches(ended_jobs(jobs.take(slice(80)))):
+        clusters.add_history("watched", batch)
+    clusters.learn("watched")
+    job = {"gpus": 16, "time_limit": LIMIT, "submitted": NOW - 60}
+    running = job | {"id": 1, "user": "bob", "state": "running", "started": NOW - 60}
+    queue = QueueState(jobs=[running, job | {"id": 2, "user": "ada"}], scheduler="slurm")
+    clusters.take_queue("watched", queue)
+
+
+def watched_answer(db):
+    (job,) = Clusters(db, clock=lambda: NOW).eta("watched", "2").jobs
+    return job.model_dump(include={"predicted_finish", "p90_finish", "why"})
 
 
 if __name__ == "__main__":

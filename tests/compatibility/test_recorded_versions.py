@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from queuetune.scheduler.job import Report
+from queuetune.scheduler.job import QuoteRequest, Report
+from queuetune.simulator.model.sites.site import Site
 from queuetune.storage.database import Database
 from queuetune.traces import read_config
 from queuetune.usecases.fronts.query import query
@@ -17,7 +18,7 @@ from queuetune.usecases.live.clusters import Clusters
 from queuetune.usecases.optimize import resume
 from queuetune.usecases.searching.studies import get_study, list_studies, study_split
 from queuetune.usecases.workloads import add_workload, get_workload, load_workload
-from tests.compatibility.record import BOUNDS, kinds_of_bound
+from tests.compatibility.record import BOUNDS, NOW, SITE, kinds_of_bound, watched_answer
 
 VERSIONS = sorted(path.parent.name for path in Path(__file__).parent.glob("*/queuetune.db"))
 
@@ -43,7 +44,7 @@ def test_this_version_is_recorded():
 
 
 def test_its_studies_are_listed_queried_and_reported(db, expected, tmp_path):
-    assert [study.state for study in list_studies(db).items] == ["cancelled", "done"]
+    assert [study.state for study in list_studies(db).items][-2:] == ["cancelled", "done"]
     best = query(db, 1, expected["query"]).best
     assert (best.id, best.metrics) == (expected["best"], expected["metrics"])
     assert "training" in write_report(db, 1, tmp_path / "report.html").read_text()
@@ -71,7 +72,7 @@ def test_its_studies_are_resumed_and_extended(db):
     assert resume(db, 2).front
     assert resume(db, 1, evaluations=4).front
     ended = [(study.state, study.evaluations) for study in list_studies(db).items]
-    assert ended == [("done", 16), ("done", 20)]
+    assert ended[-2:] == [("done", 16), ("done", 20)]
 
 
 def test_its_cluster_goes_on(db, expected):
@@ -81,3 +82,12 @@ def test_its_cluster_goes_on(db, expected):
     clusters.report("lab", 2, Report(event="finished"))
     assert clusters.job("lab", 3).state == "waiting"
     assert clusters.accuracy("lab").scored == 2
+
+
+@pytest.mark.parametrize("folder", [name for name in VERSIONS if name != "0.1.0"], indirect=True)
+def test_its_site_and_what_its_watched_cluster_learned_are_whole(db, expected):
+    assert get_study(db, 3).settings.site == Site.parse(SITE)
+    assert query(db, 3, "jct <= 1x today").best
+    assert watched_answer(db) == pytest.approx(expected["watched"], abs=1)
+    asked = QuoteRequest(gpus=1, user="ada", time_limit=20_000)
+    assert Clusters(db, clock=lambda: NOW).quote("watched", asked).p90_basis == "learned"

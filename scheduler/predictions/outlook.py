@@ -111,7 +111,8 @@ class Present:
     ) -> tuple[Floats, Floats]:
         """A gang cluster's waits and remaining times, for each row of whole run times in `totals`.
 
-        Its last columns are for `arrivals`, which are earlier jobs that are expected again.
+        Its last columns are for `arrivals`, which are earlier jobs that are expected again. Given
+        `awaited` rows, each future is played only until those have started.
         """
         rows, now, count = self.rows, self.now, len(self.rows)
         specs = [self.backlog.specs.get(job) or self.newcomer for job in rows["id"].tolist()]
@@ -158,8 +159,9 @@ class Present:
             submitted=with_arrivals(since, expected),
             usage=self._usage(futures, admitted[admitted < count]) if self.spec.site else None,
             priority=with_arrivals(rows["priority"], np.nan),
-            awaited=np.flatnonzero(admitted < count) if awaited is None else awaited,
-            effort_limit=playing.effort_for(len(jobs)),
+            awaited=admitted < count if awaited is None else np.isin(admitted, awaited),
+            until="finish" if awaited is None else "start",
+            effort_limit=playing.effort_for(len(jobs), hurried=awaited is not None),
         )
         return wait[:, :count], remaining[:, :count]
 

@@ -110,7 +110,16 @@ class Foresight:
         )
         stated = np.flatnonzero(~rows["learns"])
         totals[:-1, stated] = rows["predicted"][stated]
-        return present.draws(totals, [self._spec_of(job) for job in ids[again].tolist()])
+        arrivals = [self._spec_of(job) for job in ids[again].tolist()]
+        return present.draws(totals, arrivals, self._lone_newcomer())
+
+    def _lone_newcomer(self) -> Ints | None:
+        """Its row, if its times need no other job's."""
+        rows, newcomer = self._present.rows, self._present.newcomer
+        if not newcomer or newcomer.id in self._present.dependencies:
+            return None
+        place = np.flatnonzero(rows["id"] == newcomer.id)
+        return place if rows["learns"][place].all() else None
 
     def _spec_of(self, job_id: int) -> JobSpec:
         present = self._present

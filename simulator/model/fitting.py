@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,8 @@ from queuetune.simulator.model.sites.site_rules import (
 )
 from queuetune.simulator.model.sites.team_rules import node_type, team_obstacle
 from queuetune.simulator.model.workload import Workload
+
+_REMEMBERED_REQUESTS = 20_000
 
 
 class _Request(NamedTuple):
@@ -44,10 +46,14 @@ def fit(workload: Workload, settings: Settings) -> tuple[Workload, list[str]]:
 
 def never_admitted(workload: Workload, site: Site) -> Flags:
     """The jobs that the site's nodes or caps would keep waiting for ever."""
-    requests = _requests(workload)
-    rules = cache(partial(job_rules, site))
-    refused = {request: bool(_obstacle(site, request, rules)) for request in set(requests)}
-    return np.array([refused[request] for request in requests])
+    return np.fromiter(map(_refusals(site), _requests(workload)), bool, len(workload))
+
+
+# A live cluster asks about the same requests for every prediction.
+@lru_cache(maxsize=4)
+def _refusals(site: Site) -> Callable[[_Request], bool]:
+    rules = lru_cache(_REMEMBERED_REQUESTS)(partial(job_rules, site))
+    return lru_cache(_REMEMBERED_REQUESTS)(lambda request: bool(_obstacle(site, request, rules)))
 
 
 def _fit_pool(workload: Workload, settings: Settings) -> tuple[Workload, list[str]]:

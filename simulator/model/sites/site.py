@@ -1,6 +1,7 @@
 """The site: a cluster as it runs today, with its nodes, caps and priority rule."""
 
 from datetime import UTC, date, datetime
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
@@ -189,6 +190,14 @@ class Fitted(Value):
     near_fits: tuple[NearFit, ...] = Field(default=(), max_length=16)
 
 
+@lru_cache(maxsize=64)
+def _in_service(nodes: tuple[NodeGroup, ...], gpus: int, out: int) -> tuple[NodeGroup, ...]:
+    if not nodes:
+        return (NodeGroup(gpus=gpus - out),)
+    kept = 1 - out / gpus
+    return tuple(group.replace(count=max(round(group.count * kept), 1)) for group in nodes)
+
+
 class Site(Value):
     """A cluster's nodes and rules. What is left out is the scheduler's own default."""
 
@@ -258,12 +267,7 @@ class Site(Value):
     @property
     def node_groups(self) -> tuple[NodeGroup, ...]:
         """Those in service. A pool counts as one node."""
-        if not self.nodes:
-            return (NodeGroup(gpus=self.total_gpus - self.out_of_service),)
-        if not self.out_of_service:
-            return self.nodes
-        kept = 1 - self.out_of_service / self.total_gpus
-        return tuple(x.replace(count=max(round(x.count * kept), 1)) for x in self.nodes)
+        return _in_service(self.nodes, self.total_gpus, self.out_of_service)
 
     @property
     def total_gpus(self) -> int:

@@ -54,7 +54,7 @@ def record(cluster: Slurm, planned: Workload) -> tuple[Floats, Floats]:
         time.sleep(max(began + planned.submit_time[row] - time.monotonic(), 0))
         options = f"--gpus={planned.gpus[row]:.0f}", f"--time={planned.time_limit[row] / 60:.0f}"
         seconds, user = planned.duration[row], planned.user[row] or None
-        numbers.append(cluster.submit(*options, seconds=seconds, user=user))
+        numbers.append(cluster.submit(*options, "--nodes=1", seconds=seconds, user=user))
     cluster.drain()
     while "RUNNING" in (history := cluster.history()):
         time.sleep(0.5)

@@ -161,7 +161,7 @@ class Present:
             priority=with_arrivals(rows["priority"], np.nan),
             awaited=admitted < count if awaited is None else np.isin(admitted, awaited),
             until="finish" if awaited is None else "start",
-            effort_limit=playing.effort_for(len(jobs), hurried=awaited is not None),
+            effort_limit=playing.effort_for(len(jobs)),
         )
         return wait[:, :count], remaining[:, :count]
 

@@ -25,7 +25,6 @@ USUAL_SITE = Site(gpus=1)
 _TEXTS = ("user", "account", "qos", "partition", "gpu_type")
 _EFFORT_PER_JOB = 1000
 _LEAST_EFFORT = 200_000
-_HURRIED_EFFORT = 400_000
 _INSTANT = 1e-3
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -84,7 +83,6 @@ def no_usage(futures: Futures) -> Floats:
     return futures.usage_at(0, never, never)
 
 
-def effort_for(jobs: int, *, hurried: bool = False) -> int:
-    """What all draws together may cost. Somebody is waiting for a `hurried` one."""
-    full = _LEAST_EFFORT + _EFFORT_PER_JOB * jobs
-    return min(full, max(_HURRIED_EFFORT, full // 4)) if hurried else full
+def effort_for(jobs: int) -> int:
+    """What all draws together may cost."""
+    return _LEAST_EFFORT + _EFFORT_PER_JOB * jobs

@@ -153,11 +153,12 @@ class Foresight:
         present, model = self._present, self._learned and self._learned.waits
         assert model
         rows, now = present.rows, present.now
-        played = np.sort(self._played[:-1].T)
+        # Where a play did not get to a job, the backlog ahead of it is the best evidence.
+        reached = np.where(np.isfinite(self._played), self._played, self.outlook.wait)
+        played = np.sort(reached[:-1].T)
         eligible = np.isfinite(rows["released"]) & (rows["entry"]["submit"] <= now)
         # What is not yet eligible has no like in the record, so its draws stand as they are.
-        draws = np.column_stack([played, self._played[-1]])[places]
-        draws = np.sort(np.where(np.isfinite(draws), draws, self.outlook.wait[places, None]))
+        draws = np.sort(reached.T[places])
         outcomes = np.repeat(draws, NEIGHBOURS // draws.shape[1], axis=1)
         starts = holding(rows, now) > 0
         if not present.spec.watched:
@@ -176,7 +177,7 @@ class Foresight:
                 place[len(self._ended) + np.cumsum(eligible)[own] - 1],
                 np.full(len(own), np.nextafter(now, np.inf)),
                 played[own],
-                self._played[-1, own],
+                reached[-1, own],
             )
             features = correction.situations(record, expected, present.spec.gpus, looks)
             outcomes[asked] = model.outcomes(features, looks.median)

@@ -20,7 +20,6 @@ import queuetune
 from queuetune.simulator.experiments.holdout import padded
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
-from queuetune.usecases.sites import with_site
 
 TRACES = {
     **{name: (f"philly/{name}.csv", 64) for name in ("0e4a51", "ee9e8c", "2869ce", "6214e9")},
@@ -51,7 +50,7 @@ def scores(jobs: Workload, gpus: int, arguments: argparse.Namespace) -> Iterator
         history = jobs.take(slice(first, first + known))
         settings = queuetune.Settings(gpus=gpus, mode="gang", too_wide="clip")
         if arguments.site_fit and history.has("recorded_start"):
-            settings = with_site(settings, history, "fit")
+            settings = settings.replace(site=queuetune.fit_site(history, gpus).site)
         with tempfile.TemporaryDirectory() as folder, queuetune.Database(f"{folder}/q.db") as db:
             study = queuetune.optimize(db, history, settings, options).study
             advice = queuetune.advise(db, study, f"schederr <= {SCHEDERR}%")

@@ -142,6 +142,7 @@ def test_the_script_goes_in_and_out_where_there_is_none(site, tmp_path):
     (site.folder / "job_submit.lua").unlink(missing_ok=True)
     fitted = Site(gpus=16, priority={"age": 1000}, fitted={"until": 0})
     write_export(exported("slurm", OVERLAY, site=fitted), tmp_path)
+    site.restart(["PriorityType=priority/basic"])
     assert "not priority/multifactor" in site.attempt("sh", tmp_path / "install.sh").stderr
     weights = ["PriorityType=priority/multifactor", "PriorityWeightAge=3000"]
     site.restart(weights)

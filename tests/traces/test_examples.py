@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import queuetune
 from queuetune.traces import builtin_speedups, read_config, read_speedups, read_trace
 from queuetune.traces.formats import pbs, ray_tasks
 from queuetune.traces.formats.kubernetes import listing
@@ -19,6 +20,13 @@ def test_the_sacct_example_is_what_the_recommended_command_writes():
     header = path.read_text().partition("\n")[0]
     assert f"-o {header.replace('|', ',')} " in accounting.EXPORT
     assert read_trace(path).summary().peak_gpus == 32
+
+
+def test_the_example_site_reproduces_the_example_history():
+    site = queuetune.read_scheduler("slurm", [ROOT / "examples" / "slurm.txt"]).site
+    report = queuetune.check_site(site, read_trace(ROOT / "examples" / "sacct.txt"))
+    assert site.priority.fair_share > 0
+    assert report.trust.log_error < 0.01
 
 
 def test_the_other_examples_fit_together():

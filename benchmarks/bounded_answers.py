@@ -1,12 +1,13 @@
 """How long each step of the main job takes on a history, as whole commands.
 
-    python -m benchmarks.bounded_answers TRACE --gpus N [--time-limit 40] [OPTIMIZE FLAGS]
+    python -m benchmarks.bounded_answers TRACE --gpus N [OPTIMIZE FLAGS]
 
 Each time is also given as a multiple of `inspect`, which starts Python and reads the same file.
 """
 
 import argparse
 import json
+import resource
 import subprocess
 import sys
 import tempfile
@@ -30,7 +31,6 @@ def run(*arguments: object) -> tuple[Any, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trace")
-    parser.add_argument("--time-limit", type=float, default=40)
     parser.add_argument("--to", default="slurm")
     arguments, flags = parser.parse_known_args()
     ensure_compiled(print)
@@ -42,15 +42,15 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         db = ("--db", f"{folder}/study.db")
-        front, took = run(
-            "optimize", arguments.trace, "--time-limit", arguments.time_limit, *flags, *db
-        )
+        front, took = run("optimize", arguments.trace, *flags, *db)
         points = front["front"]
         tried = run("studies", *db)[0]["items"][0]["evaluations"]
         checked = [point for point in points if point["holdout"]]
         unstable = [point for point in checked if not point["holdout_verdict"]["feasible"]]
         counts = f"{len(points)} on the front, {len(checked)} held out, {len(unstable)} ruled out"
-        show("optimize", took, f"{tried} tried, {counts}")
+        baselines = " ".join(baseline["name"] for baseline in front["baselines"])
+        megabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+        show("optimize", took, f"{tried} tried, {counts}; {baselines}; {megabytes:.0f} MB")
         answer, took = run("query", 1, *QUERY, *db)
         answer = answer["schederr"] or answer
         show("query", took, f"{answer['match_count']} matches")

@@ -36,9 +36,13 @@ def test_queues_and_gains_of_a_case_worked_by_hand():
     ours = results([40, 60, 900, 500], [0, 8, math.nan, 5], [3, 1, 0, 2])
     explanation = four_jobs(ours, results([400, 600, 300, 501]))
     assert [
-        (row.share, row.jobs, row.work_share, row.avg_jct, row.avg_prederr)
+        (row.gets, row.jobs, row.work_share, row.avg_jct, row.avg_prederr)
         for row in queue_rows(explanation)
-    ] == [(0.75, 2, 0.05, 50, 2), (0.125, 0, 0, None, None), (0.125, 2, 0.95, 700, 5)]
+    ] == [
+        ("75% of the cluster", 2, 0.05, 50, 2),
+        ("12.5% of the cluster", 0, 0, None, None),
+        ("12.5% of the cluster", 2, 0.95, 700, 5),
+    ]
 
     table = gain_table(explanation, "fcfs")
     assert (table.sooner, table.later, table.widths) == (0.5, 0.25, ["1 GPU", "3–4 GPUs"])

@@ -72,6 +72,23 @@ def test_the_commands_search_and_resume_on_ray_as_on_threads(two_nodes, tmp_path
 
 
 @pytest.mark.isolated
+def test_a_site_is_searched_on_ray_into_postgresql_and_run_live(two_nodes, postgres, cli, tmp_path):
+    history, site = EXAMPLE.with_name("sacct.txt"), tmp_path / "site.yaml"
+    common = ("--db", postgres.new_database(), "--json")
+    assert cli("site", "read", "slurm", EXAMPLE.with_name("slurm.txt"), "--out", site).code == 0
+    search = ["optimize", history, "--site", site, "--evaluations", "24", *common]
+    command = [sys.executable, "-m", "queuetune", *search, "--ray", two_nodes[0].address]
+    front = json.loads(subprocess.check_output(command))
+    assert (front["reference"], front["trust"]["verdict"]) == ("today", "good")
+    assert cli("advise", 1, *common).json["gain"]["avg_wait"]["today"] > 0
+    point = front["highlights"]["balanced"]
+    assert "job_submit.lua" in cli("export", point, "--to", "slurm", *common).json["files"]
+    assert cli("cluster", "main", "--config", point, "--history", history, *common).code == 0
+    asked = ("--gpus", 4, "--time-limit", "8h", "--user", "bo")
+    assert cli("quote", "main", *asked, *common).json["p90_basis"] == "learned"
+
+
+@pytest.mark.isolated
 def test_workers_use_the_kernel_that_is_compiled_already(two_nodes):
     def compilations(split):
         from numba.core import event

@@ -141,8 +141,9 @@ class Present:
         sizes = np.where(sizes > 0, sizes, left[0, count:])
         route = self.spec.config.route
         queues = [route(x * spec.gpus, spec.gpus, 1) for x, spec in zip(sizes, again, strict=True)]
+        # What is left keeps to the limits already. With no limit, a site would set its default.
         futures = Futures(
-            replace(jobs, time_limit=np.full(len(jobs), np.nan)).take(admitted),
+            replace(jobs, time_limit=np.full(len(jobs), MAX_SECONDS)).take(admitted),
             self.spec.config,
             self._settings,
             estimates=with_arrivals(estimates, sizes),

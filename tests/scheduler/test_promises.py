@@ -179,3 +179,11 @@ def test_models_are_stored_whole_and_alike_each_time(taught, monkeypatch):
 def test_fits_grow_rarer_but_never_stop():
     cases = [(0, 49), (0, 50), (50, 9), (50, 10), (5000, 199), (5000, 200)]
     assert [learning.is_due(*case) for case in cases] == [False, True] * 3
+
+
+def test_a_partitions_default_time_does_not_cut_a_job_with_a_limit_of_its_own():
+    partitions = {"gpu": {"default": True, "default_time": HOUR}}
+    rig = Rig(site=Site.parse({"gpus": 4, "partitions": partitions}))
+    rig.start(4, None, time_limit=DAY)
+    behind = rig.submit(4, None, time_limit=2 * HOUR).state.promise
+    assert (behind.start, behind.finish) == (DAY, DAY + 2 * HOUR)

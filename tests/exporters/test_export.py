@@ -73,7 +73,7 @@ def test_the_figures_are_those_of_the_exported_configuration(to, mode):
     made_rigid = mode == "elastic" and to != "volcano"
     assert any("never resizes" in note for note in result.untranslated) == made_rigid
     assert written.mode == ("gang" if made_rigid else mode)
-    assert ("source only" in result.checked) == (to != "slurm")
+    assert ("source only" in result.checked) == (to == "volcano")
 
 
 @pytest.mark.parametrize(

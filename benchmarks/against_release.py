@@ -4,7 +4,8 @@
 
 Each side runs in a process of its own, and they take turns. Both predict on time limits where the
 trace has them, since the default has changed. The release also needs ijson.
-Exits with 1 if a result differs.
+Exits with 1 if a start, a finish or a prediction on true run times differs. Predictions on
+estimates now stop at a job's time limit, and Kueue's rules were corrected, so those may.
 """
 
 import argparse
@@ -21,7 +22,7 @@ from typing import Any
 import numpy as np
 
 _ROUNDS = 7
-_COLUMNS = ("start", "finish", "predicted_finish", "informed_finish")
+_COLUMNS = ("start", "finish", "informed_finish", "predicted_finish")
 _SAMPLED_JOBS = 40
 _QUEUES = [{"weight": 9, "max_size": 40_000}, {"weight": 3, "max_size": 2e6}, {"weight": 1}]
 _BASELINES = {
@@ -91,12 +92,14 @@ def main() -> None:
                 ]
                 old, new = np.min([[seconds for seconds, _ in pair] for pair in rounds], axis=0)
                 before, after = (times for _, times in rounds[0])
-                same = np.isclose(before, after, rtol=0, atol=1e-5, equal_nan=True).all(axis=0)
+                same = np.isclose(before, after, rtol=0, atol=1e-5, equal_nan=True)
+                same, same_promise = same[:-1].all(axis=0), same[-1]
                 unexpected += not same.all() and case[2] != _CHANGED_ON_PURPOSE
                 name = case[3] or f"queues on {case[2] or 'ideal WFQ'}"
                 print(
                     f"  {case[1]:<8}{name:<22}{old * 1e3:8.1f} ms, now {new * 1e3:8.1f} ms: "
-                    f"{new / old:.2f}x; {np.count_nonzero(~same)} jobs differ",
+                    f"{new / old:.2f}x; {np.count_nonzero(~same)} jobs differ, "
+                    f"and {np.count_nonzero(~same_promise)} predictions on estimates",
                     flush=True,
                 )
     if unexpected:

@@ -15,7 +15,7 @@ class Brood:
 
     candidates: tuple[Config, ...]
     parent: int | None = None
-    """The point that they resemble."""
+    """The point that they are most like, whose measured errors correct the guesses at theirs."""
 
 
 class Engine(Protocol):

@@ -13,36 +13,48 @@ import numpy as np
 
 from queuetune.base.arrays import Floats
 from queuetune.optimizer.evaluation.budget import prediction_effort
+from queuetune.optimizer.evaluation.sketches import Sketch, sketch
 from queuetune.optimizer.evaluation.tasks import Measured
 from queuetune.optimizer.options import judges_estimates
-from queuetune.optimizer.pareto import added_hypervolume, lead, scaled
+from queuetune.optimizer.pareto import added_hypervolume, lead
 from queuetune.simulator.analysis.metric_names import Metric
-from queuetune.simulator.analysis.metrics import per_job, summarise
 from queuetune.simulator.experiments.holdout import Split
-from queuetune.simulator.experiments.overtaking import guessed_errors
 from queuetune.simulator.experiments.sampling import predict_within
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.simulator import Simulator
 
-_NEAR = 0.03
+_NEAR = 0.01
 """A candidate that seems this little behind the front may yet be on it."""
-_MOST_UNDERGUESSED = 1.5
+# Where run times are wrong, error beyond the guess mostly comes from that. Queues do not scale it.
+_MOST_GAIN_ON_ESTIMATES = 1.5
+# In percent. They keep the ratio of two errors steady where both are next to nothing.
+_MEASURED_FLOOR, _GUESSED_FLOOR = 0.2, 0.05
 _STABILITY_CHECKS = 3
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Prospect:
-    run: Run
+    config: Config
     merit: float
     """The hypervolume that it seems to add or, if none, its negative lead."""
+    made: Run | None
+
+    def run(self, simulator: Simulator) -> Run:
+        self.made = self.made or simulator.run(self.config, False)
+        return self.made
 
 
-@dataclass(frozen=True)
-class _Parent:
-    run: Run
-    guess: Floats
-    costs: Floats
+@dataclass
+class _Bill:
+    """A sketch that was kept is charged like a new one, so that keeping it steers nothing."""
+
+    effort: int = 0
+    saved_seconds: float = 0.0
+
+    def charge(self, drawn: Sketch, run: Run | None) -> None:
+        self.effort += drawn.effort
+        self.saved_seconds += 0.0 if run else drawn.seconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,94 +71,73 @@ class Screen:
     seed: int
 
     def __call__(self, split: Split) -> Measured:
-        began, simulator = time.monotonic(), split.search
-        best, effort = self._choose(simulator)
-        allowed = prediction_effort(best.run.effort, best.merit > -_NEAR, self.most_effort)
+        began, simulator, bill = time.monotonic(), split.search, _Bill()
+        best = self._choose(simulator, bill)
+        plain = best.run(simulator)
         predicted = predict_within(
             simulator,
-            best.run,
-            allowed,
+            plain,
+            prediction_effort(plain.effort, best.merit > -_NEAR, self.most_effort),
             (0, self.seed),
             on_estimates=judges_estimates(self.objectives),
         )
-        assert isinstance(best.run.policy, Config)
         return Measured(
-            config=best.run.policy,
+            config=best.config,
             evaluation=simulator.measure(predicted.run, self.objectives),
             holdout=None,
-            effort=effort + predicted.effort,
+            effort=bill.effort + predicted.effort,
             exact_effort=predicted.exact_effort,
-            seconds=time.monotonic() - began,
-            plain_effort=best.run.effort,
+            seconds=time.monotonic() - began + bill.saved_seconds,
+            plain_effort=plain.effort,
         )
 
-    def _choose(self, simulator: Simulator) -> tuple[_Prospect, int]:
-        """The best candidate that is stable, and the effort spent on finding it."""
-        parent, effort = None, 0
+    def _choose(self, simulator: Simulator, bill: _Bill) -> _Prospect:
+        """The best candidate that is stable."""
+        of_parent = None
         if self.parent:
-            run = simulator.run(self.parent[0], False)
-            parent, effort = _Parent(run, self._guess(simulator, run), self.parent[1]), run.effort
+            of_parent, run = sketch(simulator, self.parent[0], self.objectives)
+            bill.charge(of_parent, run)
         best: list[_Prospect] = []
         for config in self.candidates:
-            run = simulator.run(config, False)
-            best.append(_Prospect(run, self._merit(simulator, run, parent)))
+            drawn, run = sketch(simulator, config, self.objectives)
+            bill.charge(drawn, run)
+            best.append(_Prospect(config, self._merit(simulator, config, drawn, of_parent), run))
             best = sorted(best, key=lambda prospect: -prospect.merit)[:_STABILITY_CHECKS]
-            effort += run.effort
-            if effort > 2 * self.most_effort:
+            if bill.effort > 2 * self.most_effort:
                 break
-        stable = (prospect for prospect in best if simulator.verdict(prospect.run).feasible)
-        return next(stable, best[0]) if len(best) > 1 else best[0], effort
+        stable = (one for one in best if simulator.verdict(one.run(simulator)).feasible)
+        return next(stable, best[0]) if len(best) > 1 else best[0]
 
-    def _merit(self, simulator: Simulator, run: Run, parent: _Parent | None) -> float:
-        if parent and np.array_equal(run.finish, parent.run.finish):
-            # The same schedule is news only if it needs fewer queues.
-            return np.inf if len(run.queue_names) < len(parent.run.queue_names) else -np.inf
-        point = self._guess(simulator, run)
+    def _merit(
+        self, simulator: Simulator, config: Config, drawn: Sketch, of_parent: Sketch | None
+    ) -> float:
+        point = drawn.costs
         if not np.isfinite(point).all():
             return -np.inf
+        if self.parent and of_parent:
+            if drawn.schedule == of_parent.schedule:
+                # The same schedule is news only if it needs fewer queues.
+                return np.inf if len(config.queues) < len(self.parent[0].queues) else -np.inf
+            on_truth = simulator.settings.predict_on == "exact"
+            point = self._corrected(point, of_parent.costs, self.parent[1], on_truth)
         if not len(self.rivals):
             return float(np.exp(-point.sum()))
-        point = self._corrected(point, parent) if parent else point
         margin = lead(point, self.rivals)
         return margin if margin <= 0 else added_hypervolume(point, self.rivals)
 
-    def _guess(self, simulator: Simulator, run: Run) -> Floats:
-        """The run's costs, with guesses in place of prediction errors."""
-        if np.isinf(run.finish[run.scored]).any():
-            return np.full(len(self.objectives), np.inf)
-        metrics = [Metric.parse(name) for name in self.objectives]
-        whole_run = any(metric.measure is None for metric in metrics)
-        figures = dict(simulator.measure(run).metrics) if whole_run else {}
-        for metric in metrics:
-            if metric.measure is None:
-                if metric.quantity.needs_predictions:
-                    figures[metric.name] = 1.0  # No guess exists, so all candidates get the same.
-                continue
-            if metric.quantity.needs_predictions:
-                values = guessed_errors(run, simulator.settings)
-            else:
-                values = per_job(run, metric.base)[run.scored]
-            figures[metric.name] = _summary(values, metric.measure)
-        return scaled(figures, self.objectives)
-
-    def _corrected(self, guess: Floats, parent: _Parent) -> Floats:
-        """Move the parent's measured errors by as much as the guesses differ."""
+    def _corrected(
+        self, guess: Floats, guessed: Floats, measured: Floats, on_truth: bool
+    ) -> Floats:
+        """Move the parent's measured errors by as much as the guesses differ, to scale."""
         point = guess.copy()
         for axis, name in enumerate(self.objectives):
             metric = Metric.parse(name)
             if metric.quantity.needs_predictions and metric.measure is None:
-                point[axis] = parent.costs[axis]
+                point[axis] = measured[axis]
             elif metric.quantity.needs_predictions:
-                child, guessed, measured = np.exp(
-                    [x[axis] for x in (guess, parent.guess, parent.costs)]
-                )
-                # Error beyond this comes from wrong estimates, which queues do not scale.
-                gain = min(measured / guessed, _MOST_UNDERGUESSED)
-                point[axis] = np.log(max(measured + gain * (child - guessed), 1.0))
+                own, parents, error = np.expm1([guess[axis], guessed[axis], measured[axis]])
+                gain = (error + _MEASURED_FLOOR) / (parents + _GUESSED_FLOOR)
+                if not on_truth and judges_estimates([name]):
+                    gain = min(gain, _MOST_GAIN_ON_ESTIMATES)
+                point[axis] = np.log1p(max(error + gain * (own - parents), 0.0))
         return point
-
-
-def _summary(values: Floats, measure: str) -> float:
-    if measure == "avg":
-        return float(values.mean())
-    return summarise(values, np.ones(len(values)), [measure])[measure]

@@ -7,14 +7,13 @@ from dataclasses import replace
 from itertools import islice
 
 import numpy as np
-from scipy.cluster.vq import kmeans2
-from scipy.stats import qmc
 
 from queuetune.base.arrays import Floats, Ints
 from queuetune.optimizer.space.drafts import POINTS_RANGE, Draft, Rule, Space
 from queuetune.simulator.model.config import Config
 
 _CLUSTERED_JOBS, _PAPER_JOBS = 300, 5_000
+_RUNGS = (1, 2, 2, 3, 3, 4)
 
 
 def one_queue_configs(space: Space) -> list[Config]:
@@ -23,17 +22,16 @@ def one_queue_configs(space: Space) -> list[Config]:
     return list(dict.fromkeys(map(space.build, drafts)))
 
 
+def ladder_configs(space: Space, count: int, rng: np.random.Generator) -> list[Config]:
+    """A few queues by size alone, which is what most points of a front are."""
+    return _configs(space, _ladder_drafts(space, rng), count, rng)
+
+
 def varied_configs(space: Space, count: int, rng: np.random.Generator) -> list[Config]:
-    """The paper's family, k-means clusters and Sobol points, taking turns."""
-    if not len(space.sizes):
-        return []
-    sources = (_paper_drafts(space, rng), _kmeans_drafts(space, rng), _sobol_drafts(space, rng))
+    """The paper's family, k-means clusters and ladders, taking turns."""
+    sources = (_paper_drafts(space, rng), _kmeans_drafts(space, rng), _ladder_drafts(space, rng))
     drafts = (draft for turn in zip(*sources, strict=True) for draft in turn)
-    configs = [
-        space.build(_with_settings(space, draft, point))
-        for draft, point in zip(islice(drafts, count), _sobol(5, rng), strict=False)
-    ]
-    return list(dict.fromkeys(configs))
+    return _configs(space, drafts, count, rng)
 
 
 def paper_rules(sizes: Floats, variation: float, decay: float, max_queues: int) -> list[Rule]:
@@ -58,29 +56,38 @@ def _spaced_rows(space: Space, most: int) -> Ints:
     return np.linspace(0, len(space.sizes) - 1, min(len(space.sizes), most)).astype(np.int64)
 
 
-def _sobol(dimensions: int, rng: np.random.Generator) -> Iterator[list[float]]:
-    sequence = qmc.Sobol(dimensions, seed=int(rng.integers(2**32)))
+def _configs(
+    space: Space, drafts: Iterator[Draft], count: int, rng: np.random.Generator
+) -> list[Config]:
+    if not len(space.sizes):
+        return []
+    pairs = zip(islice(drafts, count), _points(5, rng), strict=False)
+    return list(dict.fromkeys(space.build(_with_settings(space, *pair)) for pair in pairs))
+
+
+def _points(dimensions: int, rng: np.random.Generator) -> Iterator[list[float]]:
     while True:
-        # Sobol points are balanced only in blocks that double the total.
-        yield from sequence.random(sequence.num_generated or 16).tolist()
+        yield rng.random(dimensions).tolist()
 
 
 def _paper_drafts(space: Space, rng: np.random.Generator) -> Iterator[Draft]:
     sizes = space.sizes[_spaced_rows(space, _PAPER_JOBS)]
     widest = max(float(sizes.var() / sizes.mean() ** 2), 0.2)
-    for variation, steepness in _sobol(2, rng):
+    for variation, steepness in _points(2, rng):
         rules = paper_rules(sizes, widest * 0.02**variation, 0, space.max_queues)
         yield _weighted(space, rules, steepness)
 
 
 def _kmeans_drafts(space: Space, rng: np.random.Generator) -> Iterator[Draft]:
     """One queue for each cluster of size, width and scaling: the box that holds its jobs."""
+    from scipy.cluster.vq import kmeans2  # Loading it would delay the first evaluations.
+
     rows = _spaced_rows(space, _CLUSTERED_JOBS)
     sizes, gpus, scaling = space.sizes[rows], space.gpus[rows], space.scaling[rows]
     features = np.column_stack([np.log(sizes), np.log(gpus), scaling])
     features /= np.maximum(features.std(axis=0), 1e-9)
     usable = np.array([1, bool(space.widths), bool(space.scalings)])
-    for count, by_width, by_scaling, steepness in _sobol(4, rng):
+    for count, by_width, by_scaling, steepness in _points(4, rng):
         points = features * usable * [1, by_width, by_scaling]
         distinct = np.unique(points, axis=0)
         clusters = min(2 + int(count * (space.max_queues - 1)), len(distinct))
@@ -96,19 +103,24 @@ def _kmeans_drafts(space: Space, rng: np.random.Generator) -> Iterator[Draft]:
         yield _weighted(space, sorted(boxes, key=lambda box: box.max_size), steepness)
 
 
-def _sobol_drafts(space: Space, rng: np.random.Generator) -> Iterator[Draft]:
-    """Size bounds spread between the small jobs and the largest."""
-    low, high = np.quantile(space.sizes, [0.2, 1]).tolist()
-    for count, steepness, *places in _sobol(space.max_queues + 1, rng):
-        # Every further queue takes share from the others, so few queues get more tries.
-        places = sorted(places[: 1 + int(count**2 * (space.max_queues - 1))])
-        rules = [Rule(1, low * (high / low) ** place) for place in places]
+def _ladder_drafts(space: Space, rng: np.random.Generator) -> Iterator[Draft]:
+    """The last queue gets some share of the work, and the bounds below fall by equal factors."""
+    work = np.cumsum(space.sizes)
+    for count, top, fall, by_jobs, steepness in _points(5, rng):
+        rungs = min(_RUNGS[int(count * len(_RUNGS))], space.max_queues - 1)
+        # A lone bound may instead let the many small jobs go first, which hold hardly any work.
+        if rungs == 1 and by_jobs < 0.5:
+            highest = space.sizes[int(top * len(work))]
+        else:
+            highest = space.sizes[np.searchsorted(work, (0.15 + 0.8 * top) * work[-1])]
+        step = math.exp((1.5 + 4 * fall) * 2 / max(rungs, 2))
+        rules = [Rule(1, float(highest) / step**rung) for rung in reversed(range(rungs))]
         yield _weighted(space, [*rules, Rule(1)], steepness)
 
 
 def _weighted(space: Space, rules: list[Rule], steepness: float) -> Draft:
-    """Weights that fall evenly, at their steepest down to the least share allowed."""
-    ratio = space.min_share ** (math.sqrt(steepness) / max(len(rules) - 1, 1))
+    """Weights that fall evenly: most often down to the least share allowed."""
+    ratio = space.min_share ** (min(3 * steepness, 1) / max(len(rules) - 1, 1))
     return Draft([replace(rule, weight=ratio**index) for index, rule in enumerate(rules)])
 
 

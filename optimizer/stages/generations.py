@@ -2,13 +2,11 @@
 
 import time
 from concurrent.futures import Future, wait
-from functools import cached_property
 
 import numpy as np
 
 from queuetune.base.errors import InputError
 from queuetune.optimizer.archive import Archive
-from queuetune.optimizer.engines.base import Brood
 from queuetune.optimizer.engines.choice import engine_named
 from queuetune.optimizer.evaluation.budget import measuring_overhead, screening_effort
 from queuetune.optimizer.evaluation.screening import Screen
@@ -17,17 +15,17 @@ from queuetune.optimizer.evaluation.threads import Evaluator
 from queuetune.optimizer.findings import FoundPoint, StopReason
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.pareto import REFERENCE_MARGIN, hypervolume
-from queuetune.optimizer.space.drafts import Draft, Space
-from queuetune.optimizer.space.starts import one_queue_configs, varied_configs
+from queuetune.optimizer.space.drafts import Space
+from queuetune.optimizer.stages.schedule import Schedule
 from queuetune.optimizer.state import SearchState
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.metric_names import AGAINST_TODAY
 from queuetune.simulator.experiments.holdout import Split
 
-LONE_STARTS, START_BROODS, _START_BROOD_SIZE = 48, 24, 9
 _PROGRESS = 1.001
 """Hypervolume has stalled while it grows by less than this factor."""
 _BARREN_GENERATIONS = 10
+_TURNS_BEFORE_REFERENCE = 24
 _NEEDS = {
     **dict.fromkeys(AGAINST_TODAY, "it is a bound for `queuetune advise`, so "),
     "worst_user_fairness": "it needs a user with ten jobs or more, so ",
@@ -53,9 +51,10 @@ class Generations:
         self._running: list[list[Future[Measured]]] = []
         for config in state.warm_start:
             config.require_mode(self._space.mode)
+        self._schedule = Schedule(self._space, options, state.warm_start)
 
     def advance(self, until: float) -> list[FoundPoint]:
-        """Take in results, in order, until this generation ends or the clock reaches `until`."""
+        """Take in results, in order, until a generation's worth is in or it is `until`."""
         state, points = self._state, []
         self._stop_at_budget()
         while not state.stopped_by:
@@ -64,7 +63,9 @@ class Generations:
             waiting = self._running[0]
             if not waiting:
                 self._next_generation()
-                break
+                if len(points) >= self._options.generation_size / 2:
+                    break
+                continue
             if not wait(waiting[:1], until - time.monotonic()).done:
                 break
             points += self._take(waiting.pop(0).result())
@@ -84,26 +85,15 @@ class Generations:
         front = archive.front_of_first(len(archive))
         return hypervolume(archive.costs[front], np.array(self._state.reference))
 
-    @cached_property
-    def _starts(self) -> list[Brood]:
-        space, rng = self._space, np.random.default_rng(self._options.seed)
-        warm = [space.build(Draft.of(config)) for config in self._state.warm_start]
-        varied = varied_configs(space, LONE_STARTS + START_BROODS * _START_BROOD_SIZE, rng)
-        lone = dict.fromkeys([*one_queue_configs(space), *warm, *varied[:LONE_STARTS]])
-        # Once there is a front to compare with, the other starts can be screened.
-        firsts = range(LONE_STARTS, len(varied), _START_BROOD_SIZE)
-        broods = [Brood(tuple(varied[first : first + _START_BROOD_SIZE])) for first in firsts]
-        return [Brood((config,)) for config in lone] + broods
-
     def _submit(self, ahead: int) -> list[Future[Measured]]:
         state, options, archive = self._state, self._options, self._archive
         generation, known = state.generation + ahead, state.known[ahead]
-        size = options.generation_size
-        broods = self._starts[generation * size :][:size]
-        if known and len(broods) < size:
+        front, turns = archive.front_of_first(known), self._schedule.turns(generation)
+        middle = int(front[len(front) // 2]) if len(front) else None
+        broods = [brood for turn in turns if (brood := self._schedule.start(turn, middle))]
+        if len(broods) < len(turns):
             rng = np.random.default_rng([options.seed, generation])
-            broods += self._engine.propose(archive, known, size - len(broods), rng)
-        front = archive.front_of_first(known)
+            broods += self._engine.propose(archive, known, len(turns) - len(broods), rng)
         rivals = archive.costs[front[archive.feasible[front]]]
         tasks = [
             Screen(
@@ -151,9 +141,10 @@ class Generations:
         state.barren = state.barren + 1 if count == state.known[1] else 0
         state.generation, state.collected = state.generation + 1, 0
         state.known = (state.known[1], count)
-        if state.generation * self._options.generation_size >= len(self._starts):
+        if not self._schedule.has_starts_from(state.generation):
             state.warm_start = []  # It has been tried, and the state is stored at every step.
-        if not state.reference and len(rows := archive.eligible(np.arange(count))):
+        varied = self._schedule.turns(state.generation).start >= _TURNS_BEFORE_REFERENCE
+        if varied and not state.reference and len(rows := archive.eligible(np.arange(count))):
             state.reference = (archive.costs[rows].max(axis=0) + REFERENCE_MARGIN).tolist()
         if (volume := self.hypervolume()) > state.best_hypervolume * _PROGRESS:
             state.best_hypervolume, state.improved_at = volume, count

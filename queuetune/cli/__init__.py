@@ -1,6 +1,8 @@
 """The command line. Command modules import heavy code inside their functions, to start fast."""
 
+import atexit
 import errno
+import gc
 import io
 import sys
 from contextlib import suppress
@@ -93,6 +95,9 @@ def _common_options(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run one command. Bad input exits with 2 and one message."""
+    # Imports make many objects and no garbage, so looking for it slows both start and exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal that cannot show ≤, or a user's name, should still get the rest.
         sys.stdout.reconfigure(errors="replace")

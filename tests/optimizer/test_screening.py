@@ -70,7 +70,7 @@ def test_screening_picks_better_children_than_chance_does():
         return space.build(draft)
 
     beaten = []
-    for parent in varied_configs(space, 60, np.random.default_rng(0)):
+    for parent in varied_configs(space, 240, np.random.default_rng(0)):
         brood, rivals = tuple(child(parent) for _ in range(8)), place(parent)[None]
         chosen = Screen(brood, (parent, rivals[0]), rivals, objectives, 10**9, 0)(parts).config
         leads = {config: lead(place(config), rivals) for config in brood}

@@ -8,7 +8,7 @@ from queuetune.optimizer.evaluation.threads import ThreadEvaluator
 from queuetune.optimizer.findings import FoundPoint, SearchStep
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.search import Search
-from queuetune.optimizer.stages import generations
+from queuetune.optimizer.stages import schedule
 from queuetune.simulator.experiments.holdout import split
 from queuetune.simulator.model.settings import Settings
 from queuetune.traces import generate
@@ -22,8 +22,8 @@ def small_split(holdout=0.0, jobs=200, **settings):
 
 def use_few_starts(monkeypatch):
     """Lets a short search get as far as breeding."""
-    monkeypatch.setattr(generations, "LONE_STARTS", 12)
-    monkeypatch.setattr(generations, "START_BROODS", 2)
+    monkeypatch.setattr(schedule, "LONE_STARTS", 4)
+    monkeypatch.setattr(schedule, "FIRST_BROODS", 2)
 
 
 @dataclass

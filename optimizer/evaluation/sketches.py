@@ -1,0 +1,85 @@
+"""What a run without predictions tells of a configuration, kept for when it comes up again.
+
+Most children of one parent are also children of its neighbours. A sketch is a pure function of
+its configuration, so keeping it saves time and changes no result.
+"""
+
+import threading
+import time
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from queuetune.base.arrays import Floats
+from queuetune.optimizer.pareto import scaled
+from queuetune.simulator.analysis.metric_names import Metric
+from queuetune.simulator.analysis.metrics import per_job, summarise
+from queuetune.simulator.experiments.overtaking import guessed_errors
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.run import Run
+from queuetune.simulator.simulator import Simulator
+
+_MOST_KEPT = 4_000
+
+
+@dataclass(frozen=True)
+class Sketch:
+    costs: Floats
+    """With guesses in place of prediction errors."""
+    schedule: int
+    """A checksum of the finish times."""
+    effort: int
+    seconds: float
+
+
+_kept: WeakKeyDictionary[Simulator, dict[tuple[Config, tuple[str, ...]], Sketch]]
+_kept = WeakKeyDictionary()
+_lock = threading.Lock()
+
+
+def sketch(
+    simulator: Simulator, config: Config, objectives: Sequence[str]
+) -> tuple[Sketch, Run | None]:
+    """The sketch, and the run if one had to be made."""
+    key = (config, tuple(objectives))
+    with _lock:
+        kept = _kept.setdefault(simulator, {})
+        if key in kept:
+            return kept[key], None
+    began = time.monotonic()
+    run = simulator.run(config, False)
+    costs = _guessed_costs(simulator, run, objectives)
+    made = Sketch(costs, zlib.crc32(run.finish.data), run.effort, time.monotonic() - began)
+    with _lock:
+        kept[key] = made
+        if len(kept) > _MOST_KEPT:
+            del kept[next(iter(kept))]
+    return made, run
+
+
+def _guessed_costs(simulator: Simulator, run: Run, objectives: Sequence[str]) -> Floats:
+    if np.isinf(run.finish[run.scored]).any():
+        return np.full(len(objectives), np.inf)
+    metrics = [Metric.parse(name) for name in objectives]
+    whole_run = any(metric.measure is None for metric in metrics)
+    figures = dict(simulator.measure(run).metrics) if whole_run else {}
+    for metric in metrics:
+        if metric.measure is None:
+            if metric.quantity.needs_predictions:
+                figures[metric.name] = 1.0  # No guess exists, so all candidates get the same.
+            continue
+        if metric.quantity.needs_predictions:
+            values = guessed_errors(run, simulator.settings)
+        else:
+            values = per_job(run, metric.base)[run.scored]
+        figures[metric.name] = _summary(values, metric.measure)
+    return scaled(figures, objectives)
+
+
+def _summary(values: Floats, measure: str) -> float:
+    if measure == "avg":
+        return float(values.mean())
+    return summarise(values, np.ones(len(values)), [measure])[measure]

@@ -2,12 +2,10 @@
 
 import math
 
-import numpy as np
-
 from queuetune.simulator.compiling.compiler import inline, kernel
 from queuetune.simulator.compiling.pointers import CHECKED
 from queuetune.simulator.kernels import hooks
-from queuetune.simulator.kernels.capacity.pool import closed_until, tolerance
+from queuetune.simulator.kernels.capacity.pool import bits, closed_until, from_bits, tolerance
 from queuetune.simulator.kernels.history import learn
 from queuetune.simulator.kernels.lines import check_lines
 from queuetune.simulator.kernels.progress import count_awaited, finish, is_running
@@ -18,7 +16,6 @@ from queuetune.simulator.kernels.state import NO_JOB, SCAN_BLOCK, World
 ENDED, GAVE_UP, ARRIVAL, EXPOSED, SETTLED = range(5)
 # What an event costs beside the scans that are counted one by one.
 _EVENT_EFFORT = 8
-_INFINITY_BITS = 0x7FF << 52
 
 
 @kernel
@@ -99,11 +96,10 @@ def _padded(w: World) -> int:
 @inline
 def _next_event(w: World) -> float:
     """When the next job ends or is released, or the alarm rings; infinite if none will happen."""
-    # Non-negative floats order as their bits do, and integer reductions vectorize.
-    end, earliest = w.end, np.int64(_INFINITY_BITS)
+    end, earliest = w.end, bits(math.inf)
     for slot in range(_padded(w)):
-        earliest = min(earliest, np.float64(end[slot]).view(np.int64))
-    return float(min(np.int64(earliest).view(np.float64), w.clock.alarm, next_release(w)))
+        earliest = min(earliest, bits(end[slot]))
+    return float(min(from_bits(earliest), w.clock.alarm, next_release(w)))
 
 
 @inline

@@ -300,7 +300,7 @@ class _WorldMaker:
         self._tracked = count if by_job else 0
         queues = setup.rules.queues
         clock = np.zeros(1, state.CLOCK)
-        clock["alarm"] = np.inf
+        clock["alarm"], clock["far_job"] = np.inf, state.NO_JOB
         queue = np.zeros(queues, state.QUEUE)
         # Any queue may get every job.
         queue["first"] = queue["last"] = np.arange(queues) * count

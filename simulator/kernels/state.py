@@ -62,6 +62,8 @@ CLOCK = record(
     changes=np.int64,  # of any job's allocation
     shares_stale=np.bool_,
     alarm=np.float64,  # when to decide again even if nothing happens
+    far_job=np.int64,  # the last blocked job that had to wait for many ends
+    far_fit=np.float64,  # and when it would fit
     crowd_sum=np.float64,  # unfinished jobs, summed over events, for themis
     crowd_samples=np.float64,
 )

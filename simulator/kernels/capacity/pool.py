@@ -6,11 +6,15 @@ The class of `World.capacity` chooses among the answers. A site's are in nodes.p
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from queuetune.simulator.compiling.compiler import hook, inline, kernel
 from queuetune.simulator.kernels.state import World
 
 # A narrow job fits after the next few ends. A wide one may wait for hundreds.
 _STEPS_BEFORE_BISECTING = 3
+_STEPS_FROM_LAST_ANSWER = 4
+_PARTS_OF_A_GPU = 2.0**42
 
 
 class Pool(NamedTuple):
@@ -78,44 +82,64 @@ def closed_until(w: World) -> float:
     return -math.inf
 
 
+@inline
+def bits(time: float) -> int:
+    """Non-negative floats order as their bits do, and integer reductions vectorize."""
+    return int(np.float64(time).view(np.int64))
+
+
+@inline
+def from_bits(time: int) -> float:
+    return float(np.int64(time).view(np.float64))
+
+
 @kernel
 def earliest_fit(w: World, job: int) -> tuple[float, float]:
     """By when enough of a pool should be free for the job, and how many more GPUs will be."""
-    due, held, running = w.due, w.held, w.clock.running
-    spare = free_gpus(w) - w.jobs.gpus[job]
-    counted_to, time, steps = -math.inf, w.clock.now, 0
+    clock, missing = w.clock, w.jobs.gpus[job] - free_gpus(w)
+    time, steps = clock.now, 0
+    # A job that stays blocked is asked about at every event, and its answer moves little.
+    first_steps = 0 if job == clock.far_job else _STEPS_BEFORE_BISECTING
     while True:
-        time += tolerance(time)
-        following = math.inf
-        for slot in range(running):
-            spare += held[slot] if counted_to < due[slot] <= time else 0.0
-            following = min(following, due[slot] if due[slot] > time else math.inf)
-        w.records.tally.effort += running // 8
-        if spare >= -w.rules.slack or following == math.inf:
-            return time, spare
-        counted_to, time, steps = time, following, steps + 1
-        if steps == _STEPS_BEFORE_BISECTING:
-            enough = _first_due_that_frees(w, following, w.jobs.gpus[job] - free_gpus(w))
+        if steps == first_steps:
+            near = clock.far_fit if first_steps == 0 else math.nan
+            enough = _first_due_that_frees(w, time, missing, near)
+            clock.far_job, clock.far_fit = job, enough
             # The last step is left to the loop, which joins ends that are a tolerance apart.
             time = max(time, enough - 4 * tolerance(enough))
+        time += tolerance(time)
+        freed, _, following = _freed_by(w, time)
+        if freed - missing >= -w.rules.slack or following == math.inf:
+            return time, freed - missing
+        time, steps = following, steps + 1
 
 
 @kernel
-def _first_due_that_frees(w: World, low: float, gpus: float) -> float:
-    """The earliest estimated end, from `low` on, by which so many GPUs are freed; else the last."""
-    due, held, running = w.due, w.held, w.clock.running
-    high = low
-    for slot in range(running):
-        high = max(high, due[slot])
+def _first_due_that_frees(w: World, low: float, gpus: float, near: float) -> float:
+    """The earliest estimated end, from `low` on, by which so many GPUs are freed; else the last.
+
+    `near` is a guess at it, or NaN.
+    """
+    high, steps = _freed_by(w, math.inf)[1], 0
     while low < high:
         middle = (low + high) / 2
-        middle = middle if middle < high else low
-        freed, before, after = 0.0, low, high
-        for slot in range(running):
-            early = due[slot] <= middle
-            freed += held[slot] if early else 0.0
-            before = max(before, due[slot] if early else low)
-            after = min(after, high if early else due[slot])
-        w.records.tally.effort += running // 8
-        low, high = (low, before) if freed >= gpus - w.rules.slack else (after, high)
+        if not math.isnan(near) and steps < _STEPS_FROM_LAST_ANSWER:
+            middle = max(min(near, high - tolerance(high)), low)
+        freed, before, after = _freed_by(w, middle if middle < high else low)
+        low, high = (low, before) if freed >= gpus - w.rules.slack else (min(after, high), high)
+        steps += 1
     return low
+
+
+@kernel
+def _freed_by(w: World, time: float) -> tuple[float, float, float]:
+    """The GPUs of the jobs that are due by then, and the estimated ends on either side of it."""
+    due, held, limit, never = w.due, w.held, bits(time), bits(math.inf)
+    parts, before, after = 0, 0, never
+    for slot in range(w.clock.running):
+        own, gpus = bits(due[slot]), int(held[slot] * _PARTS_OF_A_GPU + 0.5)
+        parts += gpus if own <= limit else 0
+        before = max(before, own if own <= limit else 0)
+        after = min(after, never if own <= limit else own)
+    w.records.tally.effort += w.clock.running // 24
+    return parts / _PARTS_OF_A_GPU, from_bits(before), from_bits(after)

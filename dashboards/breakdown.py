@@ -93,7 +93,7 @@ class GainTable:
 
 def queue_rows(explanation: Explanation) -> list[QueueRow]:
     config, results = explanation.config, explanation.results
-    rows = []
+    rows, gets = [], describe_weights(config, explanation.target)
     for index, queue in enumerate(config.queues):
         member = explanation.queue == index
         predicted = member & np.isfinite(results.prederr)
@@ -103,7 +103,7 @@ def queue_rows(explanation: Explanation) -> list[QueueRow]:
             QueueRow(
                 name=queue.name,
                 takes=describe_jobs(config, index),
-                gets=describe_weights(config, explanation.target)[index],
+                gets=gets[index],
                 jobs=int(member.sum()),
                 job_share=float(member.mean()),
                 work_share=float(work),

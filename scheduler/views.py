@@ -178,6 +178,8 @@ class QueueView(Value):
     allocation: float
     running: int
     waiting: int
+    points: int | None = None
+    """On a site, the priority that its jobs gain. It then has no share of the GPUs."""
 
 
 class ClusterView(Value):

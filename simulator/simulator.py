@@ -2,15 +2,14 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 
 import numpy as np
 
 from queuetune.base.arrays import Flags, Floats
-from queuetune.base.cores import available_cores
+from queuetune.base.cores import on_all_cores
 from queuetune.base.errors import TooSlowError
-from queuetune.base.stopping import Stop, current_stop, run_interruptibly, stopped_on_exit, under
+from queuetune.base.stopping import Stop, current_stop, run_interruptibly
 from queuetune.simulator.analysis.evaluation import Evaluation, Verdict
 from queuetune.simulator.analysis.intervals import block_intervals
 from queuetune.simulator.analysis.metrics import run_metrics, scored_values, standard_error
@@ -143,9 +142,7 @@ class Simulator:
         self, policies: Iterable[Policy], workers: int | None = None, metrics: Sequence[str] = ()
     ) -> list[Evaluation]:
         """Evaluate many policies, by default on all cores. The results keep their order."""
-        with ThreadPoolExecutor(workers or available_cores()) as pool, stopped_on_exit() as stop:
-            evaluate = under(stop, self.evaluate)
-            return list(pool.map(lambda policy: evaluate(policy, metrics=metrics), policies))
+        return on_all_cores(partial(self.evaluate, metrics=metrics), policies, workers)
 
     def run_within(self, policy: Policy, effort: int) -> Run:
         """Predict every job if that costs about `effort` or less, else a seeded sample that does.

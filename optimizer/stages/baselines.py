@@ -26,12 +26,15 @@ class Baselines:
 
     @property
     def busy(self) -> bool:
-        return bool(self._pending) or self._state.trust is None
+        return bool(self._pending or self._unstarted) or self._state.trust is None
 
     def start(self) -> None:
         if self._state.trust is None and not self._trust:
             self._trust = self._evaluator.submit(self._split, [measure_trust])
-        names, self._unstarted = self._unstarted, []
+        # The first learns the run times that all predict on. Others would idle workers meanwhile.
+        alone = not (self._state.baselines or self._state.skipped or self._state.stopped_by)
+        count = (0 if self._pending else 1) if alone else len(self._unstarted)
+        names, self._unstarted = self._unstarted[:count], self._unstarted[count:]
         efforts = baseline_effort(self._options)
         tasks = [MeasureBaseline(name, self._options.objectives, *efforts) for name in names]
         self._pending |= zip(names, self._evaluator.submit(self._split, tasks), strict=True)

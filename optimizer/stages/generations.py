@@ -55,7 +55,8 @@ class Generations:
 
     def advance(self, until: float) -> list[FoundPoint]:
         """Take in results, in order, until a generation's worth is in or it is `until`."""
-        state, points = self._state, []
+        state = self._state
+        points: list[FoundPoint] = []
         self._stop_at_budget()
         while not state.stopped_by:
             while len(self._running) < 2:

@@ -111,8 +111,7 @@ def _fitted_rules(jobs: Workload, pool: Settings) -> Iterator[Rules]:
             seen = np.where(started + earlier.duration < now, earlier.duration, so_far)
             earlier = replace(earlier, duration=seen, work=seen * earlier.speedup)
             site = fit_site(earlier.take(started < now), pool.gpus, until=math.inf, quick=True)
-            # Each play starts from the jobs that really ran, which may fill every node.
-            yield Rules(first, TODAY, pool.replace(site=site.replace(out_of_service=0)))
+            yield Rules(first, TODAY, pool.replace(site=site))
         first *= _SITE_GROWTH
 
 
@@ -132,6 +131,6 @@ def _describe_rules(jobs: Workload, rules: list[Rules]) -> list[str]:
             "That site may have been fitted to some of the scored jobs, which would flatter the "
             "scores. Leave out --site to fit it from the past alone."
         )
-    if refused := int(never_admitted(jobs, given).sum()):
+    if refused := int(never_admitted(jobs, given.replace(out_of_service=0)).sum()):
         notices.append(f"It would never start {refused:,} of the jobs, so those were not played.")
     return notices

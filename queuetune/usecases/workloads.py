@@ -27,6 +27,7 @@ __all__ = [
     "add_workload",
     "delete_workload",
     "get_workload",
+    "latest_jobs",
     "list_workloads",
     "load_workload",
     "receive_upload",
@@ -65,10 +66,16 @@ def receive_upload(
     return stored, receipt if is_new or replaces == receipt else None
 
 
+def latest_jobs(db: Database, workload_id: int, count: int | None) -> Workload:
+    """All of them, if `count` is None."""
+    jobs = load_workload(db, workload_id)
+    return jobs.take(slice(-count, None)) if count else jobs
+
+
 # Workloads never change, and a running study's page asks every second.
 @lru_cache(maxsize=64)
 def simulated_jobs(
     db: Database, workload_id: int, settings: Settings, latest: int | None = None
 ) -> int:
     """How many of its latest jobs are left once those that the cluster cannot run are dropped."""
-    return len(fit(load_workload(db, workload_id).take(slice(-(latest or 0), None)), settings)[0])
+    return len(fit(latest_jobs(db, workload_id, latest), settings)[0])

@@ -22,6 +22,7 @@ from queuetune.simulator.wording import describe_jobs
 def view_cluster(cluster: Cluster, freshness: Freshness | None = None) -> ClusterView:
     spec, rows = cluster.spec, cluster.backlog.at(cluster.now)
     on_hold = Counter(job.state.queue for job in cluster.blocked.values() if job.state.on_hold)
+    points = spec.config.queue_points(spec.site) if spec.site else None
     queues = []
     for index, share in enumerate(spec.config.shares):
         members = rows["queue"] == index
@@ -31,6 +32,7 @@ def view_cluster(cluster: Cluster, freshness: Freshness | None = None) -> Cluste
                 name=spec.config.queues[index].name,
                 description=describe_jobs(spec.config, index),
                 share=share,
+                points=points[index] if points else None,
                 allocation=float(rows["allocation"][members].sum()),
                 running=running,
                 waiting=int(members.sum()) - running + on_hold[index],

@@ -121,8 +121,8 @@ class Present:
         again = [spec.model_copy(update={"id": -at}) for at, spec in enumerate(arrivals, 1)]
         jobs = playing.requests([*filter(None, specs), *again], [*after, *[""] * len(again)])
         admitted = np.arange(len(jobs))
-        if self.spec.site:
-            admitted = np.flatnonzero(~never_admitted(jobs, self.spec.site))
+        if site := self._settings.site:
+            admitted = np.flatnonzero(~never_admitted(jobs, site))
         running, debt = holding(rows, now) > 0, owed(rows, now, self.ledger.startup)
         wait, remaining = np.full((2, len(totals), len(jobs)), np.inf)
         wait[:, np.flatnonzero(running)] = 0
@@ -169,9 +169,10 @@ class Present:
     @cached_property
     def _settings(self) -> Settings:
         spec, startup = self.spec, self.ledger.startup
+        settings = playing.as_observed(spec.settings) if spec.watched else spec.settings
         if not startup:
-            return spec.settings
-        return spec.settings.replace(restart_cost=min(spec.restart_cost + startup, MAX_SECONDS))
+            return settings
+        return settings.replace(restart_cost=min(spec.restart_cost + startup, MAX_SECONDS))
 
     def _usage(self, futures: Futures, places: Ints) -> Floats:
         """What the users of these rows have used, as far back as the cluster remembers."""

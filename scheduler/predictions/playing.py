@@ -12,6 +12,7 @@ from queuetune.simulator.estimates.assumptions import LIMIT_GRACE
 from queuetune.simulator.estimates.record import Record
 from queuetune.simulator.estimates.run_times import given_elapsed
 from queuetune.simulator.futures import Futures
+from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 
@@ -27,6 +28,14 @@ _EFFORT_PER_JOB = 1000
 _LEAST_EFFORT = 200_000
 _INSTANT = 1e-3
 _GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+def as_observed(settings: Settings) -> Settings:
+    """For a play that starts from the jobs that really run, which may fill every node."""
+    site = settings.site
+    if site is None or not site.out_of_service:
+        return settings
+    return settings.replace(site=site.replace(out_of_service=0))
 
 
 def requests(specs: Sequence[JobSpec], after: Sequence[str] | None = None) -> Workload:

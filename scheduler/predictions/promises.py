@@ -67,11 +67,11 @@ class Foresight:
         self._calibration = Calibration(present.spec, present.ledger, self.outlook)
 
     def of(self, job_id: int) -> Times:
-        place, newcomer = self.outlook.place(job_id), self._present.newcomer
+        place = self.outlook.place(job_id)
         if not (self._corrects and self._present.rows["learns"][place]):
             return self._stretched(place)
         if place not in self._corrected:
-            alone = newcomer and newcomer.id == job_id and job_id not in self._present.dependencies
+            alone = self._lone_newcomer is not None and place in self._lone_newcomer
             self._correct(np.flatnonzero(self._present.rows["learns"]), place if alone else None)
         return self._corrected[place]
 
@@ -111,8 +111,9 @@ class Foresight:
         stated = np.flatnonzero(~rows["learns"])
         totals[:-1, stated] = rows["predicted"][stated]
         arrivals = [self._spec_of(job) for job in ids[again].tolist()]
-        return present.draws(totals, arrivals, self._lone_newcomer())
+        return present.draws(totals, arrivals, self._lone_newcomer)
 
+    @cached_property
     def _lone_newcomer(self) -> Ints | None:
         """Its row, if its times need no other job's."""
         rows, newcomer = self._present.rows, self._present.newcomer

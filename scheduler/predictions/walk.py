@@ -159,7 +159,8 @@ class _Player:
 
     def _play(self, first: int, stop: int, rules: Rules) -> Iterator[tuple[float, Ints, Floats]]:
         """For each instant that is played: the jobs that are looked at, and their waits."""
-        submit, site = self._submit, rules.settings.site
+        settings = playing.as_observed(rules.settings)
+        submit, site = self._submit, settings.site
         payers = self._first_of_payer[self._first_of_payer < stop]
         since = min(playing.recent_arrivals(submit, submit[first]).start, self._taken)
         known = np.unique(np.concatenate([payers, self._present, np.arange(since, stop)]))
@@ -169,9 +170,7 @@ class _Player:
             return
         usual = self._runs[known, _KEPT_OUTCOMES // 2]
         estimates = np.where(np.isfinite(self._limit[known]), self._limit[known], usual)
-        futures = Futures(
-            self._workload.take(known), rules.policy, rules.settings, estimates=estimates
-        )
+        futures = Futures(self._workload.take(known), rules.policy, settings, estimates=estimates)
         place = np.full(stop, -1)
         place[known] = np.arange(len(known))
         payers = payers[place[payers] >= 0]

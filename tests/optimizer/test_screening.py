@@ -1,21 +1,24 @@
+from dataclasses import replace
 from random import Random
 
 import numpy as np
 import pytest
 
 from queuetune.optimizer.evaluation.screening import Screen
+from queuetune.optimizer.evaluation.sketches import sketch
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.pareto import costs, lead
 from queuetune.optimizer.space.drafts import Draft, Space
 from queuetune.optimizer.space.starts import varied_configs
 from queuetune.optimizer.space.variation import Variation
 from queuetune.simulator.analysis.metrics import per_job
+from queuetune.simulator.experiments.holdout import split
 from queuetune.simulator.experiments.overtaking import guessed_errors
 from queuetune.simulator.experiments.sampling import predict_within, sample_weights
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
-from queuetune.traces import read_config, read_speedups, read_trace
+from queuetune.traces import generate, read_config, read_speedups, read_trace
 from tests.support.searches import small_split
 
 
@@ -76,3 +79,16 @@ def test_screening_picks_better_children_than_chance_does():
         leads = {config: lead(place(config), rivals) for config in brood}
         beaten.append(np.mean([other > leads[chosen] + 1e-3 for other in leads.values()]))
     assert np.mean(beaten) < 0.15
+
+
+def test_kept_sketches_change_neither_the_choice_nor_its_effort():
+    workload = generate("training", jobs=200, gpus=32, load=1.2, seed=2)
+    parts, objectives = split(workload, Settings(gpus=32), 0), ("avg_jct", "avg_prederr")
+    parent, *brood = varied_configs(
+        Space(parts.search, SearchOptions()), 9, np.random.default_rng(0)
+    )
+    rivals = costs(parts.search.evaluate(parent), objectives)[None]
+    screen = Screen(tuple(brood), (parent, rivals[0]), rivals, objectives, 10**9, 0)
+    first = screen(parts)
+    assert sketch(parts.search, brood[0], objectives)[1] is None
+    assert replace(screen(parts), seconds=first.seconds) == first

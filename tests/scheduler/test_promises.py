@@ -5,6 +5,7 @@ import pytest
 
 from queuetune.scheduler.answers.accuracy import accuracy
 from queuetune.scheduler.answers.quotes import predict_snapshot, quote
+from queuetune.scheduler.answers.status import view_cluster
 from queuetune.scheduler.job import QuoteRequest, SnapshotRequest
 from queuetune.scheduler.predictions import learning
 from queuetune.simulator.estimates.assumptions import LIMIT_GRACE
@@ -76,6 +77,13 @@ def test_a_site_s_caps_hold_a_job_back_in_decisions_and_promises():
     capped, free = rig.submit(1, 100, user="ada"), rig.submit(1, 100, user="bob")
     assert (capped.state.allocation, free.state.allocation) == (0, 1)
     assert (capped.state.promise.start, free.state.promise.start) == (100, 0)
+
+
+def test_queues_on_a_site_show_their_points():
+    config = Config(queues=[{"weight": 4, "max_size": 60}, {"weight": 1}], points=800)
+    on_site = view_cluster(Rig(config=config, site=Site(gpus=4)).cluster)
+    assert [queue.points for queue in on_site.queues] == [800, 200]
+    assert view_cluster(Rig().cluster).queues[0].points is None
 
 
 def refit(cluster):

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from queuetune.simulator.model.names import BASELINES
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
 from tests.simulator.cases import random_case
 from tests.simulator.plain.compare import assert_same_run, run_plainly
@@ -52,3 +54,18 @@ def test_resumed_predictions_equal_those_played_from_the_present(mode, seed):
         apart = np.arange(len(workload)) % 2 == parity
         alone = simulator.run(config, apart.astype(float)).informed_finish
         np.testing.assert_allclose(together[apart], alone[apart], rtol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_reservations_that_wait_for_many_ends_match_the_plain_simulator(seed):
+    rng = np.random.default_rng(seed)
+    durations = rng.integers(1, 200, 120).astype(float)
+    workload = Workload.from_columns(
+        np.sort(rng.integers(0, 150, 120)),
+        rng.choice([0.5, 1, 2, 30], 120, p=[0.2, 0.55, 0.2, 0.05]),
+        duration=durations,
+        time_limit=np.ceil(durations * rng.uniform(1, 4, 120) / 20) * 20,
+    )
+    settings = Settings(gpus=40, mode="gang", estimates="limit", predict_on="limit")
+    run = Simulator(workload, settings).run("easy")
+    assert_same_run(run, run_plainly(workload, settings, "easy"))

@@ -42,6 +42,14 @@ def test_no_prediction_moves_when_all_that_follows_it_changes(history, site, mon
         assert one.times[name][301:315].tolist() != other.times[name][301:315].tolist()
 
 
+def test_gpus_out_of_service_change_no_promise(history):
+    jobs, site = history.take(slice(200)), queuetune.Site.parse(FAIR_SHARE)
+    whole, drained = (
+        queuetune.backtest(jobs, site=site.replace(out_of_service=out)) for out in (0, GPUS // 2)
+    )
+    assert whole.times["predicted_finish"].tolist() == drained.times["predicted_finish"].tolist()
+
+
 def test_promises_beat_both_other_methods(result):
     assert result.scores.jobs == 210
     for other in result.baselines.values():

@@ -22,13 +22,11 @@ def demo(
     """Search, query and export a built-in workload."""
     from queuetune.cli.commands.query import print_answer
     from queuetune.cli.render.front_tables import print_commands, print_front
-    from queuetune.simulator.loading import announce_compiling
     from queuetune.storage.database import Database
     from queuetune.usecases.demo import GPUS, JOBS, QUERY, run_demo
     from queuetune.usecases.searching.studies import get_study
 
     database = Database(db)
-    announce_compiling(notify)
     notify(f"Tuning {GPUS} GPUs for {JOBS:,} synthetic training jobs.")
     with watching() as observer:
         result = run_demo(database, out, observer)

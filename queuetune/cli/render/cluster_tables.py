@@ -30,13 +30,14 @@ def print_cluster(cluster: ClusterView) -> None:
     if cluster.freshness and cluster.freshness.notice:
         notify(cluster.freshness.notice)
     say(f"Cluster {cluster.name} {kind}: {cluster.gpus:,} GPUs, {cluster.mode} mode{origin}.\n")
+    gets = "Share" if cluster.queues[0].points is None else "Priority points"
     print_table(
-        ("Queue", "Takes", "Share", "GPUs", "Running", "Waiting"),
+        ("Queue", "Takes", gets, "GPUs", "Running", "Waiting"),
         (
             (
                 queue.name,
                 queue.description,
-                format_percent(queue.share),
+                format_percent(queue.share) if queue.points is None else f"{queue.points:,}",
                 format_number(queue.allocation),
                 f"{queue.running:,}",
                 f"{queue.waiting:,}",

@@ -10,7 +10,7 @@ from queuetune.exporters.result import Rollout
 from queuetune.exporters.rollout import describe_rollout
 from queuetune.optimizer.advice import summary
 from queuetune.optimizer.advice.advice import Advice
-from queuetune.simulator.wording import describe_jobs, describe_weights
+from queuetune.simulator.wording import describe_config
 from queuetune.storage.database import Database
 from queuetune.usecases.searching.studies import get_study, study_split
 from queuetune.usecases.workloads import get_workload
@@ -35,8 +35,7 @@ def queues_in_words(db: Database, advice: Advice) -> list[str]:
     if advice.candidate is None:
         return []
     config, settings = advice.candidate.config, get_study(db, advice.study).settings
-    gets = describe_weights(config, settings.target, settings.site)
-    return [f"{describe_jobs(config, index)}: {what}" for index, what in enumerate(gets)]
+    return describe_config(config, settings.target, settings.site)
 
 
 def _rollout(db: Database, advice: Advice) -> Rollout | None:

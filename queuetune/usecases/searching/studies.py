@@ -23,7 +23,8 @@ from queuetune.storage.studies import (
     read_study,
     reopen_study,
 )
-from queuetune.storage.workloads import get_workload, load_workload
+from queuetune.storage.workloads import get_workload
+from queuetune.usecases.workloads import latest_jobs
 
 if TYPE_CHECKING:
     from queuetune.simulator.experiments.holdout import Split
@@ -159,12 +160,7 @@ def study_split(db: Database, study_id: int) -> "Split":
 
 def study_jobs(db: Database, study: Study) -> "Workload":
     """The jobs of its history that a study uses, before any are dropped or clipped."""
-    return _latest(db, study.workload, study.options.latest_jobs)
-
-
-def _latest(db: Database, workload_id: int, count: int | None) -> "Workload":
-    jobs = load_workload(db, workload_id)
-    return jobs.take(slice(-count, None)) if count else jobs
+    return latest_jobs(db, study.workload, study.options.latest_jobs)
 
 
 # Workloads never change, and their ids are never reused.
@@ -174,4 +170,4 @@ def _split(
 ) -> "Split":
     from queuetune.simulator.experiments.holdout import split
 
-    return split(_latest(db, workload_id, latest), settings, holdout)
+    return split(latest_jobs(db, workload_id, latest), settings, holdout)

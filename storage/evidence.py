@@ -11,6 +11,7 @@ from queuetune.optimizer.preferences.evidence import Evidence
 from queuetune.storage import points
 from queuetune.storage.database import Database
 from queuetune.storage.records import Study
+from queuetune.storage.schema import storable
 from queuetune.storage.studies import read_study
 
 # Parsed JSON takes twenty times the room of the arrays, so it is held a batch at a time.
@@ -19,7 +20,7 @@ _BATCH = 10_000
 
 def read_evidence(db: Database, study_id: int) -> tuple[Study, Evidence]:
     """A study and its figures, as they were at one moment."""
-    cached = _cached(db, study_id)
+    cached = _cached(db, storable(study_id))
     with cached.lock, db.read() as connection:
         study = read_study(connection, study_id)
         if study.revision != cached.revision:

@@ -1,8 +1,11 @@
 """What all tables share. A change to any table needs a revision in alembic/versions/."""
 
 from datetime import UTC, datetime
+from numbers import Real
 
 from sqlalchemy import JSON, BigInteger, DateTime, Dialect, Integer, MetaData, TypeDecorator
+
+from queuetune.base.errors import InputError
 
 MAX_ID = 2**63 - 1
 
@@ -39,4 +42,8 @@ def now() -> datetime:
 
 def storable(id_: int) -> int:
     """The id, or one that no row has if the drivers could not even send it."""
+    if not isinstance(id_, Real):
+        raise InputError(
+            f"Expected an id, such as front.study or point.id, not a {type(id_).__name__}."
+        )
     return id_ if 0 < id_ <= MAX_ID else 0

@@ -63,7 +63,7 @@ def cluster_settings(gpus: int | None, site: Site | None) -> Settings:
             "Give the size of the cluster with --gpus N, or a site file with --site. "
             "`queuetune inspect` suggests a size."
         )
-    given = {"gpus": gpus, "site": site, "mode": "gang", "estimates": "limit"}
+    given = {"gpus": gpus, "site": site and Site.of(site), "mode": "gang", "estimates": "limit"}
     return Settings.parse(given)
 
 

@@ -73,16 +73,17 @@ def read_scheduler(scheduler: Target, sources: Sequence[Source]) -> SiteReport:
     return _report(reading.site, None, list(reading.not_modelled))
 
 
-def check_site(site: Site, workload: Workload | Trace | None = None) -> SiteReport:
+def check_site(site: Site | SiteReport, workload: Workload | Trace | None = None) -> SiteReport:
     """Describe a site and, given a history, say how far to trust it on the jobs that it admits."""
+    site = Site.of(site)
     if workload is None:
         return _report(site, None, [])
     settings = Settings(gpus=site.total_gpus, site=site, too_wide="drop", predict_on="exact")
     return _report(site, check_trust(workload_of(workload), settings), [])
 
 
-def write_site(site: Site, path: Path | str) -> None:
-    write_text(path, site_text(site))
+def write_site(site: Site | SiteReport, path: Path | str) -> None:
+    write_text(path, site_text(Site.of(site)))
 
 
 def settings_for(given: Mapping[str, Any], history: Callable[[], Workload | Trace]) -> Settings:

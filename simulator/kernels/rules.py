@@ -79,6 +79,11 @@ def check_policy(policy: Policy, settings: Settings) -> None:
     if isinstance(policy, Config):
         policy.require_mode(settings.mode)
         return
+    if not isinstance(policy, str):
+        raise InputError(
+            "Expected a baseline's name or a Config, such as point.config, "
+            f"not a {type(policy).__name__}."
+        )
     known = baselines_under(settings)
     if policy in known:
         return

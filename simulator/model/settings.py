@@ -54,11 +54,10 @@ class Settings(Value):
     @model_validator(mode="before")
     @classmethod
     def _size_from_site(cls, data: Any) -> Any:
-        has_site = isinstance(data, dict) and isinstance(data.get("site"), dict | Site)
-        if has_site and data.get("gpus") is None:
-            site = Site.parse(data["site"])
-            return {**data, "site": site, "gpus": site.total_gpus}
-        return data
+        if not isinstance(data, dict) or isinstance(data.get("site"), str | None):
+            return data
+        site, gpus = Site.of(data["site"]), data.get("gpus")
+        return {**data, "site": site, "gpus": site.total_gpus if gpus is None else gpus}
 
     @model_validator(mode="after")
     def _check_site(self) -> Self:

@@ -135,6 +135,8 @@ def starting_points(db: Database, warm_start: WarmStart, settings: Settings) -> 
     if not isinstance(warm_start, int):
         configs = list(warm_start or ())
         for config in configs:
+            if not isinstance(config, Config):
+                raise InputError("warm_start takes a study's id, as in front.study, or Configs.")
             config.require_mode(settings.mode or "gang")
         return configs
     study_id = warm_start

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from queuetune.base.durations import seconds_in
+from queuetune.base.errors import InputError
 from queuetune.base.value import Value
 from queuetune.simulator.model.names import MAX_GPUS, MAX_SECONDS, Target
 from queuetune.simulator.model.sites.team_queues import KueueSetup, VolcanoSetup
@@ -219,6 +220,17 @@ class Site(Value):
     volcano: VolcanoSetup | None = None
     outages: tuple[Outage, ...] = Field(default=(), max_length=10_000)
     fitted: Fitted | None = None
+
+    @classmethod
+    def of(cls, given: object) -> Self:
+        """A site from itself, its fields, or what fitting or reading one gave."""
+        site = getattr(given, "site", given)
+        if not isinstance(site, cls | dict):
+            raise InputError(
+                f"Expected a site, not a {type(given).__name__}. "
+                "Make one with fit_site, read_scheduler or read_site."
+            )
+        return cls.parse(site)
 
     def __hash__(self) -> int:
         return hash((self.scheduler, self.gpus, self.nodes, self.priority, self.backfill))

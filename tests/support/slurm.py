@@ -152,6 +152,8 @@ class Slurm:
         folder, ports = self.folder, self._ports
         common = ["--no-defaults", f"--datadir={folder}/database", f"--user={getpass.getuser()}"]
         common += ["--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=0"]
+        # At its start MariaDB deletes all temporary tables that it finds, also another server's.
+        common = [*common, f"--tmpdir={folder}"]
         self.run("mariadb-install-db", *common, "--skip-test-db")
         command = ["mariadbd", *common, "--skip-grant-tables", "--bind-address=127.0.0.1"]
         command += [f"--port={ports['database']}", f"--socket={folder}/database.socket"]

@@ -1,5 +1,6 @@
 """Ending long work from outside: on Ctrl-C, a client's disconnect, a deadline or a shutdown."""
 
+import signal
 import threading
 import weakref
 from collections.abc import Callable, Iterator
@@ -91,6 +92,22 @@ def stopped_on_exit() -> Iterator[Stop]:
         yield stop
     finally:
         stop.set()
+
+
+@contextmanager
+def ctrl_c_postponed() -> Iterator[None]:
+    """A first Ctrl-C takes effect when the block ends, and a second one at once."""
+    usual = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(usual):
+        yield
+        return
+    signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, usual))
+    try:
+        yield
+    finally:
+        was_pressed = signal.signal(signal.SIGINT, usual) is usual
+    if was_pressed:
+        signal.raise_signal(signal.SIGINT)
 
 
 def run_interruptibly(native: Callable[[], None], stop: Stop) -> None:

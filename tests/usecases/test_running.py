@@ -1,6 +1,7 @@
 """Real searches: stopped, killed, shared between workers and queried."""
 
 import itertools
+import signal
 import subprocess
 import sys
 import threading
@@ -8,10 +9,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from sqlalchemy import select
+from sqlalchemy import event, select
 
 import queuetune
 from queuetune.base.errors import ConflictError, InputError
+from queuetune.base.stopping import ctrl_c_postponed
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.search import Search
 from queuetune.simulator.model.settings import Settings
@@ -95,6 +97,35 @@ def test_ctrl_c_and_queries_do_not_change_the_front(local, uninterrupted):
     for preference in ("", "maximize fairness", "queues = 2"):
         assert query(local, 1, preference).best.holdout
     assert results(resume(local, 1)) == uninterrupted
+
+
+def test_ctrl_c_in_the_middle_of_a_write_still_cancels_the_study(db, uninterrupted):
+    pressed = []
+
+    def press(connection, cursor, statement, *_):
+        if "checkpoint" in statement and "RETURNING" in statement and not pressed:
+            pressed.append(statement)
+            signal.raise_signal(signal.SIGINT)
+
+    listen = once_under_way(lambda _: event.listen(db.engine, "after_cursor_execute", press))
+    with pytest.raises(KeyboardInterrupt):
+        optimize(db, JOBS, SETTINGS, OPTIONS, observer=listen)
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert studies.get_study(db, 1).state == "cancelled"
+    assert results(resume(db, 1)) == uninterrupted
+
+
+def test_a_second_ctrl_c_is_not_postponed():
+    survived = []
+
+    def press_twice():
+        for press in (1, 2):
+            signal.raise_signal(signal.SIGINT)
+            survived.append(press)
+
+    with pytest.raises(KeyboardInterrupt), ctrl_c_postponed():
+        press_twice()
+    assert survived == [1]
 
 
 def test_a_study_cancelled_from_elsewhere_stops_its_process(local):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy.exc import OperationalError
 
 from queuetune.base.errors import InputError
-from queuetune.base.stopping import StoppedError
+from queuetune.base.stopping import StoppedError, ctrl_c_postponed
 from queuetune.storage.ownership import Ownership, OwnershipLostError
 from queuetune.storage.records import Study, StudyState
 from queuetune.usecases.searching.studies import get_study, study_split
@@ -98,7 +98,10 @@ def _search(
         elapsed=elapsed(),
     )
     while not search.done and not stop.is_set():
-        ownership.commit(search.step())
+        step = search.step()
+        # A statement that is cut short keeps SQLite's lock, which cancelling the study needs.
+        with ctrl_c_postponed():
+            ownership.commit(step)
         if observer:
             observer(get_study(db, study_id))
     return search.done

@@ -44,11 +44,14 @@ export function replacePart(box, html) {
   return true;
 }
 
+/** What is being deleted would answer a refresh with "not found". */
+const isDeleting = () => find("form[data-call^=DELETE][aria-busy=true]");
+
 /** Call `refresh` every few seconds, while the page is in view and `isWanted()`. */
 export function keepRefreshing(seconds, refresh, isWanted = () => true) {
   let shownMessage;
   async function tick() {
-    if (!document.hidden && isWanted()) {
+    if (!document.hidden && !isDeleting() && isWanted()) {
       const [, problem] = await attempt(refresh);
       if (problem?.message !== shownMessage) showProblem(find("#outage"), problem);
       shownMessage = problem?.message;

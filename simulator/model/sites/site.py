@@ -186,6 +186,8 @@ class NearFit(Value):
 class Fitted(Value):
     """Marks a site that was fitted to a history."""
 
+    since: Moment | None = None
+    """Given if the cluster behaved otherwise before then, so that only later jobs were fitted."""
     until: Moment
     """Jobs submitted from then on were not seen, so trust is measured on them."""
     near_fits: tuple[NearFit, ...] = Field(default=(), max_length=16)
@@ -220,6 +222,8 @@ class Site(Value):
     volcano: VolcanoSetup | None = None
     outages: tuple[Outage, ...] = Field(default=(), max_length=10_000)
     fitted: Fitted | None = None
+    not_modelled: tuple[str, ...] = ()
+    """The scheduler's settings that bear on waits and that the site leaves out, in sentences."""
 
     @classmethod
     def of(cls, given: object) -> Self:
@@ -306,5 +310,5 @@ class Site(Value):
         """The sites that fitted nearly as well as this one. Advice should hold under each."""
         if self.fitted is None:
             return []
-        alone = self.replace(fitted=Fitted(until=self.fitted.until))
+        alone = self.replace(fitted=self.fitted.replace(near_fits=()))
         return [alone.replace(**dict(other)) for other in self.fitted.near_fits]

@@ -22,7 +22,7 @@ Part = TypeVar("Part", bound=Value)
 
 
 class SettingsRequest(Settings):
-    """Settings as a request gives them. `usecases.sites.settings_for` completes them."""
+    """Settings as a request gives them. `usecases.settings.settings_for` completes them."""
 
     gpus: int | None = Field(default=None, ge=1, le=MAX_GPUS)  # type: ignore[assignment]
     """The size of the cluster. With a site it may be left out."""

@@ -12,8 +12,8 @@ from queuetune.base.errors import InputError
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.usecases.fronts.results import get_point
+from queuetune.usecases.settings import settings_for
 from queuetune.usecases.simulate import Simulation, simulate, simulate_study
-from queuetune.usecases.sites import settings_for
 from queuetune.usecases.workloads import load_workload
 
 router = APIRouter(prefix="/v1/simulations", tags=["results"])

@@ -23,7 +23,7 @@ from queuetune.storage.database import Database
 from queuetune.usecases.fronts.results import get_front
 from queuetune.usecases.searching import studies
 from queuetune.usecases.searching.studies import Study
-from queuetune.usecases.sites import settings_for
+from queuetune.usecases.settings import settings_for
 from queuetune.usecases.workloads import load_workload
 
 router = APIRouter(prefix="/v1/studies", tags=["studies"])

@@ -1,8 +1,7 @@
 """Getting a site: fitted to a history, read from a scheduler's dumps, or from its own file."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from queuetune.base.errors import InputError
 from queuetune.base.files import write_text
@@ -10,7 +9,7 @@ from queuetune.base.value import Value
 from queuetune.optimizer.site_fit import fit
 from queuetune.simulator.analysis.trust import Trust
 from queuetune.simulator.experiments.checking import check_trust
-from queuetune.simulator.model.names import FIT, Target
+from queuetune.simulator.model.names import Target
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Fitted, Site
 from queuetune.simulator.model.workload import Workload
@@ -84,26 +83,6 @@ def check_site(site: Site | SiteReport, workload: Workload | Trace | None = None
 
 def write_site(site: Site | SiteReport, path: Path | str) -> None:
     write_text(path, site_text(Site.of(site)))
-
-
-def settings_for(given: Mapping[str, Any], history: Callable[[], Workload | Trace]) -> Settings:
-    """Settings from their fields, where `site` may be "fit". Only then is `history` called."""
-    if given.get("site") != FIT:
-        return Settings.parse(given)
-    _check_fittable(given)
-    site = fit.fit_site(workload_of(history()), given.get("gpus"))
-    return Settings.parse({**given, "site": site})
-
-
-def _check_fittable(given: Mapping[str, Any]) -> None:
-    """Refuse bad settings before the time that a fit takes is spent."""
-    if given.get("target") not in (None, "slurm"):
-        raise InputError(
-            f"A fitted site follows Slurm's rules, not {str(given['target']).title()}'s. "
-            f"Leave out --target, or make a site file with `site read {given['target']}`."
-        )
-    pool = Settings.parse({"gpus": 1, **given, "site": None})
-    pool.replace(site=Site(gpus=pool.gpus))
 
 
 def _files(source: Source) -> list[Source]:

@@ -104,7 +104,7 @@ class SettingsOptions:
 def _fitted(given: dict[str, Any], history: "Callable[[], Workload | Trace]") -> "Settings":
     from queuetune.simulator.loading import announce_compiling
     from queuetune.simulator.site_wording import describe_site
-    from queuetune.usecases.sites import settings_for
+    from queuetune.usecases.settings import settings_for
 
     def announced() -> "Workload | Trace":
         jobs = history()

@@ -105,7 +105,7 @@ def export_point(
     )
     options = options or ExportOptions()
     if site is not None:
-        from queuetune.usecases.sites import settings_for
+        from queuetune.usecases.settings import settings_for
 
         given = {"site": site, "gpus": own.gpus if site == FIT else None, "target": None}
         subject = subject.under(settings_for(dict(own) | given, lambda: workload))

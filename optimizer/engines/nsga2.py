@@ -10,9 +10,10 @@ from pymoo.core.problem import Problem
 from pymoo.operators.selection.tournament import TournamentSelection
 from pymoo.operators.survival.rank_and_crowding import RankAndCrowding
 
-from queuetune.base.arrays import Ints
+from queuetune.base.arrays import Floats, Ints
 from queuetune.optimizer.archive import Archive
 from queuetune.optimizer.engines.base import Brood
+from queuetune.optimizer.engines.crowding import pruned_crowding
 from queuetune.optimizer.pareto import representatives
 from queuetune.optimizer.space.drafts import Draft, Space
 from queuetune.optimizer.space.variation import Variation
@@ -42,12 +43,8 @@ class Nsga2Engine:
         numbers = _contenders(archive, known, _CONTENDERS_PER_PARENT * size, rng)
         if not len(numbers):
             return []
-        problem = Problem(n_var=1, n_obj=len(archive.objectives))
-        contenders = Population.new(X=numbers[:, None], F=archive.costs[numbers])
-        parents = RankAndCrowding(crowding_func="pcd").do(
-            problem, contenders, n_survive=size, random_state=rng
-        )
-        pairs = TournamentSelection(_winners).do(problem, parents, count, 2, random_state=rng)
+        parents = survivors(numbers, archive.costs[numbers], size, rng)
+        pairs = TournamentSelection(_winners).do(None, parents, count, 2, random_state=rng)
         random = Random(int(rng.integers(2**63)))
         return [
             self._brood(archive, known, random, int(parent.X[0]), int(mate.X[0]))
@@ -69,6 +66,14 @@ class Nsga2Engine:
             if len(candidates) == self._brood_size:
                 break
         return Brood(tuple(candidates), parent)
+
+
+def survivors(numbers: Ints, costs: Floats, size: int, rng: np.random.Generator) -> Any:
+    """A population of the best fronts, the last of them thinned, with ranks and crowding."""
+    contenders = Population.new(X=numbers[:, None], F=costs)
+    return RankAndCrowding(crowding_func=pruned_crowding).do(
+        Problem(n_var=1, n_obj=costs.shape[1]), contenders, n_survive=size, random_state=rng
+    )
 
 
 def _winners(parents: Any, duels: Ints, **_: Any) -> Ints:

@@ -6,9 +6,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from queuetune.base.arrays import Flags, Floats
+from queuetune.base.arrays import Flags, Floats, Ints
 from queuetune.base.cores import on_all_cores
-from queuetune.base.errors import TooSlowError
+from queuetune.base.errors import InputError, TooSlowError
 from queuetune.base.stopping import Stop, current_stop, run_interruptibly
 from queuetune.simulator.analysis.evaluation import Evaluation, Verdict
 from queuetune.simulator.analysis.intervals import block_intervals
@@ -36,7 +36,8 @@ _MODE_NOTICES = {
 class Simulator:
     """Immutable, so any number of threads may use one; runs release the GIL.
 
-    Only the `scored` jobs are predicted and measured. The others still compete for GPUs.
+    Of the rows in `scored`, the jobs that are not background are predicted and measured.
+    All others still compete for GPUs.
     """
 
     def __init__(self, workload: Workload, settings: Settings, scored: slice | None = None) -> None:
@@ -46,6 +47,8 @@ class Simulator:
         workload, fitting_notices = fit(workload, settings)
         self.workload = workload
         self.scored = slice(*(scored or slice(None)).indices(len(workload))[:2])
+        self.scored_rows = _foreground_rows(workload, self.scored)
+        self.scored_count = len(workload.gpus[self.scored_rows])
         self.baselines = baselines_under(settings)
         self.scaling: Floats = workload.speedup / workload.gpus
         self.notices = [
@@ -60,6 +63,7 @@ class Simulator:
         self._tables = tables = JobTables(workload, settings)
         self._rulebook = Rulebook(settings, tables.kinds, tables.site)
         self._width_class, _ = width_classes(workload.gpus)
+        self._usage = self._past_usage()
         users = {"": -1}
         self._user = np.array([users.setdefault(user, len(users) - 1) for user in workload.user])
 
@@ -76,8 +80,8 @@ class Simulator:
         Without `on_estimates`, only the predictions that know true run times are made.
         Raises TooSlowError once the run has cost `effort_limit`.
         """
-        weights = np.zeros(len(self.workload))
-        weights[self.scored] = predict if np.isscalar(predict) else np.asarray(predict)[self.scored]
+        weights, scored = np.zeros(len(self.workload)), self.scored_rows
+        weights[scored] = predict if np.isscalar(predict) else np.asarray(predict)[scored]
         fair_finish = self.fair_finish
         began = time.perf_counter()
         predicted = weights > 0 if weights.any() else None
@@ -87,11 +91,11 @@ class Simulator:
         if records.tally.effort >= effort_limit:
             name = policy if isinstance(policy, str) else "This configuration"
             raise TooSlowError(f"{name} is too slow to simulate on this workload.")
-        window = records.finish[self.scored].max() - self._tables.jobs.submit[self.scored.start]
+        window = records.finish[scored].max() - self._tables.jobs.submit[scored][0]
         return Run(
             workload=self.workload,
             policy=policy,
-            scored=self.scored,
+            scored=scored,
             queue=playback.jobs.queue.astype(np.int64),
             start=records.start + self._origin,
             finish=records.finish + self._origin,
@@ -112,7 +116,7 @@ class Simulator:
         """The stored metrics and any named in `metrics`, with the verdict."""
         figures = run_metrics(run, self.settings.gpus, self._width_class, self._user, metrics)
         predicted = int(np.count_nonzero(run.prediction_weight))
-        exact = predicted == self.scored.stop - self.scored.start
+        exact = predicted == self.scored_count
         sampled = [name for name in ("prederr", "schederr") if f"avg_{name}" in figures]
         return Evaluation(
             metrics=figures,
@@ -149,7 +153,7 @@ class Simulator:
 
         Raises TooSlowError if a run with no predictions at all costs more.
         """
-        count = self.scored.stop - self.scored.start
+        count = self.scored_count
         plain = self.run(policy, False, effort)
         try:
             pilot = self.run(policy, self.sample(_PILOT_PREDICTIONS), plain.effort + effort)
@@ -173,10 +177,11 @@ class Simulator:
 
     def sample(self, size: int) -> Floats:
         """Prediction weights: one seeded pick from each of `size` runs of consecutive jobs."""
-        first, stop = self.scored.start, self.scored.stop
-        edges = np.linspace(first, stop, min(size, stop - first) + 1).round().astype(int)
+        rows = np.arange(len(self.workload))[self.scored_rows]
+        first, stop = rows[0], rows[0] + len(rows)
+        edges = np.linspace(first, stop, min(size, len(rows)) + 1).round().astype(int) - first
         weights = np.zeros(len(self.workload))
-        weights[np.random.default_rng(0).integers(edges[:-1], edges[1:])] = np.diff(edges)
+        weights[rows[np.random.default_rng(0).integers(edges[:-1], edges[1:])]] = np.diff(edges)
         return weights
 
     def play(
@@ -193,7 +198,7 @@ class Simulator:
         estimating = predict is not None and on_estimates
         if estimating:
             jobs = jobs._replace(predicted=tables.predicted)
-        setup = self._rulebook.prepare(policy)(jobs, None)
+        setup = self._rulebook.prepare(policy)(jobs, self._usage)
         rules = setup.rules
         rules.learning = tables.learning
         rules.estimates_from_history = settings.estimates == "history"
@@ -202,7 +207,7 @@ class Simulator:
         return play(
             setup,
             jobs,
-            awaited=self.scored,
+            awaited=self.scored_rows,
             history=tables.history,
             dependencies=tables.dependencies,
             predict=predict,
@@ -242,6 +247,16 @@ class Simulator:
         sizes = estimate * (self.workload.gpus if self.settings.mode == "gang" else 1)
         return np.where(np.isnan(sizes), np.inf, sizes)
 
+    def _past_usage(self) -> Floats | None:
+        """What fair-share holds against each association when the first job arrives."""
+        workload, site = self.workload, self._tables.site
+        if not (site and workload.has("past_use")):
+            return None
+        slurm = self._rulebook.slurm
+        standings = slurm.standings[site.profiles.of_job]
+        charged = np.nan_to_num(workload.past_use) * standings["billing"] / workload.gpus
+        return np.bincount(standings["association"], charged, slurm.association_count).astype(float)
+
     @cached_property
     def _in_arrival_order(self) -> Playback:
         return self.play(self.baselines[0])
@@ -250,6 +265,18 @@ class Simulator:
     def _stability(self) -> StabilityTest:
         finish = self._in_arrival_order.records.finish + self._origin
         return StabilityTest(self.workload, self.scored.stop, self.settings.gpus, finish)
+
+
+def _foreground_rows(workload: Workload, among: slice) -> slice | Ints:
+    """A slice where one will do, since indexing by it copies nothing."""
+    rows = among.start + np.flatnonzero(~workload.background[among])
+    if not len(rows):
+        raise InputError(
+            "No job is left to score: all are background, such as jobs that had not ended. "
+            "Give a longer history."
+        )
+    first, stop = int(rows[0]), int(rows[-1]) + 1
+    return slice(first, stop) if stop - first == len(rows) else rows
 
 
 def _unknown_model_notices(workload: Workload, settings: Settings) -> list[str]:

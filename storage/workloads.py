@@ -10,7 +10,7 @@ from sqlalchemy import Row, delete, insert, select
 
 from queuetune.base.errors import ConflictError, NotFoundError
 from queuetune.simulator.model.speedups import Speedups
-from queuetune.simulator.model.workload import SITE_NUMBERS, SITE_TEXTS, Workload
+from queuetune.simulator.model.workload import MARKS, SITE_NUMBERS, SITE_TEXTS, Workload
 from queuetune.storage.database import Database, damaged
 from queuetune.storage.paging import DEFAULT_PAGE, Page, read_page
 from queuetune.storage.records import StoredWorkload, clean_name
@@ -28,6 +28,7 @@ def insert_workload(
     parquet = _to_parquet(workload)
     speedups = dict(workload.speedups)
     digest = hashlib.sha256(parquet + json.dumps(speedups).encode()).hexdigest()
+    scored = workload.foreground
     with db.write() as connection:
         same = _LISTING.where(workloads.c.digest == digest, workloads.c.name == name)
         if reuse and (
@@ -37,9 +38,9 @@ def insert_workload(
         added = insert(workloads).values(
             name=name,
             created_at=now(),
-            jobs=len(workload),
-            gpu_seconds=workload.gpu_seconds,
-            span_seconds=workload.span_seconds,
+            jobs=len(scored),
+            gpu_seconds=scored.gpu_seconds,
+            span_seconds=scored.span_seconds,
             summary=summary,
             digest=digest,
             speedups=speedups,
@@ -118,7 +119,8 @@ def _to_parquet(workload: Workload) -> bytes:
     import pyarrow.parquet as pq
 
     # Without the unused columns, jobs that an earlier release stored keep their digest.
-    unused = [name for name in (*SITE_TEXTS, *SITE_NUMBERS) if not workload.has(name)]
+    optional = (*SITE_TEXTS, *SITE_NUMBERS, *MARKS, "past_use")
+    unused = [name for name in optional if not workload.has(name)]
     file = pa.BufferOutputStream()
     pq.write_table(pa.table(workload.columns()).drop_columns(unused), file, compression="zstd")
     return bytes(file.getvalue())

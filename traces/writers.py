@@ -23,11 +23,15 @@ def write_trace(workload: Workload | Trace, file: Destination) -> None:
     # Either length follows from the other; keep the one that gives both to the last digit.
     by_duration = np.array_equal(workload.duration * workload.speedup, workload.work)
     del columns["work" if by_duration else "duration"]
+    del columns["background"], columns["cut_short"], columns["past_use"]
     cells = {
         name: column.tolist() if column.dtype == object else list(map(_plain, column.tolist()))
         for name, column in columns.items()
         if workload.has(name)
     }
+    if workload.has("background"):
+        unscored = np.where(workload.cut_short, "running", "background")
+        cells["state"] = np.where(workload.background, unscored, "ended").tolist()
     with _opened(file) as stream:
         write_csv(stream, list(cells), zip(*cells.values(), strict=True))
 

@@ -66,10 +66,12 @@ def receive_upload(
     return stored, receipt if is_new or replaces == receipt else None
 
 
-def latest_jobs(db: Database, workload_id: int, count: int | None) -> Workload:
-    """All of them, if `count` is None."""
+def latest_jobs(db: Database, workload_id: int, count: int | None, settings: Settings) -> Workload:
+    """All of them, if `count` is None. What earlier jobs left behind comes first, as background."""
+    from queuetune.simulator.experiments.warm_up import warm_up_jobs, warmed_up
+
     jobs = load_workload(db, workload_id)
-    return jobs.take(slice(-count, None)) if count else jobs
+    return warmed_up(jobs, count, warm_up_jobs(count), settings) if count else jobs
 
 
 # Workloads never change, and a running study's page asks every second.
@@ -78,4 +80,5 @@ def simulated_jobs(
     db: Database, workload_id: int, settings: Settings, latest: int | None = None
 ) -> int:
     """How many of its latest jobs are left once those that the cluster cannot run are dropped."""
-    return len(fit(latest_jobs(db, workload_id, latest), settings)[0])
+    jobs = load_workload(db, workload_id).foreground
+    return len(fit(jobs.take(slice(-latest, None)) if latest else jobs, settings)[0])

@@ -104,8 +104,10 @@ def run_metrics(
                 figures[f"{measure}_{name}"] = value
     workload, scored = run.workload, run.scored
     wasted = float(run.wasted_gpu_seconds[scored].sum())
-    asked = float(np.sum(workload.gpus[scored] * workload.duration[scored]))
-    span = workload.submit_time[scored.stop - 1] - workload.submit_time[scored.start]
+    # Background jobs that arrive among the scored ones are part of the load.
+    among = scored if isinstance(scored, slice) else slice(scored[0], scored[-1] + 1)
+    asked = float(np.sum(workload.gpus[among] * workload.duration[among]))
+    span = workload.submit_time[among.stop - 1] - workload.submit_time[among.start]
     figures |= {
         "utilization": run.utilization,
         "preemptions": float(run.preemptions[scored].mean()),

@@ -42,11 +42,12 @@ def is_stationary(workload: Workload, gpus: int) -> bool:
 
 
 class StabilityTest:
-    """Judges runs of one workload, of which the first `count` jobs are looked at."""
+    """Judges runs of one workload, by the foreground among its first `count` jobs."""
 
     def __init__(self, workload: Workload, count: int, gpus: int, fifo_finish: Floats) -> None:
         workload = workload.take(slice(count))
         covered = np.arange(len(workload))[workload.window]
+        covered = covered[~workload.background[covered]]
         self._origin = workload.submit_time[covered[0]]
         self._span = workload.submit_time[covered[-1]] - self._origin
         # A job that is long beside the trace is unfinished through no fault of the policy.
@@ -60,7 +61,7 @@ class StabilityTest:
         if self._stationary:
             # A rare class may have too few early jobs to show. Under a steady load, a hundred
             # run times is already far longer than any stable policy keeps a job waiting.
-            patience = 100 * workload.duration.mean()
+            patience = 100 * workload.duration[~workload.background].mean()
             stranded_after = min(max(patience, self._span / 8), self._span / 2)
         self._early = self._submit <= self._span - stranded_after
         self._under_fifo = self._contributions(fifo_finish)

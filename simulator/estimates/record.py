@@ -25,7 +25,7 @@ the run time at full width, which is known from `end` on. `stated` is the user's
 
 
 def record_of(workload: Workload) -> Record:
-    """A job with no recorded start counts as having started at once."""
+    """A job with no recorded start counts as having started at once. One cut short never ends."""
     record = np.zeros(len(workload), ENTRY)
     for column in ("user", "name", "account"):
         record[column] = codes(getattr(workload, column))
@@ -34,7 +34,7 @@ def record_of(workload: Workload) -> Record:
     record["stated"] = np.nan
     record["start"] = np.fmax(workload.recorded_start, workload.submit_time)
     record["run"] = workload.duration
-    record["end"] = record["start"] + workload.duration
+    record["end"] = np.where(workload.cut_short, np.inf, record["start"] + workload.duration)
     return record
 
 

@@ -1,7 +1,6 @@
 """Splitting a workload into a part to search on and a later part to check on."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,25 +26,26 @@ class Split:
 
     @property
     def whole(self) -> Workload:
-        """Every job that is simulated, with no padding."""
+        """Every job that is simulated, background too, with no padding."""
         return (self.holdout or self.search).workload
 
 
 def split(workload: Workload, settings: Settings, holdout: float) -> Split:
-    """Hold out the latest `holdout` of the jobs, unless that leaves either part too short."""
+    """Hold out the latest `holdout` of the scored jobs, unless either part would be too short."""
     if not 0 <= holdout < 1:
         raise InputError(f"The held-out part must be from 0 to below 1, not {holdout:g}.")
     whole = Simulator(workload, settings)
-    workload, settings, count = whole.workload, whole.settings, len(whole.workload)
+    workload, settings, count = whole.workload, whole.settings, whole.scored_count
     cut = count - round(count * holdout)
     if holdout == 0:
         return Split(whole, None, whole.notices)
     if min(cut, count - cut) < MIN_PART_JOBS:
         notice = f"No held-out check: each part would need {MIN_PART_JOBS} jobs or more."
         return Split(whole, None, [*whole.notices, notice])
-    search = Simulator(padded(workload.take(slice(cut)), count - cut), settings, slice(cut))
+    row = int(np.flatnonzero(~workload.background)[cut])
+    search = Simulator(padded(workload.take(slice(row)), len(workload) - row), settings, slice(row))
     notice = f"Searching on the first {cut:,} jobs, and checking on the last {count - cut:,}."
-    return Split(search, Simulator(workload, settings, slice(cut, None)), [*whole.notices, notice])
+    return Split(search, Simulator(workload, settings, slice(row, None)), [*whole.notices, notice])
 
 
 def padded(searched: Workload, count: int) -> Workload:
@@ -54,11 +54,8 @@ def padded(searched: Workload, count: int) -> Workload:
     Predictions go wrong because of later arrivals, so jobs that see none flatter prederr. Using
     the held-out jobs as those arrivals would let the search tune itself to them.
     """
-    repeated = searched.take(slice(-min(count, len(searched) - 1), None))
+    first = int(np.argmin(searched.background))
+    repeated = searched.take(slice(-min(count, len(searched) - 1 - first), None))
     # The repeat follows the last job as its first job followed the one before it.
     shift = searched.submit_time[-1] - searched.submit_time[-len(repeated) - 1]
-    later = repeated.columns() | {"submit_time": repeated.submit_time + shift}
-    columns: dict[str, Any] = {
-        name: np.concatenate([column, later[name]]) for name, column in searched.columns().items()
-    }
-    return Workload(**columns, speedups=searched.speedups)
+    return searched.followed_by(replace(repeated, submit_time=repeated.submit_time + shift))

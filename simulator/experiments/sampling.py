@@ -108,7 +108,7 @@ def _prediction_costs(run: Run, gang: bool) -> Floats:
     sure = run.start if gang and not run.preemptions.any() else run.finish
     scored, finishes = run.scored, np.sort(run.finish)
     gone = np.searchsorted(finishes, run.workload.submit_time[scored], "right")
-    present = np.arange(scored.start, scored.stop) - gone
+    present = np.arange(len(finishes))[scored] - gone
     ends = np.minimum(present, np.searchsorted(finishes, sure[scored]) - gone)
     effort_per_job = run.effort / max(int(np.isfinite(finishes).sum()), 1)
     # Each one also copies the waiting lines.

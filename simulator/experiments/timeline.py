@@ -20,12 +20,13 @@ class Timeline:
 
 
 def timeline(simulator: Simulator, policy: Policy, points: int = 200) -> Timeline:
-    """From the first arrival to the last scored one; to the last finish if they coincide."""
+    """From the first foreground arrival to the last scored one, or else to the last finish."""
     submit = simulator.workload.submit_time
-    span = submit[simulator.scored.stop - 1] - submit[0]
-    if span == 0:
+    first = submit[np.argmin(simulator.workload.background)] - submit[0]
+    last = submit[simulator.scored_rows][-1] - submit[0]
+    if last == first:
         finish = simulator.play(policy).records.finish
-        span = finish[np.isfinite(finish)].max(initial=0)
-    times = np.linspace(0, span, points)
+        last = finish[np.isfinite(finish)].max(initial=first)
+    times = np.linspace(first, last, points)
     outcome = simulator.play(policy, probe_times=times)
     return Timeline(times + submit[0], outcome.probe_gpus.T, outcome.probe_waiting.T)

@@ -39,6 +39,9 @@ def estimate_and_route(w: World, job: int) -> None:
 def learn(w: World, job: int) -> None:
     history = w.history
     group, node = history.group[job], history.rank[job]
+    if node == 0:
+        return
+    w.records.tally.learned += 1
     if group >= 0:
         history.previous[group] = history.latest[group]
         history.latest[group] = history.sorted_durations[node - 1]
@@ -58,8 +61,8 @@ def _learned(w: World, job: int, limit: float) -> float:
 
 @kernel
 def _median_duration(w: World) -> float:
-    finished = w.records.tally.finished
-    if finished == 0 or not w.rules.learning:
+    finished = w.records.tally.learned
+    if finished == 0:
         return UNKNOWN_DURATION
     return (_nth_duration(w, (finished + 1) // 2) + _nth_duration(w, finished // 2 + 1)) / 2
 

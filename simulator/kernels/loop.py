@@ -134,7 +134,6 @@ def _complete_jobs(w: World, watched: int) -> tuple[int, bool]:
         over |= job == watched
         if w.real:
             w.records.finish[job] = w.clock.now
-            w.records.tally.finished += 1
             count_awaited(w, job)
             over = w.records.tally.awaited == 0
             if w.rules.learning:

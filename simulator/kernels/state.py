@@ -98,7 +98,7 @@ HOLDING = record(due=np.float64, job=np.int32, node=np.int32, units=np.int64)
 TALLY = record(
     effort=np.int64,
     busy=np.float64,  # GPU-seconds in use since the first scored job arrived
-    finished=np.int64,
+    learned=np.int64,  # finished jobs in the history
     awaited=np.int64,  # jobs that the run still waits for
     probed=np.int64,
 )
@@ -175,7 +175,7 @@ class History(NamedTuple):
     latest: Array
     previous: Array
     rank: Array
-    """Each job's place, from 1, among all durations."""
+    """Each job's place, from 1, among all durations. 0 if nothing is to be learned from it."""
     sorted_durations: Array
     counts: Array
     """A Fenwick tree over the ranks of finished jobs."""

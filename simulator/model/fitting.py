@@ -38,10 +38,12 @@ class _Request(NamedTuple):
 
 def fit(workload: Workload, settings: Settings) -> tuple[Workload, list[str]]:
     """Deal with gang jobs that could never start, and say what was done."""
+    workload, left_out = _without_misfit_background(workload, settings)
     if settings.site:
-        return _fit_site(workload, settings, settings.site)
+        fitted, notices = _fit_site(workload, settings, settings.site)
+        return fitted, [*left_out, *notices]
     fitted, notices = _fit_pool(workload, settings)
-    return fitted, [*notices, *pooling_warnings(fitted)]
+    return fitted, [*left_out, *notices, *pooling_warnings(fitted)]
 
 
 def never_admitted(workload: Workload, site: Site) -> Flags:
@@ -56,6 +58,29 @@ def _refusals(site: Site) -> Callable[[_Request], bool]:
     return lru_cache(_REMEMBERED_REQUESTS)(lambda request: bool(_obstacle(site, request, rules)))
 
 
+def _without_misfit_background(
+    workload: Workload, settings: Settings
+) -> tuple[Workload, list[str]]:
+    """Nobody asked about these jobs, so one that can never start is no reason to stop."""
+    if settings.mode == "elastic" or not workload.has("background"):
+        return workload, []
+    jobs, site, clips = (
+        workload.take(workload.background),
+        settings.site,
+        settings.too_wide == "clip",
+    )
+    refused = never_admitted(jobs, site) if site else (jobs.gpus > settings.gpus) & (not clips)
+    if site and clips and refused.any():
+        requests = _requests(jobs.take(refused))
+        widths = {request: _widest(site, request) for request in set(requests)}
+        refused[refused.nonzero()] = [not widths[request] for request in requests]
+    kept = ~workload.background
+    kept[workload.background] = ~refused
+    if kept.all() or not kept.any():
+        return workload, []
+    return workload.take(kept), [f"Dropped {_count(refused)}, unscored, that could never start."]
+
+
 def _fit_pool(workload: Workload, settings: Settings) -> tuple[Workload, list[str]]:
     wide = workload.gpus > settings.gpus
     if settings.mode == "elastic" or not wide.any():
@@ -65,9 +90,10 @@ def _fit_pool(workload: Workload, settings: Settings) -> tuple[Workload, list[st
     if settings.too_wide == "clip":
         clipped = _narrowed(workload, np.minimum(workload.gpus, settings.gpus))
         return clipped, [f"Clipped {jobs} to {settings.gpus} GPUs; the same work takes longer."]
-    if settings.too_wide == "drop" and not wide.all():
+    some_fit = not (wide | workload.background).all()
+    if settings.too_wide == "drop" and some_fit:
         return workload.take(~wide), [f"Dropped {jobs}."]
-    remedy = "--too-wide clip" if wide.all() else "--too-wide drop or --too-wide clip"
+    remedy = "--too-wide drop or --too-wide clip" if some_fit else "--too-wide clip"
     raise InputError(
         f"Job {workload.job_id[widest]!r} needs {workload.gpus[widest]:g} GPUs, but the cluster "
         f"has {settings.gpus}, so it could never start ({jobs} in all). "
@@ -80,7 +106,8 @@ def _fit_site(workload: Workload, settings: Settings, site: Site) -> tuple[Workl
     if not refused.any():
         return workload, []
     jobs = f"{_count(refused)} that no node or cap of the site admits"
-    if settings.too_wide == "drop" and not refused.all():
+    some_fit = not (refused | workload.background).all()
+    if settings.too_wide == "drop" and some_fit:
         return workload.take(~refused), [f"Dropped {jobs}."]
     requests, rows = _requests(workload), np.flatnonzero(refused)
     widths = {request: _widest(site, request) for request in {requests[row] for row in rows}}
@@ -93,9 +120,7 @@ def _fit_site(workload: Workload, settings: Settings, site: Site) -> tuple[Workl
         )
         return clipped, [f"Clipped {jobs} to what it does; the same work takes longer."]
     row = hopeless[0] if hopeless else rows[0]
-    choices = [
-        name for name, helps in (("drop", not refused.all()), ("clip", not hopeless)) if helps
-    ]
+    choices = [name for name, helps in (("drop", some_fit), ("clip", not hopeless)) if helps]
     remedy = " or ".join(f"--too-wide {name}" for name in choices)
     raise InputError(
         f"Job {workload.job_id[row]!r} could never start: {_obstacle(site, requests[row])} "

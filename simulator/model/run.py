@@ -13,8 +13,8 @@ class Run:
 
     workload: Workload
     policy: str | Config
-    scored: slice
-    """The jobs that metrics count. The run ends when they have, so others may be unfinished."""
+    scored: slice | Ints
+    """The rows that metrics count. The run ends when they have, so others may be unfinished."""
     queue: Ints
     start: Floats
     """The first start; infinite if the job never started."""
@@ -36,6 +36,10 @@ class Run:
     """A repeatable measure of the run's cost: roughly, how many times a job was looked at."""
     seconds: float
     """Wall time of the run and its predictions."""
+
+    @property
+    def scored_count(self) -> int:
+        return len(self.start[self.scored])
 
     @property
     def queue_names(self) -> list[str]:

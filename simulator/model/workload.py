@@ -23,6 +23,7 @@ MAX_DEPENDENCIES = 20_000_000
 
 SITE_TEXTS = ("account", "qos", "partition", "gpu_type", "array", "after")
 SITE_NUMBERS = ("nodes", "priority", "array_throttle")
+MARKS = ("background", "cut_short")
 _TEXTS = ("job_id", "model", "user", "name", *SITE_TEXTS)
 # Clipping, stretching and speed-ups derive times beyond those that may be given.
 _SLACK = 1e9
@@ -39,6 +40,7 @@ _OPTIONAL_RANGES = {
     "nodes": (1, MAX_GPUS),
     "priority": (-MAX_PRIORITY, MAX_PRIORITY),
     "array_throttle": (1, MAX_PRIORITY),
+    "past_use": (0, np.finfo(float).max),
 }
 _WHOLE_NUMBERS = ("nodes", "array_throttle")
 
@@ -88,6 +90,12 @@ class Workload:
     """How many tasks of the job's array may run at once."""
     after: Texts = field(default_factory=_left_out)
     """The ids of the jobs and arrays that must finish first, with commas between them."""
+    background: Flags = field(default_factory=_left_out)
+    """The job competes for GPUs and is charged by fair-share, but is not scored or predicted."""
+    cut_short: Flags = field(default_factory=_left_out)
+    """`duration` is only a part of the real run, so nothing is learned from it."""
+    past_use: Floats = field(default_factory=_left_out)
+    """GPU-seconds from before the first job, decayed, that are charged as this job would be."""
 
     @classmethod
     def from_columns(
@@ -114,6 +122,9 @@ class Workload:
         array: ArrayLike | None = None,
         array_throttle: ArrayLike | None = None,
         after: ArrayLike | None = None,
+        background: ArrayLike | None = None,
+        cut_short: ArrayLike | None = None,
+        past_use: ArrayLike | None = None,
     ) -> Workload:
         """Check and sort the columns. Give `duration` or `work`; the other follows from it."""
         count = np.size(submit_time)
@@ -155,6 +166,9 @@ class Workload:
             "array": array,
             "array_throttle": array_throttle,
             "after": after,
+            "background": background,
+            "cut_short": cut_short,
+            "past_use": past_use,
         }
         columns = _checked(given)
         return cls._of(columns, np.argsort(columns["submit_time"], kind="stable"), speedups)
@@ -200,11 +214,24 @@ class Workload:
     def has(self, column: str) -> bool:
         """Whether any job has a value in the column."""
         values = getattr(self, column)
+        if column in MARKS:
+            return bool(values.any())
         return bool(any(values) if column in _TEXTS else np.isfinite(values).any())
 
     def take(self, rows: Ints | Flags | slice) -> Workload:
         """The chosen jobs, which must stay in arrival order."""
         return self._of(self.columns(), rows, self.speedups)
+
+    def followed_by(self, *later: Workload) -> Workload:
+        """These jobs and then the others, which must stay in arrival order."""
+        parts = [part.columns() for part in (self, *later)]
+        joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return self._of(joined, slice(None), self.speedups)
+
+    @property
+    def foreground(self) -> Workload:
+        """The jobs that can be scored."""
+        return self.take(~self.background) if self.background.any() else self
 
     @cached_property
     def dependencies(self) -> tuple[Ints, Ints]:
@@ -252,13 +279,22 @@ class Workload:
 
     @cached_property
     def window(self) -> slice:
-        """The jobs of the period that the history covers, without stragglers at either end."""
-        return covered_rows(self.submit_time, self.recorded_start + self.duration)
+        """The rows of the period that the foreground covers, without stragglers at either end."""
+        rows = np.flatnonzero(~self.background | self.background.all())
+        ends = self.recorded_start + self.duration
+        covered = rows[covered_rows(self.submit_time[rows], ends[rows])]
+        return slice(int(covered[0]), int(covered[-1]) + 1)
 
     def offered_load(self, gpus: float) -> float | None:
         """GPU time asked for over GPU time available in the window; None if that is an instant."""
         submit = self.submit_time[self.window]
         asked = np.sum(self.gpus[self.window] * self.duration[self.window])
+        if len(before := np.flatnonzero(self.background[: self.window.start])):
+            start = np.fmax(self.recorded_start, self.submit_time)[before]
+            first, last = (
+                np.clip(x, *submit[[0, -1]]) for x in (start, start + self.duration[before])
+            )
+            asked += np.sum(self.gpus[before] * (last - first))
         return float(asked / (gpus * (submit[-1] - submit[0]))) if submit[-1] > submit[0] else None
 
     def unknown_models(self) -> list[str]:
@@ -275,6 +311,8 @@ def _checked(given: dict[str, Any]) -> dict[str, NDArray[Any]]:
         columns[name] = _numbers(name, given[name], ids, *bounds)
     for name, bounds in _OPTIONAL_RANGES.items():
         columns[name] = _optional(name, given[name], ids, *bounds)
+    for name in MARKS:
+        columns[name] = _marks(name, given[name], ids)
     for name in _WHOLE_NUMBERS:
         if (broken := columns[name] % 1 > 0).any():
             row = int(np.argmax(broken))
@@ -311,6 +349,12 @@ def _numbers(
             f"Job {ids[row]!r} has {column} {numbers[row]:g}; it must be from {low:g} to {high:g}."
         )
     return numbers
+
+
+def _marks(column: str, values: Any, ids: Texts) -> Flags:
+    if values is None:
+        return np.zeros(len(ids), np.bool_)
+    return _numbers(column, values, ids, 0, 1) > 0
 
 
 def _optional(column: str, values: Any, ids: Texts, low: float, high: float) -> Floats:

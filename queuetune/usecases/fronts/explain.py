@@ -29,7 +29,7 @@ _TIMELINE_POINTS = 160
 def explain_point(db: Database, point: Point) -> Explanation:
     """The searched jobs under the point's configuration and under the study's baselines."""
     simulator = study_split(db, point.study).search
-    scored, workload = simulator.scored, simulator.workload
+    scored, workload = simulator.scored_rows, simulator.workload
     run = run_within(simulator, point.config, _PREDICTING_SECONDS).run
     return Explanation(
         config=point.config,

@@ -68,10 +68,11 @@ def create_study(
     split = _split(db, workload_id, options.latest_jobs, settings, options.holdout)
     resolved, notices = split.search.settings, split.notices
     if (options.latest_jobs or workload.jobs) < workload.jobs:
-        span = format_duration(split.whole.span_seconds)
+        span = format_duration(split.whole.foreground.span_seconds)
         notices = [
             f"Using the latest {options.latest_jobs:,} of {workload.jobs:,} jobs, which span "
-            f"{span}. For more, raise --time-limit or --latest-jobs.",
+            f"{span}. They start from the load and fair-share that the earlier ones left. "
+            "For more, raise --time-limit or --latest-jobs.",
             *notices,
         ]
     return insert_study(
@@ -162,7 +163,7 @@ def study_split(db: Database, study_id: int) -> "Split":
 
 def study_jobs(db: Database, study: Study) -> "Workload":
     """The jobs of its history that a study uses, before any are dropped or clipped."""
-    return latest_jobs(db, study.workload, study.options.latest_jobs)
+    return latest_jobs(db, study.workload, study.options.latest_jobs, study.settings)
 
 
 # Workloads never change, and their ids are never reused.
@@ -172,4 +173,4 @@ def _split(
 ) -> "Split":
     from queuetune.simulator.experiments.holdout import split
 
-    return split(latest_jobs(db, workload_id, latest), settings, holdout)
+    return split(latest_jobs(db, workload_id, latest, settings), settings, holdout)

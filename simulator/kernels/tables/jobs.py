@@ -88,6 +88,7 @@ class JobTables:
         order = np.argsort(workload.duration, kind="stable")
         rank = np.empty(len(workload), np.int64)
         rank[order] = np.arange(1, len(workload) + 1)
+        rank[workload.cut_short] = 0
         return History(
             group=group,
             latest=np.full(len(groups), np.nan),

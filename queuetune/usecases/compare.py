@@ -1,6 +1,6 @@
 """Policies side by side, and where the best of them changes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TypeVar
 
 from queuetune.base.cores import on_all_cores
@@ -87,26 +87,44 @@ def compare(
     real = todays_policy(simulator.settings, named)
     real_run = runs.get(real) or simulator.run(real, predict=False)
     plausible = [real] if site else [real, *simulator.baselines]
+    swept = [
+        Sweep(
+            factor=factor,
+            label=FACTOR_LABELS[factor],
+            steps=[_step(value, Simulator(*case), entrants, goal) for value, case in cases],
+        )
+        for factor, cases in variants.items()
+    ]
+    notices += _site_notices(site, entrants, variants) if site else []
     return Comparison(
         settings=simulator.settings,
-        jobs=len(simulator.workload),
+        jobs=simulator.scored_count,
         metric=goal.name,
         current=today,
         results=results,
         winner=_winner(results, goal),
-        sweeps=[
-            Sweep(
-                factor=factor,
-                label=FACTOR_LABELS[factor],
-                steps=[_step(value, Simulator(*case), entrants, goal) for value, case in cases],
-            )
-            for factor, cases in variants.items()
-        ],
+        sweeps=swept,
         waits=check_waits(simulator.workload, runs | {real: real_run}, plausible),
         trust=trust_in(real_run, site),
         other_sites=other_sites,
         notices=notices,
     )
+
+
+def _site_notices(site: Site, policies: Collection[str], factors: Collection[Factor]) -> list[str]:
+    teams, notices = site.scheduler != "slurm", []
+    if teams and {"fcfs", "easy"} & {*policies}:
+        notices.append(
+            "The baselines keep the teams' quotas and ignore priorities. Under easy any job that "
+            f"fits starts, since {site.scheduler.title()} reserves nothing."
+        )
+    if "gpus" in factors:
+        notices.append(
+            "As the cluster grows, the teams' quotas and limits grow in proportion."
+            if teams
+            else "As the cluster grows, its caps stay, so jobs that wait for a cap gain nothing."
+        )
+    return notices
 
 
 def _on_site(simulator: Simulator, site: Site) -> Simulator:

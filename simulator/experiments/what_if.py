@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from queuetune.base.errors import InputError
+from queuetune.simulator.experiments.resizing import resized
 from queuetune.simulator.model.names import Factor
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 
 FACTOR_LABELS: dict[Factor, str] = {
@@ -25,12 +25,14 @@ def usual_values(factor: Factor, workload: Workload, settings: Settings) -> list
             return [0, 0.5, 1, 2]
         case "restart-cost":
             # What a restart does to a cluster depends on its length beside the mean job's.
-            mean = workload.duration.mean()
+            mean = workload.foreground.duration.mean()
             return [float(f"{part * mean:.2g}") for part in (0, 0.002, 0.01, 0.05, 0.2)]
         case "load":
             return [0.5, 0.7, 0.85, 0.95]
         case "gpus" if settings.site:
-            return sorted({float(_grown(settings.site, by).total_gpus) for by in (1, 1.25, 1.5, 2)})
+            return sorted(
+                {float(resized(settings.site, by).total_gpus) for by in (1, 1.25, 1.5, 2)}
+            )
         case "gpus":
             refuses_wide = settings.mode == "gang" and settings.too_wide == "error"
             least = np.ceil(workload.gpus.max()) if refuses_wide else 1
@@ -49,21 +51,12 @@ def vary(
         case "load":
             return _at_load(workload, settings.gpus, value), settings
         case "gpus" if settings.site:
-            site = _grown(
+            site = resized(
                 settings.site, settings.replace(site=None, gpus=value).gpus / settings.gpus
             )
             return workload, settings.replace(gpus=None, site=site)
         case "gpus":
             return workload, settings.replace(gpus=value)
-
-
-def _grown(site: Site, factor: float) -> Site:
-    """With more or fewer nodes of each kind. Caps and quotas stay."""
-    site = site.replace(out_of_service=min(site.out_of_service, int(site.out_of_service * factor)))
-    if not site.nodes:
-        return site.replace(gpus=round(site.total_gpus * factor))
-    nodes = [group.replace(count=max(round(group.count * factor), 1)) for group in site.nodes]
-    return site.replace(gpus=None, nodes=nodes)
 
 
 def _at_load(workload: Workload, gpus: int, load: float) -> Workload:

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from queuetune.base.arrays import Floats
+from queuetune.base.arrays import Flags, Floats
 from queuetune.base.errors import InputError
 from queuetune.simulator.kernels import state
 from queuetune.simulator.kernels.capacity.pool import Pool
@@ -25,6 +25,7 @@ from queuetune.simulator.model import targets
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.kinds import Kinds
 from queuetune.simulator.model.names import BASELINES, TODAY, Target
+from queuetune.simulator.model.reach import reach_of
 from queuetune.simulator.model.settings import Settings
 
 Policy = str | Config
@@ -55,10 +56,10 @@ _LEASE_EVENTS = 5_000_000
 
 class SiteScheduler(Protocol):
     def scheduler(self, policy: Policy, jobs: state.Jobs, usage: Floats | None) -> Scheduler:
-        """For one run of `today` or of an overlay."""
+        """For one run of a baseline or of an overlay."""
 
 
-_TEAM_SCHEDULERS: dict[Target, Callable[[SiteTables], SiteScheduler]] = {
+_TEAM_SCHEDULERS: dict[Target, Callable[[SiteTables, Flags | None], SiteScheduler]] = {
     "kueue": kueue_site,
     "volcano": VolcanoTables,
 }
@@ -69,9 +70,18 @@ def is_wfq(policy: Policy) -> bool:
 
 
 def baselines_under(settings: Settings) -> tuple[str, ...]:
-    """The first serves jobs in arrival order. A site has none that would ignore its caps."""
+    """The first serves jobs in arrival order. On a site, all keep its caps and quotas."""
     assert settings.mode is not None
-    return ("fcfs", "easy", TODAY) if settings.site else BASELINES[settings.mode]
+    site = settings.site
+    if site is None:
+        return BASELINES[settings.mode]
+    if site.volcano:
+        # Volcano cannot hold jobs back behind one that does not fit.
+        return "easy", TODAY
+    if site.kueue and not any(queue.strict for queue in site.kueue.queues):
+        # Stability is judged beside the first, and StrictFIFO's backlog would excuse any other.
+        return "easy", "fcfs", TODAY
+    return "fcfs", "easy", TODAY
 
 
 def check_policy(policy: Policy, settings: Settings) -> None:
@@ -89,7 +99,8 @@ def check_policy(policy: Policy, settings: Settings) -> None:
         return
     modes = [mode for mode, names in BASELINES.items() if policy in names]
     if settings.site:
-        owner, hint = "A site", f" For {policy}, leave out --site." if modes else ""
+        owner = "A Volcano site" if settings.site.volcano else "A site"
+        hint = f" For {policy}, leave out --site." if modes else ""
     else:
         owner = f"{settings.mode.capitalize()} mode"
         hint = f" For {policy}, use --mode {modes[0]}." if modes else ""
@@ -130,22 +141,31 @@ class Rulebook:
                 scheduler = kueue.scheduler(policy, jobs) if kueue else pool
                 assert scheduler
                 return Setup(own, queues, scheduler, Capacity(Pool(float(settings.gpus))))
-            own_rules = isinstance(policy, Config) or policy == TODAY
-            tables = self._site_scheduler if own_rules else self.slurm
-            return Setup(own, queues, tables.scheduler(policy, jobs, usage), site.capacity(jobs))
+            scheduler = self._site_scheduler.scheduler(policy, jobs, usage)
+            return Setup(own, queues, scheduler, site.capacity(jobs))
 
         return setup
 
     @cached_property
     def slurm(self) -> SlurmTables:
         assert self.site
-        return SlurmTables(self.site)
+        return SlurmTables(self.site, self._passed_over())
 
     @cached_property
     def _site_scheduler(self) -> SiteScheduler:
         assert self.site
         name = self.site.site.scheduler
-        return self.slurm if name == "slurm" else _TEAM_SCHEDULERS[name](self.site)
+        if name == "slurm":
+            return self.slurm
+        return _TEAM_SCHEDULERS[name](self.site, self._passed_over())
+
+    def _passed_over(self) -> Flags | None:
+        """By profile: whether an overlay leaves its jobs as they are."""
+        assert self.site
+        if (reach := reach_of(self._settings)) is None:
+            return None
+        jobs = self.site.profiles.all
+        return np.array([(x.user, x.account, x.partition) in reach.passed_over for x in jobs])
 
     def _rules_and_queues(
         self, config: Config, target: Target | None

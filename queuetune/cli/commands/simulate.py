@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from queuetune.usecases.simulate import Simulation
 
 _POLICY_HELP = " ".join(f"{mode.title()}: {', '.join(x)}." for mode, x in BASELINES.items())
-_POLICY_HELP += " On a site: today, fcfs, easy."
+_POLICY_HELP += " On a site: today, easy and, but for Volcano, fcfs."
 
 
 def simulate(

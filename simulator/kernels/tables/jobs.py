@@ -13,10 +13,11 @@ from queuetune.simulator.kernels.memory import (
     job_table,
     with_columns,
 )
-from queuetune.simulator.kernels.state import Dependencies, History, Jobs
+from queuetune.simulator.kernels.state import NO_QUEUE, Dependencies, History, Jobs
 from queuetune.simulator.kernels.tables.site import SiteTables
 from queuetune.simulator.model.kinds import Kinds
 from queuetune.simulator.model.names import Estimates
+from queuetune.simulator.model.reach import reach_of
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 
@@ -59,10 +60,13 @@ class JobTables:
     @cached_property
     def jobs_on_target(self) -> Jobs:
         """As configurations see them."""
-        if self._settings.target != "slurm" or self.site:
-            return self.jobs
-        # Slurm knows a job's run time only as a limit in whole minutes.
-        return self.jobs._replace(estimate=60 * np.ceil(self.jobs.estimate / 60))
+        jobs = self.jobs
+        if self._settings.target == "slurm" and not self.site:
+            # Slurm knows a job's run time only as a limit in whole minutes.
+            jobs = jobs._replace(estimate=60 * np.ceil(jobs.estimate / 60))
+        if reach := reach_of(self._settings):
+            jobs = with_columns(jobs, queue=reach.queues(self._workload, jobs.estimate, NO_QUEUE))
+        return jobs
 
     @cached_property
     def predicted(self) -> Floats:

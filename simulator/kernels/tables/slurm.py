@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from queuetune.base.arrays import Floats
+from queuetune.base.arrays import Flags, Floats
 from queuetune.simulator.kernels.capacity.timetable import NO_SPAN, SIZES, SPAN, STEP, Timetable
 from queuetune.simulator.kernels.memory import Scheduler
 from queuetune.simulator.kernels.policies.fair_tree import ASSOCIATION, TICK, FairTree, Usage
@@ -41,10 +41,11 @@ _Association = tuple[str, str | None]
 
 
 class SlurmTables:
-    """Serves `today` and overlays; and fcfs and easy, which ignore priorities, on any site."""
+    """Serves `today` and overlays; and fcfs and easy, which ignore priorities."""
 
-    def __init__(self, tables: SiteTables) -> None:
-        self._tables, self._site = tables, tables.site
+    def __init__(self, tables: SiteTables, passed_over: Flags | None = None) -> None:
+        """`passed_over` marks the profiles to which an overlay gives no points."""
+        self._tables, self._site, self._passed_over = tables, tables.site, passed_over
         site, pairs = tables.site, list(zip(tables.profiles.all, tables.rules, strict=True))
         numbers, self._associations = _tree(
             site, {(rules.account, job.user) for job, rules in pairs}
@@ -93,11 +94,15 @@ class SlurmTables:
             self.decay_rate,
             np.empty(size),
         )
+        points = np.array(policy.queue_points(site) if isinstance(policy, Config) else [0], float)
+        standings = self.standings if own_rules else self._without_priority
+        if self._passed_over is not None:
+            # These jobs count with the last queue, whose points this takes back.
+            standings = standings.copy()
+            standings["tier"][self._passed_over] -= points[-1]
         slurm = Slurm(
-            standings=self.standings if own_rules else self._without_priority,
-            queue_points=np.array(
-                policy.queue_points(site) if isinstance(policy, Config) else [0], float
-            ),
+            standings=standings,
+            queue_points=points,
             age_weight=float(rule.age * own_rules),
             max_age=float(rule.max_age),
             fair_share_weight=float(rule.fair_share * own_rules),

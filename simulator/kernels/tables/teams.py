@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from queuetune.base.arrays import Floats
+from queuetune.base.arrays import Flags, Floats
 from queuetune.simulator.kernels.capacity.nodes import ANY_TYPE, UNITS_PER_GPU
 from queuetune.simulator.kernels.memory import Scheduler
 from queuetune.simulator.kernels.policies.kueue import quotas as books
@@ -24,7 +24,7 @@ from queuetune.simulator.kernels.state import NO_JOB, Array, Jobs
 from queuetune.simulator.kernels.tables.profiles import Profile
 from queuetune.simulator.kernels.tables.site import UNLIMITED, SiteTables
 from queuetune.simulator.model.config import Config
-from queuetune.simulator.model.names import MAX_GPUS
+from queuetune.simulator.model.names import MAX_GPUS, TODAY
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.team_queues import ClusterQueue, KueueSetup
 from queuetune.simulator.model.sites.team_rules import (
@@ -51,13 +51,18 @@ _EVICTING_HEADS = 16
 class KueueTables:
     """For a site, or with no `site` for a pool whose ClusterQueues are a configuration's queues."""
 
-    def __init__(self, setup: KueueSetup, site: SiteTables | None = None) -> None:
+    def __init__(
+        self, setup: KueueSetup, site: SiteTables | None = None, passed_over: Flags | None = None
+    ) -> None:
         self._setup, self._site = setup, site
         self._wants = np.array([(0, 0, 0, 0.0, 1)], WANT)
         if site:
             bits = functools.cache(functools.partial(_quota_bits, site.site))
             self._wants = _wants(
-                site, setup, lambda team, job: bits(team, job.gpu_type, job.gpus, job.nodes)
+                site,
+                setup,
+                lambda team, job: bits(team, job.gpu_type, job.gpus, job.nodes),
+                passed_over,
             )
         firsts = np.cumsum([0, *(len(queue.quotas) for queue in setup.queues)])
         self._teams = np.array(list(map(_team, setup.queues, firsts)), books.CLUSTER_QUEUE)
@@ -67,12 +72,16 @@ class KueueTables:
         setup, teams, quotas = self._setup, len(self._teams), len(self._quotas)
         evicts = bool(self._teams["reclaim"].any() or self._teams["preempt"].any())
         count = len(jobs.submit) * evicts
+        queues = self._teams
+        if _in_arrival_order(policy):
+            queues = queues.copy()
+            queues["strict"] = policy == "fcfs"
         kueue = Kueue(
-            wants=self._wants,
+            wants=_wants_under(policy, self._wants),
             queue_points=_queue_points(policy, self._site.site) if self._site else np.zeros(1),
             pooled=self._site is None,
             team_count=teams,
-            teams=self._teams,
+            teams=queues,
             quota_count=quotas,
             quotas=self._quotas,
             flavours=len(set().union(*({q.flavour for q in x.quotas} for x in setup.queues))),
@@ -124,16 +133,16 @@ class KueueTables:
         return [*names, gpu_type.lower()].index(gpu_type.lower())
 
 
-def kueue_site(site: SiteTables) -> KueueTables:
+def kueue_site(site: SiteTables, passed_over: Flags | None = None) -> KueueTables:
     assert site.site.kueue
-    return KueueTables(site.site.kueue, site)
+    return KueueTables(site.site.kueue, site, passed_over)
 
 
 class VolcanoTables:
-    def __init__(self, site: SiteTables) -> None:
+    def __init__(self, site: SiteTables, passed_over: Flags | None = None) -> None:
         assert site.site.volcano
         self._site, self._setup = site.site, site.site.volcano
-        self._wants = _wants(site, self._setup, lambda team, job: 0)
+        self._wants = _wants(site, self._setup, lambda team, job: 0, passed_over)
         rows = []
         for queue in self._setup.queues:
             ceiling = volcano_ceiling(self._setup, queue, site.site.total_gpus)
@@ -145,7 +154,7 @@ class VolcanoTables:
     def scheduler(self, policy: str | Config, jobs: Jobs, usage: Floats | None = None) -> Scheduler:
         setup, count, total = self._setup, len(self._teams), float(_units(self._site.total_gpus))
         volcano = Volcano(
-            wants=self._wants,
+            wants=_wants_under(policy, self._wants),
             queue_points=_queue_points(policy, self._site),
             pooled=False,
             team_count=count,
@@ -166,7 +175,13 @@ class VolcanoTables:
         return Scheduler(simulate_volcano, volcano, loads, TEAM_JOB, TEAM_BATCH)
 
 
-def _wants(site: SiteTables, setup: TeamSetup, quotas: Callable[[int, Profile], int]) -> Array:
+def _wants(
+    site: SiteTables,
+    setup: TeamSetup,
+    quotas: Callable[[int, Profile], int],
+    passed_over: Flags | None,
+) -> Array:
+    """`passed_over` marks the profiles to which an overlay gives no class."""
     shapes: dict[tuple[str, float], int] = {}
     arrays, rows = {"": 0}, []
     team_by_name = functools.cache(functools.partial(team_of, setup))
@@ -178,7 +193,21 @@ def _wants(site: SiteTables, setup: TeamSetup, quotas: Callable[[int, Profile], 
         array = arrays.setdefault(job.array, len(arrays))
         own = math.nan if priority is None else priority
         rows.append((team, shape, array, own, quotas(team, job)))
-    return np.array(rows, WANT)
+    wants = np.array(rows, WANT)
+    if passed_over is not None:
+        wants["priority"][passed_over & np.isnan(wants["priority"])] = 0
+    return wants
+
+
+def _in_arrival_order(policy: str | Config) -> bool:
+    return isinstance(policy, str) and policy != TODAY
+
+
+def _wants_under(policy: str | Config, wants: Array) -> Array:
+    if _in_arrival_order(policy):
+        wants = wants.copy()
+        wants["priority"] = 0
+    return wants
 
 
 def _quota_bits(site: Site, team: int, gpu_type: str, gpus: float, nodes: float) -> int:

@@ -116,7 +116,9 @@ def sweep_figure(sweep: Sweep, metric: str, styles: dict[str, Style]) -> Figure:
 
 def waits_figure(check: WaitCheck, styles: dict[str, Style]) -> Figure:
     recorded = ("Recorded", check.recorded, {"color": "var(--ink)/0.25", "width": 8})
-    simulated = [(name, waits, styles[name]) for name, waits in check.simulated.items()]
+    simulated = [
+        (f"{name}, simulated", waits, styles[name]) for name, waits in check.simulated.items()
+    ]
     return {
         "data": [
             figures.line(

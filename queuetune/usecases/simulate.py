@@ -142,7 +142,7 @@ def affordable_run(
 def policy_notices(name: str, policy: Policy, simulator: Simulator, run: Run) -> list[str]:
     """What a reader of this run's figures should know."""
     notices = []
-    jobs, predicted = run.scored.stop - run.scored.start, int((run.prediction_weight > 0).sum())
+    jobs, predicted = run.scored_count, int((run.prediction_weight > 0).sum())
     if predicted == 0:
         notices.append(
             f"{name} is too slow to predict jobs on this workload, so it has no prederr."
@@ -176,7 +176,7 @@ def _simulate(
         baseline=policy if isinstance(policy, str) else None,
         config=policy if isinstance(policy, Config) else None,
         settings=parts.search.settings,
-        jobs=len(parts.whole),
+        jobs=sum(run.scored_count for run in runs),
         holdout=held_out.metrics if held_out else None,
         holdout_verdict=held_out.verdict if held_out else None,
         trust=_trust(simulators[-1], runs[-1]),

@@ -18,8 +18,9 @@ def check_waits(
     workload: Workload, runs: Mapping[str, Run], plausible: Sequence[str]
 ) -> WaitCheck | None:
     """None if the trace records no start times. Only a `plausible` policy can be the closest."""
-    known = np.isfinite(workload.recorded_start)
-    starts = {name: run.start for name, run in runs.items() if np.isfinite(run.start).all()}
+    scored = ~workload.background
+    known = np.isfinite(workload.recorded_start) & scored
+    starts = {name: x.start for name, x in runs.items() if np.isfinite(x.start[scored]).all()}
     if not known.any() or not starts:
         return None
     classes, names = width_classes(workload.gpus[known])

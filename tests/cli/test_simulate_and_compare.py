@@ -1,7 +1,13 @@
 import csv
+import io
 import json
 
 import pytest
+
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.workload import Workload
+from queuetune.usecases.compare import compare
+from queuetune.usecases.simulate import simulate
 
 
 @pytest.fixture
@@ -98,3 +104,29 @@ def test_recorded_waits_point_to_the_policy_that_made_them(cli, tmp_path):
     assert waits["closest"] == "easy"
     assert waits["recorded"] == waits["simulated"]["easy"]
     assert waits["recorded"]["mean"] == (900 + 1100) / 5
+
+
+def test_simulated_waits_are_never_labelled_as_the_record(cli, tmp_path):
+    trace, config, page = (tmp_path / name for name in ("jobs.csv", "recorded.json", "page.html"))
+    trace.write_text("submit_time,start_time,gpus,duration\n0,50,1,100\n10,500,1,100\n")
+    config.write_text(json.dumps({"version": 1, "queues": [{"weight": 1}]}))
+    shown = cli("compare", trace, "--gpus", 1, "--config", config, "--out", page).out
+    rows = shown.partition("real start is known")[2].splitlines()[3:5]
+    assert [row.split("  ")[0] for row in rows] == ["recorded", "easy, simulated"]
+    assert "<th>easy, simulated</th>" in page.read_text()
+
+
+def test_jobs_that_are_not_scored_are_not_counted_listed_or_held_against_the_record():
+    jobs = Workload.from_columns(
+        [0, 1, 2],
+        [1, 1, 1],
+        duration=[100, 100, 100],
+        recorded_start=[0, 100, 200],
+        background=[False, True, False],
+    )
+    result, out = simulate(jobs, Settings(gpus=1), "easy"), io.StringIO()
+    result.write_jobs(out)
+    assert (result.jobs, len(out.getvalue().splitlines())) == (2, 3)
+    assert not any("too slow" in notice for notice in result.notices)
+    comparison = compare(jobs, Settings(gpus=1), baselines=["easy"])
+    assert (comparison.jobs, comparison.waits.jobs, comparison.waits.recorded.mean) == (2, 2, 99)

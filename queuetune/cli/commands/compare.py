@@ -187,12 +187,12 @@ def _show_sweep(sweep: "Sweep", metric: str) -> None:
 def _show_waits(check: "WaitCheck", policy: str | None) -> None:
     from queuetune.simulator.wording import format_duration
 
+    simulated = {f"{name}, simulated": x for name, x in check.simulated.items() if name == policy}
     say(f"\nWaits of the {check.jobs:,} jobs whose real start is known")
     print_table(
         ["", "mean", "p50", "p90", "p99"],
         (
             [name, *map(format_duration, [x.mean, *(x.percentiles[p] for p in (50, 90, 99))])]
-            for name, x in [("recorded", check.recorded), *check.simulated.items()]
-            if name in ("recorded", policy)
+            for name, x in {"recorded": check.recorded, **simulated}.items()
         ),
     )

@@ -4,24 +4,29 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from queuetune.exporters.expectations import Bench, ExpectedFigures, ruled_out_warning
+from queuetune.base.errors import InputError
+from queuetune.exporters.alerts import DO_NOT_APPLY, why_ruled_out, worse_than_today
+from queuetune.exporters.expectations import Bench, ExpectedFigures
 from queuetune.exporters.guide import write_guide
 from queuetune.exporters.losses import estimate_warning, lost_settings, unfit_jobs
 from queuetune.exporters.options import ExportOptions
 from queuetune.exporters.plan import ExportPlan, json_file
 from queuetune.exporters.result import Alternative, Export
 from queuetune.exporters.rollout import plan_for, translate
-from queuetune.simulator.analysis.metric_names import DEFAULT_OBJECTIVES
-from queuetune.simulator.analysis.trust import Trust
+from queuetune.exporters.scope import Scope, scope_of
+from queuetune.simulator.analysis.metric_names import DEFAULT_OBJECTIVES, Metric
+from queuetune.simulator.analysis.trust import Trust, todays_policy
 from queuetune.simulator.experiments.checking import check_trust
 from queuetune.simulator.model.config import Config
-from queuetune.simulator.model.names import TODAY, ExportFormat, Target
+from queuetune.simulator.model.names import ExportFormat, Target
+from queuetune.simulator.model.reach import SettingsWithReach
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.targets import supports_mode
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.wording import exact_run_times_caveat
 
 Measured = Target | Literal["ideal", "overlay", "today"]
+_NO_WORKLOAD = "There are no figures without a workload. Add --trace to simulate one."
 _ON_A_POOL = "The figures are for a pool with no rules of its own, and leave your site's out."
 _BY_LIMITS = (
     "The queues were tuned on {} run times, but Slurm knows only time limits, so the figures are "
@@ -44,12 +49,22 @@ class Subject:
     """Figures under these very settings, which need not be simulated again."""
     trust: Trust | None = None
     """Likewise."""
-    warnings: tuple[str, ...] = ()
+    ruled_out: str | None = None
+    """Why its study rules it out, if it does."""
 
     def under(self, settings: Settings) -> "Subject":
         if settings == self.settings:
             return self
         return replace(self, settings=settings, stored={}, trust=None)
+
+    def within(self, scope: Scope) -> "Subject":
+        """With only those jobs routed that the export routes."""
+        if not scope.alters:
+            return self
+        settings = self.settings
+        if scope.reach:
+            settings = SettingsWithReach(**dict(settings), reach=scope.reach)
+        return replace(self, settings=settings, workload=scope.stopped or self.workload, stored={})
 
     def bench(self, target: Target | None) -> Bench:
         assert self.workload is not None
@@ -60,13 +75,19 @@ class Subject:
             return ExpectedFigures()
         return self.stored.get(target or "ideal") or self.bench(target).expect(config)
 
-    def on_site(self, config: Config, partitions: tuple[str, ...]) -> list[ExpectedFigures]:
-        """The overlay's figures, and today's."""
+    def on_site(self, config: Config) -> ExpectedFigures:
         if self.workload is None:
-            return [ExpectedFigures(), ExpectedFigures()]
-        bench = self.bench(self.settings.target)
-        overlay = bench.expect(config, partitions) if partitions else self.stored.get("overlay")
-        return [overlay or bench.expect(config), self.stored.get("today") or bench.expect(TODAY)]
+            return ExpectedFigures()
+        return self.stored.get("overlay") or self.bench(self.settings.target).expect(config)
+
+    def today(self, target: Target | None) -> ExpectedFigures:
+        """The figures of the site as it is, or of the usual policy of a pool."""
+        if self.workload is None:
+            return ExpectedFigures()
+        settings = self.settings_for(target)
+        stored = self.stored.get("today") if settings.mode == self.settings.mode else None
+        predict = settings.site is not None
+        return stored or self.bench(target).expect(todays_policy(settings), predict=predict)
 
     def settings_for(self, target: Target | None) -> Settings:
         mode = self.settings.mode or "gang"
@@ -81,7 +102,20 @@ class Subject:
         return check_trust(self.workload, self.settings.replace(too_wide=too_wide))
 
 
+@dataclass(frozen=True)
+class _Figures:
+    ideal: ExpectedFigures = field(default_factory=ExpectedFigures)
+    target: ExpectedFigures = field(default_factory=ExpectedFigures)
+    today: ExpectedFigures = field(default_factory=ExpectedFigures)
+    """The site's, or those of the baseline that stands for a pool's present policy."""
+
+    @property
+    def real(self) -> ExpectedFigures:
+        return self.target if self.target.searched else self.ideal
+
+
 def assemble(subject: Subject, to: ExportFormat, options: ExportOptions) -> Export:
+    """Raises if files that change a cluster would starve jobs, unless that is accepted."""
     settings = subject.settings
     config = subject.config.replace(
         mode=settings.mode, estimates=subject.config.estimates or settings.estimates
@@ -93,20 +127,21 @@ def assemble(subject: Subject, to: ExportFormat, options: ExportOptions) -> Expo
         config = config.replace(points=max(config.queue_points(site)))
     plan = ExportPlan(config, settings.gpus, options, subject.source, site, overlay=bool(site))
     if site:
-        figures = ExpectedFigures(), *subject.on_site(config, ())
-        return _export(subject, plan, to, *figures).replace(rules=site.scheduler)
+        figures = _Figures(target=subject.on_site(config), today=subject.today(rules))
+        return _export(subject, plan, to, figures, Scope()).replace(rules=site.scheduler)
     target = subject.on_pool(config, rules) if rules else ExpectedFigures()
-    ideal = subject.on_pool(config, None)
-    return _export(subject, plan, to, ideal, target, ExpectedFigures()).replace(rules=rules)
+    figures = _Figures(subject.on_pool(config, None), target, subject.today(rules))
+    return _export(subject, plan, to, figures, Scope()).replace(rules=rules)
 
 
 def _for_scheduler(subject: Subject, asked: Config, to: Target, options: ExportOptions) -> Export:
     workload = subject.workload
     plan = plan_for(asked, to, subject.settings, options, subject.source, workload)
-    # Bad options, and harm to the site, are refused before any time goes into simulating.
+    # What can be refused is refused before any time goes into simulating.
     translate(plan, to)
+    _require_consent(subject.ruled_out, options)
+    scope = scope_of(plan, to, workload) if workload else Scope()
     alternatives: list[Alternative] = []
-    ideal = today = ExpectedFigures()
     notes = estimate_warning(plan.config, to)
     if plan.overlay:
         if (
@@ -117,25 +152,30 @@ def _for_scheduler(subject: Subject, asked: Config, to: Target, options: ExportO
         ):
             notes = [_BY_LIMITS.format(subject.settings.estimates)]
             subject = subject.under(subject.settings.replace(estimates="limit"))
-        target, today = subject.on_site(plan.config, options.partitions if to == "slurm" else ())
+        if scope.alters:
+            # Both sides of a comparison must come from one version of the simulator.
+            subject = replace(subject, stored={})
+        target = subject.within(scope).on_site(plan.config)
+        figures = _Figures(target=target, today=subject.today(subject.settings.target))
     else:
         notes += [_ON_A_POOL] if plan.site and workload else []
         subject = subject.under(subject.settings.replace(site=None))
-        ideal = subject.on_pool(asked, None)
+        ideal, routed = subject.on_pool(asked, None), subject.within(scope)
         fixed = asked.slurm_mapping is not None or subject.settings.target == "slurm"
         if to == "slurm" and not fixed and ideal.searched:
-            chosen, alternatives = subject.bench(to).choose_slurm_mapping(
+            chosen, alternatives = routed.bench(to).choose_slurm_mapping(
                 plan.config, ideal.searched
             )
             plan = replace(plan, config=chosen)
-        target = subject.on_pool(plan.config, to)
+        figures = _Figures(ideal, routed.on_pool(plan.config, to), subject.today(to))
+    _require_consent(_ruled_out(subject, figures), options)
     made = translate(plan, to)
-    export = _export(subject, plan, to, ideal, target, today)
+    export = _export(subject, plan, to, figures, scope)
     unfit = unfit_jobs(workload, subject.settings_for(to)) if workload else []
     export = export.replace(
         rules=to,
         files=made.files | export.files,
-        alternatives=alternatives,
+        alternatives=[] if scope.unknown else alternatives,
         checked=made.checked,
         untranslated=[*lost_settings(asked, plan, to), *made.untranslated],
         warnings=[*export.warnings, *unfit, *made.warnings, *notes],
@@ -149,21 +189,42 @@ def _for_scheduler(subject: Subject, asked: Config, to: Target, options: ExportO
     return export.replace(files={"README.md": write_guide(export, plan), **export.files})
 
 
+def _ruled_out(subject: Subject, figures: _Figures) -> str | None:
+    """A study's verdict stands, even where other rules or options would hide the fault."""
+    parts = figures.real.searched, figures.real.holdout
+    return subject.ruled_out or why_ruled_out(*(part and part.verdict for part in parts))
+
+
+def _require_consent(ruled_out: str | None, options: ExportOptions) -> None:
+    if ruled_out and not (options.force or options.trial):
+        raise InputError(
+            f"This configuration was not exported, because {ruled_out} "
+            "Choose another, or add --force to export it all the same."
+        )
+
+
+def _alerts(subject: Subject, to: ExportFormat, figures: _Figures, scope: Scope) -> list[str]:
+    settings = subject.settings if to == "json" else subject.settings_for(to)
+    # A job's wait ends at its first start, so only its JCT shows what evictions and shares cost.
+    goals = ["avg_wait", "avg_jct"] if settings.mode == "gang" else ["avg_jct"]
+    goals += [x for x in subject.objectives[:1] if not Metric.parse(x).quantity.needs_predictions]
+    worse = worse_than_today(figures.real, figures.today, todays_policy(settings), goals)
+    if worse and scope.unknown:
+        worse += " That is with every job routed."
+    ruled_out = _ruled_out(subject, figures)
+    return list(filter(None, [worse, ruled_out and f"{DO_NOT_APPLY}: {ruled_out}"]))
+
+
 def _export(
-    subject: Subject,
-    plan: ExportPlan,
-    to: ExportFormat,
-    ideal: ExpectedFigures,
-    target: ExpectedFigures,
-    today: ExpectedFigures,
+    subject: Subject, plan: ExportPlan, to: ExportFormat, figures: _Figures, scope: Scope
 ) -> Export:
-    config = plan.config
+    config, real = plan.config, figures.real
     assert config.mode
     assert config.estimates
-    real = target if target.searched else ideal
-    verdicts = [part.verdict if part else None for part in (real.searched, real.holdout)]
-    ruled_out = ruled_out_warning(*verdicts) or subject.warnings
+    alerts = _alerts(subject, to, figures, scope)
     caveat = exact_run_times_caveat(subject.settings) if real.searched else []
+    shown = _Figures() if scope.unknown else figures
+    today = shown.today if plan.overlay else ExpectedFigures()
     return Export(
         to=to,
         source=plan.source,
@@ -172,13 +233,16 @@ def _export(
         config=config,
         files={"config.json": json_file({"source": plan.source, **config.to_dict()})},
         objectives=subject.objectives,
-        ideal=ideal.searched,
-        ideal_holdout=ideal.holdout,
-        target=target.searched,
-        target_holdout=target.holdout,
+        ideal=shown.ideal.searched,
+        ideal_holdout=shown.ideal.holdout,
+        target=shown.target.searched,
+        target_holdout=shown.target.holdout,
         today=today.searched,
         today_holdout=today.holdout,
+        why_no_figures=scope.unknown or (None if real.searched else _NO_WORKLOAD),
         overlay=plan.overlay,
         trust=subject.checked_trust(),
-        warnings=(*ruled_out, *real.warnings, *caveat),
+        alerts=alerts,
+        warnings=(*alerts, *scope.notes, *real.warnings, *caveat),
+        not_modelled=plan.site.not_modelled if plan.site else (),
     )

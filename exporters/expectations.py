@@ -10,11 +10,12 @@ import numpy as np
 from queuetune.base.cores import on_all_cores
 from queuetune.exporters.result import Alternative
 from queuetune.exporters.slurm.qos import mapping_name
-from queuetune.simulator.analysis.evaluation import Evaluation, Verdict, ruled_out_by
+from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.experiments.holdout import split
 from queuetune.simulator.experiments.measuring import run_within
 from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.targets import slurm_caps, target_genes
 from queuetune.simulator.model.workload import Workload
@@ -43,9 +44,12 @@ class Bench:
         self._split = split(workload, settings, holdout)
         self._objectives = objectives
 
-    def expect(self, policy: Config | str, partitions: Sequence[str] = ()) -> ExpectedFigures:
+    def expect(self, policy: Config | str, *, predict: bool = True) -> ExpectedFigures:
+        def play(part: Simulator) -> Run:
+            return run_within(part, policy, _SECONDS).run if predict else part.run(policy, False)
+
         parts = self._split.parts
-        runs = on_all_cores(lambda part: run_within(part, policy, _SECONDS).run, parts)
+        runs = on_all_cores(play, parts)
         measured = [p.measure(r, self._objectives) for p, r in zip(parts, runs, strict=True)]
         stuck = [run.workload.job_id[run.scored][np.isinf(run.finish[run.scored])] for run in runs]
         never = never_start(np.concatenate(stuck).tolist(), "under these rules")
@@ -82,14 +86,6 @@ class Bench:
             if name in ideal.metrics
         ]
         return not evaluation.verdict.feasible, sum(gap + max(gap, 0) for gap in gaps)
-
-
-def ruled_out_warning(searched: Verdict | None, held_out: Verdict | None) -> tuple[str, ...]:
-    verdict = searched and ruled_out_by(searched, held_out)
-    if not verdict:
-        return ()
-    where = "" if verdict is searched else " on the held-out jobs"
-    return (f"Do not apply this configuration: it is ruled out{where}. {verdict.message}",)
 
 
 def never_start(job_ids: Sequence[str], why: str) -> list[str]:

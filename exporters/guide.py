@@ -12,7 +12,6 @@ from queuetune.simulator.wording import format_metric
 Table = tuple[list[str], list[list[str]]]
 """The headers, and the rows."""
 
-NO_FIGURES = "There are no figures without a workload. Add --trace to simulate one."
 _ALWAYS_SHOWN = (*DEFAULT_OBJECTIVES, "p99_jct", "worst_class_jct", "utilization", "preemptions")
 
 
@@ -61,17 +60,19 @@ def write_guide(export: Export, plan: ExportPlan) -> str:
         "How it works": _bullets(export.how),
         "What changes": [f"```diff\n{export.diff}```"] if export.overlay and export.diff else [],
         "What to expect": [
-            _markdown(figures) if figures else NO_FIGURES,
-            *map(_wrap, export.figure_notes),
+            *([_markdown(figures)] if figures else []),
+            *(_wrap(_plain(note)) for note in export.figure_notes),
         ],
+        "Not modelled": _bullets(export.not_modelled),
         "Mappings tried": [_markdown(alternatives)] if alternatives else [],
-        "Warnings": _bullets(export.warnings),
+        "Warnings": _bullets(export.other_warnings),
         "What did not translate": _bullets(export.untranslated),
         "Beside your own queues": [_wrap(export.coexistence)],
         "To apply": _steps(export.apply),
         "To undo": _steps(export.undo),
     }
-    blocks = [f"# Queues for {export.to.title()}", _wrap(plan.heading)]
+    alerts = [_wrap("**{}:**{}".format(*_plain(text).split(":", 1))) for text in export.alerts]
+    blocks = [f"# Queues for {export.to.title()}", *alerts, _wrap(plan.heading)]
     for title, paragraphs in sections.items():
         blocks += [f"## {title}", *paragraphs] if paragraphs else []
     return "\n\n".join(blocks) + "\n"
@@ -97,9 +98,13 @@ def _markdown(table: Table) -> str:
 
 
 def _bullets(items: Sequence[str]) -> list[str]:
-    # Job ids and the site's own settings are quoted in these, and must not become markup.
-    plain = [item.replace("<", "&lt;").replace("](", "] (") for item in items]
-    return ["\n".join(_wrap(item, "- ") for item in plain)] if items else []
+    return ["\n".join(_wrap(_plain(item), "- ") for item in items)] if items else []
+
+
+def _plain(text: str) -> str:
+    """Job ids and the site's own settings are quoted in sentences, and must not become markup."""
+    line = "".join(x if x.isprintable() else "\ufffd" for x in " ".join(text.split()))
+    return line.replace("<", "&lt;").replace("](", "] (")
 
 
 def _steps(steps: Sequence[Step]) -> list[str]:

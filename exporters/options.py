@@ -96,7 +96,7 @@ class ExportOptions(Value):
     trial: bool = False
     """Only log what would be done to each job."""
     force: bool = False
-    """Export queues for a pool even where they would harm the site."""
+    """Export even a configuration that is ruled out, or queues that would harm the site."""
     partitions: tuple[Annotated[str, AfterValidator(check_partition)], ...] = Field(
         default=(), max_length=200
     )

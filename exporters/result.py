@@ -8,6 +8,7 @@ from queuetune.simulator.analysis.trust import Trust
 from queuetune.simulator.model.config import ConfigFile
 from queuetune.simulator.model.names import Estimates, ExportFormat, Mode, Target
 
+_SIMULATED = "Every figure here is simulated, today's too. None is from the record."
 _SAMPLED = "≈ marks a figure from a sample of the jobs, and ± its standard error."
 
 
@@ -60,6 +61,12 @@ class Export(Value):
     """What the model of the target was checked against."""
     untranslated: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    alerts: tuple[str, ...] = ()
+    """The first of the warnings: that it is worse than today, and that it is ruled out."""
+    not_modelled: tuple[str, ...] = ()
+    """The site's settings that bear on waits, and that the figures leave out."""
+    why_no_figures: str | None = None
+    """There is no workload, or it does not say which of its jobs the export would route."""
     coexistence: str = ""
     """How the queues sit beside those that the site already has."""
     apply: tuple[Step, ...] = ()
@@ -72,10 +79,14 @@ class Export(Value):
     how: tuple[str, ...] = ()
     """How the scheduler applies the queues, in plain words."""
     today: Evaluation | None = None
-    """For an overlay: the figures of the site as it is."""
+    """For an overlay: the simulated figures of the site as it is."""
     today_holdout: Evaluation | None = None
     trust: Trust | None = None
     """How well the model matches the recorded waits. There is none without a workload."""
+
+    @property
+    def other_warnings(self) -> tuple[str, ...]:
+        return self.warnings[len(self.alerts) :]
 
     @property
     def figure_notes(self) -> list[str]:
@@ -83,8 +94,8 @@ class Export(Value):
         parts = [self.ideal, self.today, self.target, self.ideal_holdout, self.today_holdout]
         parts += [self.target_holdout, *(each.evaluation for each in self.alternatives)]
         sampled = any(part and not part.exact for part in parts)
-        notes = [_SAMPLED if sampled else "", self.trust.summary if self.trust else ""]
-        return list(filter(None, [*notes, self.checked]))
+        notes = [self.why_no_figures, _SIMULATED if self.today else "", _SAMPLED if sampled else ""]
+        return list(filter(None, [*notes, self.trust.summary if self.trust else "", self.checked]))
 
 
 class Finding(Value):

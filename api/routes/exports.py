@@ -4,7 +4,7 @@ import io
 import zipfile
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Body, Depends, Query, Response
+from fastapi import APIRouter, Body, Depends, Query, Request, Response
 from pydantic import BaseModel, Field, create_model
 
 from queuetune.api.dependencies import READ, Db, Id
@@ -26,7 +26,7 @@ class ExportRequest(ExportOptions):
     """A format, and any option of `queuetune export`."""
 
     to: ExportFormat = "json"
-    site: Site | Literal["fit"] | None = None
+    site: Site | Literal["fit", "none"] | None = None
     """In place of the study's own."""
 
 
@@ -46,8 +46,9 @@ def _in_address(request: type[BaseModel]) -> Any:
     }
     parameters = create_model("Parameters", __base__=Value, **fields)
 
-    async def read(given: Annotated[parameters, Query()]) -> BaseModel:
-        return request.model_validate(given.model_dump(exclude_defaults=True))
+    async def read(given: Annotated[parameters, Query()], call: Request) -> BaseModel:
+        # `namespaces=default` narrows an overlay, although that is the field's default.
+        return request.model_validate(given.model_dump(include={*call.query_params}))
 
     return Depends(read)
 

@@ -75,7 +75,7 @@ def _warnings(plan: ExportPlan, setup: KueueSetup | VolcanoSetup) -> list[str]:
         )
     if routed_namespaces(plan):
         warnings.append(
-            "The figures assume that every job is routed. Jobs of other namespaces get no class, "
-            "and wait behind routed jobs that share their queue."
+            "Jobs of other namespaces get no class, and wait behind routed jobs that share their "
+            "queue."
         )
     return warnings

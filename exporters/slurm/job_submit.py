@@ -7,7 +7,7 @@ from queuetune.base.errors import InputError
 from queuetune.exporters.plan import ExportPlan
 from queuetune.exporters.result import Step
 
-_ANY_PARTITION = "*"
+ANY_PARTITION = "*"
 INSTALL = Step(
     text="As root on each controller: check the live settings, copy the script beside slurm.conf "
     "as queuetune.lua, and add one line to your job_submit.lua that runs it after your own rules.",
@@ -43,7 +43,7 @@ def job_submit_files(plan: ExportPlan, weights: float = 0) -> dict[str, str]:
         partitions=", ".join(f"[{_lua_text(name)}] = true" for name in options.partitions),
         nodes=", ".join(
             f"[{_lua_text(name)}] = {{count = {count}, gpus = {gpus}}}"
-            for name, (count, gpus) in _nodes_by_partition(plan).items()
+            for name, (count, gpus) in nodes_by_partition(plan).items()
         ),
         whole_nodes=str(options.whole_nodes).lower(),
     )
@@ -74,14 +74,14 @@ def gres_of(plan: ExportPlan) -> str:
     return gres
 
 
-def _nodes_by_partition(plan: ExportPlan) -> dict[str, tuple[int, int]]:
+def nodes_by_partition(plan: ExportPlan) -> dict[str, tuple[int, int]]:
     """How many GPU nodes each partition has, and the GPUs on its largest."""
     nodes: dict[str, tuple[int, int]] = {}
     for group in plan.site.nodes if plan.site else ():
-        for name in group.partitions or (_ANY_PARTITION,):
+        for name in group.partitions or (ANY_PARTITION,):
             count, gpus = nodes.get(name, (0, 0))
             nodes[name] = count + group.count, max(gpus, group.gpus)
-    known = plan.options.partitions or _ANY_PARTITION not in nodes
+    known = plan.options.partitions or ANY_PARTITION not in nodes
     if plan.options.whole_nodes and not (nodes and known):
         raise InputError(
             "--whole-nodes needs to know the GPU nodes. Give a --site that lists its nodes, and "

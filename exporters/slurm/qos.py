@@ -124,6 +124,8 @@ def _conflicts(site: Site, *, capped: bool) -> list[str]:
         ),
     }
     conflicts = [text.format(listed(names)) for text, names in found.items() if names]
+    if conflicts and site.fitted:
+        conflicts.insert(0, "These rules were fitted to the history; your real ones may differ.")
     if site.limits.user != Cap() or site.limits.users:
         conflicts.append("GPU jobs would lose the caps on users, if their default QOS sets those.")
     return conflicts

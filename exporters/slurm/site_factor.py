@@ -20,15 +20,14 @@ def translate(plan: ExportPlan) -> Translation:
     scope = ", ".join(plan.options.partitions)
     before = _settings(site)
     added = [
-        f"site_factor += {points} for {name}"
+        f"site_factor += {points} for {name}" + (", before scaling" if _is_scaled(site) else "")
         for name, points in zip(plan.names, plan.points, strict=True)
     ]
     return Translation(
         files=job_submit.job_submit_files(plan, sum(_weights(site).values())),
         how=[
             f"Each GPU job{f' in {scope}' if scope else ''} gets priority points by its GPUs "
-            "times its time limit. They are added to those of your own factors, which give "
-            + (f"up to {own:,.0f}." if (own := sum(_weights(site).values())) else "none."),
+            f"times its time limit. They are added to those of your own factors, {_scale(site)}.",
             *plan.shares(f"{points:,} points" for points in plan.points),
         ],
         checked=CHECKED,
@@ -56,13 +55,30 @@ def _weights(site: Site) -> dict[str, float]:
     }
 
 
+def _is_scaled(site: Site) -> bool:
+    return bool(site.fitted and sum(_weights(site).values()))
+
+
+def _scale(site: Site) -> str:
+    if site.fitted:
+        return "whose weights were not read, since the site was fitted to a history"
+    own = sum(_weights(site).values())
+    return f"which give up to {own:,.0f}" if own else "which give none"
+
+
 def _settings(site: Site) -> list[str]:
+    scripts = "job_submit.lua: your own rules, if any"
+    if site.fitted:
+        return [
+            "priority weights, backfill, accounts and QOS: your own, which were not read",
+            scripts,
+        ]
     capped = len(site.limits.accounts)
     return [
         *(f"PriorityWeight{name}={weight:.0f}" for name, weight in _weights(site).items()),
         f"SchedulerType=sched/{'backfill' if site.backfill.enabled else 'builtin'}",
         f"accounts: {len(site.accounts)}, of which {capped} capped; QOS: {len(site.qos)}",
-        "job_submit.lua: your own rules, if any",
+        scripts,
     ]
 
 
@@ -75,16 +91,22 @@ def _warnings(plan: ExportPlan, site: Site) -> list[str]:
     ]
     spread = max(plan.points) - min(plan.points)
     if spread > (own := sum(_weights(site).values())):
+        factors = "the fitted model's" if site.fitted else "your own"
         warnings.append(
-            f"The queues are up to {spread:,} points apart, and your own factors give at most "
+            f"The queues are up to {spread:,} points apart, and {factors} factors give at most "
             f"{own:,.0f}. So neither waiting nor fair-share lifts a job of the lightest queue "
             "above a new one of the heaviest."
         )
     if site.fitted:
+        scaling = (
+            f"The points suit fitted weights that add up to {own:,.0f}, so install.sh scales them "
+            "to your real ones."
+            if own
+            else "The fit has no weights to scale the points by, so install.sh stops if you have."
+        )
         warnings.append(
-            "The site was fitted to a history, which shows how the weights relate but not how "
-            f"large they are. The points suit weights that add up to {own:,.0f}, so install.sh "
-            "scales them to your real ones."
+            "The site was fitted to a history. Its weights and backfill reproduce the waits, and "
+            f"are not your real settings, which `queuetune site read slurm` reads. {scaling}"
         )
     if not site.nodes:
         warnings.append(

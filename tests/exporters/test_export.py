@@ -100,7 +100,8 @@ def test_a_cap_that_shuts_a_job_out_is_never_chosen_and_is_warned_of_if_asked_fo
     assert (
         export(THREE_QUEUES, "slurm", Settings(gpus=8), workload).config.slurm_mapping == "priority"
     )
-    capped = export(THREE_QUEUES.replace(slurm_mapping="caps"), "slurm", Settings(gpus=8), workload)
+    config = THREE_QUEUES.replace(slurm_mapping="caps")
+    capped = export(config, "slurm", Settings(gpus=8), workload, ExportOptions(force=True))
     assert not capped.alternatives
     assert not capped.target.verdict.feasible
     assert (
@@ -108,12 +109,14 @@ def test_a_cap_that_shuts_a_job_out_is_never_chosen_and_is_warned_of_if_asked_fo
     )
 
 
-def test_a_configuration_that_is_ruled_out_only_on_the_held_out_jobs_is_warned_of():
+def test_a_configuration_that_is_ruled_out_only_on_the_held_out_jobs_needs_force():
     gpus = [1] * 199 + [6]
     workload = Workload.from_columns(range(0, 20_000, 100), gpus, duration=[60] * 199 + [600])
     config = THREE_QUEUES.replace(slurm_mapping="caps")
     subject = Subject("a test", config, Settings(gpus=8).resolved(workload), workload, holdout=0.5)
-    result = assemble(subject, "slurm", ExportOptions())
+    with pytest.raises(InputError, match=r"ruled out on the held-out jobs.*--force"):
+        assemble(subject, "slurm", ExportOptions())
+    result = assemble(subject, "slurm", ExportOptions(force=True))
     assert result.target.verdict.feasible
     assert result.warnings[0].startswith(
         "Do not apply this configuration: it is ruled out on the held"

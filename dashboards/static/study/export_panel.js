@@ -39,6 +39,8 @@ export class ExportPanel {
 
   #open(to) {
     this.#to = to;
+    // Accepting one export's harm says nothing of the next one's.
+    for (const force of findAll("[name=force]", this.#form)) force.checked = false;
     this.#latest = null;
     this.#zip.hidden = true;
     showProblem(this.#problem, null);

@@ -1,8 +1,9 @@
 """`export` and `check-volcano`."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
@@ -11,11 +12,12 @@ from queuetune.cli.options.common import AsJson, DatabaseUrl, SettingsOptions
 from queuetune.cli.options.traces import TraceOptions
 from queuetune.cli.render.output import notify, print_json, print_table, say
 from queuetune.cli.render.progress import working
-from queuetune.simulator.model.names import FIT, ExportFormat
+from queuetune.simulator.model.names import FIT, NO_SITE, ExportFormat
 
 if TYPE_CHECKING:
     from queuetune.exporters.options import ExportOptions
     from queuetune.exporters.result import Export
+    from queuetune.simulator.model.sites.site import Site
 
 _WORKING = "Working out the figures"
 _MAX_FILE_BYTES = 1_000_000
@@ -55,9 +57,11 @@ class ExportFlags:
         ),
     ] = None
     trial: Annotated[bool, Option("--trial", help="Only log what would be done.")] = False
-    force: Annotated[bool, Option("--force", help="Export even what would harm the site.")] = False
+    force: Annotated[
+        bool, Option("--force", help="Export even what starves jobs, or would harm the site.")
+    ] = False
     partition: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Keep, and on Slurm route, only its jobs.")
+        list[str] | None, Option(metavar="NAME", help="Slurm: route only its jobs. Repeatable.")
     ] = None
     whole_nodes: Annotated[
         bool, Option("--whole-nodes", help="Slurm: every job holds its nodes whole.")
@@ -132,20 +136,30 @@ def export(
                 "A stored configuration has its study's cluster and workload, so leave out those "
                 "options. For others, export it --to json, and export that file."
             )
-        fits = settings.site == [FIT]
-        site = settings.settings().site if settings.site and not fits else None
+        site = _site_instead(settings)
         with working(_WORKING):
-            result = exporting.export_point(
-                Database(db), int(config[:18]), to, options, site="fit" if fits else site
-            )
+            result = exporting.export_point(Database(db), int(config[:18]), to, options, site=site)
     else:
         from queuetune.traces import read_config
 
-        workload = reading.read(trace).workload if trace else None
-        chosen, cluster = (
-            read_config(config),
-            settings.settings(None if workload is None else lambda: workload),
-        )
+        chosen = read_config(config)
+        history = cache(lambda: reading.read(str(trace)).workload)
+        cluster, workload = settings.settings(history if trace else None), None
+        # A site that is fitted on the way is one of the routed partitions alone.
+        if (
+            trace
+            and to == "slurm"
+            and reading.partition
+            and cluster.site
+            and settings.site != [FIT]
+        ):
+            whole = replace(reading, partition=None).read(trace, quiet=True)
+            if exporting.shares_the_site(chosen, cluster.site, options, whole.workload):
+                workload = whole.workload
+                for notice in whole.notices:
+                    notify(notice)
+        if trace and workload is None:
+            workload = history()
         with working(_WORKING):
             result = exporting.export(
                 chosen, to, cluster, workload, options, name=Path(config).name
@@ -154,9 +168,19 @@ def export(
     if as_json:
         print_json(result.model_dump(mode="json"))
     elif to == "json" and not out:
+        for alert in result.alerts:
+            notify(alert)
         say(result.files["config.json"].rstrip())
     else:
         _show(result, paths)
+
+
+def _site_instead(settings: SettingsOptions) -> 'Site | Literal["fit", "none"] | None':
+    if settings.site == [FIT]:
+        return "fit"
+    if settings.site == [NO_SITE]:
+        return "none"
+    return settings.settings().site if settings.site else None
 
 
 def check_volcano(
@@ -189,18 +213,24 @@ def read_text(path: str) -> str:
 
 
 def _show(result: "Export", paths: list[Path]) -> None:
-    from queuetune.exporters.guide import NO_FIGURES, alternatives_table, figures_table
+    from queuetune.exporters.guide import alternatives_table, figures_table
 
+    for alert in result.alerts:
+        say(f"{alert}\n")
     say(f"Export of {result.source}; mode: {result.mode}, estimates: {result.estimates}.\n")
     for table in (figures_table(result), alternatives_table(result)):
         if table:
             print_table(*table)
             say()
-    absent = None if result.ideal or result.target else NO_FIGURES
-    for text in (absent, *result.figure_notes, "\n".join(result.how), result.diff):
+    for text in (*result.figure_notes, "\n".join(result.how), result.diff):
         if text:
             say(f"{text.rstrip()}\n")
-    for title, items in (("Warnings", result.warnings), ("Not translated", result.untranslated)):
+    lists = {
+        "Not modelled": result.not_modelled,
+        "Warnings": result.other_warnings,
+        "Not translated": result.untranslated,
+    }
+    for title, items in lists.items():
         if items:
             say(f"{title}:\n" + "".join(f"- {item}\n" for item in items))
     if not paths:

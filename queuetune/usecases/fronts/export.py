@@ -4,16 +4,20 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
+import numpy as np
+
 from queuetune.base.errors import InputError
 from queuetune.base.files import write_files
+from queuetune.exporters.alerts import DO_NOT_APPLY, WORSE, why_ruled_out
 from queuetune.exporters.assemble import Measured, Subject, assemble
-from queuetune.exporters.expectations import ExpectedFigures, ruled_out_warning
+from queuetune.exporters.expectations import ExpectedFigures
 from queuetune.exporters.options import ExportOptions
 from queuetune.exporters.result import Export
 from queuetune.exporters.volcano.check import check_volcano
 from queuetune.simulator.analysis.evaluation import Evaluation
+from queuetune.simulator.analysis.trust import todays_policy
 from queuetune.simulator.model.config import Config
-from queuetune.simulator.model.names import FIT, TODAY, ExportFormat
+from queuetune.simulator.model.names import NO_SITE, ExportFormat
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
@@ -27,7 +31,8 @@ __all__ = ["check_volcano", "export", "export_point", "write_export"]
 
 _EXPORTED_OPENING = re.compile(
     rb'.{0,30}Written by queuetune |{\n  ("version": 1,\n  )?"source": '
-    rb"|--- a/(volcano-sched|site\n)",
+    rb"|--- a/(volcano-sched|site\n)"
+    + rf"|# Queues for \w+\n\n\*\*({WORSE}|{DO_NOT_APPLY}):".encode(),
     re.DOTALL,
 )
 
@@ -41,7 +46,10 @@ def export(
     *,
     name: str | None = None,
 ) -> Export:
-    """Export any configuration. It gets figures only if there is a workload to simulate."""
+    """Export any configuration. It gets figures only if there is a workload to simulate.
+
+    One that starves jobs there is refused, unless `options.force`.
+    """
     _require_format(to)
     settings = settings.replace(mode=settings.mode or config.mode)
     jobs = None if workload is None else workload_of(workload)
@@ -56,9 +64,29 @@ def export(
     config.require_mode(settings.mode or "gang")
     # The name goes into comments in scripts, which it must not be able to end.
     source = f"configuration {name[:200]!a}" if name else "a configuration"
-    made_for_pool = config.slurm_mapping is not None and config.points is None
-    options = _keeping_mapping(options or ExportOptions(), made_for_pool=made_for_pool)
+    options = _keeping_mapping(options or ExportOptions(), made_for_pool=_made_for_pool(config))
     return assemble(Subject(source, config, settings, jobs), to, options)
+
+
+def shares_the_site(config: Config, site: Site, options: ExportOptions, jobs: Workload) -> bool:
+    """Whether an overlay's figures need the history's other partitions, beside the routed ones.
+
+    Nodes that name no partition take any job, unless the record shows that they cannot have.
+    """
+    if _keeping_mapping(options, made_for_pool=_made_for_pool(config)).overlay is False:
+        return False
+    if site.nodes and all(group.partitions for group in site.nodes):
+        return True
+    if not jobs.has("recorded_start"):
+        return True
+    ran = jobs.take(np.isfinite(jobs.recorded_start))
+    times = np.r_[ran.recorded_start + ran.duration, ran.recorded_start]
+    changes = np.r_[-ran.gpus, ran.gpus][np.argsort(times, kind="stable")]
+    return bool(np.percentile(np.cumsum(changes)[changes > 0], 95) <= site.total_gpus)
+
+
+def _made_for_pool(config: Config) -> bool:
+    return config.slurm_mapping is not None and config.points is None
 
 
 def export_point(
@@ -67,11 +95,12 @@ def export_point(
     to: ExportFormat,
     options: ExportOptions | None = None,
     *,
-    site: Site | Literal["fit"] | None = None,
+    site: Site | Literal["fit", "none"] | None = None,
 ) -> Export:
     """Export a stored configuration, with figures on its study's workload and split.
 
-    `site` takes the place of the study's own, if it has one.
+    `site` takes the place of the study's own, if it has one. A point that is ruled out, in its
+    study or under these rules, is refused unless `options.force`.
     """
     from queuetune.usecases.fronts.results import get_front, get_point
     from queuetune.usecases.searching.studies import get_study, study_jobs
@@ -79,14 +108,11 @@ def export_point(
     _require_format(to)
     point = get_point(db, point_id)
     study = get_study(db, point.study)
-    front, workload, own = (
-        get_front(db, study.id),
-        study_jobs(db, study),
-        study.settings,
-    )
+    front, workload = get_front(db, study.id), study_jobs(db, study)
+    own = study.settings.resolved(workload)
     measured: dict[Measured, Figures] = {"overlay" if own.site else point.target or "ideal": point}
     for baseline in front.baselines:
-        if baseline.name == TODAY:
+        if baseline.name == todays_policy(own):
             measured["today"] = baseline
     subject = Subject(
         source=f"configuration {point.id} of study {study.id}",
@@ -101,13 +127,13 @@ def export_point(
             if (expectation := _as_stored(figures, study.has_holdout))
         },
         trust=front.trust,
-        warnings=ruled_out_warning(point.verdict, point.holdout_verdict),
+        ruled_out=why_ruled_out(point.verdict, point.holdout_verdict),
     )
     options = options or ExportOptions()
-    if site is not None:
+    if site is not None and (own.site or site != NO_SITE):
         from queuetune.usecases.settings import settings_for
 
-        given = {"site": site, "gpus": own.gpus if site == FIT else None, "target": None}
+        given = {"site": site, "gpus": own.gpus if isinstance(site, str) else None, "target": None}
         subject = subject.under(settings_for(dict(own) | given, lambda: workload))
         options = _keeping_mapping(options, made_for_pool=bool(own.target and not own.site))
     return assemble(subject, to, options)

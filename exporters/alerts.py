@@ -1,0 +1,64 @@
+"""What an operator must read before anything else: that an export is worse, or ruled out."""
+
+from collections.abc import Sequence
+
+from queuetune.exporters.expectations import ExpectedFigures
+from queuetune.simulator.analysis.evaluation import Evaluation, Verdict, ruled_out_by
+from queuetune.simulator.analysis.metric_names import Metric
+from queuetune.simulator.model.names import TODAY
+from queuetune.simulator.wording import format_metric
+
+WORSE = "Worse than today"
+DO_NOT_APPLY = "Do not apply this configuration"
+_SAME_WITHIN = 1.02
+_NOISE_OF_ONE_REPLAY = 1.1
+_NEGLIGIBLE_SECONDS = 1.0
+
+
+def why_ruled_out(searched: Verdict | None, held_out: Verdict | None) -> str | None:
+    verdict = searched and ruled_out_by(searched, held_out)
+    if not verdict:
+        return None
+    where = "" if verdict is searched else " on the held-out jobs"
+    return f"it is ruled out{where}. {verdict.message}"
+
+
+def worse_than_today(
+    ours: ExpectedFigures, today: ExpectedFigures, policy: str, goals: Sequence[str]
+) -> str | None:
+    """A sentence on the first goal that is worse on either part. `policy` stands for today."""
+    parts = [("held-out ", ours.holdout, today.holdout)]
+    parts += [("searched " if ours.holdout else "", ours.searched, today.searched)]
+    for goal in goals:
+        pairs = {
+            part: (after.metrics[goal], before.metrics[goal])
+            for part, after, before in parts
+            if after and before and _have(goal, after, before)
+        }
+        worse = [part for part, pair in pairs.items() if _loses(goal, *pair, _SAME_WITHIN)]
+        if not worse:
+            continue
+        figures = [
+            f"{format_metric(goal, after)} against {format_metric(goal, before)}"
+            + (f" on the {part}jobs" if part else "")
+            for part, (after, before) in sorted(pairs.items(), key=lambda x: x[0] not in worse)
+        ]
+        joint = ", and " if len(worse) == len(pairs) else ", though "
+        text = f"{WORSE}: the simulated {Metric.parse(goal).label} is {joint.join(figures)}."
+        if policy != TODAY:
+            text += f" With no site, `{policy}` stands for today."
+        if not any(_loses(goal, *pair, _NOISE_OF_ONE_REPLAY) for pair in pairs.values()):
+            text += " So small a loss may be the noise of one replay."
+        return text
+    return None
+
+
+def _have(goal: str, *evaluations: Evaluation) -> bool:
+    return all(goal in each.metrics for each in evaluations)
+
+
+def _loses(goal: str, after: float, before: float, margin: float) -> bool:
+    quantity = Metric.parse(goal).quantity
+    if quantity.higher_is_better:
+        return before > after * margin
+    return after > before * margin + _NEGLIGIBLE_SECONDS * (quantity.unit == "seconds")

@@ -2,17 +2,18 @@
 
 import hashlib
 import json
-from contextlib import suppress
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Row, delete, insert, select
+from sqlalchemy import Connection, Row, delete, insert, select
 
 from queuetune.base.errors import ConflictError, NotFoundError
 from queuetune.simulator.model.speedups import Speedups
 from queuetune.simulator.model.workload import MARKS, SITE_NUMBERS, SITE_TEXTS, Workload
 from queuetune.storage.database import Database, damaged
 from queuetune.storage.paging import DEFAULT_PAGE, Page, read_page
+from queuetune.storage.receipts import issue_receipt, void_receipt, workload_with
 from queuetune.storage.records import StoredWorkload, clean_name
 from queuetune.storage.schema import now, storable
 from queuetune.storage.tables import studies, workloads
@@ -24,29 +25,33 @@ def insert_workload(
     db: Database, workload: Workload, name: str, summary: dict[str, Any] | None, *, reuse: bool
 ) -> StoredWorkload:
     """With `reuse`, equal jobs under the same name are stored only once."""
-    name = clean_name(name)
-    parquet = _to_parquet(workload)
-    speedups = dict(workload.speedups)
-    digest = hashlib.sha256(parquet + json.dumps(speedups).encode()).hexdigest()
-    scored = workload.foreground
+    values = _values(workload, name, summary)
     with db.write() as connection:
-        same = _LISTING.where(workloads.c.digest == digest, workloads.c.name == name)
-        if reuse and (
-            row := connection.execute(same.order_by(workloads.c.id.desc()).limit(1)).first()
-        ):
-            return _record(row)
-        added = insert(workloads).values(
-            name=name,
-            created_at=now(),
-            jobs=len(scored),
-            gpu_seconds=scored.gpu_seconds,
-            span_seconds=scored.span_seconds,
-            summary=summary,
-            digest=digest,
-            speedups=speedups,
-            parquet=parquet,
-        )
-        return _record(connection.execute(added.returning(*_LISTING.selected_columns)).one())
+        if reuse and (equal := _equal_to(connection, values)):
+            void_receipt(connection, equal.id)
+            return equal
+        return _insert(connection, values)
+
+
+def insert_upload(
+    db: Database,
+    workload: Workload,
+    name: str,
+    summary: dict[str, Any],
+    *,
+    reuse: bool,
+    receipt: str | None,
+) -> tuple[StoredWorkload, str | None]:
+    """The same, with a receipt if the workload is new, or is the one that `receipt` is for."""
+    values = _values(workload, name, summary)
+    with db.write() as connection:
+        if reuse and (equal := _equal_to(connection, values)) and equal.summary == summary:
+            if workload_with(connection, receipt) == equal.id:
+                return equal, receipt
+            void_receipt(connection, equal.id)
+            return equal, None
+        added = _insert(connection, values)
+        return added, issue_receipt(connection, added.id)
 
 
 def get_workload(db: Database, workload_id: int) -> StoredWorkload:
@@ -78,36 +83,68 @@ def load_workload(db: Database, workload_id: int) -> Workload:
 
 def delete_workload(db: Database, workload_id: int) -> None:
     """Refused while a study uses it."""
-    this = workloads.c.id == storable(workload_id)
     with db.write() as connection:
-        if connection.scalar(select(workloads.c.id).where(this).with_for_update()) is None:
+        if not _lock(connection, workload_id):
             raise no_such_workload(workload_id)
-        using = select(studies.c.id).where(studies.c.workload_id == workload_id)
-        if users := connection.scalars(using.order_by(studies.c.id).limit(10)).all():
+        if users := _studies_of(connection, workload_id):
             raise ConflictError(
                 f"Workload {workload_id} is in use. Delete its studies first: "
                 f"{', '.join(map(str, users))}."
             )
-        connection.execute(delete(workloads).where(this))
-
-
-def receipt_of(db: Database, workload_id: int) -> str | None:
-    """Names a workload in a way that nothing in a listing gives away."""
-    with db.read() as connection:
-        digest = connection.scalar(select(workloads.c.digest).where(workloads.c.id == workload_id))
-    return digest and f"{workload_id}-{digest}"
+        connection.execute(delete(workloads).where(workloads.c.id == workload_id))
 
 
 def take_back(db: Database, receipt: str) -> None:
-    """Delete the workload with this receipt, if there is one and no study uses it."""
-    number = receipt.partition("-")[0]
-    if number.isdecimal() and receipt_of(db, storable(int(number))) == receipt:
-        with suppress(ConflictError, NotFoundError):
-            delete_workload(db, int(number))
+    """Delete the workload with this receipt, if that still holds and no study uses it."""
+    with db.write() as connection:
+        found = workload_with(connection, receipt)
+        if found is None or not _lock(connection, found):
+            return
+        # Whoever had the lock before may have voided the receipt.
+        if workload_with(connection, receipt) and not _studies_of(connection, found):
+            connection.execute(delete(workloads).where(workloads.c.id == found))
 
 
 def no_such_workload(workload_id: int) -> NotFoundError:
     return NotFoundError(f"There is no workload {workload_id}. Upload its trace first.")
+
+
+def _values(workload: Workload, name: str, summary: dict[str, Any] | None) -> dict[str, Any]:
+    name, scored = clean_name(name), workload.foreground
+    parquet, speedups = _to_parquet(workload), dict(workload.speedups)
+    return {
+        "name": name,
+        "jobs": len(scored),
+        "gpu_seconds": scored.gpu_seconds,
+        "span_seconds": scored.span_seconds,
+        "summary": summary,
+        "digest": hashlib.sha256(parquet + json.dumps(speedups).encode()).hexdigest(),
+        "speedups": speedups,
+        "parquet": parquet,
+    }
+
+
+def _insert(connection: Connection, values: dict[str, Any]) -> StoredWorkload:
+    added = insert(workloads).values(created_at=now(), **values)
+    return _record(connection.execute(added.returning(*_LISTING.selected_columns)).one())
+
+
+def _equal_to(connection: Connection, values: dict[str, Any]) -> StoredWorkload | None:
+    """The latest with these jobs and this name. It is locked, so that nobody takes it back."""
+    same = _LISTING.where(*(workloads.c[name] == values[name] for name in ("digest", "name")))
+    latest = same.order_by(workloads.c.id.desc()).limit(1).with_for_update()
+    return _record(row) if (row := connection.execute(latest).first()) else None
+
+
+def _lock(connection: Connection, workload_id: int) -> bool:
+    """False if there is no such workload."""
+    this = select(workloads.c.id).where(workloads.c.id == storable(workload_id))
+    return connection.scalar(this.with_for_update()) is not None
+
+
+def _studies_of(connection: Connection, workload_id: int) -> Sequence[int]:
+    using = select(studies.c.id).where(studies.c.workload_id == workload_id)
+    return connection.scalars(using.order_by(studies.c.id).limit(10)).all()
 
 
 def _record(row: Row[Any]) -> StoredWorkload:

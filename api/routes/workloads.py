@@ -29,7 +29,8 @@ class Upload(ReadOptions):
     reuse: bool = False
     """Give the stored workload, if one has this name and was read with the same result."""
     replaces: str | None = Field(default=None, max_length=100)
-    """An earlier upload's `X-Receipt` header. That workload is deleted, unless a study uses it."""
+    """An earlier upload's `X-Receipt` header. That workload is deleted, unless a study uses it
+    or somebody else has uploaded it too."""
 
     @model_validator(mode="before")
     @classmethod

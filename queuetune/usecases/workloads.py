@@ -8,14 +8,13 @@ from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 from queuetune.storage.database import Database
 from queuetune.storage.records import StoredWorkload
-from queuetune.storage.schema import now
 from queuetune.storage.workloads import (
     delete_workload,
     get_workload,
+    insert_upload,
     insert_workload,
     list_workloads,
     load_workload,
-    receipt_of,
     take_back,
 )
 
@@ -53,17 +52,16 @@ def receive_upload(
 ) -> tuple[StoredWorkload, str | None]:
     """Store a trace, in the place of the upload whose receipt is `replaces`.
 
-    Only whoever stored a workload gets its receipt, with which to take it back while it is unused.
+    Only whoever stored a workload gets its receipt, with which to take it back while nobody else
+    has uploaded or used it.
     """
-    began = now()
-    stored = add_workload(db, trace, name, reuse=reuse)
-    is_new = stored.created_at >= began
-    if not is_new and stored.summary != trace.summary().model_dump(mode="json"):
-        stored, is_new = add_workload(db, trace, name), True
-    receipt = receipt_of(db, stored.id)
+    summary = trace.summary().model_dump(mode="json")
+    stored, receipt = insert_upload(
+        db, trace.workload, name, summary, reuse=reuse, receipt=replaces
+    )
     if replaces and replaces != receipt:
         take_back(db, replaces)
-    return stored, receipt if is_new or replaces == receipt else None
+    return stored, receipt
 
 
 def latest_jobs(db: Database, workload_id: int, count: int | None, settings: Settings) -> Workload:

@@ -80,7 +80,7 @@ def test_a_workload_can_be_deleted_once_no_study_uses_it(finished):
         problem(finished.client.get(f"/v1/{gone}"), 404)
 
 
-def test_a_receipt_takes_back_only_its_own_unused_upload(open_api):
+def test_a_receipt_takes_back_only_what_nobody_else_uploaded_or_uses(open_api):
     api = open_api()
 
     def upload(jobs, **fields):
@@ -92,12 +92,17 @@ def test_a_receipt_takes_back_only_its_own_unused_upload(open_api):
         return [item["id"] for item in api.get("/v1/workloads")["items"]]
 
     first, receipt = upload(5)
-    assert upload(5) == (first, None)
     assert upload(5, replaces=receipt) == (first, receipt)
-    other, _ = upload(6, replaces=f"{first}-{'0' * 64}")
+    other, _ = upload(6, replaces="0" * len(receipt))
     assert stored() == [other, first]
     second, receipt = upload(7, replaces=receipt)
     assert stored() == [second, other]
     api.start_study(second, gpus=32)
     third, _ = upload(8, replaces=receipt)
     assert stored() == [third, second, other]
+
+    shared, receipt = upload(9)
+    assert upload(9) == (shared, None)
+    assert upload(9, replaces=receipt) == (shared, None)
+    last, _ = upload(10, replaces=receipt)
+    assert stored() == [last, shared, third, second, other]

@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from queuetune.base.errors import ConflictError, InputError, LimitError, NotFoundError
 from queuetune.simulator.model.speedups import Speedups
 from queuetune.simulator.model.workload import Workload
+from queuetune.traces import Trace
 from queuetune.usecases.searching.studies import delete_study
 from queuetune.usecases.workloads import (
     add_workload,
@@ -11,6 +14,7 @@ from queuetune.usecases.workloads import (
     get_workload,
     list_workloads,
     load_workload,
+    receive_upload,
 )
 from tests.support.studies import new_study
 
@@ -38,6 +42,24 @@ def test_jobs_come_back_bit_for_bit(db):
         assert loaded.columns()[name].dtype == column.dtype
         np.testing.assert_array_equal(loaded.columns()[name], column)
     assert loaded.speedups == jobs().speedups
+
+
+def test_background_jobs_are_stored_but_not_counted(db):
+    marked = replace(jobs(), background=[True, False], cut_short=[True, False])
+    added = add_workload(db, marked)
+    loaded = load_workload(db, added.id)
+    assert loaded.background.tolist() == loaded.cut_short.tolist() == [True, False]
+    assert (added.jobs, added.span_seconds) == (1, 0)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_an_upload_is_taken_back_unless_its_workload_was_handed_to_another(db, shared):
+    first, receipt = receive_upload(db, Trace(jobs()), "jobs", True, None)
+    if shared:
+        assert add_workload(db, jobs(), "jobs", reuse=True) == first
+    receive_upload(db, Trace(jobs(1.6)), "jobs", True, "\0")
+    receive_upload(db, Trace(jobs(1.5)), "jobs", True, receipt)
+    assert (first in list_workloads(db).items) == shared
 
 
 def test_the_record_describes_the_jobs(db):

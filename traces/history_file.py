@@ -43,23 +43,17 @@ def read_trace(
 
 def _read(source: Source, options: ReadOptions, log: ReadLog) -> tuple[Format, JobRows]:
     known = KNOWN_KEYS | {key(entry.column) for entry in options.mapped().values() if entry.column}
-    with open_content(source, encoding=options.encoding) as content:
+    with open_content(source, encoding=options.encoding, has_option=True) as content:
         document = Document(content, known, options.columns)
         found = next(candidate for candidate in FORMATS if candidate.recognises(document))
         if options.map and not found.has_columns:
             raise InputError(f"This is a {found.name} file, whose fields are fixed. Drop --map.")
-        if content.has_bad_bytes:
-            log.warn(
-                f"Some bytes are not {content.encoding}, and are read as \ufffd. If names look "
-                "wrong, name the file's encoding, as in --encoding cp1252."
-            )
-        notes = "".join(f" {warning}" for warning in log.warnings)
         try:
             rows = found.read(document, options, log)
         except LimitError:
             raise
         except InputError as error:
-            raise InputError(f"{error}{notes}{_advice(found)}") from None
+            raise InputError(f"{error}{_advice(found)}") from None
     pa.default_memory_pool().release_unused()
     return found, rows
 

@@ -75,10 +75,11 @@ def _recorded(workload: Workload, settings: Settings) -> tuple[Workload, list[st
             "Use one with start times, such as sacct's, or see `simulate` for simulated ones."
         )
     kept, notices = started & (workload.gpus <= settings.gpus), []
-    if kept.sum() < 2:
+    if (scored := np.count_nonzero(kept & ~workload.background)) < 2:
         raise InputError(
-            f"A backtest needs at least 2 jobs with recorded starts that fit on {settings.gpus:,} "
-            f"GPUs, and the history has {kept.sum()}. Give a longer history, or more GPUs."
+            "A backtest needs at least 2 jobs with recorded starts that fit on "
+            f"{settings.gpus:,} GPUs, and the history has {scored}. "
+            "Give a longer history, or more GPUs."
         )
     for left_out, why in (
         (~started, "have no recorded start"),
@@ -125,8 +126,8 @@ def _describe_rules(jobs: Workload, rules: list[Rules]) -> list[str]:
     if given is None:
         counts = ", ".join(f"{one.first:,}" for one in rules[1:])
         return [f"A site was fitted to the jobs so far, after this many: {counts}."]
-    notices = ["The queue was played on the given site."]
-    if given.fitted and given.fitted.until > jobs.submit_time[len(jobs) // 2]:
+    notices, scored = ["The queue was played on the given site."], jobs.foreground.submit_time
+    if given.fitted and given.fitted.until > scored[len(scored) // 2]:
         notices.append(
             "That site may have been fitted to some of the scored jobs, which would flatter the "
             "scores. Leave out --site to fit it from the past alone."

@@ -6,7 +6,7 @@ from typing import NamedTuple, TextIO
 import numpy as np
 from pydantic import PrivateAttr
 
-from queuetune.base.arrays import Floats, Ints
+from queuetune.base.arrays import Flags, Floats, Ints
 from queuetune.base.spreadsheet import write_csv
 from queuetune.base.value import Value
 from queuetune.simulator.analysis import accuracy
@@ -39,6 +39,9 @@ class Promised(NamedTuple):
     jct: Floats
     p90_wait: Floats
     p90_jct: Floats
+
+    def take(self, rows: Ints | Flags) -> "Promised":
+        return Promised(*(column[rows] for column in self))
 
 
 class Scores(Value):
@@ -142,6 +145,10 @@ def report_backtest(
     notices: list[str],
 ) -> Backtest:
     """`quantiles` gives each job's predicted wait and JCT at some levels."""
+    scored, workload = ~workload.background, workload.foreground
+    promised = promised.take(scored)
+    baselines = {name: other.take(scored) for name, other in baselines.items()}
+    quantiles = {level: (x[scored], y[scored]) for level, (x, y) in quantiles.items()}
     wait = np.maximum(workload.recorded_start - workload.submit_time, 0)
     jct, later = wait + workload.duration, np.arange(len(workload) // 2, len(workload))
 
@@ -180,7 +187,7 @@ def report_backtest(
 
 
 def _score(wait: Floats, jct: Floats, promised: Promised, rows: Ints) -> Scores:
-    wait, jct, promised = wait[rows], jct[rows], Promised(*(column[rows] for column in promised))
+    wait, jct, promised = wait[rows], jct[rows], promised.take(rows)
     return Scores(
         jobs=len(rows),
         jct_within_2x=float(accuracy.within_2x(jct, promised.jct).mean()),

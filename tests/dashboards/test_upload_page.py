@@ -159,6 +159,44 @@ def test_reading_again_keeps_what_was_typed_and_one_row(server, page):
     expect(page.get_by_label("GPUs in the cluster")).to_have_value("2")
 
 
+def test_reading_again_leaves_what_another_has_uploaded_too(server, sign_in, page):
+    choose(page, "both.csv", DATES.replace("03/", "13/"))
+    first = shown_workload(server, page, "both.csv")
+    other = sign_in("admin").page
+    choose(other, "both.csv", DATES.replace("03/", "13/"))
+    assert shown_workload(server, other, "both.csv") == first
+    page.get_by_text("How to read the file").click()
+    page.get_by_label("Only the first jobs").fill("1")
+    read_again(page)
+    expect(page.locator("#summary dd").first).to_have_text("1")
+    assert [row["jobs"] for row in rows_named(server, "both.csv")] == [1, 2]
+
+
+def test_one_of_several_clusters_is_chosen_with_a_click(server, visitor, page):
+    choose(page, "two.csv", "submit,gpus,duration,cluster\n0,1,9,<b>e</b>\n1,2,9,w\n2,2,9,w\n")
+    expect(page.get_by_label("Source clusters")).to_have_attribute("aria-invalid", "true")
+    expect(page.get_by_role("button", name="Read <b>e</b> (1 job)")).to_be_visible()
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert_fits(page)
+    page.get_by_role("button", name="Read w (2 jobs)").click()
+    assert shown_workload(server, page, "two.csv")["summary"]["clusters"] == {"w": 2}
+    visitor.forgive(422)
+
+
+def test_an_encoding_and_the_unit_of_limits_are_asked_for_by_their_controls(server, visitor, page):
+    text = "submit,gpus,duration,limit,user\n0,1,900,30,müller\n1,1,1200,30,möller\n"
+    file = {"name": "old.csv", "mimeType": "text/csv", "buffer": text.encode("cp1252")}
+    page.get_by_label("Choose a file").set_input_files(file)
+    expect(page.get_by_label("Text encoding")).to_have_attribute("aria-invalid", "true")
+    page.get_by_label("Text encoding").fill("cp1252")
+    read_again(page)
+    page.get_by_role("button", name="time_limit=limit:min").click()
+    read_again(page)
+    summary = shown_workload(server, page, "old.csv")["summary"]
+    assert (summary["users"], summary["read_as"]["time_limit"]["unit"]) == (2, "minutes")
+    visitor.forgive(422)
+
+
 def test_two_clicks_start_one_study_which_counts_the_jobs_it_kept(server, page):
     before = server.get("/v1/studies")["total"]
     rows = (f"{100 * job},{8 if job < 4 else 1},60\n" for job in range(40))
@@ -195,7 +233,7 @@ def test_a_history_with_starts_and_limits_gets_a_fitted_site_and_schederr(server
     page.get_by_label("Choose a file").set_input_files(EXAMPLES / "sacct.txt")
     site, scheduler = page.locator("[name=site]"), page.locator("[name=target]")
     expect(page.get_by_label("Average error caused by queues")).to_be_checked()
-    for target, offered in (("kueue", ""), ("", "fit")):
+    for target, offered in (("kueue", "none"), ("", "fit")):
         scheduler.select_option(target)
         expect(site).to_have_value(offered)
     study = start(server, page)

@@ -33,6 +33,13 @@ def shapes(trace):
     return list(zip(trace.workload.gpus, trace.workload.duration, strict=True))
 
 
+def running(trace):
+    """The shapes of the jobs that hold GPUs without being scored or learned from."""
+    jobs = trace.workload
+    assert (jobs.background == jobs.cut_short).all()
+    return [shape for shape, marked in zip(shapes(trace), jobs.background, strict=True) if marked]
+
+
 def notices(trace):
     return "\n".join(trace.notices)
 

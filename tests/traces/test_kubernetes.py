@@ -3,7 +3,7 @@ import pickle
 
 import pytest
 
-from tests.traces.helpers import NINE, notices, read, refusal, shapes
+from tests.traces.helpers import NINE, notices, read, refusal, running, shapes
 
 
 def at(minute):
@@ -77,8 +77,8 @@ def test_a_job_holds_the_pods_that_run_at_once_and_may_end_by_failing():
             job("c", status=not_failed),
         )
     )
-    assert shapes(trace) == [(6, 900), (2, 180)]
-    assert (trace.workload.time_limit[0], trace.summary().skipped) == (99, {"not ended": 1})
+    assert shapes(trace) == [(6, 900), (2, 180), (2, 900)]
+    assert (trace.workload.time_limit[0], running(trace)) == (99, [(2, 900)])
     assert "time pending counts as run time" in notices(trace)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from queuetune.simulator.model.speedups import Speedups
-from tests.traces.helpers import NINE, notices, read, refusal, shapes
+from tests.traces.helpers import NINE, notices, read, refusal, running, shapes
 
 
 def swf(job, run, given, asked=-1, status=1):
@@ -39,8 +39,8 @@ def test_philly_adds_attempts_without_their_gaps():
         {"jobid": "a", "submitted_time": "2017-10-02 09:00:00", "attempts": h} for h in histories
     ]
     trace = read(log)
-    assert (trace.format, shapes(trace)) == ("philly", [(8, 120)])
-    assert trace.summary().skipped == {"never started": 1, "not ended": 1}
+    assert (trace.format, shapes(trace)) == ("philly", [(8, 120), (1, 720)])
+    assert (trace.summary().skipped, running(trace)) == ({"never started": 1}, [(1, 720)])
     assert shapes(read(log, keep_running=True)) == [(8, 120), (1, 720)]
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.traces.helpers import NINE, notices, read, refusal, shapes
+from tests.traces.helpers import NINE, notices, read, refusal, running, shapes
 from tests.traces.test_site_fields import fields
 
 
@@ -52,12 +52,9 @@ def test_the_log_has_one_job_for_each_run():
     log = "05/06/2024 09:00:00;Q;1.head;queue=gpu\n" + entry("S") + entry("R", end=160)
     log += entry("S", start=400) + entry(start=400, more="resources_used.walltime=00:06:00") * 2
     trace = read(log + entry("S", job="2.head"))
-    assert fields(trace, "submit_time", "duration") == [(NINE, 100), (NINE + 160, 260)]
-    assert trace.summary().skipped == {
-        "neither a start nor an end": 1,
-        "duplicate": 1,
-        "not ended": 1,
-    }
+    assert fields(trace, "submit_time", "duration") == [(NINE, 100), (NINE, 600), (NINE + 160, 260)]
+    assert running(trace) == [(2, 600)]
+    assert trace.summary().skipped == {"neither a start nor an end": 1, "duplicate": 1}
 
 
 def test_the_log_keeps_the_fields_of_a_site():
@@ -86,9 +83,11 @@ def test_qstat():
     trace = read(qstat(jobs))
     assert trace.format == "pbs-json"
     assert fields(trace, "job_id", "gpus", "duration", "recorded_start", "user", "priority") == [
-        ("1.head", 4, 600, NINE + 60, "ann", -3)
+        ("1.head", 4, 600, NINE + 60, "ann", -3),
+        ("2.head", 4, 600, NINE + 60, "ann", None),
     ]
-    assert trace.summary().skipped == {"array of jobs": 1, "never started": 1, "not ended": 1}
+    assert trace.summary().skipped == {"array of jobs": 1, "never started": 1}
+    assert running(trace) == [(4, 600)]
     assert "only with -t" in notices(trace)
     later = json.dumps(qstat(jobs)) + json.dumps(qstat({"2.head": qstat_job()}))
     assert len(read(later).workload) == 2

@@ -1,6 +1,7 @@
 """The files in ../shared/data/imports, against their right answers."""
 
 import json
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -37,13 +38,19 @@ def test_every_entry_gives_its_answer_or_names_the_cause(shared, folder, subtest
 
 def check(path, entry):
     options = ReadOptions(columns=[entry.get("header", "")])
+    if path.name == "gcm_invalid_utf8.txt":
+        with pytest.raises(InputError, match="--encoding latin-1"):
+            read_trace(path, options)
+        options = options.replace(encoding="latin-1")
     if not entry["jobs"]:
         with pytest.raises(InputError, match=CAUSES[path.name]):
             read_trace(path, options)
         return
     trace = read_trace(path, options)
     assert_figures(trace, entry)
-    assert trace.summary().skipped == entry.get("skipped", trace.summary().skipped)
+    summary = trace.summary()
+    unscored = Counter(summary.skipped) + Counter({"not ended": summary.running_jobs})
+    assert unscored == entry.get("skipped", unscored)
     if "time_limits_seconds" in entry:
         limits = np.array(entry["time_limits_seconds"], dtype=float)
         np.testing.assert_array_equal(trace.workload.time_limit, limits)

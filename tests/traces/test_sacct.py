@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.traces.helpers import NINE, notices, read, refusal, shapes
+from tests.traces.helpers import NINE, notices, read, refusal, running, shapes
 
 USUAL = {
     "JobID": "1",
@@ -112,19 +112,19 @@ def test_each_dropped_row_has_a_reason():
             {"JobID": "12_3"},
         )
     )
-    assert list(trace.workload.job_id) == ["1", "12_3"]
+    assert list(trace.workload.job_id) == ["1", "7", "12_3"]
     assert trace.summary().skipped_at == {
         "step": "line 3",
         "never started": "lines 4, 5, 6",
         "no GPU": "line 7",
-        "not ended": "line 8",
         "no run time": "line 9",
     }
 
 
 def test_running_jobs_are_weighed_and_can_be_kept():
     text = sacct({}, {"State": "RUNNING", "End": "Unknown", "Elapsed": "01:30:00"})
-    assert "hold 90% of the GPU time" in notices(read(text))
+    assert "have 90% of the GPU time" in notices(read(text))
+    assert (running(read(text)), running(read(text, keep_running=True))) == ([(2, 5400)], [])
     assert shapes(read(text, keep_running=True)) == [(2, 600), (2, 5400)]
 
 
@@ -180,7 +180,8 @@ def test_joined_exports_count_each_run_once_and_keep_the_finished_copy():
 
 
 def test_one_id_on_two_clusters_is_two_jobs():
-    assert len(read(sacct({"Cluster": "a"}, {"JobID": "1", "Cluster": "b"})).workload) == 2
+    text = sacct({"Cluster": "a"}, {"JobID": "1", "Cluster": "b"})
+    assert len(read(text, source_clusters=["a,b"]).workload) == 2
 
 
 @pytest.mark.parametrize(
@@ -216,11 +217,6 @@ def test_a_line_break_in_the_last_column_loses_no_job():
 def test_a_cut_off_last_line_is_reported():
     trace = read(sacct({}, {})[:-40])
     assert (len(trace.workload), trace.summary().skipped) == (1, {"wrong number of fields": 1})
-
-
-def test_bad_bytes_spoil_only_the_name():
-    trace = read(sacct({"JobName": "f?t"}).encode().replace(b"?", b"\x81"))
-    assert (shapes(trace), trace.workload.name[0]) == ([(2, 600)], "f\ufffdt")
 
 
 def test_an_export_saved_by_a_spreadsheet():
@@ -276,6 +272,7 @@ def test_json_in_the_shapes_of_every_version():
         json_job(7, whole=6),
     ]
     trace = read({"meta": {"errors": []}, "jobs": jobs})
-    assert (trace.format, list(trace.workload.gpus)) == ("sacct-json", [2, 4, 1, 4])
-    np.testing.assert_array_equal(trace.workload.time_limit, [3600, 120, np.nan, np.nan])
-    assert trace.summary().skipped_at["not ended"] == "record 5"
+    ended = trace.workload.foreground
+    assert (trace.format, list(ended.gpus)) == ("sacct-json", [2, 4, 1, 4])
+    np.testing.assert_array_equal(ended.time_limit, [3600, 120, np.nan, np.nan])
+    assert trace.workload.job_id[trace.workload.cut_short].tolist() == ["5"]

@@ -101,12 +101,7 @@ def test_other_spellings_give_the_same_workload(name):
 def test_other_encodings_are_asked_for(user, encoding):
     content = CLEAN.replace("Zoë", user).encode(encoding)
     assert read(content, encoding=encoding).workload.user[0] == user
-    assert "--encoding" in (refusal(content) if "16" in encoding else notices(read(content)))
-
-
-def test_stray_bytes_spoil_no_other_name():
-    content = CLEAN.replace("Zoë", "Jörg").encode().replace(b"bo", b"b\xff\xfeo")
-    assert list(read(content).workload.user) == ["Jörg", "b\ufffd\ufffdo"]
+    assert "--encoding" in refusal(content)
 
 
 @pytest.mark.parametrize("encoding", ["klingon", "hex", "idna", "utf-32"])

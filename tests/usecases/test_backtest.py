@@ -42,6 +42,17 @@ def test_no_prediction_moves_when_all_that_follows_it_changes(history, site, mon
         assert one.times[name][301:315].tolist() != other.times[name][301:315].tolist()
 
 
+def test_jobs_that_still_run_are_neither_scored_nor_learned_from(history):
+    jobs, running = history.take(slice(200)), np.arange(200) % 20 == 0
+    jobs = replace(jobs, background=running, cut_short=running)
+    shorter = np.where(running, 1.0, jobs.duration)
+    one, other = (
+        queuetune.backtest(x, GPUS) for x in (jobs, replace(jobs, duration=shorter, work=shorter))
+    )
+    assert (one.jobs, one.scores.jobs, len(one.times["finish"])) == (190, 95, 190)
+    assert one.scores == other.scores
+
+
 def test_gpus_out_of_service_change_no_promise(history):
     jobs, site = history.take(slice(200)), queuetune.Site.parse(FAIR_SHARE)
     whole, drained = (

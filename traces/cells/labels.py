@@ -13,13 +13,15 @@ from queuetune.traces.cells.numbers import fold
 from queuetune.traces.files.input_limits import MAX_TEXT
 
 COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*m")
-_INVISIBLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufeff]+")
+_INVISIBLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ufeff]+")
 
 
 def clean_text(text: str) -> str:
     """One form of each accent, no control characters, and no spreadsheet guard in front."""
     if text.startswith("'") and text[1:].startswith(FORMULA_STARTS):
         text = text[1:]
+    # JSON may hold bytes that were not UTF-8 as lone surrogates, and they tell names apart.
+    text = text.encode(errors="backslashreplace").decode()
     text = _INVISIBLE.sub(" ", COLOUR_CODES.sub("", text))
     return unicodedata.normalize("NFC", text).strip()[:MAX_TEXT]
 

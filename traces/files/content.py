@@ -28,11 +28,10 @@ _BINARY = re.compile(r"(?s)(?>.*?[\0-\x08]){4}")
 class Content:
     """Seekable bytes, and the text that they hold."""
 
-    def __init__(self, stream: BinaryIO, encoding: str | None) -> None:
-        self._stream = stream
+    def __init__(self, stream: BinaryIO, encoding: str | None, has_option: bool) -> None:
+        self._stream, self._has_option = stream, has_option
         self._magic = self.binary().read(4)
         self.encoding: str = encoding or webencodings.decode(self._magic, "utf-8")[1].name
-        self.has_bad_bytes = False
 
     @cached_property
     def kind(self) -> Literal["workbook", "parquet", "json", "text"]:
@@ -48,8 +47,8 @@ class Content:
 
     @contextmanager
     def text(self) -> Iterator[TextIO]:
-        """The text from its start, with every line end as `\\n` and bad bytes replaced."""
-        wrapper = io.TextIOWrapper(self.binary(), self.encoding, errors="replace")
+        """The text from its start, with every line end as `\\n`."""
+        wrapper = io.TextIOWrapper(self.binary(), self.encoding)
         try:
             if wrapper.read(1) != "\ufeff":
                 wrapper.seek(0)
@@ -68,35 +67,74 @@ class Content:
         if self.kind == "text" and not self.head.strip():
             raise InputError("The file is empty. Check that the command that wrote it worked.")
         if self.kind == "text" and _BINARY.match(self.head.rstrip("\0")[:512]):
-            raise InputError(
-                "The file is not plain text. Unpack it if it is an archive, save it as CSV or "
-                ".xlsx, or name its encoding, as in --encoding utf-16-le."
-            )
+            raise self._not_plain()
         rows, kind = -1, self.kind
+        if kind in ("workbook", "parquet"):
+            stream = self.binary()
+            while stream.read(MAX_LINE_BYTES):
+                check_bytes(stream.tell(), max_bytes)
+            return
         with self.text() as text:
             while block := text.read(MAX_LINE_BYTES):
                 check_bytes(self._stream.tell(), max_bytes)
-                self.has_bad_bytes |= kind in ("text", "json") and "\ufffd" in block
                 if kind == "text" and len(block) == MAX_LINE_BYTES and "\n" not in block:
                     check_bytes(MAX_LINE_BYTES + 1, MAX_LINE_BYTES, "A line")
                 if kind == "text":
                     check_rows(rows := rows + block.count("\n"))
 
+    def undecodable(self, error: UnicodeError, source: Source) -> InputError:
+        """Reading on with a mark for each bad byte would make different names one."""
+        where = "The text"
+        if isinstance(error, UnicodeDecodeError):
+            if _BINARY.match(error.object[:512].decode("latin-1")):
+                return self._not_plain()
+            line = self._line_at(self._stream.tell() - len(error.object) + error.start)
+            of = f" of {source}" if isinstance(source, Path | str) and source != "-" else ""
+            where = f"Line {line}{of}, which has the byte 0x{error.object[error.start]:02x},"
+        remedy = (
+            "Name the file's encoding, as in --encoding cp1252. For UTF-8 with a few stray bytes, "
+            "--encoding latin-1 takes any byte and keeps names apart."
+            if self._has_option
+            else "Save the file as UTF-8, or run: iconv -f CP1252 -t UTF-8 FILE"
+        )
+        return InputError(f"{where} is not {self.encoding.upper()}. {remedy}")
+
+    def _not_plain(self) -> InputError:
+        remedy = (
+            "save it as CSV or .xlsx, or name its encoding, as in --encoding utf-16-le"
+            if self._has_option
+            else "or save it as UTF-8"
+        )
+        return InputError(f"The file is not plain text. Unpack it if it is an archive, {remedy}.")
+
+    def _line_at(self, offset: int) -> int:
+        stream, line = self.binary(), 1
+        while block := stream.read(min(MAX_LINE_BYTES, max(offset - stream.tell(), 0))):
+            line += block.count(b"\n")
+        return line
+
 
 @contextmanager
 def open_content(
-    source: Source, max_bytes: int = MAX_BYTES, encoding: str | None = None
+    source: Source,
+    max_bytes: int = MAX_BYTES,
+    encoding: str | None = None,
+    *,
+    has_option: bool = False,
 ) -> Iterator[Content]:
-    """Text is UTF-8, unless a byte-order mark or `encoding` says otherwise."""
+    """Text is UTF-8, unless a byte-order mark or `encoding` says otherwise.
+
+    `has_option` is whether the user could name the encoding, so that a refusal may ask for it.
+    """
     with ExitStack() as stack:
         try:
-            content = Content(_open(source, max_bytes, stack), encoding)
+            content = Content(_open(source, max_bytes, stack), encoding, has_option)
             content.check(max_bytes)
             yield content
         except (gzip.BadGzipFile, EOFError, zlib.error):
             raise InputError("The gzip file is damaged or cut off. Copy it again.") from None
-        except UnicodeError:
-            raise InputError(f"The text is not {encoding}. Name another --encoding.") from None
+        except UnicodeError as error:
+            raise content.undecodable(error, source) from None
         except RecursionError:
             raise LimitError(
                 "The file is nested too deeply, past the limit of several hundred levels. "

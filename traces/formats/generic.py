@@ -17,6 +17,12 @@ from queuetune.traces.tables.base_table import Table
 from queuetune.traces.tables.document import Document
 from queuetune.traces.tables.fields import Fields
 
+ENDED_STATES = (
+    "^(completed?$|succe|finish|done|ended|pass|fail|error|cancel|kill|abort|terminated|stopped|"
+    "time.?out|node.?fail|out.?of.?me|preempted|requeued)"
+)
+"""A job in such a state holds no GPUs, even if its end was not recorded."""
+_RUNNING_STATES = "^(r|run|running|in.?progress|executing|suspended|active)$"
 _NEEDS = {
     "submit_time": ("the submit time", [["submit_time"]]),
     "gpus": ("the number of GPUs", [["gpus"], ["gpus_per_node", "nodes"]]),
@@ -62,9 +68,9 @@ def table_records(fields: Fields, log: ReadLog) -> JobRows:
         start = submit + fields.durations("wait")
     if "duration" in fields and "duration" not in fields.mapped and not is_work:
         _compare_with_timestamps(length, end - start, fields["duration"].name, log)
-    ended = ~fields.matches("state", "^(running|suspended|active)$")
+    ended = ~fields.matches("state", _RUNNING_STATES)
     if "end_time" in fields and (length_field not in fields or np.isfinite(end).any()):
-        ended &= ~np.isnan(end)
+        ended &= ~np.isnan(end) | fields.matches("state", ENDED_STATES)
     started = ~fields.matches("state", "^(pending|queued|waiting|held)$")
     if "start_time" in fields:
         started &= ~np.isnan(start) | (length > 0)
@@ -90,6 +96,7 @@ def table_records(fields: Fields, log: ReadLog) -> JobRows:
         ended=ended,
         model=fields.labels("model"),
         noise=fields.numbers("noise"),
+        background=fields.matches("state", "^background$"),
         is_work=is_work,
         **site_columns(fields),
     )

@@ -14,6 +14,7 @@ from queuetune.traces.formats.format import Format
 from queuetune.traces.formats.links import array_of, dependency_ids, throttle_in
 from queuetune.traces.jobs.job_rows import JobRow, JobRows
 from queuetune.traces.jobs.read_options import ReadOptions
+from queuetune.traces.jobs.running import LOST_END
 from queuetune.traces.tables.document import Document
 from queuetune.traces.tables.json_records import Node
 
@@ -42,7 +43,11 @@ def _read_log(document: Document, options: ReadOptions, log: ReadLog) -> JobRows
             runs[run] = row
     rows = []
     ends: dict[tuple[str, float], float] = {}
+    last_runs = {(row.job_id, row.submit): row for row in runs.values()}
     for row in runs.values():
+        if math.isnan(row.end) and row is not last_runs[row.job_id, row.submit]:
+            log.skip(LOST_END, [row.place])
+            continue
         rerun = (row.job_id, row.submit) in ends
         rows.append(row._replace(eligible=ends[row.job_id, row.submit]) if rerun else row)
         ends[row.job_id, row.submit] = row.end
@@ -104,6 +109,7 @@ def _row(job_id: str, job: Node, options: ReadOptions, log: ReadLog) -> JobRow:
         user=(job["user"] or job["euser"] or job["Job_Owner"]).text().partition("@")[0],
         name=(job["jobname"] or job["Job_Name"]).text(),
         partition=job["queue"].text(),
+        cluster=_server(job_id),
         account=(job["account"] or job["Account_Name"]).text() or project,
         gpu_type=(asked["gpu_type"] or asked["gpu_model"]).text().lower(),
         nodes=_hosts(job) or asked["nodect"].number(),
@@ -112,6 +118,12 @@ def _row(job_id: str, job: Node, options: ReadOptions, log: ReadLog) -> JobRow:
         array_throttle=job["max_run_subjobs"].number(throttle),
         after=dependency_ids(job["depend"].text()),
     )
+
+
+def _server(job_id: str) -> str:
+    """From `12.head` or `12.head.example.org`."""
+    found = re.match(r"[^.]*\.([A-Za-z][\w-]{0,62})", job_id)
+    return found[1].lower() if found else ""
 
 
 def _length(node: Node) -> float:

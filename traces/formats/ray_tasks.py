@@ -1,5 +1,7 @@
 """Ray's task listing, from its command line or its Python API."""
 
+import math
+
 from queuetune.base.errors import InputError
 from queuetune.traces.cells.labels import clean_text
 from queuetune.traces.files.read_log import ReadLog
@@ -38,13 +40,16 @@ def _record(task: Node, options: ReadOptions, log: ReadLog) -> JobRow:
             "Actors hold GPUs for life, but the listing times only their constructors, "
             "so their load is badly undercounted."
         )
+    start, end = (task[name].instant(per_second=1000) for name in ("start_time_ms", "end_time_ms"))
+    is_over = task["state"].is_word("FINISHED", "FAILED")
     return JobRow(
         place=task.place,
         job_id=task["task_id"].text(),
         submit=task["creation_time_ms"].instant(per_second=1000),
         gpus=gpus,
-        start=task["start_time_ms"].instant(per_second=1000),
-        end=task["end_time_ms"].instant(per_second=1000),
+        start=start,
+        # A task that died with its worker may have no end, and must not seem to run on.
+        end=start if is_over and math.isnan(end) else end,
         name=task["name"].text(),
         gpu_type=clean_text(next(types, "").partition("_group_")[0]).lower(),
     )

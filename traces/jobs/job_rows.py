@@ -96,6 +96,8 @@ class JobRows:
     """Time back in the queue after the first start."""
     stints: NDArray[np.object_] | None = None
     """For each job that did not run in one piece from its start; None for the others."""
+    background: Flags | bool = False
+    """Whether the file itself says that the job is not to be scored."""
     is_work: bool = False
     """Whether `duration` is the run time on one GPU."""
     stated_gpus: float | None = None

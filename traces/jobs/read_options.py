@@ -42,7 +42,7 @@ class ReadOptions(Value):
     first_jobs: int | None = Field(default=None, ge=1)
     """Keep this many of the earliest jobs."""
     keep_running: bool = False
-    """Keep jobs that had not ended, with their run time so far."""
+    """Score jobs that had not ended, on their run time so far. Otherwise they only hold GPUs."""
     encoding: str | None = Field(default=None, max_length=40)
     """Such as `cp1252`, for text that is not UTF-8 and has no byte-order mark."""
     gpus_per_node: float | None = Field(default=None, gt=0, le=1024)
@@ -54,7 +54,7 @@ class ReadOptions(Value):
     accounts: tuple[str, ...] = ()
     """Keep jobs of these accounts or teams' queues."""
     source_clusters: tuple[str, ...] = ()
-    """Keep jobs of these clusters, in a history of several."""
+    """Keep jobs of these clusters. A history of several needs this."""
 
     @field_validator("gpu_resources")
     @classmethod

@@ -22,14 +22,30 @@ from queuetune.traces.cells.labels import label_key, respelled
 from queuetune.traces.cells.numbers import fold
 from queuetune.traces.files.read_log import ReadLog, listed, quoted
 from queuetune.traces.jobs.job_rows import JobRows
+from queuetune.traces.jobs.limit_units import check_limit_unit
 from queuetune.traces.jobs.read_options import WHOLE_NODES, ReadOptions
+from queuetune.traces.jobs.running import LOST_END, describe_running, runaways
 from queuetune.traces.jobs.trace import Trace
 
-_RUNNING_SHARE_WORTH_A_WARNING = 0.1
+_MOST_CLUSTERS_LISTED = 50
 
 
 class NoJobsError(InputError):
     """The file was understood, but nothing in it can be replayed."""
+
+
+class SeveralClustersError(InputError):
+    """`details` has the busiest clusters' numbers of jobs, for a page to offer."""
+
+    def __init__(self, clusters: Counter[str]) -> None:
+        busiest = dict(clusters.most_common(_MOST_CLUSTERS_LISTED))
+        self.details = {"clusters": busiest}
+        names = ", ".join(f"{name!r} ({jobs:,})" for name, jobs in busiest.items())
+        super().__init__(
+            f"The jobs ran on {len(clusters):,} clusters, each with its own GPUs and queue: "
+            f"{names}{' and more' * (len(clusters) > len(busiest))}. "
+            "Choose one with --source-cluster."
+        )
 
 
 class _Sieve:
@@ -56,7 +72,7 @@ class _Sieve:
 def select_jobs(
     records: JobRows, options: ReadOptions, speedups: Speedups | None, log: ReadLog
 ) -> Trace:
-    """A usable job was submitted, started and ended, held a GPU and ran for some time."""
+    """A usable job was submitted and started, held a GPU and ran for some time."""
     sieve = _Sieve(records, log)
     _check_ranges(records, sieve)
     sieve.drop("no submit time", np.isnan(records.submit))
@@ -67,17 +83,24 @@ def select_jobs(
     sieve.drop("no GPU", records.gpus == 0)
     latest = _latest_moment(records)
     duration = _durations(records, latest)
-    _settle_running(records, duration, options.keep_running, sieve, log)
+    cut_short = ~records.ended & (not options.keep_running)
+    sieve.drop("not ended", cut_short & ~(duration >= MIN_SECONDS))
     sieve.drop("ends before it starts", duration < 0)
     sieve.drop("no run time", ~(duration >= MIN_SECONDS))
-    if not sieve.kept.any():
+    background = cut_short | records.background
+    if not (sieve.kept & ~background).any():
+        sieve.drop("not ended", cut_short)
+        sieve.drop("background", background)
         raise NoJobsError(_explain_no_jobs(log))
+    sieve.drop(LOST_END, cut_short & runaways(records, duration, sieve.kept))
     arrival = _arrivals(records)
     rows = np.flatnonzero(sieve.kept)
     rows = rows[np.argsort(arrival[rows], kind="stable")]
-    if options.first_jobs is not None and options.first_jobs < len(rows):
-        log.skip("after the first jobs", records.place[rows[options.first_jobs :]])
-        rows = rows[: options.first_jobs]
+    scored = np.flatnonzero(~background[rows])
+    if options.first_jobs is not None and options.first_jobs < len(scored):
+        rows, later = np.split(rows, [scored[options.first_jobs - 1] + 1])
+        log.skip("after the first jobs", records.place[later])
+    clusters = _one_cluster(records.cluster[rows], options, log)
     if held := int(np.sum(arrival[rows] > records.submit[rows])):
         log.assume(f"Jobs arrive when they became eligible; for {held:,} that is after submission.")
     ids, limits, starts = records.job_id[rows], records.time_limit[rows], records.start[rows]
@@ -99,13 +122,15 @@ def select_jobs(
         nodes=_whole(records.nodes[rows], 1, MAX_GPUS),
         priority=np.where(np.abs(records.priority) <= MAX_PRIORITY, records.priority, np.nan)[rows],
         array_throttle=_whole(records.array_throttle[rows], 1, MAX_PRIORITY),
+        background=background[rows],
+        cut_short=cut_short[rows],
     )
-    submits, clusters = records.submit[rows], Counter(filter(None, records.cluster[rows]))
-    if len(clusters) > 1:
-        log.warn(
-            f"The jobs ran on {len(clusters):,} clusters ({listed(list(clusters), 4)}), and are "
-            "simulated as if on one. Keep one with --source-cluster."
+    check_limit_unit(workload, options, log)
+    if (running := ~records.ended[rows]).any():
+        log.assume(
+            describe_running(running, workload.gpus * workload.duration, options.keep_running)
         )
+    submits = records.submit[rows][~workload.background]
     return Trace(
         workload,
         log=log,
@@ -247,25 +272,14 @@ def _durations(records: JobRows, latest: float) -> Floats:
     return np.where(np.isnan(records.duration), between, records.duration)
 
 
-def _settle_running(
-    records: JobRows, duration: Floats, keep: bool, sieve: _Sieve, log: ReadLog
-) -> None:
-    running = sieve.kept & ~records.ended
-    if not running.any():
-        return
-    if keep:
-        log.assume(
-            f"Jobs that had not ended ({running.sum():,}) last only as long as they had run."
-        )
-        return
-    used = np.where(sieve.kept & (duration > 0), records.gpus * duration, 0)
-    share = used[running].sum() / (used.sum() or 1)
-    if share >= _RUNNING_SHARE_WORTH_A_WARNING:
-        log.warn(
-            f"Jobs that had not ended ({running.sum():,}) are left out, but hold {share:.0%} of "
-            "the GPU time used so far. Add --keep-running to keep them."
-        )
-    sieve.drop("not ended", running)
+def _one_cluster(names: Texts, options: ReadOptions, log: ReadLog) -> Counter[str]:
+    """The jobs of each cluster. Several share one pool only if the user named them all."""
+    clusters = Counter(filter(None, names))
+    if len(clusters) > 1 and not options.source_clusters:
+        raise SeveralClustersError(clusters)
+    if len(clusters) > 1:
+        log.assume(f"The {len(clusters):,} clusters that were named are simulated as one.")
+    return clusters
 
 
 def _arrivals(records: JobRows) -> Floats:
@@ -279,5 +293,5 @@ def _explain_no_jobs(log: ReadLog) -> str:
         return "The file has column names but no jobs."
     message = f"The file has no usable job. Skipped: {log.describe_skipped()}."
     if log.skipped["not ended"]:
-        message += " Add --keep-running to keep the jobs that had not ended."
-    return " ".join([message, *(text for text in log.warnings if "--keep-running" not in text)])
+        message += " Add --keep-running to score the jobs that had not ended."
+    return " ".join([message, *log.warnings])

@@ -57,6 +57,7 @@ class TraceSummary(Value):
 
     format: str
     jobs: int
+    """Those that are scored. So are the jobs of every other figure, but for the load and peak."""
     gpu_seconds: float
     span_seconds: float
     """From the first submit time to the last, even where jobs are replayed from later."""
@@ -95,6 +96,9 @@ class TraceSummary(Value):
     clusters: dict[str, int] = Field(default_factory=dict)
     arrays: int = 0
     jobs_with_dependencies: int = 0
+    running_jobs: int = 0
+    """Jobs that had not ended. They hold GPUs, but are not scored."""
+    running_gpu_seconds: float = 0
     header: tuple[str, ...] = ()
     """The file's column names."""
     read_as: dict[str, ColumnUse] = Field(default_factory=dict)
@@ -122,13 +126,14 @@ class Trace:
         return [*skipped, *self.log.assumptions, *self.log.warnings]
 
     def summary(self, gpus: int | None = None) -> TraceSummary:
-        workload, log = self.workload, self.log
+        every, workload, log = self.workload, self.workload.foreground, self.log
+        partition = every.partition if self.partition is None else self.partition
         first, last = self.submit_range or workload.submit_time[[0, -1]]
         sizes = workload.gpus * workload.duration
         limit_used = (workload.duration / workload.time_limit)[np.isfinite(workload.time_limit)]
-        mean, peak, widest = workload.offered_load(1), self._peak_gpus(), workload.gpus.max()
+        mean, peak, widest = every.offered_load(1), self._peak_gpus(), workload.gpus.max()
         mean = mean if mean and mean < 1e15 else None
-        suggested = math.ceil(max(widest, self.stated_gpus or peak or (mean or 0) / 0.85))
+        suggested = math.ceil(max(every.gpus.max(), self.stated_gpus or peak or (mean or 0) / 0.85))
         return TraceSummary(
             format=self.format,
             jobs=len(workload),
@@ -139,7 +144,7 @@ class Trace:
             skipped=dict(log.skipped.most_common()),
             skipped_at={reason: _places(log, reason) for reason in log.skipped},
             users=len(set(workload.user) - {""}),
-            partitions=_busiest(workload.partition if self.partition is None else self.partition),
+            partitions=_busiest(partition[~every.background]),
             jobs_with_limits=len(limit_used),
             median_limit_used=float(np.median(limit_used)) if len(limit_used) else None,
             widest_job=widest,
@@ -159,6 +164,8 @@ class Trace:
             clusters=dict(self.clusters.most_common(_GROUPS_SHOWN)),
             arrays=len(set(workload.array) - {""}),
             jobs_with_dependencies=int(np.count_nonzero(workload.after)),
+            running_jobs=int(every.cut_short.sum()),
+            running_gpu_seconds=float((every.gpus * every.duration)[every.cut_short].sum()),
             header=log.header,
             read_as={
                 name: ColumnUse(column=column, unit=log.units.get(name))

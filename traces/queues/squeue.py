@@ -172,7 +172,8 @@ class SlurmQueue:
         if done.returncode:
             said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2][:200]
             raise SchedulerDownError(f"{command[0]} failed: {said.rstrip('.') or done.returncode}.")
-        return done.stdout.decode(errors="replace")
+        # One job's name must not stop a watch, and different names must stay different.
+        return done.stdout.decode(errors="backslashreplace")
 
 
 def queued_jobs(rows: list[Row], at: float) -> list[QueuedJob]:

@@ -98,10 +98,15 @@ class JsonRecords:
         self._content = content
 
     def __iter__(self) -> Iterator[Node]:
+        return (record for _, record in self.by_listing())
+
+    def by_listing(self) -> Iterator[tuple[int, Node]]:
+        """Each record, and the number of the list that it is in."""
         with self._content.text() as text:
-            for place, record in enumerate(_Values(text).records(), start=1):
+            values = _Values(text)
+            for place, record in enumerate(values.records(), start=1):
                 check_rows(place)
-                yield Node(record, place)
+                yield values.lists_closed, Node(record, place)
 
     @cached_property
     def first(self) -> Node:
@@ -120,6 +125,7 @@ class _Values:
 
     def __init__(self, file: TextIO) -> None:
         self._file, self._text, self._at = file, "", 0
+        self.lists_closed = 0
 
     def records(self) -> Iterator[Any]:
         wrapped = True
@@ -149,6 +155,7 @@ class _Values:
         while self._next_mark() != closing:
             yield
         self._at += 1
+        self.lists_closed += closing == "]"
 
     def _next_mark(self) -> str:
         while True:

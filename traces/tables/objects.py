@@ -47,4 +47,4 @@ def _leaves(node: Node, prefix: str = "") -> Iterator[tuple[str, Any]]:
 def _cell(name: str, value: Any) -> str:
     if isinstance(value, list):
         value = ";".join(map(str, value)) if name in _LISTS_OF_IDS else "(a list)"
-    return "" if value is None else str(value).encode(errors="replace").decode()
+    return "" if value is None else str(value).encode(errors="backslashreplace").decode()

@@ -84,12 +84,27 @@ export class Reader {
     if (problem) {
       if (problem.document.header?.length) this.#picker.show(problem.document.header, {});
       find("#read-options").open = true;
-      return showProblem(this.#problem, problem);
+      showProblem(this.#problem, problem);
+      return this.#offerClusters(problem.document.clusters ?? {});
     }
     const { header = [], read_as: readAs = {} } = stored.summary;
     this.#picker.show(header, readAs);
     find("#read-options").open = false;
     await this.listener.done(stored.id, isSameFile, signal);
+  }
+
+  /** `clusters` has the number of jobs of each, in a history of several. */
+  #offerClusters(clusters) {
+    const choice = ([name, jobs]) => {
+      const click = () => {
+        this.#form.elements.source_clusters.value = name;
+        this.#read(true);
+      };
+      const words = `Read ${name} (${jobs.toLocaleString("en")} ${jobs === 1 ? "job" : "jobs"})`;
+      return element("button.button", { type: "button", click }, words);
+    };
+    const choices = Object.entries(clusters).map(choice);
+    if (choices.length) this.#problem.append(element("span.row", {}, choices));
   }
 
   async #upload(signal) {

@@ -60,6 +60,10 @@ def _facts(summary: "TraceSummary") -> dict[str, str]:
         f"({format_duration(summary.span_seconds)})",
         "GPU time": format_size(summary.gpu_seconds),
     }
+    if summary.running_jobs:
+        facts["Still running"] = (
+            f"{summary.running_jobs:,} more, with {format_size(summary.running_gpu_seconds)} so far"
+        )
     groups = {
         "Clusters": summary.clusters,
         "Partitions": summary.partitions,

@@ -45,7 +45,7 @@ class TraceOptions:
         list[str] | None, Option(metavar="NAME", help="Keep this cluster's jobs. Repeatable.")
     ] = None
     keep_running: Annotated[
-        bool, Option("--keep-running", help="Keep unfinished jobs, with their run time so far.")
+        bool, Option("--keep-running", help="Score unfinished jobs too, as if they ended now.")
     ] = False
     columns: Annotated[
         str | None, Option(metavar="LIST", help="The column names of a file with no header.")

@@ -7,6 +7,7 @@ from queuetune.traces.formats.format import Format
 from queuetune.traces.formats.kubernetes.accelerators import GpuCounter
 from queuetune.traces.formats.kubernetes.object_rows import READERS, kind_of
 from queuetune.traces.formats.kubernetes.owners import ListedObject, each_once
+from queuetune.traces.formats.kubernetes.sightings import Sightings
 from queuetune.traces.jobs.job_rows import JobRows
 from queuetune.traces.jobs.read_options import ReadOptions
 from queuetune.traces.tables.document import Document
@@ -21,13 +22,16 @@ def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
     counter = GpuCounter(log, options.gpu_resources)
     objects: dict[str, ListedObject] = {}
     cluster_queues: dict[tuple[str, str], str] = {}
-    for item in document.records:
+    sightings = Sightings()
+    for listing, item in document.records.by_listing():
         kind = kind_of(item)
         row = READERS[kind](item, counter) if kind else None
         listed = ListedObject.of(item, kind or item["kind"].text(), row)
         reference = listed.reference
         if row is None:
             log.skip("not a job", [item.place])
+        else:
+            sightings.note(listing, reference, row)
         if reference.kind == "LocalQueue":
             cluster_queues[reference.namespace, reference.name] = item["spec"][
                 "clusterQueue"
@@ -44,7 +48,7 @@ def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
             account=row.account or cluster_queues.get((row.user, row.queue), row.queue),
             queue=row.queue or row.user,
         )
-        for row in each_once(objects, log)
+        for row in map(sightings.until_last_seen, each_once(objects, log))
     ]
     return JobRows.from_rows(rows)
 

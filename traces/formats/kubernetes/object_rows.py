@@ -25,12 +25,16 @@ def job_row(item: Node, counter: GpuCounter) -> JobRow:
     spec, status = item["spec"], item["status"]
     parallelism = spec["parallelism"].number(1)
     pods = min(parallelism, spec["completions"].number(parallelism))
-    end = status["completionTime"].instant()
+    start, end = status["startTime"].instant(), status["completionTime"].instant()
+    end = _first_known(end, _since(status, "Failed"))
+    # A suspended Job keeps its start, but its pods are gone.
+    paused_at = _since(status, "Suspended") if math.isnan(end) else math.nan
     return _row(
         item,
         _times(pods, counter.pod(spec["template"])),
-        start=status["startTime"].instant(),
-        end=_since(status, "Failed") if math.isnan(end) else end,
+        start=start,
+        end=end,
+        duration=0 if paused_at < start else paused_at - start,
         time_limit=spec["activeDeadlineSeconds"].number(),
         qos=spec["template"]["spec"]["priorityClassName"].text(),
     )

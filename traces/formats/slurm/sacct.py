@@ -16,7 +16,12 @@ from queuetune.traces.cells.column import Column
 from queuetune.traces.cells.column_names import COMMON, keys_of
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import Format
-from queuetune.traces.formats.generic import multiply, site_columns, suggest_gpu_columns
+from queuetune.traces.formats.generic import (
+    ENDED_STATES,
+    multiply,
+    site_columns,
+    suggest_gpu_columns,
+)
 from queuetune.traces.formats.links import array_of, throttle_in
 from queuetune.traces.formats.slurm.accounting import (
     CUT_OFF,
@@ -121,6 +126,8 @@ def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
     duration = fields.durations("duration", pair_unit=60)
     started = ~np.isnan(start) if "start_time" in fields else duration > 0
     ended = ~fields.matches("state", "^(running|suspended|r$|s$)")
+    if "end_time" in fields:
+        ended &= ~np.isnan(end) | fields.matches("state", ENDED_STATES)
     records = JobRows(
         place=fields.places,
         job_id=ids,
@@ -135,7 +142,7 @@ def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
         name=fields.labels("name"),
         # Older versions give a job that was cancelled in the queue a start, but no resources.
         started=started & ~fields.matches("state", "^pending") & ~_unallocated(fields, start, end),
-        ended=ended & ~np.isnan(end) if "end_time" in fields else ended,
+        ended=ended,
         model=fields.labels("model") if "model" in fields else None,
         **site,
     )

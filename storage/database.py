@@ -1,6 +1,5 @@
 """Opens SQLite or PostgreSQL, and gives transactions that behave alike on both."""
 
-import logging
 import os
 import sqlite3
 import time
@@ -9,24 +8,27 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from platformdirs import user_data_path
 from pydantic_core import from_json
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from queuetune.base.errors import InputError, UnavailableError, missing_extra
-from queuetune.storage import migrate
+from queuetune.base.private import data_folder
+from queuetune.storage import migrate, sqlite_files
 
 _BUSY_SECONDS = 30
-_MOUNTS = Path("/proc/self/mounts")
-_NETWORK_DISKS = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "wekafs", "fuse.sshfs")
 _EXAMPLES = "Use sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME."
 _DAMAGED = "The file is damaged, or is no database. Restore a backup, or choose another with --db."
 _READ_ONLY = "Allow writing to the file and its folder, or choose another with --db."
+_NO_ACCESS = (
+    "Check that it is a file of yours, or choose another with --db. "
+    "Other users reach a database through its owner's `queuetune serve`."
+)
 _NO_ROOM = "Check that its disk has room and works."
 _SQLITE_REMEDIES = {
     sqlite3.SQLITE_BUSY: "Another program holds it. Close that program, and try again.",
+    sqlite3.SQLITE_CANTOPEN: _NO_ACCESS,
     sqlite3.SQLITE_CORRUPT: _DAMAGED,
     sqlite3.SQLITE_NOTADB: _DAMAGED,
     sqlite3.SQLITE_READONLY: _READ_ONLY,
@@ -56,19 +58,24 @@ class Database:
     """
 
     def __init__(self, url: str | os.PathLike[str] | None = None) -> None:
-        self.url = _parse_url(os.fspath(url or os.environ.get("QUEUETUNE_DB") or _default_file()))
+        url = url or os.environ.get("QUEUETUNE_DB") or data_folder() / "queuetune.db"
+        self.url = _parse_url(os.fspath(url))
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
-        is_new_file = self.is_sqlite and not Path(str(self.url.database)).exists()
+        file = Path(str(self.url.database))
+        is_new_file = self.is_sqlite and sqlite_files.prepare(file)
         self.engine = _open_sqlite(self.url) if self.is_sqlite else _open_postgres(self.url)
         event.listen(self.engine, "handle_error", self._explain_failure)
         try:
             self._prepare()
+            # Only now, since a file that is refused may be another program's.
+            if self.is_sqlite:
+                sqlite_files.keep_private(file)
         except (DBAPIError, sqlite3.Error) as error:
             self.close()
             failure = DatabaseFailedError(str(self), getattr(error, "orig", error))
             if is_new_file and _SQLITE_REMEDIES.get(_sqlite_code(failure.orig)) == _NO_ROOM:
                 for suffix in ("", "-wal", "-shm"):
-                    Path(f"{self.url.database}{suffix}").unlink(missing_ok=True)
+                    Path(f"{file}{suffix}").unlink(missing_ok=True)
             raise InputError(f"Cannot open {failure.explanation}") from None
         except BaseException:
             self.close()
@@ -152,10 +159,6 @@ def _sqlite_code(error: BaseException | None) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
-def _default_file() -> Path:
-    return user_data_path("queuetune", appauthor=False) / "queuetune.db"
-
-
 def _parse_url(text: str) -> URL:
     try:
         url = make_url(text) if "://" in text else URL.create("sqlite", database=text)
@@ -171,8 +174,6 @@ def _parse_url(text: str) -> URL:
 
 
 def _open_sqlite(url: URL) -> Engine:
-    Path(str(url.database)).parent.mkdir(parents=True, exist_ok=True)
-    _warn_of_network_disk(Path(str(url.database)))
     engine = create_engine(
         url,
         # The driver's own BEGIN would leave reads and schema changes outside the transaction.
@@ -186,21 +187,6 @@ def _open_sqlite(url: URL) -> Engine:
         connection.execute("PRAGMA foreign_keys = ON")
 
     return engine
-
-
-def _warn_of_network_disk(file: Path) -> None:
-    """The default file is in the home folder, which login nodes often share."""
-    lines = _MOUNTS.read_text(errors="replace").splitlines() if _MOUNTS.exists() else []
-    mounts = (line.split(" ")[1:3] for line in lines)
-    kinds = {Path(point.replace("\\040", " ")): kind for point, kind in mounts}
-    kind = next((kinds[folder] for folder in file.parents if folder in kinds), "")
-    if kind.startswith(_NETWORK_DISKS):
-        logging.getLogger(__name__).warning(
-            "The database %s is on a network disk (%s), where use from two machines can damage "
-            "it. Choose a local file, or PostgreSQL, with --db or QUEUETUNE_DB.",
-            file,
-            kind,
-        )
 
 
 def _use_write_ahead_log(connection: Connection) -> None:

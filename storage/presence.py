@@ -5,6 +5,7 @@ a session's advisory lock on PostgreSQL, and a locked file beside a SQLite datab
 """
 
 import secrets
+import stat
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
@@ -31,7 +32,7 @@ class Presence:
         self.token = secrets.randbits(63)
         with ExitStack() as stack:
             if db.is_sqlite:
-                self._lock_file(_lock_path(db, self.token), stack)
+                self._lock_file(db, stack)
             else:
                 self._lock_session(db, stack)
             self._held = stack.pop_all()
@@ -45,9 +46,10 @@ class Presence:
     def close(self) -> None:
         self._held.close()
 
-    def _lock_file(self, path: Path, stack: ExitStack) -> None:
+    def _lock_file(self, db: Database, stack: ExitStack) -> None:
+        path = _lock_path(db, self.token)
         try:
-            stack.enter_context(FileLock(path, thread_local=False))
+            stack.enter_context(FileLock(path, mode=_mode(db), thread_local=False))
         except OSError as error:
             raise UnavailableError(
                 f"Cannot make a lock file beside the database, in {path.parent}: {error.strerror}. "
@@ -75,7 +77,7 @@ def is_present(db: Database, token: int) -> bool:
     if not path.exists():
         return False
     try:
-        with FileLock(path, blocking=False):
+        with FileLock(path, mode=_mode(db), blocking=False):
             path.unlink(missing_ok=True)
     except (Timeout, PermissionError):
         # Another user's lock cannot be tried, and two owners would be worse than none.
@@ -87,6 +89,11 @@ def clear_away(db: Database, token: int) -> None:
     """Remove what a dead owner left behind."""
     if db.is_sqlite:
         is_present(db, token)
+
+
+def _mode(db: Database) -> int:
+    """Whoever can open a lock file can hold it, and so pass for a live owner."""
+    return stat.S_IMODE(Path(str(db.url.database)).stat().st_mode) & ~stat.S_IRWXO
 
 
 def _lock_path(db: Database, token: int) -> Path:

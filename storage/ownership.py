@@ -1,11 +1,13 @@
 """A running study has one owner, and only that owner's writes are accepted."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import Connection, select, update
 
 from queuetune.base.errors import ConflictError
+from queuetune.base.exits import describe_exit
 from queuetune.optimizer.findings import FoundPoint, SearchStep
 from queuetune.simulator.model.config import Config
 from queuetune.storage import points
@@ -15,8 +17,9 @@ from queuetune.storage.records import StudyState
 from queuetune.storage.schema import now
 from queuetune.storage.tables import studies
 
-# A study that runs every worker out of memory must not be handed round for ever.
+# A study that kills every worker must not be handed round for ever.
 MAX_TAKEOVERS = 5
+_CRASHES = ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT")
 
 
 class OwnershipLostError(ConflictError):
@@ -59,6 +62,7 @@ class Ownership:
                 progress=step.progress.model_dump(mode="json"),
                 checkpoint=step.state,
                 takeovers=0,
+                deaths=None,
             )
             points.write_baselines(connection, self.study_id, step.baselines)
             points.write_found(connection, self.study_id, step.points, revision)
@@ -109,7 +113,8 @@ def claim_next(db: Database, token: int) -> Ownership | None:
             updated_at=now(),
         )
         with db.write() as connection:
-            takeovers = connection.scalar(claim.returning(studies.c.takeovers))
+            claimed = connection.execute(claim.returning(studies.c.takeovers, studies.c.deaths))
+            takeovers, deaths = claimed.first() or (None, None)
         if former is not None:
             clear_away(db, former)
         if takeovers is None:
@@ -117,9 +122,33 @@ def claim_next(db: Database, token: int) -> Ownership | None:
         ownership = Ownership(db, study_id, token)
         if takeovers < MAX_TAKEOVERS:
             return ownership
-        ownership.release(
-            "failed",
-            f"{takeovers} processes in a row died in the same step, perhaps for lack of memory. "
-            "Resume it on a larger machine, or search on fewer jobs.",
-        )
+        ownership.release("failed", _explain_deaths(takeovers, deaths or []))
     return None
+
+
+def record_death(db: Database, token: int, status: int) -> None:
+    """Keep the exit status of a dead owner with its study, unless that has been taken over."""
+    its_study = select(studies.c.id, studies.c.deaths).where(studies.c.owner == token)
+    with db.write() as connection:
+        for id_, deaths in connection.execute(its_study.with_for_update()).all():
+            this = update(studies).where(studies.c.id == id_)
+            connection.execute(this.values(deaths=[*(deaths or ()), status]))
+
+
+def _explain_deaths(count: int, statuses: list[int]) -> str:
+    """A signal is all that we know. It does not say who sent it, or why."""
+    died = f"{count} processes in a row died in the same step"
+    if not statuses:
+        return f"{died}. How is not known: see the logs of what ran them. Resume it to try again."
+    ends = Counter(map(describe_exit, statuses))
+    parts = [f"{times} with {end}" for end, times in ends.most_common()]
+    if unseen := count - len(statuses):
+        parts.append(f"{unseen} with no record of how")
+    sentences = [f"{died}: {', '.join(parts)}."]
+    if any(end.startswith(_CRASHES) for end in ends):
+        sentences.append("Please report the crash, with the worker's log of where it was.")
+    if any(end.startswith("SIGKILL") for end in ends):
+        sentences.append("SIGKILL comes from a person or the system, whose log may say why.")
+    if any(status >= 0 for status in statuses):
+        sentences.append("The worker's log may have the error.")
+    return " ".join([*sentences, "What it found is kept. Resume it to try again."])

@@ -119,6 +119,7 @@ def reopen_study(
             owner=owner,
             error=None,
             takeovers=0,
+            deaths=None,
         )
     if former is not None:
         clear_away(db, former)

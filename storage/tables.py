@@ -55,6 +55,8 @@ studies = Table(
     Column("owner", BigInteger),
     # Owners that died since the last checkpoint.
     Column("takeovers", Integer, nullable=False),
+    # The exit statuses of those whose parents saw them die.
+    Column("deaths", Json),
     Column("warm_start", Json, nullable=False),
     Column("checkpoint", Json),
     sqlite_autoincrement=True,

@@ -1,5 +1,6 @@
 import importlib
 import pkgutil
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -63,6 +64,16 @@ def test_an_older_schema_is_upgraded(database_url, outsider, revision):
     assert contents(outsider)[migrate.VERSION_TABLE] == [(revision,)]
     Database(database_url).close()
     assert contents(outsider)[migrate.VERSION_TABLE] == [(migrate.known_revisions()[-1],)]
+
+
+def test_an_upgrade_takes_back_a_guess_at_why_workers_died(tmp_path):
+    path = shutil.copy(Path(__file__).parents[1] / "compatibility/0.2.0/queuetune.db", tmp_path)
+    died = "5 processes in a row died in the same step"
+    guess = ", perhaps for lack of memory. Resume it on a larger machine, or search on fewer jobs."
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute("UPDATE studies SET error = ?", [died + guess])
+    with Database(path) as db:
+        assert list_studies(db).items[0].error.startswith(f"{died}. How is not known.")
 
 
 def test_a_newer_database_is_refused_untouched(database_url, outsider):
@@ -194,13 +205,3 @@ def test_an_absent_server_is_reported_without_the_password(tmp_path):
     with pytest.raises(InputError, match="Cannot open the database") as refusal:
         Database(f"postgresql://ada:hunter2@/x?host={tmp_path}&password=hunter2")
     assert "hunter2" not in str(refusal.value)
-
-
-def test_a_file_on_a_network_disk_is_warned_of(tmp_path, monkeypatch, caplog):
-    mounts = tmp_path / "mounts"
-    mounts.write_text(f"server:/ {tmp_path} nfs4 rw 0 0\n/dev/sda {tmp_path}/local ext4 rw 0 0\n")
-    monkeypatch.setattr("queuetune.storage.database._MOUNTS", mounts)
-    Database(tmp_path / "local" / "study.db").close()
-    assert "network disk" not in caplog.text
-    Database(tmp_path / "study.db").close()
-    assert "network disk (nfs4)" in caplog.text

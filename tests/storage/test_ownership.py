@@ -1,3 +1,4 @@
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from threading import Barrier
@@ -9,6 +10,7 @@ from queuetune.storage.ownership import (
     Ownership,
     OwnershipLostError,
     claim_next,
+    record_death,
 )
 from queuetune.storage.presence import Presence, is_present
 from queuetune.usecases.searching.studies import (
@@ -100,4 +102,22 @@ def test_a_study_that_kills_every_owner_fails_unless_it_gets_further(db):
     assert claim_next(db, DEAD) is None
     assert get_study(db, study).state == "failed"
     assert "died in the same step" in get_study(db, study).error
+    assert "memory" not in get_study(db, study).error
     assert resume_study(db, study).error is None
+
+
+def test_a_failed_study_counts_only_the_deaths_of_its_last_step(db):
+    study = new_study(db, owner=DEAD).id
+    record_death(db, DEAD, -signal.SIGBUS)
+    claim_next(db, DEAD).commit(step([found(0)]))
+    for status in (-signal.SIGKILL, -signal.SIGSEGV, -signal.SIGSEGV, 1, None):
+        record_death(db, DEAD if status else DEAD + 1, status or -signal.SIGHUP)
+        claim_next(db, DEAD)
+    assert get_study(db, study).error.startswith(
+        "5 processes in a row died in the same step: 2 with SIGSEGV (Segmentation fault), "
+        "1 with SIGKILL (Killed), 1 with exit status 1, 1 with no record of how."
+    )
+    resume_study(db, study)
+    while claim_next(db, DEAD):
+        pass
+    assert "How is not known" in get_study(db, study).error

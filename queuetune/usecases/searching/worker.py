@@ -3,6 +3,7 @@
 import logging
 import signal
 import threading
+from collections.abc import Callable
 
 from sqlalchemy.exc import OperationalError
 
@@ -22,8 +23,15 @@ log = logging.getLogger(__name__)
 class Worker:
     """Runs one study at a time. Any number of workers may share a database."""
 
-    def __init__(self, db: Database, workers: int | None = None, ray: str | None = None) -> None:
-        self._db = db
+    def __init__(
+        self,
+        db: Database,
+        workers: int | None = None,
+        ray: str | None = None,
+        on_claim: Callable[[int], None] = lambda _: None,
+    ) -> None:
+        """`on_claim` is given the token that it is about to own a study under."""
+        self._db, self._on_claim = db, on_claim
         self._resources = Resources(workers, ray)
 
     def run_until_signal(self, *signals: signal.Signals) -> None:
@@ -55,6 +63,7 @@ class Worker:
             return False
         # The evaluator comes first: a worker that cannot reach Ray must not fail anyone's study.
         with self._resources.evaluator() as evaluator, Presence(self._db) as presence:
+            self._on_claim(presence.token)
             ownership = claim_next(self._db, presence.token)
             if ownership is None:
                 return False

@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 from fastapi.middleware.gzip import GZipMiddleware
+from pydantic import SecretStr
 
 from queuetune.api.limits import STOPS_WITH_CALLER, Turns
 from queuetune.api.middleware.access import AccessMiddleware
@@ -57,9 +58,15 @@ ROUTERS = (
 )
 
 
-def create_app(database: Database, settings: ServerSettings | None = None) -> FastAPI:
-    """The API and the dashboard over a database, which stays the caller's to close."""
-    settings = settings or ServerSettings()
+def create_app(
+    database: Database, settings: ServerSettings, own_token: str | None = None
+) -> FastAPI:
+    """The API and the dashboard over a database, which stays the caller's to close.
+
+    `own_token` is the admin token of a server whose settings give none.
+    """
+    if own_token:
+        settings = settings.model_copy(update={"admin_tokens": (SecretStr(own_token),)})
     app = reference.DocumentedApp(
         title="queuetune",
         version=version("queuetune"),
@@ -74,6 +81,7 @@ def create_app(database: Database, settings: ServerSettings | None = None) -> Fa
     )
     app.state.database = database
     app.state.settings = settings
+    app.state.own_token = own_token
     app.state.metrics = Metrics(database)
     app.state.turns = Turns()
     app.state.stopping = asyncio.Event()

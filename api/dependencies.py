@@ -55,8 +55,8 @@ Id = Annotated[int, Path(ge=1, le=MAX_ID, examples=[1])]
 # AccessMiddleware has checked the token. This puts it, and each route's scope, into OpenAPI.
 _BEARER = HTTPBearer(
     scheme_name="token",
-    description="Needed when the server has tokens. The scopes are read, submit, execute and "
-    "admin, and each includes those before it.",
+    description="The scopes are read, submit, execute and admin, and each includes those before "
+    "it.",
     auto_error=False,
 )
 

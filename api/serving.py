@@ -7,9 +7,11 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 from queuetune.api.app import create_app
+from queuetune.api.server.invitation import invite
 from queuetune.api.server.listener import Listener
 from queuetune.api.settings import ServerSettings
 from queuetune.base.logs import configure_logs
+from queuetune.base.own_token import own_token
 from queuetune.storage.database import Database
 
 logger = logging.getLogger(__name__)
@@ -20,7 +22,8 @@ def serve(**flags: Any) -> None:
     settings = ServerSettings.read(flags)
     with ExitStack() as stack:
         database = stack.enter_context(Database(settings.db))
-        app = create_app(database, settings)
+        token = None if settings.has_tokens else own_token()
+        app = create_app(database, settings, token)
         main = Listener(
             app, settings.listen_host, settings.listen_port, settings.tls_cert, settings.tls_key
         )
@@ -33,9 +36,13 @@ def serve(**flags: Any) -> None:
             logger.info("Routing jobs on %s", webhook.url, extra={"fields": fields})
         if not settings.on_loopback and not settings.tls_cert:
             logger.warning("Tokens travel in the clear unless a proxy adds TLS. See --tls-cert.")
-        main.on_start = lambda: logger.info(
-            "Serving %s on %s", database, main.url, extra={"fields": {"url": main.url}}
-        )
+
+        def announce() -> None:
+            logger.info("Serving %s on %s", database, main.url, extra={"fields": {"url": main.url}})
+            if token:
+                invite(main.url, token)
+
+        main.on_start = announce
         # Event streams never end by themselves, and uvicorn waits for every open response.
         main.on_stop = app.state.stopping.set
         # uvicorn raises the signal again once it has stopped, which must not skip the tidying up.

@@ -1,6 +1,5 @@
 """What an operator decides about one server, by flags or QUEUETUNE_* variables."""
 
-import ipaddress
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -15,6 +14,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from queuetune.base.errors import InputError
+from queuetune.base.own_token import is_loopback
 from queuetune.scheduler.ray.address import check_address
 
 MIN_TOKEN_LENGTH = 16
@@ -87,10 +87,7 @@ class ServerSettings(BaseSettings):
 
     @property
     def on_loopback(self) -> bool:
-        try:
-            return ipaddress.ip_address(self.listen_host).is_loopback
-        except ValueError:
-            return self.listen_host == "localhost"
+        return is_loopback(self.listen_host)
 
     @field_validator("read_tokens", "submit_tokens", "execute_tokens", "admin_tokens")
     @classmethod
@@ -113,13 +110,13 @@ class ServerSettings(BaseSettings):
     def _check_exposure(self) -> Self:
         if not self.has_tokens and not self.on_loopback:
             raise ValueError(
-                f"Other machines can reach {self.listen_host}, so the server needs a token. "
-                f"Set one first: {_MAKE_A_TOKEN}"
+                f"Other machines can reach {self.listen_host}, so the server needs a token "
+                f"that you can give to its callers. Set one first: {_MAKE_A_TOKEN}"
             )
         if not self.has_tokens and self.ray_address:
             raise ValueError(
                 "--ray-address lets callers run programs on your Ray cluster, so the server "
-                f"needs a token. Set one first: {_MAKE_A_TOKEN}"
+                f"needs a token that you can give to them. Set one first: {_MAKE_A_TOKEN}"
             )
         if (self.tls_cert is None) != (self.tls_key is None):
             raise ValueError("TLS needs both --tls-cert and --tls-key.")

@@ -23,35 +23,34 @@ _SCOPES: tuple[Scope, ...] = get_args(Scope)
 
 @dataclass(frozen=True)
 class Identity:
-    """What a caller may do. On a server without tokens everybody is admin, with no token."""
+    """What a caller may do."""
 
     scope: Scope
-    has_token: bool
     session: str | None = None
     """Names a browser's sign-in."""
+
+    @property
+    def has_token(self) -> bool:
+        return True
 
     def may(self, scope: Scope) -> bool:
         return _SCOPES.index(self.scope) >= _SCOPES.index(scope)
 
     def require(self, scope: Scope) -> None:
         if not self.may(scope):
-            raise HTTPException(
-                403,
-                f"This needs a token with the {scope} scope; yours has the {self.scope} scope.",
-                {"WWW-Authenticate": f'Bearer error="insufficient_scope", scope="{scope}"'},
-            )
+            detail = f"This needs a token with the {scope} scope; yours has the {self.scope} scope."
+            raise too_narrow(scope, detail)
 
-    def require_token(self) -> None:
-        if not self.has_token:
-            raise HTTPException(
-                403, "This always needs a token. Start the server with QUEUETUNE_ADMIN_TOKENS set."
-            )
+
+def too_narrow(needed: Scope, detail: str) -> HTTPException:
+    headers = {"WWW-Authenticate": f'Bearer error="insufficient_scope", scope="{needed}"'}
+    return HTTPException(403, detail, headers)
 
 
 def identify_token(settings: ServerSettings, offered: str) -> Identity | None:
     for scope, token in _tokens(settings):
         if _same(offered, token):
-            return Identity(scope, has_token=True)
+            return Identity(scope)
     return None
 
 
@@ -65,7 +64,7 @@ def identify_cookie(settings: ServerSettings, cookie: str) -> Identity | None:
     for scope, token in _tokens(settings):
         with suppress(BadData):
             session = _signer(token).unsign(cookie, max_age=SESSION_SECONDS).decode()
-            return Identity(scope, has_token=True, session=session)
+            return Identity(scope, session=session)
     return None
 
 

@@ -13,6 +13,7 @@ import argparse
 import statistics
 import sys
 import tempfile
+from urllib.parse import urljoin
 
 from playwright.sync_api import Browser
 from sqlalchemy import insert, select, update
@@ -21,7 +22,7 @@ from benchmarks.large_study import large_study
 from queuetune.storage.database import Database
 from queuetune.storage.tables import points, studies
 from tests.support.browser import chromium, find_chromium
-from tests.support.server import Server, serve
+from tests.support.server import TOKENS, Server, serve
 
 LIMIT_SECONDS = 2.0
 SMALL_STUDY = 200
@@ -56,6 +57,8 @@ def pad(db: Database, study: int, evaluations: int) -> None:
 def visit(browser: Browser, address: str) -> float:
     """Seconds until the front is on the screen."""
     with browser.new_context(viewport={"width": 1360, "height": 900}) as context:
+        form = {"token": TOKENS["admin"]}
+        context.request.post(urljoin(address, "/login"), form=form, max_redirects=0)
         page = context.new_page()
         page.set_default_timeout(600_000)
         page.add_init_script(_WATCH)

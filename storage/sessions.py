@@ -1,8 +1,10 @@
 """Browser sessions that were signed out of. Every server must refuse their cookies."""
 
+from contextlib import suppress
 from datetime import timedelta
 
-from sqlalchemy import delete, insert, or_, select
+from sqlalchemy import delete, insert, select
+from sqlalchemy.exc import IntegrityError
 
 from queuetune.storage.database import Database
 from queuetune.storage.schema import now
@@ -10,9 +12,9 @@ from queuetune.storage.tables import ended_sessions
 
 
 def end_session(db: Database, session: str, remember_for: timedelta) -> None:
-    stale = or_(ended_sessions.c.expires_at < now(), ended_sessions.c.id == session)
-    with db.write() as connection:
-        connection.execute(delete(ended_sessions).where(stale))
+    # It may have ended already, even at this moment, as after a double click.
+    with suppress(IntegrityError), db.write() as connection:
+        connection.execute(delete(ended_sessions).where(ended_sessions.c.expires_at < now()))
         ended = insert(ended_sessions).values(id=session, expires_at=now() + remember_for)
         connection.execute(ended)
 

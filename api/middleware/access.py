@@ -67,8 +67,6 @@ class AccessMiddleware:
         return True
 
     async def _identify(self, request: Request) -> Identity | None:
-        if not self.settings.has_tokens:
-            return Identity("admin", has_token=False)
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
             return identify_token(self.settings, token.strip())

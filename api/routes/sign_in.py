@@ -4,12 +4,20 @@ import re
 from datetime import timedelta
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Query, Request, Response
+from fastapi import APIRouter, Form, Header, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from queuetune.api.dependencies import Db, Server
-from queuetune.api.tokens import COOKIE, SESSION_SECONDS, identify_token, make_cookie
+from queuetune.api.tokens import (
+    COOKIE,
+    SESSION_SECONDS,
+    identify_cookie,
+    identify_token,
+    make_cookie,
+)
+from queuetune.base.own_token import CHALLENGE_HEADER, PROOF_HEADER, proof
 from queuetune.dashboards.pages import sign_in_page
+from queuetune.storage.database import Database
 from queuetune.storage.sessions import end_session
 
 router = APIRouter(include_in_schema=False)
@@ -19,13 +27,31 @@ _OWN_ADDRESS = re.compile(r"/(?![/\\])[!-~]*")
 
 
 @router.get("/login")
-async def show_form(settings: Server) -> Response:
-    return HTMLResponse(sign_in_page()) if settings.has_tokens else RedirectResponse("/", 303)
+def show_form(request: Request, db: Db, token: str | None = None) -> Response:
+    """With a `token`, this is the address that `serve` prints. The redirect takes it off show."""
+    if token is None:
+        return HTMLResponse(sign_in_page())
+    # Tokens that are handed out stay out of addresses, which proxies log.
+    if not (request.app.state.own_token and identify_token(request.app.state.settings, token)):
+        return RedirectResponse("/login", 303)
+    return _start_session(request, db, token, "/")
+
+
+@router.head("/login")
+async def prove_ownership(
+    request: Request, challenge: Annotated[str, Header(alias=CHALLENGE_HEADER)] = ""
+) -> Response:
+    """Any user can listen on a port, so the owner's commands ask this before they send a token."""
+    token = request.app.state.own_token
+    if not (token and challenge):
+        return Response()
+    return Response(headers={PROOF_HEADER: proof(token, challenge, *request.scope["server"])})
 
 
 @router.post("/login")
-async def sign_in(
+def sign_in(
     request: Request,
+    db: Db,
     settings: Server,
     token: Annotated[str, Form()] = "",
     destination: Annotated[str, Query(alias="next")] = "/",
@@ -34,6 +60,20 @@ async def sign_in(
     if identify_token(settings, token) is None:
         page = sign_in_page("This server does not know that token.")
         return HTMLResponse(page, 401, {"WWW-Authenticate": "Bearer"})
+    return _start_session(request, db, token, destination)
+
+
+@router.post("/logout")
+def sign_out(request: Request, db: Db) -> Response:
+    _end_session(request, db)
+    response = RedirectResponse("/login", 303)
+    response.delete_cookie(COOKIE)
+    return response
+
+
+def _start_session(request: Request, db: Database, token: str, destination: str) -> Response:
+    # The browser forgets the cookie that this one replaces, and so could never sign it out.
+    _end_session(request, db)
     response = RedirectResponse(destination if _OWN_ADDRESS.fullmatch(destination) else "/", 303)
     response.set_cookie(
         COOKIE,
@@ -47,10 +87,8 @@ async def sign_in(
     return response
 
 
-@router.post("/logout")
-def sign_out(request: Request, db: Db) -> Response:
-    if (caller := request.state.caller) and caller.session:
-        end_session(db, caller.session, timedelta(seconds=SESSION_SECONDS))
-    response = RedirectResponse("/login", 303)
-    response.delete_cookie(COOKIE)
-    return response
+def _end_session(request: Request, db: Database) -> None:
+    """That of the request's cookie, even if a bearer token came with it."""
+    holder = identify_cookie(request.app.state.settings, request.cookies.get(COOKIE, ""))
+    if holder and holder.session:
+        end_session(db, holder.session, timedelta(seconds=SESSION_SECONDS))

@@ -1,12 +1,22 @@
 """The methods of `Clusters` that the command line uses, asked of a server."""
 
 import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import httpx2
 from pydantic import BaseModel, ValidationError
 
 from queuetune.base.errors import InputError, NotFoundError, UnavailableError
+from queuetune.base.own_token import (
+    CHALLENGE_HEADER,
+    PROOF_HEADER,
+    is_loopback,
+    proof,
+    read_own_token,
+)
 from queuetune.scheduler.cluster_spec import check_name
 from queuetune.scheduler.job import JobRequest, QuoteRequest
 from queuetune.scheduler.views import Accuracy, ClusterView, Eta, JobView, Logs, Quote, Receipt
@@ -32,7 +42,7 @@ class ClusterClient:
         token = os.environ.get("QUEUETUNE_TOKEN", "").strip()
         if not (token.isascii() and token.isprintable()):
             raise InputError("QUEUETUNE_TOKEN holds characters that no token has. Set it again.")
-        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self._token = token
 
     def set_up(self, name: str, request: "ClusterRequest") -> ClusterView:
         return self._read(ClusterView, self._send("PUT", name, body=request))
@@ -98,14 +108,13 @@ class ClusterClient:
         if path:
             check_name(str(path[0]))
         try:
-            response = httpx2.request(
-                method,
-                "/".join([self._url, "v1/clusters", *map(str, path)]),
-                json=body and body.model_dump(mode="json", exclude_unset=True),
-                params={name: value for name, value in query.items() if value is not None},
-                headers=self._headers,
-                timeout=_TIMEOUT,
-            )
+            with self._connect() as client:
+                response = client.request(
+                    method,
+                    "/".join([self._url, "v1/clusters", *map(str, path)]),
+                    json=body and body.model_dump(mode="json", exclude_unset=True),
+                    params={name: value for name, value in query.items() if value is not None},
+                )
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise (InputError if isinstance(error, httpx2.InvalidURL) else UnavailableError)(
                 f"Cannot reach {self._url}: {error}. Check --server or QUEUETUNE_SERVER."
@@ -120,6 +129,31 @@ class ClusterClient:
         if response.is_server_error:
             raise UnavailableError(detail)
         raise (NotFoundError if response.status_code == 404 else InputError)(f"{detail}{hint}")
+
+    @contextmanager
+    def _connect(self) -> Iterator[httpx2.Client]:
+        """With the token that was given, or else the user's own if this server is theirs."""
+        is_local = is_loopback(httpx2.URL(self._url).host)
+        own = read_own_token() if is_local and not self._token else None
+        # No proxy may see the user's own token. The environment still names trusted certificates.
+        trust = httpx2.create_ssl_context()
+        with httpx2.Client(timeout=_TIMEOUT, verify=trust, trust_env=own is None) as client:
+            if token := own if own and self._knows(client, own) else self._token:
+                client.headers["Authorization"] = f"Bearer {token}"
+            yield client
+
+    def _knows(self, client: httpx2.Client, token: str) -> bool:
+        """Asked for each request, since another user may take the port once it is free."""
+        challenge = secrets.token_hex(16)
+        headers = {CHALLENGE_HEADER: challenge}
+        with client.stream("HEAD", f"{self._url}/login", headers=headers) as response:
+            try:
+                host, port = response.extensions["network_stream"].get_extra_info("server_addr")[:2]
+            except OSError:
+                return False
+            # Reading to the end keeps this connection for the request that follows.
+            response.read()
+        return bool(response.headers.get(PROOF_HEADER) == proof(token, challenge, host, port))
 
     def _read(self, kind: type[Answer], response: httpx2.Response) -> Answer:
         try:

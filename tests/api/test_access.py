@@ -122,11 +122,40 @@ def test_a_copy_of_a_cookie_ends_with_signing_out_on_every_server(guarded, open_
 
     other = open_api(**WITH_TOKENS).client
     elsewhere, here = (
-        guarded.post("/login", data={"token": TOKENS["read"]}).cookies[COOKIE] for _ in range(2)
+        browser.post("/login", data={"token": TOKENS["read"]}, follow_redirects=False).cookies[
+            COOKIE
+        ]
+        for browser in (other, guarded)
     )
     assert status(here) == 200
     guarded.post("/logout")
     assert (status(here), status(elsewhere)) == (401, 200)
+
+
+@pytest.mark.parametrize("headers", [{}, bearer("read")], ids=["alone", "beside a bearer token"])
+def test_a_second_sign_in_ends_the_first_cookie(database_url, open_api, headers):
+    def sign_in(token):
+        sent = {"data": {"token": token}, "headers": headers, "follow_redirects": False}
+        return browser.post("/login", **sent).cookies.get(COOKIE)
+
+    def status(cookie):
+        return other.get("/v1/studies", headers={"Cookie": f"{COOKIE}={cookie}"}).status_code
+
+    browser, other = (open_api(database_url, **WITH_TOKENS).client for _ in range(2))
+    first = sign_in(TOKENS["admin"])
+    sign_in("a slip of the hand")
+    assert status(first) == 200
+    second = sign_in(TOKENS["read"])
+    assert (status(first), status(second)) == (401, 200)
+    for _ in range(2):
+        sent = {"Cookie": f"{COOKIE}={second}", **headers}
+        assert other.post("/logout", headers=sent, follow_redirects=False).status_code == 303
+    assert status(second) == 401
+
+
+def test_a_token_that_is_handed_out_does_not_sign_in_from_an_address(guarded):
+    response = guarded.get("/login", params={"token": TOKENS["admin"]})
+    assert (response.headers["location"], bool(guarded.cookies)) == ("/login", False)
 
 
 def test_a_cookie_ends_with_its_time_or_its_token(guarded, monkeypatch):

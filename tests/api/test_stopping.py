@@ -19,7 +19,7 @@ from queuetune.storage.database import Database
 from queuetune.storage.tables import studies
 from queuetune.usecases.searching.studies import get_study
 from queuetune.usecases.workloads import add_workload
-from tests.support.server import serve
+from tests.support.server import bearer, serve
 from tests.support.waiting import wait_until
 
 JOBS = 60_000
@@ -89,7 +89,9 @@ def under_way(server, method, path, body=None):
     """A connection on whose request the server has begun to work."""
     with closing(HTTPConnection("127.0.0.1", server.client.base_url.port)) as connection:
         text = None if body is None else json.dumps(body)
-        connection.request(method, path, text, {"Content-Type": "application/json"})
+        connection.request(
+            method, path, text, {"Content-Type": "application/json", **bearer("admin")}
+        )
         wait_for_work(server.process.pid, 0.7)
         yield connection
 

@@ -13,7 +13,7 @@ from queuetune.traces import read_trace
 from queuetune.usecases.optimize import optimize
 from tests.dashboards.visitor import MARKUP, PATIENCE_MS, Visitor
 from tests.support.browser import chromium, find_chromium
-from tests.support.server import EXAMPLES, TOKENS
+from tests.support.server import EXAMPLES, SIGNED_IN, TOKENS
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -72,6 +72,9 @@ def visit(browser):
                 viewport={"width": width, "height": 900}, reduced_motion="reduce", **options
             )
             visitors.append(Visitor(stack.enter_context(context), origin))
+            if origin in SIGNED_IN:
+                form = {"token": TOKENS["admin"]}
+                context.request.post(f"{origin}/login", form=form, max_redirects=0)
             visitors[-1].page.goto(origin + path)
             return visitors[-1]
 

@@ -22,6 +22,8 @@ TOKENS = {
     scope: f"{scope}-token-for-tests-only" for scope in ("read", "submit", "execute", "admin")
 }
 TOKEN_ENV = {f"QUEUETUNE_{scope.upper()}_TOKENS": token for scope, token in TOKENS.items()}
+# The servers of tests that are not about tokens. A browser visits these signed in.
+SIGNED_IN: set[str] = set()
 
 
 def bearer(scope: str) -> dict[str, str]:
@@ -71,7 +73,7 @@ class Api:
 
 
 class Server(Api):
-    """`client` sends the admin token, if `env` holds TOKEN_ENV."""
+    """`client` sends the admin token of TOKENS."""
 
     def __init__(self, process: subprocess.Popen[bytes], log: Path, ca: Path | None) -> None:
         self.process = process
@@ -104,18 +106,24 @@ class Server(Api):
 def serve(
     database: str, *arguments: object, env: Mapping[str, str] | None = None, ca: Path | None = None
 ) -> Iterator[Server]:
-    """Serve the database at this URL on a free port. `--no-run-studies` starts faster."""
+    """Serve the database at this URL on a free port. `--no-run-studies` starts faster.
+
+    It takes the admin token of TOKENS, unless `env` sets QUEUETUNE_ADMIN_TOKENS.
+    """
     command = [sys.executable, "-m", "queuetune", "serve", "--port", "0", "--db", database]
     with tempfile.NamedTemporaryFile(suffix=".log") as log:
         process = subprocess.Popen(
             [*command, *map(str, arguments)],
-            env={**os.environ, **(env or {})},
+            env={**os.environ, "QUEUETUNE_ADMIN_TOKENS": TOKENS["admin"], **(env or {})},
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
         )
         try:
             server = Server(process, Path(log.name), ca)
+            SIGNED_IN.discard(server.url)
+            if "QUEUETUNE_ADMIN_TOKENS" not in (env or {}):
+                SIGNED_IN.add(server.url)
             with server.client:
                 yield server
         finally:
@@ -134,13 +142,19 @@ class LocalApi(Api):
 
 @contextmanager
 def serve_here(url: str | Path, **settings: Any) -> Iterator[LocalApi]:
-    """The app in this process, with these ServerSettings. Nothing runs its studies."""
+    """The app in this process, with these ServerSettings. Nothing runs its studies.
+
+    Its client is an admin, unless the settings give tokens.
+    """
     from fastapi.testclient import TestClient
 
     from queuetune.api.app import create_app
     from queuetune.api.settings import ServerSettings
 
+    headers = {}
+    if not any(name.endswith("_tokens") for name in settings):
+        settings["admin_tokens"], headers = TOKENS["admin"], bearer("admin")
     with Database(url) as database:
         app = create_app(database, ServerSettings(run_studies=False, **settings))
-        with TestClient(app, base_url="http://localhost") as client:
+        with TestClient(app, base_url="http://localhost", headers=headers) as client:
             yield LocalApi(client, database)

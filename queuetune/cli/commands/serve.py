@@ -53,7 +53,8 @@ def serve(options: ServerOptions) -> None:
     """Serve the dashboard and the API.
 
     Tokens come from QUEUETUNE_READ_TOKENS, QUEUETUNE_SUBMIT_TOKENS, QUEUETUNE_EXECUTE_TOKENS and
-    QUEUETUNE_ADMIN_TOKENS, each a list with commas.
+    QUEUETUNE_ADMIN_TOKENS, each a list with commas. With none, it makes an admin token that only
+    you can read, and prints an address that signs in.
     """
     flags = {name: value for name, value in asdict(options).items() if value is not None}
     # By name, because the command line and the API may not import each other.

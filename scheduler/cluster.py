@@ -8,7 +8,7 @@ import numpy as np
 from queuetune.base.errors import ConflictError, InputError
 from queuetune.scheduler import admission
 from queuetune.scheduler.backlog import Backlog
-from queuetune.scheduler.cluster_spec import ClusterSpec
+from queuetune.scheduler.cluster_spec import ClusterSpec, check_mirrors
 from queuetune.scheduler.job import Job, JobRequest, JobSpec, Phase
 from queuetune.scheduler.ledger import Ledger
 from queuetune.scheduler.predictions.learning import Learned
@@ -280,11 +280,7 @@ class Cluster:
 
     def _check_change(self, spec: ClusterSpec) -> None:
         old = self.spec
-        if spec.watched and (spec.mode, spec.backend) != ("gang", "advisory"):
-            raise ConflictError(
-                f"Only an advisory cluster in gang mode can mirror a queue, and {self.name} would "
-                "not be one. Use another name."
-            )
+        check_mirrors(spec)
         if self.jobs and (spec.mode, spec.backend) != (old.mode, old.backend):
             raise ConflictError(
                 f"Cluster {self.name} has unfinished jobs, so its mode and backend cannot change. "

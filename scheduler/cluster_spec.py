@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from queuetune.base.errors import InputError
+from queuetune.base.errors import ConflictError, InputError
 from queuetune.base.value import Value
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import Mode, Target
@@ -106,3 +106,11 @@ class ClusterSpec(Value):
             return gpus
         curve = (0.0, *self.speedups[model])
         return float(np.interp(gpus, range(len(curve)), curve))
+
+
+def check_mirrors(spec: ClusterSpec) -> None:
+    if spec.watched and (spec.mode, spec.backend) != ("gang", "advisory"):
+        raise ConflictError(
+            "Only an advisory cluster in gang mode can mirror a queue, and this would not be one. "
+            "Use another name."
+        )

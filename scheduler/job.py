@@ -113,6 +113,10 @@ class JobSpec(JobRequest):
     submitted: float
     array: Label | None = None
     """The id that it shares with the other tasks of its array."""
+    array_throttle: int | None = None
+    """How many tasks of its array may run at once."""
+    after: tuple[Key, ...] = ()
+    """The watched scheduler's ids of the jobs and arrays that it was seen to wait for."""
 
 
 _EVENT_OF_FIELD = {

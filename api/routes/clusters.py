@@ -16,10 +16,12 @@ from queuetune.api.limits import HEAVY, QUEUES_A_STUDY, check_budget
 from queuetune.api.middleware.cluster_metrics import ClusterFigures, Staleness
 from queuetune.api.schemas import Page
 from queuetune.api.server.children import dispatcher_process
+from queuetune.api.tokens import too_narrow
 from queuetune.base.stopping import current_stop
 from queuetune.optimizer.options import SearchOptions
 from queuetune.scheduler.cluster_spec import NAME_PATTERN, check_name
 from queuetune.scheduler.job import JobRequest, QuoteRequest, Report, SnapshotRequest
+from queuetune.scheduler.mirror.whole_queue import NotWatchedError
 from queuetune.scheduler.views import (
     Accuracy,
     Allocations,
@@ -142,7 +144,6 @@ def submit_job(
             raise HTTPException(
                 403, "This server runs no commands. Its operator allows them with --ray-address."
             )
-        caller.require_token()
         caller.require("execute")
     job, new = clusters.submit(name, request, may_execute=bool(request.command))
     response.status_code = 201 if new else 200
@@ -191,9 +192,17 @@ def get_cluster_metrics(
 
 
 @router.put("/{name}/queue", dependencies=[SUBMIT, IN_TURN])
-def take_queue(clusters: ClustersDependency, name: ClusterName, queue: QueueState) -> Receipt:
-    """Mirror another scheduler's whole queue. From then on the cluster takes no other jobs."""
-    return clusters.take_queue(name, queue)
+def take_queue(
+    clusters: ClustersDependency, caller: Caller, name: ClusterName, queue: QueueState
+) -> Receipt:
+    """Mirror another scheduler's whole queue.
+
+    For a cluster that is not `watched` yet, this needs the admin scope, and makes it so.
+    """
+    try:
+        return clusters.take_queue(name, queue, may_set_up=caller.may("admin"))
+    except NotWatchedError as error:
+        raise too_narrow("admin", str(error)) from None
 
 
 @router.put("/{name}/queue/problem", status_code=204, dependencies=[SUBMIT, IN_TURN])
@@ -226,7 +235,6 @@ def get_job(clusters: ClustersDependency, name: ClusterName, job: Id) -> JobView
 def cancel_job(clusters: ClustersDependency, caller: Caller, name: ClusterName, job: Id) -> JobView:
     """Also cancels its children and fails its dependants. On Ray it needs the execute scope."""
     if clusters.get(name).backend == "ray":
-        caller.require_token()
         caller.require("execute")
     return clusters.cancel(name, job)
 
@@ -240,10 +248,8 @@ def report_on_job(
 
 
 @router.get("/{name}/jobs/{job}/logs", dependencies=[EXECUTE, IN_TURN])
-def get_job_logs(clusters: ClustersDependency, caller: Caller, name: ClusterName, job: Id) -> Logs:
+def get_job_logs(clusters: ClustersDependency, name: ClusterName, job: Id) -> Logs:
     """The end of the output of each attempt on Ray."""
-    if clusters.get(name).backend == "ray":
-        caller.require_token()
     return clusters.logs(name, job)
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import lru_cache
 from typing import Any, cast
 
 from queuetune.base.errors import ConflictError
@@ -10,17 +11,27 @@ from queuetune.scheduler.cluster import MAX_UNFINISHED_JOBS, Cluster
 from queuetune.scheduler.job import MIN_RUN_SECONDS, Job, JobSpec, Phase, earlier_run_key
 from queuetune.scheduler.views import Receipt, Skipped
 from queuetune.simulator.model.workload import MIN_GPUS
-from queuetune.traces.queues.queue_state import MAX_LABEL, JobBatch, QueuedJob, task_ranges
+from queuetune.traces.queues.queue_state import (
+    MAX_DEPENDENCIES,
+    MAX_LABEL,
+    JobBatch,
+    QueuedJob,
+    task_ranges,
+)
 
 _LISTED_SKIPS = 1000
 _CLOCK_SKEW = 3600.0
 # A wait for a whole array is a wait for the tasks that start last.
 _AWAITED_TASKS = 4
-_COPIED = ("gpus", "user", "name", "account", "qos", "partition", "gpu_type", "nodes")
+_COPIED = (QueuedJob.model_fields.keys() & JobSpec.model_fields.keys()) - {"id", "submitted"}
 
 Lookup = Callable[[Collection[str]], Mapping[str, Job]]
 """Finds ended jobs by the keys that they are stored under."""
 _Entry = tuple[str, QueuedJob]
+
+
+class NotWatchedError(ConflictError):
+    """A queue came for a cluster that mirrors none, from a caller who may not change that."""
 
 
 def start_mirroring(cluster: Cluster, scheduler: str) -> None:
@@ -34,6 +45,17 @@ def start_mirroring(cluster: Cluster, scheduler: str) -> None:
             "Wait for it, cancel it, or give the queue a cluster of its own."
         )
     cluster.reconfigure(cluster.spec.replace(watched=scheduler))
+
+
+def stop_mirroring(cluster: Cluster) -> None:
+    """The cluster takes jobs of its own again. Should the queue come back, its jobs go on."""
+    for job in list(cluster.jobs.values()):
+        cluster.close(job, "cancelled", "The cluster stopped mirroring its queue.", cluster.now)
+        # Its run was not seen to end, so nothing may be learned from it.
+        job.state.started = job.state.resumed = None
+        job.state.done, job.state.presumed = 0.0, True
+        cluster.update(job)
+    cluster.reconfigure(cluster.spec.replace(watched=None))
 
 
 def take_batch(
@@ -153,7 +175,7 @@ class _Mirror:
         fields = {"id": cluster.last_job, "key": key, "submitted": self._submitted(given)}
         spec = JobSpec(**_spec_fields(given), **fields)
         job = admission.draft_job(cluster.spec, cluster.ledger, spec, cluster.learned)
-        job.state.watched = True
+        job.state.watched, job.state.priority = True, given.priority
         cluster.changed[job.id] = job
         return job
 
@@ -177,7 +199,7 @@ class _Mirror:
             state.done *= state.presumed
             cluster.reopen(job, state.ended)
         self._listed[key] = given
-        fields = _spec_fields(given)
+        fields = _spec_fields(given, job.spec)
         if not fields.items() <= vars(job.spec).items():
             cluster.revise(job, **fields)
         if given.state == "running":
@@ -282,7 +304,7 @@ class _Mirror:
         ranges = {(given.id, given.tasks) for given in self._listed.values() if given.tasks}
         turns: dict[int, tuple[Job]] = {}
         for array, tasks in ranges:
-            if throttle := task_ranges(tasks)[1]:
+            if throttle := _throttle(tasks):
                 members = arrays[array]
                 turns |= {b.id: (a,) for a, b in zip(members, members[throttle:], strict=False)}
         return turns
@@ -295,10 +317,22 @@ def _keys(given: QueuedJob) -> Iterator[str]:
         yield from (f"{given.id}_{index}" for part in task_ranges(given.tasks)[0] for index in part)
 
 
-def _spec_fields(given: QueuedJob) -> dict[str, Any]:
+# Every task of a range asks.
+@lru_cache(16)
+def _throttle(tasks: str) -> int | None:
+    return task_ranges(tasks)[1]
+
+
+def _spec_fields(given: QueuedJob, known: JobSpec | None = None) -> dict[str, Any]:
     values = vars(given)
     fields = {name: values[name] for name in _COPIED}
     for name in ("time_limit", "duration"):
         fields[name] = values[name] and max(values[name], MIN_RUN_SECONDS)
-    fields["array"] = given.id if given.tasks else given.array
+    if given.tasks:
+        fields |= {"array": given.id, "array_throttle": _throttle(given.tasks)}
+    if known:
+        # A scheduler stops listing a dependency once it is met, and may list a task alone.
+        fields["after"] = tuple(dict.fromkeys(known.after + given.after))[-MAX_DEPENDENCIES:]
+        for name in ("array", "array_throttle"):
+            fields[name] = fields.get(name) or getattr(known, name)
     return fields

@@ -41,10 +41,13 @@ class ClusterDocuments(Generic[Content]):
         # Not a counter, which would repeat after a transaction that was rolled back.
         version = secrets.randbits(63)
         row = {"cluster_id": stored.cluster_id, "kind": self._kind, "version": version}
-        stored.connection.execute(delete(cluster_documents).where(self._where(stored)))
+        self.remove(stored)
         stored.connection.execute(insert(cluster_documents), row | {"body": zlib.compress(body, 1)})
         if content is not None:
             self._cache[stored.cluster_id] = version, content
+
+    def remove(self, stored: StoredJobs) -> None:
+        stored.connection.execute(delete(cluster_documents).where(self._where(stored)))
 
     def _where(self, stored: StoredJobs) -> ColumnElement[bool]:
         return (_COLUMNS.cluster_id == stored.cluster_id) & (_COLUMNS.kind == self._kind)

@@ -67,6 +67,8 @@ def test_a_snapshot_gets_a_finish_for_each_job(api):
             "at most 200,000",
         ),
         ("POST", f"{MAIN}/history", {"jobs": [{"id": 1, "gpus": 1}]}, 422, "has not ended"),
+        ("PUT", MAIN, {"watched": "slurm", "backend": "ray"}, 409, "Only an advisory"),
+        ("PUT", f"{MAIN}2", {"gpus": 1, "watched": "pbs", "mode": "elastic"}, 409, "in gang mode"),
         ("GET", f"{MAIN}/jobs/9", None, 404, "has no job 9"),
         ("PUT", MAIN, {"config": 9}, 404, "9"),
         ("PUT", MAIN, {"speedups": {"net": [2]}}, 422, "must be 1"),
@@ -98,10 +100,11 @@ def test_commands_are_off_unless_the_operator_turns_them_on(open_api):
         assert api.get(f"{MAIN}/jobs")["total"] == 0
 
 
-def test_a_server_with_no_tokens_neither_shows_nor_cancels_commands(api):
+def test_a_caller_with_no_token_neither_sees_nor_cancels_commands(api):
     api.client.put(MAIN, json={"backend": "ray"})
-    assert "needs a token" in problem(api.client.get(f"{MAIN}/jobs/1/logs"), 403)
-    assert "needs a token" in problem(api.client.post(f"{MAIN}/jobs/1/cancel"), 403)
+    del api.client.headers["Authorization"]
+    assert "needs a token" in problem(api.client.get(f"{MAIN}/jobs/1/logs"), 401)
+    assert "needs a token" in problem(api.client.post(f"{MAIN}/jobs/1/cancel"), 401)
 
 
 @pytest.mark.parametrize(
@@ -116,7 +119,8 @@ def test_a_server_with_no_tokens_neither_shows_nor_cancels_commands(api):
         ("GET", "/ray/jobs/1/logs", None, "submit", "execute", 200),
         ("POST", "/main/studies", {}, "read", "submit", 202),
         ("POST", "/main/history", {"jobs": []}, "read", "submit", 200),
-        ("PUT", "/empty/queue", {"jobs": []}, "read", "submit", 200),
+        ("PUT", "/empty/queue", {"jobs": []}, "execute", "admin", 200),
+        ("PUT", "/mirror/queue", {"jobs": []}, "read", "submit", 200),
         ("PUT", "/empty/queue/problem", {"problem": "Down."}, "read", "submit", 204),
     ],
 )
@@ -125,6 +129,7 @@ def test_scopes(open_api, method, path, body, too_low, enough, status):
     clusters = Clusters(api.database)
     for name, backend in (("main", "advisory"), ("empty", "advisory"), ("ray", "ray")):
         clusters.set_up(name, ClusterRequest(gpus=4, backend=backend))
+    clusters.set_up("mirror", ClusterRequest(gpus=4, watched="other"))
     ran = {"gpus": 1, "state": "finished", "started": 0, "ended": 9}
     clusters.add_history("main", JobBatch(jobs=[{"id": n, **ran} for n in range(20)]))
     clusters.submit("main", JobRequest(gpus=1))
@@ -135,6 +140,41 @@ def test_scopes(open_api, method, path, body, too_low, enough, status):
     )
     assert f"the {enough} scope" in problem(refused, 403)
     assert allowed.status_code == status, allowed.text
+
+
+def test_a_submit_token_cannot_make_a_cluster_a_watched_one(open_api):
+    api = open_api(**WITH_TOKENS)
+    api.client.put(MAIN, json={"gpus": 4}, headers=bearer("admin"))
+    api.client.headers.update(bearer("submit"))
+    api.client.post(f"{MAIN}/jobs", json={"gpus": 1, "key": "a"})
+    refused = api.client.put(f"{MAIN}/queue", json={"scheduler": "pbs", "jobs": []})
+    assert "queuetune cluster main --watched pbs" in problem(refused, 403)
+    problem(api.client.put(MAIN, json={"watched": "pbs"}), 403)
+    ended = {"id": "a", "gpus": 1, "state": "cancelled"}
+    api.client.post(f"{MAIN}/history", json={"jobs": [ended]}).raise_for_status()
+    assert (api.get(MAIN)["watched"], api.get(f"{MAIN}/jobs/1")["state"]) == (None, "waiting")
+
+
+def test_an_admin_can_stop_the_mirroring_and_start_it_again(api, cli):
+    queue = {"jobs": [{"id": 8, "gpus": 4, "state": "running", "started": 5}, {"id": 9, "gpus": 1}]}
+    api.client.put(f"{MAIN}/queue", json=queue).raise_for_status()
+    assert "only mirrors" in problem(api.client.put(MAIN, json={"watched": "pbs"}), 409)
+
+    shown = cli("cluster", "main", "--watched", "none", "--db", api.database.url, "--json").json
+    assert (shown["watched"], shown["freshness"], shown["gpus_in_use"]) == (None, None, 0)
+    assert "has 0" in problem(api.client.get(f"{MAIN}/history"), 409)
+    own = api.client.post(f"{MAIN}/jobs", json={"gpus": 4, "duration": 60}).json()
+    assert (own["allocation"], own["predicted_jct"]) == (4, 60)
+    assert "has no key" in problem(api.client.put(MAIN, json={"watched": "other"}), 409)
+
+    api.client.post(f"{MAIN}/jobs/{own['id']}/cancel")
+    api.client.put(MAIN, json={"watched": "other"}).raise_for_status()
+    for page in ("/clusters/main", "/clusters/main/jobs/1", f"{MAIN}/eta", f"{MAIN}/metrics"):
+        api.client.get(page).raise_for_status()
+    api.client.put(f"{MAIN}/queue", json=queue).raise_for_status()
+    jobs = api.get(f"{MAIN}/eta")["jobs"]
+    assert [(job["id"], job["state"]) for job in jobs] == [("8", "running"), ("9", "waiting")]
+    assert api.get(f"{MAIN}/jobs/1")["started"] == 5
 
 
 def test_adding_never_changes_a_cluster_that_exists(api):

@@ -62,12 +62,16 @@ class ClusterOptions:
         Option(metavar="TIME|always", help="Delete ended jobs after this long. [at first: always]"),
     ] = None
 
+    watched: Annotated[
+        str | None,
+        Option(metavar="SCHEDULER|none", help="Only mirror this one's queue. [at first: none]"),
+    ] = None
+
     def given(self) -> dict[str, Any]:
         given = {name: value for name, value in asdict(self).items() if value is not None}
         if self.checkpoint_interval == 0:
             given["checkpoint_interval"] = None
-        if self.target == "none":
-            given["target"] = None
+        given |= {name: None for name in ("target", "watched") if given.get(name) == "none"}
         if keep := self.keep_ended:
             given["keep_ended"] = None if keep == "always" else seconds_of("--keep-ended", keep)
         if self.site:
@@ -181,6 +185,8 @@ def retune(
                 workload,
                 settings,
                 options,
+                # The cluster says what its rules are, so none are fitted.
+                site=None if settings.site else "none",
                 name=name,
                 warm_start=[config],
                 observer=observer,

@@ -32,7 +32,12 @@ from queuetune.scheduler.mirror.promising import keep_promises
 from queuetune.scheduler.mirror.pulse import Pulse
 from queuetune.scheduler.mirror.reports import take_report
 from queuetune.scheduler.mirror.start_scores import score_starts
-from queuetune.scheduler.mirror.whole_queue import start_mirroring, take_batch
+from queuetune.scheduler.mirror.whole_queue import (
+    NotWatchedError,
+    start_mirroring,
+    stop_mirroring,
+    take_batch,
+)
 from queuetune.scheduler.views import (
     Accuracy,
     Allocations,
@@ -93,8 +98,15 @@ class Clusters:
         if only_new:
             raise ConflictError(f"There is a cluster named {name} already. Choose another name.")
         load_scheduler(settle(request, tuning, self._spec(name)).settings)
-        with self._changing(name) as (cluster, _):
-            cluster.reconfigure(settle(request, tuning, cluster.spec))
+        with self._changing(name) as (cluster, stored):
+            spec = settle(request, tuning, cluster.spec)
+            if spec.watched:
+                start_mirroring(cluster, spec.watched)
+            elif cluster.spec.watched:
+                stop_mirroring(cluster)
+                self._pulses.remove(stored)
+                self._boards.remove(stored)
+            cluster.reconfigure(spec)
         return self.get(name)
 
     def get(self, name: str) -> ClusterView:
@@ -200,10 +212,20 @@ class Clusters:
                 take_report(cluster, job, report)
             return status.view_jobs(cluster, [job])[0]
 
-    def take_queue(self, name: str, queue: QueueState) -> Receipt:
-        """Mirror another scheduler's whole queue, and predict all of it."""
+    def take_queue(self, name: str, queue: QueueState, *, may_set_up: bool = True) -> Receipt:
+        """Mirror another scheduler's whole queue, and predict all of it.
+
+        A first queue makes the cluster a watched one, and ends the jobs that it does not list.
+        Only a caller who `may_set_up` clusters may send that.
+        """
         with self._attending(name):
             with self._changing(name) as (cluster, stored):
+                if not (cluster.spec.watched or may_set_up):
+                    raise NotWatchedError(
+                        f"Cluster {name} mirrors no queue, and only a token with the admin scope "
+                        "may change that. Send the first queue with one, or have an admin run: "
+                        f"queuetune cluster {name} --watched {queue.scheduler}"
+                    )
                 last = self._pulses.read(stored)
                 at = cluster.now if queue.at is None else min(queue.at, cluster.now)
                 if last and at < last.seen:

@@ -18,6 +18,7 @@ from queuetune.scheduler.cluster_spec import (
     KeepEnded,
     RestartCost,
     Source,
+    check_mirrors,
 )
 from queuetune.scheduler.predictions import calibration
 from queuetune.simulator.model.config import Config
@@ -33,7 +34,7 @@ from queuetune.usecases.fronts.results import get_point
 from queuetune.usecases.searching.studies import study_split
 
 _SIMULATION_EFFORT = 100_000_000
-_NULLABLE = ("checkpoint_interval", "target", "site", "keep_ended")
+_NULLABLE = ("checkpoint_interval", "target", "site", "keep_ended", "watched")
 
 _Curve = Annotated[tuple[float, ...], Field(min_length=1, max_length=4096)]
 _ConfigOrPoint = Annotated[
@@ -72,6 +73,8 @@ class ClusterRequest(Value):
     """Its nodes, caps and priority rule, which also give its size; null for one pool."""
     keep_ended: KeepEnded | None = None
     """Seconds after which an ended job is deleted; null to keep them all."""
+    watched: str | None = Field(default=None, pattern=r"^[a-z][a-z0-9-]{0,31}$")
+    """The scheduler whose queue it mirrors, such as slurm; null to take jobs of its own."""
 
 
 @dataclass(frozen=True)
@@ -152,6 +155,7 @@ def settle(request: ClusterRequest, tuning: Tuning, present: ClusterSpec | None)
     require_mode(values.get("target"), mode)
     spec = ClusterSpec.parse(values | {"config": config.replace(mode=mode)})
     Settings.parse({name: getattr(spec, name) for name in ("gpus", "mode", "target", "site")})
+    check_mirrors(spec)
     return spec
 
 

@@ -1,12 +1,14 @@
 """A cluster's finished jobs, as a workload to search on."""
 
+import re
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
+from urllib.parse import quote
 
 import numpy as np
 
 from queuetune.scheduler.cluster_spec import ClusterSpec, Source
-from queuetune.scheduler.job import Job
+from queuetune.scheduler.job import Job, JobSpec
 from queuetune.simulator.model.names import Estimates
 from queuetune.simulator.model.settings import MAX_SECONDS, Settings
 from queuetune.simulator.model.workload import Workload
@@ -14,6 +16,10 @@ from queuetune.simulator.model.workload import Workload
 _NEGLIGIBLE_ERROR = 0.01
 _MAX_SIGMA = 5.0
 _MAX_DRAW = 10.0
+# A field that a job and a workload both have is carried over, but a stated length is only a guess.
+_AS_ASKED = (JobSpec.model_fields.keys() & Workload.__dataclass_fields__) - {"duration", "work"}
+# Schedulers give whole seconds, and may free a job's GPUs before they record its end.
+_OVERLAP_SECONDS = 60.0
 
 
 def as_workload(
@@ -33,34 +39,58 @@ def as_workload(
             return otherwise
         return "noisy" if noisy else "exact"
 
+    columns = {name: [getattr(job.spec, name) for job in jobs] for name in _AS_ASKED}
+    columns |= _links(jobs)
     workload = Workload.from_columns(
-        [job.state.released for job in jobs],  # type: ignore[arg-type]
-        [job.spec.gpus for job in jobs],
+        **columns,
         duration=np.minimum(durations + startup, MAX_SECONDS),
-        job_id=[str(job.spec.key if job.state.watched else job.id) for job in jobs],
-        time_limit=np.array([job.spec.time_limit for job in jobs], float),
         recorded_start=np.array([job.state.started for job in jobs], float),
+        priority=np.array([job.state.priority for job in jobs], float),
         # With these draws, noisy estimates are the very ones that were submitted.
         noise=np.clip(errors / sigma, -_MAX_DRAW, _MAX_DRAW) if noisy else None,
-        model=[job.spec.model for job in jobs],
-        user=[job.spec.user for job in jobs],
-        name=[job.spec.name for job in jobs],
         speedups=spec.curves,
-        nodes=np.array([job.spec.nodes for job in jobs], float),
-        priority=np.array([job.state.priority for job in jobs], float),
-        account=[job.spec.account for job in jobs],
-        qos=[job.spec.qos for job in jobs],
-        partition=[job.spec.partition for job in jobs],
-        gpu_type=[job.spec.gpu_type for job in jobs],
     )
     settings = spec.settings.replace(
         estimates=estimates(spec.estimates, "limit"),
-        predict_on=estimates(spec.predict_on, "history"),
+        predict_on=estimates(spec.predict_on, "learned"),
         restart_cost=min(spec.restart_cost + startup, MAX_SECONDS),
         too_wide="drop",
         **({"sigma": sigma, "noise_model": "median"} if noisy else {}),
     )
     return workload, settings
+
+
+def _links(jobs: Sequence[Job]) -> dict[str, list[Any]]:
+    """The jobs' names, the ties between them, and when those let each job join its queue."""
+    names = {job.id: str(job.spec.key if job.state.watched else job.id) for job in jobs}
+    ends: dict[str, float] = {}
+    for job in jobs:
+        if job.state.watched and not job.state.superseded:
+            for name in filter(None, (job.spec.key, job.spec.array)):
+                ends[name] = max(ends.get(name, 0), job.state.ended or 0)
+    arrivals, awaited = [], []
+    for job in jobs:
+        spec, start = job.spec, job.state.started or 0
+        # A dependency that the job did not wait for had been lifted.
+        heeded = [name for name in spec.after if ends.get(name, 0) <= start + _OVERLAP_SECONDS]
+        awaited.append([*(names[id_] for id_ in spec.dependencies if id_ in names), *heeded])
+        released = spec.submitted if job.state.released is None else job.state.released
+        arrivals.append(max([released, *(min(ends.get(name, 0), start) for name in heeded)]))
+    listed = {name: _listable(name) for some in awaited for name in some}
+    # A task that was running when it was first seen never showed its array's throttle.
+    throttles = {job.spec.array: job.spec.array_throttle for job in jobs if job.spec.array_throttle}
+    return {
+        "job_id": [listed.get(name, name) for name in names.values()],
+        "submit_time": arrivals,
+        "after": [",".join(listed[name] for name in some) for some in awaited],
+        "array": [listed.get(job.spec.array or "", job.spec.array) for job in jobs],
+        "array_throttle": [throttles.get(job.spec.array) for job in jobs],
+    }
+
+
+def _listable(name: str) -> str:
+    """Without the characters that part the ids in a trace's `after`."""
+    return re.sub(r"[\s,;|]", lambda found: quote(found[0]), name)
 
 
 def _stated_duration(job: Job) -> float | None:

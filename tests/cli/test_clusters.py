@@ -66,6 +66,7 @@ def test_a_users_session(cli):
     finish_jobs(20)
     assert cli("cluster", "past", "--json").json["accuracy"]["scored"] == 20
     assert cli("retune", "past", "--evaluations", 24, "--json").json["study"] == 1
+    assert cli("studies", "--json").json["items"][0]["settings"].get("site") is None
 
 
 @pytest.mark.parametrize(

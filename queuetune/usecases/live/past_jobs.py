@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from queuetune.simulator.model.workload import Workload
-from queuetune.traces.queues.queue_state import MAX_LABEL, JobBatch, QueuedJob
+from queuetune.traces.queues.queue_state import MAX_DEPENDENCIES, MAX_LABEL, JobBatch, QueuedJob
 
 BATCH_JOBS = 5000
 MAX_HISTORY_JOBS = 50_000
-_TEXTS = ("user", "name", "account", "qos", "partition", "gpu_type")
 
 
 def in_batches(jobs: Sequence[QueuedJob]) -> Iterator[JobBatch]:
@@ -24,18 +24,35 @@ def ended_jobs(workload: Workload) -> list[QueuedJob]:
     """A job with no recorded start is taken to have started at once."""
     submit = workload.submit_time - min(workload.submit_time[0], 0)
     start = submit + np.maximum(np.nan_to_num(workload.recorded_start - workload.submit_time), 0)
+    columns = workload.columns()
+    # A field that a workload and a queued job both have is carried over.
+    shared = (columns.keys() & QueuedJob.model_fields.keys()) - {"duration", "array", "after"}
     return [
         QueuedJob(
-            # The prefix keeps these from the keys of later jobs.
-            id=f"history/{workload.job_id[row]}"[:MAX_LABEL],
-            gpus=workload.gpus[row],
+            id=_key(workload.job_id[row]),
+            array=_key(array) if (array := workload.array[row]) else None,
+            after=_keys(workload.after[row]),
             state="finished",
             submitted=submit[row],
             started=start[row],
             ended=start[row] + workload.duration[row],
-            time_limit=None if math.isnan(limit := workload.time_limit[row]) else limit,
-            nodes=None if math.isnan(nodes := workload.nodes[row]) else int(nodes),
-            **{name: getattr(workload, name)[row][:MAX_LABEL] for name in _TEXTS},
+            **{name: _plain(columns[name][row]) for name in shared},
         )
         for row in range(max(len(workload) - MAX_HISTORY_JOBS, 0), len(workload))
     ]
+
+
+def _key(job_id: str) -> str:
+    """The prefix keeps these from the keys of later jobs."""
+    return f"history/{job_id}"[:MAX_LABEL]
+
+
+def _keys(job_ids: str) -> tuple[str, ...]:
+    names = filter(None, map(str.strip, job_ids.split(",")))
+    return tuple(map(_key, names))[-MAX_DEPENDENCIES:]
+
+
+def _plain(cell: Any) -> Any:
+    if isinstance(cell, str):
+        return cell[:MAX_LABEL]
+    return None if math.isnan(cell) else float(cell)

@@ -2,9 +2,11 @@
 
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from queuetune.base.errors import InputError, explain_validation
+
+_MOST_FIELDS = 1000
 
 
 class Value(BaseModel):
@@ -13,6 +15,17 @@ class Value(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_flood(cls, data: Any) -> Any:
+        """Each unknown field would get an error of its own.
+
+        A step in Python also lets other threads run while a large value is validated.
+        """
+        if isinstance(data, dict) and len(data) > _MOST_FIELDS:
+            raise ValueError(f"{len(data):,} fields are given; remove those that are no setting")
+        return data
 
     @classmethod
     def parse(cls, data: Any) -> Self:

@@ -1,15 +1,26 @@
 """The site: a cluster as it runs today, with its nodes, caps and priority rule."""
 
+from collections.abc import Sized
 from datetime import UTC, date, datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from queuetune.base.durations import seconds_in
 from queuetune.base.errors import InputError
 from queuetune.base.value import Value
 from queuetune.simulator.model.names import MAX_GPUS, MAX_SECONDS, Target
+from queuetune.simulator.model.sites.bounds import (
+    FAIL_FAST,
+    MAX_ASSOCIATIONS,
+    MAX_LISTED,
+    MAX_PARTITIONS,
+    MAX_QOS,
+    MAX_SENTENCE,
+    MAX_SENTENCES,
+    roots_of,
+)
 from queuetune.simulator.model.sites.team_queues import KueueSetup, VolcanoSetup
 
 MAX_NODES = 100_000
@@ -45,6 +56,21 @@ def _moment(value: Any) -> Any:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
+def one_line(text: str) -> str:
+    """Safe in a terminal, and in a comment of a script."""
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+
+
+def _part(whole: Any, name: str) -> Any:
+    """Of a value, or of its fields as they were given, whatever their shape."""
+    return whole.get(name) if isinstance(whole, dict) else getattr(whole, name, None)
+
+
+def _count(whole: Any, name: str) -> int:
+    return len(part) if isinstance(part := _part(whole, name), Sized) else 0
+
+
+Sentence = Annotated[str, Field(max_length=MAX_SENTENCE), AfterValidator(one_line)]
 Span = Annotated[float, BeforeValidator(_seconds), Field(ge=0, le=MAX_SECONDS)]
 """Seconds, which may be written like `7d`."""
 Moment = Annotated[float, BeforeValidator(_moment), Field(ge=-MAX_SECONDS, le=MAX_SECONDS)]
@@ -62,7 +88,7 @@ class NodeGroup(Value):
     """On each node."""
     type: Name | None = None
     """Left out, the nodes take jobs of any GPU type."""
-    partitions: tuple[Name, ...] = ()
+    partitions: tuple[Name, ...] = Field(default=(), max_length=MAX_PARTITIONS, fail_fast=True)
     """Left out, the nodes take jobs of any partition."""
 
 
@@ -76,9 +102,9 @@ class Cap(Value):
 class Limits(Value):
     user: Cap = Cap()
     """For each user, over the whole site."""
-    users: dict[Name, Cap] = Field(default_factory=dict)
+    users: Annotated[dict[Name, Cap], FAIL_FAST] = Field(default_factory=dict)
     """For a named user, in place of `user`."""
-    accounts: dict[Name, Cap] = Field(default_factory=dict)
+    accounts: Annotated[dict[Name, Cap], FAIL_FAST] = Field(default_factory=dict)
     """For a named account together with all below it."""
 
 
@@ -95,7 +121,7 @@ class Account(Value):
     parent: Name = ROOT
     shares: Weight | Literal["parent"] = 1.0
     """Against its siblings. With `parent`, its children compete among those siblings."""
-    users: dict[Name, Member] = Field(default_factory=dict)
+    users: Annotated[dict[Name, Member], FAIL_FAST] = Field(default_factory=dict)
     """Those who submit jobs without being listed have one share each."""
     default_qos: Name | None = None
 
@@ -190,7 +216,7 @@ class Fitted(Value):
     """Given if the cluster behaved otherwise before then, so that only later jobs were fitted."""
     until: Moment
     """Jobs submitted from then on were not seen, so trust is measured on them."""
-    near_fits: tuple[NearFit, ...] = Field(default=(), max_length=16)
+    near_fits: tuple[NearFit, ...] = Field(default=(), max_length=16, fail_fast=True)
 
 
 @lru_cache(maxsize=64)
@@ -208,21 +234,21 @@ class Site(Value):
     scheduler: Target = "slurm"
     gpus: int | None = Field(default=None, ge=1, le=MAX_GPUS)
     """The size of one pool, in place of `nodes`."""
-    nodes: tuple[NodeGroup, ...] = ()
+    nodes: tuple[NodeGroup, ...] = Field(default=(), max_length=MAX_LISTED, fail_fast=True)
     out_of_service: int = Field(default=0, ge=0, le=MAX_GPUS)
     """How many of the GPUs are drained or down at a usual moment."""
     limits: Limits = Limits()
     priority: Priority = Priority()
     backfill: BackfillRules = BackfillRules()
-    accounts: dict[Name, Account] = Field(default_factory=dict)
+    accounts: Annotated[dict[Name, Account], FAIL_FAST] = Field(default_factory=dict)
     """The fair-share tree. Accounts that are not listed hang under the root with one share."""
-    qos: dict[Name, Qos] = Field(default_factory=dict)
-    partitions: dict[Name, Partition] = Field(default_factory=dict)
+    qos: Annotated[dict[Name, Qos], FAIL_FAST] = Field(default_factory=dict)
+    partitions: Annotated[dict[Name, Partition], FAIL_FAST] = Field(default_factory=dict)
     kueue: KueueSetup | None = None
     volcano: VolcanoSetup | None = None
-    outages: tuple[Outage, ...] = Field(default=(), max_length=10_000)
+    outages: tuple[Outage, ...] = Field(default=(), max_length=MAX_LISTED, fail_fast=True)
     fitted: Fitted | None = None
-    not_modelled: tuple[str, ...] = ()
+    not_modelled: tuple[Sentence, ...] = Field(default=(), max_length=MAX_SENTENCES, fail_fast=True)
     """The scheduler's settings that bear on waits and that the site leaves out, in sentences."""
 
     @classmethod
@@ -244,6 +270,26 @@ class Site(Value):
     def _default_volcano(cls, data: Any) -> Any:
         if isinstance(data, dict) and data.get("scheduler") == "volcano":
             return {**data, "volcano": data.get("volcano") or VolcanoSetup()}
+        return data
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_counts(cls, data: Any) -> Any:
+        """Before the entries are validated, which is what takes time."""
+        accounts, limits = _part(data, "accounts"), _part(data, "limits")
+        named = _count(data, "accounts") + _count(limits, "users") + _count(limits, "accounts")
+        if isinstance(accounts, dict):
+            named += sum(_count(account, "users") for account in accounts.values())
+        for what, count, most in (
+            ("`accounts`, users in them and named `limits`", named, MAX_ASSOCIATIONS),
+            ("entries under `qos`", _count(data, "qos"), MAX_QOS),
+            ("`partitions`", _count(data, "partitions"), MAX_PARTITIONS),
+        ):
+            if count > most:
+                raise ValueError(
+                    f"a site has at most {most:,} {what}, and this has {count:,}; "
+                    "leave out those that run no GPU jobs"
+                )
         return data
 
     @model_validator(mode="after")
@@ -271,8 +317,10 @@ class Site(Value):
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
-        for name in self.accounts:
-            self.lineage(name)
+        try:
+            roots_of({name: entry.parent for name, entry in self.accounts.items() if name != ROOT})
+        except InputError as error:
+            raise ValueError(f"under `accounts`, {error}") from None
         for name, partition in self.partitions.items():
             if partition.qos is not None and partition.qos not in self.qos:
                 raise ValueError(
@@ -300,11 +348,17 @@ class Site(Value):
         """The account and those above it, up to and with the root."""
         names = [account]
         while names[-1] != ROOT:
-            parent = self.accounts[names[-1]].parent if names[-1] in self.accounts else ROOT
-            if parent in names:
-                raise ValueError(f"under `accounts`, {parent!r} is its own ancestor; mend a parent")
-            names.append(parent)
+            names.append(self.accounts[names[-1]].parent if names[-1] in self.accounts else ROOT)
         return names
+
+    def account_of(self, user: str) -> str:
+        """The first account that lists the user, or else the root."""
+        return self._first_accounts.get(user, ROOT)
+
+    @cached_property
+    def _first_accounts(self) -> dict[str, str]:
+        accounts = reversed(self.accounts.items())
+        return {user: name for name, account in accounts for user in account.users}
 
     def near_fits(self) -> list["Site"]:
         """The sites that fitted nearly as well as this one. Advice should hold under each."""

@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from queuetune.simulator.model.sites.site import ROOT, Account, Cap, Member, Partition, Qos, Site
+from queuetune.base.stopping import current_stop
+from queuetune.simulator.model.sites.site import Account, Cap, Member, Partition, Qos, Site
 
 DEFAULT_QOS = "normal"
 NO_ACCOUNT, NO_MEMBER, NO_PARTITION, NO_QOS = Account(), Member(), Partition(), Qos()
@@ -32,9 +33,8 @@ def job_rules(
     site: Site, user: str = "", account: str = "", qos: str = "", partition: str = ""
 ) -> JobRules:
     """Fill in what a job leaves out, as Slurm does. The first place that sets a cap wins."""
-    account = account or next(
-        (name for name, entry in site.accounts.items() if user in entry.users), ROOT
-    )
+    current_stop().check()
+    account = account or site.account_of(user)
     lineage = site.lineage(account)
     member = site.accounts.get(account, NO_ACCOUNT).users.get(user, NO_MEMBER)
     inherited = (site.accounts[name].default_qos for name in lineage if name in site.accounts)
@@ -73,6 +73,7 @@ def job_rules(
 
 def usable_groups(site: Site, partition: str, gpu_type: str) -> list[int]:
     """The indices of the node groups that take a job. Give the partition that `job_rules` found."""
+    current_stop().check()
     return [
         index
         for index, group in enumerate(site.node_groups)

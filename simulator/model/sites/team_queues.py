@@ -5,11 +5,13 @@ Defaults are the scheduler's own. A job's `account` names its queue.
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from queuetune.base.value import Value
+from queuetune.simulator.model.sites.bounds import FAIL_FAST, MAX_LISTED
 
 MOST_TEAM_QUEUES = 1000
 MOST_FLAVOURS = 62
@@ -50,16 +52,16 @@ class Quota(Value):
 
 class Cohort(Value):
     name: _Name
-    quotas: tuple[Quota, ...] = ()
+    quotas: tuple[Quota, ...] = Field(default=(), max_length=MAX_LISTED, fail_fast=True)
     """GPUs that belong to no queue, and that all its queues may borrow."""
 
 
 class ClusterQueue(Value):
     name: _Name
-    local_queues: tuple[_Name, ...] = ()
+    local_queues: Annotated[tuple[_Name, ...], FAIL_FAST] = ()
     """Each as namespace/name. A job's account may name one in place of the queue."""
     cohort: _Name | None = None
-    quotas: tuple[Quota, ...] = Field(min_length=1)
+    quotas: tuple[Quota, ...] = Field(min_length=1, fail_fast=True)
     """In the order in which the flavours are tried."""
     strict: bool = False
     """StrictFIFO: no job overtakes a blocked one."""
@@ -87,13 +89,17 @@ class ClusterQueue(Value):
 
 class KueueSetup(Value):
     fair_sharing: bool = False
-    share_rules: tuple[ShareRule, ...] = ("final-share", "initial-share")
+    share_rules: Annotated[tuple[ShareRule, ...], FAIL_FAST] = ("final-share", "initial-share")
     """Fair sharing's preemptionStrategies."""
-    flavours: tuple[Flavour, ...] = ()
+    flavours: tuple[Flavour, ...] = Field(default=(), max_length=MAX_LISTED, fail_fast=True)
     """A flavour that is not listed is the GPU type of the same name."""
-    cohorts: tuple[Cohort, ...] = ()
-    priority_classes: tuple[PriorityClass, ...] = ()
-    queues: tuple[ClusterQueue, ...] = Field(min_length=1, max_length=MOST_TEAM_QUEUES)
+    cohorts: tuple[Cohort, ...] = Field(default=(), max_length=MAX_LISTED, fail_fast=True)
+    priority_classes: tuple[PriorityClass, ...] = Field(
+        default=(), max_length=MAX_LISTED, fail_fast=True
+    )
+    queues: tuple[ClusterQueue, ...] = Field(
+        min_length=1, max_length=MOST_TEAM_QUEUES, fail_fast=True
+    )
     default_queue: _Name | None = None
     """Takes the jobs whose account names no queue."""
 
@@ -117,6 +123,20 @@ class KueueSetup(Value):
         listed = {flavour.name: flavour for flavour in self.flavours}
         names = dict.fromkeys(quota.flavour for queue in self.queues for quota in queue.quotas)
         return [listed.get(name) or Flavour(name=name, gpu_type=name) for name in names]
+
+    def homes_of(self, local_queue: str) -> list[int]:
+        """The indices of the queues behind `namespace/name`, or behind `/name` in any namespace."""
+        return self._homes.get(local_queue, [])
+
+    @cached_property
+    def _homes(self) -> dict[str, list[int]]:
+        last = {name: i for i, queue in enumerate(self.queues) for name in queue.local_queues}
+        homes: dict[str, list[int]] = {}
+        for name, index in last.items():
+            homes.setdefault(name, []).append(index)
+            if "/" in name:
+                homes.setdefault(f"/{name.rpartition('/')[2]}", []).append(index)
+        return homes
 
     @property
     def promised_gpus(self) -> float:
@@ -160,9 +180,14 @@ class VolcanoSetup(Value):
     """Jobs that run or have pods ask for at most this many times the GPUs."""
     priority_order: bool = True
     """Jobs of a queue are tried by priority before age."""
-    priority_classes: tuple[PriorityClass, ...] = ()
+    priority_classes: tuple[PriorityClass, ...] = Field(
+        default=(), max_length=MAX_LISTED, fail_fast=True
+    )
     queues: tuple[VolcanoQueue, ...] = Field(
-        default=(VolcanoQueue(name="default"),), min_length=1, max_length=MOST_TEAM_QUEUES
+        default=(VolcanoQueue(name="default"),),
+        min_length=1,
+        max_length=MOST_TEAM_QUEUES,
+        fail_fast=True,
     )
     """Oldest first, which is how Volcano breaks ties."""
     default_queue: _Name | None = None

@@ -2,6 +2,7 @@
 
 import math
 
+from queuetune.base.stopping import current_stop
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.site_rules import placements
 from queuetune.simulator.model.sites.team_queues import (
@@ -18,18 +19,16 @@ TeamSetup = KueueSetup | VolcanoSetup
 
 def team_of(setup: TeamSetup, account: str, namespace: str = "") -> int | None:
     """The index of the queue that takes a job, or None if there is none."""
+    current_stop().check()
     names = [queue.name for queue in setup.queues]
     wanted = account or "default"
     if wanted in names:
         return names.index(wanted)
     if isinstance(setup, KueueSetup):
-        homes = {name: i for i, queue in enumerate(setup.queues) for name in queue.local_queues}
-        for name in (f"{namespace}/{wanted}", wanted):
-            if name in homes:
-                return homes[name]
-        anywhere = {index for name, index in homes.items() if name.endswith(f"/{account}")}
-        if len(anywhere) == 1:
-            return anywhere.pop()
+        own = [f"{namespace}/{wanted}"] if namespace else []
+        for name in (*own, wanted, f"/{account}"):
+            if len(homes := set(setup.homes_of(name))) == 1:
+                return homes.pop()
     if setup.default_queue is not None:
         return names.index(setup.default_queue)
     return 0 if len(names) == 1 else None
@@ -63,9 +62,10 @@ def kept(quota: Quota) -> float:
 
 def most_of_flavour(setup: KueueSetup, queue: ClusterQueue, quota: Quota) -> float:
     """What the queue can use while its cohort is idle."""
+    current_stop().check()
     if queue.cohort is None:
         return quota.gpus
-    lenders = [other for other in setup.queues if other.cohort == queue.cohort and other != queue]
+    lenders = [x for x in setup.queues if x.cohort == queue.cohort and x.name != queue.name]
     lent = [each for other in lenders for each in other.quotas]
     lent += [
         each for cohort in setup.cohorts if cohort.name == queue.cohort for each in cohort.quotas

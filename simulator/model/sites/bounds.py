@@ -1,0 +1,40 @@
+"""The stated limits on a site. Within them it is checked in time proportional to its size."""
+
+from collections.abc import Mapping
+
+from pydantic import Field
+
+from queuetune.base.errors import InputError
+
+MAX_TREE_DEPTH = 100
+MAX_ASSOCIATIONS = 200_000
+"""Accounts, the users of each, and named caps, together."""
+MAX_QOS = 20_000
+MAX_PARTITIONS = 2_000
+MAX_LISTED = 10_000
+"""Of node groups, outages, cohorts, flavours and priority classes, each."""
+MAX_SENTENCES = 100
+MAX_SENTENCE = 2_000
+
+FAIL_FAST = Field(fail_fast=True)
+"""For a collection that may be long: wording a million mistakes takes far longer than one."""
+
+
+def roots_of(parents: Mapping[str, str]) -> dict[str, str]:
+    """The top of each name's tree. Refuses a circle, and a tree that is too deep."""
+    found: dict[str, tuple[str, int]] = {}
+    for start in parents:
+        name, path = start, dict[str, None]()
+        while name in parents and name not in found:
+            if name in path:
+                raise InputError(f"{name!r} is its own ancestor; mend a parent")
+            path[name], name = None, parents[name]
+        root, depth = found.get(name, (name, 0))
+        if depth + len(path) > MAX_TREE_DEPTH:
+            raise InputError(
+                f"{start!r} is more than {MAX_TREE_DEPTH} levels deep, which is the limit; "
+                "give it a parent nearer the top"
+            )
+        for level, name in enumerate(reversed(path), depth + 1):
+            found[name] = root, level
+    return {name: root for name, (root, _) in found.items()}

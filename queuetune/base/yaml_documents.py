@@ -1,4 +1,4 @@
-"""Reading and writing YAML. Users' text is only ever a value, never part of a template."""
+"""YAML with its comments kept. Users' text is only ever a value, never part of a template."""
 
 import io
 import re
@@ -7,55 +7,65 @@ from collections.abc import Iterable
 from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.comments import CommentedMap
+from ruamel.yaml.constructor import RoundTripConstructor
 from ruamel.yaml.error import YAMLError
+from ruamel.yaml.parser import RoundTripParser
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
-from queuetune.base.errors import InputError
+from queuetune.base.yaml_limits import Limits
+from queuetune.base.yaml_limits import YamlError as YamlError
 
 # Kubernetes reads YAML 1.1, in which a namespace called `no` or `1_0` is not text.
 _NOT_TEXT = re.compile(r"y|n|yes|no|on|off|[-+.\d].*", re.IGNORECASE)
-_MAX_DEPTH = 100
-_MAX_ALIASED_VALUES = 100_000
 
 
-class YamlError(InputError):
-    def __init__(self, problem: str, line: int) -> None:
-        super().__init__(f"This is not valid YAML at line {line}: {problem}. Mend that line.")
-        self.line = line
+class _Mergers(list[Any]):
+    """The mappings that merge one. ruamel.yaml would compare each new one with all the others."""
+
+    def __contains__(self, mapping: object) -> bool:
+        return False
+
+
+class _Constructor(RoundTripConstructor):
+    def flatten_mapping(self, node: Any) -> Any:
+        merged = super().flatten_mapping(node)
+        for source in merged:
+            if isinstance(source, CommentedMap) and not isinstance(source._ref, _Mergers):
+                source._ref = _Mergers(source._ref)
+        return merged
 
 
 def load_documents(text: str) -> list[Any]:
     """Every document that is not empty, with its comments and line numbers."""
+    limits = Limits(text)
+
+    class Parser(RoundTripParser):
+        def get_event(self) -> Any:
+            return limits.admit(super().get_event())
+
+    yaml = _yaml()
+    yaml.Parser, yaml.Constructor = Parser, _Constructor
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            documents = [document for document in _yaml().load_all(text) if document is not None]
-        # A few aliases can stand for billions of values.
-        if "*" in text and _size(documents, {}) > len(text) + _MAX_ALIASED_VALUES:
-            raise YamlError("its aliases (*name) stand for too many values", 1)
-        return documents
+            return [document for document in yaml.load_all(text) if document is not None]
     except YamlError:
         raise
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
-        problem = "it is nested too deeply" if isinstance(error, MaxDepthExceededError) else problem
         raise YamlError(problem[:200], mark.line + 1 if mark else 1) from None
-    except (ValueError, TypeError, LookupError, AssertionError, RecursionError) as error:
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AssertionError,
+        AttributeError,
+        OverflowError,
+    ) as error:
         # ruamel.yaml lets these through for such things as the date 2026-13-45.
         raise YamlError(str(error)[:200], 1) from None
-
-
-def line_of(document: Any, path: Iterable[str | int]) -> int:
-    """The line of the entry at `path` in a loaded document, or of the nearest one above it."""
-    line = 0
-    for step in path:
-        try:
-            line, document = document.lc.data[step][0], document[step]
-        except (AttributeError, LookupError, TypeError):
-            break
-    return int(line) + 1
 
 
 def dump_documents(documents: Iterable[Any]) -> str:
@@ -77,19 +87,8 @@ def styled(value: Any) -> Any:
     return value
 
 
-def _size(value: Any, known: dict[int, int]) -> int:
-    """The number of values, with aliases written out."""
-    if not isinstance(value, dict | list):
-        return 1
-    if id(value) not in known:
-        items = value.values() if isinstance(value, dict) else value
-        known[id(value)] = 1 + sum(_size(item, known) for item in items)
-    return known[id(value)]
-
-
 def _yaml() -> YAML:
     yaml = YAML()
     yaml.preserve_quotes = True
-    yaml.max_depth = _MAX_DEPTH
     yaml.width = 100_000
     return yaml

@@ -17,7 +17,7 @@ from queuetune.simulator.site_wording import describe_site
 from queuetune.traces import Trace, workload_of
 from queuetune.traces.files.content import Source
 from queuetune.traces.sites.kueue import KUEUE_DUMP, read_kueue
-from queuetune.traces.sites.site_file import site_text
+from queuetune.traces.sites.site_file import site_json, site_text
 from queuetune.traces.sites.slurm import read_slurm
 from queuetune.traces.sites.slurm_dumps import DUMP
 from queuetune.traces.sites.volcano import VOLCANO_DUMP, read_volcano
@@ -37,7 +37,7 @@ class SiteReport(Value):
     description: list[str]
     """Its rules in plain words."""
     not_modelled: list[str]
-    """The scheduler's settings that bear on waits and that the site leaves out."""
+    """The scheduler's settings that bear on waits and that the site leaves out: its own list."""
     trust: Trust | None
     """How well it reproduces a history, if there is one."""
     file: str
@@ -68,21 +68,22 @@ def read_scheduler(scheduler: Target, sources: Sequence[Source]) -> SiteReport:
     read, command = _READERS[scheduler]
     if not sources:
         raise InputError(f"Give the scheduler's dumps. This makes them: {command}")
-    reading = read([file for source in sources for file in _files(source)])
-    return _report(reading.site, None, list(reading.not_modelled))
+    return _report(read([file for source in sources for file in _files(source)]).site, None)
 
 
 def check_site(site: Site | SiteReport, workload: Workload | Trace | None = None) -> SiteReport:
     """Describe a site and, given a history, say how far to trust it on the jobs that it admits."""
     site = Site.of(site)
     if workload is None:
-        return _report(site, None, [])
+        return _report(site, None)
     settings = Settings(gpus=site.total_gpus, site=site, too_wide="drop", predict_on="exact")
-    return _report(site, check_trust(workload_of(workload), settings), [])
+    return _report(site, check_trust(workload_of(workload), settings))
 
 
 def write_site(site: Site | SiteReport, path: Path | str) -> None:
-    write_text(path, site_text(Site.of(site)))
+    """As YAML, or as JSON if the name ends in .json."""
+    text = site_json if Path(path).suffix.lower() == ".json" else site_text
+    write_text(path, text(Site.of(site)))
 
 
 def _files(source: Source) -> list[Source]:
@@ -94,12 +95,11 @@ def _files(source: Source) -> list[Source]:
     return list(files)
 
 
-def _report(site: Site, trust: Trust | None, not_modelled: list[str]) -> SiteReport:
-    notes = [f"Not modelled: {sentence}" for sentence in not_modelled]
+def _report(site: Site, trust: Trust | None) -> SiteReport:
     return SiteReport(
         site=site,
         description=describe_site(site),
-        not_modelled=not_modelled,
+        not_modelled=list(site.not_modelled),
         trust=trust,
-        file=site_text(site, notes),
+        file=site_text(site),
     )

@@ -113,3 +113,9 @@ def test_bad_input_gets_one_message(cli, arguments, message):
     result = cli(*(files.get(word, word) for word in arguments.split()))
     assert result.code == 2
     assert message in result.err.splitlines()[-1]
+
+
+def test_show_says_what_read_left_out(cli, tmp_path):
+    read = cli("site", "read", "slurm", EXAMPLES / "slurm.txt", "--out", tmp_path / "site.yaml")
+    assert "Not modelled:\n- MaxSubmitPU" in read.out
+    assert cli("site", "show", tmp_path / "site.yaml").out == read.out

@@ -8,16 +8,23 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from queuetune.base.errors import InputError
-from queuetune.base.yaml_documents import load_documents
+from queuetune.base.stopping import current_stop
+from queuetune.base.yaml_data import read_data, typed
+from queuetune.simulator.model.sites.bounds import roots_of
 from queuetune.traces.files.content import Source, open_content
-from queuetune.traces.files.read_log import ReadLog, listed, quoted
-from queuetune.traces.files.yaml_file import documents_in
+from queuetune.traces.files.read_log import ReadLog, quoted
+from queuetune.traces.files.yaml_file import yaml_text
 from queuetune.traces.formats.kubernetes.accelerators import TYPE_LABEL, GpuCounter, quantity
+from queuetune.traces.sites.left_out import LeftOut
 from queuetune.traces.tables.json_records import JsonRecords, Node
 
 MAX_DUMP_BYTES = 2**28
-MAX_YAML_BYTES = 2**22
-"""YAML is read a hundred times more slowly than JSON."""
+MAX_YAML_BYTES = 2**25
+"""YAML is read far more slowly than JSON."""
+_NAMES = {
+    *("name", "namespace", "cohort", "cohortName", "parent", "parentName", "clusterQueue"),
+    *("labels", "nodeLabels"),
+}
 _Choice = TypeVar("_Choice")
 
 
@@ -27,33 +34,35 @@ class Objects:
     def __init__(self, sources: Iterable[Source], kinds: Sequence[str]) -> None:
         self._kinds = kinds
         self._by_kind: dict[str, dict[str, Node]] = defaultdict(dict)
-        self._left_out: dict[str, list[str]] = defaultdict(list)
+        self.left_out = LeftOut(most_names=6)
+        self.leave_out = self.left_out.note
         self._is_gpu = GpuCounter(ReadLog()).is_gpu
         for source in sources:
             with _blaming("The dump" if hasattr(source, "read") else str(source)):
                 for item in _items(source):
                     self._add(item)
 
-    def of(self, kind: str) -> list[Node]:
-        return list(self._by_kind[kind].values())
+    def of(self, kind: str) -> Iterator[Node]:
+        stop = current_stop()
+        for item in self._by_kind[kind].values():
+            stop.check()
+            yield item
 
     def embedded(self, key: str) -> list[Node]:
-        """The YAML files of this name that ConfigMaps hold."""
+        """The last YAML file of this name that a ConfigMap holds, if there is one."""
         with _blaming(key):
-            texts = [each["data"][key].value for each in self.of("ConfigMap")]
-            files = [load_documents(text) for text in texts if isinstance(text, str)]
-        return [Node(file[0], 1, key, "file") for file in files if file]
+            for each in reversed(list(self.of("ConfigMap"))):
+                if isinstance(text := each["data"][key].value, str) and (file := _documents(text)):
+                    return [Node(file[0], 1, key, "file")]
+        return []
 
-    def leave_out(self, sentence: str, name: str = "") -> None:
-        """Note what is not modelled. `{}` in the sentence stands for the names that share it."""
-        self._left_out[sentence].append(name)
-
-    @property
-    def not_modelled(self) -> tuple[str, ...]:
-        return tuple(
-            sentence.replace("{}", listed(list(dict.fromkeys(names)), 6))
-            for sentence, names in self._left_out.items()
-        )
+    def roots(self, kind: str) -> dict[str, str]:
+        """For each object that has a parent, the top of its tree."""
+        parents = {name_of(each): parent_of(each) for each in self.of(kind)}
+        try:
+            return roots_of({name: parent for name, parent in parents.items() if parent})
+        except InputError as error:
+            raise InputError(f"{kind} {error}.") from None
 
     def gpu_resource(self, names: Iterable[str]) -> str | None:
         """The one of these resources that is counted: whole GPUs, if they are among them."""
@@ -94,6 +103,7 @@ class Objects:
         return [{"count": n, "gpus": gpus, "type": kind} for (gpus, kind), n in groups.items()]
 
     def _add(self, item: Node) -> None:
+        current_stop().check()
         if not isinstance(item.value, dict):
             return
         # A scheduler's own configuration file is no object, and has no kind.
@@ -109,6 +119,10 @@ class Objects:
 
 def name_of(item: Node) -> str:
     return item["metadata"]["name"].text()
+
+
+def parent_of(item: Node) -> str:
+    return (item["spec"]["parentName"] or item["spec"]["parent"]).text()
 
 
 def type_keys(labels: Node) -> list[str]:
@@ -155,4 +169,9 @@ def _items(source: Source) -> Iterator[Node]:
             raise InputError(
                 f"YAML is read up to {MAX_YAML_BYTES >> 20} MiB. Dump the objects with -o json."
             )
-        yield from (Node(each, place) for place, each in enumerate(documents_in(content), 1))
+        documents = _documents(yaml_text(content))
+        yield from (Node(each, place) for place, each in enumerate(documents, 1))
+
+
+def _documents(text: str) -> list[Any]:
+    return [typed(document, _NAMES) for document in read_data(text)]

@@ -1,6 +1,7 @@
 """A site from Kueue's own objects, with a list of what it leaves out."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,7 +10,14 @@ from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.team_queues import ClusterQueue, KueueSetup
 from queuetune.traces.files.content import Source
 from queuetune.traces.formats.kubernetes.accelerators import quantity
-from queuetune.traces.sites.kubernetes_objects import Objects, choice, name_of, reading, type_keys
+from queuetune.traces.sites.kubernetes_objects import (
+    Objects,
+    choice,
+    name_of,
+    parent_of,
+    reading,
+    type_keys,
+)
 from queuetune.traces.sites.reading import SiteReading
 from queuetune.traces.tables.json_records import Node
 
@@ -51,14 +59,14 @@ _GATES = {
 def read_kueue(sources: Iterable[Source]) -> SiteReading:
     """The objects may be JSON or YAML, of v1beta1 or v1beta2, in one file or in several."""
     objects = Objects(sources, _KINDS)
-    if not objects.of("ClusterQueue"):
+    if not list(objects.of("ClusterQueue")):
         raise InputError(
             f"The files hold no ClusterQueue. This dumps Kueue's objects: {KUEUE_DUMP}"
         )
-    queues = []
+    queues, local_queues, cohorts = [], _local_queues(objects), _CohortTree(objects)
     for item in objects.of("ClusterQueue"):
         with reading(item):
-            queues += _cluster_queue(objects, item)
+            queues += _cluster_queue(objects, item, local_queues[name_of(item)], cohorts)
     if not queues:
         raise InputError("No ClusterQueue has a quota of GPUs, so there is nothing to simulate.")
     used = {quota.flavour for queue in queues for quota in queue.quotas}
@@ -72,18 +80,49 @@ def read_kueue(sources: Iterable[Source]) -> SiteReading:
         {
             **_controller(objects),
             "flavours": [_flavour(objects, item) for item in flavours],
-            "cohorts": _cohorts(objects, queues),
+            "cohorts": _cohorts(objects, queues, cohorts),
             "priority_classes": objects.priority_classes("PriorityClass", "WorkloadPriorityClass"),
             "queues": queues,
         }
     )
     labels = [key for item in flavours for key in type_keys(item["spec"]["nodeLabels"])]
-    size = _size(objects, setup, labels)
-    site = Site.parse({"scheduler": "kueue", "kueue": setup, **size})
-    return SiteReading(site=site, not_modelled=objects.not_modelled)
+    size = _size(objects, setup, list(dict.fromkeys(labels)))
+    fields = {"scheduler": "kueue", "kueue": setup, "not_modelled": objects.left_out.sentences()}
+    return SiteReading(site=Site.parse(fields | size))
 
 
-def _cluster_queue(objects: Objects, item: Node) -> list[ClusterQueue]:
+class _CohortTree:
+    def __init__(self, objects: Objects) -> None:
+        self._objects = objects
+        self._roots = objects.roots("Cohort")
+        self._unnoted = {name_of(each): parent_of(each) for each in objects.of("Cohort")}
+
+    def root(self, cohort: str) -> str | None:
+        """Notes the cohorts on the way there, which the site does not keep."""
+        name = cohort
+        while parent := self._unnoted.pop(name, ""):
+            self._objects.leave_out(
+                "The tree of cohorts: the queues under {} share as equals with all under its root, "
+                "and the limits and weights of cohorts do not apply.",
+                name,
+            )
+            name = parent
+        return self._roots.get(cohort, cohort) or None
+
+
+def _local_queues(objects: Objects) -> defaultdict[str, list[str]]:
+    """By their ClusterQueue."""
+    names = defaultdict(list)
+    for each in objects.of("LocalQueue"):
+        with reading(each):
+            namespace = each["metadata"]["namespace"].text() or "default"
+            names[each["spec"]["clusterQueue"].text()].append(f"{namespace}/{name_of(each)}")
+    return names
+
+
+def _cluster_queue(
+    objects: Objects, item: Node, local_queues: list[str], cohorts: _CohortTree
+) -> list[ClusterQueue]:
     """Empty for a queue that has no GPUs."""
     name, spec = name_of(item), item["spec"]
     quotas = _quotas(objects, item)
@@ -112,12 +151,8 @@ def _cluster_queue(objects: Objects, item: Node) -> list[ClusterQueue]:
     weight = spec["fairSharing"]["weight"]
     fields = {
         "name": name,
-        "local_queues": [
-            f"{each['metadata']['namespace'].text() or 'default'}/{name_of(each)}"
-            for each in objects.of("LocalQueue")
-            if each["spec"]["clusterQueue"].text() == name
-        ],
-        "cohort": _root(objects, (spec["cohortName"] or spec["cohort"]).text()),
+        "local_queues": local_queues,
+        "cohort": cohorts.root((spec["cohortName"] or spec["cohort"]).text()),
         "quotas": quotas,
         "strict": choice(spec["queueingStrategy"], {"BestEffortFIFO": False, "StrictFIFO": True}),
         "weight": 1 if weight.value is None else quantity(weight),
@@ -163,36 +198,21 @@ def _quotas(objects: Objects, owner: Node) -> list[dict[str, Any]]:
     return quotas
 
 
-def _root(objects: Objects, cohort: str) -> str | None:
-    parents = {
-        name_of(each): (each["spec"]["parentName"] or each["spec"]["parent"]).text()
-        for each in objects.of("Cohort")
-    }
-    path = [cohort]
-    while parent := parents.get(path[-1]):
-        if parent in path:
-            raise InputError(f"Cohort {parent!r} is its own ancestor. Change a parentName.")
-        objects.leave_out(
-            "The tree of cohorts: the queues under {} share as equals with all under its root, "
-            "and the limits and weights of cohorts do not apply.",
-            path[-1],
-        )
-        path.append(parent)
-    return path[-1] or None
-
-
-def _cohorts(objects: Objects, queues: list[ClusterQueue]) -> list[dict[str, Any]]:
+def _cohorts(
+    objects: Objects, queues: list[ClusterQueue], cohorts: _CohortTree
+) -> list[dict[str, Any]]:
     """The GPUs that cohorts have of their own, gathered at their roots."""
     own: dict[str | None, dict[str, float]] = {}
     for item in objects.of("Cohort"):
         with reading(item):
             for quota in _quotas(objects, item):
-                gpus = own.setdefault(_root(objects, name_of(item)), {})
+                gpus = own.setdefault(cohorts.root(name_of(item)), {})
                 gpus[quota["flavour"]] = gpus.get(quota["flavour"], 0) + quota["gpus"]
+    in_use = {queue.cohort for queue in queues}
     return [
         {"name": name, "quotas": [{"flavour": f, "gpus": amount} for f, amount in gpus.items()]}
         for name, gpus in own.items()
-        if any(queue.cohort == name for queue in queues)
+        if name in in_use
     ]
 
 

@@ -6,5 +6,7 @@ from queuetune.simulator.model.sites.site import Site
 
 class SiteReading(Value):
     site: Site
-    not_modelled: tuple[str, ...] = ()
-    """One sentence for each setting that bears on waits and that the site leaves out."""
+
+    @property
+    def not_modelled(self) -> tuple[str, ...]:
+        return self.site.not_modelled

@@ -8,9 +8,11 @@ from typing import Any
 
 from queuetune.base.durations import seconds_in
 from queuetune.base.errors import InputError
+from queuetune.base.stopping import current_stop
 from queuetune.simulator.model.sites.site import ROOT, Site
 from queuetune.traces.files.content import Source, open_content
 from queuetune.traces.files.read_log import listed
+from queuetune.traces.sites.left_out import LeftOut
 from queuetune.traces.sites.reading import SiteReading
 from queuetune.traces.sites.slurm_dumps import DUMP, DumpRow, Dumps
 
@@ -77,8 +79,8 @@ def parse_slurm(text: str) -> SiteReading:
 class _Reader:
     def __init__(self, dumps: Dumps) -> None:
         self._dumps = dumps
-        self._left_out: defaultdict[str, list[str]] = defaultdict(list)
-        """Sentences, each with the names that take the place of its {}."""
+        self._left_out = LeftOut()
+        self._note = self._left_out.note
         enforced = self._words("AccountingStorageEnforce")
         self._enforced = not dumps.settings or bool({"limits", "safe", "all"} & set(enforced))
 
@@ -106,14 +108,7 @@ class _Reader:
         self._note_settings()
         if site.priority.fair_share:
             self._note("Use from before the history is not counted: fair-share starts from zero.")
-        sentences = (
-            text.replace("{}", listed(list(dict.fromkeys(names)))) if names else text
-            for text, names in self._left_out.items()
-        )
-        return SiteReading(site=site, not_modelled=tuple(sentences))
-
-    def _note(self, sentence: str, *names: str) -> None:
-        self._left_out[sentence] += names
+        return SiteReading(site=site.replace(not_modelled=self._left_out.sentences()))
 
     def _text(self, name: str) -> str:
         return self._dumps.setting(name)[name]
@@ -125,6 +120,7 @@ class _Reader:
         cards: dict[str, list[tuple[str | None, int]]] = {}
         partitions: defaultdict[str, dict[str, None]] = defaultdict(dict)
         for row in self._dumps.nodes:
+            current_stop().check()
             name, state = row["nodelist"] or row["NodeName"], row["state"].lower()
             if "[" in name or "," in name:
                 raise InputError(f"{row.where}: sinfo needs -N, for a row a node. Run: {DUMP}")
@@ -196,6 +192,7 @@ class _Reader:
         return {name: value for name, value in rule.items() if value or name == "enabled"}
 
     def _partition(self, row: DumpRow, qos: dict[str, Any]) -> dict[str, Any]:
+        current_stop().check()
         name = row["PartitionName"]
         if row["QoS"] and row["QoS"] not in qos:
             self._note("The caps of the QOS {} are not among the dumps.", row["QoS"])
@@ -288,6 +285,7 @@ class _Reader:
         return [row for row in rows if len(clusters) < 2 or row["cluster"].lower() == cluster]
 
     def _cap(self, row: DumpRow, owner: str, jobs: str, resources: str) -> dict[str, float]:
+        current_stop().check()
         amounts = _resources(row, resources)
         cap = {"jobs": _number(row, jobs), "gpus": amounts.pop(_GPU, None)}
         given = {name: most for name, most in cap.items() if most is not None and most >= 0}
@@ -327,7 +325,7 @@ class _Reader:
 def _gpus_in(gres: str) -> list[tuple[str | None, int]]:
     """Each type and its count, from such as `gpu:a100:8(S:0-1),shard:32`."""
     counts: Counter[str | None] = Counter()
-    for entry in re.sub(r"\([^)]*\)", "", gres).lower().split(","):
+    for entry in re.sub(r"\([^()]*\)", "", gres).lower().split(","):
         if found := re.fullmatch(r"gpu(?::(?!\d+$)([^:]+))?(?::(\d{1,7}))?", entry.strip()):
             counts[found[1]] += int(found[2] or 1)
     return [(kind, count) for kind, count in counts.items() if count]

@@ -5,6 +5,9 @@ import shlex
 from dataclasses import dataclass, field
 
 from queuetune.base.errors import InputError
+from queuetune.base.stopping import current_stop
+from queuetune.traces.cells.labels import clean_text
+from queuetune.traces.files.input_limits import MAX_TEXT
 from queuetune.traces.files.read_log import quoted
 
 _ASSOCIATION_FORMAT = (
@@ -32,6 +35,7 @@ _LAYOUTS_WITHOUT_HEADER = {
     18: _ASSOCIATION_FORMAT.lower().replace(",", " ").replace("defaultqos", "defqos"),
 }
 _HEADER_MARKS = (("nodelist", "gres"), ("name", "priority"), ("account", "user"))
+_NAMES = {"account", "parentname", "user", "name", "defqos"}
 _SAME_COLUMNS = {"parname": "parentname", "defaultqos": "defqos", "hostnames": "nodelist"}
 
 
@@ -71,8 +75,9 @@ class Dumps:
         """Take in any of the dumps, one after another."""
         header: list[str] = []
         record: DumpRow | None = None
-        understood = False
+        understood, stop = False, current_stop()
         for number, written in enumerate(text.splitlines(), start=1):
+            stop.check()
             line, where = written.strip(), f"{name}, line {number}"
             pairs = {key.lower(): value for key, value in reversed(_PAIR.findall(line))}
             if line.startswith(("PartitionName=", "NodeName=")):
@@ -109,6 +114,9 @@ class Dumps:
                 )
             header = layout
         row = DumpRow(dict(zip(header, cells, strict=True)), where)
+        # As in a history and a site file, so that they match.
+        for name in _NAMES & row.cells.keys():
+            row.cells[name] = clean_text(row.cells[name][:MAX_TEXT])
         if "nodelist" in header:
             self.nodes.append(row)
         elif "name" in header:

@@ -29,6 +29,7 @@ _PLUGINS = {
 def read_volcano(sources: Iterable[Source]) -> SiteReading:
     """The objects may be JSON or YAML, in one file or in several."""
     objects = Objects(sources, _KINDS)
+    objects.roots("Queue")  # Refuses a circle, whose queues would all pass for parents.
     items = sorted(objects.of("Queue"), key=lambda x: x["metadata"]["creationTimestamp"].text())
     parents = {item["spec"]["parent"].text() for item in items} | {_ROOT}
     queues = []
@@ -54,8 +55,8 @@ def read_volcano(sources: Iterable[Source]) -> SiteReading:
     objects.leave_out("Shares of CPU and memory: only GPUs hold a job back.")
     if setup.reclaim or setup.preempt:
         objects.leave_out("Volcano evicts single pods; the model evicts whole jobs, newest first.")
-    site = Site.parse({"scheduler": "volcano", "volcano": setup, **_size(objects, setup)})
-    return SiteReading(site=site, not_modelled=objects.not_modelled)
+    fields = {"scheduler": "volcano", "volcano": setup, **_size(objects, setup)}
+    return SiteReading(site=Site.parse(fields | {"not_modelled": objects.left_out.sentences()}))
 
 
 def _queue(objects: Objects, item: Node) -> VolcanoQueue:

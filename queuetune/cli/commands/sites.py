@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from queuetune.base.files import write_text
 from queuetune.cli.options.common import FITTING, AsJson
 from queuetune.cli.options.traces import TraceArgument, TraceOptions
 from queuetune.cli.render.output import notify, print_json, say
@@ -83,9 +82,10 @@ def show(
 
 
 def _finish(report: "SiteReport", out: Path | None, as_json: bool) -> None:
+    from queuetune.usecases.sites import write_site
+
     if out:
-        is_json = out.suffix.lower() == ".json"
-        write_text(out, f"{report.site.model_dump_json(indent=2)}\n" if is_json else report.file)
+        write_site(report, out)
     _show(report, as_json)
     notify(f"Wrote {out}. Use it with --site {out}" if out else "Add --out FILE to keep the site.")
 

@@ -105,7 +105,7 @@ def test_a_site_survives_its_file_and_json():
 def test_names_stay_text_in_a_file():
     names = ["no", "007", "1e3", "window", "a: b # c", "*x", "[x", "null", "true", "2023-01-01"]
     site = Site(gpus=8, limits={"accounts": {name: {"jobs": 60} for name in names}})
-    assert read(site_text(site, ["a note\ngpus: 1"])) == site
+    assert read(site_text(site)) == site
 
 
 def test_settings_take_their_size_from_the_site_and_omit_an_absent_one():

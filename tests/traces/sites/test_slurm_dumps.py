@@ -19,7 +19,7 @@ def with_settings(**settings):
 
 
 def left_out(reading):
-    return " ".join(reading.not_modelled)
+    return " ".join(reading.site.not_modelled)
 
 
 def test_the_dumps_give_the_site_in_any_order_and_in_several_files():

@@ -45,7 +45,7 @@ def node(name, gpus, product="A100", **spec):
 
 
 def mentions(reading, *words):
-    return all(any(word in sentence for sentence in reading.not_modelled) for word in words)
+    return all(any(word in sentence for sentence in reading.site.not_modelled) for word in words)
 
 
 def test_kueue_teams_are_read_with_their_quotas_and_names():

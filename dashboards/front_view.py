@@ -6,7 +6,6 @@ from typing import Any
 from queuetune.dashboards.figures import compact
 from queuetune.dashboards.rendering import capitalized
 from queuetune.optimizer.front import HIGHLIGHT_LABELS, Figures, Front, Point
-from queuetune.optimizer.preferences.evidence import Evidence
 from queuetune.simulator.analysis.metric_names import PER_JOB, STORED_MEASURES, WHOLE_RUN, Metric
 from queuetune.simulator.wording import describe_config, describe_jobs, describe_rules
 
@@ -56,12 +55,6 @@ def _describe_metric(name: str) -> dict[str, Any]:
         "higher": metric.quantity.higher_is_better,
         "predicted": metric.quantity.needs_predictions,
     }
-
-
-def candidates_view(evidence: Evidence, ids: Sequence[int]) -> list[dict[str, Any]]:
-    """What the report needs, beside their figures, to rank stable and checked points."""
-    settled = set(evidence.searched.ids[evidence.settled(["avg_schederr"])].tolist())
-    return [{"id": id_, "settled": id_ in settled} for id_ in ids]
 
 
 def point_view(point: Point) -> dict[str, Any]:

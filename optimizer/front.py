@@ -53,6 +53,11 @@ class Figures(Value):
     holdout_standard_errors: dict[str, float] = Field(default_factory=dict)
 
     @property
+    def evaluation(self) -> Evaluation:
+        """On the searched jobs."""
+        return Evaluation(**{name: getattr(self, name) for name in Evaluation.model_fields})
+
+    @property
     def ruled_out(self) -> Verdict | None:
         """The verdict, on either part, for which this policy must not be recommended."""
         return ruled_out_by(self.verdict, self.holdout_verdict)

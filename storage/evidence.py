@@ -19,7 +19,7 @@ _BATCH = 10_000
 
 
 def read_evidence(db: Database, study_id: int) -> tuple[Study, Evidence]:
-    """A study and its figures, as they were at one moment."""
+    """A study and the search's own figures, as they were at one moment."""
     cached = _cached(db, storable(study_id))
     with cached.lock, db.read() as connection:
         study = read_study(connection, study_id)

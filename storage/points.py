@@ -25,7 +25,9 @@ _FIGURES = select(
     _BEST_EVALUATION.label("evaluation"),
     func.coalesce(points.c.queried_holdout, points.c.holdout).label("holdout"),
 )
-_POINTS = _FIGURES.add_columns(points.c.study_id, points.c.config, points.c.on_front)
+_SEARCHS_OWN = select(points.c.id, points.c.evaluation, points.c.holdout)
+_DESCRIPTION = (points.c.study_id, points.c.config, points.c.on_front)
+_POINTS = _FIGURES.add_columns(*_DESCRIPTION)
 
 
 def write_found(
@@ -71,15 +73,9 @@ def write_baselines(connection: Connection, study_id: int, measured: Sequence[Ba
 
 
 def write_queried(
-    db: Database, point: Point, evaluation: Evaluation | None, holdout: Evaluation | None
+    db: Database, point: Point, evaluation: Evaluation, holdout: Evaluation | None
 ) -> None:
-    """Keep the figures that a query needed. Anyone may: they are the same for everyone.
-
-    A check of the held-out jobs alone has no `evaluation`, and never replaces closer figures.
-    """
-    target = [points.c.id == point.id]
-    if evaluation is None:
-        target.append(points.c.queried_evaluation.is_(None))
+    """Keep the figures that a query needed. Anyone may: they are the same for everyone."""
     with db.write() as connection:
         revision = read_study(connection, point.study, lock=True).revision + 1
         connection.execute(
@@ -87,7 +83,7 @@ def write_queried(
         )
         connection.execute(
             update(points)
-            .where(*target)
+            .where(points.c.id == point.id)
             .values(
                 revision=revision,
                 queried_evaluation=_plain(evaluation),
@@ -114,19 +110,29 @@ def read_front_ids(connection: Connection, study_id: int) -> list[int]:
 
 
 def read_points(connection: Connection, study: Study, ids: Sequence[int]) -> list[Point]:
-    """In the order of `ids`."""
-    found = {row.id: row for row in connection.execute(_POINTS.where(points.c.id.in_(ids)))}
+    """In the order of `ids`, with the figures that the search gave them."""
+    chosen = _SEARCHS_OWN.add_columns(*_DESCRIPTION).where(points.c.id.in_(ids))
+    found = {row.id: row for row in connection.execute(chosen)}
     return [_point(found[id_], study) for id_ in ids]
 
 
 def read_figures(
     connection: Connection, study_id: int, after_revision: int
 ) -> Iterator[StoredFigures]:
-    """Those of each point that has changed."""
-    changed = _FIGURES.add_columns(points.c.queried_evaluation.is_not(None)).where(
-        points.c.study_id == study_id, points.c.revision > after_revision
-    )
+    """The search's own, of each point that has changed."""
+    changed = _SEARCHS_OWN.where(points.c.study_id == study_id, points.c.revision > after_revision)
     return (StoredFigures(*row) for row in connection.execute(changed))
+
+
+def read_queried(
+    connection: Connection, study_id: int, point_id: int | None = None
+) -> dict[int, tuple[Evaluation, Evaluation | None]]:
+    """What `write_queried` has kept, of one point or of all."""
+    chosen = select(points.c.id, points.c.queried_evaluation, points.c.queried_holdout).where(
+        points.c.study_id == study_id, points.c.queried_evaluation.is_not(None)
+    )
+    rows = connection.execute(chosen.where(points.c.id == point_id) if point_id else chosen)
+    return {id_: (Evaluation(**early), later and Evaluation(**later)) for id_, early, later in rows}
 
 
 def read_spread(connection: Connection, study: Study, count: int) -> list[dict[str, float]]:

@@ -62,9 +62,10 @@ class Answer(Value):
     """It is stable, and has held-out figures if the study has a split. Where exact prediction
     errors would take too long, they come from a sample, with a standard error."""
     holds_out: bool | None
-    """Whether `best` also meets the query on the held-out jobs. Null without either."""
+    """Whether `best` also meets the query on the held-out jobs, which had no part in choosing it.
+    Null without either."""
     matches: tuple[Point, ...]
-    """One page of the matches: `best`, then those that hold on held-out jobs, then the rest."""
+    """One page of the matches: `best`, and then the others by the goal."""
     match_count: int
     considered: int
     """How many stable points were compared."""

@@ -36,8 +36,8 @@ class Evidence:
     has_holdout: bool
     searched: FigureTable = field(default_factory=FigureTable)
     """A point that either part rules out is not `feasible` here."""
-    held_out: FigureTable = field(default_factory=FigureTable)
-    """Only the points that were measured on the held-out jobs."""
+    held_out: tuple[int, ...] = ()
+    """The points that have a verdict on the held-out jobs. Their figures there choose nothing."""
     front: tuple[int, ...] = ()
     baselines: tuple[BaselinePoint, ...] = ()
 
@@ -46,35 +46,27 @@ class Evidence:
         return np.isin(self.searched.ids, np.asarray(ids, np.int64))
 
     def updated(self, changed: Iterable[StoredFigures]) -> Self:
-        searched, held_out = {}, {}
+        searched, held_out = {}, dict.fromkeys(self.held_out)
         for id_, early, later, queried in changed:
             feasible = early["verdict"]["feasible"]
             if later:
                 feasible = not ruled_out_by(
                     Verdict(**early["verdict"]), Verdict(**later["verdict"])
                 )
-                held_out[id_] = Row(later["metrics"], feasible, later["exact"] or queried)
+                held_out[id_] = None
             searched[id_] = Row(early["metrics"], feasible, early["exact"] or queried)
-        return replace(
-            self, searched=self.searched.updated(searched), held_out=self.held_out.updated(held_out)
-        )
+        return replace(self, searched=self.searched.updated(searched), held_out=tuple(held_out))
 
     def checked(self, metrics: Collection[str]) -> Flags:
         """Which points may be named in an answer: those measured apart from the search."""
         if not self.has_holdout:
             return self.settled(metrics) | self.rows(self.front)
-        # A point that is ruled out needs no figures, and may have none.
-        later = self.held_out
-        return self.rows(later.ids[later.have(metrics) | ~later.feasible])
+        return self.rows(self.held_out)
 
     def settled(self, metrics: Collection[str]) -> Flags:
-        """Which points' figures for these metrics no further measurement would change."""
+        """Which points no further measurement would rule out, or move on these metrics."""
         settled = self.checked(metrics) if self.has_holdout else np.ones(len(self.searched), bool)
-        if not need_predictions(metrics):
-            return settled
-        if self.has_holdout:
-            settled &= self.rows(self.held_out.ids[self.held_out.settled])
-        return settled & self.searched.settled
+        return settled & self.searched.settled if need_predictions(metrics) else settled
 
     def stored_metric(self, text: str) -> str:
         """The full name of a metric that the study stores."""

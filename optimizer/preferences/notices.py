@@ -23,26 +23,25 @@ def about_left_out(preference: Preference, evidence: Evidence) -> list[str]:
 
 
 def about_best(
-    preference: Preference, evidence: Evidence, ranking: Ranking, best: Point | None
+    preference: Preference, ranking: Ranking, best: Point | None, holds_out: bool | None
 ) -> list[str]:
     if best is None:
         if not len(ranking.ids):
             return []
         return [
             "These points match on the search's own figures only: each one that was checked fell "
-            "short or was ruled out. Ask again to check more of them."
+            "short or was ruled out. Tighten the bounds, to check other points."
         ]
     notices = []
-    if evidence.has_holdout and not ranking.holds:
-        which = "match that was measured" if ranking.unmeasured else "match"
+    if holds_out is False:
         notices.append(
-            f"No {which} also meets the query on the held-out jobs. There, the best one "
-            f"{_shortfall(preference, best)}."
+            f"Point {best.id} misses the query on the held-out jobs, where it "
+            f"{_shortfall(preference, best)}. A tighter bound leaves more room for later jobs."
         )
     if ranking.measure_next not in (None, best.id):
         notices.append(
-            f"Point {ranking.measure_next} may be better, but there was no time to check it. "
-            "Ask again to go on."
+            f"Point {ranking.measure_next} may be better, but it was not checked, since so many "
+            "like it fell short."
         )
     sampled = [name for name in sorted(preference.metrics) if name in best.standard_errors]
     notices += [

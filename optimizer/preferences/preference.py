@@ -1,7 +1,7 @@
 """A query with its names, units and parameters resolved, ready to hold against figures."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self, TypeVar
 
@@ -10,7 +10,7 @@ import numpy as np
 from queuetune.base.arrays import Flags, Floats
 from queuetune.optimizer.preferences.answer import Bound, Goal, Parameter
 from queuetune.optimizer.preferences.request import Operator
-from queuetune.optimizer.preferences.table import FigureTable
+from queuetune.optimizer.preferences.table import FigureTable, Row
 from queuetune.optimizer.preferences.writing import rounded, spell_bound
 
 T = TypeVar("T")
@@ -62,6 +62,16 @@ class Preference:
         return self.clause.fold([True] * len(self.bounds), all, lambda _: False)
 
     @property
+    def required(self) -> list[Bound]:
+        """The bounds that every match meets, whichever way an `or` goes."""
+        indexes = self.clause.fold(
+            [[index] for index in range(len(self.bounds))],
+            lambda parts: [index for part in parts for index in part],
+            lambda _: [],
+        )
+        return [self.bounds[index] for index in indexes]
+
+    @property
     def reading(self) -> str:
         def join(word: str) -> Callable[[list[str]], str]:
             return lambda parts: f"({f' {word} '.join(parts)})"
@@ -85,6 +95,9 @@ class Preference:
 
     def matches(self, table: FigureTable) -> Flags:
         return self.eligible(table) & self.combine(self.tests(table))
+
+    def met_by(self, figures: Mapping[str, float]) -> bool:
+        return bool(self.matches(FigureTable().updated({0: Row(figures, True, True)}))[0])
 
 
 def _echo(bound: Bound) -> str:

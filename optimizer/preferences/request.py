@@ -83,7 +83,8 @@ class Query(Value):
     )
     """The value of each parameter: a number, or text such as `4h` or `80%`."""
     minimize: ShortText | None = None
-    """The metric that picks `best`. Left out: the text's own goal, or the lowest avg_jct."""
+    """The metric that picks `best`. Left out: the text's own goal, or the lowest avg_jct. Advice
+    has a default of its own."""
     maximize: ShortText | None = None
     limit: int = Field(default=DEFAULT_MATCHES, ge=1, le=MAX_MATCHES)
     """How many matches to give."""

@@ -51,7 +51,9 @@ _EXAMPLES: dict[Unit, str] = {
 }
 
 
-def resolve(query: Query, evidence: Evidence, *, on_schederr: bool = False) -> Preference:
+def resolve(
+    query: Query, evidence: Evidence, *, on_schederr: bool = False, usual_goal: Goal | None = None
+) -> Preference:
     """With `on_schederr`, every mention of prederr is read as schederr."""
     if isinstance(query.query, str):
         syntax, written_goal = parse_preference(query.query)
@@ -59,7 +61,7 @@ def resolve(query: Query, evidence: Evidence, *, on_schederr: bool = False) -> P
         syntax, written_goal = _from_json(query.query, 0), None
     resolver = _Resolver(query, evidence, on_schederr)
     root = Clause("and", ()) if syntax is None else resolver.clause(syntax, False, 0)
-    goal = _only_goal(query, written_goal)
+    goal = _only_goal(query, written_goal) or usual_goal or Goal()
     goal = goal.replace(metric=resolver.metric(goal.metric))
     resolver.check_parameters()
     return Preference(
@@ -83,7 +85,7 @@ def _from_json(condition: Condition, depth: int) -> Syntax:
     return Junction("and" if isinstance(condition, And) else "or", parts)
 
 
-def _only_goal(query: Query, written: Goal | None) -> Goal:
+def _only_goal(query: Query, written: Goal | None) -> Goal | None:
     goals = [written] if written else []
     if query.minimize is not None:
         goals.append(Goal(direction="minimize", metric=query.minimize))
@@ -91,7 +93,7 @@ def _only_goal(query: Query, written: Goal | None) -> Goal:
         goals.append(Goal(direction="maximize", metric=query.maximize))
     if len(goals) > 1:
         raise InputError("A query can minimize or maximize only one metric. Bound the others.")
-    return goals[0] if goals else Goal()
+    return goals[0] if goals else None
 
 
 class _Resolver:

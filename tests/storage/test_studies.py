@@ -79,7 +79,7 @@ def test_cached_figures_follow_the_database(db, owner):
     owner.commit(step([found(0, figures(avg_jct=5), figures(avg_jct=6)), found(2)], front=[2]))
     _, after = read_evidence(db, owner.study_id)
     assert after.searched.column("avg_jct").tolist() == [5, 101, 102]
-    assert after.held_out.column("avg_jct").tolist() == [6]
+    assert after.held_out == (after.searched.ids[0],)
     assert after.front == (after.searched.ids[2],)
     assert before.searched.column("avg_jct").tolist() == [100, 101]
     delete_study(db, owner.study_id)

@@ -73,22 +73,13 @@ def test_matches_are_paged_and_counted_in_full(db):
     assert len(answer.front_matches) == 25
 
 
-def test_a_match_that_holds_on_held_out_jobs_is_preferred(db):
+@pytest.mark.parametrize(("later", "holds"), [(8, False), (5, True)])
+def test_the_held_out_jobs_test_the_best_match_but_do_not_choose_it(db, later, holds):
     searched = [point(100, 4), point(200, 3), point(300, 2)]
-    study = finished_study(db, searched, [point(90, 8), point(190, 4), point(290, 3)])
+    study = finished_study(db, searched, [point(900, later), point(190, 4), point(90, 3)])
     answer = query(db, study, "prederr <= 5%")
-    assert (ids(answer.matches), answer.holds_out, answer.notices) == ([2, 3, 1], True, ())
-    assert answer.best.holdout["avg_prederr"] == 4
-
-
-def test_the_answer_says_when_no_match_holds(db):
-    study = finished_study(db, [point(100, 4), point(200, 3)], [point(90, 8), point(190, 6)])
-    answer = query(db, study, "prederr <= 5%")
-    assert (answer.best.id, answer.holds_out) == (1, False)
-    assert answer.notices == (
-        "No match also meets the query on the held-out jobs. There, the best one has "
-        "avg_prederr 8%.",
-    )
+    assert (ids(answer.matches), answer.holds_out) == ([1, 2, 3], holds)
+    assert ("where it has avg_prederr 8%" in " ".join(answer.notices)) == (not holds)
 
 
 def test_a_relative_bound_holds_if_the_baseline_slows_down_too(db):

@@ -1,5 +1,8 @@
 """A query simulates the points that its answer would rest on."""
 
+import time
+from itertools import count
+
 import pytest
 
 from queuetune.base.errors import ConflictError
@@ -61,7 +64,28 @@ def test_the_best_gets_exact_and_held_out_figures_once(db):
     revision = get_study(db, study).revision
     assert query(db, study) == answer
     assert get_study(db, study).revision == revision
-    assert get_point(db, 1).holdout is None
+    assert points.get_point(db, 1).holdout is None
+
+
+def test_a_point_that_the_search_did_not_check_is_shown_with_its_held_out_verdict(db):
+    study = study_of(db, {FIFO: None}, holdout=0.3)
+    assert get_point(db, 1).holdout_verdict == study_split(db, study).holdout.evaluate(FIFO).verdict
+
+
+@pytest.mark.parametrize("holdout", [0, 0.3])
+def test_the_answer_is_the_same_whatever_was_asked_before(db, holdout):
+    """The search's sample is unfair to the fastest point, as another query finds out."""
+    study = study_of(db, {FIFO: None, by_size(1e5): 900, by_size(1e4): 1}, holdout)
+    first = query(db, study, "prederr <= 500% and queues <= 2", limit=3)
+    assert query(db, study, "prederr <= 1000% maximize prederr").best
+    assert points.get_point(db, 2).metrics["avg_prederr"] < 500
+    assert query(db, study, "prederr <= 500% and queues <= 2", limit=3) == first
+
+
+def test_the_answer_is_the_same_however_slow_the_machine(db, monkeypatch):
+    study = study_of(db, {FIFO: None, by_size(1e5): 1}, holdout=0.3)
+    monkeypatch.setattr(time, "monotonic", count(step=1000).__next__)
+    assert query(db, study, "prederr <= 500%").best.config == by_size(1e5)
 
 
 def test_a_flattering_sample_does_not_win(db):
@@ -79,7 +103,7 @@ def test_a_suggested_bound_rests_on_exact_figures(db):
 
 
 def test_a_slow_simulation_is_run_only_if_there_is_no_answer_without_it(db, monkeypatch):
-    monkeypatch.setattr(querying, "IMPROVING_SECONDS", 0)
+    monkeypatch.setattr(querying, "MOST_SETTLED_TO_IMPROVE", 0)
     study = study_of(db, {FIFO: None, by_size(1e5): 1})
     answer = query(db, study, "prederr <= 500%")
     assert answer.best.config == FIFO
@@ -88,7 +112,7 @@ def test_a_slow_simulation_is_run_only_if_there_is_no_answer_without_it(db, monk
 
 
 def test_no_best_is_named_on_sampled_figures_alone(db, monkeypatch):
-    monkeypatch.setattr(querying, "MAX_MEASUREMENTS", 1)
+    monkeypatch.setattr(querying, "MOST_SETTLED", 1)
     study = study_of(db, {by_size(1e4): 0.001, by_size(1e5): 0.001})
     answer = query(db, study, "prederr <= 0.01%")
     assert (answer.best, answer.match_count) == (None, 1)
@@ -109,8 +133,7 @@ def test_a_bound_that_needs_no_prediction_is_settled_without_any(db):
     study = study_of(db, {FIFO: None, by_size(1e5): 1}, holdout=0.3)
     answer = query(db, study, "jct <= 100d")
     stored = points.get_point(db, answer.best.id)
-    assert "avg_jct" in stored.holdout
-    assert "avg_prederr" not in stored.holdout
+    assert (stored.exact, stored.holdout) == (False, None)
     assert "avg_prederr" in answer.best.holdout
 
 

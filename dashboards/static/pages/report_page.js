@@ -20,8 +20,8 @@ function answer(query) {
   if (opening.answer && query === readView(opening.view).query)
     return { ...opening.answer, parameters: [], goal: null };
   const bounds = readQuery(query).filter(({ metric }) => study.front.metrics.has(metric));
-  const checked = candidates.map(({ id, settled }) => ({ ...points[id], settled }));
-  return answerAmong(checked, bounds, study.front.metrics);
+  const checked = candidates.map((id) => points[id]);
+  return answerAmong(checked, bounds);
 }
 
 const study = new Study({

@@ -3,18 +3,14 @@
 import { meets } from "./bounds.js";
 
 /** `points` are those that the server may name: stable, and checked on any held-out jobs. */
-export function answerAmong(points, bounds, metrics) {
+export function answerAmong(points, bounds) {
   const meetsAll = (figures) => bounds.every((bound) => meets(figures, bound));
   const isMeasured = (figures) => bounds.every(({ metric }) => figures[metric] != null);
-  const predicts = bounds.some(({ metric }) => metrics.get(metric).predicted);
-  const holds = (point) => !point.holdout || meetsAll(point.holdout);
-  const group = (point) => 2 * !holds(point) + (predicts && !point.settled);
-  const considered = points.filter((point) => [point.metrics, point.holdout ?? point.metrics].every(isMeasured));
+  const considered = points.filter((point) => isMeasured(point.metrics));
   const matches = considered
     .filter((point) => meetsAll(point.metrics))
     .toSorted(
       (a, b) =>
-        group(a) - group(b) ||
         a.metrics.avg_jct - b.metrics.avg_jct ||
         a.metrics.queues - b.metrics.queues ||
         a.id - b.id,
@@ -22,7 +18,7 @@ export function answerAmong(points, bounds, metrics) {
   const [best] = matches;
   return {
     best,
-    holds_out: best?.holdout ? holds(best) : null,
+    holds_out: best?.holdout ? meetsAll(best.holdout) : null,
     match_count: matches.length,
     considered: considered.length,
     front_matches: matches.map((point) => point.id),

@@ -1,14 +1,14 @@
 """Simulate stored points again, for figures that the search had no reason to pay for."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from queuetune.optimizer.front import Figures, Point, figures_of
 from queuetune.optimizer.pareto import layers, scaled
+from queuetune.optimizer.preferences.evidence import Evidence, StoredFigures
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.model.config import Config
 from queuetune.storage import points
@@ -17,45 +17,92 @@ from queuetune.storage.evidence import read_evidence
 from queuetune.storage.records import Study
 from queuetune.usecases.searching.studies import study_split
 
-if TYPE_CHECKING:
-    from queuetune.optimizer.preferences.evidence import Evidence
-
 # Of one core, for the predictions of each part. Past them, a sample of the jobs is predicted.
 SETTLING_SECONDS = 1.0
 _FILLING_SECONDS = 0.15
 
 
-def check(db: Database, study: Study, point: Point) -> None:
-    """Store a point's verdict and figures on the held-out jobs. It predicts nothing."""
-    holdout = study_split(db, study.id).holdout
+class Inquiry:
+    """A study's figures as the search left them, and those that one question has measured since.
+
+    What other questions measured only saves work, so they never change this one's answer.
+    """
+
+    def __init__(self, db: Database, study_id: int) -> None:
+        self._db = db
+        self.study, self.evidence = read_evidence(db, study_id)
+        self._measured: dict[int, Point] = {}
+
+    def points(self, ids: Sequence[int]) -> list[Point]:
+        with self._db.read() as connection:
+            stored = points.read_points(connection, self.study, ids)
+        return [self._measured.get(point.id, point) for point in stored]
+
+    def check(self, point_id: int) -> Point:
+        """Give a point its verdict and figures on the held-out jobs. It predicts nothing."""
+        (point,) = self.points([point_id])
+        if point.holdout_verdict or not self.study.has_holdout:
+            return point
+        later = _on_held_out(self._db, self.study.id, self.study.options.objectives, point.config)
+        return self._take([(point, point.evaluation, later)], settled=False)[0]
+
+    def settle(self, point_id: int) -> None:
+        """Give a point all its figures: exact, or from the largest sample worth waiting for."""
+        from queuetune.simulator.experiments.measuring import measure_within
+
+        (point,), study = self.points([point_id]), self.study
+        with self._db.read() as connection:
+            figures = points.read_queried(connection, study.id, point_id).get(point_id)
+        if figures is None:
+            split, objectives = study_split(self._db, study.id), study.options.objectives
+            figures = measure_within(split, point.config, objectives, SETTLING_SECONDS)
+            points.write_queried(self._db, point, *figures)
+        self._take([(point, *figures)], settled=True)
+
+    def recall_all(self) -> None:
+        """Take in every point that any question has settled."""
+        with self._db.read() as connection:
+            kept = points.read_queried(connection, self.study.id)
+        self._take([(point, *kept[point.id]) for point in self.points(list(kept))], settled=True)
+
+    def _take(
+        self, measured: list[tuple[Point, Evaluation, Evaluation | None]], settled: bool
+    ) -> list[Point]:
+        self.evidence = self.evidence.updated(
+            StoredFigures(
+                point.id, early.model_dump(), later.model_dump() if later else None, settled
+            )
+            for point, early, later in measured
+        )
+        taken = [each[0].model_copy(update=figures_of(*each[1:])) for each in measured]
+        self._measured |= {point.id: point for point in taken}
+        return taken
+
+
+@lru_cache(maxsize=1024)
+def _on_held_out(
+    db: Database, study_id: int, objectives: tuple[str, ...], config: Config
+) -> Evaluation:
+    holdout = study_split(db, study_id).holdout
     assert holdout is not None
-    later = holdout.evaluate(point.config, False, study.options.objectives, intervals=True)
-    points.write_queried(db, point, None, later)
-
-
-def settle(db: Database, study: Study, point: Point) -> None:
-    """Store all of a point's figures: exact, or from the largest sample worth waiting for."""
-    from queuetune.simulator.experiments.measuring import measure_within
-
-    split, objectives = study_split(db, study.id), study.options.objectives
-    points.write_queried(
-        db, point, *measure_within(split, point.config, objectives, SETTLING_SECONDS)
-    )
+    return holdout.evaluate(config, False, objectives, intervals=True)
 
 
 def check_replacements(db: Database, study: Study, seconds: float) -> None:
     """Measure the points that would stand in for the front's ruled-out ones, best first."""
-    _, evidence = read_evidence(db, study.id)
+    inquiry = Inquiry(db, study.id)
+    inquiry.recall_all()
+    evidence = inquiry.evidence
     if not study.has_holdout or evidence.searched.feasible[evidence.rows(evidence.front)].all():
         return
     deadline = time.monotonic() + seconds
     for point_id in _unchecked_by_merit(evidence, study):
         if time.monotonic() > deadline:
             return
-        settle(db, study, points.get_point(db, point_id))
+        inquiry.settle(point_id)
 
 
-def _unchecked_by_merit(evidence: "Evidence", study: Study) -> list[int]:
+def _unchecked_by_merit(evidence: Evidence, study: Study) -> list[int]:
     table, objectives = evidence.searched, study.options.objectives
     rows = np.flatnonzero(table.feasible & table.have(objectives))
     costs = [scaled({o: table.column(o)[row] for o in objectives}, objectives) for row in rows]
@@ -69,6 +116,14 @@ def lacks_figures(point: Figures, *, intervals: bool = False) -> bool:
     parts = [each for each in (point.metrics, point.holdout) if each and "avg_wait" in each]
     missing = any("avg_prederr" not in metrics for metrics in parts)
     return missing or bool(intervals and parts and not point.intervals)
+
+
+def with_verdict(db: Database, study: Study, point: Point) -> Point:
+    """Checked on any held-out jobs, so that it has the same verdict wherever it is shown."""
+    if point.holdout_verdict or not study.has_holdout:
+        return point
+    later = _on_held_out(db, study.id, study.options.objectives, point.config)
+    return point.model_copy(update=figures_of(point.evaluation, later))
 
 
 def completed(db: Database, study: Study, point: Point, keep: Iterable[str] = ()) -> Point:

@@ -1,6 +1,5 @@
 """Answer a preference from all that a study has evaluated."""
 
-import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,26 +7,24 @@ from queuetune.base.errors import ConflictError
 from queuetune.optimizer.front import Point, too_few_tried
 from queuetune.optimizer.preferences import misses, notices
 from queuetune.optimizer.preferences.answer import Answer
-from queuetune.optimizer.preferences.evidence import Evidence, need_predictions
+from queuetune.optimizer.preferences.evidence import need_predictions
 from queuetune.optimizer.preferences.preference import Preference
 from queuetune.optimizer.preferences.ranking import rank
 from queuetune.optimizer.preferences.request import DEFAULT_MATCHES, Query
 from queuetune.optimizer.preferences.resolving import resolve
-from queuetune.storage import points
 from queuetune.storage.database import Database
-from queuetune.storage.evidence import read_evidence
 from queuetune.storage.records import Study
-from queuetune.storage.studies import read_study
 from queuetune.usecases.fronts import measuring
+from queuetune.usecases.fronts.measuring import Inquiry
 from queuetune.usecases.fronts.results import caveats, more_budget, study_trust
 
-MAX_MEASUREMENTS = 64
-# No simulation starts later than this.
-ANSWERING_SECONDS = 30.0
-# Once there is an answer, a better one is worth only about this much.
-IMPROVING_SECONDS = 4.0
-# For giving the listed matches the metrics that the search left out.
-COMPLETING_SECONDS = 2.0
+# These are counts and not seconds, so that a busy machine gives the same answer.
+MOST_CHECKS = 64
+MOST_SETTLED = 16
+# Once there is an answer, a better one is worth only this many settled points.
+MOST_SETTLED_TO_IMPROVE = 6
+# Of the listed matches, this many get the metrics that the search left out.
+MOST_COMPLETED = 3
 
 
 def query(
@@ -57,8 +54,9 @@ def query(
 
 
 def answer_query(db: Database, study_id: int, request: Query) -> Answer:
-    """It may simulate a few points that the search only sampled, and stores their figures."""
-    study, evidence = read_evidence(db, study_id)
+    """It may simulate a few points that the search only sampled, or did not check."""
+    inquiry = Inquiry(db, study_id)
+    study, evidence = inquiry.study, inquiry.evidence
     if not len(evidence.searched):
         remedy = "Ask again in a moment" if study.active else "Resume it first"
         raise ConflictError(f"Study {study_id} has evaluated nothing yet. {remedy}.")
@@ -70,29 +68,28 @@ def answer_query(db: Database, study_id: int, request: Query) -> Answer:
             f"Study {study_id} has tried nothing but arrival order, so there is nothing to choose "
             f"from. {more_budget(study)}"
         )
-    began, preference = time.monotonic(), resolve(request, evidence)
-    on_schederr = resolve(request, evidence, on_schederr=True)
-    # No measurement can mend the estimates, so the time goes to the answer on schederr.
+    preference, on_schederr = (resolve(request, evidence, on_schederr=on) for on in (False, True))
+    # No measurement can mend the estimates, so the work goes to the answer on schederr.
     if not notices.about_estimates(preference, on_schederr, evidence):
-        evidence = _settle(db, study, preference, evidence, began)
-    blame = notices.about_estimates(preference, on_schederr, evidence)
+        _settle(inquiry, preference)
+    blame = notices.about_estimates(preference, on_schederr, inquiry.evidence)
     if blame is None:
-        return _answer(db, study, request, preference, evidence, caveats(study))
-    evidence = _settle(db, study, on_schederr, evidence, began)
-    blame = notices.about_estimates(preference, on_schederr, evidence) or blame
-    second = _answer(db, study, request, on_schederr, evidence, ())
-    answer = _answer(db, study, request, preference, evidence, caveats(study))
+        return _answer(db, inquiry, request, preference, caveats(study))
+    _settle(inquiry, on_schederr)
+    blame = notices.about_estimates(preference, on_schederr, inquiry.evidence) or blame
+    second = _answer(db, inquiry, request, on_schederr, ())
+    answer = _answer(db, inquiry, request, preference, caveats(study))
     return answer.model_copy(update={"schederr": second, "notices": (blame, *answer.notices)})
 
 
 def _answer(
     db: Database,
-    study: Study,
+    inquiry: Inquiry,
     request: Query,
     preference: Preference,
-    evidence: Evidence,
     about_study: Sequence[str],
 ) -> Answer:
+    study, evidence = inquiry.study, inquiry.evidence
     table, ranking = evidence.searched, rank(preference, evidence)
     near_ids, relaxations = [], []
     if not len(ranking.ids):
@@ -101,17 +98,15 @@ def _answer(
         relaxations = misses.relaxations(preference, table, among)
     page = ranking.ids[request.offset :][: request.limit].tolist()
     wanted = list(dict.fromkeys([*ranking.ids[:1].tolist(), *near_ids, *page]))
-    with db.read() as connection:
-        study = read_study(connection, study.id)
-        stored = points.read_points(connection, study, wanted)
-    found = _completed(db, study, stored, preference, ranking.best)
+    found = _completed(db, study, inquiry.points(wanted), preference, ranking.best)
     best = None if ranking.best is None else found[ranking.best]
+    holds_out = preference.on_holdout().met_by(best.holdout) if best and best.holdout else None
     return Answer(
         study=study.id,
         trust=study_trust(db, study),
         reading=preference.reading,
         best=best,
-        holds_out=ranking.holds if best and study.has_holdout else None,
+        holds_out=holds_out,
         matches=tuple(found[id_] for id_ in page),
         match_count=len(ranking.ids),
         considered=int(preference.eligible(table).sum()),
@@ -127,7 +122,7 @@ def _answer(
         notices=(
             *preference.notices,
             *notices.about_left_out(preference, evidence),
-            *notices.about_best(preference, evidence, ranking, best),
+            *notices.about_best(preference, ranking, best, holds_out),
             *(["The study has not ended, so the answer may improve."] if study.active else []),
             *about_study,
         ),
@@ -137,39 +132,30 @@ def _answer(
 def _completed(
     db: Database, study: Study, stored: Sequence[Point], preference: Preference, best: int | None
 ) -> dict[int, Point]:
-    """The points by id. The best gets every metric, and so do the others while time lasts."""
-    deadline = time.monotonic() + COMPLETING_SECONDS
-    found = {}
-    for point in stored:
-        affordable = point.id == best or time.monotonic() < deadline
-        if affordable and measuring.lacks_figures(point, intervals=point.id == best):
-            point = measuring.completed(db, study, point, keep=preference.metrics)
-        found[point.id] = point
-    return found
+    """The points by id. The first few that lack a metric get every one."""
+    lacking = [each for each in stored if measuring.lacks_figures(each, intervals=each.id == best)]
+    completed = (
+        measuring.completed(db, study, point, keep=preference.metrics)
+        for point in lacking[:MOST_COMPLETED]
+    )
+    return {point.id: point for point in (*stored, *completed)}
 
 
-def _settle(
-    db: Database, study: Study, preference: Preference, evidence: Evidence, began: float
-) -> Evidence:
+def _settle(inquiry: Inquiry, preference: Preference) -> None:
     """Measure the points that the answer would rest on, until it rests on settled figures."""
-    last_took = 0.0
-    for _ in range(MAX_MEASUREMENTS):
+    settled = 0
+    for _ in range(MOST_CHECKS):
+        evidence = inquiry.evidence
         ranking = rank(preference, evidence)
         if len(ranking.ids):
             point_id, answered = ranking.measure_next, ranking.best is not None
         else:
             point_id = misses.in_doubt(preference, evidence)
             answered = bool(misses.trusted(preference, evidence).any())
-        started = time.monotonic()
-        latest_start = IMPROVING_SECONDS - last_took if answered else ANSWERING_SECONDS
-        if point_id is None or started - began > latest_start:
-            break
-        point = points.get_point(db, point_id)
+        if point_id is None or settled >= (MOST_SETTLED_TO_IMPROVE if answered else MOST_SETTLED):
+            return
         # The held-out verdict comes first: it needs no prediction, and may rule the point out.
-        if study.has_holdout and not (point.holdout and need_predictions(preference.metrics)):
-            measuring.check(db, study, point)
-        else:
-            measuring.settle(db, study, point)
-        _, evidence = read_evidence(db, study.id)
-        last_took = time.monotonic() - started
-    return evidence
+        point = inquiry.check(point_id)
+        if need_predictions(preference.metrics) and not (point.ruled_out or point.exact):
+            inquiry.settle(point_id)
+            settled += 1

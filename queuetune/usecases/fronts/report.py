@@ -18,7 +18,6 @@ from queuetune.base.files import write_text
 from queuetune.base.stopping import Stop, StoppedError, current_stop, stopping
 from queuetune.dashboards.front_view import (
     DOMINATED_POINTS,
-    candidates_view,
     front_view,
     point_view,
 )
@@ -28,13 +27,10 @@ from queuetune.exporters.guide import alternatives_table, figures_table
 from queuetune.exporters.options import ExportOptions
 from queuetune.optimizer.front import Front, Point
 from queuetune.optimizer.preferences.answer import Answer
-from queuetune.optimizer.preferences.evidence import Evidence
 from queuetune.simulator.model.names import ExportFormat
 from queuetune.simulator.site_wording import describe_site
 from queuetune.storage.database import Database
-from queuetune.storage.evidence import read_evidence
 from queuetune.storage.live.store import clusters_running
-from queuetune.storage.points import read_points
 from queuetune.storage.records import Study
 from queuetune.usecases.fronts import measuring
 from queuetune.usecases.fronts.explain import baseline_results, explain_point
@@ -78,8 +74,7 @@ def report_html(
         first = points[0] if points else front.highlights.get("balanced", front.front[0].id)
         asked = [study_point(db, study_id, id_) for id_ in dict.fromkeys((first, *points))]
         breakdowns, exports = _parts(db, study, front, asked, in_full=bool(points), time_up=time_up)
-    _, evidence = read_evidence(db, study_id)
-    candidates = checked_points(db, study, evidence)
+    candidates = _checked_points(db, study)
     named = (answer.schederr or answer).nearest if answer else ()
     shown = {point.id: point for point in (*named, *candidates, *front.front, *asked)}
     data = {
@@ -89,7 +84,7 @@ def report_html(
         "view": view,
         "answer": answer and answer.model_dump(mode="json"),
         "points": {id_: point_view(point) for id_, point in shown.items()},
-        "candidates": candidates_view(evidence, [point.id for point in candidates]),
+        "candidates": [point.id for point in candidates],
         "breakdowns": breakdowns,
         "exports": exports,
     }
@@ -159,16 +154,16 @@ def _set_after(stop: Stop, seconds: float) -> Iterator[None]:
         stop.set()
 
 
-def checked_points(db: Database, study: Study, evidence: Evidence) -> list[Point]:
+def _checked_points(db: Database, study: Study) -> list[Point]:
     """The points that a query could name now, of which the report's sliders choose one."""
+    inquiry = measuring.Inquiry(db, study.id)
+    inquiry.recall_all()
+    evidence = inquiry.evidence
     named = evidence.checked(study.options.objectives) & evidence.searched.feasible
     if not study.has_holdout:
         # Then every exact point counts as checked, and none behind the front is ever the best.
         named &= evidence.rows(evidence.front)
-    with db.read() as connection:
-        return read_points(
-            connection, study, evidence.searched.ids[named][:_MOST_CANDIDATES].tolist()
-        )
+    return inquiry.points(evidence.searched.ids[named][:_MOST_CANDIDATES].tolist())
 
 
 def study_point(db: Database, study_id: int, point_id: int) -> Point:

@@ -55,9 +55,9 @@ def get_front(db: Database, study_id: int) -> Front:
 def get_point(db: Database, point_id: int) -> Point:
     """A stored configuration with every metric. One that the search left out is measured now."""
     point = points.get_point(db, point_id)
-    if not measuring.lacks_figures(point):
-        return point
-    return measuring.completed(db, get_study(db, point.study), point)
+    study = get_study(db, point.study)
+    point = measuring.with_verdict(db, study, point)
+    return measuring.completed(db, study, point) if measuring.lacks_figures(point) else point
 
 
 def caveats(study: Study) -> list[str]:

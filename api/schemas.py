@@ -26,8 +26,10 @@ class SettingsRequest(Settings):
 
     gpus: int | None = Field(default=None, ge=1, le=MAX_GPUS)  # type: ignore[assignment]
     """The size of the cluster. With a site it may be left out."""
-    site: Site | Literal["fit"] | None = None  # type: ignore[assignment]
-    """The cluster as it runs today, or `fit` to fit one to the workload's recorded starts."""
+    site: Site | Literal["fit", "none"] | None = None  # type: ignore[assignment]
+    """The cluster as it runs today; `fit` to fit one to the workload's recorded starts; or `none`
+    for one pool. Left out, a study fits one to a gang history with starts, unless it has a
+    `target`."""
 
     def given_settings(self) -> dict[str, Any]:
         names = self.model_fields_set & Settings.model_fields.keys()

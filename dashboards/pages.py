@@ -2,12 +2,11 @@
 
 from http import HTTPStatus
 
-import numpy as np
-
 from queuetune.base.value import Value
 from queuetune.dashboards.rendering import capitalized, render
 from queuetune.optimizer import options
-from queuetune.simulator.model.settings import Settings
+from queuetune.optimizer.usual_site import fits_by_default
+from queuetune.simulator.model.settings import MAX_GPUS, Settings
 from queuetune.simulator.model.workload import Workload
 from queuetune.traces.cells.column_names import COMMON, LENGTH_FIELDS, TIME_FIELDS
 
@@ -20,8 +19,6 @@ _FIELD_LABELS = {
     "start_time": "Start time",
     "end_time": "End time",
 }
-# A fit learns from half of the jobs, and is checked on the others.
-_STARTS_TO_FIT = 200
 _UNITS = {"ms": "milliseconds", "s": "seconds", "min": "minutes", "h": "hours", "d": "days"}
 
 
@@ -49,13 +46,11 @@ def _field_label(field: str) -> str:
 def study_form(workload: Value, jobs: Workload) -> str:
     """What was read from a stored workload, beside the options of a new study."""
     defaults = options.SearchOptions()
-    starts = int(np.isfinite(jobs.recorded_start).sum())
     return render(
         "parts/new_study.html",
         workload=workload,
-        has_starts=starts > 0,
-        # A site would leave the curves unused.
-        fits_site=starts >= _STARTS_TO_FIT and not jobs.speedups,
+        has_starts=jobs.has("recorded_start"),
+        fits_site=fits_by_default(jobs, Settings(gpus=MAX_GPUS)),
         field_label=_field_label,
         defaults=defaults,
         default_objectives=defaults.suited_to(Settings(gpus=1).resolved(jobs)).objectives,

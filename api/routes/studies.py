@@ -23,7 +23,7 @@ from queuetune.storage.database import Database
 from queuetune.usecases.fronts.results import get_front
 from queuetune.usecases.searching import studies
 from queuetune.usecases.searching.studies import Study
-from queuetune.usecases.settings import settings_for
+from queuetune.usecases.settings import settings_for, with_usual_site
 from queuetune.usecases.workloads import load_workload
 
 router = APIRouter(prefix="/v1/studies", tags=["studies"])
@@ -71,7 +71,8 @@ def _with_settings(
 ) -> tuple[NewStudy, Settings]:
     """Fitting a site is slow, so it comes before the turn at the queue that others wait for."""
     check_budget(server, part_of(new, SearchOptions))
-    return new, settings_for(new.given_settings(), lambda: load_workload(db, new.workload))
+    jobs = load_workload(db, new.workload)
+    return new, settings_for(with_usual_site(new.given_settings(), jobs), lambda: jobs)
 
 
 @router.post("", status_code=202, dependencies=[SUBMIT, HEAVY])

@@ -1,9 +1,12 @@
 """From a workload to a stored front in one call."""
 
 import time
+from typing import Literal
 
+from queuetune.base.errors import InputError
 from queuetune.optimizer.front import Front
 from queuetune.optimizer.options import SearchOptions
+from queuetune.simulator.model.names import FIT, NO_SITE
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
@@ -20,6 +23,7 @@ from queuetune.usecases.searching.studies import (
     starting_points,
     with_more_budget,
 )
+from queuetune.usecases.settings import settings_for, with_usual_site
 from queuetune.usecases.workloads import add_workload
 
 
@@ -29,6 +33,7 @@ def optimize(
     settings: Settings,
     options: SearchOptions | None = None,
     *,
+    site: Literal["fit", "none"] | None = None,
     name: str = "workload",
     warm_start: WarmStart = None,
     workers: int | None = None,
@@ -38,11 +43,14 @@ def optimize(
 ) -> Front:
     """Store the jobs, search in this process, and give the front.
 
-    `warm_start` is an earlier study's id, or configurations, to start from. `observer` gets the
-    study after each step. The time limit counts from `started`, a `time.monotonic()` that
-    defaults to now.
+    A gang history with recorded starts gets a fitted site, unless the settings have a site or a
+    target, or `site` is "none". `warm_start` is an earlier study's id, or configurations, to start
+    from. `observer` gets the study after each step. The time limit counts from `started`, a
+    `time.monotonic()` that defaults to now, and leaves out the fit.
     """
-    since = time.monotonic() if started is None else started
+    used = 0.0 if started is None else time.monotonic() - started
+    settings = _with_site(settings, site, workload)
+    since = time.monotonic() - used
     # Bad input is refused before the jobs are stored, so that it leaves nothing behind.
     checked = Simulator(workload_of(workload), settings).settings
     starts = starting_points(db, warm_start, checked)
@@ -54,6 +62,15 @@ def optimize(
         ownership = Ownership(db, study.id, presence.token)
         run_owned(ownership, evaluator, elapsed=lambda: time.monotonic() - since, observer=observer)
     return get_front(db, study.id)
+
+
+def _with_site(settings: Settings, site: str | None, history: Workload | Trace) -> Settings:
+    if site not in (None, FIT, NO_SITE):
+        raise InputError('`site` takes "fit" or "none". A site itself goes in Settings(site=…).')
+    if site and settings.site:
+        raise InputError(f"The settings have a site already. Leave out that, or site={site!r}.")
+    given = with_usual_site(dict(settings) | {"site": site or settings.site}, history)
+    return settings_for(given, lambda: history)
 
 
 def resume(

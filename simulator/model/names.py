@@ -17,6 +17,8 @@ SlurmMapping = Literal["priority", "caps", "priority-caps"]
 
 FIT = "fit"
 """Stands for a site that is fitted to the history on the way."""
+NO_SITE = "none"
+"""Stands for one pool, where a site would otherwise be fitted."""
 TODAY = "today"
 """The baseline that follows a site's own rules."""
 

@@ -88,12 +88,12 @@ export class StudyForm {
 
   #follow() {
     const { gpus, site, site_file: file, target, mode } = find("form", this.#box).elements;
-    // A fitted site is a Slurm cluster, whose jobs keep their size.
-    const canFit = ["", "slurm"].includes(target.value) && mode.value !== "elastic";
-    if (!this.#edited.has("site")) site.value = canFit ? site.dataset.usual : "";
+    // As in `optimize`, a scheduler's own pool or elastic jobs say that no site is wanted.
+    const canFit = !target.value && mode.value !== "elastic";
+    if (!this.#edited.has("site")) site.value = canFit ? site.dataset.usual : "none";
     gpus.disabled = "route" in site.selectedOptions[0].dataset;
     file.multiple = site.value !== "file";
-    target.options[0].text = site.value ? "The site’s own" : "Any (ideal WFQ)";
+    target.options[0].text = site.value === "none" ? "Any (ideal WFQ)" : "The site’s own";
     gpus.closest("label").hidden = gpus.disabled;
     file.closest("label").hidden = file.disabled = !gpus.disabled;
     find("#starting").textContent =

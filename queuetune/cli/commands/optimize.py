@@ -42,9 +42,9 @@ def optimize(
 
     history, options = cache(lambda: reading.read(trace)), search.options()
     began = time.monotonic()
-    cluster = settings.settings(history)
+    cluster = settings.of_study(history)
     # Fitting a site is no part of the search's time.
-    started += time.monotonic() - began
+    started += time.monotonic() - began if cluster.site else 0
     database = Database(db)
     with watching() as observer:
         jobs = history()
@@ -53,6 +53,7 @@ def optimize(
             jobs,
             cluster,
             options,
+            site=None if cluster.site else "none",
             name=name or ("standard input" if trace == "-" else Path(trace).name[:MAX_NAME]),
             warm_start=warm_start,
             workers=workers,

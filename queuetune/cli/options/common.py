@@ -10,7 +10,15 @@ from typer import Option
 from queuetune.base.errors import InputError
 from queuetune.cli.render.output import notify
 from queuetune.cli.render.progress import working
-from queuetune.simulator.model.names import FIT, Estimates, Mode, NoiseModel, Target, TooWide
+from queuetune.simulator.model.names import (
+    FIT,
+    NO_SITE,
+    Estimates,
+    Mode,
+    NoiseModel,
+    Target,
+    TooWide,
+)
 
 if TYPE_CHECKING:
     from queuetune.simulator.model.settings import Settings
@@ -38,9 +46,9 @@ class SettingsOptions:
     site: Annotated[
         list[str] | None,
         Option(
-            metavar="FILE|fit",
-            help="The cluster as it runs today: a site file, or fit one to the history. "
-            "[default: one pool]",
+            metavar="FILE|fit|none",
+            help="The cluster as it runs today: a site file, one fitted to the history, or one "
+            "pool. [default: none; `optimize` fits a gang history with recorded starts]",
         ),
     ] = None
     mode: Annotated[
@@ -83,13 +91,14 @@ class SettingsOptions:
         from queuetune.simulator.model.settings import Settings
 
         given = self.given()
-        if not self.site:
+        if self.site in (None, [], [NO_SITE]):
             if self.gpus is None:
                 raise InputError(
                     "Give the size of the cluster with --gpus N, or a site with --site. "
                     "`queuetune inspect` suggests a size."
                 )
-            return Settings.parse(given)
+            return Settings.parse(given | {"site": None})
+        assert self.site
         if len(self.site) > 1:
             raise InputError("Give --site once. Only `compare` takes several.")
         if self.site != [FIT]:
@@ -99,6 +108,16 @@ class SettingsOptions:
         if history is None:
             raise InputError("--site fit needs a history. Give one, or give a site file.")
         return _fitted(given, history)
+
+    def of_study(self, history: "Callable[[], Workload | Trace]") -> "Settings":
+        """The same, but a history that allows it gets a fitted site unless told otherwise."""
+        from queuetune.usecases.settings import with_usual_site
+
+        settings = self.settings(history)
+        if self.site or with_usual_site(self.given(), history()).get("site") != FIT:
+            return settings
+        notify("The history has recorded starts, so a site is fitted. For one pool: --site none")
+        return _fitted(self.given(), history)
 
 
 def _fitted(given: dict[str, Any], history: "Callable[[], Workload | Trace]") -> "Settings":
@@ -115,7 +134,7 @@ def _fitted(given: dict[str, Any], history: "Callable[[], Workload | Trace]") ->
     with ExitStack() as progress:
         settings = settings_for(given | {"site": FIT}, announced)
     assert settings.site
-    notify("Fitted a site to the earlier half of the jobs:")
+    notify("Fitted a site to the earlier jobs:")
     for sentence in describe_site(settings.site):
         notify(f"  {sentence}")
     return settings

@@ -1,0 +1,19 @@
+"""When a study fits a site without being asked to."""
+
+import numpy as np
+
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.workload import Workload
+
+# A fit learns from the earlier half of the jobs, and is checked on the others.
+_STARTS_TO_FIT, _EARLY_STARTS_TO_FIT = 200, 20
+
+
+def fits_by_default(jobs: Workload, settings: Settings) -> bool:
+    """Gains over one pool are mostly gains that the cluster's own rules give already."""
+    if settings.site or settings.target or settings.resolved(jobs).mode != "gang":
+        return False
+    started = np.isfinite(jobs.recorded_start)
+    early = started & (jobs.submit_time < jobs.submit_time[len(jobs) // 2])
+    early &= jobs.gpus <= settings.gpus
+    return bool(started.sum() >= _STARTS_TO_FIT and early.sum() >= _EARLY_STARTS_TO_FIT)

@@ -26,11 +26,11 @@ from .traces import write_trace as write_trace
 from .usecases.backtest import backtest as backtest
 from .usecases.compare import compare as compare
 from .usecases.fronts.advise import advise as advise
-from .usecases.fronts.advise import follow_up as follow_up
 from .usecases.fronts.brief import write_brief as write_brief
 from .usecases.fronts.export import export as export
 from .usecases.fronts.export import export_point as export_point
 from .usecases.fronts.export import write_export as write_export
+from .usecases.fronts.follow_up import follow_up as follow_up
 from .usecases.fronts.query import query as query
 from .usecases.fronts.report import write_report as write_report
 from .usecases.fronts.results import get_front as get_front

@@ -10,6 +10,10 @@ from queuetune.optimizer.preferences.request import Query, ShortText
 from queuetune.simulator.analysis.gains import PairedGain
 from queuetune.simulator.analysis.losers import GroupWait
 from queuetune.simulator.analysis.trust import Trust
+from queuetune.simulator.model.names import MAX_SECONDS
+
+Recommendation = Literal["change", "keep", "unsure"]
+SHORT_LIMIT = 7200.0
 
 
 class AdviceRequest(Query):
@@ -17,16 +21,40 @@ class AdviceRequest(Query):
 
     current: ShortText | None = None
     """With no site, the baseline that the cluster runs. Left out: easy, or in elastic mode fifo."""
+    short: float = Field(default=SHORT_LIMIT, gt=0, le=MAX_SECONDS)
+    """A job is short if its time limit is at most this many seconds."""
 
 
 class Requirement(Value):
     """One of the tests that a change must pass."""
 
     name: Literal[
-        "candidate", "held_out", "stable", "preference", "beyond_noise", "matters", "fits"
+        "trust",
+        "candidate",
+        "held_out",
+        "stable",
+        "preference",
+        "beyond_noise",
+        "matters",
+        "harm",
+        "noisy_estimates",
+        "lost_progress",
+        "fits",
     ]
     met: bool
     message: str
+
+
+class RecordedWait(Value):
+    """The mean wait of held-out jobs in the history, and of the same jobs in the model."""
+
+    kind: Literal["all", "short"]
+    label: str
+    jobs: int
+    recorded: float
+    today: float | None
+    """Null if some never start; likewise `point`, which also needs a candidate."""
+    point: float | None
 
 
 class Period(Value):
@@ -44,9 +72,9 @@ class Period(Value):
 
 
 class Stress(Value):
-    """The gain on the whole history, had things been otherwise."""
+    """The simulated gain on the whole history, also had things been otherwise."""
 
-    kind: Literal["recorded", "load", "others", "trimmed_limits", "split_jobs"]
+    kind: Literal["same_load", "load", "others", "trimmed_limits", "split_jobs"]
     label: str
     gain: PairedGain
     stable: bool
@@ -56,29 +84,42 @@ class Advice(Value):
     """Whether to change, and the evidence."""
 
     study: int
-    recommendation: Literal["change", "keep"]
+    recommendation: Recommendation
     headline: str
     """The recommendation and its main ground, for a person to read."""
+    remedy: str | None = None
+    """What would settle the question, if the recommendation is `unsure`."""
     today: str
     """The baseline that stands for the cluster as it runs now."""
     reading: str
     """The preference as it was understood."""
+    goal: str
+    """The metric on which a change must beat today."""
+    ideal: bool
+    """Whether the queues are ideal WFQ, and not a real scheduler's."""
     requirements: tuple[Requirement, ...]
     point: Point | None = None
-    """What to apply. Null if the recommendation is to keep."""
+    """What to apply. Null unless the recommendation is to change."""
     candidate: Point | None = None
     """What the figures below describe: `point`, or the best one that was turned down."""
     jobs: int = 0
     """How many held-out jobs `gain` rests on."""
+    replicas: int
+    """Every simulated figure is a mean over this many copies of the history."""
     gain: dict[str, PairedGain] = Field(default_factory=dict)
     """The candidate over today, on the held-out jobs, which had no part in choosing it."""
+    hours_saved: float | None = None
+    """By the change, for those jobs. Never more than the record shows them to have waited."""
+    recorded: tuple[RecordedWait, ...] = ()
     users: tuple[GroupWait, ...] = ()
     """Mean waits over the whole history, the worst ratio first; likewise the next two."""
     accounts: tuple[GroupWait, ...] = ()
     sizes: tuple[GroupWait, ...] = ()
     metric: str = "avg_wait"
-    """What `windows` and `stresses` measure."""
+    """What the groups above, `windows` and `stresses` measure."""
     windows: tuple[Period, ...] = ()
     stresses: tuple[Stress, ...] = ()
     trust: Trust
+    not_modelled: tuple[str, ...] = ()
+    """The scheduler's settings that bear on waits and that the site leaves out."""
     notices: tuple[str, ...] = ()

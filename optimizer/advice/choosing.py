@@ -1,63 +1,142 @@
 """Choosing one point on the searched jobs alone, so that the held-out ones can test it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
-from queuetune.base.cores import on_all_cores
-from queuetune.optimizer.advice.contest import Contest, Contestant
+from queuetune.base.arrays import Ints
+from queuetune.optimizer.advice import doubts
+from queuetune.optimizer.advice.contest import LEAST_SECONDS, Baselines, Contest, Contestant
+from queuetune.optimizer.advice.harm import harms
+from queuetune.optimizer.advice.judging import Trial
+from queuetune.optimizer.advice.wish import Wish
 from queuetune.optimizer.preferences.evidence import Evidence
-from queuetune.optimizer.preferences.preference import Preference
+from queuetune.optimizer.preferences.table import FigureTable
 from queuetune.simulator.experiments.measuring import EFFORT_PER_SECOND
+from queuetune.simulator.experiments.replicas import Replicas
 from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.simulator import Simulator
 
-_SECONDS = 10
-_FEWEST, _MOST = 4, 64
+# Of one core: for all candidates, and for the predictions of each.
+_SECONDS, _PREDICTING_SECONDS = 20, 0.3
+_FEWEST, _MOST = 6, 48
 # What measuring a run costs beside the run itself.
-_OVERHEAD_SECONDS = 0.02
+_OVERHEAD_SECONDS_A_JOB = 1.5e-6
+_MOST_FINALISTS = 4
 
 
-def shortlist(preference: Preference, evidence: Evidence, contest: Contest) -> list[int]:
-    """As many matches as can be simulated: the best, the simplest, and ever more cautious ones."""
-    table = evidence.searched
-    each = 2 * contest.today.run.effort / EFFORT_PER_SECOND + _OVERHEAD_SECONDS
-    count = int(np.clip(_SECONDS / each, _FEWEST, _MOST))
-    rows = np.flatnonzero(preference.matches(table))
-    sign = 1 if preference.goal.direction == "minimize" else -1
-    rows = rows[np.argsort(sign * table.column(preference.goal.metric)[rows], kind="stable")]
-    _, simplest = np.unique(table.column("queues")[rows], return_index=True)
-    on_front = rows[evidence.rows(evidence.front)[rows]]
-    picks = [*rows[:1], *rows[simplest[: count // 2]]]
-    for among in (on_front, rows):
-        room = min((count - len(picks)) * 2 // 3 + 1, len(among))
-        picks += list(among[np.geomspace(1, len(among), room).astype(int) - 1]) if room > 0 else []
-    return [int(table.ids[row]) for row in dict.fromkeys(picks)]
+@dataclass(frozen=True)
+class _Standing:
+    cost: float
+    harmless: bool
+    wins: bool
+    evicts: bool
 
 
-def in_order_of_merit(contest: Contest, configs: Mapping[int, Config]) -> list[int]:
-    """Those that are stable and meet the preference, the one to recommend first."""
-    entries = dict(zip(configs, on_all_cores(contest.enter, configs.values()), strict=True))
-    goal = contest.wish.preference.goal
-    sign = 1 if goal.direction == "minimize" else -1
-    fit = [
-        id_
-        for id_, entry in entries.items()
-        if entry.evaluation.verdict.feasible
-        and contest.meets(entry)
-        and not np.array_equal(entry.run.finish, contest.today.run.finish)
-    ]
-    fit.sort(key=lambda id_: sign * entries[id_].evaluation.metrics[goal.metric])
-    winners = {id_ for id_ in fit if _beats_today(contest, entries[id_])}
-    safe = [id_ for id_ in fit if id_ in winners and contest.surely_meets(entries[id_])]
-    best = safe or [id_ for id_ in fit if id_ in winners] or fit
-    equal = [id_ for id_ in best if _equal_within_noise(contest, entries[best[0]], entries[id_])]
-    equal.sort(key=lambda id_: len(configs[id_].queues))
-    return list(dict.fromkeys([*equal, *best, *fit]))
+class Choice:
+    def __init__(self, searched: Simulator, wish: Wish, evidence: Evidence) -> None:
+        self._searched, self._wish, self._evidence = searched, wish, evidence
+        self._baselines: Baselines = {each.name: each.metrics for each in evidence.baselines}
+        self._contest = Contest(Replicas(searched), wish, self._baselines, _PREDICTING_SECONDS)
+        self._trial = cache(self._trial_under)
 
+    def shortlist(self) -> list[int]:
+        """As many matches as can be simulated: the best, the simplest, and more cautious ones."""
+        table, preference = self._evidence.searched, self._wish.preference
+        each = sum(
+            run.effort / EFFORT_PER_SECOND + _OVERHEAD_SECONDS_A_JOB * len(run.workload)
+            for run in self._contest.today.runs
+        )
+        count = int(np.clip(_SECONDS / each, _FEWEST, _MOST))
+        rows = self._likeliest(table, np.flatnonzero(preference.matches(table)))
+        rows = rows[
+            np.argsort(self._sign * table.column(preference.goal.metric)[rows], kind="stable")
+        ]
+        _, simplest = np.unique(table.column("queues")[rows], return_index=True)
+        on_front = rows[self._evidence.rows(self._evidence.front)[rows]]
+        picks = dict.fromkeys([*rows[:1], *rows[simplest[: count // 4]]])
+        for among, spacing, part in ((on_front, np.geomspace, 4), (rows, np.linspace, 1)):
+            among = among[~np.isin(among, list(picks))]
+            if room := min((count - len(picks)) // part, len(among)):
+                picks |= dict.fromkeys(among[spacing(1, len(among), room).astype(int) - 1])
+        return [int(table.ids[row]) for row in picks]
 
-def _beats_today(contest: Contest, entry: Contestant) -> bool:
-    gain = contest.gain(entry)
-    return contest.beyond_noise(gain) and contest.matters(gain)
+    def in_order_of_merit(self, configs: Mapping[int, Config]) -> Iterator[int]:
+        """Those that differ from today and meet the preference, the one to recommend first."""
+        contest, standings = self._contest, {}
+        passing: dict[int, Contestant] = {}
+        for id_, config in configs.items():
+            entry = contest.enter(config)
+            pairs = zip(entry.runs, contest.today.runs, strict=True)
+            if contest.meets(entry.figures) and any((a.finish != b.finish).any() for a, b in pairs):
+                standings[id_] = standing = self._standing(entry)
+                if standing.harmless and standing.wins:
+                    passing[id_] = entry
+        ranked = sorted(standings, key=lambda id_: self._merit(standings[id_]))
+        finalists = self._simplest_first(
+            [id_ for id_ in ranked if id_ in passing], passing, configs
+        )
+        robust = []
+        for id_ in finalists[:_MOST_FINALISTS]:
+            if self._withstands_doubt(configs[id_], standings[id_].evicts):
+                robust.append(id_)
+                yield id_
+        yield from (id_ for id_ in dict.fromkeys([*finalists, *ranked]) if id_ not in robust)
+
+    @property
+    def _sign(self) -> int:
+        return 1 if self._wish.preference.goal.direction == "minimize" else -1
+
+    def _likeliest(self, table: FigureTable, rows: Ints) -> Ints:
+        """Those that beat today and did no harm in the search's one replay, if there are any."""
+        today, goal = self._contest.today.figures, self._wish.preference.goal.metric
+        harmless = np.ones(len(table), np.bool_)
+        for metric, most in self._wish.harm_bounds.items():
+            limit = max(most * today.get(metric, np.inf), today.get(metric, 0) + LEAST_SECONDS)
+            harmless &= table.column(metric) <= limit
+        better = self._sign * table.column(goal) < self._sign * today.get(goal, np.nan)
+        if goal != self._wish.goal:
+            better[:] = True
+        return next(
+            (rows[kept[rows]] for kept in (harmless & better, better) if kept[rows].any()), rows
+        )
+
+    def _standing(self, entry: Contestant) -> _Standing:
+        contest, gain = self._contest, self._contest.gain(entry)
+        return _Standing(
+            cost=self._sign * entry.figures[self._wish.preference.goal.metric],
+            harmless=not harms(contest, entry),
+            wins=contest.beyond_noise(gain) and contest.matters(gain),
+            evicts=entry.evicts,
+        )
+
+    @staticmethod
+    def _merit(standing: _Standing) -> tuple[bool, bool, float]:
+        return not standing.wins, not standing.harmless, standing.cost
+
+    def _simplest_first(
+        self, ids: list[int], entries: Mapping[int, Contestant], configs: Mapping[int, Config]
+    ) -> list[int]:
+        """A bound that is only just met seldom holds next month, so the others go first."""
+        contest = self._contest
+        best = [id_ for id_ in ids if contest.surely_meets(entries[id_])] or ids
+        equal = [
+            id_ for id_ in best if _equal_within_noise(contest, entries[best[0]], entries[id_])
+        ]
+        equal.sort(key=lambda id_: len(configs[id_].queues))
+        return list(dict.fromkeys([*equal, *best, *ids]))
+
+    def _withstands_doubt(self, config: Config, evicts: bool) -> bool:
+        settings = self._searched.settings
+        others = [doubt.settings for doubt in doubts.flattering_assumptions(settings, evicts)]
+        trials = map(self._trial, [*others, *doubts.near_fits(settings)])
+        return all(trial.hear(config).passed for trial in trials)
+
+    def _trial_under(self, settings: Settings) -> Trial:
+        return Trial([self._searched], self._wish, self._baselines, _PREDICTING_SECONDS, settings)
 
 
 def _equal_within_noise(contest: Contest, leader: Contestant, other: Contestant) -> bool:

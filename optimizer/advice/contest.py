@@ -1,142 +1,109 @@
-"""Holding configurations against today's policy and a preference, on one set of jobs."""
+"""Holding configurations against today's policy and a wish, on replicas of one set of jobs."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from statistics import fmean
+from typing import get_args
 
-import numpy as np
-
-from queuetune.optimizer.front import BaselinePoint
-from queuetune.optimizer.preferences.evidence import Evidence, need_predictions
-from queuetune.optimizer.preferences.preference import Preference
-from queuetune.optimizer.preferences.request import Query
-from queuetune.optimizer.preferences.resolving import resolve
-from queuetune.optimizer.preferences.table import FigureTable, Row
-from queuetune.simulator.analysis.evaluation import Evaluation
+from queuetune.optimizer.advice.wish import Wish
+from queuetune.optimizer.preferences.evidence import need_predictions
+from queuetune.simulator.analysis.evaluation import Verdict
 from queuetune.simulator.analysis.gains import PairedGain, paired_gains
-from queuetune.simulator.analysis.losers import worst_ratios
+from queuetune.simulator.analysis.intervals import block_intervals
+from queuetune.simulator.analysis.losers import Grouping, GroupWait, group_waits
 from queuetune.simulator.analysis.metric_names import AGAINST_TODAY, Metric
-from queuetune.simulator.experiments.measuring import run_within
+from queuetune.simulator.experiments.replicas import Replicas
 from queuetune.simulator.kernels.rules import Policy
 from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.model.run import Run
-from queuetune.simulator.simulator import Simulator
 
-# A smaller gain is not worth a change of policy, however sure it is.
+# A smaller gain is not worth a change of policy, however sure it is. Nor is a smaller loss a harm.
 LEAST_GAIN, LEAST_SECONDS = 0.02, 60.0
 
-
-@dataclass(frozen=True)
-class Wish:
-    """What the operator wants, and what the cluster runs today."""
-
-    query: Query
-    on_schederr: bool
-    preference: Preference
-    """As it reads on the searched jobs."""
-    today: str
-
-    @property
-    def goal(self) -> str:
-        """What must beat today. A whole-run goal cannot be paired, so JCT stands in for it."""
-        metric = Metric.parse(self.preference.goal.metric)
-        wanted = metric.quantity.higher_is_better == (self.preference.goal.direction == "maximize")
-        return metric.name if metric.measure and wanted else "avg_jct"
+Baselines = Mapping[str, Mapping[str, float]]
 
 
 @dataclass(frozen=True)
 class Contestant:
-    run: Run
-    evaluation: Evaluation
-    """With the metrics that are measured against today."""
+    runs: list[Run]
+    """One for each replica; likewise `verdicts`."""
+    verdicts: list[Verdict]
+    figures: dict[str, float]
+    """Means over the replicas, with the metrics that are measured against today."""
+    groups: dict[Grouping, list[GroupWait]]
+
+    @property
+    def evicts(self) -> bool:
+        return any(run.preemptions.any() for run in self.runs)
+
+    def worst_loser(self, grouping: Grouping) -> GroupWait | None:
+        losers = (group for group in self.groups[grouping] if group.loses)
+        return max(losers, key=lambda group: group.low, default=None)
 
 
 class Contest:
-    """`seconds` is for each run's predictions, which are made only if `metrics` need them."""
+    """`seconds` is for each policy's predictions, which are made only if `metrics` need them."""
 
     def __init__(
         self,
-        simulator: Simulator,
+        replicas: Replicas,
         wish: Wish,
-        baselines: Mapping[str, Mapping[str, float]],
-        seconds: float,
+        baselines: Baselines,
+        seconds: float | None,
         metrics: Collection[str] = (),
     ) -> None:
-        self.simulator, self.wish = simulator, wish
+        self.replicas, self.wish = replicas, wish
         self._metrics = sorted({*metrics, *wish.preference.metrics} - set(AGAINST_TODAY))
         self._seconds = seconds if need_predictions(self._metrics) else None
-        run = self._run(wish.today)
-        self.today = self._entry(run, run)
-        figures = {**baselines, **dict.fromkeys((wish.today, TODAY), self.today.evaluation.metrics)}
-        self._baselines = tuple(
-            BaselinePoint(name=name, metrics=dict(metrics), verdict=self.today.evaluation.verdict)
-            for name, metrics in figures.items()
-        )
+        runs = replicas.run(wish.today, self._seconds)
+        self.today = self._entry(runs, runs)
+        self._baselines = {**baselines, **dict.fromkeys((wish.today, TODAY), self.today.figures)}
 
     def enter(self, policy: Policy) -> Contestant:
-        return self._entry(self.today.run, self._run(policy))
+        return self._entry(self.today.runs, self.replicas.run(policy, self._seconds))
 
     def gain(self, entry: Contestant, over: Contestant | None = None) -> PairedGain | None:
         """On the goal, over today or another entry. None if some job never finished."""
         goal = self.wish.goal
-        return paired_gains((over or self.today).run, entry.run, [goal]).get(goal)
+        return paired_gains((over or self.today).runs, entry.runs, [goal]).get(goal)
 
-    def meets(self, entry: Contestant) -> bool:
-        return self._met_by(entry.evaluation.metrics)
+    def meets(self, figures: Mapping[str, float]) -> bool:
+        return self.wish.met_by(figures, self._baselines)
 
     def surely_meets(self, entry: Contestant) -> bool:
         """Whether it does at both ends of its intervals, and so probably will on later jobs."""
-        figures, intervals = entry.evaluation.metrics, entry.evaluation.intervals
         # A relative bound moves with the load, so the load's noise does not endanger it.
         fixed = {bound.metric for bound in self.wish.preference.bounds if not bound.relative}
-        return all(
-            self._met_by(figures | {name: intervals[name][end] for name in fixed & set(intervals)})
-            for end in (0, 1)
+        fixed -= set(AGAINST_TODAY)
+        intervals = [block_intervals(run, fixed) for run in entry.runs] if fixed else []
+        known = fixed.intersection(*intervals)
+        ends = (
+            {name: fmean(each[name][end] for each in intervals) for name in known} for end in (0, 1)
         )
+        return all(self.meets(entry.figures | end) for end in ends)
 
     def beyond_noise(self, gain: PairedGain | None) -> bool:
         return gain is not None and (gain.low > 1 if self._higher_is_better else gain.high < 1)
 
+    def saved(self, gain: PairedGain) -> float:
+        return (gain.today - gain.point) * (-1 if self._higher_is_better else 1)
+
     def matters(self, gain: PairedGain | None) -> bool:
-        if gain is None:
-            return False
-        saved = (gain.today - gain.point) * (-1 if self._higher_is_better else 1)
         in_seconds = Metric.parse(self.wish.goal).quantity.unit == "seconds"
-        return saved > max(LEAST_GAIN * gain.today, LEAST_SECONDS * in_seconds)
+        return gain is not None and self.saved(gain) > max(
+            LEAST_GAIN * gain.today, LEAST_SECONDS * in_seconds
+        )
 
     @property
     def _higher_is_better(self) -> bool:
         return Metric.parse(self.wish.goal).quantity.higher_is_better
 
-    def _met_by(self, figures: Mapping[str, float]) -> bool:
-        if not self.wish.preference.metrics <= set(figures):
-            return False
-        table = FigureTable().updated({0: Row(figures, True, True)})
-        evidence = Evidence(has_holdout=False, searched=table, baselines=self._baselines)
-        here = resolve(self.wish.query, evidence, on_schederr=self.wish.on_schederr)
-        return bool(here.matches(table)[0])
-
-    def _run(self, policy: Policy) -> Run:
-        if self._seconds is None:
-            return self.simulator.run(policy, predict=False)
-        return run_within(self.simulator, policy, self._seconds).run
-
-    def _entry(self, today: Run, run: Run) -> Contestant:
-        evaluation = self.simulator.measure(run, self._metrics, intervals=True)
-        losses = (
-            worst_ratios(today, run) if self.wish.preference.metrics & set(AGAINST_TODAY) else {}
-        )
-        return Contestant(run, evaluation.replace(metrics=evaluation.metrics | losses))
-
-
-def with_today(evidence: Evidence, today: str) -> Evidence:
-    """The study's figures, such that a preference can name `today` and bound losses.
-
-    Losses are not stored, so until a point is simulated it is taken to have none.
-    """
-    no_losses = dict.fromkeys(AGAINST_TODAY, 1.0)
-    ours = next(each for each in evidence.baselines if each.name == today)
-    ours = ours.replace(name=TODAY, metrics=ours.metrics | no_losses)
-    table = evidence.searched
-    columns = {**table.columns, **dict.fromkeys(AGAINST_TODAY, np.zeros(len(table)))}
-    others = (each for each in evidence.baselines if each.name != TODAY)
-    return replace(evidence, searched=replace(table, columns=columns), baselines=(*others, ours))
+    def _entry(self, today: list[Run], runs: list[Run]) -> Contestant:
+        measured = self.replicas.measure(runs, self._metrics)
+        names = set.intersection(*(set(each.metrics) for each in measured))
+        figures = {name: fmean(each.metrics[name] for each in measured) for name in names}
+        groups = {who: group_waits(today, runs, who, self.wish.delay) for who in get_args(Grouping)}
+        for who, waits in groups.items():
+            ratios = (group.low for group in waits if group.loses)
+            figures[f"worst_{who}_wait_ratio"] = max(ratios, default=1.0)
+        return Contestant(runs, [each.verdict for each in measured], figures, groups)

@@ -1,20 +1,25 @@
 """After a change: whether the gain that was promised has come."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
 from queuetune.base.errors import InputError
 from queuetune.base.value import Value
-from queuetune.optimizer.advice.judging import change_in_words
+from queuetune.optimizer.advice.lasting import FIRST_DATE
+from queuetune.optimizer.advice.phrases import change_in_words
 from queuetune.simulator.analysis.gains import JobValues, PairedGain, paired_gain
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.model.run import Run
+from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.wording import format_change, format_duration
 
 Sequel = Literal["came", "partly", "did_not_come", "unclear"]
 FEWEST_JOBS = 100
+_MOST_COINCIDENCES = 2
 WAIT = Metric.parse("avg_wait")
 _OPENINGS: dict[Sequel, str] = {
     "came": "The gain came",
@@ -40,19 +45,44 @@ class FollowUp(Value):
     notices: tuple[str, ...] = ()
 
 
-def recorded_over_simulated(run: Run) -> PairedGain | None:
-    jobs = run.workload
-    known = np.isfinite(jobs.recorded_start) & np.isfinite(run.start)
+def after_study(since: Workload, studied: Workload) -> tuple[Workload, list[str]]:
+    """The history, in which jobs of the study's own period only make up the backlog."""
+    last = studied.submit_time[-1]
+    # Clocks that count from a trace's own start overlap by chance, so there the jobs must match.
+    if last < FIRST_DATE:
+        own = set(zip(studied.submit_time, studied.duration, studied.gpus, strict=True))
+        rows = zip(since.submit_time, since.duration, since.gpus, strict=True)
+        if sum(row in own for row in rows) <= _MOST_COINCIDENCES:
+            return since, []
+    before = since.submit_time <= last
+    if np.count_nonzero(~before) < FEWEST_JOBS and before.any():
+        raise InputError(
+            f"{before.sum():,} of these {len(since):,} jobs are from the study's own period or "
+            f"before it, so they ran before the change. Give {FEWEST_JOBS} or more jobs that "
+            "were submitted since the change."
+        )
+    said = f"{before.sum():,} jobs are from before the study's end, and so are not counted."
+    return replace(since, background=since.background | before), [said] if before.any() else []
+
+
+def recorded_over_simulated(runs: Sequence[Run]) -> PairedGain | None:
+    jobs = runs[0].workload
+    starts = np.array([jobs.recorded_start, *(run.start for run in runs)])
+    known = np.isfinite(starts).all(axis=0) & ~jobs.background
     if known.sum() < FEWEST_JOBS:
         return None
-    waits = (np.maximum(start - jobs.submit_time, 0) for start in (run.start, jobs.recorded_start))
-    return paired_gain(WAIT, *(JobValues.whole(each[known]) for each in waits))
+    recorded, *simulated = map(JobValues.whole, np.maximum(starts - jobs.submit_time, 0)[:, known])
+    return paired_gain(WAIT, simulated, [recorded] * len(simulated))
 
 
 def against_the_record(
-    point: int, promised: PairedGain, expected: PairedGain, since: Run, before: Run
+    point: int,
+    promised: PairedGain,
+    expected: PairedGain,
+    since: Sequence[Run],
+    before: Sequence[Run],
 ) -> FollowUp:
-    """`since` and `before` are the old policy's runs on the two histories.
+    """`since` and `before` are the old policy's runs on replicas of the two histories.
 
     Waits before and after a change differ mostly by load, so the record is held against a
     simulation of the same jobs. How far that simulation was off before the change is taken out.
@@ -85,7 +115,7 @@ def against_the_record(
         point=point,
         result=result,
         headline=headline,
-        jobs=len(since.workload),
+        jobs=since[0].scored_count,
         promised=promised,
         expected=expected,
         observed=observed,

@@ -3,52 +3,52 @@
 import numpy as np
 
 from queuetune.base.arrays import Flags
-from queuetune.base.cores import on_all_cores
 from queuetune.optimizer.advice.advice import Period, Stress
+from queuetune.optimizer.advice.contest import Contest, Contestant
+from queuetune.simulator.analysis.evaluation import Verdict
 from queuetune.simulator.analysis.gains import JobValues, paired_gain
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.analysis.metrics import per_job
 from queuetune.simulator.experiments import gaming
+from queuetune.simulator.experiments.replicas import Replicas
 from queuetune.simulator.experiments.what_if import vary
-from queuetune.simulator.kernels.rules import Policy
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.run import Run
-from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
 
 _WEEK, _MONTH = 7 * 86400, 30 * 86400
 _MOST_WEEKS = 26
 _MORE_LOAD = (1.1, 1.25)
-# Later times than this are dates, and earlier ones count from a trace's own start.
-_FIRST_DATE = 3e8
+FIRST_DATE = 3e8
+"""Later times than this are dates, and earlier ones count from a trace's own start."""
 
 
 class WholeHistory:
     """The whole history under today's policy and under one configuration. Nothing is predicted."""
 
-    def __init__(self, workload: Workload, settings: Settings, today: str, config: Config) -> None:
-        self._settings, self._config = settings.replace(predict_on="exact"), config
-        self._simulator = Simulator(workload, self._settings)
-        # An elastic job starts at once on a part of its GPUs, so its wait says little.
-        self.metric = Metric.parse("avg_wait" if settings.mode == "gang" else "avg_jct")
-        policies: list[Policy] = [today, config]
-        self.today, self.point = on_all_cores(
-            lambda policy: self._simulator.run(policy, False), policies
-        )
+    def __init__(self, contest: Contest, entry: Contestant, config: Config) -> None:
+        self._simulator, self._config = contest.replicas.original, config
+        self._settings, self._policy = self._simulator.settings, contest.wish.today
+        self.metric = Metric.parse(f"avg_{contest.wish.delay}")
+        self._today, self._point = contest.today, entry
 
     def periods(self, first_held_out: int) -> list[Period]:
-        jobs = self._simulator.workload
-        submit, window = jobs.submit_time, jobs.submit_time[jobs.window]
+        jobs, scored = self._simulator.workload, self._simulator.scored_rows
+        submit, window = jobs.submit_time[scored], jobs.submit_time[jobs.window]
+        rows = np.arange(len(jobs))[scored]
         weekly = window[-1] - window[0] <= _MOST_WEEKS * _WEEK
         times = np.clip(submit, window[0], window[-1])
-        if window[0] > _FIRST_DATE and not weekly:
+        if window[0] > FIRST_DATE and not weekly:
             months = times.astype("datetime64[s]").astype("datetime64[M]")
             starts = months.astype("datetime64[s]").astype(float)
         else:
             span = _WEEK if weekly else _MONTH
             starts = window[0] + (times - window[0]) // span * span
-        before, after = (per_job(run, self.metric.base) for run in (self.today, self.point))
+        before, after = (
+            np.mean([per_job(run, self.metric.base)[scored] for run in side.runs], axis=0)
+            for side in (self._today, self._point)
+        )
         periods = []
         for start, first, count in zip(*np.unique(starts, True, return_counts=True), strict=True):
             today, point = (float(each[first : first + count].mean()) for each in (before, after))
@@ -58,7 +58,7 @@ class WholeHistory:
                         label=_label(start, window[0], weekly),
                         start=start,
                         jobs=count,
-                        held_out=first >= first_held_out,
+                        held_out=rows[first] >= first_held_out,
                         today=today,
                         point=point,
                         ratio=max(point, 1) / max(today, 1),
@@ -67,60 +67,61 @@ class WholeHistory:
         return periods
 
     def stresses(self) -> list[Stress]:
-        jobs, verdict = self._simulator.workload, self._simulator.verdict(self.point)
-        found = [self._stress("recorded", "As recorded", self.today, self.point, verdict.feasible)]
+        jobs, today, point = self._simulator.workload, self._today.runs, self._point.runs
+        stable = _mostly_stable(self._point.verdicts)
+        found = [self._stress("same_load", "At today's load", today, point, stable)]
         if load := jobs.offered_load(self._settings.gpus):
-            factors = [factor for factor in _MORE_LOAD if 0.001 <= load * factor <= 100]
-            found += on_all_cores(lambda factor: self._at_load(load, factor), factors)
+            found += [self._at_load(load, by) for by in _MORE_LOAD if 0.001 <= load * by <= 100]
         if heavy := gaming.heavy_users(jobs):
-            chosen, who = _of_users(jobs, heavy), f"the {len(heavy)} heaviest users"
-            label = f"All but {who}"
-            found += [
-                self._stress("others", label, self.today, self.point, verdict.feasible, heavy)
-            ]
-            games = {
-                "split_jobs": (
-                    "The same, if those split their jobs",
-                    gaming.with_split_jobs(self._simulator, self._config, chosen),
-                )
-            }
+            chosen = _of_users(jobs, heavy) & ~jobs.background
+            label = f"All but the {len(heavy)} heaviest users"
+            found.append(self._stress("others", label, today, point, stable, heavy))
+            split = gaming.with_split_jobs(self._simulator, self._config, chosen)
+            found.append(self._gamed("split_jobs", "split their jobs", split, heavy))
             if self._settings.estimates == "limit":
-                games["trimmed_limits"] = (
-                    "The same, if those trim their limits",
-                    gaming.with_trimmed_limits(jobs, chosen),
-                )
-            found += on_all_cores(lambda kind: self._gamed(kind, *games[kind], heavy), games)
+                trimmed = gaming.with_trimmed_limits(jobs, chosen)
+                found.append(self._gamed("trimmed_limits", "trim their limits", trimmed, heavy))
         return [stress for stress in found if stress]
 
     def _at_load(self, load: float, factor: float) -> Stress | None:
-        busier = Simulator(*vary("load", load * factor, self._simulator.workload, self._settings))
-        today, point = (busier.run(run.policy, False) for run in (self.today, self.point))
+        jobs = self._simulator.workload
+        busier = Replicas(Simulator(*vary("load", load * factor, jobs, self._settings)))
         label = f"With {factor - 1:.0%} more load"
-        return self._stress("load", label, today, point, busier.verdict(point).feasible)
+        return self._stress("load", label, busier.run(self._policy), *self._changed(busier))
 
-    def _gamed(self, kind: str, label: str, jobs: Workload, heavy: list[str]) -> Stress | None:
-        """Users game the new queues, not today's, so today's run stays as it was."""
-        gamed = Simulator(jobs, self._settings)
-        point = gamed.run(self._config, False)
-        return self._stress(kind, label, self.today, point, gamed.verdict(point).feasible, heavy)
+    def _gamed(self, kind: str, how: str, jobs: Workload, heavy: list[str]) -> Stress | None:
+        """Users game the new queues, not today's, so today's runs stay as they were."""
+        point, stable = self._changed(Replicas(Simulator(jobs, self._settings)))
+        label = f"The same, if those {how}"
+        return self._stress(kind, label, self._today.runs, point, stable, heavy)
+
+    def _changed(self, replicas: Replicas) -> tuple[list[Run], bool]:
+        runs = replicas.run(self._config)
+        return runs, _mostly_stable(list(map(replicas.original.verdict, runs)))
 
     def _stress(
         self,
         kind: str,
         label: str,
-        today: Run,
-        point: Run,
+        today: list[Run],
+        point: list[Run],
         stable: bool,
         but: list[str] | None = None,
     ) -> Stress | None:
-        sides = [
-            per_job(run, self.metric.base)[~_of_users(run.workload, but or [])]
-            for run in (today, point)
-        ]
-        if not np.isfinite(sides).all():
-            return None
-        gain = paired_gain(self.metric, *map(JobValues.whole, sides))
+        sides = []
+        for runs in (today, point):
+            jobs = runs[0].workload
+            counted = ~_of_users(jobs, but or []) & ~jobs.background
+            delays = [per_job(run, self.metric.base)[counted] for run in runs]
+            if not (counted.any() and np.isfinite(delays).all()):
+                return None
+            sides.append(list(map(JobValues.whole, delays)))
+        gain = paired_gain(self.metric, *sides)
         return Stress.parse({"kind": kind, "label": label, "gain": gain, "stable": stable})
+
+
+def _mostly_stable(verdicts: list[Verdict]) -> bool:
+    return 2 * sum(verdict.feasible for verdict in verdicts) >= len(verdicts)
 
 
 def _of_users(workload: Workload, users: list[str]) -> Flags:
@@ -128,7 +129,7 @@ def _of_users(workload: Workload, users: list[str]) -> Flags:
 
 
 def _label(start: float, origin: float, weekly: bool) -> str:
-    if origin > _FIRST_DATE:
+    if origin > FIRST_DATE:
         return str(np.datetime64(int(start), "s").astype(f"datetime64[{'D' if weekly else 'M'}]"))
     name, span = ("Week", _WEEK) if weekly else ("Month", _MONTH)
     return f"{name} {round((start - origin) / span) + 1}"

@@ -4,24 +4,27 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from queuetune.optimizer.advice.advice import Advice
-from queuetune.optimizer.advice.judging import change_in_words, interval_in_words
+from queuetune.optimizer.advice.phrases import change_in_words, figure_label, interval_in_words
 from queuetune.simulator.analysis.gains import PairedGain
 from queuetune.simulator.analysis.losers import GroupWait
 from queuetune.simulator.analysis.metric_names import Metric
+from queuetune.simulator.analysis.metrics import MIN_JOBS_PER_USER
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.wording import format_change, format_duration, format_metric, format_number
+from queuetune.traces.sites.slurm_dumps import DUMP
 
-_LABELS = {
-    "avg_wait": "Mean wait",
-    "p50_wait": "Median wait",
-    "p99_wait": "Wait, worst 1%",
-    "avg_jct": "Mean turnaround",
-    "p50_jct": "Median turnaround",
-    "p99_jct": "Turnaround, worst 1%",
-    "max_jct": "Longest turnaround",
-    "avg_schederr": "ETA error from queues",
-    "avg_prederr": "ETA error in all",
-    "avg_fairness": "Fairness (1 is best)",
+_TITLES = {
+    "change": "Change the queues",
+    "keep": "Keep the queues as they are",
+    "unsure": "Too unsure to advise a change",
 }
+_IDEAL = "This is about ideal queues, which no scheduler runs as they are simulated here. "
+_MODEL_ALONE = "With no recorded starts to check it against, this is about the model alone. "
+_READ_THE_SITE = (
+    f"Give the scheduler's real settings. On a Slurm login node, run `{DUMP}`. Then run "
+    "`queuetune site read slurm slurm.txt --out site.yaml`, and search again with "
+    "`--site site.yaml`."
+)
 _WORST_SHOWN = {"User": 3, "Account": 2, "Size": 2}
 
 
@@ -35,28 +38,93 @@ class GainRow(NamedTuple):
     """`good` or `bad` beyond noise, else empty."""
 
 
+def title(advice: Advice) -> str:
+    if advice.point and advice.ideal:
+        return "Ideal queues would do better"
+    return _TITLES[advice.recommendation]
+
+
 def headline(advice: Advice) -> str:
-    guide = "These figures are only a guide, since the model matches the recorded waits poorly. "
-    opening = guide if advice.trust.verdict == "poor" else ""
-    if advice.point is None:
-        reason = next(each.message for each in advice.requirements if not each.met)
-        best = f" The best candidate is point {advice.candidate.id}." if advice.candidate else ""
-        return f"{opening}Keep what runs today.{best} {reason}"
-    gain, what = advice.gain[advice.metric], _LABELS[advice.metric].lower()
-    hours = (gain.today - gain.point) * advice.jobs / 3600
+    opening = _IDEAL * advice.ideal + _MODEL_ALONE * (advice.trust.verdict == "unknown")
+    higher = Metric.parse(advice.goal).quantity.higher_is_better
+    goal = f"a {'higher' if higher else 'lower'} {figure_label(advice.goal)}"
+    if advice.point:
+        return f"{opening}Change to point {advice.point.id}, for {goal}. {_gain_in_words(advice)}"
+    reason = next(each for each in advice.requirements if not each.met)
+    best = f" The best candidate is point {advice.candidate.id}." if advice.candidate else ""
+    if advice.recommendation == "keep":
+        said = f"Keep what runs today: no safe change was found that gives {goal}."
+        return f"{opening}{said}{best} {reason.message}"
+    said = f"Unsure whether a change would give {goal}, so change nothing yet."
+    if reason.name == "trust":
+        return f"{opening}{said} {reason.message}{_beside_the_record(advice)}"
+    return f"{opening}{said}{best} It passes under some models that fit the record, and not others."
+
+
+def remedy(advice: Advice, site: Site | None) -> str | None:
+    if advice.recommendation != "unsure":
+        return None
+    if site is None:
+        return "Model the cluster's own caps and priorities: search again with `--site fit`."
+    if site.fitted:
+        return _READ_THE_SITE
     return (
-        f"{opening}Change to point {advice.point.id}. On {advice.jobs:,} held-out jobs, the "
-        f"{what} goes from {format_duration(gain.today)} to {format_duration(gain.point)}: "
-        f"{change_in_words(gain)}, or {format_number(abs(hours))} hours "
-        f"{'less' if hours >= 0 else 'more'} in all."
+        "Check that the site held while the history was recorded, and that the history has all of "
+        "its jobs. If the settings changed, keep to the jobs after that with `--since`."
+    )
+
+
+def _gain_in_words(advice: Advice) -> str:
+    def moves(metric: str) -> str:
+        gain = advice.gain[metric]
+        today, point = (format_metric(metric, each) for each in (gain.today, gain.point))
+        return f"goes from {today} to {point}: {change_in_words(gain)}."
+
+    said = f"Simulated on {advice.jobs:,} held-out jobs, it {moves(advice.goal)}"
+    if advice.goal != advice.metric:
+        said += f" The {figure_label(advice.metric)} {moves(advice.metric)}"
+    hours = advice.hours_saved or 0
+    saved = f"about {float(f'{abs(hours):.2g}'):,.0f} hours {'less' if hours >= 0 else 'more'}"
+    if not advice.recorded:
+        return f"{said} That is {saved} in all."
+    waits = advice.recorded[0]
+    return (
+        f"{said} The record shows them waiting {format_duration(waits.recorded)} on average, or "
+        f"{format_number(waits.recorded * waits.jobs / 3600)} hours in all; expect {saved}."
+    )
+
+
+def _beside_the_record(advice: Advice) -> str:
+    if advice.trust.verdict != "poor" or not advice.recorded:
+        return ""
+    waits = advice.recorded[0]
+    return (
+        f" The latest {waits.jobs:,} jobs waited {format_duration(waits.recorded)} on average, and "
+        f"{format_metric('avg_wait', waits.today)} in the model."
+    )
+
+
+def recorded_rows(advice: Advice) -> list[tuple[str, ...]]:
+    """Which jobs, how many, and their mean wait: recorded, simulated today and with the change."""
+    return [
+        (
+            each.label,
+            f"{each.jobs:,}",
+            *(format_metric("avg_wait", wait) for wait in (each.recorded, each.today, each.point)),
+        )
+        for each in advice.recorded
+    ]
+
+
+def about_replicas(advice: Advice) -> str:
+    return (
+        f"Simulated figures are means over {advice.replicas} replays, each with the run times cut "
+        "at random by up to 1%. Intervals cover those, and the stretches of the history."
     )
 
 
 def gain_rows(advice: Advice) -> list[GainRow]:
-    return [
-        _row(_LABELS.get(name, Metric.parse(name).label), name, gain)
-        for name, gain in advice.gain.items()
-    ]
+    return [_row(figure_label(name), name, gain) for name, gain in advice.gain.items()]
 
 
 def stress_rows(advice: Advice) -> list[GainRow]:
@@ -66,8 +134,8 @@ def stress_rows(advice: Advice) -> list[GainRow]:
     ]
 
 
-def loser_rows(advice: Advice) -> list[tuple[str, str, str, str, str]]:
-    """Who, how many jobs, both mean waits and the change, for those with the worst ratios."""
+def loser_rows(advice: Advice) -> list[tuple[str, ...]]:
+    """The worst hit: who, their jobs, both mean waits, the change and the least that it is."""
     kinds = zip(_WORST_SHOWN.items(), (advice.users, advice.accounts, advice.sizes), strict=True)
     return [
         (
@@ -75,7 +143,8 @@ def loser_rows(advice: Advice) -> list[tuple[str, str, str, str, str]]:
             f"{group.jobs:,}",
             format_duration(group.today),
             format_duration(group.point),
-            format_change(group.point / group.today) if group.today >= 60 else "–",
+            format_change(group.ratio),
+            format_change(group.low),
         )
         for (kind, count), groups in kinds
         for group in [each for each in groups if each.loses][:count]
@@ -86,7 +155,10 @@ def about_losers(advice: Advice) -> str:
     kinds = {"users": advice.users, "accounts": advice.accounts, "job sizes": advice.sizes}
     counts = [_losing(groups, noun) for noun, groups in kinds.items() if groups]
     listed = counts[0] if len(counts) == 1 else f"{', '.join(counts[:-1])} and {counts[-1]}"
-    return f"Over the whole history, {listed} would wait over 5% longer on average."
+    return (
+        f"Over the whole history, {listed} would wait longer beyond noise. "
+        "It takes ten jobs to count, and a mean under ten minutes counts as ten."
+    )
 
 
 def about_windows(advice: Advice) -> str:
@@ -97,7 +169,7 @@ def about_windows(advice: Advice) -> str:
         sum(each.ratio < 1 for each in windows),
         max(windows, key=lambda w: w.point - w.today),
     )
-    said = f"The {_LABELS[advice.metric].lower()} falls in {better} of {len(windows)} periods."
+    said = f"The {figure_label(advice.metric)} falls in {better} of {len(windows)} periods."
     if worst.point > worst.today:
         said += (
             f" It loses most in {worst.label}: {format_duration(worst.point)} in place of "
@@ -107,7 +179,8 @@ def about_windows(advice: Advice) -> str:
 
 
 def _losing(groups: Sequence[GroupWait], noun: str) -> str:
-    return f"{sum(group.loses for group in groups):,} of {len(groups):,} {noun}"
+    counted = sum(group.jobs >= MIN_JOBS_PER_USER for group in groups)
+    return f"{sum(group.loses for group in groups):,} of {counted:,} {noun}"
 
 
 def _row(label: str, metric: str, gain: PairedGain) -> GainRow:

@@ -1,16 +1,18 @@
 """How one policy compares with another on the very same jobs.
 
 Both runs meet the same busy and quiet weeks. Resampling those weeks for both at once cancels what
-they share, so the interval is far narrower than either run's own.
+they share, so the interval is far narrower than either run's own. Each side is a list of runs, one
+for each replica of the history, and the interval also covers how those differ.
 """
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from queuetune.base.arrays import Floats, Ints
+from queuetune.base.arrays import Floats
 from queuetune.base.value import Value
 from queuetune.simulator.analysis.intervals import BLOCKS
 from queuetune.simulator.analysis.metric_names import Metric, Unit
@@ -19,6 +21,8 @@ from queuetune.simulator.model.run import Run
 
 _RESAMPLES = 600
 _CELLS_PER_BLOCK = 20
+# A resampled percentile is one of about three times this many values, which crowd at the ends.
+_LEVELS = 400
 # So few blocks understate the spread. These percentiles make up for it as Student's t would.
 _ENDS = (1.07, 98.93)
 # Smaller figures count as these, so that a ratio to no wait at all is finite.
@@ -31,8 +35,9 @@ class PairedGain(Value):
     ratio: float
     low: float
     high: float
-    """With `low`, the ratio's paired 95% block-bootstrap interval."""
+    """With `low`, the ratio's paired 95% interval, over stretches of the history and replicas."""
     today: float
+    """Like `point`, a mean over the replicas."""
     point: float
 
 
@@ -47,35 +52,56 @@ class JobValues(NamedTuple):
         return cls(values, np.ones(len(values)))
 
 
-def paired_gains(today: Run, point: Run, metrics: Iterable[str]) -> dict[str, PairedGain]:
-    """On the scored jobs, for each per-job metric that both runs have."""
+def paired_gains(
+    today: Sequence[Run], point: Sequence[Run], metrics: Iterable[str]
+) -> dict[str, PairedGain]:
+    """On the scored jobs, for each per-job metric that all of the runs have."""
     gains = {}
-    for metric in map(Metric.parse, metrics):
-        sides = [_job_values(run, metric) for run in (today, point)] if metric.measure else []
-        if sides and all(side.weights.any() and np.isfinite(side.values).all() for side in sides):
-            gains[metric.name] = paired_gain(metric, *sides)
+    for metric in (each for each in map(Metric.parse, metrics) if each.measure):
+        before, after = ([_job_values(run, metric) for run in runs] for runs in (today, point))
+        if all(each.weights.any() and np.isfinite(each.values).all() for each in before + after):
+            gains[metric.name] = paired_gain(metric, before, after)
     return gains
 
 
-def paired_gain(metric: Metric, today: JobValues, point: JobValues) -> PairedGain:
+def paired_gain(
+    metric: Metric, today: Sequence[JobValues], point: Sequence[JobValues]
+) -> PairedGain:
     assert metric.measure
-    measure, count = metric.measure, len(today.values)
-    floor = _FLOORS.get(metric.quantity.unit, 1e-3)
-    cells = min(count, BLOCKS * _CELLS_PER_BLOCK)
-    cell_of_job = np.arange(count) * cells // count
-    before, after = (
-        summarise(side.values[side.weights > 0], side.weights[side.weights > 0], [measure])[measure]
-        for side in (today, point)
-    )
-    befores, afters = (
-        np.maximum(_resampled(side, measure, cell_of_job, _draws(cells)), floor)
-        for side in (today, point)
-    )
-    ratio = max(after, floor) / max(before, floor)
-    low, high = np.nanpercentile(afters / befores, _ENDS)
+    measure, floor = metric.measure, _FLOORS.get(metric.quantity.unit, 1e-3)
+    before, after = (np.array([_figure(each, measure) for each in side]) for side in (today, point))
+    ratio = max(after.mean(), floor) / max(before.mean(), floor)
+    befores, afters = (np.maximum(_resampled(side, measure), floor) for side in (today, point))
+    whole, *resamples = np.log(afters / befores)
+    low, high = np.nanpercentile(resamples, _ENDS)
+    luck = float(replica_margin(np.maximum(before, floor), np.maximum(after, floor)))
     return PairedGain(
-        ratio=ratio, low=min(low, ratio), high=max(high, ratio), today=before, point=after
+        ratio=ratio,
+        low=ratio / math.exp(math.hypot(max(whole - low, 0), luck)),
+        high=ratio * math.exp(math.hypot(max(high - whole, 0), luck)),
+        today=before.mean(),
+        point=after.mean(),
     )
+
+
+def replica_margin(before: Floats, after: Floats, doubt: float = 0.025) -> Floats:
+    """How far luck may have moved the logarithm of a ratio of means, but for a chance of `doubt`.
+
+    Each row is a replica.
+    """
+    from scipy.special import stdtrit
+
+    count = len(before)
+    if count == 1:
+        return np.zeros(before.shape[1:])
+    differences = after / after.mean(axis=0) - before / before.mean(axis=0)
+    error = differences.std(axis=0, ddof=1) / math.sqrt(count)
+    return np.asarray(stdtrit(count - 1, 1 - doubt) * error)
+
+
+def _figure(side: JobValues, measure: str) -> float:
+    counted = side.weights > 0
+    return summarise(side.values[counted], side.weights[counted], [measure])[measure]
 
 
 def _job_values(run: Run, metric: Metric) -> JobValues:
@@ -88,24 +114,29 @@ def _job_values(run: Run, metric: Metric) -> JobValues:
 
 @cache
 def _draws(cells: int) -> Floats:
-    """For each resample, how often each cell is taken. Blocks wrap round the end."""
+    """How often each cell is taken: once, and then in each resample. Blocks wrap round the end."""
     length = max(cells // BLOCKS, 1)
     starts = np.random.default_rng(0).integers(cells, size=(_RESAMPLES, cells // length, 1))
     taken = ((starts + np.arange(length)) % cells).reshape(_RESAMPLES, -1)
-    return np.array([np.bincount(row, minlength=cells) for row in taken], float)
+    return np.array([np.ones(cells), *(np.bincount(row, minlength=cells) for row in taken)])
 
 
-def _resampled(side: JobValues, measure: str, cell_of_job: Ints, draws: Floats) -> Floats:
+def _resampled(side: Sequence[JobValues], measure: str) -> Floats:
+    """The figure of all replicas' jobs together, for each row of `_draws`."""
+    count = len(side[0].values)
+    cell_count = min(count, BLOCKS * _CELLS_PER_BLOCK)
+    values, weights = (np.concatenate(columns) for columns in zip(*side, strict=True))
+    cells, draws = np.tile(np.arange(count) * cell_count // count, len(side)), _draws(cell_count)
     if measure == "avg":
-        total, weight = (
-            draws @ np.bincount(cell_of_job, column)
-            for column in (side.values * side.weights, side.weights)
-        )
-        means = np.full(len(draws), np.nan)
-        np.divide(total, weight, out=means, where=weight > 0)
-        return means
-    level = {"min": 1e-12, "max": 1.0}.get(measure) or max(float(measure[1:]) / 100, 1e-12)
-    order = np.argsort(side.values, kind="stable")
-    values, weights, cells = side.values[order], side.weights[order], cell_of_job[order]
-    cumulative = (np.cumsum(draw[cells] * weights) for draw in draws)
-    return values[[np.searchsorted(sums, level * sums[-1]) for sums in cumulative]]
+        total, weight = (draws @ np.bincount(cells, each) for each in (values * weights, weights))
+        return np.asarray(np.divide(total, weight, np.full(len(draws), np.nan), where=weight > 0))
+    ordered = np.sort(values[weights > 0])
+    ranks = np.geomspace(1, len(ordered), _LEVELS).astype(int)
+    evenly = np.linspace(0, len(ordered) - 1, _LEVELS).astype(int)
+    levels = np.unique(ordered[np.concatenate([ranks - 1, evenly, -ranks, [-1]])])
+    table = np.zeros((cell_count, len(levels)))
+    np.add.at(table, (cells, np.searchsorted(levels[:-1], values)), weights)
+    below = draws @ table.cumsum(axis=1)
+    share = {"min": 0.0, "max": 1.0}.get(measure)
+    share = np.clip(float(measure[1:]) / 100 if share is None else share, 1e-12, 1 - 1e-12)
+    return np.asarray(levels[(below >= share * below[:, -1:]).argmax(axis=1)])

@@ -1,11 +1,14 @@
 """Who waits longer under one policy than under another: by user, account and job size."""
 
-from typing import Literal, get_args
+from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
 from queuetune.base.arrays import Floats, Ints
 from queuetune.base.value import Value
+from queuetune.simulator.analysis.gains import replica_margin
+from queuetune.simulator.analysis.intervals import BLOCKS
 from queuetune.simulator.analysis.metrics import MIN_JOBS_PER_USER, per_job
 from queuetune.simulator.analysis.stability import width_classes
 from queuetune.simulator.model.run import Run
@@ -15,10 +18,14 @@ Grouping = Literal["user", "account", "size"]
 # Nobody minds four minutes in place of one, so shorter mean waits count as this long.
 _FLOOR_SECONDS = 600.0
 _NOTICEABLE = 1.05
+# The chance that luck alone makes any user look like a loser; likewise any account or size.
+_NAMING_DOUBT = 0.01
+# The chance that one group's loss is overstated, and Student's t for it over the stretches.
+_DOUBT, _STRETCH_ERRORS = 0.05, 1.8
 
 
 class GroupWait(Value):
-    """The mean wait of one user's, account's or size's jobs, in seconds."""
+    """The mean wait of one user's, account's or size's jobs, in seconds, over the replicas."""
 
     name: str
     jobs: int
@@ -26,41 +33,67 @@ class GroupWait(Value):
     point: float
     ratio: float
     """`point` over `today`, each counted as ten minutes at least."""
+    low: float
+    """What `ratio` is at least, with 95% confidence."""
+    loses: bool
+    """Whether the group has ten jobs, and waits over 5% longer and beyond noise."""
 
-    @property
-    def loses(self) -> bool:
-        return self.ratio > _NOTICEABLE
 
+def group_waits(
+    today: Sequence[Run], point: Sequence[Run], grouping: Grouping, delay: str = "wait"
+) -> list[GroupWait]:
+    """Of the scored jobs, the worst ratio first. Jobs with no user or account are left out.
 
-def group_waits(today: Run, point: Run, grouping: Grouping) -> list[GroupWait]:
-    """Of the scored jobs, the worst ratio first. Jobs with no user or account are left out."""
-    member, names = _groups(today.workload, grouping)
-    member = member[today.scored]
+    Each side has one run for each replica. `delay` is the per-job metric that stands for waiting.
+    """
+    member, names = _groups(today[0].workload, grouping)
+    member = member[today[0].scored]
     counts = np.bincount(member, minlength=len(names))
+    sides = [np.array([per_job(run, delay)[run.scored] for run in runs]) for runs in (today, point)]
     before, after = (
-        np.bincount(member, _waits(run), len(names)) / np.maximum(counts, 1)
-        for run in (today, point)
+        np.array([np.bincount(member, row, len(names)) for row in side]) / np.maximum(counts, 1)
+        for side in sides
     )
-    ratios = np.maximum(after, _FLOOR_SECONDS) / np.maximum(before, _FLOOR_SECONDS)
+    shown = (np.array(names) != "") & (counts > 0) & np.isfinite(before + after).all(axis=0)
+    testable = shown & (counts >= MIN_JOBS_PER_USER)
+    with np.errstate(invalid="ignore"):
+        means = [side.mean(axis=0) for side in (before, after)]
+        ratios = np.maximum(means[1], _FLOOR_SECONDS) / np.maximum(means[0], _FLOOR_SECONDS)
+        floored = np.maximum(before, _FLOOR_SECONDS), np.maximum(after, _FLOOR_SECONDS)
+        by_stretch = _stretch_margin(member, counts, *(side.mean(axis=0) for side in sides))
+        # Of many groups, one is unlucky. So it takes more to be named than to bound one's loss.
+        lows, lows_of_all = (
+            ratios / np.exp(np.hypot(replica_margin(*floored, doubt), by_stretch))
+            for doubt in (_DOUBT, _NAMING_DOUBT / max(testable.sum(), 1))
+        )
+        loses = testable & (ratios > _NOTICEABLE) & (lows_of_all > 1)
     return [
-        GroupWait(name=names[i], jobs=counts[i], today=before[i], point=after[i], ratio=ratios[i])
+        GroupWait(
+            name=names[i],
+            jobs=counts[i],
+            today=means[0][i],
+            point=means[1][i],
+            ratio=ratios[i],
+            low=lows[i],
+            loses=loses[i],
+        )
         for i in np.argsort(-ratios, kind="stable")
-        if names[i] and counts[i] and np.isfinite(before[i] + after[i])
+        if shown[i]
     ]
 
 
-def worst_ratios(today: Run, point: Run) -> dict[str, float]:
-    """The metrics that bound losses. A mean of a few jobs is mostly luck, so those do not count."""
-    worst = {}
-    for grouping in get_args(Grouping):
-        groups = group_waits(today, point, grouping)
-        ratios = [group.ratio for group in groups if group.jobs >= MIN_JOBS_PER_USER]
-        worst[f"worst_{grouping}_wait_ratio"] = max(ratios, default=1.0)
-    return worst
-
-
-def _waits(run: Run) -> Floats:
-    return per_job(run, "wait")[run.scored]
+def _stretch_margin(member: Ints, counts: Ints, before: Floats, after: Floats) -> Floats:
+    """For each group, how far the logarithm of its ratio rests on one stretch of its own jobs."""
+    order = np.argsort(member, kind="stable")
+    place = np.empty(len(member), np.int64)
+    place[order] = np.arange(len(member)) - (np.cumsum(counts) - counts)[member[order]]
+    cells = member * BLOCKS + place * BLOCKS // counts[member]
+    was, now = (
+        np.bincount(cells, side + _FLOOR_SECONDS, len(counts) * BLOCKS).reshape(-1, BLOCKS)
+        for side in (before, after)
+    )
+    shifts = now / now.sum(axis=1, keepdims=True) - was / was.sum(axis=1, keepdims=True)
+    return np.asarray(_STRETCH_ERRORS * np.sqrt((shifts**2).sum(axis=1) * BLOCKS / (BLOCKS - 1)))
 
 
 def _groups(workload: Workload, grouping: Grouping) -> tuple[Ints, list[str]]:

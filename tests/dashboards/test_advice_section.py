@@ -12,18 +12,18 @@ from queuetune.usecases.optimize import optimize
 from queuetune.usecases.simulate import simulate
 from queuetune.usecases.workloads import add_workload
 from tests.dashboards.visitor import assert_fits, downloaded
-from tests.support.advisable import GPUS, one_gpu_jobs
+from tests.support.advisable import GPUS, in_batches
 from tests.support.server import serve
 
 
 def test_from_advice_to_its_brief_and_its_follow_up(visit, tmp_path):
     settings = Settings(gpus=GPUS, predict_on="limit")
     with Database(tmp_path / "x.db") as db, serve(str(db), "--no-run-studies") as server:
-        optimize(db, one_gpu_jobs(1), settings, SearchOptions(evaluations=48))
+        optimize(db, in_batches(1), settings, SearchOptions(evaluations=48))
         advice = server.client.post("/v1/studies/1/advice", json={}).json()
         assert advice["recommendation"] == "change"
         point = get_point(db, advice["candidate"]["id"])
-        later = one_gpu_jobs(2)
+        later = in_batches(2)
         starts = simulate(later, settings, point.config).run.start
         since = add_workload(db, replace(later, recorded_start=starts), "since")
 

@@ -1,13 +1,14 @@
 """The brief, as Chromium prints it."""
 
 import re
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
 
 import queuetune
 from tests.dashboards.visitor import MARKUP, assert_markup_is_inert
-from tests.support.advisable import GPUS, one_gpu_jobs
+from tests.support.advisable import GPUS, in_batches
 
 
 @pytest.mark.parametrize("target", ["slurm", "kueue"])
@@ -15,9 +16,9 @@ def test_the_brief_prints_on_one_page(target, visit, tmp_path):
     settings = queuetune.Settings(site={"gpus": GPUS, "scheduler": "slurm"}, predict_on="limit")
     if target == "kueue":
         settings = queuetune.Settings(gpus=GPUS, target=target, predict_on="limit")
-    options = queuetune.SearchOptions(evaluations=12, objectives="avg_jct,avg_fairness")
+    options = queuetune.SearchOptions(evaluations=12, objectives="avg_wait,avg_fairness")
     with queuetune.Database() as db:
-        study = queuetune.optimize(db, one_gpu_jobs(0), settings, options, name=MARKUP).study
+        study = queuetune.optimize(db, in_batches(0), settings, options, name=MARKUP).study
         brief = queuetune.write_brief(db, queuetune.advise(db, study), tmp_path / "brief.html")
     page = visit(brief.as_uri(), offline=True).page
     expect(page.locator("h1")).to_have_text("Change the queues")
@@ -25,5 +26,27 @@ def test_the_brief_prints_on_one_page(target, visit, tmp_path):
         expect(page.get_by_role("heading", name=part, exact=True)).to_be_visible()
     expect(page.locator("dt")).to_have_text(["Try it", "Apply it", "Undo it", "Check it"])
     assert_markup_is_inert(page)
+    assert_prints_on_one_page(page)
+
+
+def test_an_unsure_brief_says_what_would_settle_it(visit, tmp_path):
+    jobs, left_out = in_batches(0), [f"{MARKUP} {'is left out. ' * 12}"] * 9
+    site = {"gpus": GPUS, "fitted": {"until": 0}, "not_modelled": left_out}
+    settings = queuetune.Settings(site=site, predict_on="limit")
+    with queuetune.Database() as db:
+        jobs = replace(jobs, recorded_start=jobs.submit_time + 60)
+        queuetune.optimize(db, jobs, settings, queuetune.SearchOptions(evaluations=12))
+        brief = queuetune.write_brief(db, queuetune.advise(db, 1), tmp_path / "brief.html")
+    page = visit(brief.as_uri(), offline=True).page
+    expect(page.locator("h1")).to_have_text("Too unsure to advise a change")
+    expect(page.locator("code").first).to_contain_text("scontrol show config")
+    expect(page.get_by_role("row", name="All jobs")).to_contain_text("1m")
+    expect(page.get_by_text("Not modelled:")).to_contain_text("6 more")
+    expect(page.locator("dt")).to_have_count(0)
+    assert_markup_is_inert(page)
+    assert_prints_on_one_page(page)
+
+
+def assert_prints_on_one_page(page):
     for paper in ("A4", "Letter"):
         assert len(re.findall(rb"/Type /Page\b", page.pdf(format=paper))) == 1

@@ -1,5 +1,7 @@
 """Histories whose right advice is known."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from queuetune.simulator.model.workload import Workload
@@ -22,3 +24,9 @@ def one_gpu_jobs(seed, count=2400, load=0.9, telling_limits=True, start=0):
         time_limit=limit,
         user=[f"<i>u{each}" for each in user],
     )
+
+
+def in_batches(seed, start=0):
+    """Forty jobs at a time, so short ones can go first and still nobody waits much longer."""
+    jobs = one_gpu_jobs(seed, load=0.5, start=start)
+    return replace(jobs, submit_time=np.repeat(jobs.submit_time[::40], 40))

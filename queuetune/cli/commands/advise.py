@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from queuetune.cli.options.clusters import seconds_of
 from queuetune.cli.options.common import AsJson, DatabaseUrl
 from queuetune.cli.options.search import Parameters, StudyArgument, parameter_values
 from queuetune.cli.options.traces import TraceArgument, TraceOptions
@@ -32,6 +33,9 @@ def advise(
     ] = "",
     param: Parameters = None,
     current: Current = None,
+    short: Annotated[
+        str, Option(metavar="TIME", help="A job is short if its time limit is at most this.")
+    ] = "2h",
     out: Annotated[
         Path | None, Option(metavar="FILE.html", help="Also write the one-page brief.")
     ] = None,
@@ -45,9 +49,9 @@ def advise(
     from queuetune.usecases.fronts.brief import queues_in_words, write_brief
     from queuetune.usecases.searching.studies import get_study
 
-    database = Database(db)
+    database, values, limit = Database(db), parameter_values(param), seconds_of("--short", short)
     with working("Comparing with today"):
-        advice = ask(database, study, preference, parameter_values(param), current=current)
+        advice = ask(database, study, preference, values, current=current, short=limit)
         if out:
             write_brief(database, advice, out)
     if as_json:
@@ -56,41 +60,58 @@ def advise(
         _print_advice(advice, queues_in_words(database, advice))
     if out:
         notify(f"Wrote {out}. It prints on one page.")
-    if advice.point and not as_json:
+    if advice.point and not (as_json or advice.ideal):
         export = f"export {advice.point.id} --to {get_study(database, study).scheduler}"
         steps = {
             f"{export} --trial --out trial": "only logs",
             f"{export} --out queues": "applies it",
         }
         print_commands("Next:", steps)
+    elif advice.point and not as_json:
+        say("\nFor queues that your scheduler can run, search again with --site or --target.")
 
 
 def _print_advice(advice: "Advice", queues: list[str]) -> None:
     from queuetune.cli.render.front_tables import paragraph, print_trust
     from queuetune.optimizer.advice import summary
-    from queuetune.simulator.analysis.metric_names import Metric
+    from queuetune.optimizer.advice.phrases import figure_label
 
     paragraph(advice.headline)
+    if advice.remedy:
+        # Unwrapped, so that its command can be copied.
+        say(f"\nTo settle it: {advice.remedy}")
     say(f"\nAgainst {advice.today}. Read as: {advice.reading}")
     for notice in advice.notices:
         paragraph(notice)
     say()
     for each in advice.requirements:
         paragraph(f"{'yes' if each.met else 'NO '}  {each.message}")
+    if advice.recorded:
+        say()
+        columns = ["jobs", "recorded", "simulated\ntoday", "simulated\nnew"]
+        print_table(["mean wait of held-out jobs", *columns], summary.recorded_rows(advice))
     if advice.candidate:
         say(f"\nThe queues of point {advice.candidate.id}. A job joins the first that it fits.")
         for number, queue in enumerate(queues, 1):
             say(f"  {number}. {queue}")
         columns = ["today", "new", "change", "95% interval"]
         say()
-        print_table(["held-out jobs", *columns], [row[:5] for row in summary.gain_rows(advice)])
-        say(f"\n{summary.about_losers(advice)}")
+        print_table(
+            ["held-out jobs, simulated", *columns], [row[:5] for row in summary.gain_rows(advice)]
+        )
+        say()
+        paragraph(summary.about_losers(advice))
         if losers := summary.loser_rows(advice):
-            print_table(["worst hit", "jobs", *columns[:3]], losers)
-        say(f"\n{summary.about_windows(advice)}")
-        title = f"{Metric.parse(advice.metric).label}, whole history"
+            print_table(["worst hit", "jobs", *columns[:3], "at least"], losers)
+        say()
+        paragraph(summary.about_windows(advice))
+        title = f"{figure_label(advice.metric)}, whole history"
         print_table([title, *columns], [row[:5] for row in summary.stress_rows(advice)])
+        say()
+        paragraph(summary.about_replicas(advice))
     print_trust(advice.trust)
+    for sentence in advice.not_modelled:
+        paragraph(f"Not modelled: {sentence}")
 
 
 def follow_up(
@@ -104,7 +125,7 @@ def follow_up(
     """Say whether a change's gain came, from the history since it was made."""
     from queuetune.cli.render.front_tables import paragraph
     from queuetune.storage.database import Database
-    from queuetune.usecases.fronts.advise import follow_up as ask
+    from queuetune.usecases.fronts.follow_up import follow_up as ask
 
     database, jobs = Database(db), reading.read(trace)
     with working("Simulating the jobs since the change"):

@@ -1,0 +1,71 @@
+"""What a change would do to those whom its goal leaves out."""
+
+from queuetune.optimizer.advice.contest import LEAST_SECONDS, Contest, Contestant
+from queuetune.optimizer.advice.phrases import figure_label
+from queuetune.optimizer.advice.wish import Wish
+from queuetune.simulator.analysis.evaluation import Verdict
+from queuetune.simulator.analysis.losers import Grouping
+from queuetune.simulator.wording import format_duration
+
+_GROUPINGS: dict[str, Grouping] = {
+    "worst_user_wait_ratio": "user",
+    "worst_account_wait_ratio": "account",
+}
+
+
+def diverges(verdict: Verdict) -> bool:
+    return verdict.state in ("starvation", "overload")
+
+
+def starves(verdict: Verdict, todays: Verdict) -> bool:
+    """A backlog that grows is excused only if today's policy has it too."""
+    if not verdict.feasible:
+        return True
+    as_today = todays.state == "overload" or (
+        todays.state == verdict.state and set(verdict.groups) <= set(todays.groups)
+    )
+    return diverges(verdict) and not as_today
+
+
+def harms(contest: Contest, entry: Contestant) -> list[str]:
+    """One clause for each bound on harm that is passed."""
+    found = []
+    pairs = zip(entry.verdicts, contest.today.verdicts, strict=True)
+    if 2 * (starving := sum(starves(*pair) for pair in pairs)) > len(entry.runs):
+        found.append(f"some jobs wait longer and longer in {starving} of {len(entry.runs)} replays")
+    for metric, most in contest.wish.harm_bounds.items():
+        if metric in _GROUPINGS:
+            loser = entry.worst_loser(_GROUPINGS[metric])
+            if loser is None or loser.low <= most:
+                continue
+            label = figure_label(f"avg_{contest.wish.delay}")
+            what = f"the {label} of {_GROUPINGS[metric]} {loser.name} ({loser.jobs:,} jobs)"
+            today, point = loser.today, loser.point
+        elif metric in entry.figures and metric in contest.today.figures:
+            what = f"the {figure_label(metric)}"
+            today, point = contest.today.figures[metric], entry.figures[metric]
+            if point <= max(most * today, today + LEAST_SECONDS):
+                continue
+        else:
+            continue
+        found.append(
+            f"{what} goes from {format_duration(today)} to {format_duration(point)}, "
+            f"past the bound {metric} <= {most:g}{'' if metric in _GROUPINGS else 'x today'}"
+        )
+    return found
+
+
+def bounds_kept(wish: Wish) -> str:
+    """What it means that `harms` found nothing."""
+    bounds = wish.harm_bounds
+    figures = [metric for metric in bounds if metric not in _GROUPINGS]
+    groups = [metric for metric in bounds if metric in _GROUPINGS]
+    clauses = []
+    if figures:
+        listed = " and the ".join(map(figure_label, figures))
+        verb = "are" if figures[1:] else "is"
+        clauses.append(f"the {listed} {verb} at most {bounds[figures[0]]:g}× today's")
+    if groups:
+        who = " or ".join(_GROUPINGS[metric] for metric in groups)
+        clauses.append(f"no {who} with ten jobs is at over {bounds[groups[0]]:g}× beyond noise")
+    return ", and ".join(clauses) or "your own bounds replace the usual ones"

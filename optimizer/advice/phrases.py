@@ -1,0 +1,34 @@
+"""Figures and gains in an operator's words."""
+
+from queuetune.simulator.analysis.gains import PairedGain
+from queuetune.simulator.analysis.metric_names import Metric
+from queuetune.simulator.wording import format_change
+
+_LABELS = {
+    "avg_wait": "mean wait",
+    "p50_wait": "median wait",
+    "p99_wait": "p99 wait",
+    "avg_jct": "mean turnaround",
+    "p50_jct": "median turnaround",
+    "p99_jct": "p99 turnaround",
+    "max_jct": "longest turnaround",
+    "avg_schederr": "ETA error from queues",
+    "avg_prederr": "ETA error in all",
+    "avg_fairness": "fairness (1 is best)",
+}
+
+
+def figure_label(metric: str) -> str:
+    return _LABELS.get(metric) or Metric.parse(metric).label
+
+
+def change_in_words(gain: PairedGain) -> str:
+    return f"{format_change(gain.ratio)} (95% interval {interval_in_words(gain)})"
+
+
+def interval_in_words(gain: PairedGain) -> str:
+    return f"{format_change(gain.low)} to {format_change(gain.high)}"
+
+
+def as_clause(sentence: str) -> str:
+    return sentence[0].lower() + sentence[1:]

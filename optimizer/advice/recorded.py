@@ -1,0 +1,57 @@
+"""The waits that the history records, beside those that the model gives the same jobs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from queuetune.base.arrays import Flags
+from queuetune.optimizer.advice.advice import RecordedWait
+from queuetune.optimizer.advice.contest import LEAST_SECONDS
+from queuetune.simulator.analysis.gains import PairedGain
+from queuetune.simulator.analysis.metrics import per_job
+from queuetune.simulator.model.run import Run
+from queuetune.simulator.wording import format_duration
+
+_MOST_OVERSTATED = 2
+
+
+def recorded_waits(
+    today: Sequence[Run], point: Sequence[Run] | None, short_limit: float
+) -> list[RecordedWait]:
+    """Of the scored jobs that have a recorded start: all, and then the short ones."""
+    jobs, scored = today[0].workload, today[0].scored
+    recorded = np.maximum(jobs.recorded_start - jobs.submit_time, 0)[scored]
+    length, what = (jobs.time_limit, "limit") if jobs.has_limits else (jobs.duration, "run time")
+    known = np.isfinite(recorded)
+
+    def mean(runs: Sequence[Run] | None, rows: Flags) -> float | None:
+        waits = [per_job(run, "wait")[scored][rows].mean() for run in runs or ()]
+        return float(np.mean(waits)) if waits and np.isfinite(waits).all() else None
+
+    short = f"Short jobs ({what} up to {format_duration(short_limit)})"
+    return [
+        RecordedWait(
+            kind="all" if rows is known else "short",
+            label=label,
+            jobs=int(rows.sum()),
+            recorded=float(recorded[rows].mean()),
+            today=mean(today, rows),
+            point=mean(point, rows),
+        )
+        for label, rows in (("All jobs", known), (short, known & (length[scored] <= short_limit)))
+        if rows.any()
+    ]
+
+
+def invents_waits(waits: RecordedWait) -> bool:
+    """Whether most of what a change could save in the model was never waited."""
+    return waits.today is None or waits.today > _MOST_OVERSTATED * waits.recorded + LEAST_SECONDS
+
+
+def hours_saved(gain: PairedGain, jobs: int, waits: RecordedWait | None) -> float:
+    """Where the model waits longer than the record, the saving shrinks by as much."""
+    saved = gain.today - gain.point
+    if waits and waits.today and saved > 0:
+        saved = min(saved * min(waits.recorded / waits.today, 1), waits.recorded)
+        jobs = waits.jobs
+    return saved * jobs / 3600

@@ -1,0 +1,162 @@
+"""From a candidate to advice: every test on the held-out jobs, and the recommendation."""
+
+from typing import Any
+
+from queuetune.optimizer.advice import doubts, recorded
+from queuetune.optimizer.advice.advice import Recommendation, RecordedWait, Requirement
+from queuetune.optimizer.advice.harm import diverges, starves
+from queuetune.optimizer.advice.judging import Hearing, Trial
+from queuetune.optimizer.advice.lasting import WholeHistory
+from queuetune.optimizer.advice.phrases import as_clause
+from queuetune.optimizer.advice.wish import Wish
+from queuetune.optimizer.front import Figures, Point
+from queuetune.optimizer.preferences.evidence import Evidence
+from queuetune.simulator.analysis.gains import paired_gains
+from queuetune.simulator.analysis.trust import Trust
+from queuetune.simulator.experiments.holdout import Split
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.simulator import Simulator
+from queuetune.simulator.wording import format_duration
+
+GAIN_METRICS = (
+    *(f"{measure}_{base}" for base in ("wait", "jct") for measure in ("avg", "p50", "p99")),
+    *("max_jct", "avg_schederr", "avg_prederr", "avg_fairness"),
+)
+# Of one core, for each policy's predictions.
+_JUDGING_SECONDS, _DOUBTING_SECONDS = 1.5, 0.6
+_NO_CANDIDATE = "No stable point differs from today and meets your bounds on the searched jobs."
+_NONE_HELD_OUT = (
+    "The study held no jobs out, so the gain is measured on the jobs that the search saw. "
+    "Search again with --holdout 0.3, on a history of a few hundred jobs or more."
+)
+
+
+def stability(point: Figures, today: Figures) -> Requirement:
+    """By the verdicts that the point is shown with everywhere else."""
+    parts = [(point.verdict, today.verdict)]
+    if point.holdout_verdict:
+        parts.append((point.holdout_verdict, today.holdout_verdict or today.verdict))
+    for verdict, todays in parts:
+        if starves(verdict, todays):
+            unlike = " Today's policy avoids that." if verdict.feasible else ""
+            message = f"Some jobs starve. {verdict.message}{unlike}"
+            return Requirement(name="stable", met=False, message=message)
+    if growing := next((verdict for verdict, _ in parts if diverges(verdict)), None):
+        message = f"It is as stable as today's policy, and no more. {growing.message}"
+        return Requirement(name="stable", met=True, message=message)
+    return Requirement(name="stable", met=True, message="No kind of job is seen to starve.")
+
+
+class Weighing:
+    """Gives the fields of Advice that rest on simulation."""
+
+    def __init__(
+        self, split: Split, evidence: Evidence, wish: Wish, trust: Trust, short_limit: float
+    ) -> None:
+        self._split, self._wish, self._trust, self._short_limit = split, wish, trust, short_limit
+        self._settings = split.search.settings
+        self._today = next(each for each in evidence.baselines if each.name == wish.today)
+        self._baselines = {each.name: each.holdout or each.metrics for each in evidence.baselines}
+        self._parts = [split.search]
+        if split.holdout:
+            self._parts = [split.holdout, Simulator(split.whole, self._settings)]
+
+    def without_candidate(self) -> dict[str, Any]:
+        trial = Trial(self._parts[:1], self._wish, self._baselines, 0)
+        waits = recorded.recorded_waits(trial.contests[0].today.runs, None, self._short_limit)
+        distrust = self._distrust(waits)
+        none = Requirement(name="candidate", met=False, message=_NO_CANDIDATE)
+        return {
+            "recommendation": "unsure" if distrust else "keep",
+            "requirements": [*distrust, none],
+            "jobs": self._parts[0].scored_count,
+            "replicas": len(trial.contests[0].replicas),
+            "recorded": waits,
+        }
+
+    def of(self, point: Point) -> dict[str, Any]:
+        wish, jobs = self._wish, self._parts[0].scored_count
+        trial = Trial(self._parts, wish, self._baselines, _JUDGING_SECONDS, metrics=GAIN_METRICS)
+        hearing = trial.hear(point.config)
+        today, entry, overall = trial.contests[0].today, hearing.entries[0], hearing.entries[-1]
+        waits = recorded.recorded_waits(today.runs, entry.runs, self._short_limit)
+        recommendation, requirements = self._decide(point, hearing, self._distrust(waits))
+        gain = paired_gains(today.runs, entry.runs, dict.fromkeys([*GAIN_METRICS, wish.goal]))
+        whole = WholeHistory(trial.contests[-1], overall, point.config)
+        later = self._split.holdout
+        delay = gain.get(whole.metric.name) if recommendation == "change" else None
+        return {
+            "recommendation": recommendation,
+            "requirements": requirements,
+            "point": point if recommendation == "change" else None,
+            "candidate": point,
+            "jobs": jobs,
+            "replicas": len(entry.runs),
+            "gain": gain,
+            "hours_saved": delay and recorded.hours_saved(delay, jobs, waits[0] if waits else None),
+            "recorded": waits,
+            "users": overall.groups["user"],
+            "accounts": overall.groups["account"],
+            "sizes": overall.groups["size"],
+            "windows": whole.periods(later.scored.start if later else len(self._split.whole)),
+            "stresses": whole.stresses(),
+        }
+
+    def _decide(
+        self, point: Point, hearing: Hearing, distrust: list[Requirement]
+    ) -> tuple[Recommendation, list[Requirement]]:
+        grounds = [stability(point, self._today)]
+        if self._split.holdout is None:
+            grounds.insert(0, Requirement(name="held_out", met=False, message=_NONE_HELD_OUT))
+        requirements = [*distrust, *grounds, *hearing.requirements]
+        if distrust or not all(each.met for each in grounds):
+            return "unsure" if distrust else "keep", requirements
+        others = [self._hear(point, settings) for settings in doubts.near_fits(self._settings)]
+        passed = [each.passed for each in (hearing, *others)]
+        if not any(passed):
+            return "keep", requirements
+        assumed = doubts.flattering_assumptions(self._settings, hearing.entries[-1].evicts)
+        doubted = [_despite(doubt, self._hear(point, doubt.settings)) for doubt in assumed]
+        requirements += [*doubted, *_under_other_fits(hearing, others)]
+        if not all(each.met for each in doubted):
+            return "keep", requirements
+        return "change" if all(passed) else "unsure", requirements
+
+    def _hear(self, point: Point, settings: Settings) -> Hearing:
+        trial = Trial(self._parts, self._wish, self._baselines, _DOUBTING_SECONDS, settings)
+        return trial.hear(point.config)
+
+    def _distrust(self, waits: list[RecordedWait]) -> list[Requirement]:
+        if self._trust.verdict == "poor":
+            message = "The model matches the recorded waits poorly, so its gains may not be real."
+        elif waits and recorded.invents_waits(waits[0]):
+            message = (
+                f"The record contradicts the model. The jobs that test a change waited "
+                f"{format_duration(waits[0].recorded)} on average, under half of what it simulates."
+            )
+        else:
+            return []
+        return [Requirement(name="trust", met=False, message=message)]
+
+
+def _despite(doubt: doubts.Doubt, hearing: Hearing) -> Requirement:
+    if hearing.passed:
+        return Requirement(name=doubt.name, met=True, message=f"It also passes {doubt.condition}.")
+    message = f"It fails {doubt.condition}. Then {as_clause(hearing.objection)}"
+    return Requirement(name=doubt.name, met=False, message=message)
+
+
+def _under_other_fits(own: Hearing, others: list[Hearing]) -> list[Requirement]:
+    """One line for the sites that fit the history nearly as well."""
+    if not others:
+        return []
+    failed = [each for each in others if not each.passed]
+    fits = f"{len(others)} other model{'s' * (len(others) > 1)} of the site that fit about as well"
+    if not own.passed:
+        message = f"It does pass under {len(others) - len(failed)} of the {fits}."
+    elif failed:
+        reason = as_clause(failed[0].objection)
+        message = f"It fails under {len(failed)} of the {fits}. Under one, {reason}"
+    else:
+        message = f"It also passes under the {fits}."
+    return [Requirement(name="fits", met=own.passed and not failed, message=message)]

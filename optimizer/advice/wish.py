@@ -1,0 +1,122 @@
+"""What the operator wants of a change: their preference, its goal, and the bounds on harm."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from queuetune.optimizer.front import BaselinePoint
+from queuetune.optimizer.preferences.answer import Goal
+from queuetune.optimizer.preferences.evidence import Evidence
+from queuetune.optimizer.preferences.notices import about_estimates
+from queuetune.optimizer.preferences.preference import Preference
+from queuetune.optimizer.preferences.request import Query
+from queuetune.optimizer.preferences.resolving import resolve
+from queuetune.optimizer.preferences.table import FigureTable, Row
+from queuetune.simulator.analysis.evaluation import Verdict
+from queuetune.simulator.analysis.metric_names import AGAINST_TODAY, DEFAULT_OBJECTIVES, Metric
+from queuetune.simulator.model.names import TODAY, Mode
+
+MOST_LONGER, MOST_LONGER_FOR_ONE = 1.25, 2.0
+_NOBODY_LOSES = re.compile(
+    r"no (user|account|size)(?:['’]s)? (?:mean |average )?wait more than (doubles|triples)", re.I
+)
+
+
+@dataclass(frozen=True)
+class Wish:
+    query: Query
+    on_schederr: bool
+    preference: Preference
+    """As it reads on the searched jobs."""
+    today: str
+    """The baseline that the cluster runs."""
+    delay: str
+    """`wait`. An elastic job starts at once on a part of its GPUs, so there it is `jct`."""
+    notices: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls, query: Query, evidence: Evidence, today: str, mode: Mode, objectives: tuple[str, ...]
+    ) -> Self:
+        """`evidence` is from `with_today`."""
+        if isinstance(query.query, str):
+            query = query.replace(query=_NOBODY_LOSES.sub(_as_bound, query.query))
+        delay = "wait" if mode == "gang" else "jct"
+        goal = _goal_of(objectives) or Goal(metric=f"avg_{delay}")
+        as_asked, on_schederr = (
+            resolve(query, evidence, on_schederr=on, usual_goal=goal) for on in (False, True)
+        )
+        if blame := about_estimates(as_asked, on_schederr, evidence):
+            return cls(query, True, on_schederr, today, delay, (blame,))
+        return cls(query, False, as_asked, today, delay)
+
+    @property
+    def goal(self) -> str:
+        """What must beat today. A whole-run goal cannot be paired, so the delay stands in."""
+        metric = Metric.parse(self.preference.goal.metric)
+        wanted = metric.quantity.higher_is_better == (self.preference.goal.direction == "maximize")
+        return metric.name if metric.measure and wanted else f"avg_{self.delay}"
+
+    @property
+    def harm_bounds(self) -> dict[str, float]:
+        """The most that each figure may be over today's. The operator's own bound replaces one."""
+        usual = dict.fromkeys((f"avg_{self.delay}", f"p99_{self.delay}"), MOST_LONGER)
+        usual |= {f"worst_{who}_wait_ratio": MOST_LONGER_FOR_ONE for who in ("user", "account")}
+        own = {bound.metric for bound in self.preference.required if bound.op in ("<", "<=")}
+        return {metric: most for metric, most in usual.items() if metric not in own}
+
+    def blind_to_estimates(self) -> Self:
+        """On schederr, since no queue can mend what wrong estimates add to prederr."""
+
+        def twin(metric: str) -> str:
+            return metric.replace("prederr", "schederr")
+
+        asked = self.preference
+        bounds = tuple(bound.replace(metric=twin(bound.metric)) for bound in asked.bounds)
+        goal = asked.goal.replace(metric=twin(asked.goal.metric))
+        return replace(self, on_schederr=True, preference=replace(asked, bounds=bounds, goal=goal))
+
+    def met_by(
+        self, figures: Mapping[str, float], baselines: Mapping[str, Mapping[str, float]]
+    ) -> bool:
+        """Whether figures meet the preference, whose relative bounds follow these baselines."""
+        if not self.preference.metrics <= set(figures):
+            return False
+        rivals = tuple(
+            BaselinePoint(name=name, metrics=dict(metrics), verdict=Verdict(state="undecided"))
+            for name, metrics in baselines.items()
+        )
+        table = FigureTable().updated({0: Row(figures, True, True)})
+        evidence = Evidence(has_holdout=False, searched=table, baselines=rivals)
+        goal = self.preference.goal
+        here = resolve(self.query, evidence, on_schederr=self.on_schederr, usual_goal=goal)
+        return here.met_by(figures)
+
+
+def with_today(evidence: Evidence, today: str) -> Evidence:
+    """The study's figures, such that a preference can name `today` and bound losses.
+
+    Losses are not stored, so until a point is simulated it is taken to have none.
+    """
+    no_losses = dict.fromkeys(AGAINST_TODAY, 1.0)
+    ours = next(each for each in evidence.baselines if each.name == today)
+    ours = ours.replace(name=TODAY, metrics=ours.metrics | no_losses)
+    table = evidence.searched
+    columns = {**table.columns, **dict.fromkeys(AGAINST_TODAY, np.zeros(len(table)))}
+    others = (each for each in evidence.baselines if each.name != TODAY)
+    return replace(evidence, searched=replace(table, columns=columns), baselines=(*others, ours))
+
+
+def _goal_of(objectives: tuple[str, ...]) -> Goal | None:
+    """The first of a study's objectives, unless they are the usual ones."""
+    if {name.replace("schederr", "prederr") for name in objectives} == set(DEFAULT_OBJECTIVES):
+        return None
+    higher = Metric.parse(objectives[0]).quantity.higher_is_better
+    return Goal(direction="maximize" if higher else "minimize", metric=objectives[0])
+
+
+def _as_bound(words: re.Match[str]) -> str:
+    return f"worst_{words[1]}_wait_ratio <= {2 if words[2].lower() == 'doubles' else 3}"

@@ -1,0 +1,60 @@
+"""Copies of a history that differ by a hair, to tell what a policy does from its luck.
+
+A queue is chaotic. With each run time cut by under 1%, a mean wait moves by a tenth, and some
+user's by a factor of three. So no figure of one replay says that a policy is better.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from queuetune.base.cores import on_all_cores
+from queuetune.simulator.analysis.evaluation import Evaluation
+from queuetune.simulator.experiments.measuring import EFFORT_PER_SECOND
+from queuetune.simulator.experiments.sampling import predict_within
+from queuetune.simulator.kernels.rules import Policy
+from queuetune.simulator.model.run import Run
+from queuetune.simulator.model.workload import Workload
+from queuetune.simulator.simulator import Simulator
+
+REPLICAS = 8
+_MOST_CUT = 0.01
+
+
+def replica_of(jobs: Workload, seed: int) -> Workload:
+    """Run times are only ever cut, so that no job passes a limit that it kept."""
+    kept = 1 - _MOST_CUT * np.random.default_rng([seed, 1]).random(len(jobs))
+    return replace(jobs, duration=jobs.duration * kept, work=jobs.work * kept)
+
+
+class Replicas:
+    """One simulator for each seed. Policies that are compared run on the same ones."""
+
+    def __init__(self, original: Simulator, seeds: Iterable[int] = range(REPLICAS)) -> None:
+        self.original, self.seeds = original, list(seeds)
+        self.simulators = [
+            Simulator(replica_of(original.workload, seed), original.settings, original.scored)
+            for seed in self.seeds
+        ]
+
+    def __len__(self) -> int:
+        return len(self.seeds)
+
+    def run(self, policy: Policy, predicting_seconds: float | None = None) -> list[Run]:
+        """The replicas share `predicting_seconds` of one core, each with a sample of its own."""
+
+        def run_one(index: int) -> Run:
+            simulator = self.simulators[index]
+            plain = simulator.run(policy, False)
+            if predicting_seconds is None:
+                return plain
+            effort = predicting_seconds * EFFORT_PER_SECOND / len(self)
+            return predict_within(simulator, plain, effort, seed=(2, self.seeds[index])).run
+
+        return on_all_cores(run_one, range(len(self)))
+
+    def measure(self, runs: Sequence[Run], metrics: Sequence[str] = ()) -> list[Evaluation]:
+        # The replicas differ too little to need a yardstick for stability each.
+        return on_all_cores(partial(self.original.measure, metrics=metrics), runs)

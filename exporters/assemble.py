@@ -192,7 +192,7 @@ def _for_scheduler(subject: Subject, asked: Config, to: Target, options: ExportO
 def _ruled_out(subject: Subject, figures: _Figures) -> str | None:
     """A study's verdict stands, even where other rules or options would hide the fault."""
     parts = figures.real.searched, figures.real.holdout
-    return subject.ruled_out or why_ruled_out(*(part and part.verdict for part in parts))
+    return subject.ruled_out or why_ruled_out(*(x.verdict if x else None for x in parts))
 
 
 def _require_consent(ruled_out: str | None, options: ExportOptions) -> None:

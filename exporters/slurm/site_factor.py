@@ -102,10 +102,10 @@ def _warnings(plan: ExportPlan, site: Site) -> list[str]:
             f"The points suit fitted weights that add up to {own:,.0f}, so install.sh scales them "
             "to your real ones."
             if own
-            else "The fit has no weights to scale the points by, so install.sh stops if you have."
+            else "The fit has no weights to scale by, so install.sh stops if you have any."
         )
         warnings.append(
-            "The site was fitted to a history. Its weights and backfill reproduce the waits, and "
+            "The site was fitted to a history. Its weights and backfill are a model's. They "
             f"are not your real settings, which `queuetune site read slurm` reads. {scaling}"
         )
     if not site.nodes:

@@ -36,6 +36,9 @@ class SearchOptions(Value):
     latest_jobs: int | None = Field(default=None, ge=1, le=10**9)
     """Use only this many of the history's latest jobs. Left out: all of them, but under a time
     limit 500 for each second, and at least 60,000."""
+    warm_up_jobs: int | None = Field(default=None, ge=0, le=10**9)
+    """How many jobs before the latest are replayed unscored: a quarter as many, and at least
+    2,000. With 0, and in a stored study that gives none, the cluster starts empty."""
     seed: int = Field(default=0, ge=0, lt=2**63)
     """The same seed and number of evaluations give the same front."""
     engine: EngineName = "nsga2"

@@ -64,12 +64,14 @@ def receive_upload(
     return stored, receipt
 
 
-def latest_jobs(db: Database, workload_id: int, count: int | None, settings: Settings) -> Workload:
+def latest_jobs(
+    db: Database, workload_id: int, count: int | None, warm_up: int, settings: Settings
+) -> Workload:
     """All of them, if `count` is None. What earlier jobs left behind comes first, as background."""
-    from queuetune.simulator.experiments.warm_up import warm_up_jobs, warmed_up
+    from queuetune.simulator.experiments.warm_up import warmed_up
 
     jobs = load_workload(db, workload_id)
-    return warmed_up(jobs, count, warm_up_jobs(count), settings) if count else jobs
+    return warmed_up(jobs, count, warm_up, settings) if count else jobs
 
 
 # Workloads never change, and a running study's page asks every second.

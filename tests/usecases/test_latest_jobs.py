@@ -7,6 +7,7 @@ from queuetune.optimizer.options import SearchOptions
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 from queuetune.storage.database import Database
+from queuetune.storage.studies import insert_study
 from queuetune.usecases.searching.studies import create_study, study_jobs, study_split
 from queuetune.usecases.workloads import add_workload
 
@@ -39,3 +40,10 @@ def test_it_starts_from_the_backlog_that_came_before_at_a_bounded_cost(db, overl
     jobs = study_jobs(db, study)
     assert (len(jobs.foreground), len(jobs)) == (400, 4400)
     assert "latest 400 of 20,000 jobs" in study.notices[0]
+
+
+def test_one_that_was_stored_with_no_warm_up_still_starts_from_an_empty_cluster(db, overloaded):
+    study = insert_study(
+        db, name="old", workload_id=overloaded, settings=POOL, options=LATEST, has_holdout=True
+    )
+    assert mean_waits(db, study) == [139.5, 339.5]

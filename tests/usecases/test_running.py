@@ -240,7 +240,8 @@ def test_a_history_too_long_for_the_time_limit_is_kept_to_its_latest_jobs(tmp_pa
         workload = add_workload(db, JOBS).id
         short = studies.create_study(db, workload, SETTINGS)
         assert "latest 150 of 340 jobs" in short.notices[0]
-        assert studies.study_split(db, short.id).whole.job_id.tolist() == [*JOBS.job_id[-150:]]
+        scored = studies.study_split(db, short.id).whole.foreground
+        assert scored.job_id.tolist() == [*JOBS.job_id[-150:]]
         for options in (OPTIONS, SearchOptions(latest_jobs=999)):
             whole = studies.create_study(db, workload, SETTINGS, options)
             assert len(studies.study_split(db, whole.id).whole) == 340

@@ -48,9 +48,18 @@ export async function readFiles(form, values) {
   for (const [name, value] of Object.entries(values)) {
     if (!(value instanceof File)) continue;
     await requireReadable(form.elements[name]);
-    values[name] = await value.text();
+    values[name] = await textOf(value);
   }
   return values;
+}
+
+async function textOf(file) {
+  const bytes = await file.arrayBuffer();
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  } catch {
+    throw new Problem(`${file.name} is not UTF-8. Save it as UTF-8, and choose it again.`);
+  }
 }
 
 /** Go to another page. This never ends, so a form stays busy for as long as it is in view. */

@@ -94,6 +94,7 @@ class ClusterOptions:
 def cluster(
     name: ClusterArgument,
     options: ClusterOptions,
+    reading: TraceOptions,
     where: Where,
     delete: Annotated[bool, Option("--delete", help="Delete it, with its ended jobs.")] = False,
     history: Annotated[
@@ -110,7 +111,7 @@ def cluster(
     given = options.given()
     if delete and (given or history or history_out):
         raise InputError("Give --delete alone, or leave it out to change the cluster.")
-    past = TraceOptions().read(history).workload if history else None
+    past = reading.read(history).workload if history else None
     service = where.open()
     if delete:
         service.delete(name)

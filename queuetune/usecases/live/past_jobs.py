@@ -22,6 +22,7 @@ def in_batches(jobs: Sequence[QueuedJob]) -> Iterator[JobBatch]:
 
 def ended_jobs(workload: Workload) -> list[QueuedJob]:
     """A job with no recorded start is taken to have started at once."""
+    workload = workload.take(~workload.cut_short)
     submit = workload.submit_time - min(workload.submit_time[0], 0)
     start = submit + np.maximum(np.nan_to_num(workload.recorded_start - workload.submit_time), 0)
     columns = workload.columns()

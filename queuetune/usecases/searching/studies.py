@@ -63,15 +63,20 @@ def create_study(
 
     `warm_start` is what to start from: an earlier study's id, or configurations.
     """
+    from queuetune.simulator.experiments.warm_up import warm_up_jobs
+
     workload = get_workload(db, workload_id)
     options = (options or SearchOptions()).budgeted().affordable_on(workload.jobs)
-    split = _split(db, workload_id, options.latest_jobs, settings, options.holdout)
+    if options.latest_jobs and options.warm_up_jobs is None:
+        options = options.replace(warm_up_jobs=warm_up_jobs(options.latest_jobs))
+    split = _split(db, workload_id, *_extent(options), settings, options.holdout)
     resolved, notices = split.search.settings, split.notices
     if (options.latest_jobs or workload.jobs) < workload.jobs:
         span = format_duration(split.whole.foreground.span_seconds)
+        start = " They start from the load and fair-share that the earlier ones left."
         notices = [
             f"Using the latest {options.latest_jobs:,} of {workload.jobs:,} jobs, which span "
-            f"{span}. They start from the load and fair-share that the earlier ones left. "
+            f"{span}.{start if options.warm_up_jobs else ''} "
             "For more, raise --time-limit or --latest-jobs.",
             *notices,
         ]
@@ -158,19 +163,28 @@ def study_split(db: Database, study_id: int) -> "Split":
     """The simulators of a study's searched and held-out jobs, which give its stored figures."""
     study = get_study(db, study_id)
     options = study.options
-    return _split(db, study.workload, options.latest_jobs, study.settings, options.holdout)
+    return _split(db, study.workload, *_extent(options), study.settings, options.holdout)
 
 
 def study_jobs(db: Database, study: Study) -> "Workload":
     """The jobs of its history that a study uses, before any are dropped or clipped."""
-    return latest_jobs(db, study.workload, study.options.latest_jobs, study.settings)
+    return latest_jobs(db, study.workload, *_extent(study.options), study.settings)
+
+
+def _extent(options: SearchOptions) -> tuple[int | None, int]:
+    return options.latest_jobs, options.warm_up_jobs or 0
 
 
 # Workloads never change, and their ids are never reused.
 @lru_cache(maxsize=3)
 def _split(
-    db: Database, workload_id: int, latest: int | None, settings: Settings, holdout: float
+    db: Database,
+    workload_id: int,
+    latest: int | None,
+    warm_up: int,
+    settings: Settings,
+    holdout: float,
 ) -> "Split":
     from queuetune.simulator.experiments.holdout import split
 
-    return split(latest_jobs(db, workload_id, latest, settings), settings, holdout)
+    return split(latest_jobs(db, workload_id, latest, warm_up, settings), settings, holdout)

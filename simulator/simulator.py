@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Iterable, Sequence
+from copy import copy
 from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 
@@ -66,6 +68,14 @@ class Simulator:
         self._usage = self._past_usage()
         users = {"": -1}
         self._user = np.array([users.setdefault(user, len(users) - 1) for user in workload.user])
+
+    def with_run_times(self, jobs: Workload) -> Self:
+        """For these same jobs with slightly other run times, which is far quicker than anew."""
+        twin = copy(self)
+        for name in ("fair_finish", "sizes", "_in_arrival_order", "_stability"):
+            vars(twin).pop(name, None)
+        twin.workload, twin._tables = jobs, JobTables(jobs, self.settings, self._tables)
+        return twin
 
     def run(
         self,

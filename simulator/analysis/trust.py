@@ -68,7 +68,7 @@ def todays_policy(settings: Settings, current: str | None = None) -> str:
 def trust_in(run: Run, site: Site | None) -> Trust:
     """The verdict on a run of today's policy. Jobs that a fit saw count only if all are such."""
     jobs = run.workload
-    known = np.isfinite(jobs.recorded_start) & np.isfinite(run.start)
+    known = np.isfinite(jobs.recorded_start) & np.isfinite(run.start) & ~jobs.background
     if not known.any():
         return unknown_trust()
     unseen = known & (jobs.submit_time >= site.fitted.until) if site and site.fitted else known

@@ -35,8 +35,7 @@ class Replicas:
     def __init__(self, original: Simulator, seeds: Iterable[int] = range(REPLICAS)) -> None:
         self.original, self.seeds = original, list(seeds)
         self.simulators = [
-            Simulator(replica_of(original.workload, seed), original.settings, original.scored)
-            for seed in self.seeds
+            original.with_run_times(replica_of(original.workload, seed)) for seed in self.seeds
         ]
 
     def __len__(self) -> int:

@@ -26,14 +26,24 @@ _FROM_TRUTH = ("exact", "noisy")
 
 
 class JobTables:
-    """The clock starts at the first arrival, where floats are densest."""
+    """The clock starts at the first arrival, where floats are densest.
 
-    def __init__(self, workload: Workload, settings: Settings) -> None:
+    `original` has the same jobs with nearly the same run times, and lends what is slow to make.
+    """
+
+    def __init__(
+        self, workload: Workload, settings: Settings, original: "JobTables | None" = None
+    ) -> None:
         assert settings.estimates
         assert settings.predict_on
         self._workload, self._settings = workload, settings
-        self.kinds = Kinds(workload.gpus, workload.model, workload.speedups)
-        self.site = SiteTables(workload, settings.site) if settings.site else None
+        self._learned_from: Workload = original._learned_from if original else workload
+        if original:
+            self.kinds: Kinds = original.kinds
+            self.site: SiteTables | None = original.site
+        else:
+            self.kinds = Kinds(workload.gpus, workload.model, workload.speedups)
+            self.site = SiteTables(workload, settings.site) if settings.site else None
         gang = settings.mode == "gang"
         self._work = workload.duration if gang else workload.work
         self._full_rate = np.ones(len(workload)) if gang else workload.speedup
@@ -105,5 +115,6 @@ class JobTables:
 
     def _estimates(self, source: Estimates) -> Floats:
         work, rate = self._work, self._full_rate
-        known = initial_estimates(source, self._workload, self._settings, work, rate)
+        workload = self._learned_from if source == "learned" else self._workload
+        known = initial_estimates(source, workload, self._settings, work, rate)
         return np.where(np.isnan(known), self.time_limit * rate, known)

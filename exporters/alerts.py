@@ -23,6 +23,14 @@ def why_ruled_out(searched: Verdict | None, held_out: Verdict | None) -> str | N
     return f"it is ruled out{where}. {verdict.message}"
 
 
+def starves_unlike_today(ours: ExpectedFigures, today: ExpectedFigures) -> str | None:
+    """Arrival order may starve jobs too, which keeps a point in a study but not from harm."""
+    for after, before in ((ours.searched, today.searched), (ours.holdout, today.holdout)):
+        if after and before and after.verdict.starves_beside(before.verdict):
+            return f"it starves jobs that today's policy does not. {after.verdict.message}"
+    return None
+
+
 def worse_than_today(
     ours: ExpectedFigures, today: ExpectedFigures, policy: str, goals: Sequence[str]
 ) -> str | None:

@@ -5,7 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from queuetune.base.errors import InputError
-from queuetune.exporters.alerts import DO_NOT_APPLY, why_ruled_out, worse_than_today
+from queuetune.exporters.alerts import (
+    DO_NOT_APPLY,
+    starves_unlike_today,
+    why_ruled_out,
+    worse_than_today,
+)
 from queuetune.exporters.expectations import Bench, ExpectedFigures
 from queuetune.exporters.guide import write_guide
 from queuetune.exporters.losses import estimate_warning, lost_settings, unfit_jobs
@@ -192,7 +197,11 @@ def _for_scheduler(subject: Subject, asked: Config, to: Target, options: ExportO
 def _ruled_out(subject: Subject, figures: _Figures) -> str | None:
     """A study's verdict stands, even where other rules or options would hide the fault."""
     parts = figures.real.searched, figures.real.holdout
-    return subject.ruled_out or why_ruled_out(*(x.verdict if x else None for x in parts))
+    return (
+        subject.ruled_out
+        or why_ruled_out(*(x.verdict if x else None for x in parts))
+        or starves_unlike_today(figures.real, figures.today)
+    )
 
 
 def _require_consent(ruled_out: str | None, options: ExportOptions) -> None:

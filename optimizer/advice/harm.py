@@ -3,7 +3,6 @@
 from queuetune.optimizer.advice.contest import LEAST_SECONDS, Contest, Contestant
 from queuetune.optimizer.advice.phrases import figure_label
 from queuetune.optimizer.advice.wish import Wish
-from queuetune.simulator.analysis.evaluation import Verdict
 from queuetune.simulator.analysis.losers import Grouping
 from queuetune.simulator.wording import format_duration
 
@@ -13,25 +12,12 @@ _GROUPINGS: dict[str, Grouping] = {
 }
 
 
-def diverges(verdict: Verdict) -> bool:
-    return verdict.state in ("starvation", "overload")
-
-
-def starves(verdict: Verdict, todays: Verdict) -> bool:
-    """A backlog that grows is excused only if today's policy has it too."""
-    if not verdict.feasible:
-        return True
-    as_today = todays.state == "overload" or (
-        todays.state == verdict.state and set(verdict.groups) <= set(todays.groups)
-    )
-    return diverges(verdict) and not as_today
-
-
 def harms(contest: Contest, entry: Contestant) -> list[str]:
     """One clause for each bound on harm that is passed."""
     found = []
     pairs = zip(entry.verdicts, contest.today.verdicts, strict=True)
-    if 2 * (starving := sum(starves(*pair) for pair in pairs)) > len(entry.runs):
+    starving = sum(verdict.starves_beside(todays) for verdict, todays in pairs)
+    if 2 * starving > len(entry.runs):
         found.append(f"some jobs wait longer and longer in {starving} of {len(entry.runs)} replays")
     for metric, most in contest.wish.harm_bounds.items():
         if metric in _GROUPINGS:

@@ -4,7 +4,6 @@ from typing import Any
 
 from queuetune.optimizer.advice import doubts, recorded
 from queuetune.optimizer.advice.advice import Recommendation, RecordedWait, Requirement
-from queuetune.optimizer.advice.harm import diverges, starves
 from queuetune.optimizer.advice.judging import Hearing, Trial
 from queuetune.optimizer.advice.lasting import WholeHistory
 from queuetune.optimizer.advice.phrases import as_clause
@@ -37,11 +36,11 @@ def stability(point: Figures, today: Figures) -> Requirement:
     if point.holdout_verdict:
         parts.append((point.holdout_verdict, today.holdout_verdict or today.verdict))
     for verdict, todays in parts:
-        if starves(verdict, todays):
+        if verdict.starves_beside(todays):
             unlike = " Today's policy avoids that." if verdict.feasible else ""
             message = f"Some jobs starve. {verdict.message}{unlike}"
             return Requirement(name="stable", met=False, message=message)
-    if growing := next((verdict for verdict, _ in parts if diverges(verdict)), None):
+    if growing := next((verdict for verdict, _ in parts if verdict.diverges), None):
         message = f"It is as stable as today's policy, and no more. {growing.message}"
         return Requirement(name="stable", met=True, message=message)
     return Requirement(name="stable", met=True, message="No kind of job is seen to starve.")

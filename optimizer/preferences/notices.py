@@ -49,7 +49,7 @@ def about_best(
         f"{format_metric(name, best.standard_errors[name])}."
         for name in sampled
     ]
-    if best.verdict.state in ("overload", "starvation"):
+    if best.verdict.diverges:
         notices.append(best.verdict.message)
     return notices
 

@@ -18,6 +18,17 @@ class Verdict(Value):
     message: str = ""
     """The verdict in one sentence."""
 
+    @property
+    def diverges(self) -> bool:
+        return self.state in ("starvation", "overload")
+
+    def starves_beside(self, todays: "Verdict") -> bool:
+        """A backlog that grows is excused only if today's policy has it too."""
+        as_today = todays.state == "overload" or (
+            todays.state == self.state and set(self.groups) <= set(todays.groups)
+        )
+        return not self.feasible or (self.diverges and not as_today)
+
 
 class Evaluation(Value):
     """The figures of one policy on one part of a workload."""

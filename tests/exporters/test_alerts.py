@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 
 from queuetune.base.errors import InputError
@@ -10,6 +11,7 @@ from queuetune.exporters.rollout import describe_rollout
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
+from queuetune.simulator.model.workload import Workload
 from queuetune.storage.database import Database
 from queuetune.traces import write_trace
 from queuetune.usecases.fronts.export import export, export_point, write_export
@@ -38,6 +40,17 @@ def test_a_point_that_its_study_rules_out_needs_force(cli, tmp_path, parts, to):
     as_json = cli("export", 1, "--to", "json", "--site", "none")
     assert as_json.json["queues"]
     assert "Do not apply" in as_json.err
+
+
+def test_arrival_order_needs_force_where_only_backfill_keeps_up():
+    """Wide and narrow jobs take turns, so that without backfill half of the GPUs stand idle."""
+    submit = np.arange(800) * 40
+    alternating = Workload.from_columns(submit, [1, 2] * 400, duration=[100, 20] * 400)
+    strict = Config.single_queue("gang", "none")
+    with pytest.raises(InputError, match=r"that today's policy does not.*--force"):
+        export(strict, "kueue", Settings(gpus=2), alternating)
+    forced = export(strict, "kueue", Settings(gpus=2), alternating, ExportOptions(force=True))
+    assert forced.target.verdict.feasible
 
 
 @pytest.mark.parametrize("to", SITES)

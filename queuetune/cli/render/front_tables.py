@@ -208,7 +208,7 @@ def _stability(figures: Figures) -> str:
     """Blank if there is nothing to warn of."""
     if figures.ruled_out:
         return "ruled out" if figures.ruled_out is figures.verdict else "ruled out later"
-    return "backlog grew" if figures.verdict.state in ("overload", "starvation") else ""
+    return "backlog grew" if figures.verdict.diverges else ""
 
 
 def _mode_settings(config: Config) -> str:

@@ -27,7 +27,7 @@ def before_call(context, case, kwargs):
     if isinstance(case.body, dict):
         for name in ("workload", "study", "warm_start", "config"):
             if type(case.body.get(name)) is int and is_id(case.body[name]):
-                case.body[name] = 1
+                case.body[name] = 2 if case.path.endswith("follow-up") else 1
         if case.path == "/v1/workloads" and case.body.get("file") in (b"", ""):
             case.body["file"] = TRACE
     if case.path == "/v1/sites/read" and case.body and case.body.get("files"):

@@ -53,10 +53,12 @@ def test_every_example_of_a_request_works(open_api):
 
 
 def seed(api):
-    """Three finished studies, and a cluster with enough finished jobs to search on."""
+    """Three finished studies, later jobs, and a cluster with enough finished jobs to search on."""
     workload = api.upload(EXAMPLES / "sacct.txt", first_jobs=250)
+    api.upload(EXAMPLES / "sacct.txt", since="2025-03-18")
+    api.upload(EXAMPLES / "jobs.csv", first_jobs=20, name="to delete")
     for _ in range(3):
-        api.start_study(workload, gpus=32, evaluations=4)
+        api.start_study(workload, gpus=32, evaluations=4, site="none")
         Worker(api.database).run_next()
     api.client.put("/v1/clusters/main", json={"gpus": 8, "config": 1}).raise_for_status()
     api.client.put("/v1/clusters/mirror", json={"gpus": 8}).raise_for_status()

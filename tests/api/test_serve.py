@@ -50,7 +50,8 @@ def test_the_variables_that_kubernetes_sets_for_a_service_do_no_harm(monkeypatch
     assert (settings.listen_host, settings.listen_port) == ("127.0.0.1", 8000)
 
 
-def test_a_port_in_use_is_refused(cli):
+def test_a_port_in_use_is_refused(cli, monkeypatch):
+    monkeypatch.setenv("QUEUETUNE_ADMIN_TOKENS", TOKENS["admin"])
     with socket.create_server(("127.0.0.1", 0)) as taken:
         outcome = cli("serve", "--port", taken.getsockname()[1])
     assert outcome.code == 2

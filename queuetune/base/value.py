@@ -2,11 +2,27 @@
 
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler, ValidationError, model_validator
+from pydantic_core import CoreSchema
 
 from queuetune.base.errors import InputError, explain_validation
 
 _MOST_FIELDS = 1000
+_COLLECTIONS = ("list", "tuple", "dict", "set", "frozenset")
+_INNER = ("schema", "items_schema", "values_schema", "choices", "steps")
+
+
+def _stop_at_first_bad_item(schema: Any, model: type) -> None:
+    """In the model's own collections. A million errors take many seconds, with the GIL held."""
+    if isinstance(schema, list | tuple):
+        for part in schema:
+            _stop_at_first_bad_item(part, model)
+    elif isinstance(schema, dict) and schema.get("cls", model) is model:
+        if schema.get("type") in _COLLECTIONS:
+            schema["fail_fast"] = True
+        if "fields" in schema:
+            _stop_at_first_bad_item(list(schema["fields"].values()), model)
+        _stop_at_first_bad_item([schema.get(key) for key in _INNER], model)
 
 
 class Value(BaseModel):
@@ -15,6 +31,13 @@ class Value(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
     )
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        schema = handler(source)
+        if not cls.__pydantic_complete__:
+            _stop_at_first_bad_item(handler.resolve_ref_schema(schema), cls)
+        return schema
 
     @model_validator(mode="before")
     @classmethod

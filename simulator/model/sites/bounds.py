@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping
 
-from pydantic import Field
-
 from queuetune.base.errors import InputError
 
 MAX_TREE_DEPTH = 100
@@ -15,9 +13,6 @@ MAX_LISTED = 10_000
 """Of node groups, outages, cohorts, flavours and priority classes, each."""
 MAX_SENTENCES = 100
 MAX_SENTENCE = 2_000
-
-FAIL_FAST = Field(fail_fast=True)
-"""For a collection that may be long: wording a million mistakes takes far longer than one."""
 
 
 def roots_of(parents: Mapping[str, str]) -> dict[str, str]:

@@ -12,7 +12,6 @@ from queuetune.base.errors import InputError
 from queuetune.base.value import Value
 from queuetune.simulator.model.names import MAX_GPUS, MAX_SECONDS, Target
 from queuetune.simulator.model.sites.bounds import (
-    FAIL_FAST,
     MAX_ASSOCIATIONS,
     MAX_LISTED,
     MAX_PARTITIONS,
@@ -88,7 +87,7 @@ class NodeGroup(Value):
     """On each node."""
     type: Name | None = None
     """Left out, the nodes take jobs of any GPU type."""
-    partitions: tuple[Name, ...] = Field(default=(), max_length=MAX_PARTITIONS, fail_fast=True)
+    partitions: tuple[Name, ...] = Field(default=(), max_length=MAX_PARTITIONS)
     """Left out, the nodes take jobs of any partition."""
 
 
@@ -102,9 +101,9 @@ class Cap(Value):
 class Limits(Value):
     user: Cap = Cap()
     """For each user, over the whole site."""
-    users: Annotated[dict[Name, Cap], FAIL_FAST] = Field(default_factory=dict)
+    users: dict[Name, Cap] = Field(default_factory=dict)
     """For a named user, in place of `user`."""
-    accounts: Annotated[dict[Name, Cap], FAIL_FAST] = Field(default_factory=dict)
+    accounts: dict[Name, Cap] = Field(default_factory=dict)
     """For a named account together with all below it."""
 
 
@@ -121,7 +120,7 @@ class Account(Value):
     parent: Name = ROOT
     shares: Weight | Literal["parent"] = 1.0
     """Against its siblings. With `parent`, its children compete among those siblings."""
-    users: Annotated[dict[Name, Member], FAIL_FAST] = Field(default_factory=dict)
+    users: dict[Name, Member] = Field(default_factory=dict)
     """Those who submit jobs without being listed have one share each."""
     default_qos: Name | None = None
 
@@ -216,7 +215,7 @@ class Fitted(Value):
     """Given if the cluster behaved otherwise before then, so that only later jobs were fitted."""
     until: Moment
     """Jobs submitted from then on were not seen, so trust is measured on them."""
-    near_fits: tuple[NearFit, ...] = Field(default=(), max_length=16, fail_fast=True)
+    near_fits: tuple[NearFit, ...] = Field(default=(), max_length=16)
 
 
 @lru_cache(maxsize=64)
@@ -234,21 +233,21 @@ class Site(Value):
     scheduler: Target = "slurm"
     gpus: int | None = Field(default=None, ge=1, le=MAX_GPUS)
     """The size of one pool, in place of `nodes`."""
-    nodes: tuple[NodeGroup, ...] = Field(default=(), max_length=MAX_LISTED, fail_fast=True)
+    nodes: tuple[NodeGroup, ...] = Field(default=(), max_length=MAX_LISTED)
     out_of_service: int = Field(default=0, ge=0, le=MAX_GPUS)
     """How many of the GPUs are drained or down at a usual moment."""
     limits: Limits = Limits()
     priority: Priority = Priority()
     backfill: BackfillRules = BackfillRules()
-    accounts: Annotated[dict[Name, Account], FAIL_FAST] = Field(default_factory=dict)
+    accounts: dict[Name, Account] = Field(default_factory=dict)
     """The fair-share tree. Accounts that are not listed hang under the root with one share."""
-    qos: Annotated[dict[Name, Qos], FAIL_FAST] = Field(default_factory=dict)
-    partitions: Annotated[dict[Name, Partition], FAIL_FAST] = Field(default_factory=dict)
+    qos: dict[Name, Qos] = Field(default_factory=dict)
+    partitions: dict[Name, Partition] = Field(default_factory=dict)
     kueue: KueueSetup | None = None
     volcano: VolcanoSetup | None = None
-    outages: tuple[Outage, ...] = Field(default=(), max_length=MAX_LISTED, fail_fast=True)
+    outages: tuple[Outage, ...] = Field(default=(), max_length=MAX_LISTED)
     fitted: Fitted | None = None
-    not_modelled: tuple[Sentence, ...] = Field(default=(), max_length=MAX_SENTENCES, fail_fast=True)
+    not_modelled: tuple[Sentence, ...] = Field(default=(), max_length=MAX_SENTENCES)
     """The scheduler's settings that bear on waits and that the site leaves out, in sentences."""
 
     @classmethod

@@ -11,7 +11,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from queuetune.base.value import Value
-from queuetune.simulator.model.sites.bounds import FAIL_FAST, MAX_LISTED
+from queuetune.simulator.model.sites.bounds import MAX_LISTED
 
 MOST_TEAM_QUEUES = 1000
 MOST_FLAVOURS = 62
@@ -52,16 +52,16 @@ class Quota(Value):
 
 class Cohort(Value):
     name: _Name
-    quotas: tuple[Quota, ...] = Field(default=(), max_length=MAX_LISTED, fail_fast=True)
+    quotas: tuple[Quota, ...] = Field(default=(), max_length=MAX_LISTED)
     """GPUs that belong to no queue, and that all its queues may borrow."""
 
 
 class ClusterQueue(Value):
     name: _Name
-    local_queues: Annotated[tuple[_Name, ...], FAIL_FAST] = ()
+    local_queues: tuple[_Name, ...] = ()
     """Each as namespace/name. A job's account may name one in place of the queue."""
     cohort: _Name | None = None
-    quotas: tuple[Quota, ...] = Field(min_length=1, fail_fast=True)
+    quotas: tuple[Quota, ...] = Field(min_length=1)
     """In the order in which the flavours are tried."""
     strict: bool = False
     """StrictFIFO: no job overtakes a blocked one."""
@@ -89,17 +89,13 @@ class ClusterQueue(Value):
 
 class KueueSetup(Value):
     fair_sharing: bool = False
-    share_rules: Annotated[tuple[ShareRule, ...], FAIL_FAST] = ("final-share", "initial-share")
+    share_rules: tuple[ShareRule, ...] = ("final-share", "initial-share")
     """Fair sharing's preemptionStrategies."""
-    flavours: tuple[Flavour, ...] = Field(default=(), max_length=MAX_LISTED, fail_fast=True)
+    flavours: tuple[Flavour, ...] = Field(default=(), max_length=MAX_LISTED)
     """A flavour that is not listed is the GPU type of the same name."""
-    cohorts: tuple[Cohort, ...] = Field(default=(), max_length=MAX_LISTED, fail_fast=True)
-    priority_classes: tuple[PriorityClass, ...] = Field(
-        default=(), max_length=MAX_LISTED, fail_fast=True
-    )
-    queues: tuple[ClusterQueue, ...] = Field(
-        min_length=1, max_length=MOST_TEAM_QUEUES, fail_fast=True
-    )
+    cohorts: tuple[Cohort, ...] = Field(default=(), max_length=MAX_LISTED)
+    priority_classes: tuple[PriorityClass, ...] = Field(default=(), max_length=MAX_LISTED)
+    queues: tuple[ClusterQueue, ...] = Field(min_length=1, max_length=MOST_TEAM_QUEUES)
     default_queue: _Name | None = None
     """Takes the jobs whose account names no queue."""
 
@@ -180,9 +176,7 @@ class VolcanoSetup(Value):
     """Jobs that run or have pods ask for at most this many times the GPUs."""
     priority_order: bool = True
     """Jobs of a queue are tried by priority before age."""
-    priority_classes: tuple[PriorityClass, ...] = Field(
-        default=(), max_length=MAX_LISTED, fail_fast=True
-    )
+    priority_classes: tuple[PriorityClass, ...] = Field(default=(), max_length=MAX_LISTED)
     queues: tuple[VolcanoQueue, ...] = Field(
         default=(VolcanoQueue(name="default"),),
         min_length=1,

@@ -80,7 +80,9 @@ Written = Entries | Items | str
 
 def read_data(text: str) -> list[Written]:
     """Every document that is not empty."""
-    events = map(Limits(text).admit, yaml.parse(text, yaml.CBaseLoader))
+    # JSON may hand over a lone surrogate, which libyaml then refuses with its place.
+    encoded = text.encode(errors="surrogatepass")
+    events = map(Limits(text).admit, yaml.parse(encoded, yaml.CBaseLoader))
     try:
         documents = [
             _build(next(events), events, {})
@@ -96,7 +98,7 @@ def read_data(text: str) -> list[Written]:
         context = f", {error.context} from line {begun}" if begun != line else ""
         raise YamlError(f"{error.problem}{context}", line) from None
     except yaml.reader.ReaderError as error:
-        raise YamlError(error.reason, text.encode().count(b"\n", 0, error.position) + 1) from None
+        raise YamlError(error.reason, encoded.count(b"\n", 0, error.position) + 1) from None
     return [document for document in documents if not is_null(document)]
 
 

@@ -141,3 +141,8 @@ def test_no_comment_is_too_long_to_read_back(tmp_path):
     site = Site(nodes=[{"gpus": n + 1, "partitions": partitions} for n in range(6)])
     write_site(site, tmp_path / "site.yaml")
     assert read_site(tmp_path / "site.yaml") == site
+
+
+def test_half_a_character_in_a_dump_is_refused_with_its_line():
+    with pytest.raises(InputError, match="not valid YAML at line 2"):
+        READERS["file in a dump"]("a: 1\nb: \ud800")

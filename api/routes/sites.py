@@ -6,6 +6,7 @@ from fastapi import APIRouter, Body, Form, UploadFile
 from pydantic import Field
 
 from queuetune.api.dependencies import SUBMIT, Db
+from queuetune.api.json_route import JsonRoute
 from queuetune.api.limits import HEAVY
 from queuetune.api.schemas import StoredId, examples
 from queuetune.base.value import Value
@@ -15,7 +16,9 @@ from queuetune.usecases import sites
 from queuetune.usecases.sites import SiteReport
 from queuetune.usecases.workloads import load_workload
 
-router = APIRouter(prefix="/v1/sites", tags=["studies"], dependencies=[SUBMIT, HEAVY])
+router = APIRouter(
+    prefix="/v1/sites", tags=["studies"], dependencies=[SUBMIT, HEAVY], route_class=JsonRoute
+)
 
 
 class FitRequest(Value):

@@ -29,10 +29,6 @@ class Identity:
     session: str | None = None
     """Names a browser's sign-in."""
 
-    @property
-    def has_token(self) -> bool:
-        return True
-
     def may(self, scope: Scope) -> bool:
         return _SCOPES.index(self.scope) >= _SCOPES.index(scope)
 

@@ -99,6 +99,7 @@ def test_a_history_comes_back_with_what_it_said_of_each_job(live, cli, tmp_path)
         nodes=[1, 1, 2],
         priority=[3, 2, 1],
         array=["4", "4", ""],
+        array_throttle=[1, 1, np.nan],
         after=["", "", "4"],
         **{name: [f"{name}{row}" for row in range(3)] for name in labels},
     )

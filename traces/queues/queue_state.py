@@ -88,6 +88,8 @@ class QueuedJob(Value):
     """Such as `4-99%2`: it stands for the jobs ID_4 to ID_99, of which two may run at once."""
     array: Key | None = None
     """An id that several jobs share, by which all of them are found."""
+    array_throttle: int | None = Field(default=None, ge=1, le=2**32)
+    """How many tasks of its `array` may run at once."""
     scheduler_start: Time | None = None
     """When the scheduler itself expects to start it. This is scored beside our prediction."""
 

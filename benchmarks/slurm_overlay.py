@@ -61,7 +61,7 @@ def measure(planned: Workload, overlay: Config | None) -> tuple[Site, Floats]:
         cluster.add_account("speech", users=USERS[3:])
         cluster.manage("modify", "qos", "normal", "set", "MaxTRESPU=gres/gpu=16")
         cluster.restart(job_submit=OWN_SCRIPT)
-        site = parse_slurm("\n".join(cluster.run(*command) for command in DUMP_COMMANDS)).site
+        site = parse_slurm("\n".join(cluster.run(*command) for command in DUMP_COMMANDS))
         if overlay:
             folder = cluster.folder / "export"
             write_export(

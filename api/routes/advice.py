@@ -8,6 +8,7 @@ from pydantic import Field
 
 from queuetune.api.dependencies import READ, Db, Id
 from queuetune.api.downloads import download
+from queuetune.api.json_route import JsonRoute
 from queuetune.api.limits import HEAVY
 from queuetune.api.schemas import MAX_ID, examples
 from queuetune.base.value import Value
@@ -19,7 +20,7 @@ from queuetune.usecases.fronts.brief import advice_html, brief_html
 from queuetune.usecases.fronts.follow_up import follow_up
 from queuetune.usecases.workloads import load_workload
 
-router = APIRouter(tags=["results"], dependencies=[READ, HEAVY])
+router = APIRouter(tags=["results"], dependencies=[READ, HEAVY], route_class=JsonRoute)
 
 _EXAMPLES = examples(
     {

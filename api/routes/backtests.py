@@ -7,6 +7,7 @@ from fastapi.responses import HTMLResponse
 from pydantic import Field
 
 from queuetune.api.dependencies import SUBMIT, Caller, Db, Id
+from queuetune.api.json_route import JsonRoute
 from queuetune.api.limits import HEAVY
 from queuetune.api.schemas import StoredId, examples
 from queuetune.base.errors import LimitError
@@ -20,7 +21,7 @@ from queuetune.storage.database import Database
 from queuetune.usecases.backtest import backtest
 from queuetune.usecases.workloads import get_workload, load_workload
 
-router = APIRouter(tags=["results"], dependencies=[SUBMIT, HEAVY])
+router = APIRouter(tags=["results"], dependencies=[SUBMIT, HEAVY], route_class=JsonRoute)
 
 MAX_JOBS = 100_000
 _SIZE = Query(ge=1, le=MAX_GPUS)

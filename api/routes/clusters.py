@@ -12,6 +12,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import AfterValidator
 
 from queuetune.api.dependencies import ADMIN, EXECUTE, READ, SUBMIT, Caller, Id, Paging, Server
+from queuetune.api.json_route import JsonRoute
 from queuetune.api.limits import HEAVY, QUEUES_A_STUDY, check_budget
 from queuetune.api.middleware.cluster_metrics import ClusterFigures, Staleness
 from queuetune.api.schemas import Page
@@ -86,7 +87,9 @@ IN_TURN = _turns("any", 2)
 _QUOTE_TURN = _turns("quote", 1)
 _LOOKUP_TURN = _turns("lookup", 4)
 
-router = APIRouter(prefix="/v1/clusters", tags=["clusters"], lifespan=_lifespan)
+router = APIRouter(
+    prefix="/v1/clusters", tags=["clusters"], lifespan=_lifespan, route_class=JsonRoute
+)
 
 
 @router.get("", dependencies=[READ])

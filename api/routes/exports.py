@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, create_model
 
 from queuetune.api.dependencies import READ, Db, Id
 from queuetune.api.downloads import download
+from queuetune.api.json_route import JsonRoute
 from queuetune.api.limits import HEAVY
 from queuetune.api.schemas import examples, part_of
 from queuetune.base.errors import NotFoundError
@@ -19,7 +20,9 @@ from queuetune.simulator.model.names import ExportFormat
 from queuetune.simulator.model.sites.site import Site
 from queuetune.usecases.fronts.export import export_point
 
-router = APIRouter(prefix="/v1/configs", tags=["exports"], dependencies=[READ, HEAVY])
+router = APIRouter(
+    prefix="/v1/configs", tags=["exports"], dependencies=[READ, HEAVY], route_class=JsonRoute
+)
 
 
 class ExportRequest(ExportOptions):

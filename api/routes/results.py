@@ -6,6 +6,7 @@ from fastapi import APIRouter, Body, Response
 
 from queuetune.api.dependencies import READ, Db, Id
 from queuetune.api.downloads import download
+from queuetune.api.json_route import JsonRoute
 from queuetune.api.schemas import examples
 from queuetune.optimizer.front import Front, Point
 from queuetune.optimizer.preferences.answer import Answer
@@ -13,7 +14,7 @@ from queuetune.optimizer.preferences.request import Query
 from queuetune.usecases.fronts import results
 from queuetune.usecases.fronts.query import answer_query
 
-router = APIRouter(prefix="/v1", tags=["results"], dependencies=[READ])
+router = APIRouter(prefix="/v1", tags=["results"], dependencies=[READ], route_class=JsonRoute)
 
 _QUERIES = examples(
     {

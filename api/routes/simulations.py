@@ -6,6 +6,7 @@ from fastapi import APIRouter, Body
 from pydantic import Field
 
 from queuetune.api.dependencies import SUBMIT, Db
+from queuetune.api.json_route import JsonRoute
 from queuetune.api.limits import HEAVY
 from queuetune.api.schemas import SettingsRequest, StoredId, examples
 from queuetune.base.errors import InputError
@@ -16,7 +17,7 @@ from queuetune.usecases.settings import settings_for
 from queuetune.usecases.simulate import Simulation, simulate, simulate_study
 from queuetune.usecases.workloads import load_workload
 
-router = APIRouter(prefix="/v1/simulations", tags=["results"])
+router = APIRouter(prefix="/v1/simulations", tags=["results"], route_class=JsonRoute)
 
 MAX_EFFORT = 2_000_000_000
 """About half a minute of one core."""

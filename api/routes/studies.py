@@ -12,6 +12,7 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import Field
 
 from queuetune.api.dependencies import ADMIN, READ, SUBMIT, Db, Id, Paging, Server
+from queuetune.api.json_route import JsonRoute
 from queuetune.api.limits import HEAVY, QUEUES_A_STUDY, check_budget
 from queuetune.api.problems import DATABASE_OUTAGES
 from queuetune.api.schemas import MAX_ID, Name, Page, SettingsRequest, StoredId, examples, part_of
@@ -26,7 +27,7 @@ from queuetune.usecases.searching.studies import Study
 from queuetune.usecases.settings import settings_for, with_usual_site
 from queuetune.usecases.workloads import load_workload
 
-router = APIRouter(prefix="/v1/studies", tags=["studies"])
+router = APIRouter(prefix="/v1/studies", tags=["studies"], route_class=JsonRoute)
 
 _POLL_SECONDS = 0.25
 _FRONT_SECONDS = 1.0  # A front can be megabytes, and changes many times a second.

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Form, Response, UploadFile
 from pydantic import Field, field_validator, model_validator
 
 from queuetune.api.dependencies import ADMIN, READ, SUBMIT, Db, Id, Paging
+from queuetune.api.json_route import JsonRoute
 from queuetune.api.limits import HEAVY
 from queuetune.api.schemas import Name, Page, part_of
 from queuetune.base.stopping import current_stop
@@ -14,7 +15,7 @@ from queuetune.traces import ReadOptions, read_speedups, read_trace
 from queuetune.usecases import workloads
 from queuetune.usecases.workloads import StoredWorkload
 
-router = APIRouter(prefix="/v1/workloads", tags=["workloads"])
+router = APIRouter(prefix="/v1/workloads", tags=["workloads"], route_class=JsonRoute)
 
 
 class Upload(ReadOptions):

@@ -68,7 +68,7 @@ def read_scheduler(scheduler: Target, sources: Sequence[Source]) -> SiteReport:
     read, command = _READERS[scheduler]
     if not sources:
         raise InputError(f"Give the scheduler's dumps. This makes them: {command}")
-    return _report(read([file for source in sources for file in _files(source)]).site, None)
+    return _report(read([file for source in sources for file in _files(source)]), None)
 
 
 def check_site(site: Site | SiteReport, workload: Workload | Trace | None = None) -> SiteReport:

@@ -81,7 +81,7 @@ def cluster():
         cluster.restart(job_submit=OWN_SCRIPT)
         cluster.run("scontrol", "update", "nodename=n3,n4", "state=drain", "reason=spare")
         cluster.before = dumps(cluster)
-        cluster.site = parse_slurm(cluster.run("sh", "-c", DUMP.rpartition(">")[0])).site
+        cluster.site = parse_slurm(cluster.run("sh", "-c", DUMP.rpartition(">")[0]))
         yield cluster
 
 

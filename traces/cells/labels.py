@@ -23,7 +23,8 @@ def clean_text(text: str) -> str:
     # JSON may hold bytes that were not UTF-8 as lone surrogates, and they tell names apart.
     text = text.encode(errors="backslashreplace").decode()
     text = _INVISIBLE.sub(" ", COLOUR_CODES.sub("", text))
-    return unicodedata.normalize("NFC", text).strip()[:MAX_TEXT]
+    # Ordering a run of accents takes time that grows with its length squared.
+    return unicodedata.normalize("NFC", text.strip()[: 4 * MAX_TEXT])[:MAX_TEXT]
 
 
 def label_key(text: str) -> str:

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from queuetune.base.errors import InputError, missing_extra
+from queuetune.simulator.model.sites.site import Site
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.kubernetes.accelerators import GpuCounter
 from queuetune.traces.formats.kubernetes.object_rows import earlier_seconds, workload_row
@@ -22,7 +23,6 @@ from queuetune.traces.queues.queue_state import (
     SchedulerDownError,
 )
 from queuetune.traces.sites.kueue import read_kueue
-from queuetune.traces.sites.reading import SiteReading
 from queuetune.traces.tables.json_records import Node
 
 try:
@@ -67,7 +67,7 @@ class KueueQueue:
         self._resource_version: str | None = None
         """None while the jobs are not in step with the server."""
 
-    def site(self) -> SiteReading:
+    def site(self) -> Site:
         items = []
         for plural, kind in SITE_KINDS.items():
             items += [

@@ -13,6 +13,7 @@ from typing import Any
 
 from queuetune.base.durations import seconds_in
 from queuetune.base.errors import InputError
+from queuetune.simulator.model.sites.site import Site
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.links import array_of, dependency_ids
 from queuetune.traces.formats.slurm.accounting import gres_gpus, tres_gpus, tres_nodes
@@ -23,7 +24,6 @@ from queuetune.traces.queues.queue_state import (
     QueueReading,
     SchedulerDownError,
 )
-from queuetune.traces.sites.reading import SiteReading
 from queuetune.traces.sites.slurm import parse_slurm
 from queuetune.traces.sites.slurm_dumps import DUMP_COMMANDS
 
@@ -94,7 +94,7 @@ class SlurmQueue:
         # Job names may hold any character, so no fixed separator would be safe.
         self._separator = f"|{secrets.token_hex(4)}|"
 
-    def site(self) -> SiteReading:
+    def site(self) -> Site:
         text = "\n".join(self._run(*command) for command in DUMP_COMMANDS)
         if not re.search(r"^AccountingStorageTRES\s*=.*gres/gpu", text, re.MULTILINE):
             raise InputError(
@@ -102,13 +102,13 @@ class SlurmQueue:
             )
         if re.search(r"^PrivateData\s*=.*jobs", text, re.MULTILINE):
             _log.warning("PrivateData hides others' jobs, unless this user is a Slurm operator.")
-        reading = parse_slurm(text)
+        site = parse_slurm(text)
         if not self._partitions:
-            return reading
-        nodes = [group for group in reading.site.nodes if self._partitions & {*group.partitions}]
+            return site
+        nodes = [group for group in site.nodes if self._partitions & {*group.partitions}]
         if unknown := self._partitions - {name for group in nodes for name in group.partitions}:
             raise InputError(f"Slurm has no partition {min(unknown)!r} with GPUs. See sinfo.")
-        return reading.replace(site=reading.site.replace(nodes=nodes, gpus=None))
+        return site.replace(nodes=nodes, gpus=None)
 
     def read(self, ended_since: float) -> QueueReading:
         at = time.time()

@@ -18,7 +18,6 @@ from queuetune.traces.sites.kubernetes_objects import (
     reading,
     type_keys,
 )
-from queuetune.traces.sites.reading import SiteReading
 from queuetune.traces.tables.json_records import Node
 
 KUEUE_DUMP = (
@@ -56,7 +55,7 @@ _GATES = {
 }
 
 
-def read_kueue(sources: Iterable[Source]) -> SiteReading:
+def read_kueue(sources: Iterable[Source]) -> Site:
     """The objects may be JSON or YAML, of v1beta1 or v1beta2, in one file or in several."""
     objects = Objects(sources, _KINDS)
     if not list(objects.of("ClusterQueue")):
@@ -88,7 +87,7 @@ def read_kueue(sources: Iterable[Source]) -> SiteReading:
     labels = [key for item in flavours for key in type_keys(item["spec"]["nodeLabels"])]
     size = _size(objects, setup, list(dict.fromkeys(labels)))
     fields = {"scheduler": "kueue", "kueue": setup, "not_modelled": objects.left_out.sentences()}
-    return SiteReading(site=Site.parse(fields | size))
+    return Site.parse(fields | size)
 
 
 class _CohortTree:

@@ -13,7 +13,6 @@ from queuetune.simulator.model.sites.site import ROOT, Site
 from queuetune.traces.files.content import Source, open_content
 from queuetune.traces.files.read_log import listed
 from queuetune.traces.sites.left_out import LeftOut
-from queuetune.traces.sites.reading import SiteReading
 from queuetune.traces.sites.slurm_dumps import DUMP, DumpRow, Dumps
 
 MAX_DUMP_BYTES = 2**25
@@ -61,19 +60,19 @@ _LIMITS_LEFT_OUT = (
 )
 
 
-def read_slurm(sources: Iterable[Source]) -> SiteReading:
+def read_slurm(sources: Iterable[Source]) -> Site:
     """The dumps may be in one file or in several, in any order."""
     dumps = Dumps()
     for source in sources:
         with open_content(source, MAX_DUMP_BYTES) as content, content.text() as file:
             dumps.add(file.read(), "The dump" if hasattr(source, "read") else str(source))
-    return _Reader(dumps).reading()
+    return _Reader(dumps).site()
 
 
-def parse_slurm(text: str) -> SiteReading:
+def parse_slurm(text: str) -> Site:
     dumps = Dumps()
     dumps.add(text, "The dump")
-    return _Reader(dumps).reading()
+    return _Reader(dumps).site()
 
 
 class _Reader:
@@ -84,7 +83,7 @@ class _Reader:
         enforced = self._words("AccountingStorageEnforce")
         self._enforced = not dumps.settings or bool({"limits", "safe", "all"} & set(enforced))
 
-    def reading(self) -> SiteReading:
+    def site(self) -> Site:
         nodes = self._nodes()
         qos = {row["name"]: self._qos(row) for row in self._dumps.qos}
         accounts, account_caps = self._accounts()
@@ -108,7 +107,7 @@ class _Reader:
         self._note_settings()
         if site.priority.fair_share:
             self._note("Use from before the history is not counted: fair-share starts from zero.")
-        return SiteReading(site=site.replace(not_modelled=self._left_out.sentences()))
+        return site.replace(not_modelled=self._left_out.sentences())
 
     def _text(self, name: str) -> str:
         return self._dumps.setting(name)[name]

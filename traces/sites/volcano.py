@@ -9,7 +9,6 @@ from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.team_queues import VolcanoQueue, VolcanoSetup
 from queuetune.traces.files.content import Source
 from queuetune.traces.sites.kubernetes_objects import Objects, name_of, reading
-from queuetune.traces.sites.reading import SiteReading
 from queuetune.traces.tables.json_records import Node
 
 VOLCANO_DUMP = (
@@ -26,7 +25,7 @@ _PLUGINS = {
 }
 
 
-def read_volcano(sources: Iterable[Source]) -> SiteReading:
+def read_volcano(sources: Iterable[Source]) -> Site:
     """The objects may be JSON or YAML, in one file or in several."""
     objects = Objects(sources, _KINDS)
     objects.roots("Queue")  # Refuses a circle, whose queues would all pass for parents.
@@ -56,7 +55,7 @@ def read_volcano(sources: Iterable[Source]) -> SiteReading:
     if setup.reclaim or setup.preempt:
         objects.leave_out("Volcano evicts single pods; the model evicts whole jobs, newest first.")
     fields = {"scheduler": "volcano", "volcano": setup, **_size(objects, setup)}
-    return SiteReading(site=Site.parse(fields | {"not_modelled": objects.left_out.sentences()}))
+    return Site.parse(fields | {"not_modelled": objects.left_out.sentences()})
 
 
 def _queue(objects: Objects, item: Node) -> VolcanoQueue:

@@ -20,7 +20,6 @@ from queuetune.traces.queues.queue_state import (
     SchedulerDownError,
 )
 from queuetune.traces.queues.squeue import SlurmQueue
-from queuetune.traces.sites.reading import SiteReading
 from queuetune.usecases.live.clusters import Clusters
 from queuetune.usecases.live.past_jobs import BATCH_JOBS, in_batches
 from queuetune.usecases.live.setup import ClusterRequest
@@ -39,7 +38,7 @@ _log = logging.getLogger(__name__)
 class QueueSource(Protocol):
     scheduler: str
 
-    def site(self) -> SiteReading: ...
+    def site(self) -> Site: ...
 
     def read(self, ended_since: float) -> QueueReading: ...
 
@@ -174,6 +173,10 @@ class Watcher:
         """It needs an admin token only if something has changed."""
         settings: dict[str, Any] = {"site": self._find_site()}
         settings["gpus"] = self._gpus or settings["site"].total_gpus
+        # `not_modelled` changes with every drained node, which alone is no change of the site.
+        site, had = settings["site"], cluster.site if cluster else None
+        if site and had and site.replace(not_modelled=had.not_modelled) == had:
+            settings["site"] = had
         if not (cluster and cluster.watched):
             settings |= {"mode": "gang", "estimates": "limit", "predict_on": "learned"}
         if cluster is None:
@@ -185,10 +188,10 @@ class Watcher:
     def _find_site(self) -> Site | None:
         if self._site or self._gpus:
             return self._site
-        reading = self._source.site()
-        for setting in reading.not_modelled:
+        site = self._source.site()
+        for setting in site.not_modelled:
             _log.info("Not modelled: %s", setting)
-        return reading.site
+        return site
 
 
 def watch(

@@ -16,7 +16,7 @@ ASSOCIATION = record(
     parent=np.int32,
     first_child=np.int32,
     children=np.int32,
-    users=np.int32,  # it, or those below it
+    users=np.int32,  # those below it, or those whom its row stands for
     per_share=np.float64,
     handicap=np.float64,
 )
@@ -103,7 +103,7 @@ def _rank_children(tree: FairTree, usage: Usage, account: int) -> None:
     for place in range(first, stop):
         child = order[place]
         entry = tree.associations[child]
-        is_user = entry.children == 0 and entry.users == 1
+        is_user = entry.children == 0
         if not is_user or weakness[child] * _ALMOST > tied_below:
             tied_ahead = ahead
         usage.ahead[child] = tied_ahead

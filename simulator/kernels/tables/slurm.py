@@ -2,14 +2,13 @@
 
 import functools
 import math
-from collections import defaultdict
 
 import numpy as np
 
 from queuetune.base.arrays import Flags, Floats
 from queuetune.simulator.kernels.capacity.timetable import NO_SPAN, SIZES, SPAN, STEP, Timetable
 from queuetune.simulator.kernels.memory import Scheduler
-from queuetune.simulator.kernels.policies.fair_tree import ASSOCIATION, TICK, FairTree, Usage
+from queuetune.simulator.kernels.policies.fair_tree import TICK, FairTree, Usage
 from queuetune.simulator.kernels.policies.slurm import (
     BATCH,
     PASS,
@@ -19,14 +18,12 @@ from queuetune.simulator.kernels.policies.slurm import (
     Slurm,
     simulate_slurm,
 )
-from queuetune.simulator.kernels.state import Array, Jobs
+from queuetune.simulator.kernels.state import Jobs
+from queuetune.simulator.kernels.tables.associations import association_table
 from queuetune.simulator.kernels.tables.site import UNLIMITED, SiteTables
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import TODAY
-from queuetune.simulator.model.sites.site import ROOT, Site
 from queuetune.simulator.model.sites.site_rules import (
-    NO_ACCOUNT,
-    NO_MEMBER,
     NO_PARTITION,
     NO_QOS,
     placements,
@@ -36,9 +33,6 @@ from queuetune.simulator.model.sites.site_rules import (
 # More than all of a job's other points together.
 _TIER = 2.0**36
 
-_Association = tuple[str, str | None]
-"""An account and a user, or None for the account itself."""
-
 
 class SlurmTables:
     """Serves `today` and overlays; and fcfs and easy, which ignore priorities."""
@@ -47,7 +41,7 @@ class SlurmTables:
         """`passed_over` marks the profiles to which an overlay gives no points."""
         self._tables, self._site, self._passed_over = tables, tables.site, passed_over
         site, pairs = tables.site, list(zip(tables.profiles.all, tables.rules, strict=True))
-        numbers, self._associations = _tree(
+        numbers, self._associations = association_table(
             site, {(rules.account, job.user) for job, rules in pairs}
         )
         self._accounts = np.r_[np.flatnonzero(self._associations["children"]), -1]
@@ -175,41 +169,3 @@ class SlurmTables:
         if highest := max([own, *(entry.priority for entry in site.partitions.values())]):
             points += rule.partition * own / highest
         return points
-
-
-def _tree(site: Site, submitters: set[tuple[str, str]]) -> tuple[dict[_Association, int], Array]:
-    """The number of each association, and their table."""
-    listed = {(name, user) for name, account in site.accounts.items() for user in account.users}
-    users = submitters | listed
-    accounts = {name for account, _ in users for name in site.lineage(account)} - {ROOT}
-
-    def holder(names: list[str]) -> str:
-        """An account whose shares are `parent` hands its children up."""
-        return next(name for name in names if name == ROOT or shares((name, None)) != "parent")
-
-    def shares(association: _Association) -> float | str:
-        account, user = site.accounts.get(association[0], NO_ACCOUNT), association[1]
-        return account.shares if user is None else account.users.get(user, NO_MEMBER).shares
-
-    children: defaultdict[_Association, list[_Association]] = defaultdict(list)
-    for account, user in sorted(users, key=lambda pair: pair[::-1]):
-        children[holder(site.lineage(account)), None].append((account, user))
-    for name in sorted(accounts):
-        if shares((name, None)) != "parent":
-            children[holder(site.lineage(name)[1:]), None].append((name, None))
-
-    order: list[_Association] = [(ROOT, None)]
-    parents, rows = [-1], []
-    for number, association in enumerate(order):
-        own, below = shares(association), children[association]
-        per_share = 0.0 if isinstance(own, str) or own == 0 else 1 / own
-        handicap = math.inf if own == 0 else 0.0
-        is_user = association[1] is not None
-        rows.append((parents[number], len(order), len(below), is_user, per_share, handicap))
-        order += below
-        parents += [number] * len(below)
-    table = np.array(rows, ASSOCIATION)
-    counts = table["users"]
-    for number in range(len(order) - 1, 0, -1):
-        counts[parents[number]] += counts[number]
-    return {association: number for number, association in enumerate(order)}, table

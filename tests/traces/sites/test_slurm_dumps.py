@@ -18,12 +18,12 @@ def with_settings(**settings):
     return parse_slurm(text)
 
 
-def left_out(reading):
-    return " ".join(reading.site.not_modelled)
+def left_out(site):
+    return " ".join(site.not_modelled)
 
 
 def test_the_dumps_give_the_site_in_any_order_and_in_several_files():
-    site = parse_slurm(DUMP).site
+    site = parse_slurm(DUMP)
     assert site.nodes == (NodeGroup(count=4, gpus=8, type="a100", partitions=["gpu"]),)
     assert site.priority == Priority(age=1000, fair_share=10_000, half_life="14d")
     assert site.backfill == BackfillRules(window="2d")
@@ -31,7 +31,7 @@ def test_the_dumps_give_the_site_in_any_order_and_in_several_files():
     assert (site.partitions["gpu"].default_time, site.partitions["gpu"].billing) == (3600, 1)
     parts = re.split(r"(?m)^(?=PartitionName|NODELIST|Name\||Cluster\|)", DUMP)
     files = [io.BytesIO(part.replace("\n", "\r\n").encode("utf-16")) for part in reversed(parts)]
-    assert read_slurm(files).site == site
+    assert read_slurm(files) == site
 
 
 def test_tables_without_headers_are_read_by_their_width():
@@ -42,34 +42,34 @@ def test_tables_without_headers_are_read_by_their_width():
         "vision|root|||10|gres/gpu=16|||||normal|\nnets|vision|||parent||||||normal|\n"
         "nets||ana||1|||4|gres/gpu=2||high|\n"
     )
-    assert [(x.gpus, x.type, x.partitions) for x in site.site.nodes] == [
+    assert [(x.gpus, x.type, x.partitions) for x in site.nodes] == [
         (8, "a100", ("debug", "gpu")),
         (2, None, ("gpu",)),
     ]
-    high, ana = site.site.qos["high"], site.site.accounts["nets"].users["ana"]
+    high, ana = site.qos["high"], site.accounts["nets"].users["ana"]
     assert (high.total.gpus, high.job_gpus, high.user) == (12, 4, Cap(jobs=3, gpus=8))
     assert (high.usage_factor, high.over_partition) == (2, True)
     assert (ana.jobs, ana.job_gpus, ana.default_qos) == (4, 2, "high")
-    assert site.site.lineage("nets") == ["nets", "vision", "root"]
-    assert site.site.limits.accounts == {"vision": Cap(gpus=16)}
+    assert site.lineage("nets") == ["nets", "vision", "root"]
+    assert site.limits.accounts == {"vision": Cap(gpus=16)}
     for words in ("out of service now count as working: 'b1'", "for cpu", "`scontrol show config`"):
         assert words in left_out(site)
 
 
 def test_caps_that_slurm_does_not_enforce_are_left_out():
-    reading = with_settings(AccountingStorageEnforce="none")
-    assert reading.site.qos["normal"].user == Cap()
-    assert "lacks `limits`" in left_out(reading)
+    site = with_settings(AccountingStorageEnforce="none")
+    assert site.qos["normal"].user == Cap()
+    assert "lacks `limits`" in left_out(site)
 
 
 def test_the_plugins_decide_what_the_weights_and_parameters_mean():
-    assert with_settings(PriorityType="priority/basic").site.priority == Priority()
-    assert with_settings(AccountingStorageType="(null)").site.priority.fair_share == 0
-    assert with_settings(PriorityWeightTRES="CPU=5,GRES/gpu=700").site.priority.gpus == 700
-    assert with_settings(PriorityDecayHalfLife="00:00:00").site.priority.half_life == 0
-    assert not with_settings(SchedulerType="sched/builtin").site.backfill.enabled
+    assert with_settings(PriorityType="priority/basic").priority == Priority()
+    assert with_settings(AccountingStorageType="(null)").priority.fair_share == 0
+    assert with_settings(PriorityWeightTRES="CPU=5,GRES/gpu=700").priority.gpus == 700
+    assert with_settings(PriorityDecayHalfLife="00:00:00").priority.half_life == 0
+    assert not with_settings(SchedulerType="sched/builtin").backfill.enabled
     tuned = with_settings(SchedulerParameters="bf_job_part_count_reserve=2,bf_max_job_test=50")
-    assert tuned.site.backfill == BackfillRules(reservations=2, depth=50)
+    assert tuned.backfill == BackfillRules(reservations=2, depth=50)
 
 
 @pytest.mark.parametrize(

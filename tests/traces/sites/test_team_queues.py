@@ -44,12 +44,12 @@ def node(name, gpus, product="A100", **spec):
     return item("Node", name, metadata={"labels": {PRODUCT: product}}, status=status, spec=spec)
 
 
-def mentions(reading, *words):
-    return all(any(word in sentence for sentence in reading.site.not_modelled) for word in words)
+def mentions(site, *words):
+    return all(any(word in sentence for sentence in site.not_modelled) for word in words)
 
 
 def test_kueue_teams_are_read_with_their_quotas_and_names():
-    site = read_kueue([TEAMS, CONTROLLER]).site
+    site = read_kueue([TEAMS, CONTROLLER])
     robots = site.kueue.queues[2]
     assert (site.gpus, site.kueue.fair_sharing) == (16, True)
     assert site.kueue.share_rules == ("final-share",)
@@ -70,13 +70,13 @@ def test_kueue_teams_are_read_with_their_quotas_and_names():
 def test_fair_sharing_is_on_only_if_the_configuration_says_so(version, sharing, expected):
     text = f"apiVersion: config.kueue.x-k8s.io/{version}\nkind: Configuration\n{sharing}"
     held = item("ConfigMap", "c", data={"controller_manager_config.yaml": text})
-    assert read_kueue(dump(cluster_queue(), held)).site.kueue.fair_sharing is expected
+    assert read_kueue(dump(cluster_queue(), held)).kueue.fair_sharing is expected
 
 
 def test_a_missing_configuration_is_said():
-    reading = read_kueue([TEAMS])
-    assert not reading.site.kueue.fair_sharing
-    assert mentions(reading, "fair sharing is taken to be off", "'cpu', 'memory'", "one pool")
+    site = read_kueue([TEAMS])
+    assert not site.kueue.fair_sharing
+    assert mentions(site, "fair sharing is taken to be off", "'cpu', 'memory'", "one pool")
 
 
 def test_kueue_preemption_and_fungibility_are_read_in_either_version():
@@ -92,7 +92,7 @@ def test_kueue_preemption_and_fungibility_are_read_in_either_version():
             "borrowWithinCohort": {"policy": "LowerPriority", "maxPriorityThreshold": -5},
         },
     )
-    assert read_kueue(dump(queue)).site.kueue.queues[0].model_dump(exclude_defaults=True) == {
+    assert read_kueue(dump(queue)).kueue.queues[0].model_dump(exclude_defaults=True) == {
         "name": "a",
         "cohort": "old",
         "quotas": ({"flavour": "gpu", "gpus": 1000, "lend": 0},),
@@ -108,7 +108,7 @@ def test_kueue_preemption_and_fungibility_are_read_in_either_version():
 
 
 def test_what_kueue_does_beyond_the_model_is_listed():
-    reading = read_kueue(
+    site = read_kueue(
         dump(
             cluster_queue(cohortName="leaf", admissionChecks=["x"], stopPolicy="Hold"),
             item("ClusterQueue", "cpus", spec={}),
@@ -122,9 +122,8 @@ def test_what_kueue_does_beyond_the_model_is_listed():
             node("n3", 8, unschedulable=True),
         )
     )
-    assert mentions(reading, "admission checks", "stopPolicy", "'cpus'", "tree of", "topology")
-    assert mentions(reading, "PrioritySortingWithinCohort", "'n3'", "promise 8 GPUs")
-    site = reading.site
+    assert mentions(site, "admission checks", "stopPolicy", "'cpus'", "tree of", "topology")
+    assert mentions(site, "PrioritySortingWithinCohort", "'n3'", "promise 8 GPUs")
     assert [(group.count, group.gpus, group.type) for group in site.nodes] == [(2, 2, "a100")]
     assert (site.kueue.queues[0].cohort, site.kueue.cohorts[0].name) == ("top", "top")
 
@@ -161,7 +160,7 @@ def volcano(conf, *more):
 
 
 def test_volcano_queues_are_read_oldest_first_under_the_stock_configuration():
-    site = volcano(STOCK, item("PriorityClass", "high", value=9)).site
+    site = volcano(STOCK, item("PriorityClass", "high", value=9))
     assert site.total_gpus == 8
     assert site.volcano.model_dump(exclude_defaults=True) == {
         "priority_classes": ({"name": "high", "value": 9},),
@@ -174,19 +173,17 @@ def test_volcano_queues_are_read_oldest_first_under_the_stock_configuration():
 
 def test_volcano_evicts_whole_jobs_only_where_gang_has_no_say():
     conf = STOCK.replace("backfill", "preempt, reclaim, shuffle").replace("overcommit", "sla")
-    reading = volcano(conf)
-    setup = reading.site.volcano
+    site = volcano(conf)
+    setup = site.volcano
     assert (setup.reclaim, setup.preempt, setup.overcommit) == (True, False, "unlimited")
-    assert mentions(reading, "'shuffle'", "'sla'", "The action preempt")
-    assert volcano(
-        conf.replace("name: gang", "name: gang, enablePreemptable: no")
-    ).site.volcano.preempt
+    assert mentions(site, "'shuffle'", "'sla'", "The action preempt")
+    assert volcano(conf.replace("name: gang", "name: gang, enablePreemptable: no")).volcano.preempt
 
 
 def test_volcano_without_nodes_takes_its_size_from_the_queues_or_asks():
-    reading = read_volcano(dump(item("Queue", "a", spec={"deserved": {GPU: 12}})))
-    assert (reading.site.gpus, reading.site.volcano.plugin) == (12, "capacity")
-    assert mentions(reading, "Check `gpus`", "stock one is assumed")
+    site = read_volcano(dump(item("Queue", "a", spec={"deserved": {GPU: 12}})))
+    assert (site.gpus, site.volcano.plugin) == (12, "capacity")
+    assert mentions(site, "Check `gpus`", "stock one is assumed")
     with pytest.raises(InputError, match="dumps the nodes too"):
         read_volcano(dump(item("Queue", "a", spec={"weight": 2})))
 

@@ -9,6 +9,7 @@ from queuetune.base.errors import ConflictError, NotFoundError
 from queuetune.optimizer.options import SearchOptions
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.sites.bounds import reading_stored
 from queuetune.storage.database import Database
 from queuetune.storage.paging import DEFAULT_PAGE, Page, read_page
 from queuetune.storage.presence import clear_away, is_present
@@ -150,4 +151,5 @@ def _change(connection: Connection, study_id: int, **values: Any) -> Study:
 def _record(row: Row[*tuple[Any, ...]]) -> Study:
     fields = row._asdict()
     later = (fields["progress"] or {}).get("notices", ())
-    return Study(**fields | {"notices": tuple(dict.fromkeys([*fields["notices"], *later]))})
+    with reading_stored():
+        return Study(**fields | {"notices": tuple(dict.fromkeys([*fields["notices"], *later]))})

@@ -15,6 +15,7 @@ from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.cluster_spec import ClusterSpec
 from queuetune.scheduler.job import Job
 from queuetune.scheduler.predictions import learning
+from queuetune.simulator.model.sites.bounds import reading_stored
 from queuetune.storage.database import Database
 from queuetune.storage.live.documents import ClusterDocuments
 from queuetune.storage.live.jobs import StoredJobs
@@ -196,7 +197,9 @@ class ClusterStore:
         cluster, cached.cluster = cached.cluster, None
         if cluster is None or cached.id != head.id or cluster.revision < head.spec_revision:
             spec = connection.scalar(select(clusters.c.spec).where(clusters.c.id == head.id))
-            cluster = Cluster(name, ClusterSpec.model_validate(spec), jobs.remembered())
+            with reading_stored():
+                held = ClusterSpec.model_validate(spec)
+            cluster = Cluster(name, held, jobs.remembered())
         elif cluster.revision != head.revision:
             for job in jobs.changed_after(cluster.revision):
                 cluster.remember(job)

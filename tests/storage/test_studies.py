@@ -1,5 +1,5 @@
 import pytest
-from sqlalchemy import func, select
+from sqlalchemy import func, select, update
 from sqlalchemy.exc import StatementError
 
 from queuetune.base.errors import ConflictError, InputError, NotFoundError
@@ -7,6 +7,7 @@ from queuetune.storage import points, tables
 from queuetune.storage.evidence import read_evidence
 from queuetune.storage.ownership import Ownership
 from queuetune.storage.presence import Presence
+from queuetune.storage.tables import studies
 from queuetune.usecases.fronts.results import dominated_metrics, get_front, get_point
 from queuetune.usecases.searching.studies import (
     cancel_study,
@@ -148,3 +149,13 @@ def test_an_unknown_id_is_not_found(db):
         for unknown in (1, 0, 2**70):
             with pytest.raises(NotFoundError, match=str(unknown)):
                 action(db, unknown)
+
+
+def test_a_stored_site_opens_although_it_is_past_the_limit_on_depth(db, owner):
+    site = {"gpus": 8, "accounts": {f"a{n}": {"parent": f"a{n + 1}"} for n in range(1500)}}
+    with db.write() as connection:
+        connection.execute(update(studies).values(settings={"gpus": 8, "site": site}))
+    settings = get_study(db, owner.study_id).settings
+    assert len(settings.replace(lease=60).site.accounts) == 1500
+    with pytest.raises(InputError, match="levels deep"):
+        settings.replace(site=site)

@@ -1,6 +1,8 @@
 """The stated limits on a site. Within them it is checked in time proportional to its size."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from queuetune.base.errors import InputError
 
@@ -15,6 +17,19 @@ MAX_SENTENCES = 100
 MAX_SENTENCE = 2_000
 
 
+_from_storage = ContextVar("from_storage", default=False)
+
+
+@contextmanager
+def reading_stored() -> Iterator[None]:
+    """What a database holds must open, however deep its accounts are."""
+    token = _from_storage.set(True)
+    try:
+        yield
+    finally:
+        _from_storage.reset(token)
+
+
 def roots_of(parents: Mapping[str, str]) -> dict[str, str]:
     """The top of each name's tree. Refuses a circle, and a tree that is too deep."""
     found: dict[str, tuple[str, int]] = {}
@@ -25,7 +40,7 @@ def roots_of(parents: Mapping[str, str]) -> dict[str, str]:
                 raise InputError(f"{name!r} is its own ancestor; mend a parent")
             path[name], name = None, parents[name]
         root, depth = found.get(name, (name, 0))
-        if depth + len(path) > MAX_TREE_DEPTH:
+        if depth + len(path) > MAX_TREE_DEPTH and not _from_storage.get():
             raise InputError(
                 f"{start!r} is more than {MAX_TREE_DEPTH} levels deep, which is the limit; "
                 "give it a parent nearer the top"

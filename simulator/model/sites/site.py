@@ -317,7 +317,7 @@ class Site(Value):
     @model_validator(mode="after")
     def _check_names(self) -> Self:
         try:
-            roots_of({name: entry.parent for name, entry in self.accounts.items() if name != ROOT})
+            _ = self._account_roots
         except InputError as error:
             raise ValueError(f"under `accounts`, {error}") from None
         for name, partition in self.partitions.items():
@@ -353,6 +353,11 @@ class Site(Value):
     def account_of(self, user: str) -> str:
         """The first account that lists the user, or else the root."""
         return self._first_accounts.get(user, ROOT)
+
+    @cached_property
+    def _account_roots(self) -> dict[str, str]:
+        """Kept, since every value that is given this site checks it again."""
+        return roots_of({name: x.parent for name, x in self.accounts.items() if name != ROOT})
 
     @cached_property
     def _first_accounts(self) -> dict[str, str]:

@@ -1,50 +1,91 @@
 """Fits sites to real histories and to simulated ones, and times an evaluation on a site.
 
-    python -m benchmarks.site_fit lonestar6.csv:228 kth-sp2.swf:100
-    python -m benchmarks.site_fit --known 40
+    python -m benchmarks.site_fit SITES --known 40
+    python -m benchmarks.site_fit SITES --seen 0.4 0.6
 
-Each real history is fitted on its earlier half and scored on the later.
+SITES is the folder of production histories. Each is fitted on its earlier half, or on the part
+that --seen gives, and scored on the rest as `log_error (mean_ratio)`.
 """
 
 import argparse
 import time
 from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from queuetune import Config, Settings, Site, Trust, Workload, fit_site, read_trace
+from queuetune import Config, ReadOptions, Settings, Site, Trust, Workload, fit_site, read_trace
 from queuetune.simulator.analysis.trust import log_error, trust_in
 from queuetune.simulator.loading import ensure_compiled
 from queuetune.simulator.simulator import Simulator
+from queuetune.simulator.site_wording import describe_fitted_part
 from tests.support.known_sites import history_on
 
 
-def show(name: str, trust: Trust) -> None:
+class History(NamedTuple):
+    name: str
+    file: str
+    gpus: int
+    gpus_per_node: int | None = None
+
+
+FIVE = (
+    History("Lonestar6, 2023", "lonestar6.csv", 228),
+    History("Lonestar6, 2022", "lonestar6-2022.csv", 228),
+    History("KTH SP2", "kth-sp2.swf", 100),
+    History("CERIT-SC", "cerit-2013.csv", 1536),
+    History("HPC2N", "hpc2n-2002.csv", 240),
+)
+BOTH_YEARS = History("Lonestar6, both years", "lonestar6-raw.txt", 228, 3)
+
+
+def figures(trust: Trust) -> str:
+    return f"{trust.log_error:.2f} ({trust.mean_ratio:.2f})"
+
+
+def fit_real(folder: Path, history: History, seen: float, details: bool) -> list[float]:
+    """Prints a row, and gives the errors of "nobody waits", EASY and the fit."""
+    options = ReadOptions(gpus_per_node=history.gpus_per_node)
+    jobs = read_trace(folder / history.file, options).workload
+    scored = jobs.foreground
+    until = float(scored.submit_time[int(len(scored) * seen)])
+    began = time.process_time()
+    report = fit_site(jobs, history.gpus, until=until)
+    cpu = time.process_time() - began
+    site, fit = report.site, report.trust
+    easy = trust_in(Simulator(jobs, Settings(gpus=history.gpus)).run("easy", False), site)
+    assert fit
+    assert fit.log_error is not None
+    assert easy.log_error is not None
+    waits = np.maximum(scored.recorded_start - scored.submit_time, 0)[scored.submit_time >= until]
+    nobody = log_error(np.zeros_like(waits), waits)
+    cells = (
+        history.name,
+        f"{nobody:.2f}",
+        figures(easy),
+        figures(fit),
+        fit.verdict,
+        f"{cpu:.0f} s",
+    )
+    print("|", " | ".join(cells), "|", flush=True)
+    if details:
+        print(*(f"  {sentence}" for sentence in report.description), sep="\n")
+        for near in site.near_fits():
+            run = Simulator(jobs, Settings(site=near)).run("today", False)
+            print(f"  A near fit: {figures(trust_in(run, site))}")
+        time_evaluations(jobs, site)
+    return [nobody, easy.log_error, fit.log_error]
+
+
+def fit_all(folder: Path, seen: float, details: bool) -> None:
+    print(f"\nFitted to the first {seen:.0%} of the jobs")
     print(
-        f"  {name:<17}{trust.verdict:<5} log_error {trust.log_error:.3f}  "
-        f"rank_correlation {trust.rank_correlation:.3f}  mean_ratio {trust.mean_ratio:.2f}"
+        "| History | Nobody waits | EASY | The fit | Trust | CPU time |", "|---" * 6 + "|", sep="\n"
     )
-
-
-def fit_real(path: str, gpus: int) -> None:
-    jobs = read_trace(path).workload
-    began, began_cpu = time.perf_counter(), time.process_time()
-    report = fit_site(jobs, gpus)
-    seconds, cpu = time.perf_counter() - began, time.process_time() - began_cpu
-    print(f"{path}: fitted in {seconds:.1f} s ({cpu:.1f} s of CPU)")
-    print(*(f"  {sentence}" for sentence in report.description), sep="\n")
-    site = report.site
-    assert site.fitted
-    assert report.trust
-    waits = (jobs.recorded_start - jobs.submit_time)[jobs.submit_time >= site.fitted.until]
-    print(f"  {'nobody waits':<23}log_error {log_error(np.zeros_like(waits), waits):.3f}")
-    show(
-        "easy on one pool", trust_in(Simulator(jobs, Settings(gpus=gpus)).run("easy", False), site)
-    )
-    show("today", report.trust)
-    for near in site.near_fits():
-        show("a near fit", trust_in(Simulator(jobs, Settings(site=near)).run("today", False), site))
-    time_evaluations(jobs, site)
+    means = np.mean([fit_real(folder, history, seen, details) for history in FIVE], axis=0)
+    print("| Mean of the five |", " | ".join(f"{mean:.2f}" for mean in means), "| | |")
+    fit_real(folder, BOTH_YEARS, seen, details)
 
 
 def time_evaluations(jobs: Workload, site: Site) -> None:
@@ -112,6 +153,7 @@ def fit_known(count: int) -> None:
         real, found = caps_of(known), caps_of(report.site)
         tally.update(found=len(real & found), missed=len(real - found), invented=len(found - real))
         tally.update([report.trust.verdict])
+        tally["cut short"] += bool(describe_fitted_part(report.site))
         if real != found:
             print(f"seed {seed}: the caps are {sorted(real)}, but the fit has {sorted(found)}")
     print(f"{count} known sites:", ", ".join(f"{number} {what}" for what, number in tally.items()))
@@ -119,13 +161,14 @@ def fit_known(count: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("histories", nargs="*", metavar="FILE:GPUS")
+    parser.add_argument("folder", nargs="?", type=Path, metavar="SITES")
+    parser.add_argument("--seen", type=float, nargs="+", default=[0.5], help="parts to fit to")
+    parser.add_argument("--details", action="store_true", help="describe and time each site")
     parser.add_argument("--known", type=int, default=0, help="how many known sites to simulate")
     arguments = parser.parse_args()
     ensure_compiled(print)
-    for history in arguments.histories:
-        path, _, gpus = history.rpartition(":")
-        fit_real(path, int(gpus))
+    for seen in arguments.seen if arguments.folder else ():
+        fit_all(arguments.folder, seen, arguments.details)
     if arguments.known:
         fit_known(arguments.known)
 

@@ -1,22 +1,34 @@
 """A site in plain words."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
 
 from queuetune.simulator.model.sites.site import ROOT, BackfillRules, Cap, NodeGroup, Priority, Site
 from queuetune.simulator.team_wording import describe_team_queues, describe_team_rules
 from queuetune.simulator.wording import format_duration
 
 _MOST_OF_A_KIND = 6
+_NOT_THE_REAL_ONES = (
+    "The model's priorities and backfill were fitted to the recorded waits. "
+    "They are not the scheduler's real settings."
+)
+# Outside these seconds, a trace has a clock of its own.
+_FIRST_DATE, _LAST_DATE = 1e8, 1e11
 
 
 def describe_site(site: Site) -> list[str]:
     """One sentence for each rule, such as `Each user runs at most 8 jobs at once.`"""
     sentences = [_describe_size(site)]
-    if site.out_of_service:
-        sentences.append(f"At a usual moment, {site.out_of_service:,} of them are out of service.")
+    if out := site.out_of_service:
+        when = "In the model" if site.fitted else "At a usual moment"
+        sentences.append(f"{when}, {out:,} of them are out of service.")
     if site.scheduler == "slurm":
-        sentences += _few(list(_describe_caps(site)), "caps") or ["No user or account has a cap."]
-        sentences += [*_describe_order(site), _describe_backfill(site.backfill)]
+        no_cap = "No cap shows in the record." if site.fitted else "No user or account has a cap."
+        sentences += _few(list(_describe_caps(site)), "caps") or [no_cap]
+        rules = [*_describe_order(site), _describe_backfill(site.backfill)]
+        if site.fitted:
+            rules = [_NOT_THE_REAL_ONES, *(f"In the model, {x[0].lower()}{x[1:]}" for x in rules)]
+        sentences += rules
     if teams := site.kueue or site.volcano:
         sentences += [*_few(describe_team_queues(teams), "queues"), *describe_team_rules(teams)]
     if site.outages:
@@ -24,7 +36,17 @@ def describe_site(site: Site) -> list[str]:
         sentences.append(
             f"No job starts during {_count(len(site.outages), 'outage')}, {lost} in all."
         )
-    return sentences
+    return [*sentences, *describe_fitted_part(site)]
+
+
+def describe_fitted_part(site: Site) -> list[str]:
+    """A sentence if the site was fitted to the recent part of a history only, else none."""
+    if not site.fitted or (since := site.fitted.since) is None:
+        return []
+    moment = f"second {since:,.0f} of the history's clock"
+    if _FIRST_DATE <= since <= _LAST_DATE:
+        moment = f"{datetime.fromtimestamp(since, UTC):%Y-%m-%d %H:%M} UTC"
+    return [f"The cluster behaved otherwise before about {moment}, so only later jobs were fitted."]
 
 
 def _describe_size(site: Site) -> str:
@@ -47,8 +69,11 @@ def _describe_caps(site: Site) -> Iterator[str]:
     caps: list[tuple[str, Cap, str]] = [("Each user", limits.user, "")]
     caps += [(f"User {name}", cap, "") for name, cap in limits.users.items()]
     caps += [(f"Account {name}", cap, "") for name, cap in limits.accounts.items()]
+    homes_of: dict[str | None, list[str]] = {}
+    for home, partition in site.partitions.items():
+        homes_of.setdefault(partition.qos, []).append(home)
     for name, qos in site.qos.items():
-        homes = [home for home, partition in site.partitions.items() if partition.qos == name]
+        homes = homes_of.get(name)
         where = f"partition {', '.join(homes)}" if homes else f"QOS {name}"
         caps += [(where[0].upper() + where[1:], qos.total, "")]
         caps += [

@@ -33,6 +33,10 @@ class FoundCap:
     resource: Resource
     most: int
 
+    @property
+    def place(self) -> tuple[Scope, str, Resource]:
+        return self.scope, self.name, self.resource
+
     def add_to(self, site: dict[str, Any]) -> None:
         """Write it into a site's plain data."""
         match self.scope:
@@ -67,11 +71,7 @@ def find_caps(record: Record, gpus: int, everyone: Workload) -> list[FoundCap]:
             break
         found.append(best)
         explained |= evidence[best]
-        evidence = {
-            cap: turns
-            for cap, turns in evidence.items()
-            if (cap.scope, cap.name, cap.resource) != (best.scope, best.name, best.resource)
-        }
+        evidence = {cap: turns for cap, turns in evidence.items() if cap.place != best.place}
     return found
 
 

@@ -1,6 +1,7 @@
 """The sizes and nodes that a cluster may have had."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from queuetune.base.arrays import Texts
 from queuetune.optimizer.site_fit.record import Record
 from queuetune.simulator.model.fitting import never_admitted
-from queuetune.simulator.model.sites.site import Site
+from queuetune.simulator.model.sites.site import NodeGroup, Site
 from queuetune.simulator.model.targets import apportion
 from queuetune.simulator.model.workload import Workload
 
@@ -16,7 +17,6 @@ _MOST_NODES = 2000
 _MOST_PARTS = 16
 # Peak use may be above the usual size: clusters lend and borrow nodes, and records overlap.
 _SIZE_PERCENTILES = (100, 99, 95, 90)
-_PARTS_OUT_OF_SERVICE = (0, 0.01, 0.02, 0.03, 0.045, 0.07, 0.1)
 
 
 def likely_sizes(record: Record, everyone: Workload) -> list[int]:
@@ -40,6 +40,11 @@ def likely_layouts(record: Record, gpus: int, everyone: Workload) -> list[Site]:
         if 0 < sum(group["count"] for group in nodes) <= _MOST_NODES
     ]
     return [Site(gpus=gpus), *(site for site in sites if not never_admitted(everyone, site).any())]
+
+
+def are_alike(nodes: Sequence[NodeGroup]) -> bool:
+    """Whether any job may use any of them."""
+    return not any(group.type or group.partitions for group in nodes)
 
 
 def _split(
@@ -71,11 +76,3 @@ def _nodes(gpus: int, node_size: int, labels: dict[str, Any]) -> list[dict[str, 
     whole, rest = divmod(gpus, node_size)
     groups = ({"count": whole, "gpus": node_size}, {"count": 1, "gpus": rest})
     return [group | labels for group in groups if group["count"] and group["gpus"]]
-
-
-def partly_in_service(layout: Site, everyone: Workload) -> list[Site]:
-    """With a few of its nodes drained or down, as some always are. Each admits every job."""
-    step = min(group.gpus for group in layout.nodes) if layout.nodes else 1
-    counts = {step * round(layout.total_gpus * part / step) for part in _PARTS_OUT_OF_SERVICE}
-    sites = (layout.replace(out_of_service=count) for count in sorted(counts))
-    return [site for site in sites if not never_admitted(everyone, site).any()]

@@ -18,6 +18,9 @@ def find_outages(record: Record, gpus: int) -> list[Outage]:
     late = end - _SHORTEST_SECONDS
     likely = (
         (late > begin)
+        # Outside the record's period, the jobs that did run are missing.
+        & (begin >= jobs.submit_time[record.first])
+        & (end <= jobs.submit_time[-1])
         & (record.running(late, jobs.gpus) <= _NEARLY_EMPTY * gpus)
         # A cluster that drains for one wide job looks the same, but starts it as another job ends.
         & (end - record.latest_end(end) > PROMPT_SECONDS)

@@ -12,15 +12,25 @@ _ROUNDING_SECONDS = 2.0
 
 
 class Record:
-    """The recorded schedule of jobs that all have a start."""
+    """The recorded schedule of jobs that all have a start.
 
-    def __init__(self, jobs: Workload) -> None:
-        self.jobs = jobs
+    Those before the row `first` only hold GPUs: the jobs that they waited behind are missing.
+    """
+
+    def __init__(self, jobs: Workload, first: int = 0) -> None:
+        self.jobs, self.first = jobs, first
         self.start: Floats = np.maximum(jobs.recorded_start, jobs.submit_time)
         self.end: Floats = (
             self.start + jobs.duration - np.minimum(jobs.duration / 2, _ROUNDING_SECONDS)
         )
         self.wait: Floats = self.start - jobs.submit_time
+
+    def since(self, row: int) -> "Record":
+        """The jobs from `row` on, after the earlier ones that had not yet ended."""
+        alive = np.flatnonzero(self.end[:row] > self.jobs.submit_time[row])
+        later = np.arange(row, len(self.jobs))
+        alive = alive[-len(later) :]
+        return Record(self.jobs.take(np.concatenate([alive, later])), len(alive))
 
     def running(self, times: Floats, amount: Floats, rows: Ints | slice = slice(None)) -> Floats:
         """The sum of `amount` over those of `rows` that run at each of `times`."""

@@ -128,7 +128,8 @@ def _plateaus(
         for rows in owners:
             reached[rows] = record.running(record.start[rows], amount, rows)
             wanted[rows] = record.running(before[rows], amount, rows) + amount[rows]
-        counted = reached[np.concatenate(owners)]
+        members = np.concatenate(owners)
+        counted = reached[members[members >= record.first]]
         for level in np.unique(np.ceil(counted))[::-1][:_MOST_LEVELS]:
             turns = took_turn & (reached <= level) & (wanted > level)
             if np.count_nonzero(counted > level) <= _EXCEPTIONS_A_TURN * turns.sum():

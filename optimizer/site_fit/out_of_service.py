@@ -10,6 +10,8 @@ from queuetune.simulator.model.workload import Workload
 _USUAL_PART = 0.03
 _LEVELS = 6
 _LONGER_QUEUE = 2
+# A real cluster may be asked for a little more than it has, for a while.
+_OVERLOAD = 1.1
 
 
 def is_usual(layout: Site) -> bool:
@@ -21,13 +23,14 @@ def partly_in_service(layout: Site, record: Record, everyone: Workload) -> list[
     """The layout with none out of service, and then with more. Each admits every job.
 
     At least as many are left as were usually in use when a job that had waited got its start,
-    and as the later jobs need: the cluster may have grown.
+    and as the later jobs need.
     """
     total, step = layout.total_gpus, _step(layout, record)
     in_use = record.running(record.start, record.jobs.gpus)
-    when_full = in_use[record.wait > PROMPT_SECONDS]
-    needed = max(np.median(when_full) if len(when_full) else total, _later_load(record, everyone))
-    most = max(total - needed, 0)
+    when_full, later = in_use[record.wait > PROMPT_SECONDS], _later_load(record, everyone)
+    # If they need more than was ever in use, the cluster has grown, and by how much is unknown.
+    known = len(when_full) and later <= in_use.max()
+    most = max(total - max(np.median(when_full), later), 0) if known else 0
     never_used = max(total - in_use.max(), 0)
     few = np.array([0.5, 1]) * _USUAL_PART * total // step * step
     counts = {*few[few <= most], *np.linspace(min(never_used, most), most, _LEVELS) // step * step}
@@ -42,7 +45,7 @@ def _later_load(record: Record, everyone: Workload) -> float:
     later = everyone.submit_time > begin
     deadline = end + _LONGER_QUEUE * np.percentile(record.wait, 99)
     seconds = np.minimum(everyone.duration, deadline - everyone.submit_time)
-    return float(np.sum((everyone.gpus * seconds)[later]) / max(deadline - begin, 1))
+    return float(np.sum((everyone.gpus * seconds)[later]) / max(deadline - begin, 1)) / _OVERLOAD
 
 
 def _step(layout: Site, record: Record) -> int:

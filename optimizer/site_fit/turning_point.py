@@ -37,6 +37,8 @@ def recent_fit(search: Search, whole: Draft) -> tuple[Search, Draft] | None:
     recent = search.since(int(scorer.stretches[at][0]), whole.caps)
     best = recent.run()
     own, other = recent.scorer.score([best.site, whole.site], replicas=True)
+    if own.diverges:
+        return None
     far_better = own.margin_over(other, _FAR_BETTER) > 0 and other.loss - own.loss > _SLACK
     return (recent, best) if far_better or _fails_before(search, best, at) else None
 
@@ -53,7 +55,7 @@ def _fails_before(search: Search, draft: Draft, at: int) -> bool:
 
 
 def _turning_point(errors: Floats) -> int | None:
-    """The stretch from which a model's errors stay at another level, if there is one."""
+    """The first stretch after a model's errors have moved to another level for good, if any."""
     levels = np.log(errors + _SLACK)
     if not np.isfinite(levels).all():
         return None
@@ -62,7 +64,8 @@ def _turning_point(errors: Floats) -> int | None:
         squares = sum(len(side) * side.var() for side in (levels[:at], levels[at:]))
         return math.sqrt(squares / (len(levels) - 2))
 
-    at = min(range(_FEWEST_STRETCHES, len(levels) - _FEWEST_STRETCHES + 1), key=scatter)
+    at = min(range(_FEWEST_STRETCHES, len(levels) - _FEWEST_STRETCHES), key=scatter)
     error = scatter(at) * math.sqrt(1 / at + 1 / (len(levels) - at))
     step = abs(levels[at:].mean() - levels[:at].mean())
-    return at if step >= max(_LEAST_STEP, _LEAST_STANDARD_ERRORS * error) else None
+    # The change may lie within the stretch at which the errors move.
+    return at + 1 if step >= max(_LEAST_STEP, _LEAST_STANDARD_ERRORS * error) else None

@@ -29,5 +29,18 @@ def history_on(site: Site, seed: int, jobs: int = 3000, load: float = 0.75) -> W
         account=[f"team{number % 3}" for number in user],
         nodes=np.ceil(gpus / site.nodes[0].gpus) if site.nodes else None,
     )
+    return recorded_on(site, workload)
+
+
+def recorded_on(site: Site, workload: Workload) -> Workload:
     run = Simulator(workload, Settings(site=site, predict_on="exact")).run("today", predict=False)
     return replace(workload, recorded_start=run.start)
+
+
+def changing_history(before: Site, after: Site, seed: int, jobs: int, at: int) -> Workload:
+    """The site changes at the row `at`, during a pause in which the cluster empties."""
+    history = history_on(before, seed, jobs)
+    older, newer = history.take(slice(at)), history.take(slice(at, None))
+    pause = max((older.recorded_start + older.duration).max() - newer.submit_time[0], 0)
+    newer = replace(newer, submit_time=newer.submit_time + pause)
+    return older.followed_by(recorded_on(after, newer))

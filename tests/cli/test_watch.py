@@ -87,7 +87,7 @@ def test_users_ask_a_server_that_a_watcher_feeds(cli, tmp_path, monkeypatch):
 
 
 def test_a_cluster_starts_from_a_history_and_gives_it_back(cli, tmp_path):
-    given, out = read_trace(EXAMPLES / "sacct.txt").workload, tmp_path / "out.csv"
+    given, out = read_trace(EXAMPLES / "sacct.txt").workload.foreground, tmp_path / "out.csv"
     for added in (len(given), 0):
         ran = cli("cluster", "main", "--gpus", 64, "--history", EXAMPLES / "sacct.txt")
         assert f"Added {added} of" in ran.err

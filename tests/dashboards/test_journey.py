@@ -37,7 +37,7 @@ def test_from_a_dropped_file_to_a_downloaded_export(server, sign_in):
     page.evaluate(DROP, ["march.txt", (EXAMPLES / "sacct.txt").read_text()])
     expect(page.locator("#new-study")).to_contain_text("never started")
     expect(page.get_by_label("GPUs in the cluster")).to_have_value("32")
-    page.get_by_role("combobox", name="Site").select_option("")
+    page.get_by_role("combobox", name="Site").select_option("none")
     study = start_study(page, 60)
     expect(page.locator("#state")).to_have_text("done")
 

@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from queuetune.base.errors import ConflictError
+from queuetune.base.errors import ConflictError, NotFoundError
 from queuetune.optimizer.findings import FoundPoint
 from queuetune.optimizer.options import SearchOptions
 from queuetune.simulator.model.config import Config
@@ -19,7 +19,7 @@ from queuetune.usecases.fronts import query as querying
 from queuetune.usecases.fronts.query import query
 from queuetune.usecases.fronts.results import get_point
 from queuetune.usecases.optimize import optimize
-from queuetune.usecases.searching.studies import create_study, get_study, study_split
+from queuetune.usecases.searching.studies import create_study, delete_study, get_study, study_split
 from queuetune.usecases.workloads import add_workload
 from tests.support.studies import step
 
@@ -86,6 +86,13 @@ def test_the_answer_is_the_same_however_slow_the_machine(db, monkeypatch):
     study = study_of(db, {FIFO: None, by_size(1e5): 1}, holdout=0.3)
     monkeypatch.setattr(time, "monotonic", count(step=1000).__next__)
     assert query(db, study, "prederr <= 500%").best.config == by_size(1e5)
+
+
+def test_a_study_that_is_deleted_during_a_question_is_not_found(db):
+    inquiry = measuring.Inquiry(db, study_of(db, {FIFO: None}))
+    delete_study(db, inquiry.study.id)
+    with pytest.raises(NotFoundError):
+        inquiry.points([1])
 
 
 def test_a_flattering_sample_does_not_win(db):

@@ -54,6 +54,13 @@ class SearchFlags:
             "[default: 500 for each second of the time limit, and at least 60000]"
         ),
     ] = None
+    warm_up_jobs: Annotated[
+        int | None,
+        Option(
+            help="Replay this many jobs before the latest, unscored. "
+            "[default: a quarter as many, and at least 2000]"
+        ),
+    ] = None
     seed: Annotated[int | None, Option(help="Seeds the search. [default: 0]")] = None
     engine: Annotated[
         Literal["nsga2", "optuna"] | None,

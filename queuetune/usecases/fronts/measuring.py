@@ -15,6 +15,7 @@ from queuetune.storage import points
 from queuetune.storage.database import Database
 from queuetune.storage.evidence import read_evidence
 from queuetune.storage.records import Study
+from queuetune.storage.studies import read_study
 from queuetune.usecases.searching.studies import study_split
 
 # Of one core, for the predictions of each part. Past them, a sample of the jobs is predicted.
@@ -35,7 +36,7 @@ class Inquiry:
 
     def points(self, ids: Sequence[int]) -> list[Point]:
         with self._db.read() as connection:
-            stored = points.read_points(connection, self.study, ids)
+            stored = points.read_points(connection, read_study(connection, self.study.id), ids)
         return [self._measured.get(point.id, point) for point in stored]
 
     def check(self, point_id: int) -> Point:

@@ -35,8 +35,16 @@ def partly_in_service(layout: Site, record: Record, everyone: Workload) -> list[
     few = np.array([0.5, 1]) * _USUAL_PART * total // step * step
     counts = {*few[few <= most], *np.linspace(min(never_used, most), most, _LEVELS) // step * step}
     sites = (layout.replace(out_of_service=int(x)) for x in sorted(counts) if 0 < x < total)
-    admitting = (site for site in sites if not never_admitted(everyone, site).any())
+    requests = _one_of_each_request(everyone)
+    admitting = (site for site in sites if not never_admitted(requests, site).any())
     return [layout.replace(out_of_service=0), *admitting]
+
+
+def _one_of_each_request(jobs: Workload) -> Workload:
+    """Nodes admit a job by these alone, and a long history has few different ones."""
+    numbers = (jobs.gpus.tolist(), np.nan_to_num(jobs.nodes).tolist())
+    requests = zip(*numbers, jobs.partition, jobs.gpu_type, strict=True)
+    return jobs.take(np.sort(list({request: row for row, request in enumerate(requests)}.values())))
 
 
 def _later_load(record: Record, everyone: Workload) -> float:

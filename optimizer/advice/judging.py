@@ -112,7 +112,8 @@ def _matters(contest: Contest, gain: PairedGain) -> Requirement:
     in_seconds = Metric.parse(goal).quantity.unit == "seconds"
     least = f"{LEAST_GAIN:.0%}" + (f" and {LEAST_SECONDS:g} s" if in_seconds else "")
     if large:
-        message = f"The gain is large enough to matter: {figures}."
+        opening = "The gain is" if contest.beyond_noise(gain) else "If it were real, it would be"
+        message = f"{opening} large enough to matter: {figures}."
     elif contest.saved(gain) > 0:
         message = f"The gain is too small to matter: {figures}. It must exceed {least}."
     else:

@@ -11,6 +11,7 @@ from queuetune.optimizer.front import Figures
 from queuetune.simulator.analysis.evaluation import Verdict
 from queuetune.simulator.experiments.replicas import replica_of
 from queuetune.simulator.simulator import Simulator
+from queuetune.simulator.site_wording import describe_fitted_part
 from queuetune.usecases.searching.studies import study_split
 from tests.support.advisable import GPUS, in_batches, one_gpu_jobs
 
@@ -197,11 +198,12 @@ def test_a_change_that_fails_under_a_near_fit_is_unsure(db, age, recommendation)
     near = {"priority": {"age": age, "max_age": "2d", "period": 10}}
     site = {
         "gpus": GPUS,
-        "fitted": {"until": 0, "near_fits": [near]},
+        "fitted": {"since": 0, "until": 0, "near_fits": [near]},
         "not_modelled": ["Topology."],
     }
     advice = advice_on(db, jobs, settings=queuetune.Settings(site=site, predict_on="limit"))
     assert (advice.recommendation, advice.not_modelled) == (recommendation, ("Topology.",))
+    assert describe_fitted_part(queuetune.Site(**site))[0] in advice.notices
     assert (unmet(advice), "scontrol show config" in str(advice.remedy)) == (
         (["fits"], True) if age else ([], False)
     )

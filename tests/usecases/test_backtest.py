@@ -147,7 +147,7 @@ def test_the_command_writes_the_jobs_that_it_scored(cli, tmp_path, history):
 
 def test_a_real_history_is_predicted_far_better_than_on_limits(shared):
     trace = queuetune.read_trace(shared / "data/sites/lonestar6.csv")
-    found = queuetune.backtest(trace.workload.take(slice(1500)), 228)
+    found = queuetune.backtest(trace.workload.take(slice(3000)), 228)
     assert found.site
     assert found.by["month"][0].label == "2023-01"
     assert found.scores.jct_within_2x > found.baselines["on_limits"].jct_within_2x + 0.15

@@ -18,6 +18,7 @@ from queuetune.optimizer.front import (
 from queuetune.simulator.analysis.trust import Trust
 from queuetune.simulator.experiments.checking import check_trust
 from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.site_wording import describe_fitted_part
 from queuetune.simulator.wording import exact_run_times_caveat
 from queuetune.storage import points
 from queuetune.storage.database import Database
@@ -63,6 +64,8 @@ def get_point(db: Database, point_id: int) -> Point:
 def caveats(study: Study) -> list[str]:
     """What goes with every answer from this study."""
     said = exact_run_times_caveat(study.settings)
+    if study.settings.site:
+        said += describe_fitted_part(study.settings.site)
     if too_few_tried(study.options, study.progress):
         said.append(
             f"The budget allowed only {study.evaluations} configurations, too few for a front. "

@@ -1,23 +1,27 @@
 """Whether the one point that we would have recommended did well on the jobs that came next.
 
-    python -m benchmarks.rolling_advice DATA [TRACE ...] [--evaluations 200] [--site-fit]
+    python -m benchmarks.rolling_advice DATA [TRACE ...] [--evaluations 200]
 
 DATA holds philly/ and sites/. Each history is cut into eight windows with equally many jobs. Four
-in a row are searched, with the default options and split, and `advise` is asked for the lowest
-JCT within 10% of schederr. The recommended point then meets the next window, whose jobs neither
-the search nor the advice saw. Its backlog carries over, and later jobs go on arriving.
+in a row are searched, with the default options and split, and `advise` is asked with no preference.
+The recommended point then meets replicas of the next window, whose jobs neither the search nor the
+advice saw. Its backlog carries over, and later jobs go on arriving.
 The result depends on the seed alone, not on the machine.
 """
 
 import argparse
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 import queuetune
+from queuetune.optimizer.advice.wish import MOST_LONGER
+from queuetune.simulator.analysis.gains import paired_gains
 from queuetune.simulator.experiments.holdout import padded
+from queuetune.simulator.experiments.replicas import Replicas
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
 
@@ -27,55 +31,47 @@ TRACES = {
     "kth-sp2": ("sites/kth-sp2.swf", 100),
 }
 WINDOWS, SEARCHED = 8, 4
-SCHEDERR = 10
-SHOWN = ("avg_wait", "avg_jct", "p99_jct", "max_jct")
+SHOWN = ("avg_wait", "p99_wait", "avg_jct", "p99_jct")
 
 
 class Score(NamedTuple):
+    recommendation: str
     over_today: dict[str, float]
-    schederr: float
-    stable: bool
+    """Empty unless the advice was to change."""
 
     @property
     def held(self) -> bool:
-        return self.stable and self.schederr <= SCHEDERR and self.over_today["avg_jct"] < 1
+        return self.over_today["avg_wait"] < 1 and self.over_today["p99_wait"] <= MOST_LONGER
 
 
-def scores(jobs: Workload, gpus: int, arguments: argparse.Namespace) -> Iterator[Score | None]:
-    """One for each split; None where the advice was to keep."""
+def scores(jobs: Workload, gpus: int, arguments: argparse.Namespace) -> Iterator[Score]:
     size = len(jobs) // WINDOWS
     options = queuetune.SearchOptions(evaluations=arguments.evaluations, seed=arguments.seed)
     for first in range(0, (WINDOWS - SEARCHED) * size, size):
         known = SEARCHED * size
         history = jobs.take(slice(first, first + known))
         settings = queuetune.Settings(gpus=gpus, mode="gang", too_wide="clip")
-        if arguments.site_fit and history.has("recorded_start"):
-            settings = settings.replace(site=queuetune.fit_site(history, gpus).site)
         with tempfile.TemporaryDirectory() as folder, queuetune.Database(f"{folder}/q.db") as db:
             study = queuetune.optimize(db, history, settings, options).study
-            advice = queuetune.advise(db, study, f"schederr <= {SCHEDERR}%")
+            advice, settings = queuetune.advise(db, study), queuetune.get_study(db, study).settings
         if advice.point is None:
-            yield None
+            yield Score(advice.recommendation, {})
             continue
         going_on = jobs.take(slice(first, first + known + 2 * size))
         if len(going_on) < known + 2 * size:
             going_on = padded(going_on, size)
-        later = Simulator(
-            going_on, settings.replace(predict_on="exact"), slice(known, known + size)
-        )
-        today, point = later.evaluate(advice.today, False), later.evaluate(advice.point.config)
-        ratios = {name: point.metrics[name] / max(today.metrics[name], 1) for name in SHOWN}
-        yield Score(ratios, point.metrics["avg_schederr"], point.verdict.feasible)
+        later = Replicas(Simulator(going_on, settings, slice(known, known + size)))
+        gains = paired_gains(later.run(advice.today), later.run(advice.point.config), SHOWN)
+        yield Score("change", {name: gains[name].ratio for name in SHOWN})
 
 
-def row(name: str, found: list[Score | None]) -> str:
-    changes = [score for score in found if score]
-    cells = [name, len(found), len(found) - len(changes), len(changes)]
-    cells.append(sum(score.held for score in changes))
+def row(name: str, found: list[Score]) -> str:
+    said = Counter(score.recommendation for score in found)
+    changes = [score for score in found if score.over_today]
+    cells = [name, said["keep"], said["unsure"], said["change"], sum(x.held for x in changes)]
     for metric in SHOWN:
         ratios = [score.over_today[metric] for score in changes]
         cells.append(f"{median(ratios):.2f} ({max(ratios):.2f})" if ratios else "")
-    cells.append(f"{max(score.schederr for score in changes):.1f}%" if changes else "")
     return f"| {' | '.join(map(str, cells))} |"
 
 
@@ -85,12 +81,11 @@ def main() -> None:
     parser.add_argument("traces", nargs="*", default=list(TRACES))
     parser.add_argument("--evaluations", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--site-fit", action="store_true", help="where starts are recorded")
     arguments = parser.parse_args()
     print("Ratios are the point's over today's: the median of the changes, and the worst.")
-    print(f"| Trace | Splits | Keep | Change | Held | {' | '.join(SHOWN)} | Worst schederr |")
-    print("|---" * (6 + len(SHOWN)) + "|")
-    everything: list[Score | None] = []
+    print(f"| Trace | Keep | Unsure | Change | Held | {' | '.join(SHOWN)} |")
+    print("|---" * (5 + len(SHOWN)) + "|")
+    everything: list[Score] = []
     for name in arguments.traces:
         path, gpus = TRACES[name]
         found = list(scores(queuetune.read_trace(arguments.data / path).workload, gpus, arguments))

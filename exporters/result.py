@@ -8,7 +8,10 @@ from queuetune.simulator.analysis.trust import Trust
 from queuetune.simulator.model.config import ConfigFile
 from queuetune.simulator.model.names import Estimates, ExportFormat, Mode, Target
 
-_SIMULATED = "Every figure here is simulated, today's too. None is from the record."
+_SIMULATED = (
+    "Every figure here is simulated, today's too. None is from the record. They are of one replay, "
+    "so they differ a little from the advice's, which are means over several."
+)
 _SAMPLED = "≈ marks a figure from a sample of the jobs, and ± its standard error."
 
 

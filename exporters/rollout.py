@@ -67,7 +67,10 @@ def plan_for(
     """The plan for a configuration as the target applies it."""
     site = settings.site
     if site and site.scheduler != target:
-        raise InputError(f"The site runs {site.scheduler}. Export --to {site.scheduler} or json.")
+        raise InputError(
+            f"The site runs {site.scheduler}. Export --to {site.scheduler} or json, or add "
+            f"--site none for a pool. For queues that suit {target}, search with --target {target}."
+        )
     if options.overlay and not site:
         raise InputError("An overlay goes on top of a site. Give one with --site.")
     overlay = site is not None and options.overlay is not False

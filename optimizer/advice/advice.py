@@ -6,6 +6,7 @@ from pydantic import Field
 
 from queuetune.base.value import Value
 from queuetune.optimizer.front import Point
+from queuetune.optimizer.preferences.answer import Goal
 from queuetune.optimizer.preferences.request import Query, ShortText
 from queuetune.simulator.analysis.gains import PairedGain
 from queuetune.simulator.analysis.losers import GroupWait
@@ -34,6 +35,7 @@ class Requirement(Value):
         "held_out",
         "stable",
         "preference",
+        "aim",
         "beyond_noise",
         "matters",
         "harm",
@@ -95,6 +97,9 @@ class Advice(Value):
     """The preference as it was understood."""
     goal: str
     """The metric on which a change must beat today."""
+    aim: Goal | None = None
+    """What was asked for, if that is a figure of the whole run. It chooses the point, which must
+    be no worse on it, and `goal` stands in for it as the gain."""
     ideal: bool
     """Whether the queues are ideal WFQ, and not a real scheduler's."""
     requirements: tuple[Requirement, ...]

@@ -51,10 +51,10 @@ class Choice:
             for run in self._contest.today.runs
         )
         count = int(np.clip(_SECONDS / each, _FEWEST, _MOST))
-        rows = self._likeliest(table, np.flatnonzero(preference.matches(table)))
-        rows = rows[
-            np.argsort(self._sign * table.column(preference.goal.metric)[rows], kind="stable")
-        ]
+        matches = np.flatnonzero(preference.matches(table))
+        costs = self._sign * table.column(preference.goal.metric)
+        matches = matches[np.argsort(costs[matches], kind="stable")]
+        rows = self._likeliest(table, matches)
         _, simplest = np.unique(table.column("queues")[rows], return_index=True)
         on_front = rows[self._evidence.rows(self._evidence.front)[rows]]
         picks = dict.fromkeys([*rows[:1], *rows[simplest[: count // 4]]])
@@ -62,7 +62,11 @@ class Choice:
             among = among[~np.isin(among, list(picks))]
             if room := min((count - len(picks)) // part, len(among)):
                 picks |= dict.fromkeys(among[spacing(1, len(among), room).astype(int) - 1])
-        return [int(table.ids[row]) for row in picks]
+        # The few likely ones may all turn out to run just as today does.
+        others = [row for row in matches[:_FEWEST] if row not in picks][
+            : max(_FEWEST - len(picks), 0)
+        ]
+        return [int(table.ids[row]) for row in (*picks, *others)]
 
     def in_order_of_merit(self, configs: Mapping[int, Config]) -> Iterator[int]:
         """Those that differ from today and meet the preference, the one to recommend first."""
@@ -92,7 +96,7 @@ class Choice:
 
     def _likeliest(self, table: FigureTable, rows: Ints) -> Ints:
         """Those that beat today and did no harm in the search's one replay, if there are any."""
-        today, goal = self._contest.today.figures, self._wish.preference.goal.metric
+        today, goal = self._baselines[self._wish.today], self._wish.preference.goal.metric
         harmless = np.ones(len(table), np.bool_)
         for metric, most in self._wish.harm_bounds.items():
             limit = max(most * today.get(metric, np.inf), today.get(metric, 0) + LEAST_SECONDS)
@@ -109,7 +113,7 @@ class Choice:
         return _Standing(
             cost=self._sign * entry.figures[self._wish.preference.goal.metric],
             harmless=not harms(contest, entry),
-            wins=contest.beyond_noise(gain) and contest.matters(gain),
+            wins=contest.beyond_noise(gain) and contest.matters(gain) and contest.serves_aim(entry),
             evicts=entry.evicts,
         )
 

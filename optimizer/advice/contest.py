@@ -1,5 +1,6 @@
 """Holding configurations against today's policy and a wish, on replicas of one set of jobs."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from statistics import fmean
@@ -81,6 +82,15 @@ class Contest:
             {name: fmean(each[name][end] for each in intervals) for name in known} for end in (0, 1)
         )
         return all(self.meets(entry.figures | end) for end in ends)
+
+    def serves_aim(self, entry: Contestant) -> bool:
+        """Whether it is no worse than today on a goal that cannot be paired."""
+        aim = self.wish.aim
+        # Today is always best on these, so they can only choose among changes.
+        if aim is None or aim.metric in ("queues", *AGAINST_TODAY):
+            return True
+        today, point = (each.figures.get(aim.metric, math.nan) for each in (self.today, entry))
+        return point <= today if aim.direction == "minimize" else point >= today
 
     def beyond_noise(self, gain: PairedGain | None) -> bool:
         return gain is not None and (gain.low > 1 if self._higher_is_better else gain.high < 1)

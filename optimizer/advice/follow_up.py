@@ -101,9 +101,13 @@ def against_the_record(
             "The study's history has no recorded starts, so any error of the model counts as "
             "an effect of the change."
         )
+    if promised.ratio >= 1:
+        notices.append("The study promised no gain in the mean wait for this point.")
     short = observed.low > max(promised.ratio, expected.ratio)
     result: Sequel = "did_not_come" if short else "unclear"
-    if observed.high < 1:
+    if observed.low > 1:
+        result = "did_not_come"
+    elif observed.high < 1:
         result = "partly" if short else "came"
     headline = (
         f"{_OPENINGS[result]}. The mean wait was {format_duration(observed.point)}, against about "

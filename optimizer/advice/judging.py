@@ -69,7 +69,7 @@ class Trial:
             message = "It does harm: some jobs never finish."
             return Hearing(entries, [Requirement(name="harm", met=False, message=message)])
         tests = [_beyond_noise(contest, gain), _matters(contest, gain), self._harm(entries)]
-        return Hearing(entries, [*self._preference(entries), *tests])
+        return Hearing(entries, [*self._preference(entries), *_aim(contest, entries[0]), *tests])
 
     def _preference(self, entries: list[Contestant]) -> list[Requirement]:
         contest = self.contests[0]
@@ -95,6 +95,16 @@ class Trial:
                 )
         message = f"It does no harm: {bounds_kept(self.contests[0].wish)}."
         return Requirement(name="harm", met=True, message=message)
+
+
+def _aim(contest: Contest, entry: Contestant) -> list[Requirement]:
+    if contest.serves_aim(entry):
+        return []
+    assert contest.wish.aim
+    metric = contest.wish.aim.metric
+    today, point = (format_metric(metric, x.figures.get(metric)) for x in (contest.today, entry))
+    message = f"It is worse on your goal: {figure_label(metric)} {point} against {today} today."
+    return [Requirement(name="aim", met=False, message=message)]
 
 
 def _beyond_noise(contest: Contest, gain: PairedGain) -> Requirement:

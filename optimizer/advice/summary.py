@@ -9,7 +9,7 @@ from queuetune.simulator.analysis.gains import PairedGain
 from queuetune.simulator.analysis.losers import GroupWait
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.analysis.metrics import MIN_JOBS_PER_USER
-from queuetune.simulator.model.sites.site import Site
+from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.wording import format_change, format_duration, format_metric, format_number
 from queuetune.traces.sites.slurm_dumps import DUMP
 
@@ -48,6 +48,8 @@ def headline(advice: Advice) -> str:
     opening = _IDEAL * advice.ideal + _MODEL_ALONE * (advice.trust.verdict == "unknown")
     higher = Metric.parse(advice.goal).quantity.higher_is_better
     goal = f"a {'higher' if higher else 'lower'} {figure_label(advice.goal)}"
+    if advice.aim:
+        goal += f", with the aim to {advice.aim.direction} {figure_label(advice.aim.metric)}"
     if advice.point:
         return f"{opening}Change to point {advice.point.id}, for {goal}. {_gain_in_words(advice)}"
     reason = next(each for each in advice.requirements if not each.met)
@@ -61,11 +63,20 @@ def headline(advice: Advice) -> str:
     return f"{opening}{said}{best} It passes under some models that fit the record, and not others."
 
 
-def remedy(advice: Advice, site: Site | None) -> str | None:
+def remedy(advice: Advice, settings: Settings) -> str | None:
     if advice.recommendation != "unsure":
         return None
+    site, target = settings.site, settings.target
+    if site is None and target in ("kueue", "volcano"):
+        return (
+            f"Give the teams' real quotas. `queuetune site read {target}` says how to dump them. "
+            "Then search again with `--site FILE`."
+        )
     if site is None:
-        return "Model the cluster's own caps and priorities: search again with `--site fit`."
+        rigid = " --mode gang" if settings.mode == "elastic" else ""
+        return (
+            f"Model the cluster's own caps and priorities: search again with `--site fit{rigid}`."
+        )
     if site.fitted:
         return _READ_THE_SITE
     return (
@@ -102,6 +113,11 @@ def _beside_the_record(advice: Advice) -> str:
         f" The latest {waits.jobs:,} jobs waited {format_duration(waits.recorded)} on average, and "
         f"{format_metric('avg_wait', waits.today)} in the model."
     )
+
+
+def tested_on(advice: Advice) -> str:
+    """Which jobs the gain and the recorded waits are of."""
+    return "searched" if any(x.name == "held_out" for x in advice.requirements) else "held-out"
 
 
 def recorded_rows(advice: Advice) -> list[tuple[str, ...]]:
@@ -154,6 +170,8 @@ def loser_rows(advice: Advice) -> list[tuple[str, ...]]:
 def about_losers(advice: Advice) -> str:
     kinds = {"users": advice.users, "accounts": advice.accounts, "job sizes": advice.sizes}
     counts = [_losing(groups, noun) for noun, groups in kinds.items() if groups]
+    if not counts:
+        return "Some jobs never start, so the losses cannot be measured."
     listed = counts[0] if len(counts) == 1 else f"{', '.join(counts[:-1])} and {counts[-1]}"
     return (
         f"Over the whole history, {listed} would wait longer beyond noise. "

@@ -67,7 +67,7 @@ class Weighing:
         none = Requirement(name="candidate", met=False, message=_NO_CANDIDATE)
         return {
             "recommendation": "unsure" if distrust else "keep",
-            "requirements": [*distrust, none],
+            "requirements": [*distrust, none, *self._held_out()],
             "jobs": self._parts[0].scored_count,
             "replicas": len(trial.contests[0].replicas),
             "recorded": waits,
@@ -104,9 +104,7 @@ class Weighing:
     def _decide(
         self, point: Point, hearing: Hearing, distrust: list[Requirement]
     ) -> tuple[Recommendation, list[Requirement]]:
-        grounds = [stability(point, self._today)]
-        if self._split.holdout is None:
-            grounds.insert(0, Requirement(name="held_out", met=False, message=_NONE_HELD_OUT))
+        grounds = [*self._held_out(), stability(point, self._today)]
         requirements = [*distrust, *grounds, *hearing.requirements]
         if distrust or not all(each.met for each in grounds):
             return "unsure" if distrust else "keep", requirements
@@ -120,6 +118,11 @@ class Weighing:
         if not all(each.met for each in doubted):
             return "keep", requirements
         return "change" if all(passed) else "unsure", requirements
+
+    def _held_out(self) -> list[Requirement]:
+        if self._split.holdout:
+            return []
+        return [Requirement(name="held_out", met=False, message=_NONE_HELD_OUT)]
 
     def _hear(self, point: Point, settings: Settings) -> Hearing:
         trial = Trial(self._parts, self._wish, self._baselines, _DOUBTING_SECONDS, settings)

@@ -61,6 +61,12 @@ class Wish:
         return metric.name if metric.measure and wanted else f"avg_{self.delay}"
 
     @property
+    def aim(self) -> Goal | None:
+        """The preference's goal, where the delay stands in for it."""
+        asked = self.preference.goal
+        return asked if asked.metric != self.goal else None
+
+    @property
     def harm_bounds(self) -> dict[str, float]:
         """The most that each figure may be over today's. The operator's own bound replaces one."""
         usual = dict.fromkeys((f"avg_{self.delay}", f"p99_{self.delay}"), MOST_LONGER)

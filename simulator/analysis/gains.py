@@ -27,6 +27,8 @@ _LEVELS = 400
 _ENDS = (1.07, 98.93)
 # Smaller figures count as these, so that a ratio to no wait at all is finite.
 _FLOORS: dict[Unit, float] = {"seconds": 1.0, "percent": 0.1}
+# A median wait is often next to nothing, and its ratio to another then says nothing.
+_PERCENTILE_FLOOR_SECONDS = 60.0
 
 
 class PairedGain(Value):
@@ -69,6 +71,8 @@ def paired_gain(
 ) -> PairedGain:
     assert metric.measure
     measure, floor = metric.measure, _FLOORS.get(metric.quantity.unit, 1e-3)
+    if measure != "avg" and metric.quantity.unit == "seconds":
+        floor = _PERCENTILE_FLOOR_SECONDS
     before, after = (np.array([_figure(each, measure) for each in side]) for side in (today, point))
     ratio = max(after.mean(), floor) / max(before.mean(), floor)
     befores, afters = (np.maximum(_resampled(side, measure), floor) for side in (today, point))

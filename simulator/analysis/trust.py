@@ -125,7 +125,10 @@ def _grade(error: float, ratio: float | None, error_if_nobody_waits: float) -> G
 
 def _remedy(site: Site | None) -> str:
     if site is None:
-        return "To model the cluster's own caps and priorities, use a fitted site (--site fit)."
+        return (
+            "To model the cluster's own caps and priorities, use a site, in gang mode: fitted "
+            "(--site fit), or read with `queuetune site read`."
+        )
     if site.fitted:
         return "For a closer model, read the scheduler's own settings with `queuetune site read`."
     return (

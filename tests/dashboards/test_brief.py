@@ -39,6 +39,7 @@ def test_an_unsure_brief_says_what_would_settle_it(visit, tmp_path):
         brief = queuetune.write_brief(db, queuetune.advise(db, 1), tmp_path / "brief.html")
     page = visit(brief.as_uri(), offline=True).page
     expect(page.locator("h1")).to_have_text("Too unsure to advise a change")
+    expect(page.locator("p.muted")).to_contain_text("fitted to the recorded waits")
     expect(page.locator("code").first).to_contain_text("scontrol show config")
     expect(page.get_by_role("row", name="All jobs")).to_contain_text("1m")
     expect(page.get_by_text("Not modelled:")).to_contain_text("6 more")

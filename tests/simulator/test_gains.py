@@ -85,6 +85,7 @@ def test_todays_policy_against_itself_shows_no_gain_and_no_loser(shared):
 
 def test_no_wait_at_all_gives_a_finite_ratio():
     assert gain("p50_wait", np.zeros(50), np.zeros(50)).ratio == 1
+    assert gain("p50_wait", np.zeros(50), np.full(50, 120)).high == pytest.approx(2)
 
 
 def test_losers_come_worst_first_and_a_few_jobs_make_no_loser():

@@ -12,6 +12,7 @@ from queuetune.simulator.analysis.evaluation import Verdict
 from queuetune.simulator.experiments.replicas import replica_of
 from queuetune.simulator.simulator import Simulator
 from queuetune.simulator.site_wording import describe_fitted_part
+from queuetune.usecases.fronts.brief import brief_html
 from queuetune.usecases.searching.studies import study_split
 from tests.support.advisable import GPUS, in_batches, one_gpu_jobs
 
@@ -146,6 +147,26 @@ def test_the_headline_names_the_goal(db, objectives, preference, goal, words):
     assert (advice.goal, words in advice.headline) == (goal, True)
 
 
+def test_a_goal_of_the_whole_run_is_named_and_never_made_worse(db):
+    simplest, classes = (
+        queuetune.advise(db, 1, x) for x in ("minimize queues", "maximize worst_class_jct")
+    )
+    assert (simplest.recommendation, "minimize queues" in simplest.headline) == ("change", True)
+    assert (classes.recommendation, "aim" in unmet(classes)) == ("keep", True)
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        ({"target": "kueue"}, "site read kueue"),
+        ({"target": None, "mode": "elastic"}, "--mode gang"),
+    ],
+)
+def test_the_remedy_suits_the_study(db, given, words):
+    jobs = with_waits_scaled(in_batches(0).take(slice(400)), 0.01)
+    assert words in advice_on(db, jobs, settings=SETTINGS.replace(**given)).remedy
+
+
 def test_an_idle_cluster_keeps_what_it_has(db):
     advice = advice_on(db, one_gpu_jobs(1, load=0.45))
     assert (advice.recommendation, advice.point) == ("keep", None)
@@ -164,6 +185,7 @@ def test_a_gain_on_the_searched_jobs_alone_is_no_ground(db):
     advice = advice_on(db, in_batches(0), FEW.replace(holdout=0))
     assert advice.recommendation == "keep"
     assert "held no jobs out" in advice.headline
+    assert "held-out" not in brief_html(db, advice)
 
 
 def with_waits_scaled(jobs, factor):

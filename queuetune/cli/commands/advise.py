@@ -46,7 +46,7 @@ def advise(
     from queuetune.cli.render.front_tables import print_commands
     from queuetune.storage.database import Database
     from queuetune.usecases.fronts.advise import advise as ask
-    from queuetune.usecases.fronts.brief import queues_in_words, write_brief
+    from queuetune.usecases.fronts.brief import about_points, queues_in_words, write_brief
     from queuetune.usecases.searching.studies import get_study
 
     database, values, limit = Database(db), parameter_values(param), seconds_of("--short", short)
@@ -57,7 +57,7 @@ def advise(
     if as_json:
         print_json(advice.model_dump(mode="json"))
     else:
-        _print_advice(advice, queues_in_words(database, advice))
+        _print_advice(advice, queues_in_words(database, advice), about_points(database, advice))
     if out:
         notify(f"Wrote {out}. It prints on one page.")
     if advice.point and not (as_json or advice.ideal):
@@ -71,11 +71,12 @@ def advise(
         say("\nFor queues that your scheduler can run, search again with --site or --target.")
 
 
-def _print_advice(advice: "Advice", queues: list[str]) -> None:
+def _print_advice(advice: "Advice", queues: list[str], about_points: str) -> None:
     from queuetune.cli.render.front_tables import paragraph, print_trust
     from queuetune.optimizer.advice import summary
     from queuetune.optimizer.advice.phrases import figure_label
 
+    jobs = f"{summary.tested_on(advice)} jobs"
     paragraph(advice.headline)
     if advice.remedy:
         # Unwrapped, so that its command can be copied.
@@ -89,15 +90,17 @@ def _print_advice(advice: "Advice", queues: list[str]) -> None:
     if advice.recorded:
         say()
         columns = ["jobs", "recorded", "simulated\ntoday", "simulated\nnew"]
-        print_table(["mean wait of held-out jobs", *columns], summary.recorded_rows(advice))
+        print_table([f"mean wait of {jobs}", *columns], summary.recorded_rows(advice))
     if advice.candidate:
         say(f"\nThe queues of point {advice.candidate.id}. A job joins the first that it fits.")
         for number, queue in enumerate(queues, 1):
             say(f"  {number}. {queue}")
+        if about_points:
+            paragraph(about_points)
         columns = ["today", "new", "change", "95% interval"]
         say()
         print_table(
-            ["held-out jobs, simulated", *columns], [row[:5] for row in summary.gain_rows(advice)]
+            [f"{jobs}, simulated", *columns], [row[:5] for row in summary.gain_rows(advice)]
         )
         say()
         paragraph(summary.about_losers(advice))

@@ -116,7 +116,10 @@ class SettingsOptions:
         settings = self.settings(history)
         if self.site or with_usual_site(self.given(), history()).get("site") != FIT:
             return settings
-        notify("The history has recorded starts, so a site is fitted. For one pool: --site none")
+        notify(
+            "The history has recorded starts, so a site is fitted, under Slurm's rules. For one "
+            "pool use --site none; for Kueue or Volcano, a site file or --target."
+        )
         return _fitted(self.given(), history)
 
 

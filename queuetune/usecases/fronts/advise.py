@@ -74,6 +74,7 @@ def _advice(db: Database, study_id: int, _searched_seconds: float | None, asked:
         today=today,
         reading=wish.preference.reading,
         goal=wish.goal,
+        aim=wish.aim,
         metric=f"avg_{wish.delay}",
         ideal=not (settings.site or settings.target),
         trust=trust,
@@ -81,14 +82,17 @@ def _advice(db: Database, study_id: int, _searched_seconds: float | None, asked:
         notices=(*wish.notices, *wish.preference.notices, *caveats(study)),
         **(weighing.of(point) if point else weighing.without_candidate()),
     )
-    words = {"headline": summary.headline(advice), "remedy": summary.remedy(advice, settings.site)}
+    words = {"headline": summary.headline(advice), "remedy": summary.remedy(advice, settings)}
     return advice.model_copy(update=words)
 
 
 def running_today(study: Study, current: str | None) -> str:
     today = todays_policy(study.settings, current)
     if current not in (None, today):
-        raise InputError(f"Study {study.id} has a site, which says what runs today. Name no other.")
+        raise InputError(
+            f"Study {study.id} has a site, which says what runs today. Name no other, or search "
+            "again with --site none."
+        )
     check_policy(today, study.settings)
     return today
 

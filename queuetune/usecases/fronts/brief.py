@@ -38,6 +38,17 @@ def queues_in_words(db: Database, advice: Advice) -> list[str]:
     return describe_config(config, settings.target, settings.site)
 
 
+def about_points(db: Database, advice: Advice) -> str:
+    """A sentence if the queues' points are on the scale of a fit."""
+    site = get_study(db, advice.study).settings.site
+    if not (site and site.fitted):
+        return ""
+    return (
+        f"The points suit the fitted model, whose weights add up to {site.priority_scale:,}. "
+        "Those are not your real weights."
+    )
+
+
 def _rollout(db: Database, advice: Advice) -> Rollout | None:
     """None if there is nothing to apply, or the study names no scheduler that can apply it."""
     study = get_study(db, advice.study)
@@ -58,4 +69,5 @@ def _values(db: Database, advice: Advice) -> dict[str, Any]:
         "workload": get_workload(db, study.workload),
         "summary": summary,
         "queues": queues_in_words(db, advice),
+        "about_points": about_points(db, advice),
     }

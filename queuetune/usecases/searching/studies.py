@@ -80,6 +80,8 @@ def create_study(
             "For more, raise --time-limit or --latest-jobs.",
             *notices,
         ]
+    if options.allow_preemption and resolved.site:
+        notices = [*notices, "On a site no queue evicts jobs. To search for that, use --site none."]
     return insert_study(
         db,
         name=name or workload.name,

@@ -1,5 +1,6 @@
 """Advice in sentences and rows, the same in a terminal, on a page and in print."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -108,8 +109,9 @@ def _gain_in_words(advice: Advice) -> str:
 def _beside_the_record(advice: Advice) -> str:
     if advice.trust.verdict != "poor" or not advice.recorded:
         return ""
-    waits = advice.recorded[0]
+    waits, factor = advice.recorded[0], math.exp(advice.trust.log_error or 0)
     return (
+        f" It is typically off by a factor of {factor:.1f} for one job."
         f" The latest {waits.jobs:,} jobs waited {format_duration(waits.recorded)} on average, and "
         f"{format_metric('avg_wait', waits.today)} in the model."
     )

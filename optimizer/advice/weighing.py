@@ -23,7 +23,6 @@ GAIN_METRICS = (
 )
 # Of one core, for each policy's predictions.
 _JUDGING_SECONDS, _DOUBTING_SECONDS = 1.5, 0.6
-_NO_CANDIDATE = "No stable point differs from today and meets your bounds on the searched jobs."
 _NONE_HELD_OUT = (
     "The study held no jobs out, so the gain is measured on the jobs that the search saw. "
     "Search again with --holdout 0.3, on a history of a few hundred jobs or more."
@@ -64,7 +63,11 @@ class Weighing:
         trial = Trial(self._parts[:1], self._wish, self._baselines, 0)
         waits = recorded.recorded_waits(trial.contests[0].today.runs, None, self._short_limit)
         distrust = self._distrust(waits)
-        none = Requirement(name="candidate", met=False, message=_NO_CANDIDATE)
+        bounded = " and meets your bounds" if self._wish.preference.bounds else ""
+        message = (
+            f"No stable point was found that differs from today{bounded} on the searched jobs."
+        )
+        none = Requirement(name="candidate", met=False, message=message)
         return {
             "recommendation": "unsure" if distrust else "keep",
             "requirements": [*distrust, none, *self._held_out()],

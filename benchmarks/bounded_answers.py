@@ -55,7 +55,9 @@ def main() -> None:
         answer = answer["schederr"] or answer
         show("query", took, f"{answer['match_count']} matches")
         point = (answer["best"] or (answer["nearest"] or points)[0])["id"]
-        show("export", run("export", point, "--to", arguments.to, "--out", f"{folder}/q", *db)[1])
+        # Ideal queues may starve jobs under a real scheduler's rules. Only the time counts here.
+        files = ("--to", arguments.to, "--force", "--out", f"{folder}/q")
+        show("export", run("export", point, *files, *db)[1])
         show("report", run("report", 1, "--out", f"{folder}/report.html", *db)[1])
         advice, took = run("advise", 1, "--out", f"{folder}/brief.html", *db)
         show("advise", took, advice["recommendation"])

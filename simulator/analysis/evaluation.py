@@ -6,6 +6,9 @@ from pydantic import Field
 
 from queuetune.base.value import Value
 
+QUEUE_GROUP = "queue "
+"""How a group in a verdict begins, if it is a queue and not a width class."""
+
 
 class Verdict(Value):
     """Whether the backlog stayed bounded while jobs kept arriving."""
@@ -24,8 +27,10 @@ class Verdict(Value):
 
     def starves_beside(self, todays: "Verdict") -> bool:
         """A backlog that grows is excused only if today's policy has it too."""
+        # Today has other queues, so only width classes can be held against its own.
+        widths = {group for group in self.groups if not group.startswith(QUEUE_GROUP)}
         as_today = todays.state == "overload" or (
-            todays.state == self.state and set(self.groups) <= set(todays.groups)
+            todays.state == self.state and bool(widths) and widths <= set(todays.groups)
         )
         return not self.feasible or (self.diverges and not as_today)
 

@@ -9,7 +9,7 @@ from itertools import compress
 import numpy as np
 
 from queuetune.base.arrays import Flags, Floats, Ints
-from queuetune.simulator.analysis.evaluation import Verdict
+from queuetune.simulator.analysis.evaluation import QUEUE_GROUP, Verdict
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.workload import Workload
 
@@ -74,7 +74,7 @@ class StabilityTest:
         if not len(self._rows):
             return Verdict(state="undecided", message="The trace is too short to judge stability.")
         queues = run.queue[self._rows]
-        names = [*self._class_names, *(f"queue {name}" for name in run.queue_names)]
+        names = [*self._class_names, *(QUEUE_GROUP + name for name in run.queue_names)]
         classes, by_job = len(self._class_names), self._contributions(run.finish)
         totals = self._totals(by_job, queues, len(run.queue_names))
         swollen, growing, stranded = _signs(totals)

@@ -270,6 +270,9 @@ GROWING = Verdict(state="starvation", groups=("8-GPU jobs",), message="The backl
         (GROWING, STABLE, STABLE, False, "Some jobs starve"),
         (STABLE, GROWING, STABLE, False, "Some jobs starve"),
         (STABLE, GROWING, GROWING, True, "The backlog grew"),
+        (STABLE, GROWING.replace(groups=("8-GPU jobs", "queue q")), GROWING, True, "backlog grew"),
+        (STABLE, GROWING.replace(groups=("queue q",)), GROWING, False, "Some jobs starve"),
+        (STABLE, GROWING.replace(groups=("4-GPU jobs",)), GROWING, False, "Some jobs starve"),
         (STABLE, GROWING.replace(feasible=False), GROWING, False, "Some jobs starve"),
     ],
 )

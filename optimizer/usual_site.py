@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from queuetune.optimizer.site_fit.record import FEWEST_JOBS
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 
 # A fit learns from the earlier half of the jobs, and is checked on the others.
-_STARTS_TO_FIT, _EARLY_STARTS_TO_FIT = 200, 20
+_STARTS_TO_FIT = 200
 
 
 def fits_by_default(jobs: Workload, settings: Settings) -> bool:
@@ -16,4 +17,4 @@ def fits_by_default(jobs: Workload, settings: Settings) -> bool:
     started = np.isfinite(jobs.recorded_start)
     early = started & (jobs.submit_time < jobs.submit_time[len(jobs) // 2])
     early &= jobs.gpus <= settings.gpus
-    return bool(started.sum() >= _STARTS_TO_FIT and early.sum() >= _EARLY_STARTS_TO_FIT)
+    return bool(started.sum() >= _STARTS_TO_FIT and early.sum() >= FEWEST_JOBS)

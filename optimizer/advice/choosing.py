@@ -8,8 +8,8 @@ import numpy as np
 
 from queuetune.base.arrays import Ints
 from queuetune.optimizer.advice import doubts
-from queuetune.optimizer.advice.contest import LEAST_SECONDS, Baselines, Contest, Contestant
-from queuetune.optimizer.advice.harm import harms
+from queuetune.optimizer.advice.contest import Baselines, Contest, Contestant
+from queuetune.optimizer.advice.harm import harms, longest_allowed
 from queuetune.optimizer.advice.judging import Trial
 from queuetune.optimizer.advice.wish import Wish
 from queuetune.optimizer.preferences.evidence import Evidence
@@ -41,6 +41,7 @@ class Choice:
         self._searched, self._wish, self._evidence = searched, wish, evidence
         self._baselines: Baselines = {each.name: each.metrics for each in evidence.baselines}
         self._contest = Contest(Replicas(searched), wish, self._baselines, _PREDICTING_SECONDS)
+        self._sign = wish.preference.goal.sign
         self._trial = cache(self._trial_under)
 
     def shortlist(self) -> list[int]:
@@ -63,10 +64,10 @@ class Choice:
             if room := min((count - len(picks)) // part, len(among)):
                 picks |= dict.fromkeys(among[spacing(1, len(among), room).astype(int) - 1])
         # The few likely ones may all turn out to run just as today does.
-        others = [row for row in matches[:_FEWEST] if row not in picks][
-            : max(_FEWEST - len(picks), 0)
-        ]
-        return [int(table.ids[row]) for row in (*picks, *others)]
+        for row in matches[:_FEWEST]:
+            if len(picks) < _FEWEST:
+                picks[row] = None
+        return [int(table.ids[row]) for row in picks]
 
     def in_order_of_merit(self, configs: Mapping[int, Config]) -> Iterator[int]:
         """Those that differ from today and meet the preference, the one to recommend first."""
@@ -90,19 +91,14 @@ class Choice:
                 yield id_
         yield from (id_ for id_ in dict.fromkeys([*finalists, *ranked]) if id_ not in robust)
 
-    @property
-    def _sign(self) -> int:
-        return 1 if self._wish.preference.goal.direction == "minimize" else -1
-
     def _likeliest(self, table: FigureTable, rows: Ints) -> Ints:
         """Those that beat today and did no harm in the search's one replay, if there are any."""
         today, goal = self._baselines[self._wish.today], self._wish.preference.goal.metric
         harmless = np.ones(len(table), np.bool_)
         for metric, most in self._wish.harm_bounds.items():
-            limit = max(most * today.get(metric, np.inf), today.get(metric, 0) + LEAST_SECONDS)
-            harmless &= table.column(metric) <= limit
+            harmless &= table.column(metric) <= longest_allowed(today.get(metric, np.inf), most)
         better = self._sign * table.column(goal) < self._sign * today.get(goal, np.nan)
-        if goal != self._wish.goal:
+        if self._wish.aim:
             better[:] = True
         return next(
             (rows[kept[rows]] for kept in (harmless & better, better) if kept[rows].any()), rows

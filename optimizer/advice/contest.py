@@ -90,7 +90,7 @@ class Contest:
         if aim is None or aim.metric in ("queues", *AGAINST_TODAY):
             return True
         today, point = (each.figures.get(aim.metric, math.nan) for each in (self.today, entry))
-        return point <= today if aim.direction == "minimize" else point >= today
+        return aim.sign * point <= aim.sign * today
 
     def beyond_noise(self, gain: PairedGain | None) -> bool:
         return gain is not None and (gain.low > 1 if self._higher_is_better else gain.high < 1)

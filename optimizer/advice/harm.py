@@ -12,6 +12,11 @@ _GROUPINGS: dict[str, Grouping] = {
 }
 
 
+def longest_allowed(today: float, most: float) -> float:
+    """Seconds, for a time that may be `most` times today's."""
+    return max(most * today, today + LEAST_SECONDS)
+
+
 def harms(contest: Contest, entry: Contestant) -> list[str]:
     """One clause for each bound on harm that is passed."""
     found = []
@@ -30,7 +35,7 @@ def harms(contest: Contest, entry: Contestant) -> list[str]:
         elif metric in entry.figures and metric in contest.today.figures:
             what = f"the {figure_label(metric)}"
             today, point = contest.today.figures[metric], entry.figures[metric]
-            if point <= max(most * today, today + LEAST_SECONDS):
+            if point <= longest_allowed(today, most):
                 continue
         else:
             continue

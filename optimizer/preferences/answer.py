@@ -30,6 +30,11 @@ class Goal(Value):
     direction: Literal["minimize", "maximize"] = "minimize"
     metric: str = "avg_jct"
 
+    @property
+    def sign(self) -> int:
+        """What to multiply the metric by, so that lower is better."""
+        return 1 if self.direction == "minimize" else -1
+
 
 class Parameter(Value):
     """A name on the right of a comparison, and the range of its metric on the front."""

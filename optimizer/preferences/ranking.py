@@ -26,9 +26,9 @@ def rank(preference: Preference, evidence: Evidence) -> Ranking:
     """The report's script orders its matches in the same way."""
     table, metrics = evidence.searched, preference.metrics
     rows = np.flatnonzero(preference.matches(table))
-    sign = 1 if preference.goal.direction == "minimize" else -1
+    costs = preference.goal.sign * table.column(preference.goal.metric)
     ties = (table.column("queues")[rows], table.column("avg_jct")[rows])
-    rows = rows[np.lexsort((*ties, sign * table.column(preference.goal.metric)[rows]))]
+    rows = rows[np.lexsort((*ties, costs[rows]))]
     ids = table.ids[rows]
     best = ids[evidence.checked(metrics)[rows]][:1]
     return Ranking(

@@ -7,13 +7,12 @@ import numpy as np
 
 from queuetune.base.errors import InputError
 from queuetune.optimizer.site_fit.near_fits import near_fits
-from queuetune.optimizer.site_fit.record import Record
+from queuetune.optimizer.site_fit.record import FEWEST_JOBS, Record
 from queuetune.optimizer.site_fit.search import Search
 from queuetune.optimizer.site_fit.turning_point import recent_fit
 from queuetune.simulator.model.sites.site import Fitted, NearFit, Site
 from queuetune.simulator.model.workload import Workload
 
-FEWEST_JOBS = 20
 _MOST_JOBS = 15_000
 _EFFORT = 2_000_000_000
 _QUICK_EFFORT = 200_000_000

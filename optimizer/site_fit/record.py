@@ -5,6 +5,8 @@ import numpy as np
 from queuetune.base.arrays import Floats, Ints
 from queuetune.simulator.model.workload import Workload
 
+FEWEST_JOBS = 20
+"""With recorded starts, for a fit."""
 PROMPT_SECONDS = 60.0
 """A scheduler starts a job within this long of whatever let it start."""
 # Times are rounded, so a job may seem to start just before the one that made room for it ends.

@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from queuetune.base.errors import InputError
-from queuetune.optimizer.site_fit.fit import FEWEST_JOBS, fit_site
+from queuetune.optimizer.site_fit.fit import fit_site
+from queuetune.optimizer.site_fit.record import FEWEST_JOBS
 from queuetune.scheduler.predictions.correction import LEVELS
 from queuetune.scheduler.predictions.walk import Rules, Walk
 from queuetune.simulator.estimates.record import record_of

@@ -168,7 +168,7 @@ def _cell(figures: "Evaluation", name: str) -> str:
 def _stability(figures: "Evaluation") -> str:
     if not figures.verdict.feasible:
         return figures.verdict.state
-    return "backlog grew" if figures.verdict.state in ("overload", "starvation") else ""
+    return "backlog grew" if figures.verdict.diverges else ""
 
 
 def _show_sweep(sweep: "Sweep", metric: str) -> None:

@@ -42,10 +42,10 @@ class Inquiry:
     def check(self, point_id: int) -> Point:
         """Give a point its verdict and figures on the held-out jobs. It predicts nothing."""
         (point,) = self.points([point_id])
-        if point.holdout_verdict or not self.study.has_holdout:
-            return point
-        later = _on_held_out(self._db, self.study.id, self.study.options.objectives, point.config)
-        return self._take([(point, point.evaluation, later)], settled=False)[0]
+        checked = with_verdict(self._db, self.study, point)
+        if checked is not point:
+            self._take([checked], settled=False)
+        return checked
 
     def settle(self, point_id: int) -> None:
         """Give a point all its figures: exact, or from the largest sample worth waiting for."""
@@ -58,26 +58,28 @@ class Inquiry:
             split, objectives = study_split(self._db, study.id), study.options.objectives
             figures = measure_within(split, point.config, objectives, SETTLING_SECONDS)
             points.write_queried(self._db, point, *figures)
-        self._take([(point, *figures)], settled=True)
+        self._take([_with_figures(point, *figures)], settled=True)
 
     def recall_all(self) -> None:
         """Take in every point that any question has settled."""
         with self._db.read() as connection:
             kept = points.read_queried(connection, self.study.id)
-        self._take([(point, *kept[point.id]) for point in self.points(list(kept))], settled=True)
+        recalled = [_with_figures(point, *kept[point.id]) for point in self.points(list(kept))]
+        self._take(recalled, settled=True)
 
-    def _take(
-        self, measured: list[tuple[Point, Evaluation, Evaluation | None]], settled: bool
-    ) -> list[Point]:
-        self.evidence = self.evidence.updated(
-            StoredFigures(
-                point.id, early.model_dump(), later.model_dump() if later else None, settled
-            )
-            for point, early, later in measured
-        )
-        taken = [each[0].model_copy(update=figures_of(*each[1:])) for each in measured]
-        self._measured |= {point.id: point for point in taken}
-        return taken
+    def _take(self, measured: list[Point], settled: bool) -> None:
+        self.evidence = self.evidence.updated(_as_stored(point, settled) for point in measured)
+        self._measured |= {point.id: point for point in measured}
+
+
+def _with_figures(point: Point, early: Evaluation, later: Evaluation | None) -> Point:
+    return point.model_copy(update=figures_of(early, later))
+
+
+def _as_stored(point: Point, settled: bool) -> StoredFigures:
+    """Of the held-out jobs, evidence keeps only the verdict."""
+    later = {"verdict": point.holdout_verdict.model_dump()} if point.holdout_verdict else None
+    return StoredFigures(point.id, point.evaluation.model_dump(), later, settled)
 
 
 @lru_cache(maxsize=1024)
@@ -124,7 +126,7 @@ def with_verdict(db: Database, study: Study, point: Point) -> Point:
     if point.holdout_verdict or not study.has_holdout:
         return point
     later = _on_held_out(db, study.id, study.options.objectives, point.config)
-    return point.model_copy(update=figures_of(point.evaluation, later))
+    return _with_figures(point, point.evaluation, later)
 
 
 def completed(db: Database, study: Study, point: Point, keep: Iterable[str] = ()) -> Point:
@@ -138,7 +140,7 @@ def completed(db: Database, study: Study, point: Point, keep: Iterable[str] = ()
             later, point.holdout, point.holdout_exact, point.holdout_standard_errors, keep
         )
     early = _merged(early, point.metrics, point.exact, point.standard_errors, keep)
-    return point.model_copy(update=figures_of(early, later))
+    return _with_figures(point, early, later)
 
 
 def _merged(

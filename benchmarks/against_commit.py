@@ -1,109 +1,248 @@
-"""Per-job results and the time of an evaluation, beside a checkout of release 0.1.0.
+"""Per-job results and the CPU time of an evaluation, beside any other checkout.
 
-    python -m benchmarks.against_release CHECKOUT TRACE:GPUS[:CURVES] ...
+    git worktree add ../before COMMIT
+    python -m benchmarks.against_commit ../before DATA [--only REGEX] [--list]
 
-Each side runs in a process of its own, and they take turns. Both predict on time limits where the
-trace has them, since the default has changed. The release also needs ijson.
-Exits with 1 if a start, a finish or a prediction on true run times differs. Predictions on
-estimates now stop at a job's time limit, and Kueue's rules were corrected, so those may.
+Each checkout runs in a process of its own. They take turns, and the best time of each counts.
+Exits with 1 if any job's result differs, or if a case is slower than --slower allows.
 """
 
 import argparse
 import functools
+import math
+import re
 import sys
 import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
-from importlib import import_module
+from concurrent.futures import Executor, ProcessPoolExecutor
+from dataclasses import dataclass
+from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-_ROUNDS = 7
-_COLUMNS = ("start", "finish", "informed_finish", "predicted_finish")
-_SAMPLED_JOBS = 40
+HERE = Path(__file__).resolve().parents[1]
+_FEWEST_ROUNDS = 3
+_TOLERANCE = 1e-5
+_COLUMNS = (
+    "queue",
+    "start",
+    "finish",
+    "informed_finish",
+    "predicted_finish",
+    "fair_finish",
+    "preemptions",
+    "wasted_gpu_seconds",
+)
 _QUEUES = [{"weight": 9, "max_size": 40_000}, {"weight": 3, "max_size": 2e6}, {"weight": 1}]
-_BASELINES = {
-    "elastic": ("fifo", "tiresias", "fair", "themis", "afs"),
-    "gang": ("fcfs", "easy", "greedy-srpt", "serverfilling-srpt", "serverfilling-area"),
-}
-_TARGETS = {"elastic": (None, "volcano"), "gang": (None, "slurm", "volcano", "kueue")}
-_CHANGED_ON_PURPOSE = "kueue"
-
-Case = tuple[str, str, str | None, str | None]
-"""The history, the mode, the target, and a baseline or None for the configuration."""
+_BACKFILLS = ("none", "heads", "all")
+_VOLCANO_TEAMS = {"robots": 4, "speech": 6, "vision": 6}
 
 
-def use_checkout(folder: str) -> None:
-    sys.path.insert(0, folder)
+@dataclass(frozen=True)
+class Case:
+    """Plain data, since each checkout builds its own values from it."""
+
+    name: str
+    trace: Path
+    settings: dict[str, Any]
+    policy: str | dict[str, Any]
+    predictions: int
+    """About how many jobs are predicted. All of them would take hours under some policies."""
+
+
+def wfq(**settings: Any) -> dict[str, Any]:
+    return {"queues": _QUEUES, **settings}
+
+
+def gang_policies(target: str | None) -> Iterator[dict[str, Any]]:
+    """Queues with every combination of the settings that the target applies."""
+    either = (False, True)
+    choices = {
+        None: {"backfill": _BACKFILLS, "reclaim": either},
+        "slurm": {
+            "backfill": ("none", "all"),
+            "slurm_mapping": ("priority", "caps", "priority-caps"),
+        },
+        "volcano": {"backfill": ("all",), "reclaim": either},
+        "kueue": {"backfill": ("heads", "all"), "reclaim": either},
+    }[target]
+    for values in product(*choices.values()):
+        yield wfq(**dict(zip(choices, values, strict=True)))
+
+
+def cases_of(
+    title: str, trace: Path, settings: dict[str, Any], policies: Any, predictions: int
+) -> Iterator[Case]:
+    for policy in policies:
+        if isinstance(policy, str):
+            words = [policy]
+        else:
+            words = ["wfq", *(f"{key}={policy[key]}" for key in policy if key != "queues")]
+        yield Case(" ".join([trace.stem, title, *words]), trace, settings, policy, predictions)
+
+
+def philly_cases(trace: Path) -> Iterator[Case]:
+    elastic = {"gpus": 64, "mode": "elastic", "predict_on": "exact"}
+    shaped = [wfq(), wfq(min_efficiency=0.7)]
+    yield from cases_of("elastic", trace, elastic, ["fifo", *shaped], 2500)
+    yield from cases_of("elastic", trace, elastic, ["tiresias", "fair", "themis", "afs"], 10)
+    yield from cases_of("elastic volcano", trace, elastic | {"target": "volcano"}, shaped, 2500)
+    gang = elastic | {"mode": "gang", "too_wide": "clip"}
+    yield from cases_of("gang", trace, gang, ["fcfs", "easy"], 500)
+    preemptive = ["greedy-srpt", "serverfilling-srpt", "serverfilling-area"]
+    yield from cases_of("gang", trace, gang, preemptive, 40)
+    for target in (None, "slurm", "volcano", "kueue"):
+        title, settings = f"gang {target or 'ideal'}", gang | {"target": target}
+        yield from cases_of(title, trace, settings, gang_policies(target), 500)
+
+
+def lonestar_cases(trace: Path) -> Iterator[Case]:
+    pool = {"gpus": 228, "predict_on": "limit", "too_wide": "clip"}
+    queues = wfq(backfill="all")
+    yield from cases_of("pool", trace, pool, ["fcfs", "easy", queues], 2000)
+    for target in ("slurm", "volcano", "kueue"):
+        yield from cases_of(f"pool {target}", trace, pool | {"target": target}, [queues], 2000)
+    site = pool | {"site": trace.parent / "known" / "lonestar6.yaml"}
+    yield from cases_of("site", trace, site, ["easy", "today", queues], 200)
+    yield from cases_of("site learned", trace, site | {"predict_on": "learned"}, ["today"], 200)
+
+
+def team_cases(trace: Path) -> Iterator[Case]:
+    volcano = {
+        "scheduler": "volcano",
+        "nodes": [{"count": 2, "gpus": 4, "type": kind} for kind in ("a100", "h100")],
+        "volcano": {
+            "plugin": "capacity",
+            "reclaim": True,
+            "queues": [{"name": name, "deserved": gpus} for name, gpus in _VOLCANO_TEAMS.items()],
+        },
+    }
+    sites = {"kueue": trace.parent / "known" / "teams.yaml", "volcano": volcano}
+    for title, site in sites.items():
+        settings = {"site": site, "predict_on": "limit", "too_wide": "clip"}
+        yield from cases_of(title, trace, settings, ["easy", "today", wfq(backfill="all")], 1500)
+
+
+def all_cases(data: Path) -> Iterator[Case]:
+    yield from philly_cases(data / "philly" / "0e4a51.csv")
+    yield from lonestar_cases(data / "sites" / "lonestar6.csv")
+    yield from team_cases(data / "sites" / "teams.csv")
+
+
+def use_checkout(folder: Path) -> None:
+    sys.path.insert(0, str(folder))
+    import queuetune
+
+    # Otherwise the installed package would be compared with itself.
+    assert Path(queuetune.__file__).parents[1] == folder, queuetune.__file__
 
 
 @functools.cache
-def simulator_for(history: str, mode: str, target: str | None) -> Any:
-    package = import_module("queuetune")
-    path, gpus, *curves = history.split(":")
-    jobs = package.read_trace(path, speedups=package.read_speedups(*curves) if curves else None)
-    source = "limit" if jobs.workload.has_limits else "exact"
-    settings = package.Settings(
-        gpus=int(gpus), mode=mode, target=target, predict_on=source, too_wide="clip"
-    )
-    home = "simulator" if hasattr(package, "Site") else "simulation"
-    return import_module(f"queuetune.simulator.{home}").Simulator(jobs.workload, settings)
+def read(trace: Path) -> Any:
+    import queuetune
+
+    curves = trace.with_name("speedups.csv")
+    speedups = queuetune.read_speedups(curves) if curves.exists() else None
+    return queuetune.read_trace(trace, speedups=speedups).workload
 
 
-def evaluate(case: Case) -> tuple[float, np.ndarray]:
-    history, mode, target, baseline = case
-    simulator = simulator_for(history, mode, target)
-    backfill = {"backfill": "all"} if mode == "gang" else {}
-    policy = baseline or import_module("queuetune").Config(queues=_QUEUES, **backfill)
-    # Predicting every job under a policy that reorders them all would take hours.
-    every_job = baseline in (None, "fifo", "fcfs", "easy")
-    predict = True if every_job else simulator.sample(_SAMPLED_JOBS)
+_prepared: list[Any] = []
+
+
+def prepare(case: Case) -> np.ndarray:
+    """Loads the kernels, readies the case for `time_prepared`, and gives its per-job results."""
+    import queuetune
+    from queuetune.simulator.simulator import Simulator
+
+    settings = dict(case.settings)
+    if isinstance(settings.get("site"), Path):
+        settings["site"] = queuetune.read_site(settings["site"])
+    simulator = Simulator(read(case.trace), queuetune.Settings(**settings))
+    policy = case.policy if isinstance(case.policy, str) else queuetune.Config(**case.policy)
+    weights = np.zeros(len(simulator.workload))
+    step = math.ceil(len(weights) / case.predictions)
+    weights[step // 2 :: step] = step
+    _prepared[:] = [functools.partial(simulator.run, policy, weights)]
+    run = simulator.run(policy, weights)
+    return np.array([getattr(run, name) for name in _COLUMNS], float)
+
+
+def time_prepared() -> float:
     began = time.process_time()
-    run = simulator.run(policy, predict)
-    simulator.measure(run)
-    return time.process_time() - began, np.array([getattr(run, name) for name in _COLUMNS])
+    _prepared[0]()
+    return time.process_time() - began
 
 
-def cases(history: str) -> Iterator[Case]:
-    for mode in _BASELINES:
-        yield from ((history, mode, target, None) for target in _TARGETS[mode])
-        yield from ((history, mode, None, name) for name in _BASELINES[mode])
+def differences(case: Case, sides: list[Executor]) -> dict[str, int]:
+    """For each column that differs, in how many jobs it does."""
+    before, after = (job.result() for job in [side.submit(prepare, case) for side in sides])
+    if before.shape != after.shape:
+        return {"presence": abs(before.shape[1] - after.shape[1])}
+    same = np.isclose(before, after, rtol=0, atol=_TOLERANCE, equal_nan=True)
+    counts = np.count_nonzero(~same, axis=1)
+    return {name: int(count) for name, count in zip(_COLUMNS, counts, strict=True) if count}
+
+
+def best_times(sides: list[Executor], seconds: float) -> tuple[float, float]:
+    rounds: list[list[float]] = []
+    while len(rounds) < _FEWEST_ROUNDS or np.sum(rounds) < seconds:
+        rounds.append([side.submit(time_prepared).result() for side in sides])
+    before, after = np.min(rounds, axis=0)
+    return before, after
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("checkout", type=Path)
+    parser.add_argument("data", type=Path, help="the folder with philly/ and sites/")
+    parser.add_argument("--only", default="", metavar="REGEX", help="the cases whose names match")
+    parser.add_argument("--list", action="store_true", help="only name the cases")
+    parser.add_argument("--seconds", type=float, default=1, help="spent on timing each case")
+    parser.add_argument("--slower", type=float, default=1.1, help="the highest ratio that passes")
+    return parser.parse_args()
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("checkout")
-    parser.add_argument("histories", nargs="+", metavar="TRACE:GPUS[:CURVES]")
-    arguments = parser.parse_args()
-    spawn, unexpected = get_context("spawn"), 0
+    arguments = parse_arguments()
+    cases = [case for case in all_cases(arguments.data) if re.search(arguments.only, case.name)]
+    if not cases:
+        sys.exit(f"No case matches {arguments.only!r}. See --list.")
+    if arguments.list:
+        print(*(case.name for case in cases), sep="\n")
+        return
+    if not (arguments.checkout / "queuetune").is_dir():
+        sys.exit(f"{arguments.checkout} is not a checkout of queuetune.")
+    spawn, width = get_context("spawn"), max(len(case.name) for case in cases)
+    ratios, unequal = [], 0
     with (
-        ProcessPoolExecutor(1, spawn, use_checkout, (arguments.checkout,)) as release,
-        ProcessPoolExecutor(1, spawn) as present,
+        ProcessPoolExecutor(1, spawn, use_checkout, (arguments.checkout.resolve(),)) as other,
+        ProcessPoolExecutor(1, spawn, use_checkout, (HERE,)) as this,
     ):
-        for history in arguments.histories:
-            print(Path(history.split(":")[0]).name)
-            for case in cases(history):
-                rounds = [
-                    [side.submit(evaluate, case).result() for side in (release, present)]
-                    for _ in range(2 if case[3] not in (None, "easy") else _ROUNDS)
-                ]
-                old, new = np.min([[seconds for seconds, _ in pair] for pair in rounds], axis=0)
-                before, after = (times for _, times in rounds[0])
-                same = np.isclose(before, after, rtol=0, atol=1e-5, equal_nan=True)
-                same, same_promise = same[:-1].all(axis=0), same[-1]
-                unexpected += not same.all() and case[2] != _CHANGED_ON_PURPOSE
-                name = case[3] or f"queues on {case[2] or 'ideal WFQ'}"
-                print(
-                    f"  {case[1]:<8}{name:<22}{old * 1e3:8.1f} ms, now {new * 1e3:8.1f} ms: "
-                    f"{new / old:.2f}x; {np.count_nonzero(~same)} jobs differ, "
-                    f"and {np.count_nonzero(~same_promise)} predictions on estimates",
-                    flush=True,
-                )
-    if unexpected:
-        sys.exit("Some results differ from the release's.")
+        for case in cases:
+            different = differences(case, [other, this])
+            before, after = best_times([other, this], arguments.seconds)
+            if after > arguments.slower * before:
+                # A busy moment of the machine should not pass for a slower kernel.
+                again = best_times([other, this], 3 * arguments.seconds)
+                before, after = min(before, again[0]), min(after, again[1])
+            ratios.append(after / before)
+            unequal += bool(different)
+            print(
+                f"{case.name:<{width}} {before * 1e3:8.1f} ms, here {after * 1e3:8.1f} ms "
+                f"{ratios[-1]:5.2f}x  {f'JOBS DIFFER: {different}' if different else 'equal'}",
+                flush=True,
+            )
+    slower = sum(ratio > arguments.slower for ratio in ratios)
+    print(
+        f"Of {len(cases)} cases, {unequal} differ and {slower} are over {arguments.slower}x. "
+        f"Geometric mean {np.exp(np.mean(np.log(ratios))):.2f}x, highest {max(ratios):.2f}x."
+    )
+    sys.exit(1 if unequal or slower else 0)
 
 
 if __name__ == "__main__":

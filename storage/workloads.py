@@ -9,8 +9,9 @@ import numpy as np
 from sqlalchemy import Connection, Row, delete, insert, select
 
 from queuetune.base.errors import ConflictError, NotFoundError
+from queuetune.simulator.model.job_fields import FIELDS
 from queuetune.simulator.model.speedups import Speedups
-from queuetune.simulator.model.workload import MARKS, SITE_NUMBERS, SITE_TEXTS, Workload
+from queuetune.simulator.model.workload import Workload
 from queuetune.storage.database import Database, damaged
 from queuetune.storage.paging import DEFAULT_PAGE, Page, read_page
 from queuetune.storage.receipts import issue_receipt, void_receipt, workload_with
@@ -19,6 +20,8 @@ from queuetune.storage.schema import now, storable
 from queuetune.storage.tables import studies, workloads
 
 _LISTING = select(*(workloads.c[name] for name in StoredWorkload.model_fields))
+# The fields after `name` are stored only if some job has them, so a new one changes no digest.
+_OPTIONAL = list(FIELDS)[list(FIELDS).index("name") + 1 :]
 
 
 def insert_workload(
@@ -155,9 +158,7 @@ def _to_parquet(workload: Workload) -> bytes:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    # Without the unused columns, jobs that an earlier release stored keep their digest.
-    optional = (*SITE_TEXTS, *SITE_NUMBERS, *MARKS, "past_use")
-    unused = [name for name in optional if not workload.has(name)]
+    unused = [name for name in _OPTIONAL if not workload.has(name)]
     file = pa.BufferOutputStream()
     pq.write_table(pa.table(workload.columns()).drop_columns(unused), file, compression="zstd")
     return bytes(file.getvalue())

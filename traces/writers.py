@@ -9,6 +9,7 @@ import numpy as np
 
 from queuetune.base.files import writing
 from queuetune.base.spreadsheet import write_csv
+from queuetune.simulator.model.job_fields import FIELDS
 from queuetune.simulator.model.speedups import Speedups
 from queuetune.simulator.model.workload import Workload
 from queuetune.traces.jobs.trace import Trace, workload_of
@@ -19,11 +20,10 @@ Destination = Path | str | TextIO
 def write_trace(workload: Workload | Trace, file: Destination) -> None:
     """Write a native trace, without the columns that are unknown for every job."""
     workload = workload_of(workload)
-    columns = workload.columns()
+    columns = {name: x for name, x in workload.columns().items() if FIELDS[name].in_files}
     # Either length follows from the other; keep the one that gives both to the last digit.
     by_duration = np.array_equal(workload.duration * workload.speedup, workload.work)
     del columns["work" if by_duration else "duration"]
-    del columns["background"], columns["cut_short"], columns["past_use"]
     cells = {
         name: column.tolist() if column.dtype == object else list(map(_plain, column.tolist()))
         for name, column in columns.items()

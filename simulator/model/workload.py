@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,90 +12,32 @@ from numpy.typing import ArrayLike, NDArray
 
 from queuetune.base.arrays import Flags, Floats, Ints, Texts
 from queuetune.base.errors import InputError, LimitError
-from queuetune.simulator.model.settings import MAX_GPUS, MAX_SECONDS
+from queuetune.simulator.model.job_fields import FIELDS, MIN_SECONDS, JobColumns
+from queuetune.simulator.model.job_fields import MIN_GPUS as MIN_GPUS
+from queuetune.simulator.model.names import MAX_SECONDS
 from queuetune.simulator.model.speedups import Speedups
 from queuetune.simulator.model.window import covered_rows
 
-MIN_GPUS = 1e-3
-MIN_SECONDS = 1e-9
-MAX_PRIORITY = 2.0**32
 MAX_DEPENDENCIES = 20_000_000
 
-SITE_TEXTS = ("account", "qos", "partition", "gpu_type", "array", "after")
-SITE_NUMBERS = ("nodes", "priority", "array_throttle")
-MARKS = ("background", "cut_short")
-_TEXTS = ("job_id", "model", "user", "name", *SITE_TEXTS)
+_Ranges = dict[str, tuple[float, float]]
+"""By kind, in the place of the fields' own."""
 # Clipping, stretching and speed-ups derive times beyond those that may be given.
-_SLACK = 1e9
-_RANGES = {
-    "submit_time": (-MAX_SECONDS * 1e3, MAX_SECONDS * 1e3),
-    "gpus": (MIN_GPUS, MAX_GPUS),
-    "work": (MIN_SECONDS / _SLACK, MAX_SECONDS * _SLACK),
-    "duration": (MIN_SECONDS / _SLACK, MAX_SECONDS * _SLACK),
+_DERIVED_RANGES: _Ranges = {
+    "instant": (-MAX_SECONDS * 1e3, MAX_SECONDS * 1e3),
+    "length": (MIN_SECONDS / 1e9, MAX_SECONDS * 1e9),
 }
-_OPTIONAL_RANGES = {
-    "time_limit": _RANGES["duration"],
-    "recorded_start": _RANGES["submit_time"],
-    "noise": (-10, 10),
-    "nodes": (1, MAX_GPUS),
-    "priority": (-MAX_PRIORITY, MAX_PRIORITY),
-    "array_throttle": (1, MAX_PRIORITY),
-    "past_use": (0, np.finfo(float).max),
-}
-_WHOLE_NUMBERS = ("nodes", "array_throttle")
 
 
-def _left_out() -> Any:
-    return None
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Workload:
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Workload(JobColumns):
     """Jobs sorted by submit time, ties in file order. Build one with `from_columns`.
 
     Times are seconds on the trace's own clock. An unknown number is NaN; unknown text is "".
     However a workload is made, its lengths, ranges and order are checked: kernels rely on them.
     """
 
-    job_id: Texts
-    submit_time: Floats
-    """When the job could first be scheduled."""
-    gpus: Floats
-    work: Floats
-    """Run time on one GPU."""
-    duration: Floats
-    """Run time at full width."""
-    time_limit: Floats
-    recorded_start: Floats
-    """When the real scheduler started the job."""
-    noise: Floats
-    """The standard normal draw behind the job's noisy estimate."""
-    model: Texts
-    user: Texts
-    name: Texts
     speedups: Speedups
-    account: Texts = field(default_factory=_left_out)
-    """The Slurm account, or the team's queue."""
-    qos: Texts = field(default_factory=_left_out)
-    """The Slurm QOS, or the name of the Kubernetes priority class."""
-    partition: Texts = field(default_factory=_left_out)
-    gpu_type: Texts = field(default_factory=_left_out)
-    nodes: Floats = field(default_factory=_left_out)
-    """How many nodes share the job's GPUs."""
-    priority: Floats = field(default_factory=_left_out)
-    """As recorded; higher goes first. Slurm's is the outcome of its policy, not an input to it."""
-    array: Texts = field(default_factory=_left_out)
-    """The id that the tasks of one job array share."""
-    array_throttle: Floats = field(default_factory=_left_out)
-    """How many tasks of the job's array may run at once."""
-    after: Texts = field(default_factory=_left_out)
-    """The ids of the jobs and arrays that must finish first, with commas between them."""
-    background: Flags = field(default_factory=_left_out)
-    """The job competes for GPUs and is charged by fair-share, but is not scored or predicted."""
-    cut_short: Flags = field(default_factory=_left_out)
-    """`duration` is only a part of the real run, so nothing is learned from it."""
-    past_use: Floats = field(default_factory=_left_out)
-    """GPU-seconds from before the first job, decayed, that are charged as this job would be."""
 
     @classmethod
     def from_columns(
@@ -103,74 +45,27 @@ class Workload:
         submit_time: ArrayLike,
         gpus: ArrayLike,
         *,
-        duration: ArrayLike | None = None,
-        work: ArrayLike | None = None,
-        job_id: ArrayLike | None = None,
-        time_limit: ArrayLike | None = None,
-        recorded_start: ArrayLike | None = None,
-        noise: ArrayLike | None = None,
-        model: ArrayLike | None = None,
-        user: ArrayLike | None = None,
-        name: ArrayLike | None = None,
         speedups: Speedups | None = None,
-        account: ArrayLike | None = None,
-        qos: ArrayLike | None = None,
-        partition: ArrayLike | None = None,
-        gpu_type: ArrayLike | None = None,
-        nodes: ArrayLike | None = None,
-        priority: ArrayLike | None = None,
-        array: ArrayLike | None = None,
-        array_throttle: ArrayLike | None = None,
-        after: ArrayLike | None = None,
-        background: ArrayLike | None = None,
-        cut_short: ArrayLike | None = None,
-        past_use: ArrayLike | None = None,
+        **others: ArrayLike | None,
     ) -> Workload:
-        """Check and sort the columns. Give `duration` or `work`; the other follows from it."""
-        count = np.size(submit_time)
-        if count == 0:
+        """Check and sort the columns. Give `duration` or `work`; the other follows from it.
+
+        The others are named as in `JobColumns`, such as `time_limit`, `user` and `account`.
+        """
+        if unknown := others.keys() - FIELDS:
+            raise TypeError(f"A job has no {min(unknown)!r}. Its fields are {', '.join(FIELDS)}.")
+        given = {name: values for name, values in others.items() if values is not None}
+        if np.size(submit_time) == 0:
             raise InputError("A workload needs at least one job.")
-        if (duration is None) == (work is None):
+        if ("duration" in given) == ("work" in given):
             raise InputError("Give either duration or work, not both or neither.")
+        given.setdefault("job_id", np.arange(np.size(submit_time)))
+        derived = "work" if "duration" in given else "duration"
+        columns = _checked(given | {"submit_time": submit_time, "gpus": gpus}, {}, but=derived)
         speedups = speedups or Speedups()
-        ids = _texts("job_id", np.arange(count) if job_id is None else job_id, count)
-        models = _texts("model", model, count)
-        widths = _numbers("gpus", gpus, ids, MIN_GPUS, MAX_GPUS)
-        speedup = speedups.at(models, widths)
-        if duration is None:
-            works = _numbers("work", work, ids, MIN_SECONDS, MAX_SECONDS * MAX_GPUS)
-            durations = works / speedup
-        else:
-            durations = _numbers("duration", duration, ids, MIN_SECONDS, MAX_SECONDS)
-            works = durations * speedup
-        given = {
-            "job_id": ids,
-            "submit_time": _numbers("submit_time", submit_time, ids, -MAX_SECONDS, MAX_SECONDS),
-            "gpus": widths,
-            "work": works,
-            "duration": durations,
-            "time_limit": _optional("time_limit", time_limit, ids, MIN_SECONDS, MAX_SECONDS),
-            "recorded_start": _optional(
-                "recorded_start", recorded_start, ids, -MAX_SECONDS, MAX_SECONDS
-            ),
-            "noise": noise,
-            "model": models,
-            "user": user,
-            "name": name,
-            "account": account,
-            "qos": qos,
-            "partition": partition,
-            "gpu_type": gpu_type,
-            "nodes": nodes,
-            "priority": priority,
-            "array": array,
-            "array_throttle": array_throttle,
-            "after": after,
-            "background": background,
-            "cut_short": cut_short,
-            "past_use": past_use,
-        }
-        columns = _checked(given)
+        speedup = speedups.at(columns["model"], columns["gpus"])
+        lengths = columns["duration"] * speedup if derived == "work" else columns["work"] / speedup
+        columns[derived] = _numbers(derived, lengths, columns["job_id"], _DERIVED_RANGES)
         return cls._of(columns, np.argsort(columns["submit_time"], kind="stable"), speedups)
 
     @classmethod
@@ -184,7 +79,8 @@ class Workload:
     def __post_init__(self) -> None:
         if not isinstance(self.speedups, Speedups):
             object.__setattr__(self, "speedups", Speedups(self.speedups or {}))
-        self._hold({name: column.copy() for name, column in _checked(self.columns()).items()})
+        columns = _checked(self.columns(), _DERIVED_RANGES)
+        self._hold({name: column.copy() for name, column in columns.items()})
 
     def _hold(self, columns: dict[str, NDArray[Any]]) -> None:
         submit = columns["submit_time"]
@@ -208,15 +104,14 @@ class Workload:
 
     def columns(self) -> dict[str, NDArray[Any]]:
         """Every per-job column by name; `Workload(**columns, speedups=…)` restores them."""
-        names = [name for name in self.__dataclass_fields__ if name != "speedups"]
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in FIELDS}
 
     def has(self, column: str) -> bool:
         """Whether any job has a value in the column."""
         values = getattr(self, column)
-        if column in MARKS:
-            return bool(values.any())
-        return bool(any(values) if column in _TEXTS else np.isfinite(values).any())
+        if values.dtype == object:
+            return any(values)
+        return bool((values if values.dtype == np.bool_ else np.isfinite(values)).any())
 
     def take(self, rows: Ints | Flags | slice) -> Workload:
         """The chosen jobs, which must stay in arrival order."""
@@ -267,7 +162,7 @@ class Workload:
 
     @property
     def has_limits(self) -> bool:
-        return bool(np.isfinite(self.time_limit).any())
+        return self.has("time_limit")
 
     @property
     def gpu_seconds(self) -> float:
@@ -302,29 +197,22 @@ class Workload:
         return sorted(set(self.model) - set(self.speedups) - {""})
 
 
-def _checked(given: dict[str, Any]) -> dict[str, NDArray[Any]]:
+def _checked(given: dict[str, Any], ranges: _Ranges, but: str = "") -> dict[str, NDArray[Any]]:
     """Of the right types, lengths and ranges, but perhaps still the caller's own arrays."""
     count = np.size(given["submit_time"])
-    columns: dict[str, NDArray[Any]] = {name: _texts(name, given[name], count) for name in _TEXTS}
-    ids = columns["job_id"]
-    for name, bounds in _RANGES.items():
-        columns[name] = _numbers(name, given[name], ids, *bounds)
-    for name, bounds in _OPTIONAL_RANGES.items():
-        columns[name] = _optional(name, given[name], ids, *bounds)
-    for name in MARKS:
-        columns[name] = _marks(name, given[name], ids)
-    for name in _WHOLE_NUMBERS:
-        if (broken := columns[name] % 1 > 0).any():
-            row = int(np.argmax(broken))
-            raise InputError(
-                f"Job {ids[row]!r} has {name} {columns[name][row]:g}; it must be a whole number."
-            )
+    columns: dict[str, NDArray[Any]] = {}
+    for name, field in FIELDS.items():
+        if name == but or (given.get(name) is None and not field.required):
+            columns[name] = field.all_unknown(count)
+        elif field.kind == "text":
+            columns[name] = _texts(name, given[name], count)
+        else:
+            numbers = _numbers(name, given[name], columns["job_id"], ranges)
+            columns[name] = numbers > 0 if field.kind == "mark" else numbers
     return columns
 
 
-def _texts(column: str, values: ArrayLike | None, count: int) -> Texts:
-    if values is None:
-        return np.full(count, "", dtype=object)
+def _texts(column: str, values: ArrayLike, count: int) -> Texts:
     cells = np.asarray(values, dtype=object)
     if cells.shape != (count,):
         raise InputError(f"{column} needs one value for each of the {count} jobs.")
@@ -333,31 +221,23 @@ def _texts(column: str, values: ArrayLike | None, count: int) -> Texts:
     return np.array(["" if cell is None else str(cell) for cell in cells], dtype=object)
 
 
-def _numbers(
-    column: str, values: Any, ids: Texts, low: float, high: float, *, optional: bool = False
-) -> Floats:
+def _numbers(column: str, values: Any, ids: Texts, ranges: _Ranges) -> Floats:
     try:
         numbers = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"{column} must hold numbers.") from None
     if numbers.shape != ids.shape:
         raise InputError(f"{column} needs one value for each of the {len(ids)} jobs.")
-    good = (numbers >= low) & (numbers <= high) | (optional & np.isnan(numbers))
-    if not good.all():
-        row = int(np.argmin(good))
-        raise InputError(
-            f"Job {ids[row]!r} has {column} {numbers[row]:g}; it must be from {low:g} to {high:g}."
-        )
+
+    def refuse(bad: Flags, rule: str) -> None:
+        if bad.any():
+            row = int(np.argmax(bad))
+            raise InputError(f"Job {ids[row]!r} has {column} {numbers[row]:g}; it must be {rule}.")
+
+    field = FIELDS[column]
+    low, high = ranges.get(field.kind, field.range)
+    missing = np.isnan(numbers) & (field.required or field.kind == "mark")
+    refuse((numbers < low) | (numbers > high) | missing, f"from {low:g} to {high:g}")
+    if field.kind == "count":
+        refuse(numbers % 1 > 0, "a whole number")
     return numbers
-
-
-def _marks(column: str, values: Any, ids: Texts) -> Flags:
-    if values is None:
-        return np.zeros(len(ids), np.bool_)
-    return _numbers(column, values, ids, 0, 1) > 0
-
-
-def _optional(column: str, values: Any, ids: Texts, low: float, high: float) -> Floats:
-    if values is None:
-        return np.full(len(ids), np.nan)
-    return _numbers(column, values, ids, low, high, optional=True)

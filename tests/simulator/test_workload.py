@@ -62,7 +62,7 @@ def test_a_workload_owns_its_columns():
 
 def test_site_fields_may_be_left_out():
     first_release = dict(list(JOBS.columns().items())[:11])
-    workload = Workload(*first_release.values(), JOBS.speedups)
+    workload = Workload(**first_release, speedups=JOBS.speedups)
     assert workload.account.tolist() == ["", "", ""]
     assert not workload.has("account")
     assert not workload.has("nodes")

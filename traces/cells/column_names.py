@@ -1,64 +1,41 @@
-"""The fields of a job, and the column names that usually hold them."""
+"""What a table may have a column for, and the names that such columns usually have."""
 
 import re
 import unicodedata
 from collections.abc import Mapping
 
 from queuetune.base.durations import UNITS
+from queuetune.simulator.model.job_fields import FIELDS, JobField
 
 Vocabulary = Mapping[str, str]
 """For each field, its column keys, best first. `key:unit` gives bare numbers a unit."""
 
-COMMON: Vocabulary = {
-    "submit_time": "submittime submit submitted submittedat submittedtime submission submitdate "
-    "submissiontime timesubmit arrival arrivaltime arrived arrivedat created createdat createtime "
-    "creationtime creationtimestamp queuedat enqueued enqueuedat enqueuetime qtime "
-    "timestamp time date",
-    "gpus": "gpus numgpus numgpu gpunum ngpus ngpu gpucount numberofgpus totalgpus allocgpus "
-    "gpusallocated allocatedgpus gpusrequested requestedgpus reqgpus gpurequest nvidiacomgpu gpu",
-    "duration": "duration runtime elapsed elapsedtime runningtime executiontime exectime "
-    "jobduration runduration actualruntime walltimeused usedwalltime walltime wallclock",
-    "work": "work",
-    "time_limit": "timelimit limit walltimelimit requestedtime reqtime requestedwalltime "
-    "walltimerequested maxruntime maxtime timeout walltime",
-    "start_time": "recordedstart starttime start started startedat startedtime startdate "
-    "timestart begin begintime scheduledtime scheduledat",
-    "end_time": "endtime end ended endedat enddate timeend finish finishtime finished finishedat "
-    "completed completedat completiontime stoptime deletiontime",
-    "eligible_time": "eligibletime eligible timeeligible",
-    "wait": "wait waittime waitingtime queuewait",
-    "gpus_per_node": "gpuspernode gpupernode gpusperworker gpusperpod gpusperreplica",
-    "nodes": "nodes numnodes nodenum nnodes nodecount workers workernum replicas numreplicas pods",
-    "noise": "noise",
-    "job_id": "jobid id job jobnumber taskid appid runid",
-    "name": "name jobname taskname runname",
-    "user": "user username userid owner submitter",
-    "model": "model modelname application",
-    "partition": "partition queue queuename vc virtualcluster namespace pool",
-    "state": "state status jobstate jobstatus",
-    "account": "account accountname team project",
-    "qos": "qos priorityclass",
-    "gpu_type": "gputype gpumodel gpuproduct acceleratortype",
-    "priority": "priority",
-    "array": "array arrayid arrayjobid",
-    "array_throttle": "arraythrottle throttle",
-    "after": "after dependency dependencies dependson",
-    "cluster": "cluster clustername",
+# These are not kept, but a job's fields follow from them.
+_CLUES = {
+    "end_time": JobField(
+        "instant",
+        spellings="end ended endedat enddate timeend finish finishtime finished finishedat "
+        "completed completedat completiontime stoptime deletiontime",
+    ),
+    "eligible_time": JobField("instant", spellings="eligible timeeligible"),
+    "wait": JobField("length", spellings="waittime waitingtime queuewait"),
+    "gpus_per_node": JobField(
+        "number", spellings="gpupernode gpusperworker gpusperpod gpusperreplica"
+    ),
+    "state": JobField("text", spellings="status jobstate jobstatus"),
+    "cluster": JobField("text", spellings="clustername", descriptive=True),
 }
-TIME_FIELDS = ("submit_time", "start_time", "end_time", "eligible_time")
-LENGTH_FIELDS = ("duration", "work", "time_limit", "wait")
-DESCRIPTIVE_FIELDS = (
-    "account",
-    "qos",
-    "gpu_type",
-    "priority",
-    "array",
-    "array_throttle",
-    "after",
-    "cluster",
-)
-"""Jobs can be replayed without these, so no fault in them stops a file from being read."""
-NUMBER_FIELDS = ("gpus", "gpus_per_node", "nodes", "noise", "speedup")
+_KNOWN_AS = {"recorded_start": "start_time"}
+COLUMNS = {_KNOWN_AS.get(name, name): x for name, x in (FIELDS | _CLUES).items() if x.in_files}
+"""By the names that --map takes."""
+COMMON: Vocabulary = {
+    _KNOWN_AS.get(name, name): f"{name.replace('_', '')} {field.spellings}"
+    for name, field in (FIELDS | _CLUES).items()
+    if field.in_files
+}
+TIME_FIELDS = tuple(name for name, field in COLUMNS.items() if field.kind == "instant")
+LENGTH_FIELDS = tuple(name for name, field in COLUMNS.items() if field.kind == "length")
+DESCRIPTIVE_FIELDS = tuple(name for name, field in COLUMNS.items() if field.descriptive)
 
 _HARMLESS_NOTE = re.compile(r"\s*[(\[](utc|gmt|local|count|total|#|x|[-ymdhs:/ ]{7,})[)\]]\s*$")
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from queuetune.base.arrays import Floats
 from queuetune.base.errors import InputError
+from queuetune.simulator.model.job_fields import FIELDS
 from queuetune.traces.cells.column_names import COMMON, LENGTH_FIELDS, Vocabulary, key
 from queuetune.traces.files.read_log import ReadLog, listed, quoted
 from queuetune.traces.formats.format import Format
@@ -80,45 +81,41 @@ def table_records(fields: Fields, log: ReadLog) -> JobRows:
         gpus = multiply(fields.numbers("gpus_per_node"), fields.numbers("nodes"))
     if not (gpus > 0).any():
         suggest_gpu_columns(fields, log)
-    return JobRows(
-        place=fields.places,
-        job_id=fields.ids(),
-        submit=submit,
+    return job_rows(
+        fields,
+        submit_time=submit,
         gpus=gpus,
         start=start,
         end=end,
         duration=length,
         eligible=fields.instants("eligible_time"),
-        time_limit=fields.durations("time_limit"),
-        user=fields.labels("user"),
-        name=fields.labels("name"),
         started=started,
         ended=ended,
-        model=fields.labels("model"),
-        noise=fields.numbers("noise"),
         background=fields.matches("state", "^background$"),
         is_work=is_work,
-        **site_columns(fields),
     )
 
 
-def site_columns(fields: Fields) -> dict[str, Any]:
-    """The fields of JobRows that say where a job ran, for whom, and after which others."""
+def job_rows(fields: Fields, **given: Any) -> JobRows:
+    """With every field that is not given read from its column, if the table has one."""
     columns: dict[str, Any] = {
-        **{
-            name: fields.labels(name)
-            for name in ("partition", "queue", "cluster", "account", "qos")
-        },
-        **{name: fields.optional_numbers(name) for name in ("nodes", "priority", "array_throttle")},
+        "job_id": fields.ids(),
+        "queue": fields.labels("queue"),
+        "cluster": fields.labels("cluster"),
+        "nodes": fields.optional_numbers("nodes"),
         "gpu_type": fields.rewritten("gpu_type", str.lower),
         "array": fields.rewritten("array", _array_id),
         "after": fields.rewritten("after", lambda text: dependency_ids(text.removesuffix(".0"))),
+        **given,
     }
+    for name, field in FIELDS.items():
+        if name in fields and name not in columns and not field.required:
+            columns[name] = fields.read(name)
     if "priority" in fields and "qos" not in fields and np.isnan(columns["priority"]).all():
         columns["qos"] = fields.rewritten("priority", str)
     if "array_throttle" not in fields and fields.matches("array", "%").any():
         columns["array_throttle"] = fields["array"].convert(throttle_in)
-    return columns
+    return JobRows(place=fields.places, **columns)
 
 
 def _array_id(text: str) -> str:

@@ -43,14 +43,14 @@ def _read_log(document: Document, options: ReadOptions, log: ReadLog) -> JobRows
             runs[run] = row
     rows = []
     ends: dict[tuple[str, float], float] = {}
-    last_runs = {(row.job_id, row.submit): row for row in runs.values()}
+    last_runs = {(row.job_id, row.submit_time): row for row in runs.values()}
     for row in runs.values():
-        if math.isnan(row.end) and row is not last_runs[row.job_id, row.submit]:
+        if math.isnan(row.end) and row is not last_runs[row.job_id, row.submit_time]:
             log.skip(LOST_END, [row.place])
             continue
-        rerun = (row.job_id, row.submit) in ends
-        rows.append(row._replace(eligible=ends[row.job_id, row.submit]) if rerun else row)
-        ends[row.job_id, row.submit] = row.end
+        rerun = (row.job_id, row.submit_time) in ends
+        rows.append(row.replace(eligible=ends[row.job_id, row.submit_time]) if rerun else row)
+        ends[row.job_id, row.submit_time] = row.end
     return _without_array_parents(rows, log)
 
 
@@ -83,7 +83,7 @@ def _read_qstat(document: Document, options: ReadOptions, log: ReadLog) -> JobRo
         end = (job["obittime"] or job["mtime"]).instant() if state in _ENDED_STATES else math.nan
         if earlier := jobs.pop(row.job_id, None):
             log.skip("duplicate", [earlier.place])
-        jobs[row.job_id] = row._replace(start=start, end=end, duration=used)
+        jobs[row.job_id] = row.replace(start=start, end=end, duration=used)
     # The members of a JSON object have no order, so ids settle ties.
     rows = sorted(jobs.values(), key=lambda row: (len(row.job_id), row.job_id))
     return _without_array_parents(rows, log)
@@ -98,7 +98,7 @@ def _row(job_id: str, job: Node, options: ReadOptions, log: ReadLog) -> JobRow:
     return JobRow(
         place=job.place,
         job_id=Node(job_id, job.place).text(),
-        submit=(job["ctime"] or job["qtime"]).instant(),
+        submit_time=(job["ctime"] or job["qtime"]).instant(),
         gpus=_gpus(job, options, log),
         start=start,
         end=end,

@@ -30,7 +30,7 @@ def _record(job: Node) -> JobRow:
     return JobRow(
         place=job.place,
         job_id=job["jobid"].text(),
-        submit=job["submitted_time"].instant(),
+        submit_time=job["submitted_time"].instant(),
         gpus=widest,
         start=attempts[0][0] if ended else last_start,
         end=last_end,

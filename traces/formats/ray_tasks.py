@@ -45,7 +45,7 @@ def _record(task: Node, options: ReadOptions, log: ReadLog) -> JobRow:
     return JobRow(
         place=task.place,
         job_id=task["task_id"].text(),
-        submit=task["creation_time_ms"].instant(per_second=1000),
+        submit_time=task["creation_time_ms"].instant(per_second=1000),
         gpus=gpus,
         start=start,
         # A task that died with its worker may have no end, and must not seem to run on.

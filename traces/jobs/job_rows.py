@@ -1,14 +1,18 @@
 """What every reader hands over: the rows of a trace, usable or not, and only the fields we use."""
 
-import math
+# ruff: noqa: RUF009 (`row` makes a dataclass field)
+
+from collections import namedtuple
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, replace
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from queuetune.base.arrays import Flags, Floats, Ints, Texts
+from queuetune.simulator.model.job_fields import JobColumns, row, rows_of
 
 
 class Gpus(NamedTuple):
@@ -31,88 +35,65 @@ class Stint(NamedTuple):
     gpus: float
 
 
-class JobRow(NamedTuple):
-    """One row, for the readers that go row by row. `JobRows` explains the fields."""
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class JobRows(JobColumns):
+    """A job's fields as the file gives them, unchecked, and what else decides if it is usable.
 
-    place: int
-    job_id: str
-    submit: float
-    gpus: float
-    start: float
-    end: float
-    duration: float = math.nan
-    eligible: float = math.nan
-    time_limit: float = math.nan
-    user: str = ""
-    name: str = ""
-    partition: str = ""
-    queue: str = ""
-    cluster: str = ""
-    account: str = ""
-    qos: str = ""
-    gpu_type: str = ""
-    nodes: float = math.nan
-    priority: float = math.nan
-    array: str = ""
-    array_throttle: float = math.nan
-    after: str = ""
-    paused: float = 0.0
-    stints: tuple[Stint, ...] | None = None
-
-
-@dataclass(frozen=True)
-class JobRows:
-    """Times and lengths are seconds. An unknown number is NaN, and unknown text is empty."""
+    Where `duration` is unknown, end minus start minus `paused` is used.
+    """
 
     place: Ints
-    job_id: Texts
-    submit: Floats
-    gpus: Floats
-    start: Floats
-    end: Floats
-    duration: Floats
-    """Where it is unknown, end minus start minus `paused` is used."""
-    eligible: Floats
-    time_limit: Floats
-    user: Texts
-    name: Texts
     started: Flags
     ended: Flags
-    partition: Texts
-    queue: Texts
-    """Stands in for the partition in filters and summaries, but has no nodes of its own."""
-    cluster: Texts
-    account: Texts
-    qos: Texts
-    gpu_type: Texts
-    nodes: Floats
-    priority: Floats
-    array: Texts
-    array_throttle: Floats
-    after: Texts
-    model: Texts | None = None
-    noise: Floats | None = None
+    start: Floats = row("instant")
+    end: Floats = row("instant")
+    eligible: Floats = row("instant")
+    queue: Texts = row(
+        "text", "Stands in for the partition in filters and summaries, but has no nodes of its own."
+    )
+    cluster: Texts = row("text")
     paused: Floats | float = 0.0
     """Time back in the queue after the first start."""
     stints: NDArray[np.object_] | None = None
     """For each job that did not run in one piece from its start; None for the others."""
-    background: Flags | bool = False
-    """Whether the file itself says that the job is not to be scored."""
     is_work: bool = False
     """Whether `duration` is the run time on one GPU."""
     stated_gpus: float | None = None
     """The size of the cluster, if the file gives it."""
 
+    def __post_init__(self) -> None:
+        for name, field in _COLUMNS.items():
+            if getattr(self, name) is None:
+                object.__setattr__(self, name, field.all_unknown(len(self.place)))
+
     @classmethod
-    def from_rows(cls, rows: Sequence[JobRow]) -> Self:
-        kinds = {int: np.int64, float: np.float64}
+    def from_rows(cls, rows: Sequence["JobRow"]) -> Self:
+        types = {name: field.dtype for name, field in _COLUMNS.items()}
+        types |= {"place": np.int64, "paused": np.float64, "stints": object}
         columns: dict[str, Any] = {
-            name: np.fromiter((row[index] for row in rows), kinds.get(kind, object), len(rows))
-            for index, (name, kind) in enumerate(JobRow.__annotations__.items())
+            name: np.fromiter(map(attrgetter(name), rows), dtype, len(rows))
+            for name, dtype in types.items()
         }
         return cls(**columns, started=~np.isnan(columns["start"]), ended=~np.isnan(columns["end"]))
 
     def take(self, rows: Flags) -> Self:
-        columns = ((field.name, getattr(self, field.name)) for field in fields(self))
-        kept: dict[str, Any] = {name: column[rows] for name, column in columns if np.ndim(column)}
-        return replace(self, **kept)
+        return replace(self, **{name: x[rows] for name, x in vars(self).items() if np.ndim(x)})
+
+
+_COLUMNS = rows_of(JobRows)
+_DEFAULTS = {name: x.unknown for name, x in _COLUMNS.items()} | {"paused": 0.0, "stints": None}
+
+
+if TYPE_CHECKING:
+    _Row = Any
+else:
+    _Row = namedtuple("_Row", ["place", *_DEFAULTS], defaults=_DEFAULTS.values())
+
+
+class JobRow(_Row):  # type: ignore[misc]
+    """One row of `JobRows`, for the readers that go row by row. What is left out is unknown."""
+
+    __slots__ = ()
+
+    def replace(self, **changes: Any) -> Self:
+        return cast(Self, self._replace(**changes))

@@ -3,20 +3,16 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from queuetune.base.arrays import Flags, Floats, Ints, Texts
 from queuetune.base.errors import InputError
+from queuetune.simulator.model.job_fields import FIELDS, MIN_GPUS, MIN_SECONDS
 from queuetune.simulator.model.settings import MAX_GPUS, MAX_SECONDS
 from queuetune.simulator.model.speedups import Speedups
-from queuetune.simulator.model.workload import (
-    MAX_PRIORITY,
-    MIN_GPUS,
-    MIN_SECONDS,
-    SITE_TEXTS,
-    Workload,
-)
+from queuetune.simulator.model.workload import Workload
 from queuetune.traces.cells.dates import format_date, parse_date
 from queuetune.traces.cells.labels import label_key, respelled
 from queuetune.traces.cells.numbers import fold
@@ -75,7 +71,7 @@ def select_jobs(
     """A usable job was submitted and started, held a GPU and ran for some time."""
     sieve = _Sieve(records, log)
     _check_ranges(records, sieve)
-    sieve.drop("no submit time", np.isnan(records.submit))
+    sieve.drop("no submit time", np.isnan(records.submit_time))
     _filter(records, options, sieve)
     sieve.drop("never started", ~records.started)
     records = _with_whole_nodes(records, options, sieve, log)
@@ -101,36 +97,34 @@ def select_jobs(
         rows, later = np.split(rows, [scored[options.first_jobs - 1] + 1])
         log.skip("after the first jobs", records.place[later])
     clusters = _one_cluster(records.cluster[rows], options, log)
-    if held := int(np.sum(arrival[rows] > records.submit[rows])):
+    if held := int(np.sum(arrival[rows] > records.submit_time[rows])):
         log.assume(f"Jobs arrive when they became eligible; for {held:,} that is after submission.")
-    ids, limits, starts = records.job_id[rows], records.time_limit[rows], records.start[rows]
-    workload = Workload.from_columns(
-        arrival[rows],
-        records.gpus[rows],
-        duration=None if records.is_work else duration[rows],
-        work=duration[rows] if records.is_work else None,
-        job_id=ids if (ids != "").any() else rows,
-        time_limit=np.where((limits >= MIN_SECONDS) & (limits <= MAX_SECONDS), limits, np.nan),
+    ids, starts = records.job_id[rows], records.start[rows]
+    columns: dict[str, Any] = {
+        "job_id": ids if (ids != "").any() else rows,
+        "submit_time": arrival[rows],
+        "duration": None if records.is_work else duration[rows],
+        "work": duration[rows] if records.is_work else None,
         # A start before the arrival comes from a clock change, and says nothing of the wait.
-        recorded_start=np.where(starts >= arrival[rows], starts, np.nan),
-        noise=None if records.noise is None else records.noise[rows],
-        model=None if records.model is None else _as_in_curves(records.model[rows], speedups),
-        user=records.user[rows],
-        name=records.name[rows],
-        speedups=speedups,
-        **{name: getattr(records, name)[rows] for name in SITE_TEXTS},
-        nodes=_whole(records.nodes[rows], 1, MAX_GPUS),
-        priority=np.where(np.abs(records.priority) <= MAX_PRIORITY, records.priority, np.nan)[rows],
-        array_throttle=_whole(records.array_throttle[rows], 1, MAX_PRIORITY),
-        background=background[rows],
-        cut_short=cut_short[rows],
-    )
+        "recorded_start": np.where(starts >= arrival[rows], starts, np.nan),
+        # A wild draw is refused, since leaving it out would change the job's estimate.
+        "noise": records.noise[rows],
+        "model": _as_in_curves(records.model[rows], speedups),
+        "background": background[rows],
+        "cut_short": cut_short[rows],
+    }
+    as_read = {
+        name: field.where_valid(getattr(records, name)[rows])
+        for name, field in FIELDS.items()
+        if name not in columns
+    }
+    workload = Workload.from_columns(**columns, **as_read, speedups=speedups)
     check_limit_unit(workload, options, log)
     if (running := ~records.ended[rows]).any():
         log.assume(
             describe_running(running, workload.gpus * workload.duration, options.keep_running)
         )
-    submits = records.submit[rows][~workload.background]
+    submits = records.submit_time[rows][~workload.background]
     return Trace(
         workload,
         log=log,
@@ -165,10 +159,6 @@ def _with_whole_nodes(
     return replace(records, gpus=each * records.nodes)
 
 
-def _whole(values: Floats, low: float, high: float) -> Floats:
-    return np.where((values >= low) & (values <= high) & (values % 1 == 0), values, np.nan)
-
-
 def _partitions(records: JobRows) -> Texts:
     return records.partition if any(records.partition) else records.queue
 
@@ -199,7 +189,7 @@ def _as_in_curves(models: Texts, speedups: Speedups | None) -> Texts:
 
 def _check_ranges(records: JobRows, sieve: _Sieve) -> None:
     times = {
-        "submit time": records.submit,
+        "submit time": records.submit_time,
         "eligible time": records.eligible,
         "start time": records.start,
         "end time": records.end,
@@ -222,10 +212,13 @@ def _filter(records: JobRows, options: ReadOptions, sieve: _Sieve) -> None:
         if wanted:
             sieve.drop(f"other {what}", ~_among(values, wanted, what, option))
     if (options.since or options.until) and sieve.kept.any():
-        submits = records.submit[sieve.kept]
+        submits = records.submit_time[sieve.kept]
         since = _moment("--since", options.since) if options.since else -np.inf
         until = _moment("--until", options.until) if options.until else np.inf
-        sieve.drop("outside the time window", (records.submit < since) | (records.submit >= until))
+        sieve.drop(
+            "outside the time window",
+            (records.submit_time < since) | (records.submit_time >= until),
+        )
         if not sieve.kept.any():
             raise InputError(
                 "No job was submitted between --since and --until. The trace runs from "
@@ -263,7 +256,7 @@ def _moment(option: str, text: str) -> float:
 
 def _latest_moment(records: JobRows) -> float:
     """A job with no end has run until the last moment that the file knows of."""
-    moments = (records.submit, records.start + records.paused, records.end)
+    moments = (records.submit_time, records.start + records.paused, records.end)
     return float(max(np.nanmax(values, initial=-np.inf) for values in moments))
 
 
@@ -285,7 +278,7 @@ def _one_cluster(names: Texts, options: ReadOptions, log: ReadLog) -> Counter[st
 def _arrivals(records: JobRows) -> Floats:
     """A hold or a dependency is not the scheduler's doing, so a job arrives when eligible."""
     eligible = np.where(records.eligible > records.start, records.start, records.eligible)
-    return np.asarray(np.fmax(records.submit, eligible), dtype=np.float64)
+    return np.asarray(np.fmax(records.submit_time, eligible), dtype=np.float64)
 
 
 def _explain_no_jobs(log: ReadLog) -> str:

@@ -223,7 +223,7 @@ def queued_workload(
         "gpu_type": row.gpu_type,
     }
     fields = {name: text[-MAX_LABEL:] for name, text in texts.items() if text}
-    numbers = {"submitted": row.submit, "time_limit": row.time_limit, "priority": row.priority}
+    numbers = {"submitted": row.submit_time, "time_limit": row.time_limit, "priority": row.priority}
     known = {name: number for name, number in numbers.items() if number and not math.isnan(number)}
     return QueuedJob.parse({"gpus": row.gpus, **fields, **known, **_state(node, row.end)})
 

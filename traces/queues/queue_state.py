@@ -7,16 +7,16 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_v
 
 from queuetune.base.errors import UnavailableError
 from queuetune.base.value import Value
-from queuetune.simulator.model.names import MAX_GPUS, MAX_SECONDS
+from queuetune.simulator.model.job_requests import MAX_LABEL as MAX_LABEL
+from queuetune.simulator.model.job_requests import NO_NUL as NO_NUL
+from queuetune.simulator.model.job_requests import Asked, checked
+from queuetune.simulator.model.job_requests import Label as Label
+from queuetune.simulator.model.names import MAX_SECONDS
 
-MAX_LABEL = 200
 MAX_PROBLEM = 500
 MAX_QUEUE_JOBS = 200_000
 MAX_DEPENDENCIES = 1000
 
-# Neither PostgreSQL nor a command line can hold NUL.
-NO_NUL = r"^[^\x00]*$"
-Label = Annotated[str, Field(max_length=MAX_LABEL, pattern=NO_NUL)]
 _TASK_RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([1-9][0-9]{0,8}))?)?")
 
 
@@ -52,7 +52,7 @@ _Problem = Annotated[str, Field(max_length=MAX_PROBLEM, pattern=NO_NUL)]
 _Tasks = Annotated[str, Field(max_length=1_000_000), AfterValidator(_check_tasks)]
 
 
-class QueuedJob(Value):
+class QueuedJob(Asked):
     """One job, or a range of an array's tasks."""
 
     id: Key
@@ -65,20 +65,11 @@ class QueuedJob(Value):
     started: Time | None = None
     """Of its present or last attempt."""
     ended: Time | None = None
-    time_limit: _Length | None = None
     duration: _Length | None = None
     """Expected seconds."""
     earlier_seconds: Time | None = None
     """How long it ran in earlier attempts, where an evicted job keeps its progress."""
-    user: Label = ""
-    name: Label = ""
-    account: Label = ""
-    qos: Label = ""
-    partition: Label = ""
-    gpu_type: Label = ""
-    nodes: int | None = Field(default=None, ge=1, le=MAX_GPUS)
-    priority: float | None = Field(default=None, ge=-(2**32), le=2**32)
-    """Higher goes first."""
+    priority: float | None = checked("priority")
     reason: Label = ""
     """Why it waits or failed, as a sentence or as one of Slurm's reason codes."""
     not_before: Time | None = None
@@ -88,8 +79,7 @@ class QueuedJob(Value):
     """Such as `4-99%2`: it stands for the jobs ID_4 to ID_99, of which two may run at once."""
     array: Key | None = None
     """An id that several jobs share, by which all of them are found."""
-    array_throttle: int | None = Field(default=None, ge=1, le=2**32)
-    """How many tasks of its `array` may run at once."""
+    array_throttle: int | None = checked("array_throttle")
     scheduler_start: Time | None = None
     """When the scheduler itself expects to start it. This is scored beside our prediction."""
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from queuetune.base.errors import InputError
-from queuetune.simulator.model.workload import MIN_SECONDS, Workload
+from queuetune.simulator.model.job_fields import MIN_SECONDS
+from queuetune.simulator.model.workload import Workload
 from queuetune.traces.names import Preset
 
 _DEFAULT_RARE_SHARE = 0.0005

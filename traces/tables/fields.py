@@ -5,16 +5,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from queuetune.base.arrays import Flags, Floats, Ints, Texts
 from queuetune.base.errors import InputError
 from queuetune.traces.cells.column import Column
 from queuetune.traces.cells.column_names import (
+    COLUMNS,
     DESCRIPTIVE_FIELDS,
     LENGTH_FIELDS,
-    NUMBER_FIELDS,
     TIME_FIELDS,
     Vocabulary,
     key,
@@ -69,6 +71,18 @@ class Fields:
         if rows.any():
             for field, column in self._columns.items():
                 self._columns[field] = column.take(~rows)
+
+    def read(self, field: str) -> NDArray[Any]:
+        """As its row in the table of a job's fields says."""
+        row = COLUMNS[field]
+        match row.kind:
+            case "text":
+                return self.labels(field)
+            case "instant":
+                return self.instants(field)
+            case "length":
+                return self.durations(field)
+        return self.optional_numbers(field) if row.descriptive else self.numbers(field)
 
     def numbers(self, field: str) -> Floats:
         return self._spelling.numbers(self[field]) if field in self else self._unknown()
@@ -180,7 +194,7 @@ class Fields:
 
     @cached_property
     def _spelling(self) -> Spelling:
-        numeric = TIME_FIELDS + LENGTH_FIELDS + NUMBER_FIELDS
+        numeric = {name for name, x in COLUMNS.items() if x.kind != "text" and not x.descriptive}
         return Spelling(
             [column for field, column in self._columns.items() if field in numeric],
             self._log,

@@ -44,7 +44,7 @@ def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
         objects[reference.identity] = listed
     _start_jobs_with_their_pods(objects, log)
     rows = [
-        row._replace(
+        row.replace(
             account=row.account or cluster_queues.get((row.user, row.queue), row.queue),
             queue=row.queue or row.user,
         )
@@ -65,7 +65,7 @@ def _start_jobs_with_their_pods(objects: dict[str, ListedObject], log: ReadLog) 
             continue
         if identity in pod_starts:
             starts = (start for start in pod_starts[identity] if not math.isnan(start))
-            job.row = job.row._replace(start=min(starts, default=math.nan))
+            job.row = job.row.replace(start=min(starts, default=math.nan))
         elif job.row.gpus:
             log.assume("Where a Job's Pods are not listed, their time pending counts as run time.")
 

@@ -166,7 +166,7 @@ def _row(item: Node, gpus: Gpus, queue: str = "", qos: str = "", **more: Any) ->
     return JobRow(
         place=item.place,
         job_id=f"{namespace}/{name}".removeprefix("/"),
-        submit=metadata["creationTimestamp"].instant(),
+        submit_time=metadata["creationTimestamp"].instant(),
         gpus=gpus.amount,
         gpu_type=gpus.type,
         user=namespace,

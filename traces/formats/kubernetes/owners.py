@@ -138,7 +138,7 @@ def _parent(owner: Reference) -> tuple[str, str]:
 
 def _made_during(part: JobRow, whole: JobRow) -> bool:
     """Names come again, so a name alone proves nothing. A part may just precede its Workload."""
-    return not (part.submit < whole.submit - 60 or part.submit > whole.end)
+    return not (part.submit_time < whole.submit_time - 60 or part.submit_time > whole.end)
 
 
 def _gang_rows(owner: tuple[str, str], members: list[JobRow], log: ReadLog) -> list[JobRow]:
@@ -148,7 +148,10 @@ def _gang_rows(owner: tuple[str, str], members: list[JobRow], log: ReadLog) -> l
     together: list[list[JobRow]] = []
     first_end = -math.inf
     for member in sorted(runners, key=lambda row: row.start):
-        if member.start >= first_end or member.submit > together[-1][0].start + _JOINING_SECONDS:
+        if (
+            member.start >= first_end
+            or member.submit_time > together[-1][0].start + _JOINING_SECONDS
+        ):
             together.append([])
             first_end = math.inf
         together[-1].append(member)
@@ -164,10 +167,10 @@ def _merged(owner: tuple[str, str], members: list[JobRow]) -> JobRow:
     gpus = total_gpus(Gpus(member.gpus, member.gpu_type) for member in members)
     stints = tuple(Stint(member.start, member.end, member.gpus) for member in members)
     duration = sum(each.gpus * (each.end - each.start) for each in stints) / gpus.amount
-    return members[0]._replace(
+    return members[0].replace(
         job_id="/".join(owner).removeprefix("/"),
         name=owner[1],
-        submit=min(member.submit for member in members),
+        submit_time=min(member.submit_time for member in members),
         gpus=gpus.amount,
         gpu_type=gpus.type,
         end=math.nan if math.isnan(duration) else max(member.end for member in members),

@@ -18,7 +18,7 @@ class Sightings:
         self._seen_in: dict[int, tuple[int, tuple[str, str]]] = {}
 
     def note(self, listing: int, reference: Reference, row: JobRow) -> None:
-        moments = (row.submit, row.start + row.paused, row.end)
+        moments = (row.submit_time, row.start + row.paused, row.end)
         self._latest = max([self._latest, *(x for x in moments if not math.isnan(x))])
         self._made_at[listing] = self._latest
         # Each kind and namespace may have been listed by a command of its own.
@@ -36,4 +36,4 @@ class Sightings:
         stints = row.stints and tuple(
             stint._replace(end=seen) if math.isnan(stint.end) else stint for stint in row.stints
         )
-        return row._replace(duration=seen - row.start - row.paused, stints=stints)
+        return row.replace(duration=seen - row.start - row.paused, stints=stints)

@@ -145,7 +145,7 @@ def _repeats(records: JobRows, runs: Ints) -> Flags:
     """Joined exports repeat the jobs alive at a boundary. The copy that knows most stays."""
     repeats = np.zeros(len(runs), dtype=np.bool_)
     rows = np.flatnonzero(np.bincount(runs)[runs] > 1)
-    identity = [runs[rows], _or_zero(records.submit[rows]), _or_zero(records.start[rows])]
+    identity = [runs[rows], _or_zero(records.submit_time[rows]), _or_zero(records.start[rows])]
     order = np.lexsort([_or_zero(records.duration[rows]), records.ended[rows], *identity])
     same_as_next = np.logical_and.reduce([part[order][:-1] == part[order][1:] for part in identity])
     repeats[rows[order][:-1][same_as_next]] = True
@@ -173,7 +173,7 @@ def _warn_of_narrow_export(records: JobRows, options: ReadOptions, log: ReadLog)
     if len(latest_ends) and np.ptp(latest_ends) < 86400:
         log.warn("All jobs ended within one day. sacct shows earlier days only with -S.")
     earliest = np.nanmin(records.start, initial=np.inf)
-    clipped = (records.start == earliest) & (records.submit < earliest)
+    clipped = (records.start == earliest) & (records.submit_time < earliest)
     if clipped.sum() > 1 and earliest % 3600 == 0:
         log.warn(
             "Several jobs start just as the export does. sacct -T shortens jobs: leave it out."

@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations_with_replacement, islice
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,8 +18,8 @@ from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import Format
 from queuetune.traces.formats.generic import (
     ENDED_STATES,
+    job_rows,
     multiply,
-    site_columns,
     suggest_gpu_columns,
 )
 from queuetune.traces.formats.links import array_of, throttle_in
@@ -111,16 +111,10 @@ def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
     # A cut id may have lost the dot of a step, or the number of an array task.
     if (cut := fields.matches("job_id", r"^[^\[]*\+$")).any():
         raise fields["job_id"].error(cut, CUT_OFF)
-    site = site_columns(fields)
-    if "nodes" not in fields and "tres" in fields:
-        site["nodes"] = fields["tres"].convert(tres_nodes)
     gpus, types = _gpus(fields, options, log)
-    if "gpu_type" not in fields:
-        site["gpu_type"] = types
     if not gpus.any():
         suggest_gpu_columns(fields, log)
-    ids, limits = fields.ids(), fields.durations("time_limit")
-    site |= _links(fields, ids, site)
+    limits = fields.durations("time_limit")
     start, end = (fields.instants(name, dated=True) for name in ("start_time", "end_time"))
     start, end = (np.where(times > 0, times, np.nan) for times in (start, end))
     duration = fields.durations("duration", pair_unit=60)
@@ -128,24 +122,24 @@ def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
     ended = ~fields.matches("state", "^(running|suspended|r$|s$)")
     if "end_time" in fields:
         ended &= ~np.isnan(end) | fields.matches("state", ENDED_STATES)
-    records = JobRows(
-        place=fields.places,
-        job_id=ids,
-        submit=fields.instants("submit_time", dated=True),
+    records = job_rows(
+        fields,
+        submit_time=fields.instants("submit_time", dated=True),
         gpus=gpus,
         start=start,
         end=end,
         duration=duration,
         eligible=fields.instants("eligible_time", dated=True),
         time_limit=np.where(limits < _NO_LIMIT_SECONDS, limits, np.nan),
-        user=fields.labels("user"),
-        name=fields.labels("name"),
         # Older versions give a job that was cancelled in the queue a start, but no resources.
         started=started & ~fields.matches("state", "^pending") & ~_unallocated(fields, start, end),
         ended=ended,
-        model=fields.labels("model") if "model" in fields else None,
-        **site,
     )
+    if "gpu_type" not in fields:
+        records = replace(records, gpu_type=types)
+    if "nodes" not in fields and "tres" in fields:
+        records = replace(records, nodes=fields["tres"].convert(tres_nodes))
+    records = _with_links(fields, records)
     runs, wholes = _identities(fields, records)
     del fields
     return finish_records(records, runs, wholes, options, log)
@@ -197,9 +191,10 @@ def _listed(column: Column, read: Callable[[str], Gpus]) -> tuple[Floats, Texts]
     return amounts[codes], np.array([gpus.type for gpus in found], dtype=object)[codes]
 
 
-def _links(fields: Fields, ids: Texts, site: dict[str, Any]) -> dict[str, Any]:
+def _with_links(fields: Fields, records: JobRows) -> JobRows:
     """Arrays show in the ids. A throttle shows in waiting tasks' ids, or in the submit line."""
-    arrays, throttles, after = (site[name].copy() for name in ("array", "array_throttle", "after"))
+    ids, after = records.job_id, records.after
+    arrays, throttles = records.array.copy(), records.array_throttle.copy()
     tasks = np.flatnonzero(fields.matches("job_id", r"^\d+_"))
     arrays[tasks] = [array_of(job_id) for job_id in ids[tasks]]
     limited = {array_of(job_id): throttle_in(job_id) for job_id in ids[tasks] if "%" in job_id}
@@ -212,7 +207,7 @@ def _links(fields: Fields, ids: Texts, site: dict[str, Any]) -> dict[str, Any]:
         if "after" not in fields:
             awaited, codes = lines.mapped(submitted_after)
             after = np.array(awaited, dtype=object)[codes]
-    return {"array": arrays, "array_throttle": throttles, "after": after}
+    return replace(records, array=arrays, array_throttle=throttles, after=after)
 
 
 def _identities(fields: Fields, records: JobRows) -> tuple[Ints, Ints]:

@@ -46,7 +46,7 @@ def _record(job: Node, options: ReadOptions, log: ReadLog) -> JobRow:
     return JobRow(
         place=job.place,
         job_id=job["job_id"].text(),
-        submit=_unwrap(time["submission"]).instant(),
+        submit_time=_unwrap(time["submission"]).instant(),
         gpus=gpus.amount,
         gpu_type=gpus.type,
         start=_unwrap(time["start"]).instant(),

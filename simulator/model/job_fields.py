@@ -203,6 +203,14 @@ class JobColumns:
         within=(0, np.finfo(float).max),
         in_files=False,
     )
+    cpus: Floats = row(
+        "number",
+        "The CPUs of the whole job.",
+        within=(1e-3, 1e9),
+        spellings="numcpus numcpu cpunum ncpus ncpu cpucount totalcpus alloccpus allocatedcpus "
+        "cpusrequested requestedcpus reqcpus cpurequest cpucores numcores cores cpu",
+        descriptive=True,
+    )
 
 
 FIELDS = rows_of(JobColumns)

@@ -113,6 +113,7 @@ def _row(job_id: str, job: Node, options: ReadOptions, log: ReadLog) -> JobRow:
         account=(job["account"] or job["Account_Name"]).text() or project,
         gpu_type=(asked["gpu_type"] or asked["gpu_model"]).text().lower(),
         nodes=_hosts(job) or asked["nodect"].number(),
+        cpus=(asked["ncpus"] or job["resources_used"]["ncpus"]).number_if_any(),
         priority=job["Priority"].number(low=-1e9),
         array=array_of(job_id),
         array_throttle=job["max_run_subjobs"].number(throttle),

@@ -60,6 +60,7 @@ FORMATS = (
         {
             "gpus": "",
             "gpus_per_node": "gpurequest",
+            "cpus": "",  # cpu_request is one worker's
             "user": "organization",
             "partition": "",
             "queue": "jobtype",

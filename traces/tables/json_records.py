@@ -67,6 +67,13 @@ class Node:
             self.refuse("a number")
         return number if low <= number <= 1e18 else self.refuse(f"a number from {low:g} to 1e18")
 
+    def number_if_any(self) -> float:
+        """For a field that jobs can be replayed without."""
+        try:
+            return self.number()
+        except InputError:
+            return math.nan
+
     def instant(self, per_second: int = 1) -> float:
         """From a date, or from a count since 1970 in which 0 means `not yet`."""
         text = fold(self.text())

@@ -83,7 +83,15 @@ def tres_gpus(text: str, log: ReadLog, also: Sequence[str] = ()) -> Gpus:
 
 
 def tres_nodes(text: str) -> float:
-    found = re.search(r"(?:^|,) ?(?:node|4)=(\d+)(?![\d+k.])", text)
+    return _tres_count("node|4", text)
+
+
+def tres_cpus(text: str) -> float:
+    return _tres_count("cpu|1", text)
+
+
+def _tres_count(name_or_id: str, text: str) -> float:
+    found = re.search(rf"(?:^|,) ?(?:{name_or_id})=(\d+)(?![\d+k.])", text)
     return float(found[1]) if found else math.nan
 
 
@@ -127,7 +135,8 @@ def finish_records(
         return_index=True,
         return_inverse=True,
     )
-    gpus, nodes = records.gpus.copy(), records.nodes.copy()
+    gpus, cpus, nodes = records.gpus.copy(), records.cpus.copy(), records.nodes.copy()
+    cpus[parts[first]] = np.bincount(whole, records.cpus[parts])
     gpus[parts[first]] = np.bincount(whole, records.gpus[parts])
     with_gpus = (records.gpus[parts] > 0) | ~(records.gpus > 0).any()
     nodes[parts[first]] = np.bincount(whole, np.where(with_gpus, records.nodes[parts], 0))
@@ -135,7 +144,7 @@ def finish_records(
     log.skip("added to its heterogeneous job", records.place[merged])
     keep = ~repeats
     keep[merged] = False
-    records = replace(records, gpus=gpus, nodes=nodes)
+    records = replace(records, gpus=gpus, cpus=cpus, nodes=nodes)
     records = records if keep.all() else records.take(keep)
     _warn_of_narrow_export(records, options, log)
     return records

@@ -30,6 +30,7 @@ from queuetune.traces.formats.slurm.accounting import (
     gres_gpus,
     submitted_after,
     submitted_throttle,
+    tres_cpus,
     tres_gpus,
     tres_nodes,
 )
@@ -53,6 +54,7 @@ VOCABULARY = {
     "gres": "allocgres reqgres gresalloc",
     "gpus": COMMON["gpus"],
     "nodes": "nnodes allocnodes nodesalloc",
+    "cpus": "alloccpus ncpus reqcpus cpusreq",
     "state": "state",
     "cluster": "cluster",
     "user": "user uid iduser",
@@ -139,6 +141,9 @@ def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
         records = replace(records, gpu_type=types)
     if "nodes" not in fields and "tres" in fields:
         records = replace(records, nodes=fields["tres"].convert(tres_nodes))
+    if "tres" in fields and "cpus" not in fields.mapped:
+        cpus = fields["tres"].convert(tres_cpus)
+        records = replace(records, cpus=np.where(np.isnan(cpus), records.cpus, cpus))
     records = _with_links(fields, records)
     runs, wholes = _identities(fields, records)
     del fields

@@ -41,6 +41,9 @@ def _record(job: Node, options: ReadOptions, log: ReadLog) -> JobRow:
         if resource["type"].is_word("gres")
     )
     gpus = count_gpus(resources, log, options.gpu_resources)
+    cpus = (
+        each["count"] for each in job["tres"]["allocated"].each() if each["type"].is_word("cpu")
+    )
     array, line = job["array"], job["submit_line"].text()
     throttle = _unwrap(array["limits"]["max"]["running"]["tasks"]).number()
     return JobRow(
@@ -61,6 +64,7 @@ def _record(job: Node, options: ReadOptions, log: ReadLog) -> JobRow:
         account=job["account"].text(),
         qos=job["qos"].text(),
         nodes=_unwrap(job["allocation_nodes"]).number(),
+        cpus=next(map(Node.number_if_any, cpus), math.nan),
         priority=_unwrap(job["priority"]).number(),
         array=array_id.text() if (array_id := _unwrap(array["job_id"])) else "",
         array_throttle=throttle or submitted_throttle(line),

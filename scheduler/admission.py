@@ -45,7 +45,7 @@ def draft_job(
         phase="waiting",
         estimate=estimate or ledger.median_duration() * full_rate,
         predicted=predicted or ledger.median_duration() * full_rate,
-        size=estimate and estimate * (spec.gpus if cluster.mode == "gang" else 1),
+        size=None,
         full_speedup=speedup,
         full_rate=full_rate,
         since=spec.submitted,
@@ -53,16 +53,15 @@ def draft_job(
     )
     job = Job(spec, state)
     if learned and cluster.estimates == "learned":
-        state.estimate = learned.estimate(job, ledger) * full_rate
-        state.size = state.estimate * (spec.gpus if cluster.mode == "gang" else 1)
+        estimate = state.estimate = learned.estimate(job, ledger) * full_rate
+    state.size = estimate and estimate * (spec.gpus if cluster.mode == "gang" else 1)
     route(cluster, job)
     return job
 
 
 def route(cluster: ClusterSpec, job: Job) -> None:
-    state, gpus = job.state, job.spec.gpus
-    state.queue = cluster.config.route(state.size, gpus, state.full_speedup / gpus)
-    state.queue_name = cluster.config.queues[state.queue].name
+    job.state.queue = cluster.route(job.spec, job.state.size)
+    job.state.queue_name = cluster.config.queues[job.state.queue].name
 
 
 def _work_from(

@@ -10,15 +10,16 @@ from queuetune.base.arrays import Floats
 from queuetune.scheduler.cluster_spec import ClusterSpec
 from queuetune.scheduler.job import Job, JobSpec
 from queuetune.scheduler.ledger import entry
-from queuetune.simulator.estimates.record import ENTRY
+from queuetune.scheduler.predictions import playing
+from queuetune.simulator.estimates.record import ENTRY, code
+from queuetune.simulator.futures import Futures
 from queuetune.simulator.model.progress import settled
-from queuetune.simulator.snapshot import Snapshot
 
 Rows = NDArray[np.void]
 NO_GROUP = -1
 
-_ROW = np.dtype(
-    [(name, np.int64) for name in ("id", "curve", "queue", "group")]
+ROW = np.dtype(
+    [(name, np.int64) for name in ("id", "request", "queue", "group")]
     + [("entry", ENTRY), ("learns", np.bool_)]
     + [
         (name, np.float64)
@@ -26,7 +27,7 @@ _ROW = np.dtype(
             *("gpus", "estimate", "predicted", "full_rate", "rate", "since", "done", "debt"),
             *("held", "allocation", "allocation_changed", "opened"),
             *("submitted", "released", "promised", "promised_p90"),
-            *("limit", "started", "not_before", "priority"),
+            *("limit", "not_before", "priority"),
         )
     ]
 )
@@ -47,11 +48,11 @@ def holding(rows: Rows, now: float) -> Floats:
 class Backlog:
     def __init__(self, spec: ClusterSpec, jobs: Iterable[Job] = ()) -> None:
         self._spec = spec
-        self._curve_of_model = {model: index for index, model in enumerate(spec.speedups)}
-        self._models = np.array([*spec.speedups, None], object)
-        self._rows = np.zeros(64, _ROW)
+        self._rows = np.zeros(64, ROW)
         self._place: dict[int, int] = {}
         self.specs: dict[int, JobSpec] = {}
+        self.futures: dict[object, Futures] = {}
+        """Those of the latest plays, which the next ones can mostly use again."""
         for job in jobs:
             self.put(job)
 
@@ -62,7 +63,8 @@ class Backlog:
         """Add, update or, if it has ended or is on hold, remove a job."""
         if job.unfinished and not job.state.on_hold:
             place = self._place.setdefault(job.id, len(self))
-            if place == len(self._rows):
+            # One row is kept free, for a newcomer.
+            if len(self) == len(self._rows):
                 self._rows = np.concatenate([self._rows, self._rows])
             self._rows[place], self.specs[job.id] = self._row(job), job.spec
         elif job.id in self._place:
@@ -76,8 +78,6 @@ class Backlog:
         """A copy by priority, then arrival, blocked jobs last, with progress up to `now`."""
         count = len(self)
         if newcomer:
-            if count == len(self._rows):
-                self._rows = np.concatenate([self._rows, self._rows])
             self._rows[count] = self._row(newcomer)
             count += 1
         rows = self._rows[:count]
@@ -88,22 +88,9 @@ class Backlog:
         rows["done"], rows["debt"] = settled(rows["done"], rows["debt"], worked)
         return rows
 
-    def snapshot(self, rows: Rows, now: float, startup: float, release: Floats) -> Snapshot:
-        """What the simulator is shown. Its clock, and `release`, count from `now`."""
-        return Snapshot(
-            now=0.0,
-            gpus=rows["gpus"],
-            model=self._models[rows["curve"]],
-            queue=rows["queue"],
-            estimate=rows["estimate"],
-            forecast=rows["predicted"],
-            done=rows["done"],
-            debt=owed(rows, now, startup),
-            held=holding(rows, now),
-            release=release,
-            speedups=self._spec.curves,
-            limit=rows["limit"] * rows["full_rate"],
-        )
+    def request(self, spec: JobSpec) -> int:
+        """A number that jobs share if the simulator need not tell their requests apart."""
+        return code(repr([getattr(spec, name) for name in playing.asked_on(self._spec.site)]))
 
     def _learns(self, job: Job) -> bool:
         """Whether predictions take its run time from the cluster's model, once there is one."""
@@ -115,7 +102,7 @@ class Backlog:
         state, promise = job.state, job.state.promise
         return (
             job.id,
-            self._curve_of_model.get(job.spec.model, len(self._curve_of_model)),
+            self.request(job.spec),
             state.queue,
             promise.group if promise and promise.epoch == self._spec.epoch else NO_GROUP,
             entry(job),
@@ -137,7 +124,6 @@ class Backlog:
             promise.finish if promise else math.nan,
             promise.p90_finish if promise else math.nan,
             job.spec.time_limit or math.inf,
-            math.nan if state.started is None else state.started,
             state.not_before or 0.0,
             math.nan if state.priority is None else state.priority,
         )

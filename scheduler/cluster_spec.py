@@ -10,6 +10,7 @@ from pydantic import Field
 
 from queuetune.base.errors import ConflictError, InputError
 from queuetune.base.value import Value
+from queuetune.scheduler.job import Demand
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import Mode, Target
 from queuetune.simulator.model.settings import MAX_GPUS, MAX_SECONDS, Settings
@@ -100,6 +101,10 @@ class ClusterSpec(Value):
     def replace(self, **changes: Any) -> Self:
         # Iterating over the model would also give the cached properties.
         return self.parse(self.model_dump() | changes)
+
+    def route(self, job: Demand, size: float | None) -> int:
+        """The index of a job's queue, given its size in GPU-seconds if that is known."""
+        return self.config.route(size, job.gpus, self.speedup(job.model, job.gpus) / job.gpus)
 
     def speedup(self, model: str, gpus: float) -> float:
         if model not in self.speedups:

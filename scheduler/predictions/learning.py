@@ -88,8 +88,9 @@ def fit(spec: ClusterSpec, ended: Sequence[Job], unfinished: Sequence[Job], now:
     runs, waits = run_times.fit_run_times(record, run_times.find_clues(record), now), None
     levels = correction.USUAL_P90, correction.USUAL_P90
     if spec.mode == "gang":
-        workload = playing.requests([jobs[at].spec for at in kept])
-        workload = replace(workload, submit_time=record["submit"].copy())
+        workload = playing.requests(spec, [jobs[at].spec for at in kept])
+        limits = np.where(np.isinf(record["limit"]), np.nan, record["limit"])
+        workload = replace(workload, time_limit=limits)
         walk = Walk(workload, record, [Rules(0, spec.config, spec.settings)], _GROWTH)
         waits = correction.fit_waits(record, walk.looks, walk.features, now)
         levels = walk.levels(len(record), now)

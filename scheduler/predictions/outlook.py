@@ -1,29 +1,28 @@
 """Plays the backlog forward with the simulator, allowing for dependencies and start-up time."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from queuetune.base.arrays import Floats, Ints
-from queuetune.scheduler.backlog import Backlog, Rows, holding, owed
+from queuetune.scheduler.backlog import ROW, Backlog, Rows, holding, owed
 from queuetune.scheduler.cluster_spec import ClusterSpec
 from queuetune.scheduler.job import JobSpec
 from queuetune.scheduler.ledger import Ledger
 from queuetune.scheduler.predictions import playing
 from queuetune.simulator.estimates.assumptions import expected_total
-from queuetune.simulator.estimates.record import Record, groups
-from queuetune.simulator.futures import Futures
-from queuetune.simulator.model.fitting import never_admitted
-from queuetune.simulator.model.settings import MAX_SECONDS, Settings
-from queuetune.simulator.snapshot import allocate, predict
+from queuetune.simulator.estimates.record import groups
+from queuetune.simulator.futures import Futures, Lineup, Played, Until
+from queuetune.simulator.model.settings import MAX_SECONDS
 
 _MAX_PASSES = 8
 # Beyond this, one pass is played, in which dependants keep their order among themselves.
 _MOST_JOBS_FOR_PASSES = 2000
 _SOONEST_RELEASE = 1e-6
 _NEVER = 1e30
+_KEPT_FUTURES = 8
 
 _expected_totals = np.vectorize(expected_total, otypes=[float])
 
@@ -62,36 +61,29 @@ class Present:
     def decide(self) -> Floats:
         """The GPUs that each row should hold."""
         spec, rows = self.spec, self.rows
-        if spec.site and len(rows):
-            wait, _ = self.draws(rows["predicted"][None], awaited=np.zeros(0, np.int64))
-            starts = (wait[0] == 0) & np.isfinite(rows["released"])
-            return np.asarray(rows["gpus"] * starts)
-        release = np.where(np.isinf(rows["released"]), _NEVER, 0.0)
-        snapshot = self.backlog.snapshot(rows, self.now, self.ledger.startup, release)
-        gpus = allocate(snapshot, spec.config, spec.settings)
+        arrival = None if spec.site else np.where(np.isinf(rows["released"]), _NEVER, 0.0)
+        gpus = self._play(rows["predicted"][None], "decision", arrival=arrival).held
         if spec.backend == "ray" and spec.mode == "elastic":
             return whole_gpus(gpus, rows["allocation"])
         return gpus
 
     def look_ahead(self, predicted: Floats) -> Outlook:
         """If each row's whole work is as `predicted`, and nothing else arrives."""
-        spec, rows, now = self.spec, self.rows, self.now
+        spec, rows = self.spec, self.rows
         too_many = self.dependencies and len(rows) > _MOST_JOBS_FOR_PASSES
-        if spec.mode == "gang" and len(rows) and (spec.site or spec.watched or too_many):
+        if spec.mode == "gang" and (spec.site or spec.watched or too_many):
             return self.outlook(*self.draws(predicted[None]), predicted)
-        snapshot = self.backlog.snapshot(rows, now, self.ledger.startup, np.zeros(len(rows)))
-        earliest = np.maximum(rows["not_before"] - now, 0)
 
-        def play(release: Floats) -> tuple[Floats, Floats]:
-            state = replace(snapshot, forecast=predicted, release=np.maximum(release, earliest))
-            return predict(state, spec.config, self._settings)
+        def play(arrival: Floats) -> tuple[Floats, Floats]:
+            played = self._play(predicted[None], "finish", arrival=arrival)
+            return played.wait[0], played.remaining[0]
 
         if self.dependencies:
             alone = predicted / rows["full_rate"]
-            wait, remaining = _play_with_dependencies(play, rows, alone, self.dependencies)
+            wait, remaining = _play_with_dependencies(play, rows, alone, self._after)
         else:
-            wait, remaining = play(snapshot.release)
-        return Outlook(now, rows, np.minimum(wait, _NEVER), np.minimum(remaining, _NEVER))
+            wait, remaining = play(np.zeros(len(rows)))
+        return Outlook(self.now, rows, np.minimum(wait, _NEVER), np.minimum(remaining, _NEVER))
 
     def outlook(self, waits: Floats, remainders: Floats, predicted: Floats) -> Outlook:
         """The median of some draws. Past where they were played to, the cluster counts as full."""
@@ -107,82 +99,120 @@ class Present:
         return Outlook(self.now, rows, wait, remaining)
 
     def draws(
-        self, totals: Floats, arrivals: Sequence[JobSpec] = (), awaited: Ints | None = None
+        self, totals: Floats, again: Sequence[int] = (), awaited: Ints | None = None
     ) -> tuple[Floats, Floats]:
         """A gang cluster's waits and remaining times, for each row of whole run times in `totals`.
 
-        Its last columns are for `arrivals`, which are earlier jobs that are expected again. Given
-        `awaited` rows, each future is played only until those have started.
+        Its last columns are for the jobs that are expected `again`, by id. Given `awaited` rows,
+        each future is played only until those have started.
         """
-        rows, now, count = self.rows, self.now, len(self.rows)
-        specs = [self.backlog.specs.get(job) or self.newcomer for job in rows["id"].tolist()]
-        after = [",".join(map(str, self.dependencies.get(job, ()))) for job in rows["id"].tolist()]
-        # An expected job must not pass for the one that it is a copy of.
-        again = [spec.model_copy(update={"id": -at}) for at, spec in enumerate(arrivals, 1)]
-        jobs = playing.requests([*filter(None, specs), *again], [*after, *[""] * len(again)])
-        admitted = np.arange(len(jobs))
-        if site := self._settings.site:
-            admitted = np.flatnonzero(~never_admitted(jobs, site))
-        running, debt = holding(rows, now) > 0, owed(rows, now, self.ledger.startup)
-        wait, remaining = np.full((2, len(totals), len(jobs)), np.inf)
-        wait[:, np.flatnonzero(running)] = 0
-        if len(admitted) == 0:
-            return wait[:, :count], remaining[:, :count]
-
-        def with_arrivals(own: Floats, theirs: Floats | float) -> Floats:
-            return np.concatenate([own, np.broadcast_to(theirs, len(arrivals))])[admitted]
-
-        # The simulator is told of what is left, since progress and debt are not its to count.
-        left = totals.copy()
-        left[:, :count] = _expected_totals(totals[:, :count], rows["done"], rows["limit"])
-        left[:, :count] += debt - rows["done"]
-        estimates = np.maximum(rows["estimate"] + debt - rows["done"], 0)
-        sizes = np.array([spec.time_limit or 0 for spec in arrivals], float)
-        sizes = np.where(sizes > 0, sizes, left[0, count:])
-        route = self.spec.config.route
-        queues = [route(x * spec.gpus, spec.gpus, 1) for x, spec in zip(sizes, again, strict=True)]
-        # What is left keeps to the limits already. With no limit, a site would set its default.
-        futures = Futures(
-            replace(jobs, time_limit=np.full(len(jobs), MAX_SECONDS)).take(admitted),
-            self.spec.config,
-            self._settings,
-            estimates=with_arrivals(estimates, sizes),
-            queues=with_arrivals(rows["queue"], np.array(queues, float)).astype(np.int64),
-        )
-        expected = np.array([spec.submitted for spec in arrivals]) + playing.ARRIVALS_FROM - now
-        since = np.minimum(rows["released"], now) - now
-        wait[:, admitted], remaining[:, admitted] = futures.play(
-            0.0,
-            np.arange(len(admitted)),
-            with_arrivals(np.where(running, 0, np.nan), np.nan),
-            left[:, admitted],
-            release=with_arrivals(np.maximum(rows["not_before"] - now, since), expected),
-            submitted=with_arrivals(since, expected),
-            usage=self._usage(futures, admitted[admitted < count]) if self.spec.site else None,
-            priority=with_arrivals(rows["priority"], np.nan),
-            awaited=admitted < count if awaited is None else np.isin(admitted, awaited),
-            until="finish" if awaited is None else "start",
-            effort_limit=playing.effort_for(len(jobs)),
+        count, expected = len(self.rows), np.zeros(len(again), ROW)
+        specs = list(map(self._spec_of, again))
+        runs = [spec.time_limit or run for spec, run in zip(specs, totals[0, count:], strict=True)]
+        for name, column in {
+            "id": again,
+            "request": list(map(self.backlog.request, specs)),
+            "estimate": runs,
+            "queue": [self.spec.route(x, x.gpus * run) for x, run in zip(specs, runs, strict=True)],
+            "not_before": [spec.submitted + playing.ARRIVALS_FROM for spec in specs],
+            "full_rate": 1,
+            "limit": np.inf,
+            "priority": np.nan,
+        }.items():
+            expected[name] = column
+        _, wait, remaining = self._play(
+            totals,
+            "finish" if awaited is None else "start",
+            expected=expected,
+            awaited=awaited,
         )
         return wait[:, :count], remaining[:, :count]
 
-    @cached_property
-    def _settings(self) -> Settings:
-        spec, startup = self.spec, self.ledger.startup
-        settings = playing.as_observed(spec.settings) if spec.watched else spec.settings
-        if not startup:
-            return settings
-        return settings.replace(restart_cost=min(spec.restart_cost + startup, MAX_SECONDS))
+    def _play(
+        self,
+        totals: Floats,
+        until: Until,
+        *,
+        arrival: Floats | None = None,
+        expected: Rows | None = None,
+        awaited: Ints | None = None,
+    ) -> Played:
+        """Given the seconds until each row's `arrival`, the play is whole and has no dependencies.
 
-    def _usage(self, futures: Futures, places: Ints) -> Floats:
-        """What the users of these rows have used, as far back as the cluster remembers."""
+        Otherwise the simulator follows them itself, within a bounded effort.
+        """
+        rows, now = self.rows, self.now
+        if len(rows) == 0:
+            return Played(np.zeros(0), totals, totals)
+        if expected is not None and len(expected):
+            rows = np.concatenate([rows, expected])
+        effort, after = (
+            (playing.effort_for(len(rows)), self._after) if arrival is None else (None, {})
+        )
+        order: Ints | slice = slice(None)
+        if arrival is None:
+            arrival = np.maximum(rows["not_before"], np.minimum(rows["released"], now)) - now
+        elif arrival.any():
+            order = np.argsort(arrival, kind="stable")
+        futures, request = self._futures(rows)
+        rows = rows[order]
+        known = {name: rows[name] for name in ("estimate", "queue", "priority")}
+        lineup = Lineup(
+            now=now,
+            request=request[order],
+            release=arrival[order],
+            held=holding(rows, now),
+            done=rows["done"],
+            debt=owed(rows, now, self.ledger.startup),
+            known=known | {"limit": rows["limit"] * rows["full_rate"]},
+            after=after,
+            usage=self._usage(request) if self.spec.site else None,
+        )
+        own = slice(len(self.rows)) if awaited is None else awaited
+        played = futures.play(lineup, totals[:, order], own, until, effort)
+        for column in played:
+            column[..., order] = column.copy()
+        return played
+
+    def _futures(self, rows: Rows) -> tuple[Futures, Ints]:
+        """For the distinct requests among these rows, and the one that each row makes."""
+        codes, first, request = np.unique(rows["request"], return_index=True, return_inverse=True)
+        spec, startup, kept = self.spec, self.ledger.startup, self.backlog.futures
+        if (key := (codes.tobytes(), startup)) not in kept:
+            settings = playing.as_observed(spec.settings) if spec.watched else spec.settings
+            if startup:
+                cost = min(spec.restart_cost + startup, MAX_SECONDS)
+                settings = settings.replace(restart_cost=cost)
+            requests = playing.requests(spec, list(map(self._spec_of, rows["id"][first].tolist())))
+            if len(kept) == _KEPT_FUTURES:
+                kept.clear()
+            kept[key] = Futures(requests, spec.config, settings)
+        return kept[key], request
+
+    def _spec_of(self, job_id: int) -> JobSpec:
+        ended = self.ledger.jobs.get(job_id)
+        spec = self.backlog.specs.get(job_id) or (ended.spec if ended else self.newcomer)
+        assert spec
+        return spec
+
+    @cached_property
+    def _after(self) -> dict[int, list[int]]:
+        """The dependencies by row. A job depends only on older ones, so those come first."""
+        ids = self.rows["id"].tolist() if self.dependencies else ()
+        place = {job: index for index, job in enumerate(ids)}
+        return {
+            place[job]: [place[other] for other in others if other in place]
+            for job, others in sorted(self.dependencies.items())
+        }
+
+    def _usage(self, request: Ints) -> tuple[Ints, Floats]:
+        """What each payer among the rows has used, as far back as the cluster remembers."""
         assert self.spec.site
-        record: Record = np.concatenate([self.rows["entry"], self.ledger.record])
+        record = np.concatenate([self.rows["entry"], self.ledger.record])
         payer = groups(record["user"], record["account"])
         used = playing.usage(record, self.spec.site.priority.half_life, -np.inf, self.now)
-        usage = playing.no_usage(futures)
-        usage[futures.association[: len(places)]] = np.bincount(payer, used)[payer[places]]
-        return usage
+        payers, first = np.unique(payer[: len(self.rows)], return_index=True)
+        return request[first], np.bincount(payer, used)[payers]
 
 
 def whole_gpus(wanted: Floats, present: Floats) -> Floats:
@@ -199,24 +229,19 @@ def _play_with_dependencies(
     play: Callable[[Floats], tuple[Floats, Floats]],
     rows: Rows,
     alone: Floats,
-    dependencies: Mapping[int, Sequence[int]],
+    after: Mapping[int, Sequence[int]],
 ) -> tuple[Floats, Floats]:
     """A blocked job arrives when its dependencies finish, which its arrival may in turn delay.
 
     So play, move each arrival to where its dependencies ended, and repeat until none moves.
     """
-    place = {job: index for index, job in enumerate(rows["id"].tolist())}
-    # A job can depend only on older ones, so the order of ids is an order of the graph.
-    graph = [
-        (place[job], [place[id_] for id_ in dependencies[job]]) for job in sorted(dependencies)
-    ]
     blocked = np.isinf(rows["released"])
     wait, remaining = play(np.where(blocked, _NEVER, 0.0))
     release = np.zeros(len(rows))
     wait[blocked], remaining[blocked] = 0.0, alone[blocked]
     for passes in range(_MAX_PASSES + 1):
         moved, finish = release.tolist(), remaining.tolist()
-        for job, earlier in graph:
+        for job, earlier in after.items():
             arrival = max(_SOONEST_RELEASE, *[finish[index] for index in earlier])
             finish[job] += arrival - moved[job]
             moved[job] = arrival

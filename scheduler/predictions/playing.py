@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from queuetune.base.arrays import Floats, Ints
+from queuetune.scheduler.cluster_spec import ClusterSpec
 from queuetune.scheduler.job import JobSpec
 from queuetune.simulator.estimates.assumptions import LIMIT_GRACE
 from queuetune.simulator.estimates.record import Record
 from queuetune.simulator.estimates.run_times import given_elapsed
-from queuetune.simulator.futures import Futures
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
@@ -21,9 +20,8 @@ ARRIVALS_FROM = 86_400.0
 """The jobs of this many seconds back are expected to arrive again, as much later."""
 MOST_ARRIVALS = 100
 
-USUAL_SITE = Site(gpus=1)
-
-_TEXTS = ("user", "account", "qos", "partition", "gpu_type")
+_ON_A_POOL = ("gpus", "model")
+_ON_A_SITE = (*_ON_A_POOL, "user", "account", "qos", "partition", "gpu_type", "nodes")
 _EFFORT_PER_JOB = 1000
 _LEAST_EFFORT = 200_000
 _INSTANT = 1e-3
@@ -38,20 +36,16 @@ def as_observed(settings: Settings) -> Settings:
     return settings.replace(site=site.replace(out_of_service=0))
 
 
-def requests(specs: Sequence[JobSpec], after: Sequence[str] | None = None) -> Workload:
-    """What live jobs ask for, in the given order. When they came and how long they run is told
-    to `Futures` apart, as it changes from play to play."""
-    texts: dict[str, Any] = {name: [getattr(spec, name) for spec in specs] for name in _TEXTS}
-    return Workload.from_columns(
-        np.zeros(len(specs)),
-        [spec.gpus for spec in specs],
-        duration=np.ones(len(specs)),
-        job_id=[spec.id for spec in specs],
-        time_limit=[spec.time_limit or math.nan for spec in specs],
-        nodes=[spec.nodes or math.nan for spec in specs],
-        after=after,
-        **texts,
-    )
+def asked_on(site: Site | None) -> tuple[str, ...]:
+    """The fields of a job that a cluster can tell it by, but for its length."""
+    return _ON_A_SITE if site else _ON_A_POOL
+
+
+def requests(cluster: ClusterSpec, specs: Sequence[JobSpec]) -> Workload:
+    """What live jobs ask for. When they came and how long they run changes from play to play."""
+    columns = {name: [getattr(spec, name) for spec in specs] for name in asked_on(cluster.site)}
+    unknown = {"submit_time": np.zeros(len(specs)), "duration": np.ones(len(specs))}
+    return Workload.from_columns(**columns, **unknown, speedups=cluster.curves)
 
 
 def draw_totals(
@@ -84,12 +78,6 @@ def usage(jobs: Record, half_life: float, since: float, now: float) -> Floats:
         return np.asarray(jobs["gpus"] * (last - first))
     decayed = np.exp((last - now) / life) - np.exp((first - now) / life)
     return np.asarray(jobs["gpus"] * life * decayed)
-
-
-def no_usage(futures: Futures) -> Floats:
-    """Empty books, in the form that `Futures.play` takes."""
-    never = np.full(len(futures.association), np.nan)
-    return futures.usage_at(0, never, never)
 
 
 def effort_for(jobs: int) -> int:

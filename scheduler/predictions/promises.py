@@ -11,7 +11,7 @@ import numpy as np
 
 from queuetune.base.arrays import Floats, Ints
 from queuetune.scheduler.backlog import holding, owed
-from queuetune.scheduler.job import JobSpec, Promise
+from queuetune.scheduler.job import Promise
 from queuetune.scheduler.predictions import correction, playing
 from queuetune.scheduler.predictions.calibration import Calibration
 from queuetune.scheduler.predictions.correction import MEDIAN, Looks
@@ -110,8 +110,7 @@ class Foresight:
         )
         stated = np.flatnonzero(~rows["learns"])
         totals[:-1, stated] = rows["predicted"][stated]
-        arrivals = [self._spec_of(job) for job in ids[again].tolist()]
-        return present.draws(totals, arrivals, self._lone_newcomer)
+        return present.draws(totals, ids[again].tolist(), self._lone_newcomer)
 
     @cached_property
     def _lone_newcomer(self) -> Ints | None:
@@ -121,13 +120,6 @@ class Foresight:
             return None
         place = np.flatnonzero(rows["id"] == newcomer.id)
         return place if rows["learns"][place].all() else None
-
-    def _spec_of(self, job_id: int) -> JobSpec:
-        present = self._present
-        job = present.ledger.jobs.get(job_id)
-        spec = job.spec if job else present.backlog.specs.get(job_id, present.newcomer)
-        assert spec
-        return spec
 
     def _correct(self, places: Ints, only: int | None) -> None:
         assert self._learned

@@ -19,10 +19,10 @@ from queuetune.simulator.estimates.forest import NEIGHBOURS, Features
 from queuetune.simulator.estimates.record import Record, groups
 from queuetune.simulator.estimates.run_times import learn_along, stages
 from queuetune.simulator.experiments.backtest_report import Promised
-from queuetune.simulator.futures import Futures
+from queuetune.simulator.futures import Futures, Lineup
 from queuetune.simulator.kernels.rules import Policy
-from queuetune.simulator.model.fitting import never_admitted
 from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 
 CALIBRATION_JOBS = 2000
@@ -34,6 +34,7 @@ _KEPT_OUTCOMES = NEIGHBOURS // 2
 _PLAYED_PER_ARRIVAL = 400
 _SAVED_ARRIVALS = 250
 _LATER_LOOK_EVERY = 4
+_USUAL_SITE = Site(gpus=1)
 
 
 class Rules(NamedTuple):
@@ -118,6 +119,16 @@ def _last_known(waits: Floats) -> Floats:
     return known[np.maximum.accumulate(np.where(np.isnan(known), 0, np.arange(len(known))))[1:]]
 
 
+def _dependencies(jobs: Workload, rows: Ints) -> dict[int, list[int]]:
+    """Those between some of the jobs, by place among the `rows`."""
+    first, earlier = jobs.dependencies
+    place = {row: at for at, row in enumerate(rows.tolist())} if len(earlier) else {}
+    return {
+        at: [place[x] for x in earlier[first[row] : first[row + 1]].tolist() if x in place]
+        for row, at in place.items()
+    }
+
+
 class _Player:
     """Plays the queue forward at each instant at which jobs arrive."""
 
@@ -164,17 +175,9 @@ class _Player:
         payers = self._first_of_payer[self._first_of_payer < stop]
         since = min(playing.recent_arrivals(submit, submit[first]).start, self._taken)
         known = np.unique(np.concatenate([payers, self._present, np.arange(since, stop)]))
-        if site:
-            known = known[~never_admitted(self._workload.take(known), site)]
-        if len(known) == 0:
-            return
-        usual = self._runs[known, _KEPT_OUTCOMES // 2]
+        requests, usual = self._workload.take(known), self._runs[known, _KEPT_OUTCOMES // 2]
         estimates = np.where(np.isfinite(self._limit[known]), self._limit[known], usual)
-        futures = Futures(self._workload.take(known), rules.policy, settings, estimates=estimates)
-        place = np.full(stop, -1)
-        place[known] = np.arange(len(known))
-        payers = payers[place[payers] >= 0]
-        books, book_count = futures.association[place[payers]], len(playing.no_usage(futures))
+        futures, paying = Futures(requests, rules.policy, settings), np.searchsorted(known, payers)
         instants = first + np.unique(submit[first:stop], return_index=True)[1]
         for newest, after in pairwise([*instants.tolist(), stop]):
             now = float(submit[newest])
@@ -185,46 +188,37 @@ class _Player:
             current_stop().check()
             self._advance(now, after, rules)
             self._savings -= len(self._present)
-            again = playing.recent_arrivals(submit, now)
-            present = self._present[place[self._present] >= 0]
-            expected = np.arange(again.start, again.stop)[place[again] >= 0]
-            rows = np.concatenate([present, expected])
-            started = np.where(self._start[rows] < now, self._start[rows], np.nan)
-            started[len(present) :] = np.nan
-            waiting = np.flatnonzero(np.isnan(started[: len(present)]))
+            again, present = playing.recent_arrivals(submit, now), self._present
+            rows = np.concatenate([present, np.arange(again.start, again.stop)])
+            expected = np.arange(len(rows)) >= len(present)
+            elapsed = np.where(expected, 0, np.maximum(now - self._start[rows], 0))
+            waiting = np.flatnonzero(elapsed[: len(present)] == 0)
             older, awaited = np.split(waiting, [np.searchsorted(present[waiting], newest)])
             if len(awaited) == 0:
                 continue
             if len(older) and newest % _LATER_LOOK_EVERY == 0:
                 awaited = np.append(awaited, older[newest * 7919 // 4 % len(older)])
-            release = submit[rows]
-            release[len(present) :] += playing.ARRIVALS_FROM
-            elapsed = np.fmax(now - started, 0)
+            request = np.searchsorted(known, rows)
+            lineup = Lineup(
+                now=now,
+                request=request,
+                release=submit[rows] + expected * playing.ARRIVALS_FROM - now,
+                held=requests.gpus[request] * (elapsed > 0),
+                done=elapsed,
+                debt=np.zeros(len(rows)),
+                known={"estimate": estimates[request]},
+                after=_dependencies(requests, request[: len(present)]),
+                usage=(paying, self._usage[self._payer[payers]]) if site else None,
+            )
             totals = playing.draw_totals(
-                self._runs[rows], elapsed, self._limit[rows], rows, len(expected)
+                self._runs[rows], elapsed, self._limit[rows], rows, len(rows) - len(present)
             )
-            usage = None
-            if site:
-                usage = np.bincount(books, self._usage[self._payer[payers]], book_count).astype(
-                    float
-                )
-            start, _ = futures.play(
-                now,
-                place[rows],
-                started,
-                totals,
-                release=release,
-                submitted=release,
-                usage=usage,
-                awaited=awaited,
-                until="start",
-                effort_limit=playing.effort_for(len(rows)),
-            )
-            yield now, rows[awaited], start[:, awaited].T - now
+            played = futures.play(lineup, totals, awaited, "start", playing.effort_for(len(rows)))
+            yield now, rows[awaited], played.wait[:, awaited].T
 
     def _advance(self, now: float, submitted: int, rules: Rules) -> None:
         rows = np.concatenate([self._present, np.arange(self._taken, submitted)])
-        half_life = (rules.settings.site or playing.USUAL_SITE).priority.half_life
+        half_life = (rules.settings.site or _USUAL_SITE).priority.half_life
         used = playing.usage(self._record[rows], half_life, self._counted_until, now)
         self._usage *= 0.5 ** ((now - self._counted_until) / half_life) if half_life else 1
         self._usage += np.bincount(self._payer[rows], used, len(self._usage))

@@ -44,12 +44,12 @@ def read_trace(
 def _read(source: Source, options: ReadOptions, log: ReadLog) -> tuple[Format, JobRows]:
     known = KNOWN_KEYS | {key(entry.column) for entry in options.mapped().values() if entry.column}
     with open_content(source, encoding=options.encoding, has_option=True) as content:
-        document = Document(content, known, options.columns)
+        document = Document(content, known, options, log)
         found = next(candidate for candidate in FORMATS if candidate.recognises(document))
         if options.map and not found.has_columns:
             raise InputError(f"This is a {found.name} file, whose fields are fixed. Drop --map.")
         try:
-            rows = found.read(document, options, log)
+            rows = found.read(document)
         except LimitError:
             raise
         except InputError as error:

@@ -29,14 +29,13 @@ def read_speedups(source: Source) -> Speedups:
     """
     try:
         with open_content(source, MAX_CURVE_BYTES) as content:
-            return _read(Document(content, keys_of(_VOCABULARY)))
+            return _read(Document(content, keys_of(_VOCABULARY), ReadOptions(), ReadLog()))
     except InputError as error:
         raise type(error)(f"Speed-up curves: {error}") from None
 
 
 def _read(document: Document) -> Speedups:
-    log = ReadLog()
-    fields = Fields(document.table, _VOCABULARY, ReadOptions(), log)
+    fields, log = Fields(document, _VOCABULARY), document.log
     if missing := [field for field in _VOCABULARY if field not in fields]:
         raise InputError(
             f"No column is named {' or '.join(missing)}. The columns are "

@@ -1,7 +1,6 @@
 """Writing native traces and curves, so that reading them gives the same numbers again."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TextIO
 
@@ -51,10 +50,5 @@ def _plain(number: float) -> float:
     return int(number) if number.is_integer() else number
 
 
-@contextmanager
-def _opened(file: Destination) -> Iterator[TextIO]:
-    if isinstance(file, Path | str):
-        with writing(file) as stream:
-            yield stream
-    else:
-        yield file
+def _opened(file: Destination) -> AbstractContextManager[TextIO]:
+    return writing(file) if isinstance(file, Path | str) else nullcontext(file)

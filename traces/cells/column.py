@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from queuetune.base.arrays import Flags, Floats, Ints, Texts
 from queuetune.base.errors import InputError
@@ -18,7 +19,6 @@ from queuetune.traces.files.read_log import quoted
 
 _MISSING_CELLS = pa.array(sorted(MISSING), pa.large_string())
 _BATCH = 2**16
-_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,6 @@ class Column:
 
     def take(self, rows: Flags) -> Self:
         return replace(self, cells=self.cells.filter(rows), places=self.places[rows])
-
-    def without_suffix(self, suffix: str) -> Self:
-        return replace(self, cells=pc.utf8_slice_codeunits(self.cells, 0, -len(suffix)))
 
     def matches(self, pattern: str) -> Flags:
         """Which cells hold a match of an RE2 pattern, in any letter case."""
@@ -56,11 +53,8 @@ class Column:
             texts[index] = clean_text(texts[index])
         return np.asarray(texts[np.asarray(encoded.indices)], dtype=object)
 
-    def mapped(self, read: Callable[[str], _Value]) -> tuple[list[_Value], Ints]:
-        """What each distinct cell means, and which of those each row has.
-
-        A ValueError names what is wrong with a cell.
-        """
+    def mapped(self, read: Callable[[str], object], dtype: type = object) -> NDArray[Any]:
+        """What each row's cell means. A ValueError names what is wrong with a cell."""
         encoded = self.cells.dictionary_encode()
         codes, values = np.asarray(encoded.indices), []
         for first in range(0, len(encoded.dictionary), _BATCH):
@@ -69,7 +63,7 @@ class Column:
                     values.append(read(text))
                 except ValueError as error:
                     raise self.error(codes == len(values), str(error)) from None
-        return values, codes
+        return np.asarray(np.array(values, dtype)[codes])
 
     def cast(self, *types: pa.DataType) -> Floats | None:
         """The quick way: through these Arrow types to numbers. None if any cell resists."""
@@ -86,10 +80,9 @@ class Column:
 
     def convert(self, parse: Callable[[str], float]) -> Floats:
         """Parse each folded cell. A missing one is NaN."""
-        values, codes = self.mapped(
-            lambda cell: math.nan if (text := fold(cell)) in MISSING else parse(text)
+        return self.mapped(
+            lambda cell: math.nan if (text := fold(cell)) in MISSING else parse(text), np.float64
         )
-        return np.asarray(np.array(values, dtype=np.float64)[codes])
 
     def error(self, rows: Flags, problem: str) -> InputError:
         """About the first of these rows. A problem with no remedy of its own gets the usual."""

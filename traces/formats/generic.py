@@ -13,8 +13,7 @@ from queuetune.traces.files.read_log import ReadLog, listed, quoted
 from queuetune.traces.formats.format import Format
 from queuetune.traces.formats.links import dependency_ids, throttle_in
 from queuetune.traces.jobs.job_rows import JobRows
-from queuetune.traces.jobs.read_options import WHOLE_NODES, ReadOptions
-from queuetune.traces.tables.base_table import Table
+from queuetune.traces.jobs.read_options import WHOLE_NODES
 from queuetune.traces.tables.document import Document
 from queuetune.traces.tables.fields import Fields
 
@@ -31,15 +30,15 @@ _NEEDS = {
 }
 
 
-def open_fields(table: Table, vocabulary: Vocabulary, options: ReadOptions, log: ReadLog) -> Fields:
+def open_fields(document: Document, vocabulary: Vocabulary) -> Fields:
     """The table's fields, if they are enough to replay jobs."""
-    fields = Fields(table, vocabulary, options, log)
+    fields, table = Fields(document, vocabulary), document.table
     missing = {
         field: words
         for field, (words, ways) in _NEEDS.items()
         if not any(all(part in fields for part in way) for way in ways)
     }
-    if options.gpus_per_node and "nodes" in fields:
+    if document.options.gpus_per_node and "nodes" in fields:
         missing.pop("gpus", None)
     if not missing:
         return fields
@@ -56,10 +55,10 @@ def open_fields(table: Table, vocabulary: Vocabulary, options: ReadOptions, log:
     )
 
 
-def table_records(fields: Fields, log: ReadLog) -> JobRows:
+def table_records(fields: Fields) -> JobRows:
     is_work = "work" in fields and ("duration" not in fields or "work" in fields.mapped)
     if "work" in fields and not is_work:
-        log.assume("The table has both duration and work; work is left unread.")
+        fields.log.assume("The table has both duration and work; work is left unread.")
     length_field = "work" if is_work else "duration"
     submit, length = fields.instants("submit_time"), fields.durations(length_field)
     start, end = (
@@ -68,7 +67,7 @@ def table_records(fields: Fields, log: ReadLog) -> JobRows:
     if "start_time" not in fields:
         start = submit + fields.durations("wait")
     if "duration" in fields and "duration" not in fields.mapped and not is_work:
-        _compare_with_timestamps(length, end - start, fields["duration"].name, log)
+        _compare_with_timestamps(length, end - start, fields["duration"].name, fields.log)
     ended = ~fields.matches("state", _RUNNING_STATES)
     if "end_time" in fields and (length_field not in fields or np.isfinite(end).any()):
         ended &= ~np.isnan(end) | fields.matches("state", ENDED_STATES)
@@ -80,7 +79,7 @@ def table_records(fields: Fields, log: ReadLog) -> JobRows:
     else:
         gpus = multiply(fields.numbers("gpus_per_node"), fields.numbers("nodes"))
     if not (gpus > 0).any():
-        suggest_gpu_columns(fields, log)
+        suggest_gpu_columns(fields)
     return job_rows(
         fields,
         submit_time=submit,
@@ -124,7 +123,7 @@ def _array_id(text: str) -> str:
     return "" if name.lower() in ("0", "true", "false", "yes", "no") else name
 
 
-def suggest_gpu_columns(fields: Fields, log: ReadLog) -> None:
+def suggest_gpu_columns(fields: Fields) -> None:
     """For a table in which no job shows a GPU."""
     counts = fields.unread_with(
         r"^(?!.*(mem|util|hour|time|sec|type|model|id$)).*(gpu|card|accel|gres)",
@@ -133,7 +132,7 @@ def suggest_gpu_columns(fields: Fields, log: ReadLog) -> None:
     lists = fields.unread_with("tres", "gres/gpu") if "tres" in fields else []
     if likely := (counts + lists)[:5]:
         maps = " or ".join(f"--map {f'gpus={name}'!r}" for name in likely)
-        log.warn(f"No job shows a GPU in the column that was read. Try {maps}.")
+        fields.log.warn(f"No job shows a GPU in the column that was read. Try {maps}.")
 
 
 def multiply(each: Floats, count: Floats) -> Floats:
@@ -162,9 +161,9 @@ def _compare_with_timestamps(duration: Floats, between: Floats, name: str, log: 
         )
 
 
-def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
-    fields = open_fields(document.table, COMMON, options, log)
-    rows = table_records(fields, log)
+def _read(document: Document) -> JobRows:
+    fields, log = open_fields(document, COMMON), document.log
+    rows = table_records(fields)
     units = {field: f" (in {log.units[field]})" for field in LENGTH_FIELDS if field in log.units}
     guessed = [
         f"{field} from {quoted(name)}{units.get(field, '')}"

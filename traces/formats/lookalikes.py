@@ -4,17 +4,15 @@ import re
 from collections.abc import Callable
 
 from queuetune.base.errors import InputError
-from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats import ray_tasks
 from queuetune.traces.formats.format import Format
 from queuetune.traces.formats.kubernetes import listing
 from queuetune.traces.jobs.job_rows import JobRows
-from queuetune.traces.jobs.read_options import ReadOptions
 from queuetune.traces.tables.document import Document
 
 
 def _refusal(recognises: Callable[[Document], object], reason: str, export: str = "") -> Format:
-    def refuse(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
+    def refuse(document: Document) -> JobRows:
         raise InputError(reason)
 
     return Format("", lambda document: bool(recognises(document)), refuse, export)

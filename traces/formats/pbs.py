@@ -13,7 +13,6 @@ from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import Format
 from queuetune.traces.formats.links import array_of, dependency_ids, throttle_in
 from queuetune.traces.jobs.job_rows import JobRow, JobRows
-from queuetune.traces.jobs.read_options import ReadOptions
 from queuetune.traces.jobs.running import LOST_END
 from queuetune.traces.tables.document import Document
 from queuetune.traces.tables.json_records import Node
@@ -28,11 +27,12 @@ _ENDED_STATES = ("F", "X", "C")
 _UNSTARTED_STATES = ("Q", "H", "W", "T", "M")
 
 
-def _read_log(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
+def _read_log(document: Document) -> JobRows:
+    log = document.log
     log.noun = "line"
     runs: dict[tuple[str, float], JobRow] = {}
-    for kind, job_id, job in _log_entries(document, log):
-        row = _row(job_id, job, options, log)
+    for kind, job_id, job in _log_entries(document):
+        row = _row(job_id, job, document)
         # S opens a run, and E or R (a rerun) closes it.
         run = job_id, np.nan_to_num(row.start)
         if (earlier := runs.get(run)) and (kind == "S" or not math.isnan(earlier.end)):
@@ -54,7 +54,7 @@ def _read_log(document: Document, options: ReadOptions, log: ReadLog) -> JobRows
     return _without_array_parents(rows, log)
 
 
-def _log_entries(document: Document, log: ReadLog) -> Iterator[tuple[str, str, Node]]:
+def _log_entries(document: Document) -> Iterator[tuple[str, str, Node]]:
     with document.content.text() as text:
         for place, line in enumerate(text, start=1):
             entry = _LINE.search(line[:500])
@@ -66,10 +66,10 @@ def _log_entries(document: Document, log: ReadLog) -> Iterator[tuple[str, str, N
                     (groups.get(group, job))[member or name] = in_quotes or bare
                 yield entry[1], entry[2], Node(job | groups, place, noun="line")
             elif line.strip():
-                log.skip("neither a start nor an end", [place])
+                document.log.skip("neither a start nor an end", [place])
 
 
-def _read_qstat(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
+def _read_qstat(document: Document) -> JobRows:
     if not document.records.has("id", "job"):
         raise InputError(
             "The listing has no jobs. PBS keeps ended ones if job_history_enable is set."
@@ -77,19 +77,19 @@ def _read_qstat(document: Document, options: ReadOptions, log: ReadLog) -> JobRo
     jobs: dict[str, JobRow] = {}
     for record in document.records:
         job, state = record["job"], record["job"]["job_state"].word().upper()
-        row = _row(record["id"].text(), job, options, log)
+        row = _row(record["id"].text(), job, document)
         start = math.nan if state in _UNSTARTED_STATES else job["stime"].instant()
         used = _length(job["resources_used"]["walltime"])
         end = (job["obittime"] or job["mtime"]).instant() if state in _ENDED_STATES else math.nan
         if earlier := jobs.pop(row.job_id, None):
-            log.skip("duplicate", [earlier.place])
+            document.log.skip("duplicate", [earlier.place])
         jobs[row.job_id] = row.replace(start=start, end=end, duration=used)
     # The members of a JSON object have no order, so ids settle ties.
     rows = sorted(jobs.values(), key=lambda row: (len(row.job_id), row.job_id))
-    return _without_array_parents(rows, log)
+    return _without_array_parents(rows, document.log)
 
 
-def _row(job_id: str, job: Node, options: ReadOptions, log: ReadLog) -> JobRow:
+def _row(job_id: str, job: Node, document: Document) -> JobRow:
     """The log and qstat have other names for some attributes."""
     asked = job["Resource_List"]
     start, end = job["start"].instant(), job["end"].instant()
@@ -99,7 +99,7 @@ def _row(job_id: str, job: Node, options: ReadOptions, log: ReadLog) -> JobRow:
         place=job.place,
         job_id=Node(job_id, job.place).text(),
         submit_time=(job["ctime"] or job["qtime"]).instant(),
-        gpus=_gpus(job, options, log),
+        gpus=_gpus(job, document),
         start=start,
         end=end,
         # After a rerun, the time used may include the earlier runs.
@@ -139,8 +139,8 @@ def _hosts(job: Node) -> int:
     return len(set(re.findall(r"(?:^|\+)([^/+]+)/", str(job["exec_host"].value or ""))))
 
 
-def _gpus(job: Node, options: ReadOptions, log: ReadLog) -> float:
-    asked, names = job["Resource_List"], (*options.gpu_resources, *_GPU_NAMES)
+def _gpus(job: Node, document: Document) -> float:
+    asked, names = job["Resource_List"], (*document.options.gpu_resources, *_GPU_NAMES)
     if whole_job := next(filter(None, (asked[name].number(0) for name in names)), 0):
         return whole_job
     gpus = 0.0
@@ -151,7 +151,7 @@ def _gpus(job: Node, options: ReadOptions, log: ReadLog) -> float:
         gpus += each * (float(count[0]) if count else 1)
     for name in [] if gpus else asked.names():
         if "gpu" in name.lower() and re.fullmatch(r"[1-9]\d*", asked[name].text()):
-            log.left_out(name)
+            document.log.left_out(name)
     return gpus or str(job["exec_gpus"].value or "").count("-gpu/")
 
 

@@ -2,16 +2,14 @@
 
 import math
 
-from queuetune.traces.files.read_log import ReadLog
-from queuetune.traces.formats.format import Format
+from queuetune.traces.formats.format import json_format
 from queuetune.traces.jobs.job_rows import JobRow, JobRows, Stint
-from queuetune.traces.jobs.read_options import ReadOptions
 from queuetune.traces.tables.document import Document
 from queuetune.traces.tables.json_records import Node
 
 
-def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
-    log.assume(
+def _read(document: Document) -> JobRows:
+    document.log.assume(
         "A job's attempts are added up, without the gaps between them, at the width of the widest."
     )
     return JobRows.from_rows([_record(job) for job in document.records])
@@ -46,9 +44,4 @@ def _gpus(attempt: Node) -> int:
     return sum(len(machine["gpus"].each()) for machine in attempt["detail"].each())
 
 
-FORMAT = Format(
-    "philly",
-    lambda document: document.has_records_with("jobid", "attempts"),
-    _read,
-    has_columns=False,
-)
+FORMAT = json_format("philly", "jobid attempts", _read)

@@ -5,26 +5,24 @@ from dataclasses import replace
 import numpy as np
 
 from queuetune.traces.cells.column_names import COMMON, Vocabulary
-from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import Format
 from queuetune.traces.formats.generic import multiply, open_fields, table_records
 from queuetune.traces.jobs.job_rows import JobRows
-from queuetune.traces.jobs.read_options import ReadOptions
 from queuetune.traces.tables.document import Document
 
 
 def _layout(name: str, keys: str, changes: Vocabulary, assumption: str = "") -> Format:
     """The common names with some changes, for a table that has all of `keys`."""
 
-    def read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
+    def read(document: Document) -> JobRows:
         if assumption:
-            log.assume(assumption)
-        return table_records(open_fields(document.table, {**COMMON, **changes}, options, log), log)
+            document.log.assume(assumption)
+        return table_records(open_fields(document, {**COMMON, **changes}))
 
     return Format(name, lambda document: document.table.has(*keys.split()), read)
 
 
-def _read_openb(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
+def _read_openb(document: Document) -> JobRows:
     # Pods that are still `Running` have deletion times too, so the phase is left unread.
     vocabulary = {
         **COMMON,
@@ -34,9 +32,11 @@ def _read_openb(document: Document, options: ReadOptions, log: ReadLog) -> JobRo
         "qos": "",
         "milli": "gpumilli",
     }
-    fields = open_fields(document.table, vocabulary, options, log)
-    log.assume("Each pod is a job, from scheduling to deletion; gpu_milli is its part of a GPU.")
-    records = table_records(fields, log)
+    fields = open_fields(document, vocabulary)
+    document.log.assume(
+        "Each pod is a job, from scheduling to deletion; gpu_milli is its part of a GPU."
+    )
+    records = table_records(fields)
     milli = fields.numbers("milli")
     return replace(records, gpus=multiply(records.gpus, np.nan_to_num(milli, nan=1000)) / 1000)
 

@@ -4,10 +4,8 @@ import math
 
 from queuetune.base.errors import InputError
 from queuetune.traces.cells.labels import clean_text
-from queuetune.traces.files.read_log import ReadLog
-from queuetune.traces.formats.format import Format
+from queuetune.traces.formats.format import json_format
 from queuetune.traces.jobs.job_rows import JobRow, JobRows
-from queuetune.traces.jobs.read_options import ReadOptions
 from queuetune.traces.tables.document import Document
 from queuetune.traces.tables.json_records import Node
 
@@ -16,27 +14,29 @@ _ACCELERATORS = ("TPU", "NPU", "HPU", "neuron_cores")
 _ROW_CAPS = (100, 10_000)
 
 
-def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
+def _read(document: Document) -> JobRows:
     if not document.records.has("required_resources", "creation_time_ms"):
         raise InputError("The listing has no resources and no times, because --detail is missing.")
-    log.assume("Each attempt of a task is a job, which arrives when the task is created.")
-    rows = [_record(task, options, log) for task in document.records]
+    document.log.assume("Each attempt of a task is a job, which arrives when the task is created.")
+    rows = [_record(task, document) for task in document.records]
     if len(rows) in _ROW_CAPS:
-        log.warn(f"The listing has exactly {len(rows):,} tasks, so Ray probably cut it short.")
+        document.log.warn(
+            f"The listing has exactly {len(rows):,} tasks, so Ray probably cut it short."
+        )
     return JobRows.from_rows(rows)
 
 
-def _record(task: Node, options: ReadOptions, log: ReadLog) -> JobRow:
+def _record(task: Node, document: Document) -> JobRow:
     resources = task["required_resources"]
-    gpus = sum(_amount(resources, name) for name in {"GPU", *options.gpu_resources})
+    gpus = sum(_amount(resources, name) for name in {"GPU", *document.options.gpu_resources})
     for name in _ACCELERATORS:
-        if name not in options.gpu_resources and _amount(resources, name):
-            log.left_out(name)
+        if name not in document.options.gpu_resources and _amount(resources, name):
+            document.log.left_out(name)
     types = (
         name.partition(":")[2] for name in resources.names() if name.startswith("accelerator_type:")
     )
     if gpus and task["type"].text() == "ACTOR_CREATION_TASK":
-        log.warn(
+        document.log.warn(
             "Actors hold GPUs for life, but the listing times only their constructors, "
             "so their load is badly undercounted."
         )
@@ -61,10 +61,4 @@ def _amount(resources: Node, wanted: str) -> float:
     return max((resources[name].number(0) for name in names), default=0)
 
 
-FORMAT = Format(
-    "ray",
-    lambda document: document.has_records_with("task_id", "attempt_number"),
-    _read,
-    EXPORT,
-    has_columns=False,
-)
+FORMAT = json_format("ray", "task_id attempt_number", _read, EXPORT)

@@ -6,11 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import Format
 from queuetune.traces.formats.generic import table_records
 from queuetune.traces.jobs.job_rows import JobRows
-from queuetune.traces.jobs.read_options import ReadOptions
 from queuetune.traces.tables.base_table import Row
 from queuetune.traces.tables.document import Document
 from queuetune.traces.tables.fields import Fields
@@ -51,15 +49,15 @@ def _recognises(document: Document) -> bool:
     return len(cells) == 18 and all(re.fullmatch(r"-?[\d.]+", cell) for cell in cells)
 
 
-def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
+def _read(document: Document) -> JobRows:
     table = _SwfTable(document.content, _COLUMNS.split(), Dialect(), lines_before=0)
-    fields = Fields(table, _VOCABULARY, options, log)
-    log.assume("SWF has no GPUs, so each processor counts as one GPU.")
+    fields = Fields(document, _VOCABULARY, table)
+    document.log.assume("SWF has no GPUs, so each processor counts as one GPU.")
     pieces = fields.matches("status", "^[234]$")
     if "job_id" in fields:
         ids = fields["job_id"].codes()
         fields.skip("piece of a job that is listed whole", pieces & np.isin(ids, ids[~pieces]))
-    records = table_records(fields, log)
+    records = table_records(fields)
     usable = (records.gpus != 0) & ~np.isnan(records.gpus)
     # Most logs have one partition, and there the queue is what tells jobs apart.
     partitioned = "partition" in fields.mapped or len(set(records.partition) - {""}) > 1
@@ -69,7 +67,7 @@ def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
         gpus=np.where(usable, records.gpus, fields.numbers("requested")),
         partition=records.partition if partitioned else np.full(len(usable), "", dtype=object),
         qos=records.queue,
-        stated_gpus=None if partitioned and options.partitions else size,
+        stated_gpus=None if partitioned and document.options.partitions else size,
     )
 
 

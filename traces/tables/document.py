@@ -1,9 +1,11 @@
 """One file, seen in whichever way a reader needs: as text, as JSON records or as a table."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 from queuetune.traces.files.content import Content
+from queuetune.traces.files.read_log import ReadLog
+from queuetune.traces.jobs.read_options import ReadOptions
 from queuetune.traces.tables.base_table import Table
 from queuetune.traces.tables.json_records import JsonRecords
 from queuetune.traces.tables.objects import ObjectTable
@@ -12,12 +14,13 @@ from queuetune.traces.tables.text_table import find_text_table
 from queuetune.traces.tables.workbook import WorkbookTable
 
 
+@dataclass(frozen=True)
 class Document:
-    def __init__(self, content: Content, known: set[str], columns: Sequence[str] = ()) -> None:
-        """`known` column keys help to find the header; `columns` stand in for a missing one."""
-        self.content = content
-        self._known = known
-        self._columns = columns
+    content: Content
+    known: set[str]
+    """Column keys that help to find the header."""
+    options: ReadOptions
+    log: ReadLog
 
     @property
     def head(self) -> str:
@@ -35,10 +38,10 @@ class Document:
     def table(self) -> Table:
         match self.content.kind:
             case "workbook":
-                return WorkbookTable(self.content, self._known, self._columns)
+                return WorkbookTable(self.content, self.known, self.options.columns)
             case "parquet":
                 return ParquetTable(self.content)
             case "json":
                 return ObjectTable(self.records)
             case "text":
-                return find_text_table(self.content, self._known, self._columns)
+                return find_text_table(self.content, self.known, self.options.columns)

@@ -26,8 +26,8 @@ from queuetune.traces.cells.conventions import Spelling
 from queuetune.traces.cells.labels import clean_text, other_spellings, respelled
 from queuetune.traces.cells.numbers import MISSING, fold
 from queuetune.traces.files.read_log import ReadLog, listed, quoted
-from queuetune.traces.jobs.read_options import ReadOptions
 from queuetune.traces.tables.base_table import Table
+from queuetune.traces.tables.document import Document
 
 _NO_TEXT = np.array("", dtype=object)
 
@@ -36,9 +36,11 @@ class Fields:
     """Matches names at once, and reads the rows on first use. An absent field is all unknown."""
 
     def __init__(
-        self, table: Table, vocabulary: Vocabulary, options: ReadOptions, log: ReadLog
+        self, document: Document, vocabulary: Vocabulary, table: Table | None = None
     ) -> None:
-        self._table, self._options, self._log = table, options, log
+        """`table` is for a format that splits the document's lines in its own way."""
+        self._table = table = table or document.table
+        self.options, self.log = options, log = document.options, document.log
         log.noun = table.noun
         log.header = tuple(clean_text(name) for name in table.header if name)
         self.mapped = options.mapped()
@@ -67,7 +69,7 @@ class Fields:
         return next(iter(self._columns.values())).places
 
     def skip(self, reason: str, rows: Flags) -> None:
-        self._log.skip(reason, self.places[rows])
+        self.log.skip(reason, self.places[rows])
         if rows.any():
             for field, column in self._columns.items():
                 self._columns[field] = column.take(~rows)
@@ -95,17 +97,16 @@ class Fields:
             if field in self.mapped:
                 raise
             if self.matches(field, r"^[\d.]+$").any():
-                self._log.warn(f"{error} Until then, that column is left unread.")
-            self._log.columns.pop(field, None)
+                self.log.warn(f"{error} Until then, that column is left unread.")
+            self.log.columns.pop(field, None)
             return self._unknown()
 
     def rewritten(self, field: str, rewrite: Callable[[str], str]) -> Texts:
         if field not in self:
             return self.texts(field)
-        texts, codes = self[field].mapped(
+        return self[field].mapped(
             lambda cell: "" if fold(cell) in MISSING else rewrite(clean_text(cell))
         )
-        return np.asarray(np.array(texts, dtype=object)[codes])
 
     def unread_with(self, name_pattern: str, cell_pattern: str) -> list[str]:
         """The columns that no field reads, whose name and some cell of which match."""
@@ -134,7 +135,7 @@ class Fields:
     def ids(self) -> Texts:
         """Without the `.0` that they gain from a trip through floating point."""
         if "job_id" in self and self.matches("job_id", r"^\d+\.0$").all():
-            return self["job_id"].without_suffix(".0").texts()
+            return self.rewritten("job_id", lambda text: text.removesuffix(".0"))
         return self.texts("job_id")
 
     def labels(self, field: str) -> Texts:
@@ -144,7 +145,7 @@ class Fields:
         texts = self.texts(field)
         changes = other_spellings(texts)
         for other, usual in islice(changes.items(), 3):
-            self._log.assume(f"The {field} {quoted(other)} is {quoted(usual)}.")
+            self.log.assume(f"The {field} {quoted(other)} is {quoted(usual)}.")
         return respelled(texts, changes)
 
     def matches(self, field: str, pattern: str) -> Flags:
@@ -179,7 +180,7 @@ class Fields:
         keys = self._table.keys
         wanted = {keys[index] for index, _ in self._found.values()}
         indices = [index for index, name in enumerate(keys) if name in wanted]
-        loaded = dict(zip(indices, self._table.load(indices, self._log), strict=True))
+        loaded = dict(zip(indices, self._table.load(indices, self.log), strict=True))
         columns = {}
         for field, (index, unit) in self._found.items():
             column = loaded[index]
@@ -197,8 +198,8 @@ class Fields:
         numeric = {name for name, x in COLUMNS.items() if x.kind != "text" and not x.descriptive}
         return Spelling(
             [column for field, column in self._columns.items() if field in numeric],
-            self._log,
-            decimal=self._options.decimal,
-            date_order=self._options.date_order,
+            self.log,
+            decimal=self.options.decimal,
+            date_order=self.options.date_order,
             may_group_with_points=self._table.may_group_with_points,
         )

@@ -3,23 +3,23 @@
 import math
 
 from queuetune.traces.files.read_log import ReadLog
-from queuetune.traces.formats.format import Format
+from queuetune.traces.formats.format import json_format
 from queuetune.traces.formats.kubernetes.accelerators import GpuCounter
 from queuetune.traces.formats.kubernetes.object_rows import READERS, kind_of
 from queuetune.traces.formats.kubernetes.owners import ListedObject, each_once
 from queuetune.traces.formats.kubernetes.sightings import Sightings
 from queuetune.traces.jobs.job_rows import JobRows
-from queuetune.traces.jobs.read_options import ReadOptions
 from queuetune.traces.tables.document import Document
 
 EXPORT = "kubectl get jobs,pods --all-namespaces -o json > jobs.json"
 
 
-def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
+def _read(document: Document) -> JobRows:
+    log = document.log
     log.assume(
         "The namespace stands in for the user. Deleted objects are missing from the history."
     )
-    counter = GpuCounter(log, options.gpu_resources)
+    counter = GpuCounter(log, document.options.gpu_resources)
     objects: dict[str, ListedObject] = {}
     cluster_queues: dict[tuple[str, str], str] = {}
     sightings = Sightings()
@@ -70,10 +70,4 @@ def _start_jobs_with_their_pods(objects: dict[str, ListedObject], log: ReadLog) 
             log.assume("Where a Job's Pods are not listed, their time pending counts as run time.")
 
 
-FORMAT = Format(
-    "kubernetes",
-    lambda document: document.has_records_with("metadata", "spec"),
-    _read,
-    EXPORT,
-    has_columns=False,
-)
+FORMAT = json_format("kubernetes", "metadata spec", _read, EXPORT)

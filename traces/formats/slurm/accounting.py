@@ -2,18 +2,20 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
-from queuetune.base.arrays import Flags, Floats, Ints
+from queuetune.base.arrays import Flags, Ints, Texts
 from queuetune.traces.cells.labels import clean_text
 from queuetune.traces.cells.numbers import MISSING, fold
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.links import dependency_ids, throttle_in
 from queuetune.traces.jobs.job_rows import Gpus, JobRows, total_gpus
 from queuetune.traces.jobs.read_options import ReadOptions
+from queuetune.traces.tables.document import Document
 
 SACCT_FIELDS = (
     "JobID,Cluster,User,Account,Partition,QOS,Priority,State,Submit,Eligible,Start,End,"
@@ -118,23 +120,13 @@ def _option(line: str, short: str, long: str) -> str:
     return found[1] if found else ""
 
 
-def finish_records(
-    records: JobRows, runs: Ints, wholes: Ints, options: ReadOptions, log: ReadLog
-) -> JobRows:
-    """One row for each run.
-
-    `runs` is equal for rows with one cluster and id. `wholes` is equal for the parts of one
-    heterogeneous job, and negative for other jobs.
-    """
-    repeats = _repeats(records, runs)
+def finish_records(records: JobRows, wholes: Mapping[int, str], document: Document) -> JobRows:
+    """One row for each run. `wholes` has the id of the heterogeneous job that a row is part of."""
+    log, repeats = document.log, _repeats(records)
     log.skip("duplicate", records.place[repeats])
-    parts = np.flatnonzero((wholes >= 0) & ~repeats & records.started)
-    _, first, whole = np.unique(
-        np.column_stack([wholes[parts], records.start[parts]]),
-        axis=0,
-        return_index=True,
-        return_inverse=True,
-    )
+    parts = np.array([row for row in wholes if records.started[row] and not repeats[row]], np.int64)
+    ids = [f"{wholes[row]} {records.cluster[row]} {records.start[row]}" for row in parts]
+    _, first, whole = np.unique(ids, return_index=True, return_inverse=True)
     gpus, cpus, nodes = records.gpus.copy(), records.cpus.copy(), records.nodes.copy()
     cpus[parts[first]] = np.bincount(whole, records.cpus[parts])
     gpus[parts[first]] = np.bincount(whole, records.gpus[parts])
@@ -146,23 +138,28 @@ def finish_records(
     keep[merged] = False
     records = replace(records, gpus=gpus, cpus=cpus, nodes=nodes)
     records = records if keep.all() else records.take(keep)
-    _warn_of_narrow_export(records, options, log)
+    _warn_of_narrow_export(records, document.options, log)
     return records
 
 
-def _repeats(records: JobRows, runs: Ints) -> Flags:
+def _repeats(records: JobRows) -> Flags:
     """Joined exports repeat the jobs alive at a boundary. The copy that knows most stays."""
-    repeats = np.zeros(len(runs), dtype=np.bool_)
-    rows = np.flatnonzero(np.bincount(runs)[runs] > 1)
-    identity = [runs[rows], _or_zero(records.submit_time[rows]), _or_zero(records.start[rows])]
-    order = np.lexsort([_or_zero(records.duration[rows]), records.ended[rows], *identity])
+    repeats = np.zeros(len(records.place), dtype=np.bool_)
+    ids = _codes(records.job_id)
+    rows = np.flatnonzero((np.bincount(ids)[ids] > 1) & (records.job_id != ""))
+    submit, start, duration = (
+        np.nan_to_num(times[rows])
+        for times in (records.submit_time, records.start, records.duration)
+    )
+    identity = [ids[rows], _codes(records.cluster[rows]), submit, start]
+    order = np.lexsort([duration, records.ended[rows], *identity])
     same_as_next = np.logical_and.reduce([part[order][:-1] == part[order][1:] for part in identity])
     repeats[rows[order][:-1][same_as_next]] = True
     return repeats
 
 
-def _or_zero(values: Floats) -> Floats:
-    return np.nan_to_num(values)
+def _codes(texts: Texts) -> Ints:
+    return np.asarray(pa.array(texts, pa.large_string()).dictionary_encode().indices, np.int64)
 
 
 def _warn_of_narrow_export(records: JobRows, options: ReadOptions, log: ReadLog) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from queuetune.base.arrays import Flags, Floats, Ints, Texts
+from queuetune.base.arrays import Flags, Floats, Texts
 from queuetune.base.errors import InputError
 from queuetune.traces.cells.column import Column
 from queuetune.traces.cells.column_names import COMMON, keys_of
@@ -35,7 +35,7 @@ from queuetune.traces.formats.slurm.accounting import (
     tres_nodes,
 )
 from queuetune.traces.jobs.job_rows import Gpus, JobRows
-from queuetune.traces.jobs.read_options import WHOLE_NODES, ReadOptions
+from queuetune.traces.jobs.read_options import WHOLE_NODES
 from queuetune.traces.tables.base_table import BATCH_ROWS, Batch, Row, Table
 from queuetune.traces.tables.document import Document
 from queuetune.traces.tables.fields import Fields
@@ -104,18 +104,18 @@ def _recognises(document: Document) -> bool:
     return bool(typical) and not keys & _GPU_KEYS
 
 
-def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
-    fields = Fields(_as_sacct_wrote(document.table), VOCABULARY, options, log)
-    _require_columns(fields, options)
+def _read(document: Document) -> JobRows:
+    fields = Fields(document, VOCABULARY, _as_sacct_wrote(document.table))
+    _require_columns(fields)
     # Steps have no user, so 12.0 with a user is job 12 after a trip through floating point.
     floats = fields.matches("job_id", r"^\d+\.0$").all() and fields.matches("user", ".").all()
     fields.skip("step", fields.matches("job_id", r"^\d[\d_+]*\.") & ~floats)
     # A cut id may have lost the dot of a step, or the number of an array task.
     if (cut := fields.matches("job_id", r"^[^\[]*\+$")).any():
         raise fields["job_id"].error(cut, CUT_OFF)
-    gpus, types = _gpus(fields, options, log)
+    gpus, types = _gpus(fields)
     if not gpus.any():
-        suggest_gpu_columns(fields, log)
+        suggest_gpu_columns(fields)
     limits = fields.durations("time_limit")
     start, end = (fields.instants(name, dated=True) for name in ("start_time", "end_time"))
     start, end = (np.where(times > 0, times, np.nan) for times in (start, end))
@@ -145,12 +145,14 @@ def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
         cpus = fields["tres"].convert(tres_cpus)
         records = replace(records, cpus=np.where(np.isnan(cpus), records.cpus, cpus))
     records = _with_links(fields, records)
-    runs, wholes = _identities(fields, records)
+    parts = np.flatnonzero(fields.matches("job_id", r"^\d+\+\d+$"))
+    wholes = {row: records.job_id[row].partition("+")[0] for row in parts.tolist()}
     del fields
-    return finish_records(records, runs, wholes, options, log)
+    return finish_records(records, wholes, document)
 
 
-def _require_columns(fields: Fields, options: ReadOptions) -> None:
+def _require_columns(fields: Fields) -> None:
+    options = fields.options
     has_gpus = any(field in fields for field in ("tres", "gres", "gpus"))
     needs = {
         "the GPUs (AllocTRES)": has_gpus or bool(options.gpus_per_node and "nodes" in fields),
@@ -167,18 +169,16 @@ def _unallocated(fields: Fields, start: Floats, end: Floats) -> Flags:
     return fields.matches("tres", "^$") & np.isclose(start, end, rtol=0)
 
 
-def _gpus(fields: Fields, options: ReadOptions, log: ReadLog) -> tuple[Floats, Texts]:
+def _gpus(fields: Fields) -> tuple[Floats, Texts]:
     """Each job's GPUs, and their type."""
-    names = fields.names()
+    names, log, also = fields.names(), fields.log, fields.options.gpu_resources
     gpus, types, source = np.zeros(len(fields.places)), fields.texts("gpu_type"), "tres"
     if "gpus" in fields and ("gpus" in fields.mapped or not names.keys() & {"tres", "gres"}):
         if not fields.matches("gpus", "=").any():
             return fields.numbers("gpus"), types
         source = "gpus"
     if source in fields:
-        gpus, types = _listed(
-            fields[source], lambda text: tres_gpus(text, log, options.gpu_resources)
-        )
+        gpus, types = _listed(fields[source], lambda text: tres_gpus(text, log, also))
     if "gres" in fields and not gpus.any():
         (gpus, types), source = _listed(fields["gres"], gres_gpus), "gres"
         if names["gres"].lower().startswith("req") and gpus.any():
@@ -191,9 +191,8 @@ def _gpus(fields: Fields, options: ReadOptions, log: ReadLog) -> tuple[Floats, T
 
 
 def _listed(column: Column, read: Callable[[str], Gpus]) -> tuple[Floats, Texts]:
-    found, codes = column.mapped(read)
-    amounts = np.array([gpus.amount for gpus in found], dtype=np.float64)
-    return amounts[codes], np.array([gpus.type for gpus in found], dtype=object)[codes]
+    amounts, types = column.mapped(read).reshape(-1, 2).T
+    return amounts.astype(np.float64), types
 
 
 def _with_links(fields: Fields, records: JobRows) -> JobRows:
@@ -206,29 +205,10 @@ def _with_links(fields: Fields, records: JobRows) -> JobRows:
     if limited:
         throttles[tasks] = [limited.get(array, np.nan) for array in arrays[tasks]]
     if "submit_line" in fields:
-        lines = fields["submit_line"]
-        given = lines.convert(submitted_throttle)
-        throttles = np.fmin(throttles, given)
+        throttles = np.fmin(throttles, fields["submit_line"].convert(submitted_throttle))
         if "after" not in fields:
-            awaited, codes = lines.mapped(submitted_after)
-            after = np.array(awaited, dtype=object)[codes]
+            after = fields["submit_line"].mapped(submitted_after)
     return replace(records, array=arrays, array_throttle=throttles, after=after)
-
-
-def _identities(fields: Fields, records: JobRows) -> tuple[Ints, Ints]:
-    count = len(records.place)
-    wholes = np.full(count, -1)
-    if "job_id" not in fields:
-        return np.arange(count), wholes
-    runs = fields["job_id"].codes()
-    clusters = fields["cluster"].codes() if "cluster" in fields else np.zeros(count, dtype=np.int64)
-    if clusters.any():
-        runs = np.unique(clusters * count + runs, return_inverse=True)[1]
-    codes: dict[tuple[int, str], int] = {}
-    for row in np.flatnonzero(fields.matches("job_id", r"^\d+\+\d+$")):
-        whole = (clusters[row], records.job_id[row].partition("+")[0])
-        wholes[row] = codes.setdefault(whole, len(codes))
-    return runs, wholes
 
 
 def _as_sacct_wrote(table: Table) -> Table:

@@ -2,10 +2,7 @@
 
 import math
 
-import numpy as np
-
-from queuetune.traces.files.read_log import ReadLog
-from queuetune.traces.formats.format import Format
+from queuetune.traces.formats.format import json_format
 from queuetune.traces.formats.slurm.accounting import (
     EXPORT,
     count_gpus,
@@ -14,7 +11,6 @@ from queuetune.traces.formats.slurm.accounting import (
     submitted_throttle,
 )
 from queuetune.traces.jobs.job_rows import JobRow, JobRows
-from queuetune.traces.jobs.read_options import ReadOptions
 from queuetune.traces.tables.document import Document
 from queuetune.traces.tables.json_records import Node
 
@@ -22,28 +18,21 @@ from queuetune.traces.tables.json_records import Node
 _NO_VALUE = 0xFFFFFFFE
 
 
-def _read(document: Document, options: ReadOptions, log: ReadLog) -> JobRows:
-    rows, runs, wholes = [], [], []
-    codes: dict[tuple[str, str], int] = {}
+def _read(document: Document) -> JobRows:
+    rows: list[JobRow] = []
+    wholes = {}
     for job in document.records:
-        rows.append(_record(job, options, log))
-        cluster, whole = job["cluster"].text(), _unwrap(job["het"]["job_id"])
-        runs.append(codes.setdefault((cluster, job["job_id"].text()), len(codes)))
-        wholes.append(codes.setdefault((cluster, whole.text()), len(codes)) if whole else -1)
-    return finish_records(JobRows.from_rows(rows), np.array(runs), np.array(wholes), options, log)
+        if whole := _unwrap(job["het"]["job_id"]):
+            wholes[len(rows)] = whole.text()
+        rows.append(_record(job, document))
+    return finish_records(JobRows.from_rows(rows), wholes, document)
 
 
-def _record(job: Node, options: ReadOptions, log: ReadLog) -> JobRow:
-    time = job["time"]
-    resources = (
-        (resource["name"].word(), resource["count"].number(0))
-        for resource in job["tres"]["allocated"].each()
-        if resource["type"].is_word("gres")
-    )
-    gpus = count_gpus(resources, log, options.gpu_resources)
-    cpus = (
-        each["count"] for each in job["tres"]["allocated"].each() if each["type"].is_word("cpu")
-    )
+def _record(job: Node, document: Document) -> JobRow:
+    time, held = job["time"], job["tres"]["allocated"].each()
+    gres = ((x["name"].word(), x["count"].number(0)) for x in held if x["type"].is_word("gres"))
+    gpus = count_gpus(gres, document.log, document.options.gpu_resources)
+    cpus = (x["count"].number_if_any() for x in held if x["type"].is_word("cpu"))
     array, line = job["array"], job["submit_line"].text()
     throttle = _unwrap(array["limits"]["max"]["running"]["tasks"]).number()
     return JobRow(
@@ -64,7 +53,7 @@ def _record(job: Node, options: ReadOptions, log: ReadLog) -> JobRow:
         account=job["account"].text(),
         qos=job["qos"].text(),
         nodes=_unwrap(job["allocation_nodes"]).number(),
-        cpus=next(map(Node.number_if_any, cpus), math.nan),
+        cpus=next(cpus, math.nan),
         priority=_unwrap(job["priority"]).number(),
         array=array_id.text() if (array_id := _unwrap(array["job_id"])) else "",
         array_throttle=throttle or submitted_throttle(line),
@@ -81,10 +70,4 @@ def _unwrap(node: Node) -> Node:
     return Node(None if unset else value, node.place, node.name)
 
 
-FORMAT = Format(
-    "sacct-json",
-    lambda document: document.has_records_with("job_id", "time", "tres"),
-    _read,
-    EXPORT,
-    has_columns=False,
-)
+FORMAT = json_format("sacct-json", "job_id time tres", _read, EXPORT)

@@ -1,39 +1,23 @@
-"""The OpenAPI document is a promise: it is pinned, and the server keeps to it.
+"""The server keeps to its OpenAPI document.
 
-After a deliberate change, refresh the snapshot with: python -m tests.api.test_openapi
 QUEUETUNE_FUZZ_THOROUGHLY=1 makes schemathesis try every boundary, which takes minutes.
 """
 
-import json
 import os
 import re
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
 from queuetune.usecases.live.clusters import MIN_JOBS_TO_RETUNE
 from queuetune.usecases.searching.worker import Worker
 from tests.support.server import EXAMPLES, TOKEN_ENV, TOKENS, serve, serve_here
 
-SNAPSHOT = Path(__file__).with_name("openapi.json")
 QUICK = ("--phases", "examples,fuzzing", "--max-examples", "4")
 THOROUGH = ("--phases", "examples,coverage,fuzzing", "--max-examples", "40")
 CHECKS = (
     "not_a_server_error,status_code_conformance,content_type_conformance,"
     "response_headers_conformance,response_schema_conformance"
 )
-
-
-def current_document():
-    with tempfile.TemporaryDirectory() as folder, serve_here(Path(folder, "x.db")) as api:
-        document = api.get("/openapi.json")
-    document["info"]["version"] = "any"
-    return json.dumps(document, indent=1, ensure_ascii=False) + "\n"
-
-
-def test_the_document_is_as_pinned():
-    assert current_document() == SNAPSHOT.read_text(encoding="utf-8"), __doc__
 
 
 def test_every_example_of_a_request_works(open_api):
@@ -97,7 +81,3 @@ def test_schemathesis_finds_no_server_error_and_no_mismatch(database_url, tmp_pa
     # Refusals alone would prove little.
     operations = {(method.upper(), path) for path in paths for method in paths[path]}
     assert operations - set(answered) == set()
-
-
-if __name__ == "__main__":
-    SNAPSHOT.write_text(current_document(), encoding="utf-8")

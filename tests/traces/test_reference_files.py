@@ -24,6 +24,13 @@ CAUSES = {
     "fixed_width_truncated.txt": "cut off.*sacct -a",
     "made_sacct_fixed_cut.txt": "cut off.*-P",
 }
+# The answers for a real Slurm's files leave these out, so they are counted from the files' rows.
+_UNSCORED_JOBS = {"never started": 2, "no run time": 2, "not ended": 1}
+SKIPPED = {
+    "parsable2_duplicates.txt": _UNSCORED_JOBS,
+    "parsable2_epoch.txt": _UNSCORED_JOBS,
+    "parsable2_steps.txt": _UNSCORED_JOBS | {"step": 16},
+}
 
 
 @pytest.mark.parametrize("folder", ["pitfalls", "public", "slurm-22.05", "stand-ins"])
@@ -50,7 +57,7 @@ def check(path, entry):
     assert_figures(trace, entry)
     summary = trace.summary()
     unscored = Counter(summary.skipped) + Counter({"not ended": summary.running_jobs})
-    assert unscored == entry.get("skipped", unscored)
+    assert unscored == (entry["skipped"] if "skipped" in entry else SKIPPED[path.name])
     if "time_limits_seconds" in entry:
         limits = np.array(entry["time_limits_seconds"], dtype=float)
         np.testing.assert_array_equal(trace.workload.time_limit, limits)

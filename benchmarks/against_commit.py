@@ -88,26 +88,26 @@ def philly_cases(trace: Path) -> Iterator[Case]:
     elastic = {"gpus": 64, "mode": "elastic", "predict_on": "exact"}
     shaped = [wfq(), wfq(min_efficiency=0.7)]
     yield from cases_of("elastic", trace, elastic, ["fifo", *shaped], 2500)
-    yield from cases_of("elastic", trace, elastic, ["tiresias", "fair", "themis", "afs"], 10)
+    yield from cases_of("elastic", trace, elastic, ["tiresias", "fair", "themis", "afs"], 40)
     yield from cases_of("elastic volcano", trace, elastic | {"target": "volcano"}, shaped, 2500)
     gang = elastic | {"mode": "gang", "too_wide": "clip"}
-    yield from cases_of("gang", trace, gang, ["fcfs", "easy"], 500)
+    yield from cases_of("gang", trace, gang, ["fcfs", "easy"], 2500)
     preemptive = ["greedy-srpt", "serverfilling-srpt", "serverfilling-area"]
-    yield from cases_of("gang", trace, gang, preemptive, 40)
+    yield from cases_of("gang", trace, gang, preemptive, 100)
     for target in (None, "slurm", "volcano", "kueue"):
         title, settings = f"gang {target or 'ideal'}", gang | {"target": target}
-        yield from cases_of(title, trace, settings, gang_policies(target), 500)
+        yield from cases_of(title, trace, settings, gang_policies(target), 2500)
 
 
 def lonestar_cases(trace: Path) -> Iterator[Case]:
     pool = {"gpus": 228, "predict_on": "limit", "too_wide": "clip"}
     queues = wfq(backfill="all")
-    yield from cases_of("pool", trace, pool, ["fcfs", "easy", queues], 2000)
+    yield from cases_of("pool", trace, pool, ["fcfs", "easy", queues], 14_000)
     for target in ("slurm", "volcano", "kueue"):
-        yield from cases_of(f"pool {target}", trace, pool | {"target": target}, [queues], 2000)
+        yield from cases_of(f"pool {target}", trace, pool | {"target": target}, [queues], 14_000)
     site = pool | {"site": trace.parent / "known" / "lonestar6.yaml"}
-    yield from cases_of("site", trace, site, ["easy", "today", queues], 200)
-    yield from cases_of("site learned", trace, site | {"predict_on": "learned"}, ["today"], 200)
+    yield from cases_of("site", trace, site, ["easy", "today", queues], 2000)
+    yield from cases_of("site learned", trace, site | {"predict_on": "learned"}, ["today"], 2000)
 
 
 def team_cases(trace: Path) -> Iterator[Case]:

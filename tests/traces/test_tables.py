@@ -124,6 +124,11 @@ def test_json_is_read_across_its_buffers(wrapper):
     assert "cut off" in refusal(text[:-1])
 
 
+def test_broken_json_is_refused_with_its_line():
+    lines = json.dumps({**OBJECTS[0], "note": "x" * 1000}) + "\n"
+    assert "line 2001: expecting value" in refusal(lines * 2000 + '{"gpus": oops}\n' + lines)
+
+
 def test_a_pipe_is_read():
     reader, writer = os.pipe()
     os.write(writer, gzip.compress(CLEAN.encode()))

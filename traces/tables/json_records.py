@@ -128,11 +128,15 @@ class JsonRecords:
 
 
 class _Values:
-    """Steps into the outer brackets, so that the json module never holds more than a record."""
+    """Steps into the outer brackets, so that the json module never holds more than a record.
+
+    ijson is no substitute: it refuses NaN, comments and escaped bytes, which exports do hold,
+    and a number of thousands of digits crashes it.
+    """
 
     def __init__(self, file: TextIO) -> None:
         self._file, self._text, self._at = file, "", 0
-        self.lists_closed = 0
+        self.lists_closed = self._lines_before = 0
 
     def records(self) -> Iterator[Any]:
         wrapped = True
@@ -177,19 +181,24 @@ class _Values:
                 value, self._at = _DECODER.raw_decode(self._text, self._at)
                 return value
             except json.JSONDecodeError as error:
-                cause = error.msg.removesuffix(" at").removesuffix(" starting").lower()
-                ran_out = error.pos > len(self._text) - 10 or cause.startswith("unterminated")
+                at, cause = (
+                    error.pos,
+                    error.msg.removesuffix(" at").removesuffix(" starting").lower(),
+                )
+                ran_out = at > len(self._text) - 10 or cause.startswith("unterminated")
                 if ran_out and self._read_more():
                     continue
             except ValueError:
-                cause = "a number is too long"
+                at, cause = self._at, "a number is too long"
+            line = self._lines_before + self._text.count("\n", 0, at) + 1
             raise InputError(
-                f"The file is cut off or is not valid JSON ({cause}). Export it again."
+                f"The file is cut off or is not valid JSON (line {line}: {cause}). Export it again."
             )
 
     def _read_more(self) -> bool:
         left = len(self._text) - self._at
         check_bytes(left, MAX_RECORD_BYTES, "One JSON record")
         if more := self._file.read(max(min(left, MAX_RECORD_BYTES + 1 - left), 16 * _READ_AHEAD)):
+            self._lines_before += self._text.count("\n", 0, self._at)
             self._text, self._at = self._text[self._at :] + more, 0
         return bool(more)

@@ -68,18 +68,17 @@ class Content:
             raise InputError("The file is empty. Check that the command that wrote it worked.")
         if self.kind == "text" and _BINARY.match(self.head.rstrip("\0")[:512]):
             raise self._not_plain()
-        rows, kind = -1, self.kind
-        if kind in ("workbook", "parquet"):
+        if self.kind in ("workbook", "parquet"):
             stream = self.binary()
             while stream.read(MAX_LINE_BYTES):
                 check_bytes(stream.tell(), max_bytes)
             return
+        rows = -1
         with self.text() as text:
             while block := text.read(MAX_LINE_BYTES):
                 check_bytes(self._stream.tell(), max_bytes)
-                if kind == "text" and len(block) == MAX_LINE_BYTES and "\n" not in block:
-                    check_bytes(MAX_LINE_BYTES + 1, MAX_LINE_BYTES, "A line")
-                if kind == "text":
+                if self.kind == "text":
+                    check_bytes(len(block) + ("\n" not in block), MAX_LINE_BYTES, "A line")
                     check_rows(rows := rows + block.count("\n"))
 
     def undecodable(self, error: UnicodeError, source: Source) -> InputError:
@@ -160,8 +159,6 @@ def _open(source: Source, max_bytes: int, stack: ExitStack) -> BinaryIO:
     file.seek(0)
     compressed = file.read(2) == b"\x1f\x8b"
     file.seek(0)
-    return (
-        cast(BinaryIO, stack.enter_context(gzip.GzipFile("", "rb", fileobj=file)))
-        if compressed
-        else file
-    )
+    if compressed:
+        return cast(BinaryIO, stack.enter_context(gzip.GzipFile("", "rb", fileobj=file)))
+    return file

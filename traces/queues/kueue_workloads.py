@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from queuetune.base.errors import InputError, missing_extra
+from queuetune.simulator.model.job_requests import ASKED
 from queuetune.simulator.model.sites.site import Site
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.kubernetes.accelerators import GpuCounter
@@ -212,20 +213,23 @@ def queued_workload(
     node = Node(item, 1)
     row, owners = workload_row(node, counter), node["metadata"]["ownerReferences"].each()
     owner = owners[0]["name"].text() if owners else ""
-    texts = {
+    row = row.replace(
+        name=owner or row.name,
+        account=row.account or cluster_queues.get((row.user, row.queue), row.queue),
+    )
+    given = {name: getattr(row, name) for name in (*ASKED, "priority")}
+    # Users know a Workload by the name of its Job.
+    given |= {
         "id": row.job_id,
-        # Users know a Workload by the name of its Job.
         "array": owner and f"{row.user}/{owner}",
-        "name": owner or row.name,
-        "user": row.user,
-        "account": row.account or cluster_queues.get((row.user, row.queue), row.queue),
-        "qos": row.qos,
-        "gpu_type": row.gpu_type,
+        "submitted": row.submit_time,
     }
-    fields = {name: text[-MAX_LABEL:] for name, text in texts.items() if text}
-    numbers = {"submitted": row.submit_time, "time_limit": row.time_limit, "priority": row.priority}
-    known = {name: number for name, number in numbers.items() if number and not math.isnan(number)}
-    return QueuedJob.parse({"gpus": row.gpus, **fields, **known, **_state(node, row.end)})
+    known = {
+        name: value[-MAX_LABEL:] if isinstance(value, str) else value
+        for name, value in given.items()
+        if value and (isinstance(value, str) or not math.isnan(value))
+    }
+    return QueuedJob.parse({"gpus": row.gpus, **known, **_state(node, row.end)})
 
 
 def _state(item: Node, end: float) -> dict[str, Any]:

@@ -7,9 +7,10 @@ import numpy as np
 from pymoo.algorithms.moo.spea2 import SPEA2, SPEA2Survival
 from pymoo.core.problem import Problem
 
+from queuetune.optimizer.archive import Archive
 from queuetune.optimizer.findings import FoundPoint
 from queuetune.optimizer.options import SearchOptions
-from queuetune.optimizer.pareto import costs, front
+from queuetune.optimizer.pareto import costs
 from queuetune.optimizer.space.drafts import Draft, Space
 from queuetune.optimizer.space.genes import UnitGenes
 from queuetune.optimizer.space.starts import paper_rules
@@ -40,7 +41,9 @@ class _Log:
         return [self._points[config] for config in configs]
 
     def result(self) -> tuple[list[FoundPoint], int]:
-        return front(list(self._points.values()), self._options.objectives), len(self._points)
+        points = list(self._points.values())
+        front = Archive(self._options.objectives, points).front_of_first(len(points))
+        return [points[number] for number in front], len(points)
 
 
 def random_search(simulator: Simulator, options: SearchOptions) -> tuple[list[FoundPoint], int]:

@@ -53,7 +53,7 @@ def study_form(workload: Value, jobs: Workload) -> str:
         fits_site=fits_by_default(jobs, Settings(gpus=MAX_GPUS)),
         field_label=_field_label,
         defaults=defaults,
-        default_objectives=defaults.suited_to(Settings(gpus=1).resolved(jobs)).objectives,
+        default_objectives=defaults.objectives_under(Settings(gpus=1).resolved(jobs)),
         default_evaluations=options.DEFAULT_EVALUATIONS,
         default_time_limit=options.DEFAULT_TIME_LIMIT,
     )

@@ -12,18 +12,15 @@ from queuetune.exporters.result import Alternative
 from queuetune.exporters.slurm.qos import mapping_name
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.metric_names import Metric
+from queuetune.simulator.experiments import budgets
 from queuetune.simulator.experiments.holdout import split
-from queuetune.simulator.experiments.measuring import run_within
+from queuetune.simulator.experiments.sampling import run_within
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.targets import slurm_caps, target_genes
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
-
-# Seconds of one core for a run's predictions. Past them, a seeded sample of the jobs is predicted.
-_SECONDS = 0.5
-_CHOOSING_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -46,7 +43,9 @@ class Bench:
 
     def expect(self, policy: Config | str, *, predict: bool = True) -> ExpectedFigures:
         def play(part: Simulator) -> Run:
-            return run_within(part, policy, _SECONDS).run if predict else part.run(policy, False)
+            if predict:
+                return run_within(part, policy, budgets.USUAL).run
+            return part.run(policy, False)
 
         parts = self._split.parts
         runs = on_all_cores(play, parts)
@@ -64,7 +63,7 @@ class Bench:
             config.replace(slurm_mapping=mapping, backfill=backfill)
             for mapping, backfill in product(genes.slurm_mapping, genes.backfill)
         ]
-        runs = on_all_cores(lambda each: run_within(simulator, each, _CHOOSING_SECONDS), candidates)
+        runs = on_all_cores(lambda each: run_within(simulator, each, budgets.GLANCE), candidates)
         evaluations = [simulator.measure(each.run, self._objectives) for each in runs]
         # A cap may suit every searched job, and still shut out a wider one that comes later.
         whole = self._split.holdout or simulator

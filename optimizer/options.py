@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from queuetune.base.value import Value
-from queuetune.simulator.analysis.metric_names import DEFAULT_OBJECTIVES, Metric
+from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.model.settings import Settings
 
 EngineName = Literal["nsga2", "optuna"]
@@ -22,9 +22,9 @@ _JOBS_PER_SECOND, _JOBS_ALWAYS_USED = 500, 60_000
 class SearchOptions(Value):
     """Everything but the workload and the settings that decides a search's result."""
 
-    objectives: tuple[str, ...] = DEFAULT_OBJECTIVES
-    """Two to four metrics to trade off. Left out, avg_schederr takes the place of avg_prederr
-    wherever predictions do not know true run times."""
+    objectives: tuple[str, ...] | None = None
+    """Two to four metrics to trade off. Left out, the study gets avg_jct, avg_schederr and
+    avg_fairness; where predictions know true run times, avg_prederr for avg_schederr."""
     evaluations: int | None = Field(default=None, ge=1, le=1_000_000)
     """How many configurations to evaluate. With no budget at all: 3,000, within 120 s."""
     time_limit: float | None = Field(default=None, gt=0, le=7 * 86400)
@@ -38,7 +38,7 @@ class SearchOptions(Value):
     limit 500 for each second, and at least 60,000."""
     warm_up_jobs: int | None = Field(default=None, ge=0, le=10**9)
     """How many jobs before the latest are replayed unscored: a quarter as many, and at least
-    2,000. With 0, and in a stored study that gives none, the cluster starts empty."""
+    2,000. With 0, the cluster starts empty."""
     seed: int = Field(default=0, ge=0, lt=2**63)
     """The same seed and number of evaluations give the same front."""
     engine: EngineName = "nsga2"
@@ -63,7 +63,9 @@ class SearchOptions(Value):
 
     @field_validator("objectives")
     @classmethod
-    def _check_objectives(cls, objectives: tuple[str, ...]) -> tuple[str, ...]:
+    def _check_objectives(cls, objectives: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        if objectives is None:
+            return None
         if not 2 <= len(objectives) <= 4:
             raise ValueError(
                 f"give two to four metrics, such as avg_jct,avg_prederr, not {len(objectives)}"
@@ -83,18 +85,11 @@ class SearchOptions(Value):
             )
         return self
 
-    def replace(self, **changes: Any) -> Self:
-        """A validated copy with some fields changed. Objectives that were left out stay so."""
-        return self.parse({name: getattr(self, name) for name in self.model_fields_set} | changes)
-
-    def suited_to(self, settings: Settings) -> Self:
-        """These options with the default objectives filled in.
-
-        On wrong estimates, prederr is mostly the luck of a few jobs, which no queue changes.
-        """
-        if "objectives" in self.model_fields_set or settings.predict_on == "exact":
-            return self
-        return self.replace(objectives=[o.replace("prederr", "schederr") for o in self.objectives])
+    def objectives_under(self, settings: Settings) -> tuple[str, ...]:
+        """Those that were given, which a study's always are; or else the usual ones."""
+        # On wrong estimates, prederr is mostly the luck of a few jobs, which no queue changes.
+        error = "avg_prederr" if settings.predict_on == "exact" else "avg_schederr"
+        return self.objectives or ("avg_jct", error, "avg_fairness")
 
     def budgeted(self) -> Self:
         """These options with the default limits filled in."""

@@ -7,7 +7,6 @@ import moocore
 import numpy as np
 
 from queuetune.base.arrays import Flags, Floats, Ints
-from queuetune.optimizer.findings import FoundPoint
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.metric_names import Metric, Unit
 
@@ -27,22 +26,6 @@ _NEGLIGIBLE: dict[Unit, float] = {
 _metric = cache(Metric.parse)
 
 
-def front(points: Sequence[FoundPoint], objectives: Sequence[str]) -> list[FoundPoint]:
-    """The points that no other beats on every objective, best first on the first objective.
-
-    Points that break the stability constraint count only if all do. Of points with equal
-    figures, the one with the fewest queues stands for the rest.
-    """
-    rows = [(point, costs(point.evaluation, objectives)) for point in points]
-    rows = [row for row in rows if np.isfinite(row[1]).all()]
-    rows = [row for row in rows if row[0].evaluation.verdict.feasible] or rows
-    if not rows:
-        return []
-    rows.sort(key=lambda row: (*row[1], len(row[0].config.queues), row[0].number))
-    kept = nondominated(np.array([cost for _, cost in rows]))
-    return [point for (point, _), keep in zip(rows, kept, strict=True) if keep]
-
-
 def nondominated(points: Floats, keep_equal: bool = False) -> Flags:
     """Which points no other beats. Of equal neighbours, only the first counts unless asked."""
     if not len(points):
@@ -51,11 +34,6 @@ def nondominated(points: Floats, keep_equal: bool = False) -> Flags:
     if not keep_equal:
         kept[1:] &= (points[1:] != points[:-1]).any(axis=1)
     return kept
-
-
-def layers(points: Floats) -> Ints:
-    """0 for the points that no other beats, 1 for those that only they beat, and so on."""
-    return np.asarray(moocore.pareto_rank(points) if len(points) else [], np.int64)
 
 
 def costs(evaluation: Evaluation, objectives: Sequence[str]) -> Floats:

@@ -53,11 +53,11 @@ class Search:
         load_for_search(split.search.settings)
         overtaking.ensure_loaded()
         self._began = time.monotonic() - elapsed - self._state.seconds
-        self._archive = Archive(options.objectives, history)
+        self._archive = Archive(options.objectives_under(split.search.settings), history)
         self._state = self._state.under(self._options, len(self._archive))
         parts = (split, self._options, evaluator, self._archive, self._state)
         self._generations, self._finishing = Generations(*parts), Finishing(*parts)
-        self._baselines = Baselines(split, self._options, evaluator, self._state)
+        self._baselines = Baselines(*parts)
 
     @property
     def done(self) -> bool:

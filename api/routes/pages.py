@@ -16,13 +16,13 @@ from queuetune.dashboards.pages import home_page, study_form
 from queuetune.dashboards.point_parts import breakdown_part
 from queuetune.dashboards.rendering import render
 from queuetune.exporters.options import ExportOptions
-from queuetune.optimizer.preferences.answer import Answer, UnboundParameterError
+from queuetune.optimizer.preferences.answer import Answer
 from queuetune.optimizer.preferences.request import Query as Preference
 from queuetune.simulator.model.names import ExportFormat
 from queuetune.storage.database import Database
 from queuetune.traces import generate, write_trace
 from queuetune.usecases.fronts.explain import explain_point
-from queuetune.usecases.fronts.query import answer_query
+from queuetune.usecases.fronts.query import answer_on_page
 from queuetune.usecases.fronts.report import export_html, heading_of, report_html, study_point
 from queuetune.usecases.fronts.results import dominated_metrics, get_front
 from queuetune.usecases.searching.studies import Study, get_study, list_studies
@@ -90,16 +90,8 @@ def download_report(
     request: Request, db: Db, study: Id, point: Annotated[StoredId | None, Query()] = None
 ) -> Response:
     """It takes the address of the study's page, and opens as that page stands."""
-    view = request.query_params
-    params = {name.removeprefix("param."): view[name] for name in view if name.startswith("param.")}
-    answer = best = None
-    if text := view.get("query"):
-        answer = answer_preference(db, study, Preference.parse({"query": text, "params": params}))
-        best = (answer.schederr or answer).best
-    points = [id_ for id_ in (point, best and best.id) if id_]
-    return download(
-        report_html(db, study, points, str(view), answer), f"study-{study}.html", "text/html"
-    )
+    report = report_html(db, study, [point] if point else [], str(request.query_params))
+    return download(report, f"study-{study}.html", "text/html")
 
 
 @router.get("/pages/studies/{study_id}/status")
@@ -122,13 +114,7 @@ def get_front_view(db: Db, study: Id) -> JSONResponse:
 
 @router.post("/pages/studies/{study}/answer", response_class=JSONResponse)
 def answer_preference(db: Db, study: Id, preference: Preference) -> Answer:
-    """As /v1 answers, but a parameter with no value starts in the middle of its slider."""
-    preference = preference.replace(limit=1)
-    try:
-        return answer_query(db, study, preference)
-    except UnboundParameterError as error:
-        middles = {one.name: float(f"{(one.low + one.high) / 2:.3g}") for one in error.parameters}
-        return answer_query(db, study, preference.replace(params=middles | preference.params))
+    return answer_on_page(db, study, preference)
 
 
 @router.get("/pages/studies/{study}/points/{point}")

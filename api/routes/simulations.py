@@ -10,6 +10,7 @@ from queuetune.api.json_route import JsonRoute
 from queuetune.api.limits import HEAVY
 from queuetune.api.schemas import SettingsRequest, StoredId, examples
 from queuetune.base.errors import InputError
+from queuetune.simulator.experiments.budgets import CORE_SECOND
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.usecases.fronts.results import get_point
@@ -19,8 +20,7 @@ from queuetune.usecases.workloads import load_workload
 
 router = APIRouter(prefix="/v1/simulations", tags=["results"], route_class=JsonRoute)
 
-MAX_EFFORT = 2_000_000_000
-"""About half a minute of one core."""
+MAX_EFFORT = 30 * CORE_SECOND
 
 
 class SimulationRequest(SettingsRequest):

@@ -1,60 +1,43 @@
 """Choosing one point on the searched jobs alone, so that the held-out ones can test it."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
 from queuetune.base.arrays import Ints
 from queuetune.optimizer.advice import doubts
-from queuetune.optimizer.advice.contest import Baselines, Contest, Contestant
+from queuetune.optimizer.advice.contest import Contest, Contestant
 from queuetune.optimizer.advice.harm import harms, longest_allowed
 from queuetune.optimizer.advice.judging import Trial
 from queuetune.optimizer.advice.wish import Wish
 from queuetune.optimizer.preferences.evidence import Evidence
+from queuetune.optimizer.preferences.ranking import matches_in_order
 from queuetune.optimizer.preferences.table import FigureTable
-from queuetune.simulator.experiments.measuring import EFFORT_PER_SECOND
+from queuetune.simulator.experiments import budgets
 from queuetune.simulator.experiments.replicas import Replicas
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.simulator import Simulator
 
-# Of one core: for all candidates, and for the predictions of each.
-_SECONDS, _PREDICTING_SECONDS = 20, 0.3
 _FEWEST, _MOST = 6, 48
-# What measuring a run costs beside the run itself.
-_OVERHEAD_SECONDS_A_JOB = 1.5e-6
 _MOST_FINALISTS = 4
-
-
-@dataclass(frozen=True)
-class _Standing:
-    cost: float
-    harmless: bool
-    wins: bool
-    evicts: bool
 
 
 class Choice:
     def __init__(self, searched: Simulator, wish: Wish, evidence: Evidence) -> None:
         self._searched, self._wish, self._evidence = searched, wish, evidence
-        self._baselines: Baselines = {each.name: each.metrics for each in evidence.baselines}
-        self._contest = Contest(Replicas(searched), wish, self._baselines, _PREDICTING_SECONDS)
-        self._sign = wish.preference.goal.sign
+        self._baselines = evidence.baseline_figures()
+        self._contest = Contest(Replicas(searched), wish, self._baselines, budgets.QUICK)
         self._trial = cache(self._trial_under)
 
     def shortlist(self) -> list[int]:
         """As many matches as can be simulated: the best, the simplest, and more cautious ones."""
         table, preference = self._evidence.searched, self._wish.preference
-        each = sum(
-            run.effort / EFFORT_PER_SECOND + _OVERHEAD_SECONDS_A_JOB * len(run.workload)
-            for run in self._contest.today.runs
-        )
-        count = int(np.clip(_SECONDS / each, _FEWEST, _MOST))
-        matches = np.flatnonzero(preference.matches(table))
-        costs = self._sign * table.column(preference.goal.metric)
-        matches = matches[np.argsort(costs[matches], kind="stable")]
+        overhead = budgets.measuring_overhead(len(self._searched.workload))
+        each = sum(run.effort + overhead for run in self._contest.today.runs)
+        count = int(np.clip(budgets.LONGEST / each, _FEWEST, _MOST))
+        matches = matches_in_order(preference, table)
         rows = self._likeliest(table, matches)
         _, simplest = np.unique(table.column("queues")[rows], return_index=True)
         on_front = rows[self._evidence.rows(self._evidence.front)[rows]]
@@ -71,63 +54,51 @@ class Choice:
 
     def in_order_of_merit(self, configs: Mapping[int, Config]) -> Iterator[int]:
         """Those that differ from today and meet the preference, the one to recommend first."""
-        contest, standings = self._contest, {}
+        contest, figures, faults = self._contest, {}, {}
         passing: dict[int, Contestant] = {}
         for id_, config in configs.items():
             entry = contest.enter(config)
             pairs = zip(entry.runs, contest.today.runs, strict=True)
-            if contest.meets(entry.figures) and any((a.finish != b.finish).any() for a, b in pairs):
-                standings[id_] = standing = self._standing(entry)
-                if standing.harmless and standing.wins:
+            differs = any((ours.finish != todays.finish).any() for ours, todays in pairs)
+            if differs and contest.preference.met_by(entry.figures):
+                figures[id_] = entry.figures
+                faults[id_] = (not contest.wins(entry), bool(harms(contest, entry)))
+                if not any(faults[id_]):
                     passing[id_] = entry
-        ranked = sorted(standings, key=lambda id_: self._merit(standings[id_]))
-        finalists = self._simplest_first(
-            [id_ for id_ in ranked if id_ in passing], passing, configs
-        )
+        table = FigureTable.of(figures)
+        by_goal = table.ids[matches_in_order(contest.preference, table)].tolist()
+        ranked = sorted(by_goal, key=faults.__getitem__)
+        finalists = self._simplest_first({x: passing[x] for x in ranked if x in passing}, configs)
         robust = []
         for id_ in finalists[:_MOST_FINALISTS]:
-            if self._withstands_doubt(configs[id_], standings[id_].evicts):
+            if self._withstands_doubt(configs[id_], passing[id_].evicts):
                 robust.append(id_)
                 yield id_
         yield from (id_ for id_ in dict.fromkeys([*finalists, *ranked]) if id_ not in robust)
 
     def _likeliest(self, table: FigureTable, rows: Ints) -> Ints:
         """Those that beat today and did no harm in the search's one replay, if there are any."""
-        today, goal = self._baselines[self._wish.today], self._wish.preference.goal.metric
+        today, goal = self._baselines[self._wish.today], self._wish.preference.goal
         harmless = np.ones(len(table), np.bool_)
         for metric, most in self._wish.harm_bounds.items():
             harmless &= table.column(metric) <= longest_allowed(today.get(metric, np.inf), most)
-        better = self._sign * table.column(goal) < self._sign * today.get(goal, np.nan)
+        better = goal.sign * (table.column(goal.metric) - today.get(goal.metric, np.nan)) < 0
         if self._wish.aim:
             better[:] = True
         return next(
             (rows[kept[rows]] for kept in (harmless & better, better) if kept[rows].any()), rows
         )
 
-    def _standing(self, entry: Contestant) -> _Standing:
-        contest, gain = self._contest, self._contest.gain(entry)
-        return _Standing(
-            cost=self._sign * entry.figures[self._wish.preference.goal.metric],
-            harmless=not harms(contest, entry),
-            wins=contest.beyond_noise(gain) and contest.matters(gain) and contest.serves_aim(entry),
-            evicts=entry.evicts,
-        )
-
-    @staticmethod
-    def _merit(standing: _Standing) -> tuple[bool, bool, float]:
-        return not standing.wins, not standing.harmless, standing.cost
-
     def _simplest_first(
-        self, ids: list[int], entries: Mapping[int, Contestant], configs: Mapping[int, Config]
+        self, entries: Mapping[int, Contestant], configs: Mapping[int, Config]
     ) -> list[int]:
         """A bound that is only just met seldom holds next month, so the others go first."""
         contest = self._contest
-        best = [id_ for id_ in ids if contest.surely_meets(entries[id_])] or ids
-        equal = [
-            id_ for id_ in best if _equal_within_noise(contest, entries[best[0]], entries[id_])
-        ]
+        best = [id_ for id_ in entries if contest.surely_meets(entries[id_])] or list(entries)
+        leads = {id_: contest.gain(entries[best[0]], over=entries[id_]) for id_ in best}
+        equal = [id_ for id_ in best if not contest.beyond_noise(leads[id_])]
         equal.sort(key=lambda id_: len(configs[id_].queues))
-        return list(dict.fromkeys([*equal, *best, *ids]))
+        return list(dict.fromkeys([*equal, *best, *entries]))
 
     def _withstands_doubt(self, config: Config, evicts: bool) -> bool:
         settings = self._searched.settings
@@ -136,8 +107,4 @@ class Choice:
         return all(trial.hear(config).passed for trial in trials)
 
     def _trial_under(self, settings: Settings) -> Trial:
-        return Trial([self._searched], self._wish, self._baselines, _PREDICTING_SECONDS, settings)
-
-
-def _equal_within_noise(contest: Contest, leader: Contestant, other: Contestant) -> bool:
-    return not contest.beyond_noise(contest.gain(leader, over=other))
+        return Trial([self._searched], self._wish, self._baselines, budgets.QUICK, settings)

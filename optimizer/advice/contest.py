@@ -1,13 +1,13 @@
 """Holding configurations against today's policy and a wish, on replicas of one set of jobs."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from statistics import fmean
 from typing import get_args
 
 from queuetune.optimizer.advice.wish import Wish
-from queuetune.optimizer.preferences.evidence import need_predictions
+from queuetune.optimizer.preferences.evidence import Baselines, need_predictions
 from queuetune.simulator.analysis.evaluation import Verdict
 from queuetune.simulator.analysis.gains import PairedGain, paired_gains
 from queuetune.simulator.analysis.intervals import block_intervals
@@ -20,8 +20,6 @@ from queuetune.simulator.model.run import Run
 
 # A smaller gain is not worth a change of policy, however sure it is. Nor is a smaller loss a harm.
 LEAST_GAIN, LEAST_SECONDS = 0.02, 60.0
-
-Baselines = Mapping[str, Mapping[str, float]]
 
 
 @dataclass(frozen=True)
@@ -43,33 +41,31 @@ class Contestant:
 
 
 class Contest:
-    """`seconds` is for each policy's predictions, which are made only if `metrics` need them."""
+    """`budget` is for each policy's predictions, which are made only if `metrics` need them."""
 
     def __init__(
         self,
         replicas: Replicas,
         wish: Wish,
         baselines: Baselines,
-        seconds: float | None,
+        budget: int | None,
         metrics: Collection[str] = (),
     ) -> None:
         self.replicas, self.wish = replicas, wish
         self._metrics = sorted({*metrics, *wish.preference.metrics} - set(AGAINST_TODAY))
-        self._seconds = seconds if need_predictions(self._metrics) else None
-        runs = replicas.run(wish.today, self._seconds)
+        self._budget = budget if need_predictions(self._metrics) else None
+        runs = replicas.run(wish.today, self._budget)
         self.today = self._entry(runs, runs)
-        self._baselines = {**baselines, **dict.fromkeys((wish.today, TODAY), self.today.figures)}
+        replayed = dict.fromkeys((wish.today, TODAY), self.today.figures)
+        self.preference = wish.preference.against({**baselines, **replayed})
 
     def enter(self, policy: Policy) -> Contestant:
-        return self._entry(self.today.runs, self.replicas.run(policy, self._seconds))
+        return self._entry(self.today.runs, self.replicas.run(policy, self._budget))
 
     def gain(self, entry: Contestant, over: Contestant | None = None) -> PairedGain | None:
         """On the goal, over today or another entry. None if some job never finished."""
         goal = self.wish.goal
         return paired_gains((over or self.today).runs, entry.runs, [goal]).get(goal)
-
-    def meets(self, figures: Mapping[str, float]) -> bool:
-        return self.wish.met_by(figures, self._baselines)
 
     def surely_meets(self, entry: Contestant) -> bool:
         """Whether it does at both ends of its intervals, and so probably will on later jobs."""
@@ -81,7 +77,11 @@ class Contest:
         ends = (
             {name: fmean(each[name][end] for each in intervals) for name in known} for end in (0, 1)
         )
-        return all(self.meets(entry.figures | end) for end in ends)
+        return all(self.preference.met_by(entry.figures | end) for end in ends)
+
+    def wins(self, entry: Contestant) -> bool:
+        gain = self.gain(entry)
+        return self.beyond_noise(gain) and self.matters(gain) and self.serves_aim(entry)
 
     def serves_aim(self, entry: Contestant) -> bool:
         """Whether it is no worse than today on a goal that cannot be paired."""

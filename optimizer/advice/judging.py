@@ -1,19 +1,19 @@
 """The tests that a change must pass, under one model of the cluster."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from queuetune.optimizer.advice.advice import Requirement
 from queuetune.optimizer.advice.contest import (
     LEAST_GAIN,
     LEAST_SECONDS,
-    Baselines,
     Contest,
     Contestant,
 )
 from queuetune.optimizer.advice.harm import bounds_kept, harms
 from queuetune.optimizer.advice.phrases import change_in_words, figure_label
 from queuetune.optimizer.advice.wish import Wish
+from queuetune.optimizer.preferences.evidence import Baselines
 from queuetune.simulator.analysis.gains import PairedGain
 from queuetune.simulator.analysis.metric_names import AGAINST_TODAY, Metric
 from queuetune.simulator.experiments.replicas import Replicas
@@ -49,16 +49,16 @@ class Trial:
         parts: Sequence[Simulator],
         wish: Wish,
         baselines: Baselines,
-        seconds: float,
+        budget: int | None,
         settings: Settings | None = None,
         metrics: Collection[str] = (),
     ) -> None:
         if settings:
             if settings.estimates != parts[0].settings.estimates:
-                wish = wish.blind_to_estimates()
+                wish = replace(wish, preference=wish.on_schederr)
             parts = [Simulator(part.workload, settings, part.scored) for part in parts]
         self.contests = [
-            Contest(Replicas(part), wish, baselines, None if index else seconds, metrics)
+            Contest(Replicas(part), wish, baselines, None if index else budget, metrics)
             for index, part in enumerate(parts)
         ]
 
@@ -78,7 +78,7 @@ class Trial:
             return []
         losses = {name: max(entry.figures[name] for entry in entries) for name in AGAINST_TODAY}
         figures = entries[0].figures | losses
-        met = contest.meets(figures)
+        met = contest.preference.met_by(figures)
         found = ", ".join(f"{name} {format_metric(name, figures.get(name))}" for name in names)
         message = f"It {'meets' if met else 'misses'} your bounds, with {found}."
         return [Requirement(name="preference", met=met, message=message)]

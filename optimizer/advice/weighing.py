@@ -12,6 +12,7 @@ from queuetune.optimizer.front import Figures, Point
 from queuetune.optimizer.preferences.evidence import Evidence
 from queuetune.simulator.analysis.gains import paired_gains
 from queuetune.simulator.analysis.trust import Trust
+from queuetune.simulator.experiments import budgets
 from queuetune.simulator.experiments.holdout import Split
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.simulator import Simulator
@@ -21,8 +22,6 @@ GAIN_METRICS = (
     *(f"{measure}_{base}" for base in ("wait", "jct") for measure in ("avg", "p50", "p99")),
     *("max_jct", "avg_schederr", "avg_prederr", "avg_fairness"),
 )
-# Of one core, for each policy's predictions.
-_JUDGING_SECONDS, _DOUBTING_SECONDS = 1.5, 0.6
 _NONE_HELD_OUT = (
     "The study held no jobs out, so the gain is measured on the jobs that the search saw. "
     "Search again with --holdout 0.3, on a history of a few hundred jobs or more."
@@ -54,13 +53,13 @@ class Weighing:
         self._split, self._wish, self._trust, self._short_limit = split, wish, trust, short_limit
         self._settings = split.search.settings
         self._today = next(each for each in evidence.baselines if each.name == wish.today)
-        self._baselines = {each.name: each.holdout or each.metrics for each in evidence.baselines}
+        self._baselines = evidence.baseline_figures(held_out=True)
         self._parts = [split.search]
         if split.holdout:
             self._parts = [split.holdout, Simulator(split.whole, self._settings)]
 
     def without_candidate(self) -> dict[str, Any]:
-        trial = Trial(self._parts[:1], self._wish, self._baselines, 0)
+        trial = Trial(self._parts[:1], self._wish, self._baselines, None)
         waits = recorded.recorded_waits(trial.contests[0].today.runs, None, self._short_limit)
         distrust = self._distrust(waits)
         bounded = " and meets your bounds" if self._wish.preference.bounds else ""
@@ -78,7 +77,7 @@ class Weighing:
 
     def of(self, point: Point) -> dict[str, Any]:
         wish, jobs = self._wish, self._parts[0].scored_count
-        trial = Trial(self._parts, wish, self._baselines, _JUDGING_SECONDS, metrics=GAIN_METRICS)
+        trial = Trial(self._parts, wish, self._baselines, budgets.CLOSE, metrics=GAIN_METRICS)
         hearing = trial.hear(point.config)
         today, entry, overall = trial.contests[0].today, hearing.entries[0], hearing.entries[-1]
         waits = recorded.recorded_waits(today.runs, entry.runs, self._short_limit)
@@ -128,7 +127,7 @@ class Weighing:
         return [Requirement(name="held_out", met=False, message=_NONE_HELD_OUT)]
 
     def _hear(self, point: Point, settings: Settings) -> Hearing:
-        trial = Trial(self._parts, self._wish, self._baselines, _DOUBTING_SECONDS, settings)
+        trial = Trial(self._parts, self._wish, self._baselines, budgets.USUAL, settings)
         return trial.hear(point.config)
 
     def _distrust(self, waits: list[RecordedWait]) -> list[Requirement]:

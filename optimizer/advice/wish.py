@@ -1,21 +1,17 @@
 """What the operator wants of a change: their preference, its goal, and the bounds on harm."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from queuetune.optimizer.front import BaselinePoint
 from queuetune.optimizer.preferences.answer import Goal
 from queuetune.optimizer.preferences.evidence import Evidence
 from queuetune.optimizer.preferences.notices import about_estimates
 from queuetune.optimizer.preferences.preference import Preference
 from queuetune.optimizer.preferences.request import Query
 from queuetune.optimizer.preferences.resolving import resolve
-from queuetune.optimizer.preferences.table import FigureTable, Row
-from queuetune.simulator.analysis.evaluation import Verdict
 from queuetune.simulator.analysis.metric_names import AGAINST_TODAY, DEFAULT_OBJECTIVES, Metric
 from queuetune.simulator.model.names import TODAY, Mode
 
@@ -27,10 +23,10 @@ _NOBODY_LOSES = re.compile(
 
 @dataclass(frozen=True)
 class Wish:
-    query: Query
-    on_schederr: bool
     preference: Preference
     """As it reads on the searched jobs."""
+    on_schederr: Preference
+    """For where the estimates are not the study's own."""
     today: str
     """The baseline that the cluster runs."""
     delay: str
@@ -46,12 +42,11 @@ class Wish:
             query = query.replace(query=_NOBODY_LOSES.sub(_as_bound, query.query))
         delay = "wait" if mode == "gang" else "jct"
         goal = _goal_of(objectives) or Goal(metric=f"avg_{delay}")
-        as_asked, on_schederr = (
-            resolve(query, evidence, on_schederr=on, usual_goal=goal) for on in (False, True)
-        )
-        if blame := about_estimates(as_asked, on_schederr, evidence):
-            return cls(query, True, on_schederr, today, delay, (blame,))
-        return cls(query, False, as_asked, today, delay)
+        as_asked = resolve(query, evidence, goal)
+        on_schederr = as_asked.on_schederr(evidence)
+        if blame := about_estimates(as_asked, evidence):
+            return cls(on_schederr, on_schederr, today, delay, (blame,))
+        return cls(as_asked, on_schederr, today, delay)
 
     @property
     def goal(self) -> str:
@@ -73,33 +68,6 @@ class Wish:
         usual |= {f"worst_{who}_wait_ratio": MOST_LONGER_FOR_ONE for who in ("user", "account")}
         own = {bound.metric for bound in self.preference.required if bound.op in ("<", "<=")}
         return {metric: most for metric, most in usual.items() if metric not in own}
-
-    def blind_to_estimates(self) -> Self:
-        """On schederr, since no queue can mend what wrong estimates add to prederr."""
-
-        def twin(metric: str) -> str:
-            return metric.replace("prederr", "schederr")
-
-        asked = self.preference
-        bounds = tuple(bound.replace(metric=twin(bound.metric)) for bound in asked.bounds)
-        goal = asked.goal.replace(metric=twin(asked.goal.metric))
-        return replace(self, on_schederr=True, preference=replace(asked, bounds=bounds, goal=goal))
-
-    def met_by(
-        self, figures: Mapping[str, float], baselines: Mapping[str, Mapping[str, float]]
-    ) -> bool:
-        """Whether figures meet the preference, whose relative bounds follow these baselines."""
-        if not self.preference.metrics <= set(figures):
-            return False
-        rivals = tuple(
-            BaselinePoint(name=name, metrics=dict(metrics), verdict=Verdict(state="undecided"))
-            for name, metrics in baselines.items()
-        )
-        table = FigureTable().updated({0: Row(figures, True, True)})
-        evidence = Evidence(has_holdout=False, searched=table, baselines=rivals)
-        goal = self.preference.goal
-        here = resolve(self.query, evidence, on_schederr=self.on_schederr, usual_goal=goal)
-        return here.met_by(figures)
 
 
 def with_today(evidence: Evidence, today: str) -> Evidence:

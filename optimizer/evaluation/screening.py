@@ -12,14 +12,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from queuetune.base.arrays import Floats
-from queuetune.optimizer.evaluation.budget import prediction_effort
 from queuetune.optimizer.evaluation.sketches import Sketch, sketch
-from queuetune.optimizer.evaluation.tasks import Measured
 from queuetune.optimizer.options import judges_estimates
 from queuetune.optimizer.pareto import added_hypervolume, lead
+from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.metric_names import Metric
+from queuetune.simulator.experiments.budgets import GLANCE, measuring_overhead
 from queuetune.simulator.experiments.holdout import Split
-from queuetune.simulator.experiments.sampling import predict_within
+from queuetune.simulator.experiments.sampling import run_within
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.simulator import Simulator
@@ -31,6 +31,18 @@ _MOST_GAIN_ON_ESTIMATES = 1.5
 # In percent. They keep the ratio of two errors steady where both are next to nothing.
 _MEASURED_FLOOR, _GUESSED_FLOOR = 0.2, 0.05
 _STABILITY_CHECKS = 3
+
+
+@dataclass(frozen=True)
+class Screened:
+    config: Config
+    evaluation: Evaluation
+    effort: int
+    seconds: float
+    exact_effort: float
+    """What predicting every searched job takes, or would take."""
+    plain_effort: int
+    """What a run takes with no predictions."""
 
 
 @dataclass
@@ -70,24 +82,25 @@ class Screen:
     most_effort: int
     seed: int
 
-    def __call__(self, split: Split) -> Measured:
+    def __call__(self, split: Split) -> Screened:
         began, simulator, bill = time.monotonic(), split.search, _Bill()
         best = self._choose(simulator, bill)
         plain = best.run(simulator)
-        predicted = predict_within(
+        budget, plain_runs = (GLANCE, 8) if best.merit > -_NEAR else (GLANCE // 16, 1)
+        # Points that are lucky on this sample get chosen, so later measurements use another seed.
+        predicted = run_within(
             simulator,
             plain,
-            prediction_effort(plain.effort, best.merit > -_NEAR, self.most_effort),
-            (0, self.seed),
+            min(max(budget, plain_runs * plain.effort), self.most_effort),
+            seed=(0, self.seed),
             on_estimates=judges_estimates(self.objectives),
         )
-        return Measured(
+        return Screened(
             config=best.config,
             evaluation=simulator.measure(predicted.run, self.objectives),
-            holdout=None,
-            effort=bill.effort + predicted.effort,
-            exact_effort=predicted.exact_effort,
+            effort=bill.effort + predicted.effort + measuring_overhead(len(simulator.workload)),
             seconds=time.monotonic() - began + bill.saved_seconds,
+            exact_effort=predicted.exact_effort,
             plain_effort=plain.effort,
         )
 

@@ -1,14 +1,15 @@
 """All that a query is answered from."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from queuetune.base.arrays import Flags
+from queuetune.base.arrays import Flags, Floats
 from queuetune.base.errors import InputError
 from queuetune.optimizer.front import BaselinePoint
+from queuetune.optimizer.preferences.answer import Bound, Parameter
 from queuetune.optimizer.preferences.table import FigureTable, Row
 from queuetune.simulator.analysis.evaluation import Verdict, ruled_out_by
 from queuetune.simulator.analysis.metric_names import (
@@ -17,6 +18,9 @@ from queuetune.simulator.analysis.metric_names import (
     STORED_MEASURES,
     Metric,
 )
+
+Baselines = Mapping[str, Mapping[str, float]]
+"""Each baseline's figures, by its name."""
 
 
 class StoredFigures(NamedTuple):
@@ -88,12 +92,24 @@ class Evidence:
         bases = sorted({each.base for each in stored}, key=lambda base: (base not in PER_JOB, base))
         raise InputError(f"This study does not store {metric.name}. It has {', '.join(bases)}.")
 
-    def offered_range(self, metric: str) -> tuple[float, float]:
-        """The lowest and highest value of the front's stable points; failing that, of any."""
+    def baseline_figures(self, held_out: bool = False) -> Baselines:
+        return {x.name: x.holdout if held_out and x.holdout else x.metrics for x in self.baselines}
+
+    def offered(self, metric: str) -> Floats:
+        """The values of the front's stable points; failing that, of any. Each once, in order."""
         values = self.searched.column(metric)
-        on_front = values[self.rows(self.front) & self.searched.feasible & ~np.isnan(values)]
-        offered = on_front if len(on_front) else values
-        return float(np.nanmin(offered)), float(np.nanmax(offered))
+        known = ~np.isnan(values)
+        on_front = known & self.rows(self.front) & self.searched.feasible
+        return np.unique(values[on_front if on_front.any() else known])
+
+    def parameters(self, bounds: Iterable[Bound]) -> tuple[Parameter, ...]:
+        """One for each bound that a parameter gave its value."""
+        return tuple(
+            Parameter(name=x.parameter, metric=x.metric, value=x.value, low=low, high=high)
+            for x in bounds
+            if x.parameter
+            for low, high in [self.offered(x.metric)[[0, -1]]]
+        )
 
 
 def need_predictions(metrics: Iterable[str]) -> bool:

@@ -5,7 +5,7 @@ import numpy as np
 from queuetune.base.arrays import Flags, Floats
 from queuetune.optimizer.preferences.answer import Bound, Relaxation
 from queuetune.optimizer.preferences.evidence import Evidence
-from queuetune.optimizer.preferences.preference import Clause, Preference
+from queuetune.optimizer.preferences.preference import Clause, Preference, meets
 from queuetune.optimizer.preferences.table import FigureTable
 from queuetune.optimizer.preferences.writing import rounded, spell_bound
 
@@ -47,25 +47,23 @@ def relaxations(preference: Preference, table: FigureTable, among: Flags) -> lis
     if found or not among.any():
         return found
     row = _nearest_rows(preference, table, among)[0]
-    misses = [float(miss[row]) for miss in _misses(preference, table)]
+    misses = [float(miss(bound, table)[row]) for bound in preference.bounds]
     broken = [preference.bounds[index] for index in _cheapest(preference.clause, misses)]
     return [] if any(bound.op == "!=" for bound in broken) else [_relax(broken, table, row)]
 
 
-def _misses(preference: Preference, table: FigureTable) -> list[Floats]:
-    """For each bound, how far each point is from it: 0 only if it meets it."""
-    misses = []
-    for bound, met in zip(preference.bounds, preference.tests(table), strict=True):
-        gap = np.abs(table.column(bound.metric) - bound.value) / max(abs(bound.value), 0.01)
-        misses.append(np.where(met, 0.0, np.log1p(gap) + 1e-12))
-    return misses
+def miss(bound: Bound, table: FigureTable) -> Floats:
+    """How far each point is from a bound: 0 only if it meets it."""
+    gap = np.abs(table.column(bound.metric) - bound.value) / max(abs(bound.value), 0.01)
+    return np.where(meets(bound, table), 0.0, np.log1p(gap) + 1e-12)
 
 
 def _nearest_rows(preference: Preference, table: FigureTable, among: Flags) -> list[int]:
     rows = np.flatnonzero(among)
+    misses = [miss(bound, table) for bound in preference.bounds]
     if not len(rows):
         return []
-    distance = preference.clause.fold(_misses(preference, table), np.add.reduce, np.minimum.reduce)
+    distance = preference.clause.fold(misses, np.add.reduce, np.minimum.reduce)
     order = np.lexsort((table.column("avg_jct")[rows], distance[rows]))
     return [int(row) for row in rows[order[:NEAREST]]]
 
@@ -73,7 +71,7 @@ def _nearest_rows(preference: Preference, table: FigureTable, among: Flags) -> l
 def _cheapest(clause: Clause, misses: list[float]) -> list[int]:
     """The bounds to loosen for one point, taking the nearest branch of each `or`."""
     return clause.fold(
-        [[index] if miss else [] for index, miss in enumerate(misses)],
+        [[index] if gap else [] for index, gap in enumerate(misses)],
         lambda parts: [index for part in parts for index in part],
         lambda parts: min(parts, key=lambda part: sum(misses[index] for index in part)),
     )

@@ -2,10 +2,13 @@
 
 import numpy as np
 
+from queuetune.base.arrays import Flags, Floats
 from queuetune.optimizer.front import ALL_RULED_OUT, Point
+from queuetune.optimizer.preferences.answer import Bound
 from queuetune.optimizer.preferences.evidence import Evidence
 from queuetune.optimizer.preferences.preference import Preference
 from queuetune.optimizer.preferences.ranking import Ranking
+from queuetune.optimizer.preferences.table import FigureTable
 from queuetune.optimizer.preferences.writing import spell_bound
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.wording import format_metric
@@ -54,24 +57,33 @@ def about_best(
     return notices
 
 
-def about_estimates(
-    preference: Preference, on_schederr: Preference, evidence: Evidence
-) -> str | None:
+def blurred_by_estimates(preference: Preference, table: FigureTable, among: Flags) -> list[Bound]:
+    """The upper bounds on prederr that some point misses, partly for its wrong estimates."""
+    found = []
+    for bound in preference.bounds:
+        if Metric.parse(bound.metric).base == "prederr" and bound.op in ("<", "<="):
+            prederr, schederr = _both_errors(bound, table, among)
+            found += [bound] if ((prederr > bound.value) & (schederr < prederr)).any() else []
+    return found
+
+
+def _both_errors(bound: Bound, table: FigureTable, among: Flags) -> tuple[Floats, Floats]:
+    twin = bound.metric.replace("prederr", "schederr")
+    return table.column(bound.metric)[among], table.column(twin)[among]
+
+
+def about_estimates(preference: Preference, evidence: Evidence) -> str | None:
     """Says what the estimates allow, if a bound on prederr leaves no match."""
     table = evidence.searched
-    eligible = preference.eligible(table)
-    if not eligible.any() or preference.matches(table).any():
+    if preference.matches(table).any():
         return None
-    for bound in preference.bounds:
-        if Metric.parse(bound.metric).base != "prederr" or bound.op not in ("<", "<="):
-            continue
+    eligible = preference.eligible(table)
+    for bound in blurred_by_estimates(preference, table, eligible):
         twin = bound.metric.replace("prederr", "schederr")
-        prederr, schederr = (table.column(name)[eligible] for name in (bound.metric, twin))
-        if not ((prederr > bound.value) & (schederr < prederr)).any():
-            continue
+        prederr, schederr = _both_errors(bound, table, eligible)
         lowest = format_metric(bound.metric, prederr.min())
         if prederr.min() <= bound.value:
-            if not on_schederr.matches(table).any():
+            if not preference.on_schederr(evidence).matches(table).any():
                 continue
             opening = f"With these run-time estimates {bound.metric} goes down to {lowest}"
         elif np.nanmin(schederr) <= bound.value:

@@ -3,15 +3,17 @@
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self, TypeVar
+from typing import Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from queuetune.base.arrays import Flags, Floats
 from queuetune.optimizer.preferences.answer import Bound, Goal, Parameter
+from queuetune.optimizer.preferences.evidence import Baselines, Evidence
 from queuetune.optimizer.preferences.request import Operator
-from queuetune.optimizer.preferences.table import FigureTable, Row
+from queuetune.optimizer.preferences.table import FigureTable
 from queuetune.optimizer.preferences.writing import rounded, spell_bound
+from queuetune.simulator.analysis.metric_names import Metric
 
 T = TypeVar("T")
 
@@ -43,12 +45,18 @@ class Clause:
         return both(values) if self.word == "and" else either(values)
 
 
+class Multiple(NamedTuple):
+    factor: float
+    baseline: str | None
+    """None for the one that is best on the metric."""
+
+
 @dataclass(frozen=True)
 class Preference:
     clause: Clause
     bounds: tuple[Bound, ...]
-    holdout_bounds: tuple[Bound, ...]
-    """The same, but a relative one follows the baseline's held-out figure."""
+    multiples: Mapping[int, Multiple]
+    """What gives each relative bound its value, by the bound's index."""
     goal: Goal
     parameters: tuple[Parameter, ...]
     notices: tuple[str, ...]
@@ -76,11 +84,32 @@ class Preference:
         def join(word: str) -> Callable[[list[str]], str]:
             return lambda parts: f"({f' {word} '.join(parts)})"
 
-        condition = self.clause.fold(list(map(_echo, self.bounds)), join("and"), join("or"))
+        condition = self.clause.fold(list(map(echo, self.bounds)), join("and"), join("or"))
         return f"{condition[1:-1]} {self.goal.direction} {self.goal.metric}".strip()
 
-    def on_holdout(self) -> Self:
-        return replace(self, bounds=self.holdout_bounds)
+    def against(self, baselines: Baselines) -> Self:
+        """With each relative bound following these figures of the baselines, if they have one."""
+        bounds = list(self.bounds)
+        for index, (factor, named) in self.multiples.items():
+            metric = bounds[index].metric
+            best = max if Metric.parse(metric).quantity.higher_is_better else min
+            if rivals := [x for x in baselines if named in (None, x) and metric in baselines[x]]:
+                name = best(rivals, key=lambda rival: baselines[rival][metric])
+                value = factor * baselines[name][metric]
+                bounds[index] = bounds[index].replace(value=value, relative=f"{factor:g}x {name}")
+        return replace(self, bounds=tuple(bounds))
+
+    def on_schederr(self, evidence: Evidence) -> Self:
+        """With schederr for prederr, since no queue can mend what wrong estimates add."""
+
+        def twin(metric: str) -> str:
+            name = metric.replace("prederr", "schederr")
+            return name if name in evidence.searched.columns else metric
+
+        bounds = tuple(bound.replace(metric=twin(bound.metric)) for bound in self.bounds)
+        read = replace(self, bounds=bounds, goal=self.goal.replace(metric=twin(self.goal.metric)))
+        read = read.against(evidence.baseline_figures())
+        return replace(read, parameters=evidence.parameters(read.bounds))
 
     def eligible(self, table: FigureTable) -> Flags:
         """The stable points that have every metric that the query names."""
@@ -88,7 +117,7 @@ class Preference:
 
     def tests(self, table: FigureTable) -> list[Flags]:
         """For each bound, which points meet it."""
-        return [_TESTS[each.op](table.column(each.metric), each.value) for each in self.bounds]
+        return [meets(bound, table) for bound in self.bounds]
 
     def combine(self, tests: Sequence[Flags]) -> Flags:
         return self.clause.fold(tests, np.logical_and.reduce, np.logical_or.reduce)
@@ -97,10 +126,14 @@ class Preference:
         return self.eligible(table) & self.combine(self.tests(table))
 
     def met_by(self, figures: Mapping[str, float]) -> bool:
-        return bool(self.matches(FigureTable().updated({0: Row(figures, True, True)}))[0])
+        return bool(self.matches(FigureTable.of({0: figures}))[0])
 
 
-def _echo(bound: Bound) -> str:
+def meets(bound: Bound, table: FigureTable) -> Flags:
+    return _TESTS[bound.op](table.column(bound.metric), bound.value)
+
+
+def echo(bound: Bound) -> str:
     if bound.relative is None:
         return spell_bound(bound)
     short = rounded(bound.metric, bound.value, up=bound.op in (">", ">="))

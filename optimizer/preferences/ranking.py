@@ -1,4 +1,4 @@
-"""Puts a query's matches in order, by their figures on the searched jobs alone.
+"""The one chooser: queries, advice and reports put points in order here, on the searched jobs.
 
 The held-out jobs can only rule a point out. If they also chose, they would flatter the winner.
 """
@@ -7,9 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from queuetune.base.arrays import Ints
+from queuetune.base.arrays import Flags, Ints
+from queuetune.optimizer.preferences.answer import Goal
 from queuetune.optimizer.preferences.evidence import Evidence
 from queuetune.optimizer.preferences.preference import Preference
+from queuetune.optimizer.preferences.table import FigureTable
 
 
 @dataclass(frozen=True)
@@ -22,13 +24,20 @@ class Ranking:
     """The match that leads on the goal, if its figures are not settled."""
 
 
+def in_order(goal: Goal, table: FigureTable, among: Flags) -> Ints:
+    """Rows, the best first. Ties go to the lower avg_jct, then to fewer queues."""
+    rows = np.flatnonzero(among)
+    keys = (table.column("queues"), table.column("avg_jct"), goal.sign * table.column(goal.metric))
+    return rows[np.lexsort([key[rows] for key in keys])]
+
+
+def matches_in_order(preference: Preference, table: FigureTable) -> Ints:
+    return in_order(preference.goal, table, preference.matches(table))
+
+
 def rank(preference: Preference, evidence: Evidence) -> Ranking:
-    """The report's script orders its matches in the same way."""
     table, metrics = evidence.searched, preference.metrics
-    rows = np.flatnonzero(preference.matches(table))
-    costs = preference.goal.sign * table.column(preference.goal.metric)
-    ties = (table.column("queues")[rows], table.column("avg_jct")[rows])
-    rows = rows[np.lexsort((*ties, costs[rows]))]
+    rows = matches_in_order(preference, table)
     ids = table.ids[rows]
     best = ids[evidence.checked(metrics)[rows]][:1]
     return Ranking(

@@ -1,11 +1,11 @@
 """Turns a query into a Preference: finds its metrics, and works out each bound's value."""
 
 import unicodedata
+from dataclasses import replace
 from decimal import Decimal
 from typing import Literal
 
 from queuetune.base.errors import InputError, LimitError
-from queuetune.optimizer.front import BaselinePoint
 from queuetune.optimizer.preferences.answer import Bound, Goal, Parameter, UnboundParameterError
 from queuetune.optimizer.preferences.evidence import Evidence
 from queuetune.optimizer.preferences.parsing import (
@@ -17,7 +17,7 @@ from queuetune.optimizer.preferences.parsing import (
     parse_preference,
     too_deep,
 )
-from queuetune.optimizer.preferences.preference import Clause, Preference
+from queuetune.optimizer.preferences.preference import Clause, Multiple, Preference
 from queuetune.optimizer.preferences.request import (
     MAX_COMPARISONS,
     MAX_DEPTH,
@@ -51,27 +51,23 @@ _EXAMPLES: dict[Unit, str] = {
 }
 
 
-def resolve(
-    query: Query, evidence: Evidence, *, on_schederr: bool = False, usual_goal: Goal | None = None
-) -> Preference:
-    """With `on_schederr`, every mention of prederr is read as schederr."""
+def resolve(query: Query, evidence: Evidence, usual_goal: Goal | None = None) -> Preference:
     if isinstance(query.query, str):
         syntax, written_goal = parse_preference(query.query)
     else:
         syntax, written_goal = _from_json(query.query, 0), None
-    resolver = _Resolver(query, evidence, on_schederr)
+    resolver = _Resolver(query, evidence)
     root = Clause("and", ()) if syntax is None else resolver.clause(syntax, False, 0)
     goal = _only_goal(query, written_goal) or usual_goal or Goal()
-    goal = goal.replace(metric=resolver.metric(goal.metric))
-    resolver.check_parameters()
-    return Preference(
+    preference = Preference(
         clause=root if isinstance(root, Clause) else Clause("and", (root,)),
         bounds=tuple(resolver.bounds),
-        holdout_bounds=tuple(resolver.holdout_bounds),
-        goal=goal,
-        parameters=tuple(resolver.parameters),
+        multiples=resolver.multiples,
+        goal=goal.replace(metric=evidence.stored_metric(goal.metric)),
+        parameters=(),
         notices=tuple(dict.fromkeys(resolver.notices)),
-    )
+    ).against(evidence.baseline_figures())
+    return resolver.with_parameters(preference)
 
 
 def _from_json(condition: Condition, depth: int) -> Syntax:
@@ -97,19 +93,12 @@ def _only_goal(query: Query, written: Goal | None) -> Goal | None:
 
 
 class _Resolver:
-    def __init__(self, query: Query, evidence: Evidence, on_schederr: bool) -> None:
+    def __init__(self, query: Query, evidence: Evidence) -> None:
         self._given = query.params
         self._evidence = evidence
-        self._on_schederr = on_schederr
         self.bounds: list[Bound] = []
-        self.holdout_bounds: list[Bound] = []
-        self.parameters: list[Parameter] = []
+        self.multiples: dict[int, Multiple] = {}
         self.notices: list[str] = []
-
-    def metric(self, text: str) -> str:
-        name = self._evidence.stored_metric(text)
-        twin = name.replace("prederr", "schederr")
-        return twin if self._on_schederr and twin in self._evidence.searched.columns else name
 
     def clause(self, syntax: Syntax, negated: bool, depth: int) -> Clause | int:
         if depth > MAX_DEPTH:
@@ -122,38 +111,35 @@ class _Resolver:
         word: Literal["and", "or"] = "and" if (syntax.word == "and") != negated else "or"
         return Clause(word, parts) if parts[1:] else parts[0]
 
-    def check_parameters(self) -> None:
-        if unbound := [each for each in self.parameters if each.value is None]:
-            message = " ".join(map(self._ask_for, unbound))
-            raise UnboundParameterError(message, tuple(self.parameters))
-        used = {_fold(each.name) for each in self.parameters}
-        for name in self._given:
-            if _fold(name) not in used:
-                self.notices.append(f"The query does not use the parameter {name}.")
+    def with_parameters(self, preference: Preference) -> Preference:
+        parameters = tuple(
+            each if self._look_up(each.name) else each.replace(value=None)
+            for each in self._evidence.parameters(preference.bounds)
+        )
+        if unbound := [each for each in parameters if each.value is None]:
+            raise UnboundParameterError(" ".join(map(self._ask_for, unbound)), parameters)
+        used = {_fold(each.name) for each in parameters}
+        unused = [name for name in self._given if _fold(name) not in used]
+        notices = [f"The query does not use the parameter {name}." for name in unused]
+        return replace(preference, parameters=parameters, notices=(*preference.notices, *notices))
 
     def _add_bound(self, comparison: WrittenBound, negated: bool) -> int:
         if len(self.bounds) == MAX_COMPARISONS:
             raise LimitError(f"A query may have {MAX_COMPARISONS} comparisons. Leave some out.")
-        metric, amount = self.metric(comparison.metric), self._as_meant(comparison.amount)
+        metric = self._evidence.stored_metric(comparison.metric)
+        amount, index, value = self._as_meant(comparison.amount), len(self.bounds), 0.0
         parameter = amount.name if amount.kind == "parameter" else None
         given = self._look_up(parameter) if parameter else amount
-        op = _NEGATED[comparison.op] if negated else comparison.op
-        bound = on_holdout = Bound(metric=metric, op=op, value=0, parameter=parameter)
         if given and abs(given.number) > _LARGEST:
             raise InputError(f"The bound on {metric} is too large. Keep it below {_LARGEST:g}.")
         if given and given.kind == "relative":
-            bound, on_holdout = self._relative(bound, given)
+            self._require_baseline(metric, given.name)
+            self.multiples[index] = Multiple(float(given.number), given.name)
         elif given:
-            bound = on_holdout = bound.replace(value=self._absolute(metric, given))
-        if parameter:
-            low, high = self._evidence.offered_range(metric)
-            value = bound.value if given else None
-            self.parameters.append(
-                Parameter(name=parameter, metric=metric, value=value, low=low, high=high)
-            )
-        self.bounds.append(bound)
-        self.holdout_bounds.append(on_holdout)
-        return len(self.bounds) - 1
+            value = self._absolute(metric, given)
+        op = _NEGATED[comparison.op] if negated else comparison.op
+        self.bounds.append(Bound(metric=metric, op=op, value=value, parameter=parameter))
+        return index
 
     def _as_meant(self, amount: Amount) -> Amount:
         """A baseline's name is that baseline, unless it is given a value as a parameter."""
@@ -193,27 +179,15 @@ class _Resolver:
             f"Give {_EXAMPLES[unit]}, or a multiple of the best baseline, such as 1.5x."
         )
 
-    def _relative(self, bound: Bound, amount: Amount) -> tuple[Bound, Bound]:
-        metric, factor = bound.metric, float(amount.number)
-        rivals = self._baselines(metric, amount.name)
-        best = max if Metric.parse(metric).quantity.higher_is_better else min
-        chosen = best(rivals, key=lambda baseline: baseline.metrics[metric])
-        bound = bound.replace(
-            value=factor * chosen.metrics[metric], relative=f"{factor:g}x {chosen.name}"
-        )
-        later = [each.holdout[metric] for each in rivals if each.holdout and metric in each.holdout]
-        return bound, bound.replace(value=factor * best(later)) if later else bound
-
-    def _baselines(self, metric: str, name: str | None) -> list[BaselinePoint]:
+    def _require_baseline(self, metric: str, name: str | None) -> None:
         baselines = self._evidence.baselines
         named = [each for each in baselines if name in (None, each.name)]
         if name and not named:
             names = ", ".join(each.name for each in baselines) or "none yet"
             raise InputError(f"This study has no baseline {name!r}. It has {names}.")
-        if measured := [each for each in named if metric in each.metrics]:
-            return measured
-        whom = name or "the baselines"
-        raise InputError(f"{metric} was not measured for {whom}. Compare it with a number.")
+        if not any(metric in each.metrics for each in named):
+            whom = name or "the baselines"
+            raise InputError(f"{metric} was not measured for {whom}. Compare it with a number.")
 
     def _ask_for(self, parameter: Parameter) -> str:
         name, metric = parameter.name, parameter.metric

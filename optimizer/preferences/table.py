@@ -25,6 +25,11 @@ class FigureTable:
     """Exact, or from the largest sample that a query can afford."""
     columns: Mapping[str, Floats] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, figures: Mapping[int, Mapping[str, float]]) -> Self:
+        """Of figures by id, taken as they are."""
+        return cls().updated({id_: Row(metrics, True, True) for id_, metrics in figures.items()})
+
     def __len__(self) -> int:
         return len(self.ids)
 

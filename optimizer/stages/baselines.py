@@ -5,23 +5,17 @@ from concurrent.futures import Future, wait
 from typing import Any
 
 from queuetune.optimizer.evaluation.budget import baseline_effort
-from queuetune.optimizer.evaluation.tasks import MeasureBaseline, measure_trust
-from queuetune.optimizer.evaluation.threads import Evaluator
+from queuetune.optimizer.evaluation.tasks import Measure, Measured, measure_trust
 from queuetune.optimizer.findings import Baseline
-from queuetune.optimizer.options import SearchOptions
-from queuetune.optimizer.state import SearchState
+from queuetune.optimizer.stages.stage import Stage
 from queuetune.simulator.analysis.trust import Trust
-from queuetune.simulator.experiments.holdout import Split
 
 
-class Baselines:
-    def __init__(
-        self, split: Split, options: SearchOptions, evaluator: Evaluator, state: SearchState
-    ) -> None:
-        self._split, self._options, self._evaluator, self._state = split, options, evaluator, state
-        settled = state.baselines + state.skipped
-        self._unstarted = [name for name in split.search.baselines if name not in settled]
-        self._pending: dict[str, Future[Baseline | None]] = {}
+class Baselines(Stage):
+    def __post_init__(self) -> None:
+        settled = self._state.baselines + self._state.skipped
+        self._unstarted = [name for name in self._split.search.baselines if name not in settled]
+        self._pending: dict[str, Future[Measured | None]] = {}
         self._trust: list[Future[Trust]] = []
 
     @property
@@ -36,7 +30,9 @@ class Baselines:
         count = (0 if self._pending else 1) if alone else len(self._unstarted)
         names, self._unstarted = self._unstarted[:count], self._unstarted[count:]
         efforts = baseline_effort(self._options)
-        tasks = [MeasureBaseline(name, self._options.objectives, *efforts) for name in names]
+        tasks = [
+            Measure(name, self._archive.objectives, *efforts).unless_too_slow for name in names
+        ]
         self._pending |= zip(names, self._evaluator.submit(self._split, tasks), strict=True)
 
     def wait(self, until: float) -> None:
@@ -47,11 +43,15 @@ class Baselines:
         """Those that have ended since the last call."""
         if self._trust and self._trust[0].done():
             self._state.trust = self._trust.pop().result()
-        ended = [name for name, future in self._pending.items() if future.done()]
-        results = {name: self._pending.pop(name).result() for name in ended}
-        for name, baseline in results.items():
-            (self._state.baselines if baseline else self._state.skipped).append(name)
-        return [baseline for baseline in results.values() if baseline]
+        ended = []
+        for name in [name for name, future in self._pending.items() if future.done()]:
+            found = self._pending.pop(name).result()
+            (self._state.baselines if found else self._state.skipped).append(name)
+            if found:
+                ended.append(
+                    Baseline(name=name, evaluation=found.evaluation, holdout=found.holdout)
+                )
+        return ended
 
     def give_up(self) -> None:
         """Drop those still running, and say which are missing."""

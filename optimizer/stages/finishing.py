@@ -6,19 +6,13 @@ from concurrent.futures import Future, wait
 import numpy as np
 
 from queuetune.base.arrays import Ints
-from queuetune.optimizer.archive import Archive
-from queuetune.optimizer.evaluation.budget import (
-    finishing_effort,
-    measuring_overhead,
-)
+from queuetune.optimizer.evaluation.budget import finishing_effort
 from queuetune.optimizer.evaluation.tasks import Measure, Measured
-from queuetune.optimizer.evaluation.threads import Evaluator
 from queuetune.optimizer.findings import FoundPoint
-from queuetune.optimizer.options import SearchOptions, judges_estimates
+from queuetune.optimizer.options import judges_estimates
 from queuetune.optimizer.pareto import representatives
-from queuetune.optimizer.state import SearchState
-from queuetune.simulator.experiments.holdout import Split
-from queuetune.simulator.experiments.measuring import EFFORT_PER_SECOND
+from queuetune.optimizer.stages.stage import Stage
+from queuetune.simulator.experiments.budgets import CORE_SECOND, measuring_overhead
 
 MOST_POINTS = 100
 _FEWEST_POINTS = 20
@@ -29,23 +23,13 @@ _COST_WITH_ESTIMATES = 3
 """Of both kinds of prediction, over that of those on true run times alone."""
 
 
-class Finishing:
+class Finishing(Stage):
     """It goes in rounds, since an exact figure may bring another point onto the front."""
 
-    def __init__(
-        self,
-        split: Split,
-        options: SearchOptions,
-        evaluator: Evaluator,
-        archive: Archive,
-        state: SearchState,
-    ) -> None:
-        self._split, self._options, self._evaluator = split, options, evaluator
-        self._archive, self._state = archive, state
-        self._parts = 2 if split.holdout else 1
-        self._adds_prederr = split.search.settings.predict_on != "exact" and not judges_estimates(
-            options.objectives
-        )
+    def __post_init__(self) -> None:
+        on_truth = self._split.search.settings.predict_on == "exact"
+        self._adds_prederr = not (on_truth or judges_estimates(self._archive.objectives))
+        self._overhead = measuring_overhead(len(self._split.search.workload))
         self._running: list[Future[Measured]] = []
 
     @property
@@ -160,15 +144,13 @@ class Finishing:
         """Of measuring one point exactly, on both parts."""
         state, factor = self._state, _COST_WITH_ESTIMATES if self._adds_prederr else 1
         each = factor * state.exact_effort + state.plain_effort
-        return self._parts * (each + measuring_overhead(self._split.search))
+        return len(self._split.parts) * (each + self._overhead)
 
     def _least_effort(self) -> float:
         """Of measuring one point on the smallest sample: two runs, and as much as a third."""
-        each = 3 * self._state.plain_effort + 2 * measuring_overhead(self._split.search)
-        return self._parts * each
+        each = 3 * self._state.plain_effort + 2 * self._overhead
+        return len(self._split.parts) * each
 
     def _seconds(self, effort: float) -> float:
         state = self._state
-        return effort * (
-            state.task_seconds / state.effort if state.effort else 1 / EFFORT_PER_SECOND
-        )
+        return effort * (state.task_seconds / state.effort if state.effort else 1 / CORE_SECOND)

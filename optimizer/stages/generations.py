@@ -6,21 +6,16 @@ from concurrent.futures import Future, wait
 import numpy as np
 
 from queuetune.base.errors import InputError
-from queuetune.optimizer.archive import Archive
 from queuetune.optimizer.engines.choice import engine_named
-from queuetune.optimizer.evaluation.budget import measuring_overhead, screening_effort
-from queuetune.optimizer.evaluation.screening import Screen
-from queuetune.optimizer.evaluation.tasks import Measured
-from queuetune.optimizer.evaluation.threads import Evaluator
+from queuetune.optimizer.evaluation.budget import screening_effort
+from queuetune.optimizer.evaluation.screening import Screen, Screened
 from queuetune.optimizer.findings import FoundPoint, StopReason
-from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.pareto import REFERENCE_MARGIN, hypervolume
 from queuetune.optimizer.space.drafts import Space
 from queuetune.optimizer.stages.schedule import Schedule
-from queuetune.optimizer.state import SearchState
+from queuetune.optimizer.stages.stage import Stage
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.metric_names import AGAINST_TODAY
-from queuetune.simulator.experiments.holdout import Split
 
 _PROGRESS = 1.001
 """Hypervolume has stalled while it grows by less than this factor."""
@@ -33,25 +28,16 @@ _NEEDS = {
 }
 
 
-class Generations:
+class Generations(Stage):
     """Two generations run at once, so that workers stay busy while one is stored and bred from."""
 
-    def __init__(
-        self,
-        split: Split,
-        options: SearchOptions,
-        evaluator: Evaluator,
-        archive: Archive,
-        state: SearchState,
-    ) -> None:
-        self._split, self._options, self._evaluator = split, options, evaluator
-        self._archive, self._state = archive, state
-        self._space = Space(split.search, options)
-        self._engine = engine_named(options.engine, self._space)
-        self._running: list[list[Future[Measured]]] = []
-        for config in state.warm_start:
-            config.require_mode(self._space.mode)
-        self._schedule = Schedule(self._space, options, state.warm_start)
+    def __post_init__(self) -> None:
+        space = Space(self._split.search, self._options)
+        self._engine = engine_named(self._options.engine, space)
+        self._running: list[list[Future[Screened]]] = []
+        for config in self._state.warm_start:
+            config.require_mode(space.mode)
+        self._schedule = Schedule(space, self._options, self._state.warm_start)
 
     def advance(self, until: float) -> list[FoundPoint]:
         """Take in results, in order, until a generation's worth is in or it is `until`."""
@@ -86,7 +72,7 @@ class Generations:
         front = archive.front_of_first(len(archive))
         return hypervolume(archive.costs[front], np.array(self._state.reference))
 
-    def _submit(self, ahead: int) -> list[Future[Measured]]:
+    def _submit(self, ahead: int) -> list[Future[Screened]]:
         state, options, archive = self._state, self._options, self._archive
         generation, known = state.generation + ahead, state.known[ahead]
         front, turns = archive.front_of_first(known), self._schedule.turns(generation)
@@ -101,7 +87,7 @@ class Generations:
                 candidates,
                 None if brood.parent is None else archive.entry(brood.parent),
                 rivals,
-                options.objectives,
+                archive.objectives,
                 screening_effort(options),
                 options.seed,
             )
@@ -110,10 +96,10 @@ class Generations:
         ]
         return self._evaluator.submit(self._split, tasks[0 if ahead else state.collected :])
 
-    def _take(self, outcome: Measured) -> list[FoundPoint]:
+    def _take(self, outcome: Screened) -> list[FoundPoint]:
         state, archive = self._state, self._archive
         state.collected += 1
-        state.effort += outcome.effort + measuring_overhead(self._split.search)
+        state.effort += outcome.effort
         state.task_seconds += outcome.seconds
         if archive.holds(outcome.config, len(archive)):
             return []
@@ -129,7 +115,7 @@ class Generations:
 
     def _require_objectives(self, evaluation: Evaluation) -> None:
         """A run that finished every job lacks only the figures that the workload cannot give."""
-        missing = [name for name in self._options.objectives if name not in evaluation.metrics]
+        missing = [name for name in self._archive.objectives if name not in evaluation.metrics]
         if missing and "avg_jct" in evaluation.metrics and not len(self._archive):
             raise InputError(
                 f"{missing[0]} cannot be measured on this workload: {_NEEDS.get(missing[0], '')}"

@@ -8,6 +8,7 @@ from queuetune.base.errors import InputError, LimitError
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.analysis.trust import todays_policy, trust_in
+from queuetune.simulator.experiments import budgets
 from queuetune.simulator.experiments.comparison import Comparison, Sweep, SweepStep
 from queuetune.simulator.experiments.recorded_waits import check_waits
 from queuetune.simulator.experiments.what_if import FACTOR_LABELS, usual_values, vary
@@ -20,11 +21,10 @@ from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
 from queuetune.simulator.wording import exact_run_times_caveat
 from queuetune.traces import Trace, workload_of
-from queuetune.usecases.simulate import BASELINE_EFFORT, affordable_run, policy_notices
+from queuetune.usecases.simulate import affordable_run, policy_notices
 
 T = TypeVar("T")
 MAX_SWEEP_STEPS = 50
-_SWEEP_EFFORT = BASELINE_EFFORT // 10
 
 
 def compare(
@@ -72,13 +72,13 @@ def compare(
         for factor, values in (sweeps or {}).items()
     }
 
-    runs = _each(entrants, lambda policy: affordable_run(simulator, policy, BASELINE_EFFORT))
+    runs = _each(entrants, lambda policy: affordable_run(simulator, policy, budgets.THOROUGH))
     results = {name: simulator.measure(run, [goal.name]) for name, run in runs.items()}
     notices = [*simulator.notices, *exact_run_times_caveat(simulator.settings)]
     for name, run in runs.items():
         notices += policy_notices(name, entrants[name], simulator, run)
     for row, other in elsewhere.items():
-        run = affordable_run(other, TODAY, BASELINE_EFFORT)
+        run = affordable_run(other, TODAY, budgets.THOROUGH)
         results[row] = other.measure(run, [goal.name])
         notices += [f"{row}: {text}" for text in other.notices if text not in notices]
         notices += policy_notices(row, TODAY, other, run)
@@ -151,7 +151,7 @@ def _step(
 ) -> SweepStep:
     def run(policy: Policy) -> Run:
         if goal.quantity.needs_predictions:
-            return affordable_run(simulator, policy, _SWEEP_EFFORT)
+            return affordable_run(simulator, policy, budgets.USUAL)
         return simulator.run(policy, predict=False)
 
     results = _each(entrants, lambda policy: simulator.measure(run(policy), [goal.name]))

@@ -5,12 +5,14 @@ from typing import TextIO
 
 from pydantic import PrivateAttr
 
-from queuetune.base.errors import InputError, TooSlowError
+from queuetune.base.errors import InputError
 from queuetune.base.spreadsheet import write_csv
 from queuetune.simulator.analysis.evaluation import Evaluation, Verdict
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.analysis.trust import Trust, trust_in
+from queuetune.simulator.experiments import budgets
 from queuetune.simulator.experiments.holdout import Split, split
+from queuetune.simulator.experiments.sampling import run_within
 from queuetune.simulator.kernels.memory import NO_EFFORT_LIMIT
 from queuetune.simulator.kernels.rules import Policy
 from queuetune.simulator.model.config import Config, ConfigFile
@@ -23,9 +25,6 @@ from queuetune.simulator.wording import exact_run_times_caveat
 from queuetune.storage.database import Database
 from queuetune.traces import Trace, workload_of
 from queuetune.usecases.searching.studies import get_study, study_split
-
-BASELINE_EFFORT = 300_000_000
-"""What a baseline's predictions may cost before they are sampled: a few seconds."""
 
 
 class Simulation(Evaluation):
@@ -84,7 +83,7 @@ def simulate(
     *,
     metrics: Sequence[str] = (),
     predict_all: bool = False,
-    effort_limit: int | None = None,
+    effort_limit: int = NO_EFFORT_LIMIT,
 ) -> Simulation:
     """Run a baseline, given by name, or a configuration.
 
@@ -103,10 +102,11 @@ def simulate_study(
     *,
     metrics: Sequence[str] = (),
     predict_all: bool = False,
-    effort_limit: int | None = None,
+    effort_limit: int = NO_EFFORT_LIMIT,
 ) -> Simulation:
     """The same on a study's workload, settings and split, which gives its stored figures."""
-    metrics = (*get_study(db, study_id).options.objectives, *metrics)
+    study = get_study(db, study_id)
+    metrics = (*study.options.objectives_under(study.settings), *metrics)
     return _simulate(study_split(db, study_id), policy, metrics, predict_all, effort_limit)
 
 
@@ -127,16 +127,13 @@ def evaluate(
 
 
 def affordable_run(
-    simulator: Simulator, policy: Policy, effort: int, effort_limit: int | None = None
+    simulator: Simulator, policy: Policy, budget: int, limit: int = NO_EFFORT_LIMIT
 ) -> Run:
-    """A configuration predicts every job. A baseline predicts as many as `effort` pays for."""
-    limit = effort_limit or NO_EFFORT_LIMIT
+    """A configuration predicts every job. A baseline predicts as many as `budget` pays for."""
     if isinstance(policy, Config):
         return simulator.run(policy, True, limit)
-    try:
-        return simulator.run_within(policy, min(effort, limit))
-    except TooSlowError:
-        return simulator.run(policy, False, limit)
+    plain, budget = simulator.run(policy, False, limit), min(budget, limit)
+    return run_within(simulator, plain, budget).run if plain.effort < budget else plain
 
 
 def policy_notices(name: str, policy: Policy, simulator: Simulator, run: Run) -> list[str]:
@@ -159,15 +156,14 @@ def policy_notices(name: str, policy: Policy, simulator: Simulator, run: Run) ->
 
 
 def _simulate(
-    parts: Split, policy: Policy, metrics: Sequence[str], predict_all: bool, limit: int | None
+    parts: Split, policy: Policy, metrics: Sequence[str], predict_all: bool, limit: int
 ) -> Simulation:
     metrics = [Metric.parse(name).name for name in metrics]
-    simulators = [parts.search, *([parts.holdout] if parts.holdout else [])]
     runs = [
-        simulator.run(policy, True, limit or NO_EFFORT_LIMIT)
+        simulator.run(policy, True, limit)
         if predict_all
-        else affordable_run(simulator, policy, BASELINE_EFFORT, limit)
-        for simulator in simulators
+        else affordable_run(simulator, policy, budgets.THOROUGH, limit)
+        for simulator in parts.parts
     ]
     held_out = parts.holdout.measure(runs[1], metrics) if parts.holdout else None
     name = policy if isinstance(policy, str) else "The configuration"
@@ -179,7 +175,7 @@ def _simulate(
         jobs=sum(run.scored_count for run in runs),
         holdout=held_out.metrics if held_out else None,
         holdout_verdict=held_out.verdict if held_out else None,
-        trust=_trust(simulators[-1], runs[-1]),
+        trust=_trust(parts.parts[-1], runs[-1]),
         simulation_seconds=sum(run.seconds for run in runs),
         notices=[
             *parts.notices,

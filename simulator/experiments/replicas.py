@@ -12,8 +12,7 @@ import numpy as np
 
 from queuetune.base.cores import on_all_cores
 from queuetune.simulator.analysis.evaluation import Evaluation
-from queuetune.simulator.experiments.measuring import EFFORT_PER_SECOND
-from queuetune.simulator.experiments.sampling import predict_within
+from queuetune.simulator.experiments.sampling import run_within
 from queuetune.simulator.kernels.rules import Policy
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.workload import Workload
@@ -41,16 +40,14 @@ class Replicas:
     def __len__(self) -> int:
         return len(self.seeds)
 
-    def run(self, policy: Policy, predicting_seconds: float | None = None) -> list[Run]:
-        """The replicas share `predicting_seconds` of one core, each with a sample of its own."""
+    def run(self, policy: Policy, budget: int | None = None) -> list[Run]:
+        """The replicas share `budget` for predictions, each with a sample of its own."""
 
         def run_one(index: int) -> Run:
-            simulator = self.simulators[index]
-            plain = simulator.run(policy, False)
-            if predicting_seconds is None:
-                return plain
-            effort = predicting_seconds * EFFORT_PER_SECOND / len(self)
-            return predict_within(simulator, plain, effort, seed=(2, self.seeds[index])).run
+            simulator, seed = self.simulators[index], (2, self.seeds[index])
+            if budget is None:
+                return simulator.run(policy, False)
+            return run_within(simulator, policy, budget / len(self), seed=seed).run
 
         return on_all_cores(run_one, range(len(self)))
 

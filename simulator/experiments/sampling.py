@@ -1,4 +1,4 @@
-"""Predicting only some jobs, chosen so that the average error comes out nearly right.
+"""Predicting within a budget: every job where that is affordable, and else a sample.
 
 A few jobs hold most of the error, and jobs behind a deep backlog cost the most to predict. So a
 job's chance rises with its guessed error and falls with its cost, and its weight undoes that.
@@ -6,12 +6,16 @@ job's chance rises with its guessed error and falls with its cost, and its weigh
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from queuetune.base.arrays import Floats
 from queuetune.base.errors import TooSlowError
 from queuetune.simulator.experiments.overtaking import guessed_errors
+from queuetune.simulator.kernels.memory import NO_EFFORT_LIMIT
+from queuetune.simulator.kernels.rules import Policy, is_wfq
+from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.simulator import Simulator
 
@@ -19,8 +23,9 @@ _ENOUGH_PREDICTIONS = 50
 """A sample has this many, unless they would cost several times what is allowed."""
 _FEWEST_PREDICTIONS = 12
 # Of a run's effort for each job, what a prediction pays for each job that it sees finish.
-# Neighbouring predictions share their work, which those of a sample cannot.
-_SHARED_COST, _LONE_COST = 0.2, 0.4
+# Neighbouring predictions share their work, which those of a sample cannot. In strict order
+# of arrival they share nearly all of it.
+_IN_ORDER_COST, _SHARED_COST, _LONE_COST = 0.02, 0.2, 0.4
 _OVERRUN = 3
 
 
@@ -33,46 +38,61 @@ class Predicted:
     """What predicting every job takes, or would take."""
 
 
-def predict_within(
+def run_within(
     simulator: Simulator,
-    plain: Run,
-    effort: float,
-    seed: Sequence[int],
+    policy: Policy | Run,
+    budget: float,
     *,
+    seed: Sequence[int] = (1,),
     on_estimates: bool = True,
+    give_up_at: int = NO_EFFORT_LIMIT,
 ) -> Predicted:
-    """Repeat a run, with every prediction if that takes at most about twice `effort`.
+    """A run with every prediction if those take at most about twice `budget`, and otherwise with
+    a sample that takes about `budget`. Given a run without predictions, it builds on that.
 
-    Otherwise predict a sample that takes about `effort`. Without `on_estimates`, only the
-    predictions that give schederr are made.
+    Without `on_estimates`, only the predictions that give schederr are made. Queues and today's
+    policy are worth any wait. Other baselines only set the scene, so they go unpredicted if the
+    smallest sample is too dear, and raise TooSlowError if a plain run costs `give_up_at`.
     """
+    if isinstance(policy, Run):
+        plain, spent = policy, 0
+    else:
+        plain = simulator.run(policy, False, NO_EFFORT_LIMIT if _needed(policy) else give_up_at)
+        spent = plain.effort
     if np.isinf(plain.finish[plain.scored]).any():
-        return Predicted(plain, 0, plain.effort)
-    # The run is paid for again, so saving much more than that on predictions gains nothing.
-    effort = max(effort, plain.effort / 2)
-    limit = plain.effort + int(2 * _OVERRUN * effort)
+        return Predicted(plain, spent, plain.effort)
     costs = _prediction_costs(plain, simulator.settings.mode == "gang")
     # Predictions on estimates come on top of those on true run times, and share nothing.
     extra = _LONE_COST * (on_estimates and simulator.settings.predict_on != "exact")
-    exact_effort, spent = plain.effort + (_SHARED_COST + extra) * float(costs.sum()), 0
-    if exact_effort <= plain.effort + 2 * effort or len(costs) <= 2 * _ENOUGH_PREDICTIONS:
+    shared = _IN_ORDER_COST if plain.policy in ("fifo", "fcfs") else _SHARED_COST
+    exact_effort = plain.effort + (shared + extra) * float(costs.sum())
+    costs *= _LONE_COST + extra
+    if not _needed(plain.policy) and max(plain.effort, _FEWEST_PREDICTIONS * costs.mean()) > budget:
+        return Predicted(plain, spent, exact_effort)
+    # The run is paid for again, so saving much more than that on predictions gains nothing.
+    budget = max(budget, plain.effort / 2)
+    limit = plain.effort + int(2 * _OVERRUN * budget)
+    repeat = partial(simulator.run, plain.policy, on_estimates=on_estimates)
+    if exact_effort <= plain.effort + 2 * budget or len(costs) <= 2 * _ENOUGH_PREDICTIONS:
         try:
-            run = simulator.run(plain.policy, True, limit, on_estimates=on_estimates)
-            return Predicted(run, run.effort, run.effort)
+            run = repeat(True, limit)
+            return Predicted(run, spent + run.effort, run.effort)
         except TooSlowError:
-            exact_effort, spent = 2 * limit, limit
-    guesses, costs = guessed_errors(plain, simulator.settings), (_LONE_COST + extra) * costs
-    weights = np.zeros(len(plain.workload))
-    weights[plain.scored] = sample_weights(guesses, costs, effort, seed)
+            exact_effort, spent = 2 * limit, spent + limit
+    guesses, weights = guessed_errors(plain, simulator.settings), np.zeros(len(plain.workload))
+    weights[plain.scored] = sample_weights(guesses, costs, budget, seed)
     try:
-        run = simulator.run(plain.policy, weights, limit, on_estimates=on_estimates)
+        run = repeat(weights, limit)
     except TooSlowError:
         # No prediction costs more than a whole run, so the smallest sample is bounded too.
-        few = simulator.sample(
-            max(int(np.count_nonzero(weights)) // _OVERRUN**2, _FEWEST_PREDICTIONS)
-        )
-        run, spent = simulator.run(plain.policy, few, on_estimates=on_estimates), spent + limit
+        few = max(int(np.count_nonzero(weights)) // _OVERRUN**2, _FEWEST_PREDICTIONS)
+        weights[plain.scored] = _drawn(np.full(len(costs), min(few / len(costs), 1)), guesses, seed)
+        run, spent = repeat(weights), spent + limit
     return Predicted(run, spent + run.effort, max(exact_effort, run.effort))
+
+
+def _needed(policy: Policy) -> bool:
+    return is_wfq(policy) or policy == TODAY
 
 
 def sample_weights(guesses: Floats, costs: Floats, effort: float, seed: Sequence[int]) -> Floats:
@@ -82,6 +102,10 @@ def sample_weights(guesses: Floats, costs: Floats, effort: float, seed: Sequence
     affordable = _OVERRUN * effort / np.average(costs, weights=merit)
     fewest = float(np.clip(affordable, _FEWEST_PREDICTIONS, _ENOUGH_PREDICTIONS))
     chances = np.maximum(_scaled(merit, costs, effort), _scaled(merit, 1.0, fewest))
+    return _drawn(chances, guesses, seed)
+
+
+def _drawn(chances: Floats, guesses: Floats, seed: Sequence[int]) -> Floats:
     # Equal steps through the jobs in order of their guess take a fair share of every stratum.
     order = np.argsort(guesses, kind="stable")
     steps = np.floor(np.random.default_rng(seed).random() + np.cumsum(chances[order]))

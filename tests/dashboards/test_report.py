@@ -46,8 +46,10 @@ def test_the_file_works_alone_and_offline(db, study_url, cli, visit, tmp_path):
     expect(page.locator("#answer")).to_contain_text("Best match")
     matching = trace(page, "Front")["customdata"]
     assert 0 < len(matching) < len(front.front)
+    answer = page.locator("#answer").text_content()
     page.reload()
-    expect(page.locator("#answer")).to_contain_text(f"Matches: {len(matching)} of")
+    expect(page.locator("#answer")).to_have_text(answer)
+    assert trace(page, "Front")["customdata"] == matching
 
     page.goto(f"{path.as_uri()}?point={other.id}")
     page.get_by_role("button", name="Slurm").click()

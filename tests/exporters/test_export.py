@@ -124,7 +124,7 @@ def test_a_configuration_that_is_ruled_out_only_on_the_held_out_jobs_needs_force
 
 
 def test_sampled_figures_show_their_standard_error(monkeypatch):
-    monkeypatch.setattr("queuetune.exporters.expectations._SECONDS", 1e-6)
+    monkeypatch.setattr("queuetune.simulator.experiments.budgets.USUAL", 60)
     workload = generate("training", jobs=1500, gpus=32, load=1.1, seed=2)
     result = export(SIZED, "kueue", Settings(gpus=32, mode="gang"), workload)
     cells = [cell for row in figures_table(result)[1] for cell in row[1:]]

@@ -9,6 +9,7 @@ import pytest
 from queuetune.optimizer.evaluation.threads import Evaluator, ThreadEvaluator
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.pareto import costs, hypervolume
+from queuetune.simulator.analysis.metric_names import DEFAULT_OBJECTIVES
 from tests.support.searches import Record, run_search, small_split, use_few_starts
 
 pytestmark = pytest.mark.parametrize("engine", ["nsga2", "optuna"])
@@ -84,7 +85,7 @@ def test_the_front_is_exact_held_out_and_repeatable(engine):
 
 
 def test_no_point_dominates_a_point_of_the_front(engine):
-    record, objectives = whole_run(engine), SearchOptions().objectives
+    record, objectives = whole_run(engine), DEFAULT_OBJECTIVES
     feasible = [point for point in record.points.values() if point.evaluation.verdict.feasible]
     everything = np.array([costs(point.evaluation, objectives) for point in feasible])
     for point in record.front:
@@ -93,7 +94,7 @@ def test_no_point_dominates_a_point_of_the_front(engine):
 
 
 def test_a_larger_budget_extends_and_improves_the_search(engine):
-    parts, objectives = small_split(0.35, jobs=300), SearchOptions().objectives
+    parts, objectives = small_split(0.35, jobs=300), DEFAULT_OBJECTIVES
     before = whole_run(engine)
     stored = Record(dict(before.points), dict(before.baselines), before.state)
     after = run_search(parts, record=stored, engine=engine, **OPTIONS | {"evaluations": 70})

@@ -7,11 +7,11 @@ import pytest
 
 from queuetune.base.errors import ConflictError, InputError
 from queuetune.optimizer.engines.optuna_storage import to_optuna
-from queuetune.optimizer.options import SearchOptions
+from queuetune.simulator.analysis.metric_names import DEFAULT_OBJECTIVES
 from queuetune.simulator.model.config import Config
 from tests.support.searches import run_search, small_split
 
-OBJECTIVES = SearchOptions().objectives
+OBJECTIVES = DEFAULT_OBJECTIVES
 
 
 @pytest.fixture(scope="module", params=["elastic", "gang"])

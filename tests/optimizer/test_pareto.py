@@ -5,7 +5,7 @@ from queuetune.base.errors import InputError
 from queuetune.optimizer.archive import Archive
 from queuetune.optimizer.findings import FoundPoint
 from queuetune.optimizer.options import SearchOptions
-from queuetune.optimizer.pareto import added_hypervolume, front, hypervolume, lead, representatives
+from queuetune.optimizer.pareto import added_hypervolume, hypervolume, lead, representatives
 from queuetune.simulator.analysis.evaluation import Evaluation, Verdict
 from queuetune.simulator.model.config import Config
 
@@ -23,16 +23,11 @@ def point(number, jct, fairness, queues=1, feasible=True):
     )
 
 
-def by_function(points):
-    return [point.number for point in front(points, OBJECTIVES)]
-
-
 def by_archive(points):
     archive = Archive(OBJECTIVES, points)
     return [archive.front_of_first(count) for count in range(len(points) + 1)][-1].tolist()
 
 
-@pytest.mark.parametrize("numbers", [by_function, by_archive])
 @pytest.mark.parametrize(
     ("rows", "expected"),
     [
@@ -44,15 +39,15 @@ def by_archive(points):
         pytest.param([], [], id="no points"),
     ],
 )
-def test_front(numbers, rows, expected):
-    assert numbers([point(number, *row) for number, row in enumerate(rows)]) == expected
+def test_front(rows, expected):
+    assert by_archive([point(number, *row) for number, row in enumerate(rows)]) == expected
 
 
 def test_a_sampled_figure_must_win_by_more_than_its_error():
     exact, lucky = point(0, 100, 0.5), point(1, 98, 0.5)
     noisy = lucky.evaluation.replace(exact=False, standard_errors={"avg_jct": 5})
-    assert by_function([exact, lucky]) == [1]
-    assert by_function([exact, lucky.replace(evaluation=noisy)]) == [0]
+    assert by_archive([exact, lucky]) == [1]
+    assert by_archive([exact, lucky.replace(evaluation=noisy)]) == [0]
 
 
 def test_hypervolume_and_lead():

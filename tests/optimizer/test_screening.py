@@ -14,7 +14,7 @@ from queuetune.optimizer.space.variation import Variation
 from queuetune.simulator.analysis.metrics import per_job
 from queuetune.simulator.experiments.holdout import split
 from queuetune.simulator.experiments.overtaking import guessed_errors
-from queuetune.simulator.experiments.sampling import predict_within, sample_weights
+from queuetune.simulator.experiments.sampling import run_within, sample_weights
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
@@ -51,7 +51,7 @@ def test_a_stratified_sample_beats_a_plain_one_of_its_size(shared):
     errors, plain = per_job(simulator.run(config), "prederr"), simulator.run(config, False)
     ours, theirs = [], []
     for seed in range(20):
-        evaluation = simulator.measure(predict_within(simulator, plain, 1e5, (seed,)).run)
+        evaluation = simulator.measure(run_within(simulator, plain, 1e5, seed=(seed,)).run)
         assert 0 < evaluation.predicted_jobs < len(errors) / 4
         ours.append(evaluation.metrics["avg_prederr"])
         theirs.append(np.random.default_rng(seed).choice(errors, evaluation.predicted_jobs).mean())

@@ -7,6 +7,7 @@ from queuetune.optimizer.evaluation.threads import ThreadEvaluator
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.pareto import costs
 from queuetune.optimizer.stages import finishing
+from queuetune.simulator.analysis.metric_names import DEFAULT_OBJECTIVES
 from queuetune.simulator.experiments.holdout import split
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
@@ -29,7 +30,7 @@ def test_seeds_differ():
 def test_even_a_thinned_front_is_never_worse_than_fcfs_or_easy(monkeypatch):
     monkeypatch.setattr(finishing, "MOST_POINTS", 5)
     record = run_search(small_split(mode="gang"), evaluations=40)
-    objectives = SearchOptions().objectives
+    objectives = DEFAULT_OBJECTIVES
     front = np.array([costs(point.evaluation, objectives) for point in record.front])
     assert len(front) == 5
     for name in ("fcfs", "easy"):

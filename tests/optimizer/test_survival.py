@@ -6,9 +6,9 @@ import sys
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from moocore import pareto_rank
 
 from queuetune.optimizer.engines.nsga2 import survivors
-from queuetune.optimizer.pareto import layers
 
 
 def surviving(costs, size):
@@ -28,7 +28,7 @@ def test_the_best_fronts_survive_whatever_ties(seed, objectives, levels, one_fro
     rows, crowding = surviving(costs, size)
     assert len(set(rows)) == len(rows) == min(size, len(costs))
     assert (crowding >= 0).all()
-    rank = layers(costs)
+    rank = pareto_rank(costs)
     assert rank[rows].max() <= np.delete(rank, rows).min(initial=len(costs))
     assert (costs[rows].min(axis=0) == costs.min(axis=0)).all()
 

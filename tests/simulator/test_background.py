@@ -8,7 +8,7 @@ import pytest
 from queuetune.base.errors import InputError
 from queuetune.simulator.estimates.run_times import learned_durations
 from queuetune.simulator.experiments.holdout import split
-from queuetune.simulator.experiments.sampling import predict_within
+from queuetune.simulator.experiments.sampling import run_within
 from queuetune.simulator.experiments.timeline import timeline
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
@@ -46,11 +46,10 @@ def test_background_jobs_hold_gpus_but_count_in_no_figure():
 def test_samples_stand_for_the_scored_jobs_alone():
     jobs = busy()
     simulator = Simulator(jobs, POOL)
-    chosen = predict_within(simulator, simulator.run("easy", False), 1, seed=(0,)).run
-    for weights in (simulator.sample(20), chosen.prediction_weight):
-        assert not weights[jobs.background].any()
-        assert weights.sum() == pytest.approx(400)
-        assert np.count_nonzero(weights) < 400
+    weights = run_within(simulator, "easy", 1).run.prediction_weight
+    assert not weights[jobs.background].any()
+    assert weights.sum() == pytest.approx(400)
+    assert np.count_nonzero(weights) < 400
 
 
 def test_a_split_counts_scored_jobs_and_keeps_the_marks():

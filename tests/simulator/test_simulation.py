@@ -10,6 +10,7 @@ import pytest
 from queuetune.base.errors import InputError, TooSlowError
 from queuetune.simulator.analysis.metrics import per_job, summarise
 from queuetune.simulator.experiments.holdout import split
+from queuetune.simulator.experiments.sampling import run_within
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
@@ -79,16 +80,21 @@ def test_weights_count_a_value_that_many_times():
 
 
 def test_a_slow_baseline_predicts_a_seeded_sample_and_says_so(training):
+    def within(budget):
+        return training.measure(run_within(training, "themis", budget).run)
+
     whole = training.run("themis")
-    sampled = training.evaluate_within("themis", whole.effort // 3)
+    sampled = within(whole.effort // 6)
     assert not sampled.exact
     assert 0 < sampled.predicted_jobs < 600
-    assert sampled == training.evaluate_within("themis", whole.effort // 3)
+    assert sampled == within(whole.effort // 6)
     miss = sampled.metrics["avg_prederr"] - per_job(whole, "prederr").mean()
     assert abs(miss) < 4 * sampled.standard_errors["avg_prederr"]
-    assert training.evaluate_within("themis", whole.effort * 10).exact
+    assert within(whole.effort * 10).exact
+    assert within(100).predicted_jobs == 0
     with pytest.raises(TooSlowError, match="themis"):
-        training.run_within("themis", 100)
+        run_within(training, "themis", 100, give_up_at=100)
+    assert run_within(training, "fifo", 100, give_up_at=100).run.prediction_weight.any()
 
 
 def test_history_predicts_from_the_runs_that_have_finished():
@@ -168,6 +174,7 @@ def test_an_overloaded_trace_rules_out_only_what_arrival_order_does_not_show():
 def test_the_kernels_stay_within_their_arrays():
     """Compiled, they check no index. Uncompiled, they run on NumPy arrays, which do."""
     script = """
+from queuetune.simulator.experiments.sampling import run_within
 from queuetune.simulator.simulator import Simulator
 from tests.simulator.cases import random_case
 for seed in range(24):

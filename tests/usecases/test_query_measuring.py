@@ -8,6 +8,7 @@ import pytest
 from queuetune.base.errors import ConflictError, NotFoundError
 from queuetune.optimizer.findings import FoundPoint
 from queuetune.optimizer.options import SearchOptions
+from queuetune.simulator.experiments import budgets
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.storage import points
@@ -145,7 +146,7 @@ def test_a_bound_that_needs_no_prediction_is_settled_without_any(db):
 
 
 def test_predictions_that_cost_too_much_are_sampled_and_labelled(db, monkeypatch):
-    monkeypatch.setattr(measuring, "SETTLING_SECONDS", 1e-5)
+    monkeypatch.setattr(budgets, "CLOSE", 600)
     jobs = generate("training", jobs=2000, gpus=16, load=0.7)
     options = SearchOptions(evaluations=12, time_limit=600)
     study = create_study(db, add_workload(db, jobs).id, Settings(gpus=16), options, owner=1).id
@@ -177,13 +178,15 @@ def test_wrong_estimates_are_searched_on_schederr_and_returned_points_have_prede
 
 def test_objectives_that_are_given_stay_even_if_they_are_the_defaults(db):
     noisy, workload = Settings(gpus=16, estimates="noisy"), add_workload(db, JOBS).id
-    usual = SearchOptions().objectives
+    usual = ("avg_jct", "avg_prederr", "avg_fairness")
     assert (
         create_study(db, workload, noisy, SearchOptions(objectives=usual)).options.objectives
         == usual
     )
     assert create_study(db, workload, Settings(gpus=16)).options.objectives == usual
-    changed = SearchOptions().replace(seed=2)
+    # A client sends every field, so the default must survive being written out.
+    changed = SearchOptions.parse(SearchOptions(seed=2).model_dump())
+    assert changed.objectives is None
     assert "avg_schederr" in create_study(db, workload, noisy, changed).options.objectives
 
 

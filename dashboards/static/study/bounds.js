@@ -3,7 +3,8 @@ import { DAY, HOUR, MINUTE, rounded } from "../common/format.js";
 
 const SPANS = { d: DAY, h: HOUR, min: MINUTE, s: 1 };
 const SIGNS = { "<=": "≤", ">=": "≥" };
-const WRITTEN = /^([\w.]+) ([≤≥<>=]|!=) ([\d.]+(?:e-?\d+)?)(d|h|min|s|%)?$/;
+const GOAL = / ?\b(minimize|maximize) ([\w.]+)$/;
+const WRITTEN = /^([\w.]+) ([≤≥<>=]|!=) (-?[\d.]+(?:e[-+]?\d+)?)(d|h|min|s|%)?$/;
 
 export function meets(figures, { metric, op, value }) {
   const actual = figures[metric];
@@ -37,14 +38,20 @@ export function writeQuery(metrics, bounds, goal) {
   return `${comparisons.join(" and ")} ${isUsual ? "" : `${goal.direction} ${goal.metric}`}`.trim();
 }
 
-/** The bounds of a text that the sliders wrote. The whole language is the server's to read. */
+/**
+ * The goal and bounds of a text that the sliders wrote. Any other text has null for its bounds:
+ * the whole language is the server's to read.
+ */
 export function readQuery(text) {
-  const found = text.split(" and ").map((comparison) => WRITTEN.exec(comparison));
-  return found.filter(Boolean).map(([, metric, sign, number, unit]) => ({
+  const [, direction = "minimize", metric = "avg_jct"] = GOAL.exec(text) ?? [];
+  const comparisons = text.replace(GOAL, "").split(" and ").filter(Boolean);
+  const found = comparisons.map((comparison) => WRITTEN.exec(comparison));
+  const bound = ([, metric, sign, number, unit]) => ({
     metric,
     op: Object.keys(SIGNS).find((op) => SIGNS[op] === sign) ?? sign,
     value: Number(number) * (SPANS[unit] ?? 1),
-  }));
+  });
+  return { bounds: found.every(Boolean) ? found.map(bound) : null, goal: { direction, metric } };
 }
 
 function unitOf(metric, value) {

@@ -130,6 +130,7 @@ export class Preference {
       values: [low, high],
       log: front.suitsLog(metric),
       value: params[name] ?? value,
+      snap: this.#snapping(this.answer.bounds.find((bound) => bound.parameter === name)),
       move: (moved) => this.#set(query, { ...this.study.view.params, [name]: moved }),
     };
   }
@@ -154,9 +155,17 @@ export class Preference {
           log: front.suitsLog(name),
           value: this.bounds.find(isOwn)?.value ?? null,
           optional: true,
+          snap: this.#snapping({ metric: name, op: loosening(metric) }),
           move,
         };
       });
+  }
+
+  #snapping(bound) {
+    const { source, view } = this.study;
+    // Without an answer, a slider starts the text afresh.
+    const query = this.answer ? view.query : "";
+    return (value) => source.snap?.(query, { ...bound, value }) ?? value;
   }
 
   #useBounds(bounds) {

@@ -8,8 +8,8 @@ const STOPS = 100;
 export const loosening = (metric) => (metric.higher ? ">=" : "<=");
 
 /**
- * Show sliders {key, label, metric, values, log, value, optional, move(value)} in `box`.
- * The loose end of an optional slider is "any", which is null.
+ * Show sliders {key, label, metric, values, log, value, optional, snap(value), move(value)} in `box`.
+ * The loose end of an optional slider is "any", which is null. Any other also takes a typed number.
  */
 export function showSliders(box, front, sliders) {
   const keys = sliders.map((slider) => slider.key).join();
@@ -17,22 +17,25 @@ export function showSliders(box, front, sliders) {
   if (box.dataset.keys !== keys) {
     box.dataset.keys = keys;
     const range = () => element("input", { type: "range", min: 0, max: STOPS });
+    const field = () => element("input", { type: "number", step: "any" });
+    const row = ({ label, optional }) => [
+      ...[element("span", {}, label), element("output"), range()],
+      ...(optional ? [] : [field()]),
+    ];
     fill(
       box,
-      sliders.map(({ label }) =>
-        element("label.slider", {}, element("span", {}, label), element("output"), range()),
-      ),
+      sliders.map((slider) => element("label.slider", {}, row(slider))),
     );
   }
   sliders.forEach((slider, index) => update(box.children[index], front, slider));
 }
 
-function update(row, front, { label, metric, values, log, value, optional, move }) {
-  const [, output, input] = row.children;
+function update(row, front, { label, metric, values, log, value, optional, snap, move }) {
+  const [, output, input, field] = row.children;
   const scale = new Scale(metric, values, log);
   const looseStop = metric.higher ? 0 : STOPS;
   const valueAt = (stop) =>
-    optional && stop === looseStop ? null : readable(metric, scale.value(stop / STOPS));
+    optional && stop === looseStop ? null : snap(readable(metric, scale.value(stop / STOPS)));
   const sign = optional ? (metric.higher ? "≥ " : "≤ ") : "";
   const text = value === null ? "any" : sign + front.format(metric.name, value);
   // A thumb whose stop already gives this value stays, or the arrow keys could never leave it.
@@ -46,4 +49,13 @@ function update(row, front, { label, metric, values, log, value, optional, move 
   input.setAttribute("aria-label", label);
   input.setAttribute("aria-valuetext", text);
   input.oninput = () => move(valueAt(input.valueAsNumber));
+  if (!field) return;
+  field.setAttribute("aria-label", `Type ${label}`);
+  // A drawing must not overwrite what is half typed.
+  if (field.dataset.shown !== String(value)) field.dataset.shown = field.value = value;
+  field.onchange = () => {
+    if (!Number.isFinite(field.valueAsNumber)) return;
+    field.value = snap(field.valueAsNumber);
+    move(field.valueAsNumber);
+  };
 }

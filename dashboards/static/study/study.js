@@ -1,6 +1,7 @@
 // A study's results, on its page and in its report. The two differ only in their `source`:
 // {point(id), answer(query, params), breakdown(id), export(id, to, options)}. The server's also has
-// `readsText` and zip(id, to, options). A report's may have `view`, the query string to open with.
+// `readsText` and zip(id, to, options). A report's has `view`, the query string to open with, and
+// snap(query, bound), which gives the nearest value that it can answer.
 import { readView, writeView } from "./address.js";
 import { attempt, coalesced } from "../common/api.js";
 import { find } from "../common/dom.js";

@@ -38,7 +38,7 @@ def query(
         print_json(answer.model_dump(mode="json"))
         return
     stored = get_study(database, study)
-    print_answer(answer, stored.options.objectives)
+    print_answer(answer, stored.options.objectives_under(stored.settings))
     print_trust(answer.trust)
     if best := answer.best or (answer.schederr and answer.schederr.best):
         to = stored.scheduler

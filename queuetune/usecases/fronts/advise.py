@@ -19,7 +19,7 @@ from queuetune.simulator.kernels.rules import check_policy
 from queuetune.storage.database import Database
 from queuetune.storage.records import Study
 from queuetune.usecases.fronts import measuring
-from queuetune.usecases.fronts.results import caveats, more_budget, study_trust
+from queuetune.usecases.fronts.results import caveats, more_budget
 from queuetune.usecases.searching.studies import get_study, study_split
 
 _MOST_UNSTABLE = 4
@@ -63,10 +63,10 @@ def _advice(db: Database, study_id: int, _searched_seconds: float | None, asked:
         remedy = "Ask again in a moment." if study.active else more_budget(study)
         raise ConflictError(f"Study {study_id} has no points to hold against {today} yet. {remedy}")
     evidence, split = with_today(evidence, today), study_split(db, study_id)
-    wish = Wish.of(request, evidence, today, settings.mode or "gang", study.options.objectives)
-    trust = None if request.current else study_trust(db, study)
+    wish = Wish.of(request, evidence, today, settings.mode or "gang", inquiry.objectives)
+    trust = study.progress.trust if study.progress and not request.current else None
     trust = trust or check_trust(split.whole, settings, today)
-    point = _candidate(db, inquiry, evidence, wish)
+    point = _candidate(inquiry, evidence, wish)
     weighing = Weighing(split, evidence, wish, trust, request.short)
     advice = Advice(
         study=study_id,
@@ -97,12 +97,10 @@ def running_today(study: Study, current: str | None) -> str:
     return today
 
 
-def _candidate(
-    db: Database, inquiry: measuring.Inquiry, evidence: Evidence, wish: Wish
-) -> Point | None:
+def _candidate(inquiry: measuring.Inquiry, evidence: Evidence, wish: Wish) -> Point | None:
     """Only instability on the held-out jobs passes the turn to the next point: not a small gain."""
     study, today = inquiry.study, next(one for one in evidence.baselines if one.name == wish.today)
-    choice = Choice(study_split(db, study.id).search, wish, evidence)
+    choice = Choice(study_split(inquiry.db, study.id).search, wish, evidence)
     configs = {point.id: point.config for point in inquiry.points(choice.shortlist())}
     chosen = None
     for point in map(inquiry.check, islice(choice.in_order_of_merit(configs), _MOST_UNSTABLE)):
@@ -111,5 +109,5 @@ def _candidate(
             chosen = point
             break
     if chosen and measuring.lacks_figures(chosen):
-        return measuring.completed(db, study, chosen)
+        return measuring.completed(inquiry.db, study, chosen)
     return chosen

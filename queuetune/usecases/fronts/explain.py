@@ -7,22 +7,14 @@ from queuetune.base.errors import TooSlowError
 from queuetune.dashboards.breakdown import Explanation, JobResults
 from queuetune.optimizer.front import Point
 from queuetune.simulator.analysis.metrics import per_job
-from queuetune.simulator.experiments.measuring import (
-    EFFORT_PER_SECOND,
-    predict_affordably,
-    run_within,
-)
+from queuetune.simulator.experiments import budgets
+from queuetune.simulator.experiments.sampling import run_within
 from queuetune.simulator.experiments.timeline import timeline
-from queuetune.simulator.kernels.rules import is_wfq
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.simulator import Simulator
 from queuetune.storage.database import Database
 from queuetune.usecases.searching.studies import study_split
 
-# Somebody is waiting, so predictions that would take longer are sampled.
-_PREDICTING_SECONDS = 0.4
-# A baseline that needs more than this with no predictions at all is left out of the plots.
-_MOST_BASELINE_SECONDS = 3
 _TIMELINE_POINTS = 160
 
 
@@ -30,7 +22,7 @@ def explain_point(db: Database, point: Point) -> Explanation:
     """The searched jobs under the point's configuration and under the study's baselines."""
     simulator = study_split(db, point.study).search
     scored, workload = simulator.scored_rows, simulator.workload
-    run = run_within(simulator, point.config, _PREDICTING_SECONDS).run
+    run = run_within(simulator, point.config, budgets.USUAL).run
     return Explanation(
         config=point.config,
         gpus=workload.gpus[scored],
@@ -47,12 +39,10 @@ def explain_point(db: Database, point: Point) -> Explanation:
 def baseline_results(simulator: Simulator) -> dict[str, JobResults]:
     def results(name: str) -> JobResults | None:
         try:
-            plain = simulator.run(name, False, int(_MOST_BASELINE_SECONDS * EFFORT_PER_SECOND))
+            made = run_within(simulator, name, budgets.QUICK, give_up_at=budgets.THOROUGH)
         except TooSlowError:
-            if not is_wfq(name):
-                return None
-            plain = simulator.run(name, False)
-        return _results(predict_affordably(simulator, plain, _PREDICTING_SECONDS))
+            return None
+        return _results(made.run)
 
     found = zip(simulator.baselines, on_all_cores(results, simulator.baselines), strict=True)
     return {name: each for name, each in found if each}

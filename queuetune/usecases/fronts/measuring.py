@@ -1,15 +1,13 @@
 """Simulate stored points again, for figures that the search had no reason to pay for."""
 
-import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 
-import numpy as np
-
+from queuetune.base.cores import on_all_cores
 from queuetune.optimizer.front import Figures, Point, figures_of
-from queuetune.optimizer.pareto import layers, scaled
-from queuetune.optimizer.preferences.evidence import Evidence, StoredFigures
+from queuetune.optimizer.preferences.evidence import StoredFigures, need_predictions
 from queuetune.simulator.analysis.evaluation import Evaluation
+from queuetune.simulator.experiments import budgets
 from queuetune.simulator.model.config import Config
 from queuetune.storage import points
 from queuetune.storage.database import Database
@@ -17,10 +15,6 @@ from queuetune.storage.evidence import read_evidence
 from queuetune.storage.records import Study
 from queuetune.storage.studies import read_study
 from queuetune.usecases.searching.studies import study_split
-
-# Of one core, for the predictions of each part. Past them, a sample of the jobs is predicted.
-SETTLING_SECONDS = 1.0
-_FILLING_SECONDS = 0.15
 
 
 class Inquiry:
@@ -30,87 +24,57 @@ class Inquiry:
     """
 
     def __init__(self, db: Database, study_id: int) -> None:
-        self._db = db
+        self.db = db
         self.study, self.evidence = read_evidence(db, study_id)
+        self.objectives = self.study.options.objectives_under(self.study.settings)
         self._measured: dict[int, Point] = {}
 
     def points(self, ids: Sequence[int]) -> list[Point]:
-        with self._db.read() as connection:
+        with self.db.read() as connection:
             stored = points.read_points(connection, read_study(connection, self.study.id), ids)
         return [self._measured.get(point.id, point) for point in stored]
 
     def check(self, point_id: int) -> Point:
         """Give a point its verdict and figures on the held-out jobs. It predicts nothing."""
         (point,) = self.points([point_id])
-        checked = with_verdict(self._db, self.study, point)
+        checked = with_verdict(self.db, self.study, point)
         if checked is not point:
-            self._take([checked], settled=False)
+            self._take(checked, settled=False)
         return checked
 
-    def settle(self, point_id: int) -> None:
-        """Give a point all its figures: exact, or from the largest sample worth waiting for."""
-        from queuetune.simulator.experiments.measuring import measure_within
-
-        (point,), study = self.points([point_id]), self.study
-        with self._db.read() as connection:
-            figures = points.read_queried(connection, study.id, point_id).get(point_id)
+    def settle(self, point_id: int, metrics: Collection[str]) -> bool:
+        """Measure a point until nothing more would move it on these metrics: exactly, or on the
+        largest sample worth waiting for. True if that took predictions.
+        """
+        # The held-out verdict comes first: it needs no prediction, and may rule the point out.
+        point = self.check(point_id)
+        if point.ruled_out or point.exact or not need_predictions(metrics):
+            return False
+        with self.db.read() as connection:
+            figures = points.read_queried(connection, self.study.id, point_id).get(point_id)
         if figures is None:
-            split, objectives = study_split(self._db, study.id), study.options.objectives
-            figures = measure_within(split, point.config, objectives, SETTLING_SECONDS)
-            points.write_queried(self._db, point, *figures)
-        self._take([_with_figures(point, *figures)], settled=True)
+            key = (self.db, self.study.id, self.objectives, point.config)
+            figures = _figures(*key, budgets.CLOSE, self.study.has_holdout)
+            points.write_queried(self.db, point, *figures)
+        self._take(_with_figures(point, *figures), settled=True)
+        return True
 
-    def recall_all(self) -> None:
-        """Take in every point that any question has settled."""
-        with self._db.read() as connection:
-            kept = points.read_queried(connection, self.study.id)
-        recalled = [_with_figures(point, *kept[point.id]) for point in self.points(list(kept))]
-        self._take(recalled, settled=True)
-
-    def _take(self, measured: list[Point], settled: bool) -> None:
-        self.evidence = self.evidence.updated(_as_stored(point, settled) for point in measured)
-        self._measured |= {point.id: point for point in measured}
+    def _take(self, point: Point, settled: bool) -> None:
+        """Of the held-out jobs, evidence keeps only the verdict."""
+        later = {"verdict": point.holdout_verdict.model_dump()} if point.holdout_verdict else None
+        stored = StoredFigures(point.id, point.evaluation.model_dump(), later, settled)
+        self.evidence, self._measured[point.id] = self.evidence.updated([stored]), point
 
 
 def _with_figures(point: Point, early: Evaluation, later: Evaluation | None) -> Point:
     return point.model_copy(update=figures_of(early, later))
 
 
-def _as_stored(point: Point, settled: bool) -> StoredFigures:
-    """Of the held-out jobs, evidence keeps only the verdict."""
-    later = {"verdict": point.holdout_verdict.model_dump()} if point.holdout_verdict else None
-    return StoredFigures(point.id, point.evaluation.model_dump(), later, settled)
-
-
 @lru_cache(maxsize=1024)
 def _on_held_out(
     db: Database, study_id: int, objectives: tuple[str, ...], config: Config
 ) -> Evaluation:
-    holdout = study_split(db, study_id).holdout
-    assert holdout is not None
-    return holdout.evaluate(config, False, objectives, intervals=True)
-
-
-def check_replacements(db: Database, study: Study, seconds: float) -> None:
-    """Measure the points that would stand in for the front's ruled-out ones, best first."""
-    inquiry = Inquiry(db, study.id)
-    inquiry.recall_all()
-    evidence = inquiry.evidence
-    if not study.has_holdout or evidence.searched.feasible[evidence.rows(evidence.front)].all():
-        return
-    deadline = time.monotonic() + seconds
-    for point_id in _unchecked_by_merit(evidence, study):
-        if time.monotonic() > deadline:
-            return
-        inquiry.settle(point_id)
-
-
-def _unchecked_by_merit(evidence: Evidence, study: Study) -> list[int]:
-    table, objectives = evidence.searched, study.options.objectives
-    rows = np.flatnonzero(table.feasible & table.have(objectives))
-    costs = [scaled({o: table.column(o)[row] for o in objectives}, objectives) for row in rows]
-    rows = rows[np.argsort(layers(np.reshape(costs, (len(rows), len(objectives)))), kind="stable")]
-    return list(map(int, table.ids[rows[~evidence.checked(objectives)[rows]]]))
+    return study_split(db, study_id).parts[-1].evaluate(config, False, objectives, intervals=True)
 
 
 def lacks_figures(point: Figures, *, intervals: bool = False) -> bool:
@@ -125,17 +89,15 @@ def with_verdict(db: Database, study: Study, point: Point) -> Point:
     """Checked on any held-out jobs, so that it has the same verdict wherever it is shown."""
     if point.holdout_verdict or not study.has_holdout:
         return point
-    later = _on_held_out(db, study.id, study.options.objectives, point.config)
+    later = _on_held_out(db, study.id, study.options.objectives_under(study.settings), point.config)
     return _with_figures(point, point.evaluation, later)
 
 
 def completed(db: Database, study: Study, point: Point, keep: Iterable[str] = ()) -> Point:
     """A point with every metric, for showing. The metrics in `keep` stay as they are stored."""
-    early, later = _quick_figures(
-        db, study.id, study.options.objectives, point.config, bool(point.holdout)
-    )
-    if point.holdout_verdict:
-        assert later is not None
+    key = (db, study.id, study.options.objectives_under(study.settings), point.config)
+    early, later = _figures(*key, budgets.QUICK, bool(point.holdout))
+    if later:
         later = _merged(
             later, point.holdout, point.holdout_exact, point.holdout_standard_errors, keep
         )
@@ -160,12 +122,14 @@ def _merged(
 
 
 @lru_cache(maxsize=256)
-def _quick_figures(
-    db: Database, study_id: int, objectives: tuple[str, ...], config: Config, held_out: bool
+def _figures(
+    db: Database, study_id: int, metrics: tuple[str, ...], config: Config, budget: int, later: bool
 ) -> tuple[Evaluation, Evaluation | None]:
-    from queuetune.simulator.experiments.holdout import Split
-    from queuetune.simulator.experiments.measuring import measure_within
+    """On the searched jobs and, if `later`, on the held-out ones. Each part gets the budget."""
+    from queuetune.simulator.experiments.sampling import run_within
 
-    split = study_split(db, study_id)
-    parts = split if held_out else Split(split.search, None, [])
-    return measure_within(parts, config, objectives, _FILLING_SECONDS)
+    searched, *held_out = on_all_cores(
+        lambda part: part.measure(run_within(part, config, budget).run, metrics, intervals=True),
+        study_split(db, study_id).parts[: 1 + later],
+    )
+    return searched, held_out[0] if held_out else None

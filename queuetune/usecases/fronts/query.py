@@ -4,19 +4,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from queuetune.base.errors import ConflictError
-from queuetune.optimizer.front import Point, too_few_tried
+from queuetune.optimizer.front import too_few_tried
 from queuetune.optimizer.preferences import misses, notices
-from queuetune.optimizer.preferences.answer import Answer
-from queuetune.optimizer.preferences.evidence import need_predictions
+from queuetune.optimizer.preferences.answer import Answer, UnboundParameterError
 from queuetune.optimizer.preferences.preference import Preference
 from queuetune.optimizer.preferences.ranking import rank
 from queuetune.optimizer.preferences.request import DEFAULT_MATCHES, Query
 from queuetune.optimizer.preferences.resolving import resolve
 from queuetune.storage.database import Database
-from queuetune.storage.records import Study
-from queuetune.usecases.fronts import measuring
-from queuetune.usecases.fronts.measuring import Inquiry
-from queuetune.usecases.fronts.results import caveats, more_budget, study_trust
+from queuetune.usecases.fronts.measuring import Inquiry, completed, lacks_figures
+from queuetune.usecases.fronts.results import caveats, more_budget
 
 # These are counts and not seconds, so that a busy machine gives the same answer.
 MOST_CHECKS = 64
@@ -68,26 +65,33 @@ def answer_query(db: Database, study_id: int, request: Query) -> Answer:
             f"Study {study_id} has tried nothing but arrival order, so there is nothing to choose "
             f"from. {more_budget(study)}"
         )
-    preference, on_schederr = (resolve(request, evidence, on_schederr=on) for on in (False, True))
+    preference = resolve(request, evidence)
     # No measurement can mend the estimates, so the work goes to the answer on schederr.
-    if not notices.about_estimates(preference, on_schederr, evidence):
+    if not notices.about_estimates(preference, evidence):
         _settle(inquiry, preference)
-    blame = notices.about_estimates(preference, on_schederr, inquiry.evidence)
+    blame = notices.about_estimates(preference, inquiry.evidence)
     if blame is None:
-        return _answer(db, inquiry, request, preference, caveats(study))
+        return _answer(inquiry, request, preference, caveats(study))
+    on_schederr = preference.on_schederr(evidence)
     _settle(inquiry, on_schederr)
-    blame = notices.about_estimates(preference, on_schederr, inquiry.evidence) or blame
-    second = _answer(db, inquiry, request, on_schederr, ())
-    answer = _answer(db, inquiry, request, preference, caveats(study))
+    blame = notices.about_estimates(preference, inquiry.evidence) or blame
+    second = _answer(inquiry, request, on_schederr, ())
+    answer = _answer(inquiry, request, preference, caveats(study))
     return answer.model_copy(update={"schederr": second, "notices": (blame, *answer.notices)})
 
 
+def answer_on_page(db: Database, study_id: int, request: Query) -> Answer:
+    """The same, but a parameter with no value starts in the middle of its slider."""
+    request = request.replace(limit=1)
+    try:
+        return answer_query(db, study_id, request)
+    except UnboundParameterError as error:
+        middles = {one.name: float(f"{(one.low + one.high) / 2:.3g}") for one in error.parameters}
+        return answer_query(db, study_id, request.replace(params=middles | request.params))
+
+
 def _answer(
-    db: Database,
-    inquiry: Inquiry,
-    request: Query,
-    preference: Preference,
-    about_study: Sequence[str],
+    inquiry: Inquiry, request: Query, preference: Preference, about_study: Sequence[str]
 ) -> Answer:
     study, evidence = inquiry.study, inquiry.evidence
     table, ranking = evidence.searched, rank(preference, evidence)
@@ -98,12 +102,16 @@ def _answer(
         relaxations = misses.relaxations(preference, table, among)
     page = ranking.ids[request.offset :][: request.limit].tolist()
     wanted = list(dict.fromkeys([*ranking.ids[:1].tolist(), *near_ids, *page]))
-    found = _completed(db, study, inquiry.points(wanted), preference, ranking.best)
+    found = {point.id: point for point in inquiry.points(wanted)}
+    lacking = [x for x in found.values() if lacks_figures(x, intervals=x.id == ranking.best)]
+    for point in lacking[:MOST_COMPLETED]:
+        found[point.id] = completed(inquiry.db, study, point, keep=preference.metrics)
     best = None if ranking.best is None else found[ranking.best]
-    holds_out = preference.on_holdout().met_by(best.holdout) if best and best.holdout else None
+    on_holdout = preference.against(evidence.baseline_figures(held_out=True))
+    holds_out = on_holdout.met_by(best.holdout) if best and best.holdout else None
     return Answer(
         study=study.id,
-        trust=study_trust(db, study),
+        trust=study.progress.trust if study.progress else None,
         reading=preference.reading,
         best=best,
         holds_out=holds_out,
@@ -129,18 +137,6 @@ def _answer(
     )
 
 
-def _completed(
-    db: Database, study: Study, stored: Sequence[Point], preference: Preference, best: int | None
-) -> dict[int, Point]:
-    """The points by id. The first few that lack a metric get every one."""
-    lacking = [each for each in stored if measuring.lacks_figures(each, intervals=each.id == best)]
-    completed = (
-        measuring.completed(db, study, point, keep=preference.metrics)
-        for point in lacking[:MOST_COMPLETED]
-    )
-    return {point.id: point for point in (*stored, *completed)}
-
-
 def _settle(inquiry: Inquiry, preference: Preference) -> None:
     """Measure the points that the answer would rest on, until it rests on settled figures."""
     settled = 0
@@ -154,8 +150,4 @@ def _settle(inquiry: Inquiry, preference: Preference) -> None:
             answered = bool(misses.trusted(preference, evidence).any())
         if point_id is None or settled >= (MOST_SETTLED_TO_IMPROVE if answered else MOST_SETTLED):
             return
-        # The held-out verdict comes first: it needs no prediction, and may rule the point out.
-        point = inquiry.check(point_id)
-        if need_predictions(preference.metrics) and not (point.ruled_out or point.exact):
-            inquiry.settle(point_id)
-            settled += 1
+        settled += inquiry.settle(point_id, preference.metrics)

@@ -1,5 +1,6 @@
 """A study as one HTML file that needs neither a server nor a network."""
 
+import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -9,6 +10,7 @@ from itertools import product
 from operator import call
 from pathlib import Path
 from typing import get_args
+from urllib.parse import parse_qsl
 
 import numpy as np
 
@@ -26,16 +28,18 @@ from queuetune.dashboards.rendering import render
 from queuetune.exporters.guide import alternatives_table, figures_table
 from queuetune.exporters.options import ExportOptions
 from queuetune.optimizer.front import Front, Point
-from queuetune.optimizer.preferences.answer import Answer
+from queuetune.optimizer.preferences.request import Query
 from queuetune.simulator.model.names import ExportFormat
 from queuetune.simulator.site_wording import describe_site
 from queuetune.storage.database import Database
 from queuetune.storage.live.store import clusters_running
 from queuetune.storage.records import Study
-from queuetune.usecases.fronts import measuring
 from queuetune.usecases.fronts.explain import baseline_results, explain_point
 from queuetune.usecases.fronts.export import export_point
+from queuetune.usecases.fronts.measuring import Inquiry
+from queuetune.usecases.fronts.query import answer_on_page
 from queuetune.usecases.fronts.results import dominated_metrics, get_front, get_point
+from queuetune.usecases.fronts.sliders import slider_answers
 from queuetune.usecases.searching.studies import get_study, study_split
 from queuetune.usecases.workloads import get_workload, simulated_jobs
 
@@ -43,8 +47,6 @@ from queuetune.usecases.workloads import get_workload, simulated_jobs
 SPREAD_POINTS = 10
 # After this long, a report goes without the plots and exports that nobody asked for.
 _SECONDS = 22.0
-_REPLACING_SECONDS = 6.0
-_MOST_CANDIDATES = 2000
 
 
 def write_report(db: Database, study_id: int, path: Path | str, points: Sequence[int] = ()) -> Path:
@@ -56,35 +58,39 @@ def write_report(db: Database, study_id: int, path: Path | str, points: Sequence
     return path
 
 
-def report_html(
-    db: Database,
-    study_id: int,
-    points: Sequence[int] = (),
-    view: str = "",
-    answer: Answer | None = None,
-) -> str:
-    """`view` is the query string of a study's page to open with, and `answer` answers its query."""
+def report_html(db: Database, study_id: int, points: Sequence[int] = (), view: str = "") -> str:
+    """`view` is the query string of a study's page. The report opens as that page stands."""
     study, front = get_study(db, study_id), get_front(db, study_id)
     if not front.front:
         remedy = "Ask again in a moment" if study.active else "Resume it first"
         raise ConflictError(f"Study {study_id} has no front to report yet. {remedy}.")
-    time_up = Stop(current_stop())
-    with _set_after(time_up, _SECONDS):
-        measuring.check_replacements(db, study, _REPLACING_SECONDS)
-        first = points[0] if points else front.highlights.get("balanced", front.front[0].id)
-        asked = [study_point(db, study_id, id_) for id_ in dict.fromkeys((first, *points))]
+    address = dict(parse_qsl(view))
+    queries, answer, named = [Query()], None, []
+    if text := address.get("query"):
+        given = {x.removeprefix("param."): address[x] for x in address if x.startswith("param.")}
+        answer = answer_on_page(db, study_id, Query.parse({"query": text, "params": given}))
+        values = {each.name: each.value for each in answer.parameters}
+        queries.insert(0, Query.parse({"query": text, "params": values}))
+        usable = answer.schederr or answer
+        points = [*points, *([usable.best.id] if usable.best else [])]
+        named = [*(x.id for x in usable.nearest), *(x.point for x in usable.relaxations)]
+    sheets, shown = slider_answers(Inquiry(db, study_id), queries)
+    shown = {point.id: point for point in front.front} | shown
+    for id_ in (*named, *map(int, re.findall(r"\d{1,15}", address.get("compare", "")))):
+        with suppress(NotFoundError):  # As on the page, a wrong id spoils only its own column.
+            shown[id_] = study_point(db, study_id, id_)
+    first = points[0] if points else front.highlights.get("balanced", front.front[0].id)
+    asked = [study_point(db, study_id, id_) for id_ in dict.fromkeys((first, *points))]
+    with _stop_after(_SECONDS) as time_up:
         breakdowns, exports = _parts(db, study, front, asked, in_full=bool(points), time_up=time_up)
-    candidates = _checked_points(db, study)
-    named = (answer.schederr or answer).nearest if answer else ()
-    shown = {point.id: point for point in (*named, *candidates, *front.front, *asked)}
     data = {
         "id": study_id,
         "front": front_view(front, dominated_metrics(db, study_id, DOMINATED_POINTS)),
         "first_point": first,
         "view": view,
         "answer": answer and answer.model_dump(mode="json"),
-        "points": {id_: point_view(point) for id_, point in shown.items()},
-        "candidates": [point.id for point in candidates],
+        "sheets": sheets,
+        "points": {point.id: point_view(point) for point in (*shown.values(), *asked)},
         "breakdowns": breakdowns,
         "exports": exports,
     }
@@ -144,26 +150,15 @@ def _parts(
 
 
 @contextmanager
-def _set_after(stop: Stop, seconds: float) -> Iterator[None]:
+def _stop_after(seconds: float) -> Iterator[Stop]:
+    stop = Stop(current_stop())
     timer = threading.Timer(seconds, stop.set)
     timer.start()
     try:
-        yield
+        yield stop
     finally:
         timer.cancel()
         stop.set()
-
-
-def _checked_points(db: Database, study: Study) -> list[Point]:
-    """The points that a query could name now, of which the report's sliders choose one."""
-    inquiry = measuring.Inquiry(db, study.id)
-    inquiry.recall_all()
-    evidence = inquiry.evidence
-    named = evidence.checked(study.options.objectives) & evidence.searched.feasible
-    if not study.has_holdout:
-        # Then every exact point counts as checked, and none behind the front is ever the best.
-        named &= evidence.rows(evidence.front)
-    return inquiry.points(evidence.searched.ids[named][:_MOST_CANDIDATES].tolist())
 
 
 def study_point(db: Database, study_id: int, point_id: int) -> Point:

@@ -2,7 +2,6 @@
 
 import io
 import json
-from functools import lru_cache
 
 from queuetune.base.spreadsheet import write_csv
 from queuetune.optimizer.front import (
@@ -15,16 +14,12 @@ from queuetune.optimizer.front import (
     reference,
     too_few_tried,
 )
-from queuetune.simulator.analysis.trust import Trust
-from queuetune.simulator.experiments.checking import check_trust
-from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.site_wording import describe_fitted_part
 from queuetune.simulator.wording import exact_run_times_caveat
 from queuetune.storage import points
 from queuetune.storage.database import Database
 from queuetune.storage.records import Study
 from queuetune.storage.studies import get_study, read_study
-from queuetune.storage.workloads import load_workload
 from queuetune.usecases.fronts import measuring
 
 
@@ -34,7 +29,7 @@ def get_front(db: Database, study_id: int) -> Front:
         study = read_study(connection, study_id)
         front = points.read_front(connection, study)
         baselines = points.read_baselines(connection, study_id)
-    objectives = study.options.objectives
+    objectives = study.options.objectives_under(study.settings)
     front.sort(key=lambda point: (*(cost(name, point) for name in objectives), point.id))
     no_choice = too_few_tried(study.options, study.progress) and all(
         len(point.config.queues) == 1 for point in front
@@ -46,7 +41,7 @@ def get_front(db: Database, study_id: int) -> Front:
         front=tuple(front),
         baselines=tuple(baselines),
         highlights={} if no_choice else highlights(front, objectives),
-        trust=study_trust(db, study),
+        trust=study.progress.trust if study.progress else None,
         reference=against.name if against else None,
         notices=(*study.notices, *warnings),
         warnings=warnings,
@@ -76,19 +71,6 @@ def caveats(study: Study) -> list[str]:
 
 def more_budget(study: Study) -> str:
     return f"To search on: queuetune resume {study.id} --time-limit 600"
-
-
-def study_trust(db: Database, study: Study) -> Trust | None:
-    if study.progress and study.progress.trust:
-        return study.progress.trust
-    # Release 0.1.0 stored none.
-    stored_none = study.progress is not None and "trust" not in study.progress.model_fields_set
-    return _trust(db, study.workload, study.settings) if stored_none else None
-
-
-@lru_cache(maxsize=64)
-def _trust(db: Database, workload_id: int, settings: Settings) -> Trust:
-    return check_trust(load_workload(db, workload_id), settings)
 
 
 def _about_ruled_out(front: list[Point]) -> list[str]:
@@ -153,5 +135,5 @@ def write_to_optuna(db: Database, study_id: int, storage_url: str) -> str:
         study = read_study(connection, study_id)
         found = points.read_found(connection, study_id)
     name = f"{study.name} (study {study.id}, {len(found)} evaluations)"
-    to_optuna(found, study.options.objectives, storage_url, name)
+    to_optuna(found, study.options.objectives_under(study.settings), storage_url, name)
     return name

@@ -87,7 +87,7 @@ def create_study(
         name=name or workload.name,
         workload_id=workload_id,
         settings=resolved,
-        options=options.suited_to(resolved),
+        options=options.replace(objectives=options.objectives_under(resolved)),
         has_holdout=split.holdout is not None,
         notices=notices,
         warm_start=starting_points(db, warm_start, resolved),

@@ -127,7 +127,8 @@ def test_an_unbound_parameter_is_told_the_range_of_the_front():
 def test_a_relative_bound_follows_the_best_baseline_of_each_part():
     preference = read("jct <= 2x and jct <= 2x greedy-srpt and fairness >= 1x")
     assert [bound.value for bound in preference.bounds] == [2000, 2000, 0.9]
-    assert [bound.value for bound in preference.holdout_bounds] == [200, 600, 0.9]
+    later = preference.against(EVIDENCE.baseline_figures(held_out=True))
+    assert [bound.value for bound in later.bounds] == [200, 600, 0.9]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,39 @@
+"""Work out what a report's sliders answer, measuring the points that a query would."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from queuetune.optimizer.evaluation.tasks import Measure
+from queuetune.optimizer.front import Point
+from queuetune.optimizer.preferences.request import Query
+from queuetune.optimizer.preferences.resolving import resolve
+from queuetune.optimizer.preferences.sheet import sheets_of
+from queuetune.simulator.experiments import budgets
+from queuetune.usecases.fronts.measuring import Inquiry, completed, lacks_figures
+from queuetune.usecases.searching.studies import study_split
+
+
+def slider_answers(
+    inquiry: Inquiry, queries: Sequence[Query]
+) -> tuple[list[list[dict[str, Any]]], dict[int, Point]]:
+    """The sheets of each query, and every point that they name."""
+    stored, split = inquiry.evidence, study_split(inquiry.db, inquiry.study.id)
+    by_query = [sheets_of(resolve(each, stored), stored, inquiry.objectives) for each in queries]
+    sheets = [sheet for own in by_query for sheet in own]
+    # Prices come from one point, so that what earlier questions have stored changes nothing.
+    (typical,) = inquiry.points([stored.front[len(stored.front) // 2]])
+    checking = split.parts[-1].run(typical.config, False).effort
+    checking += budgets.measuring_overhead(len(split.whole))
+    settling = Measure(typical.config, (), budgets.CLOSE * len(split.parts))(split).effort
+    left = budgets.LONGEST
+    for closely, price in ((False, checking), (True, settling)):
+        for sheet in sheets:
+            while doubtful := sheet.in_doubt(inquiry.evidence, closely)[: left // price]:
+                left -= price * len(doubtful)
+                for point_id in doubtful:
+                    inquiry.settle(point_id, sheet.read.metrics if closely else ())
+    ids = dict.fromkeys(id_ for sheet in sheets for id_ in sheet.named(inquiry.evidence))
+    points = {point.id: point for point in inquiry.points(list(ids))}
+    for point in list(filter(lacks_figures, points.values()))[: left // settling]:
+        points[point.id] = completed(inquiry.db, inquiry.study, point, keep=point.metrics)
+    return [[sheet.data(inquiry.evidence, points) for sheet in own] for own in by_query], points

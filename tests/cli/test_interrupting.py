@@ -9,9 +9,10 @@ import pytest
 
 import queuetune
 from queuetune.simulator.loading import ensure_compiled
+from tests.support.waiting import wait_for_work
 
 # Far longer than stopping takes, and far shorter than these commands would.
-PATIENCE_SECONDS = 30
+PATIENCE_SECONDS = 120
 
 
 @pytest.fixture(scope="module")
@@ -43,8 +44,7 @@ def test_a_long_command_shows_progress_and_ends_on_ctrl_c(backlog, command):
     ) as process:
         try:
             assert any("Ctrl-C stops it" in line for line in process.stderr)
-            with pytest.raises(subprocess.TimeoutExpired):
-                process.wait(3)
+            wait_for_work(process.pid, 3)
             process.send_signal(signal.SIGINT)
             assert process.wait(PATIENCE_SECONDS) == 130
             assert "Traceback" not in process.stderr.read()

@@ -13,6 +13,20 @@ pytest_plugins = ["tests.support.postgres"]
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 NO_SHARED = "needs the reference data in ../shared"
+# These take longest. Started last, one would leave the other cores idle at the end.
+FIRST = (
+    "tests/test_docs.py",
+    "tests/dashboards/test_study_page.py",
+    "tests/usecases/test_advise.py",
+    "tests/simulator/test_against_plain.py",
+    "tests/api/",
+    "tests/dashboards/",
+    "tests/scheduler/",
+    "tests/usecases/",
+)
+
+# OpenBLAS's idle threads spin whenever a process imports NumPy or SciPy, and tests start hundreds.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[*HealthCheck]
@@ -23,6 +37,14 @@ settings.load_profile("seeded")
 def pytest_configure():
     # A shell's background job ignores SIGINT, and so would every process that the tests start.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    def rank(item):
+        return next((at for at, x in enumerate(FIRST) if item.nodeid.startswith(x)), len(FIRST))
+
+    items.sort(key=rank)
 
 
 def pytest_runtest_setup(item):

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 from playwright.sync_api import Browser, sync_playwright
 
-_NAMES = ("chromium", "chromium-browser", "google-chrome")
+# The headless shell draws the same pages, and spends no time on a browser's own windows.
+_NAMES = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 # Left alone, Chromium calls home, which an offline machine answers slowly or not at all.
 _OFFLINE = (
     "--disable-background-networking",

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 import queuetune
-from queuetune.simulator.experiments.backtest_report import METHODS, SCORE_HEADINGS
+from queuetune.simulator.experiments.backtest_report import SCORE_HEADINGS
 from queuetune.simulator.loading import ensure_compiled
 from queuetune.simulator.model.workload import Workload
 
@@ -17,10 +17,12 @@ def backtest(workload: Workload, gpus: int) -> float:
     result = queuetune.backtest(workload, gpus)
     seconds, cpu = time.perf_counter() - began, time.process_time() - cpu
     print(f"  {len(workload):,} jobs in {seconds:.0f} s, {cpu:.0f} s of CPU")
-    print(f"  {'':18}" + "".join(f"{x:>16}" for x in (*SCORE_HEADINGS, "Log error")))
-    for name, scores in ({"queuetune": result.scores} | result.baselines).items():
-        cells = (*scores.cells(), f"{scores.log_error:.2f}")
-        print(f"  {METHODS.get(name, name):18}" + "".join(f"{x:>16}" for x in cells), flush=True)
+    print(
+        f"  {'':18}" + "".join(f"{x:>16}" for x in (*SCORE_HEADINGS, "Wait within 2×", "Pinball"))
+    )
+    for name, scores in result.methods.items():
+        cells = (*scores.cells(), f"{scores.wait_within_2x:.1%}", f"{scores.pinball:.3f}")
+        print(f"  {name:18}" + "".join(f"{x:>16}" for x in cells), flush=True)
     return cpu
 
 

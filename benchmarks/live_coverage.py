@@ -1,6 +1,6 @@
 """Coverage and width of the 90% time, when traces are replayed through a live cluster.
 
-Each cluster starts empty and with no study, so every promise rests only on what came before it.
+Each cluster starts empty, so every promise rests only on what came before it.
 """
 
 import argparse
@@ -22,6 +22,7 @@ from tests.support.replay import cluster_spec, replay
 
 MODES = ["elastic", "gang"]
 LEAST_JOBS = 100
+FIRST_JOBS = 50
 
 
 def measure(data: Path, config_name: str | None, case: tuple[Mode, str, Estimates]) -> str:
@@ -39,7 +40,8 @@ def measure(data: Path, config_name: str | None, case: tuple[Mode, str, Estimate
     worst = min(covered[run.queue == queue].mean() for queue in large)
     gap = max(abs(live.finish - run.finish).max(), abs(live.promised - run.predicted_finish).max())
     return (
-        f"{mode:8}{trace:8}{estimates:10}{len(workload):6,}{covered.mean():10.1%}{worst:13.1%}"
+        f"{mode:8}{trace:8}{estimates:10}{len(workload):6,}{covered.mean():10.1%}"
+        f"{covered[:FIRST_JOBS].mean():10.0%}{worst:13.1%}"
         f"{np.median(width):14.3f}{np.quantile(width, 0.9):11.2f}{gap:16.0e} s"
     )
 
@@ -56,8 +58,8 @@ def main() -> None:
     print(f"The worst queue is among those with {LEAST_JOBS} jobs or more.")
     print("Width is the 90% JCT over the predicted JCT. Noisy estimates have sigma 1.")
     print(
-        "mode    trace   estimates   jobs  coverage  worst queue  median width  p90 width"
-        "  off the simulator"
+        f"mode    trace   estimates   jobs  coverage  first {FIRST_JOBS}  worst queue  median width"
+        "  p90 width  off the simulator"
     )
     cases = product(arguments.modes, arguments.traces, ("exact", "noisy"))
     with ProcessPoolExecutor(available_cores(), get_context("spawn")) as pool:

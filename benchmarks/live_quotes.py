@@ -8,8 +8,7 @@ from pathlib import Path
 import httpx2
 import numpy as np
 
-from queuetune.scheduler.job import JobRequest, Promise
-from queuetune.scheduler.predictions.calibration import groups
+from queuetune.scheduler.job import JobRequest
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import Mode
 from queuetune.simulator.model.settings import Settings
@@ -39,12 +38,9 @@ def fill(db: Database, name: str, jobs: Workload, mode: Mode, config: Config) ->
             cluster.update(cluster.draft(request))
             cluster.last_job += 1
         cluster.decide()
-        outlook = cluster.foresee().outlook
-        group = groups(outlook.rows["queue"], outlook.wait, outlook.remaining)
+        seen = cluster.foresee()
         for job in list(cluster.jobs.values()):
-            place = outlook.place(job.id)
-            finish = cluster.now + float(outlook.remaining[place])
-            job.state.promise = Promise(finish, finish, int(group[place]), cluster.spec.epoch)
+            job.state.promise = seen.promise(job.id)
         cluster.advance(time.time())
         for job in list(cluster.engaged.values()):
             cluster.hold(job, job.state.allocation, cluster.now)

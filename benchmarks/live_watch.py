@@ -186,7 +186,7 @@ def time_a_submit(clusters: Clusters, jobs: int) -> None:
         cluster.decide()
     request = JobRequest(gpus=4, duration=7200)
     measure("A submit to an advisory cluster", lambda: clusters.submit("own", request))
-    with clusters._reading("own") as (cluster, _):
+    with clusters._store.reading("own") as (cluster, _):
         measure("  its decision, under the write lock", cluster.decide)
 
 

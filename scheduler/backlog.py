@@ -10,13 +10,17 @@ from queuetune.base.arrays import Floats
 from queuetune.scheduler.cluster_spec import ClusterSpec
 from queuetune.scheduler.job import Job, JobSpec
 from queuetune.scheduler.ledger import entry
-from queuetune.scheduler.predictions import playing
 from queuetune.simulator.estimates.record import ENTRY, code
 from queuetune.simulator.futures import Futures
+from queuetune.simulator.model.job_requests import ASKED
 from queuetune.simulator.model.progress import settled
 
 Rows = NDArray[np.void]
 NO_GROUP = -1
+
+# What the simulator tells requests apart by. A job's own limit is given to each play.
+_ON_A_POOL = ("gpus", "model")
+_ON_A_SITE = (*_ON_A_POOL, *(name for name in ASKED if name not in ("name", "time_limit")))
 
 ROW = np.dtype(
     [(name, np.int64) for name in ("id", "request", "queue", "group")]
@@ -90,7 +94,8 @@ class Backlog:
 
     def request(self, spec: JobSpec) -> int:
         """A number that jobs share if the simulator need not tell their requests apart."""
-        return code(repr([getattr(spec, name) for name in playing.asked_on(self._spec.site)]))
+        names = _ON_A_SITE if self._spec.site else _ON_A_POOL
+        return code(repr([getattr(spec, name) for name in names]))
 
     def _learns(self, job: Job) -> bool:
         """Whether predictions take its run time from the cluster's model, once there is one."""

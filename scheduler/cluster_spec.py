@@ -45,19 +45,17 @@ class Expectation(Value):
 
     study: int
     point: int
-    prederr: float
-    lateness: dict[int, float]
-    """For each calibration group with enough jobs, the 90th percentile of JCT over prediction."""
+    prederr: float | None
+    """Null if predictions were too slow to simulate."""
 
 
-class ClusterSpec(Value):
-    """Settings that are fixed until the operator changes them."""
+class ClusterSettings(Value):
+    """Fixed until the operator changes them."""
 
     gpus: ClusterGpus
     mode: Mode
     config: Config
     backend: Backend = "advisory"
-    speedups: dict[str, tuple[float, ...]] = Field(default_factory=dict)
     estimates: Source = "stated"
     predict_on: Source = "stated"
     restart_cost: RestartCost = 0.0
@@ -71,6 +69,12 @@ class ClusterSpec(Value):
     """The outside scheduler whose queue it mirrors. Such a cluster decides nothing."""
     keep_ended: KeepEnded | None = None
     """Seconds after which an ended job is deleted."""
+
+
+class ClusterSpec(ClusterSettings):
+    """All that is stored of a cluster itself."""
+
+    speedups: dict[str, tuple[float, ...]] = Field(default_factory=dict)
     expectation: Expectation | None = None
     epoch: int = 0
     """Rises whenever earlier promises stop being evidence for later ones."""

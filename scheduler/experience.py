@@ -8,7 +8,8 @@ from urllib.parse import quote
 import numpy as np
 
 from queuetune.scheduler.cluster_spec import ClusterSpec, Source
-from queuetune.scheduler.job import Job, JobSpec
+from queuetune.scheduler.job import Job
+from queuetune.simulator.model.job_requests import workload_asking
 from queuetune.simulator.model.names import Estimates
 from queuetune.simulator.model.settings import MAX_SECONDS, Settings
 from queuetune.simulator.model.workload import Workload
@@ -16,8 +17,6 @@ from queuetune.simulator.model.workload import Workload
 _NEGLIGIBLE_ERROR = 0.01
 _MAX_SIGMA = 5.0
 _MAX_DRAW = 10.0
-# A field that a job and a workload both have is carried over, but a stated length is only a guess.
-_AS_ASKED = (JobSpec.model_fields.keys() & Workload.__dataclass_fields__) - {"duration", "work"}
 # Schedulers give whole seconds, and may free a job's GPUs before they record its end.
 _OVERLAP_SECONDS = 60.0
 
@@ -27,7 +26,7 @@ def as_workload(
 ) -> tuple[Workload, Settings]:
     """True run times, with the errors that the jobs' own estimates had."""
     durations = np.array([job.duration for job in jobs])
-    errors = np.log(np.array([_stated_duration(job) for job in jobs], float) / durations)
+    errors = np.log(np.array([job.stated_duration for job in jobs], float) / durations)
     stated = np.isfinite(errors)
     sigma = min(float(np.sqrt(np.mean(errors[stated] ** 2))), _MAX_SIGMA) if stated.any() else 0.0
     noisy = sigma > _NEGLIGIBLE_ERROR
@@ -39,10 +38,10 @@ def as_workload(
             return otherwise
         return "noisy" if noisy else "exact"
 
-    columns = {name: [getattr(job.spec, name) for job in jobs] for name in _AS_ASKED}
-    columns |= _links(jobs)
-    workload = Workload.from_columns(
-        **columns,
+    workload = workload_asking(
+        [job.spec for job in jobs],
+        **_links(jobs),
+        model=[job.spec.model for job in jobs],
         duration=np.minimum(durations + startup, MAX_SECONDS),
         recorded_start=np.array([job.state.started for job in jobs], float),
         priority=np.array([job.state.priority for job in jobs], float),
@@ -91,7 +90,3 @@ def _links(jobs: Sequence[Job]) -> dict[str, list[Any]]:
 def _listable(name: str) -> str:
     """Without the characters that part the ids in a trace's `after`."""
     return re.sub(r"[\s,;|]", lambda found: quote(found[0]), name)
-
-
-def _stated_duration(job: Job) -> float | None:
-    return job.spec.duration or (job.spec.work and job.spec.work / job.state.full_speedup)

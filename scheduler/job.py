@@ -3,13 +3,14 @@
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal, Self
 
-from pydantic import AliasChoices, ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from queuetune.base.value import Value
+from queuetune.simulator.model.job_requests import NO_NUL, Asked, Label, checked
 from queuetune.simulator.model.names import MAX_GPUS, MAX_SECONDS
 from queuetune.simulator.model.progress import settled
 from queuetune.simulator.model.workload import MIN_GPUS
-from queuetune.traces.queues.queue_state import MAX_DEPENDENCIES, NO_NUL, Key, Label
+from queuetune.traces.queues.queue_state import MAX_DEPENDENCIES, Key
 
 MAX_JOB_ID = 2**31 - 1
 MAX_WIDTHS = 16
@@ -28,7 +29,7 @@ UNFINISHED: tuple[Phase, ...] = ("blocked", "waiting", "running")
 ENDED: tuple[Phase, ...] = ("finished", "failed", "cancelled")
 
 
-class Demand(Value):
+class Demand(Asked):
     """What a job needs, and what is known of how long it needs it."""
 
     gpus: Width
@@ -37,19 +38,7 @@ class Demand(Value):
     """Expected seconds at full width."""
     work: Seconds | None = None
     """Expected seconds on one GPU, instead of `duration`."""
-    time_limit: Seconds | None = None
-    """The most seconds it may run at full width."""
-    model: Label = ""
-    """Names the job's demand function among the cluster's speed-up curves."""
-    user: Label = ""
-    name: Label = ""
-    account: Label = ""
-    """On Kueue, the team's ClusterQueue."""
-    qos: Label = ""
-    partition: Label = ""
-    gpu_type: Label = ""
-    nodes: int | None = Field(default=None, ge=1, le=MAX_GPUS)
-    """How many nodes its GPUs are spread over. Left out: as few as they allow."""
+    model: str = checked("model")
 
     @model_validator(mode="after")
     def _check_one_length(self) -> Self:
@@ -113,8 +102,7 @@ class JobSpec(JobRequest):
     submitted: float
     array: Label | None = None
     """The id that it shares with the other tasks of its array."""
-    array_throttle: int | None = None
-    """How many tasks of its array may run at once."""
+    array_throttle: int | None = checked("array_throttle")
     after: tuple[Key, ...] = ()
     """The watched scheduler's ids of the jobs and arrays that it was seen to wait for."""
 
@@ -194,8 +182,8 @@ class Promise:
     """The jobs that it is calibrated with."""
     epoch: int
     """Which of the cluster's configurations made it."""
-    start: float | None = None
-    p90_start: float | None = None
+    start: float | None
+    p90_start: float | None
 
     def moved(self, seconds: float) -> Self:
         names = ("finish", "p90_finish", "start", "p90_start")
@@ -230,8 +218,8 @@ class JobState:
     phase: Phase
     estimate: float
     """The whole work, as the scheduler estimates it."""
-    predicted: Annotated[float, Field(validation_alias=AliasChoices("predicted", "forecast"))]
-    """The whole work, as predictions take it. Version 0.1.0 stored it as `forecast`."""
+    predicted: float
+    """The whole work, as predictions take it."""
     size: float | None
     """What it is routed on. None if it came with no estimate."""
     full_speedup: float
@@ -342,17 +330,16 @@ class Job:
         return max(self.state.done / self.state.full_rate, MIN_RUN_SECONDS)
 
     @property
-    def lateness(self) -> float | None:
-        """A finished job's JCT over its promised JCT."""
-        state, submitted = self.state, self.spec.submitted
-        if not self.measured or state.promise is None or state.ended is None:
-            return None
-        return (state.ended - submitted) / max(state.promise.finish - submitted, MIN_RUN_SECONDS)
+    def stated_duration(self) -> float | None:
+        return self.spec.duration or (self.spec.work and self.spec.work / self.state.full_speedup)
 
     @property
     def prederr(self) -> float | None:
-        lateness = self.lateness
-        return None if lateness is None else 100 * abs(lateness - 1)
+        """How far off a finished job's promise was, in percent of the promised JCT."""
+        ended, promise, since = self.state.ended, self.state.promise, self.spec.submitted
+        if not self.measured or promise is None or ended is None:
+            return None
+        return 100 * abs((ended - since) / max(promise.finish - since, MIN_RUN_SECONDS) - 1)
 
 
 def earlier_run_key(key: str, submitted: float | None) -> str:

@@ -3,7 +3,6 @@
 import math
 import statistics
 from collections import OrderedDict, deque
-from typing import TypeVar
 
 import numpy as np
 
@@ -18,18 +17,16 @@ _STARTUPS = 50
 # A shorter run is a job that never got going, and says nothing of how long the next one takes.
 _TELLING_SECONDS = 0.5
 
-_Key = TypeVar("_Key")
-
 
 class Ledger:
     """Depends only on the last REMEMBERED_JOBS, so a restarted server learns the same again."""
 
     def __init__(self) -> None:
         self.jobs: OrderedDict[int, Job] = OrderedDict()
-        self._entries: deque[bytes] = deque()
+        self._entries: deque[bytes] = deque(maxlen=REMEMBERED_JOBS)
         self._by_owner: dict[tuple[str, str], deque[Job]] = {}
-        self._by_group: dict[tuple[int, int], deque[Job]] = {}
-        self._scores: dict[tuple[int, int], Floats] = {}
+        self._promises: deque[bytes] = deque(maxlen=REMEMBERED_JOBS)
+        self._evidence: Floats | None = None
         self._timed_starts: deque[Job] = deque(maxlen=_STARTUPS)
         self._median_duration: float | None = UNKNOWN_DURATION
         self.startup = 0.0
@@ -43,20 +40,18 @@ class Ledger:
         self._entries.append(np.array(entry(job), ENTRY).tobytes())
         if job.duration >= _TELLING_SECONDS:
             self._by_owner.setdefault(_owner(job), deque(maxlen=2)).append(job)
-        if job.state.promise:
-            self._by_group.setdefault(_group(job), deque(maxlen=_SCORES_PER_GROUP)).append(job)
-            self._scores.pop(_group(job), None)
+        self._promises.append(np.array(_outcome(job), float).tobytes())
+        self._evidence = None
         if job.state.startup is not None:
             self._timed_starts.append(job)
             self.startup = statistics.median(job.state.startup or 0 for job in self._timed_starts)
         if len(self.jobs) > REMEMBERED_JOBS:
             _, oldest = self.jobs.popitem(last=False)
-            self._entries.popleft()
-            if oldest.duration >= _TELLING_SECONDS:
-                _forget(self._by_owner, _owner(oldest), oldest)
-            if oldest.state.promise:
-                _forget(self._by_group, _group(oldest), oldest)
-                self._scores.pop(_group(oldest), None)
+            runs = self._by_owner.get(_owner(oldest))
+            if runs and runs[0] is oldest:
+                runs.popleft()
+                if not runs:
+                    del self._by_owner[_owner(oldest)]
 
     @property
     def record(self) -> Record:
@@ -77,52 +72,32 @@ class Ledger:
         return self._median_duration
 
     def promises(self, epoch: int, group: int) -> Floats:
-        """Three rows for the latest ended jobs of one group: promised, 90% and actual JCT."""
-        key = (epoch, group)
-        if key not in self._scores:
-            self._scores[key] = np.reshape(list(map(_jcts, self._by_group.get(key, ()))), (-1, 3)).T
-        return self._scores[key]
+        """The rows of `calibration.Evidence`, for the latest ended jobs of one group."""
+        if self._evidence is None:
+            self._evidence = np.frombuffer(b"".join(self._promises)).reshape(-1, 6).T
+        own = np.flatnonzero((self._evidence[0] == epoch) & (self._evidence[1] == group))
+        return self._evidence[2:, own[-_SCORES_PER_GROUP:]]
 
 
 def entry(job: Job) -> tuple[float, ...]:
     """The job as an ENTRY. It counts as submitted from when it could have started."""
     spec, state = job.spec, job.state
-    stated = spec.duration or (spec.work and spec.work / state.full_speedup) or math.nan
     end = state.ended if job.measured and state.ended is not None else math.inf
     ran = state.started is not None and (state.held > 0 or job.measured)
     start = (state.started or 0.0) if ran else math.inf
     submit = min(max(state.released or spec.submitted, state.not_before or -math.inf), start)
     names = map(code, (spec.user, spec.name, spec.account))
-    return (
-        *names,
-        spec.gpus,
-        spec.time_limit or math.inf,
-        stated,
-        submit,
-        start,
-        end,
-        job.duration,
-    )
+    lengths = spec.time_limit or math.inf, job.stated_duration or math.nan
+    return *names, spec.gpus, *lengths, submit, start, end, job.duration
 
 
-def _jcts(job: Job) -> list[float]:
-    promise, ended = job.state.promise, job.state.ended
-    assert promise
-    assert ended is not None
-    return [time - job.spec.submitted for time in (promise.finish, promise.p90_finish, ended)]
+def _outcome(job: Job) -> list[float]:
+    """The epoch and group of its promise, if it had one, and then what `promises` gives."""
+    if not (promise := job.state.promise):
+        return [math.nan] * 6
+    times = promise.finish, promise.p90_finish, job.state.ended or 0
+    return [promise.epoch, promise.group, *(time - job.spec.submitted for time in times), 0]
 
 
 def _owner(job: Job) -> tuple[str, str]:
     return job.spec.user, job.spec.name
-
-
-def _group(job: Job) -> tuple[int, int]:
-    assert job.state.promise
-    return job.state.promise.epoch, job.state.promise.group
-
-
-def _forget(index: dict[_Key, deque[Job]], key: _Key, job: Job) -> None:
-    if index[key][0] is job:
-        index[key].popleft()
-    if not index[key]:
-        del index[key]

@@ -4,13 +4,10 @@ from collections.abc import Collection
 from typing import Literal
 
 from queuetune.base.value import Value
-from queuetune.scheduler.cluster_spec import Backend, Source
+from queuetune.scheduler.cluster_spec import ClusterSettings
 from queuetune.scheduler.job import JobSpec, Phase
-from queuetune.simulator.model.config import Config
-from queuetune.simulator.model.names import Mode, Target
-from queuetune.simulator.model.sites.site import Site
 
-Basis = Literal["cluster", "study", "default", "learned", "limit"]
+Basis = Literal["learned", "default"]
 WaitReason = Literal[
     "dependencies", "queue", "gpus", "reservation", "start", "limit", "hold", "time"
 ]
@@ -37,10 +34,10 @@ class WidthQuote(Value):
     """Nine jobs in ten like this one finish by then."""
     p90_jct: float
     p90_basis: Basis
-    """Whether the 90% time rests on this cluster's jobs, on a study's simulation, or on neither."""
+    """Whether the 90% time is learned from this cluster's jobs, or is still a cautious default."""
     waiting_for: WaitingFor | None
-    p90_start: float | None = None
-    time_limit: float | None = None
+    p90_start: float
+    time_limit: float | None
 
 
 class Quote(WidthQuote):
@@ -52,20 +49,32 @@ class Quote(WidthQuote):
     """What may make the quote wrong."""
 
 
-class JobView(Value):
-    """A job's state, its first prediction and its present one."""
-
-    id: int
+class _JobTimes(Value):
     name: str
     user: str
     gpus: float
-    queue: str
     state: Phase
-    reason: str | None
-    """Why it failed, or was cancelled along with another."""
     submitted: float
     started: float | None
     ended: float | None
+    predicted_start: float | None = None
+    """When it will next hold GPUs; null while it runs."""
+    p90_start: float | None = None
+    predicted_finish: float | None = None
+    """Null once it has ended, and while it is on hold."""
+    p90_finish: float | None = None
+    p90_basis: Basis | None = None
+    scheduler_start: float | None
+    """When a watched scheduler itself expects to start it, as `squeue --start` says."""
+
+
+class JobView(_JobTimes):
+    """A job's state, its first prediction and its present one."""
+
+    id: int
+    queue: str
+    reason: str | None
+    """Why it failed, or was cancelled along with another."""
     allocation: float
     """The GPUs that it should hold."""
     held: float
@@ -84,46 +93,23 @@ class JobView(Value):
     prederr: float | None
     """Once finished: how far off the promise was, in percent of the promised JCT."""
     waiting_for: WaitingFor | None = None
-    predicted_start: float | None = None
-    """When it will next hold GPUs; null while it runs."""
-    predicted_finish: float | None = None
-    """Worked out afresh for each request; null once it has ended."""
     predicted_jct: float | None = None
-    p90_finish: float | None = None
     p90_jct: float | None = None
-    p90_basis: Basis | None = None
-    p90_start: float | None = None
-    promised_start: float | None = None
-    promised_p90_start: float | None = None
-    scheduler_start: float | None = None
-    """When a watched scheduler itself expects to start it."""
+    promised_start: float | None
+    promised_p90_start: float | None
     spec: JobSpec
 
 
-class JobEta(Value):
-    """When one job will start and finish. A held job has no times."""
+class JobEta(_JobTimes):
+    """When one job will start and finish."""
 
     id: str
     """Its scheduler's own id, or else its number here."""
     job: int
     """Its number here."""
-    name: str
-    user: str
-    gpus: float
     time_limit: float | None
-    state: Phase
     why: str | None
     """Why it waits, or why it failed."""
-    submitted: float
-    started: float | None
-    ended: float | None
-    predicted_start: float | None
-    p90_start: float | None
-    predicted_finish: float | None
-    p90_finish: float | None
-    p90_basis: Basis | None
-    scheduler_start: float | None
-    """When the scheduler itself expects to start it, as `squeue --start` says."""
 
 
 class Freshness(Value):
@@ -182,31 +168,16 @@ class QueueView(Value):
     """On a site, the priority that its jobs gain. It then has no share of the GPUs."""
 
 
-class ClusterView(Value):
+class ClusterView(ClusterSettings):
     """A cluster's settings and its queues."""
 
     name: str
-    backend: Backend
-    gpus: int
-    mode: Mode
-    config: Config
     point: int | None
     """The stored point that the configuration came from."""
     study: int | None
     models: tuple[str, ...]
     """Those that have a speed-up curve."""
-    estimates: Source
-    predict_on: Source
-    restart_cost: float
-    checkpoint_interval: float | None
-    grace_period: float
-    target: Target | None = None
-    """The scheduler whose rules the configuration runs under."""
-    watched: str | None = None
-    """The outside scheduler whose queue it mirrors."""
-    freshness: Freshness | None = None
-    site: Site | None = None
-    keep_ended: float | None = None
+    freshness: Freshness | None
     startup_seconds: float
     """How long Ray has lately taken to start a command. Predictions allow for it."""
     now: float
@@ -243,7 +214,7 @@ class SnapshotPrediction(Value):
     predicted_finish: float
     p90_finish: float
     p90_basis: Basis
-    p90_start: float | None = None
+    p90_start: float | None
 
 
 class SnapshotPredictions(Value):
@@ -295,11 +266,11 @@ class Accuracy(Value):
     drifted: bool
     message: str
     jobs: tuple[ScoredJob, ...]
-    within_2x: float | None = None
+    within_2x: float | None
     """The part of them whose promised JCT was within a factor of two of the actual one."""
-    typical_error: float | None = None
+    typical_error: float | None
     """The median distance from the promised finish, in seconds."""
-    starts: StartScores | None = None
+    starts: StartScores | None
 
 
 class AttemptLog(Value):

@@ -38,7 +38,7 @@ def prepare(file: Path) -> bool:
 
 
 def keep_private(file: Path) -> None:
-    """For one that 0.2.0 made, or that was restored from a copy.
+    """For one that others may read, as after it was restored from a copy.
 
     No version lets a group write, so a file that does was shared with that group on purpose.
     """

@@ -41,12 +41,8 @@ def backtest(
     if site is None:
         rules += _fitted_rules(jobs, settings)
     walk = Walk(jobs, record_of(jobs), rules, _GROWTH)
-    promised = walk.promised()
-    quantiles = {
-        float(level): (walk.waits[:, at], walk.jcts[:, at])
-        for at, level in enumerate(LEVELS)
-        if round(level, 1) == level
-    }
+    promised = walk.promised
+    quantiles = {x: (walk.waits[:, at], walk.jcts[:, at]) for at, x in enumerate(LEVELS.tolist())}
     return report_backtest(
         jobs,
         promised,

@@ -1,12 +1,11 @@
 """Scores the promises, and notices when they are worse than the study predicted."""
 
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
 from queuetune.scheduler.cluster import Cluster
-from queuetune.scheduler.job import Job
-from queuetune.scheduler.views import Accuracy, ScoredJob
+from queuetune.scheduler.views import Accuracy, ScoredJob, StartScore, StartScores
 from queuetune.simulator.analysis.accuracy import typical_error, within_2x
 from queuetune.simulator.wording import format_duration, format_metric
 
@@ -21,14 +20,26 @@ _TOLERATED_POINTS = 1.0
 
 
 def accuracy(cluster: Cluster) -> Accuracy:
-    promised = (job for job in reversed(cluster.ledger.jobs.values()) if job.state.promise)
-    latest = list(islice(promised, SCORED_JOBS))[::-1]
-    scored = [_score(job) for job in latest]
+    promised = ((job, job.state.promise) for job in reversed(cluster.ledger.jobs.values()))
+    latest = list(islice(((job, promise) for job, promise in promised if promise), SCORED_JOBS))
+    latest.reverse()
+    scored = [
+        ScoredJob(
+            id=job.id,
+            name=job.spec.name,
+            queue=job.state.queue_name,
+            submitted=job.spec.submitted,
+            promised_finish=promise.finish,
+            promised_p90_finish=promise.p90_finish,
+            finish=job.state.ended or 0,
+        )
+        for job, promise in latest
+    ]
     expectation = cluster.spec.expectation
     error = coverage = close = typical = None
     drifted, message = False, "No job has finished yet."
     if scored:
-        error = float(np.mean([job.prederr for job in latest]))  # type: ignore[arg-type]
+        error = float(np.mean([job.prederr or 0 for job, _ in latest]))
         coverage = sum(job.finish <= job.promised_p90_finish for job in scored) / len(scored)
         jobs = "1 finished job" if len(scored) == 1 else f"the last {len(scored):,} finished jobs"
         actual = np.array([job.finish - job.submitted for job in scored])
@@ -38,12 +49,12 @@ def accuracy(cluster: Cluster) -> Accuracy:
             typical_error(actual, predicted),
         )
         message = (
-            f"For {jobs}, {close:.0%} of promises were within a factor of two, the typical error "
-            f"was {format_duration(typical)}, and {coverage:.0%} met their 90% time."
+            f"For {jobs}, the typical error was {format_duration(typical)}, and {coverage:.0%} met "
+            "their 90% time."
         )
-    if expectation:
+    if expectation and expectation.prederr is not None:
         epoch = cluster.spec.epoch
-        errors = [job.prederr or 0.0 for job in latest if _epoch(job) == epoch][-_DRIFT_JOBS:]
+        errors = [job.prederr or 0.0 for job, x in latest if x.epoch == epoch][-_DRIFT_JOBS:]
         drifted = _exceeds(errors, expectation.prederr * _TOLERATED_FACTOR + _TOLERATED_POINTS)
         message += (
             f" Study {expectation.study} predicted an average error of "
@@ -66,6 +77,7 @@ def accuracy(cluster: Cluster) -> Accuracy:
         drifted=drifted,
         message=message,
         jobs=tuple(scored),
+        starts=_score_starts(cluster),
     )
 
 
@@ -82,23 +94,25 @@ def _exceeds(errors: list[float], bound: float) -> bool:
     return bool(means.mean() - _T_95 * means.std(ddof=1) / np.sqrt(_BATCHES) > bound)
 
 
-def _score(job: Job) -> ScoredJob:
-    state = job.state
-    assert state.promise
-    assert state.ended is not None
-    return ScoredJob(
-        id=job.id,
-        name=job.spec.name,
-        queue=state.queue_name,
-        submitted=job.spec.submitted,
-        promised_finish=state.promise.finish,
-        promised_p90_finish=state.promise.p90_finish,
-        finish=state.ended,
+def _score_starts(cluster: Cluster) -> StartScores | None:
+    """Over the running and the remembered jobs for which the scheduler ever named a start."""
+    waits = [
+        (job.state.started - pair.at, pair.ours - pair.at, pair.theirs - pair.at)
+        for job in chain(cluster.ledger.jobs.values(), cluster.engaged.values())
+        if (pair := job.state.start_pair) and job.state.started is not None
+    ]
+    if not waits:
+        return None
+    actual, *predicted = np.maximum(waits, 0).T
+    ours, theirs = (
+        StartScore(within_2x=within_2x(actual, x).mean(), typical_error=typical_error(actual, x))
+        for x in predicted
     )
-
-
-def _epoch(job: Job) -> int | None:
-    return job.state.promise.epoch if job.state.promise else None
+    rival = "squeue --start" if cluster.spec.watched == "slurm" else cluster.spec.scheduler_name
+    jobs = "1 job" if len(waits) == 1 else f"{len(waits):,} jobs"
+    own, other = (format_duration(round(score.typical_error)) for score in (ours, theirs))
+    message = f"Waits of {jobs}: queuetune was typically off by {own}, and {rival} by {other}."
+    return StartScores(jobs=len(waits), ours=ours, scheduler=theirs, message=message)
 
 
 def _percent(error: float) -> str:

@@ -48,7 +48,7 @@ def _quote(cluster: Cluster, request: JobRequest, ended: Mapping[int, Job]) -> W
         raise ConflictError(f"This job could never run. {job.state.reason}")
     current_stop().check()
     seen, now = cluster.foresee(job), cluster.now
-    times = seen.of(job.id)
+    times, waits = seen.of(job.id), seen.outlook.wait[seen.outlook.place(job.id)] > 0
     return WidthQuote(
         gpus=request.gpus,
         time_limit=request.time_limit,
@@ -60,7 +60,7 @@ def _quote(cluster: Cluster, request: JobRequest, ended: Mapping[int, Job]) -> W
         p90_finish=now + times.p90_remaining,
         p90_jct=times.p90_remaining,
         p90_basis=times.basis,
-        waiting_for=waiting_for(cluster, job, seen.outlook) if seen.waits(job.id) else None,
+        waiting_for=waiting_for(cluster, job, seen.outlook) if waits else None,
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from queuetune.scheduler.answers.board import Board, draw_up
 from queuetune.scheduler.cluster import Cluster
-from queuetune.scheduler.job import Job
+from queuetune.scheduler.job import Job, JobState
 from queuetune.scheduler.views import (
     Allocation,
     Allocations,
@@ -17,6 +17,10 @@ from queuetune.scheduler.views import (
 )
 from queuetune.simulator.estimates.assumptions import expected_total
 from queuetune.simulator.wording import describe_jobs
+
+_AS_IN_STATE = JobView.model_fields.keys() & (
+    JobState.__dataclass_fields__.keys() - {"queue", "progress"}
+)
 
 
 def view_cluster(cluster: Cluster, freshness: Freshness | None = None) -> ClusterView:
@@ -87,30 +91,16 @@ def view_job(job: Job, now: float, board: Board) -> JobView:
     spec, state, promise = job.spec, job.state, job.state.promise
     done = state.done_by(now)
     return JobView(
-        id=spec.id,
-        name=spec.name,
-        user=spec.user,
-        gpus=spec.gpus,
+        **{name: getattr(spec, name) for name in ("id", "name", "user", "gpus", "submitted")},
+        **{name: getattr(state, name) for name in _AS_IN_STATE},
         queue=state.queue_name,
         state=state.phase,
-        reason=state.reason,
-        submitted=spec.submitted,
-        started=state.started,
-        ended=state.ended,
-        allocation=state.allocation,
-        held=state.held,
         progress=1 if state.phase == "finished" else done / expected_total(state.predicted, done),
-        attempts=state.attempts,
-        preemptions=state.preemptions,
-        handbacks=state.handbacks,
-        last_scheduled=state.last_scheduled,
-        open_dependencies=tuple(state.open_dependencies),
         promised_finish=promise.finish if promise else None,
         promised_p90_finish=promise.p90_finish if promise else None,
         promised_start=promise.start if promise else None,
         promised_p90_start=promise.p90_start if promise else None,
         prederr=job.prederr,
         spec=spec,
-        scheduler_start=state.scheduler_start,
         **board.times(job, now),
     )

@@ -10,14 +10,9 @@ from queuetune.scheduler import admission
 from queuetune.scheduler.cluster import MAX_UNFINISHED_JOBS, Cluster
 from queuetune.scheduler.job import MIN_RUN_SECONDS, Job, JobSpec, Phase, earlier_run_key
 from queuetune.scheduler.views import Receipt, Skipped
-from queuetune.simulator.model.workload import MIN_GPUS
-from queuetune.traces.queues.queue_state import (
-    MAX_DEPENDENCIES,
-    MAX_LABEL,
-    JobBatch,
-    QueuedJob,
-    task_ranges,
-)
+from queuetune.simulator.model.job_fields import MIN_GPUS
+from queuetune.simulator.model.job_requests import MAX_LABEL
+from queuetune.traces.queues.queue_state import MAX_DEPENDENCIES, JobBatch, QueuedJob, task_ranges
 
 _LISTED_SKIPS = 1000
 _CLOCK_SKEW = 3600.0
@@ -326,8 +321,7 @@ def _throttle(tasks: str) -> int | None:
 def _spec_fields(given: QueuedJob, known: JobSpec | None = None) -> dict[str, Any]:
     values = vars(given)
     fields = {name: values[name] for name in _COPIED}
-    for name in ("time_limit", "duration"):
-        fields[name] = values[name] and max(values[name], MIN_RUN_SECONDS)
+    fields["duration"] = given.duration and max(given.duration, MIN_RUN_SECONDS)
     if given.tasks:
         fields |= {"array": given.id, "array_throttle": _throttle(given.tasks)}
     if known:

@@ -1,25 +1,23 @@
-"""The 90% time of a single prediction: how much later jobs like this one turn out to finish."""
+"""The 90% time: a first guess, stretched by how earlier guesses turned out, within time limits.
+
+The guess is the 90th percentile of a job's learned times, or else its one predicted time.
+"""
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from queuetune.base.arrays import Floats, Ints
-from queuetune.scheduler.cluster_spec import ClusterSpec
-from queuetune.scheduler.job import MIN_RUN_SECONDS
-from queuetune.scheduler.ledger import Ledger
-from queuetune.scheduler.predictions.outlook import Outlook
-from queuetune.scheduler.views import Basis
-from queuetune.simulator.analysis.accuracy import (
-    DEFAULT_STRETCH,
-    FLOOR_SECONDS,
-    LEAST_EVIDENCE,
-    LEVEL,
-)
+from queuetune.base.arrays import Floats
+from queuetune.simulator.analysis.accuracy import FLOOR_SECONDS, LEVEL
 
-_EVIDENCE_TO_REPLACE_STUDY = 30
-_MOST_STRETCH_ON_LITTLE_EVIDENCE = 10.0
-_SLOWEST_PACE = 4.0
+COLD_STRETCH = 6.0
+"""For a single predicted time, while there is too little evidence. Nine jobs in ten keep it if
+estimates are right in the mean, and their logarithms are off by a standard deviation of 1."""
+MOST_LEARNED_STRETCH = 1.25
+"""Each fit follows a jam by itself, so the lateness of the guesses before it would count twice."""
+
+_LEAST_EVIDENCE = 10
 # Jobs that wait together are delayed together, so they say less than their number suggests.
 _MARGIN_FOR_PROJECTIONS = 0.25
 _MARGIN_FOR_UNFINISHED = 0.15
@@ -28,76 +26,66 @@ _LEAST_MARGIN = 0.01
 # Misses come in bursts, so the level starts to rise a little before one job in ten has missed.
 _TOLERATED_MISSES = 0.08
 _LEAST_JOBS_FOR_MISSES = 20
+_SLOWEST_PACE = 4.0
+_INSTANT = 1e-6
 
 
-def groups(queue: Ints, wait: Floats, jct: Floats) -> Ints:
+class Evidence(NamedTuple):
+    """Earlier jobs of one group, in seconds from the submission of each."""
+
+    guess: Floats
+    p90: Floats
+    age: Floats
+    """By now, or when it ended."""
+    remaining: Floats
+    """What is now predicted to be left, or 0 if it has ended."""
+
+
+def group_of(queue: Any, wait: Any, jct: Any) -> Any:
     """By queue, and by whether a job mostly waits, when others' errors outweigh its own."""
     return 2 * queue + (wait > jct / 2)
 
 
-def simulated_lateness(group: Ints, lateness: Floats) -> dict[int, float]:
-    """The 90th percentile in each group that has enough jobs."""
-    found, counts = np.unique(group, return_counts=True)
-    return {
-        int(one): float(np.quantile(lateness[group == one], LEVEL))
-        for one in found[counts >= LEAST_EVIDENCE]
-    }
+def measured_stretch(evidence: Evidence, floor: float = FLOOR_SECONDS) -> float | None:
+    """The factor that nine guesses in ten have needed. None on too little evidence.
+
+    Lateness is measured against `floor` seconds at least. Unfinished jobs count by how far along
+    they are: ended ones alone would flatter the cluster, since the latest are not among them, and
+    in a long queue they tell only of weeks ago.
+    """
+    guess, p90, age, remaining = evidence
+    weights = np.divide(age, age + remaining, out=np.ones(len(age)), where=remaining > 0)
+    total, jobs = float(weights.sum()), len(weights)
+    if total < _LEAST_EVIDENCE:
+        return None
+    # The seconds that each second of predicted time has taken so far.
+    pace = np.clip(age / np.maximum(guess - remaining, _INSTANT), 1, _SLOWEST_PACE)
+    lateness = 1 + (age + remaining * pace - guess) / np.maximum(guess, floor)
+    misses = np.count_nonzero(age + remaining > p90)
+    excess = max(misses / max(jobs, _LEAST_JOBS_FOR_MISSES) - _TOLERATED_MISSES, 0)
+    # As in conformal prediction, the new job counts as one more, of unknown rank. The one latest
+    # job never decides, since it may be a freak.
+    level = min(LEVEL * (total + 1) / total + excess, 1 - 1.01 / total)
+    stretch = max(np.quantile(lateness, level, weights=weights, method="inverted_cdf"), 1.0)
+    margin = _MARGIN_FOR_PROJECTIONS * (1 - total / jobs)
+    margin += _MARGIN_FOR_UNFINISHED * np.count_nonzero(remaining) / jobs
+    return float(stretch * (1 + margin) + _LEAST_MARGIN)
 
 
-class Calibration:
-    """Uses only what is known at the time of the outlook."""
+def floor_for(remaining: float) -> float:
+    """A job that was promised a second and took a minute says little of one promised a day."""
+    return min(4.0 ** math.floor(math.log(max(remaining, _INSTANT), 4)), FLOOR_SECONDS)
 
-    def __init__(self, spec: ClusterSpec, ledger: Ledger, outlook: Outlook) -> None:
-        self._spec, self._ledger, self._outlook = spec, ledger, outlook
-        self.groups = groups(outlook.rows["queue"], outlook.wait, outlook.remaining)
-        self._stretches: dict[tuple[int, float], tuple[float, Basis]] = {}
 
-    def stretch(self, place: int) -> tuple[float, Basis]:
-        """The 90% JCT over the predicted one, for one of the outlook's rows."""
-        # A job that was promised a second and took a minute says little of one promised a day.
-        # So lateness is measured against a floor that rises with this job's own prediction.
-        remaining = max(self._outlook.remaining[place], MIN_RUN_SECONDS)
-        floor = min(4.0 ** math.floor(math.log(remaining, 4)), FLOOR_SECONDS)
-        key = int(self.groups[place]), floor
-        if key not in self._stretches:
-            self._stretches[key] = self._stretch(*key)
-        return self._stretches[key]
+def ninety_percent(
+    wait: Any, remaining: Any, stretch: Any, longest: Any, elapsed: Any = 0, latest: Any = math.inf
+) -> tuple[Any, Any]:
+    """Seconds until the 90% start and finish, from the guesses of one job or of many.
 
-    def _stretch(self, group: int, floor: float) -> tuple[float, Basis]:
-        ended = self._ledger.promises(self._spec.epoch, group)
-        projected, certainty, heading_for_misses = self._project(group)
-        promised, actual = np.hstack([ended[::2], projected])
-        lateness = 1 + (actual - promised) / np.maximum(promised, floor)
-        weights = np.concatenate([np.ones(ended.shape[1]), certainty])
-        evidence, jobs = float(weights.sum()), len(weights)
-        expectation = self._spec.expectation
-        if expectation and group in expectation.lateness and evidence < _EVIDENCE_TO_REPLACE_STUDY:
-            return max(expectation.lateness[group], 1.0) + _LEAST_MARGIN, "study"
-        # The one latest job never decides, since it may be a freak.
-        if evidence < LEAST_EVIDENCE:
-            second = np.sort([*lateness, DEFAULT_STRETCH, DEFAULT_STRETCH])[-2]
-            return min(float(second), _MOST_STRETCH_ON_LITTLE_EVIDENCE), "default"
-        misses = np.count_nonzero(ended[2] > ended[1]) + heading_for_misses
-        excess = max(misses / max(jobs, _LEAST_JOBS_FOR_MISSES) - _TOLERATED_MISSES, 0)
-        # As in conformal prediction, the new job counts as one more, of unknown rank.
-        level = min(LEVEL * (evidence + 1) / evidence + excess, 1 - 1.01 / evidence)
-        stretch = max(np.quantile(lateness, level, weights=weights, method="inverted_cdf"), 1.0)
-        margin = _MARGIN_FOR_PROJECTIONS * (1 - evidence / jobs)
-        margin += _MARGIN_FOR_UNFINISHED * len(certainty) / jobs
-        return float(stretch * (1 + margin) + _LEAST_MARGIN), "cluster"
-
-    def _project(self, group: int) -> tuple[Floats, Floats, int]:
-        """For unfinished jobs: the promised JCTs and those they are heading for, the part of the
-        way that they are, and how many will miss their 90% time.
-
-        Finished jobs alone would flatter the cluster, since the latest ones are not among them,
-        and in a long queue they tell only of weeks ago.
-        """
-        rows, now = self._outlook.rows, self._outlook.now
-        members = (rows["group"] == group) & (rows["submitted"] < now)
-        submitted, remaining = rows["submitted"][members], self._outlook.remaining[members]
-        age, promised = now - submitted, rows["promised"][members] - submitted
-        # The seconds that each second of predicted time has taken so far.
-        pace = np.clip(age / np.maximum(promised - remaining, MIN_RUN_SECONDS), 1, _SLOWEST_PACE)
-        misses = int(np.count_nonzero(now + remaining > rows["promised_p90"][members]))
-        return np.array([promised, age + remaining * pace]), age / (age + remaining), misses
+    The job starts by `latest`, and is stopped at most `longest` seconds after that.
+    """
+    # An error in the job's own estimate does not shrink as it runs.
+    finish = remaining + (stretch - 1) * (remaining + elapsed)
+    # Lateness that the job's own run cannot make up must come from its wait, if it has one.
+    start = np.minimum(np.maximum(wait * stretch, finish - longest), latest) * (wait > 0)
+    return start, np.minimum(finish, start + longest)

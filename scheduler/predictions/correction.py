@@ -6,7 +6,6 @@ import numpy as np
 
 from queuetune.base.arrays import Floats, Ints
 from queuetune.simulator.analysis.accuracy import LEVEL
-from queuetune.simulator.estimates.assumptions import LIMIT_GRACE
 from queuetune.simulator.estimates.forest import (
     NEIGHBOURS,
     Features,
@@ -16,17 +15,14 @@ from queuetune.simulator.estimates.forest import (
     ratio_if_near,
 )
 from queuetune.simulator.estimates.record import Events, Record, groups, spread
-from queuetune.simulator.estimates.run_times import LEAST_EXAMPLES, MOST_EXAMPLES
+from queuetune.simulator.estimates.run_times import LEAST_EXAMPLES, MOST_EXAMPLES, time_within
 
-LEVELS = np.round([*np.arange(0.1, 0.75, 0.1), *np.arange(0.8, 0.99, 0.02)], 2)
+LEVELS = np.arange(1, 10) / 10
 """The quantiles that are kept of each distribution."""
-MEDIAN, USUAL_P90 = (int(np.flatnonzero(level == LEVELS)[0]) for level in (0.5, LEVEL))
+MEDIAN, GUESS = map(LEVELS.tolist().index, (0.5, LEVEL))
 
-_LOWEST_P90 = int(np.searchsorted(LEVELS, 0.8))
-_LEAST_OUTCOMES = 100
 _RECENT_WAITS = 8
 _AS_PLAYED_FACTOR = 1.3
-_DAY = 86_400.0
 # A step that shares no factor with NEIGHBOURS pairs short waits with long runs and short alike.
 _PAIRING = (np.arange(NEIGHBOURS) * 79 % NEIGHBOURS + 0.5) / NEIGHBOURS
 
@@ -53,8 +49,7 @@ def situations(record: Record, expected_run: Floats, gpus: int, looks: Looks) ->
     asked = width * np.where(np.isfinite(limit), limit, expected_run) / gpus
     expected = width * expected_run / gpus
     everyone, user, size = np.zeros(len(record), np.int64), record["user"], np.ceil(np.log2(width))
-    # Features are put on a logarithmic scale, which sinh undoes.
-    columns = [np.sinh(now % period / period * 5) for period in (_DAY, 7 * _DAY)]
+    columns = [time_within(now, days=1), time_within(now, days=7)]
     columns += [now - submit[rows], width[rows], limit[rows], expected_run[rows], looks.on_limits]
     columns += [*looks.played.T, looks.median, looks.played.mean(axis=1)]
     alike = (user,), (size,), (user, width, limit), (size, np.ceil(np.log2(limit) / 2))
@@ -99,22 +94,3 @@ def ladders(waits: Floats, runs: Floats) -> tuple[Floats, Floats]:
     jct = np.sort(waits + runs[:, (_PAIRING * runs.shape[1]).astype(np.int64)])
     places = (LEVELS * NEIGHBOURS).astype(np.int64)
     return waits[:, places], jct[:, places]
-
-
-def calibrated_level(deadlines: Floats, happened: Floats, now: float) -> int:
-    """The lowest of LEVELS whose deadlines nine jobs in ten have kept.
-
-    A job counts once its deadline has passed, whether it has ended or not. Counting ended jobs
-    would leave out just the late ones.
-    """
-    due = deadlines < now
-    counts, missed = due.sum(axis=0), (due & (happened[:, None] > deadlines)).sum(axis=0)
-    if counts[USUAL_P90] < _LEAST_OUTCOMES:
-        return USUAL_P90
-    kept = (missed <= (1 - LEVEL) * counts)[_LOWEST_P90:]
-    return _LOWEST_P90 + int(kept.argmax()) if kept.any() else len(LEVELS) - 1
-
-
-def start_for(p90_wait: Floats, p90_jct: Floats, limit: Floats) -> Floats:
-    """The two 90% times are calibrated apart, but no more than a limit may lie between them."""
-    return np.asarray(np.clip(p90_wait, p90_jct - limit - LIMIT_GRACE, p90_jct))

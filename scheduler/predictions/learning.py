@@ -18,7 +18,7 @@ from queuetune.simulator.estimates.forest import NEIGHBOURS, Forest, Likeness
 from queuetune.simulator.estimates.record import ENTRY, Record
 from queuetune.simulator.estimates.run_times import LEAST_EXAMPLES
 
-FORMAT = 1
+FORMAT = 2
 """Rises with any change to the features. Stored models of another format are fitted again."""
 _GROWTH = 1.5
 _MOST_JOBS_BETWEEN_FITS = 200
@@ -30,8 +30,8 @@ class Learned:
     runs: Likeness
     waits: Likeness | None
     """An elastic job does not wait and then run, so only gang clusters have this."""
-    levels: tuple[int, int]
-    """Which of `correction.LEVELS` make the 90% start and finish."""
+    stretches: Floats
+    """Of the 90% times that follow from `waits`: for jobs that mostly run, and mostly wait."""
     _outcomes: dict[bytes, Floats] = field(default_factory=dict, repr=False)
 
     def run_outcomes(self, jobs: Record, ids: Ints, ended: Record) -> Floats:
@@ -86,15 +86,13 @@ def fit(spec: ClusterSpec, ended: Sequence[Job], unfinished: Sequence[Job], now:
     kept = kept[np.cumsum(np.isinf(entries["start"][kept])) <= REMEMBERED_JOBS]
     record = entries[kept]
     runs, waits = run_times.fit_run_times(record, run_times.find_clues(record), now), None
-    levels = correction.USUAL_P90, correction.USUAL_P90
+    stretches = np.ones(2)
     if spec.mode == "gang":
         workload = playing.requests(spec, [jobs[at].spec for at in kept])
-        limits = np.where(np.isinf(record["limit"]), np.nan, record["limit"])
-        workload = replace(workload, time_limit=limits)
         walk = Walk(workload, record, [Rules(0, spec.config, spec.settings)], _GROWTH)
         waits = correction.fit_waits(record, walk.looks, walk.features, now)
-        levels = walk.levels(len(record), now)
-    arrays = {"format": np.array(FORMAT), "levels": np.array(levels)}
+        stretches = walk.stretches(len(record), now)
+    arrays = {"format": np.array(FORMAT), "stretches": stretches}
     for name, model in (("runs", runs), ("waits", waits)):
         if model:
             parts: tuple[Any, ...] = (*model.forest, model.outcome, model.of_anchors)
@@ -117,7 +115,5 @@ def load(body: bytes) -> Learned | None:
             )
             return Likeness(Forest(*trees), outcome, ratios)
 
-        start, finish = arrays["levels"].tolist()
-        return Learned(
-            model("runs"), model("waits") if "waits0" in arrays else None, (start, finish)
-        )
+        waits = model("waits") if "waits0" in arrays else None
+        return Learned(model("runs"), waits, arrays["stretches"])

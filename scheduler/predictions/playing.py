@@ -11,8 +11,8 @@ from queuetune.scheduler.job import JobSpec
 from queuetune.simulator.estimates.assumptions import LIMIT_GRACE
 from queuetune.simulator.estimates.record import Record
 from queuetune.simulator.estimates.run_times import given_elapsed
+from queuetune.simulator.model.job_requests import workload_asking
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 
 DRAWS = 3
@@ -20,8 +20,6 @@ ARRIVALS_FROM = 86_400.0
 """The jobs of this many seconds back are expected to arrive again, as much later."""
 MOST_ARRIVALS = 100
 
-_ON_A_POOL = ("gpus", "model")
-_ON_A_SITE = (*_ON_A_POOL, "user", "account", "qos", "partition", "gpu_type", "nodes")
 _EFFORT_PER_JOB = 1000
 _LEAST_EFFORT = 200_000
 _INSTANT = 1e-3
@@ -36,16 +34,15 @@ def as_observed(settings: Settings) -> Settings:
     return settings.replace(site=site.replace(out_of_service=0))
 
 
-def asked_on(site: Site | None) -> tuple[str, ...]:
-    """The fields of a job that a cluster can tell it by, but for its length."""
-    return _ON_A_SITE if site else _ON_A_POOL
-
-
 def requests(cluster: ClusterSpec, specs: Sequence[JobSpec]) -> Workload:
     """What live jobs ask for. When they came and how long they run changes from play to play."""
-    columns = {name: [getattr(spec, name) for spec in specs] for name in asked_on(cluster.site)}
-    unknown = {"submit_time": np.zeros(len(specs)), "duration": np.ones(len(specs))}
-    return Workload.from_columns(**columns, **unknown, speedups=cluster.curves)
+    return workload_asking(
+        specs,
+        model=[spec.model for spec in specs],
+        submit_time=np.zeros(len(specs)),
+        duration=np.ones(len(specs)),
+        speedups=cluster.curves,
+    )
 
 
 def draw_totals(

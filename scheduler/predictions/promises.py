@@ -12,9 +12,8 @@ import numpy as np
 from queuetune.base.arrays import Floats, Ints
 from queuetune.scheduler.backlog import holding, owed
 from queuetune.scheduler.job import Promise
-from queuetune.scheduler.predictions import correction, playing
-from queuetune.scheduler.predictions.calibration import Calibration
-from queuetune.scheduler.predictions.correction import MEDIAN, Looks
+from queuetune.scheduler.predictions import calibration, correction, playing
+from queuetune.scheduler.predictions.correction import GUESS, MEDIAN, Looks
 from queuetune.scheduler.predictions.learning import Learned, in_order
 from queuetune.scheduler.predictions.outlook import Outlook, Present
 from queuetune.scheduler.views import Basis
@@ -34,14 +33,14 @@ class Times(NamedTuple):
     remaining: float
     p90_wait: float
     p90_remaining: float
-    basis: Basis
+    basis: Basis = "learned"
 
 
 class Foresight:
     """All unfinished jobs, as seen at one moment.
 
-    A job whose run time is learned gets the quantiles of a distribution. Any other is played
-    forward once, and its 90% time is that prediction, stretched by the cluster's record.
+    A gang job whose run time is learned gets the quantiles of a distribution. Any other is played
+    forward once. Both use only what is known at that moment.
     """
 
     def __init__(self, present: Present, learned: Learned | None) -> None:
@@ -64,20 +63,19 @@ class Foresight:
             self.outlook = present.outlook(self._played[:-1], remainders[:-1], predicted)
         else:
             self.outlook = present.look_ahead(predicted)
-        self._calibration = Calibration(present.spec, present.ledger, self.outlook)
+        self._groups = calibration.group_of(
+            rows["queue"], self.outlook.wait, self.outlook.remaining
+        )
+        self._stretches: dict[tuple[int, float], float | None] = {}
 
     def of(self, job_id: int) -> Times:
         place = self.outlook.place(job_id)
         if not (self._corrects and self._present.rows["learns"][place]):
-            return self._stretched(place)
+            return self._as_played(place)
         if place not in self._corrected:
             alone = self._lone_newcomer is not None and place in self._lone_newcomer
             self._correct(np.flatnonzero(self._present.rows["learns"]), place if alone else None)
         return self._corrected[place]
-
-    def waits(self, job_id: int) -> bool:
-        """Whether playing forward shows something for the job to wait for."""
-        return bool(self.outlook.wait[self.outlook.place(job_id)] > 0)
 
     def promise(self, job_id: int) -> Promise:
         times, now = self.of(job_id), self.outlook.now
@@ -86,7 +84,7 @@ class Foresight:
             finish=now + times.remaining,
             p90_start=now + times.p90_wait,
             p90_finish=now + times.p90_remaining,
-            group=int(self._calibration.groups[self.outlook.place(job_id)]),
+            group=int(self._groups[self.outlook.place(job_id)]),
             epoch=self._present.spec.epoch,
         )
 
@@ -124,21 +122,20 @@ class Foresight:
     def _correct(self, places: Ints, only: int | None) -> None:
         assert self._learned
         places = places if only is None else np.array([only])
-        present, levels = self._present, self._learned.levels
+        present = self._present
         rows, now = present.rows[places], present.now
         elapsed, limit = self._elapsed[places], rows["limit"]
         left = given_elapsed(self._runs[places], elapsed, limit, _EVENLY) - elapsed[:, None]
         debt = owed(rows, now, present.ledger.startup)
         waits, jcts = correction.ladders(self._wait_outcomes(places), left + debt[:, None])
         # What was calibrated is the promise to a job that is yet to start.
-        usual = correction.USUAL_P90
-        level = np.where(rows["held"] > 0, usual, levels[1])
-        p90 = jcts[np.arange(len(places)), level]
-        longest = np.maximum(limit - elapsed, 0) + debt
-        p90_wait = correction.start_for(waits[:, levels[0]], p90, longest) * (rows["held"] == 0)
-        columns = (x.tolist() for x in (waits[:, MEDIAN], jcts[:, MEDIAN], p90_wait, p90))
-        for place, wait, jct, late_start, late in zip(places.tolist(), *columns, strict=True):
-            self._corrected[place] = Times(wait, jct, late_start, late, "learned")
+        group = calibration.group_of(0, waits[:, MEDIAN], jcts[:, MEDIAN])
+        stretch = np.where(rows["held"] > 0, 1, self._learned.stretches[group])
+        longest = np.maximum(limit - elapsed, 0) + debt + LIMIT_GRACE
+        late = calibration.ninety_percent(waits[:, GUESS], jcts[:, GUESS], stretch, longest)
+        columns = (x.tolist() for x in (waits[:, MEDIAN], jcts[:, MEDIAN], *late))
+        for place, times in zip(places.tolist(), zip(*columns, strict=True), strict=True):
+            self._corrected[place] = Times(*times)
         if only is None:
             self._follow_dependencies()
 
@@ -185,34 +182,42 @@ class Foresight:
                 late = max(max(x.p90_remaining for x in others) - own.p90_wait, 0)
                 wait, remaining = own.wait + delay, own.remaining + delay
                 p90s = max(own.p90_wait + late, wait), max(own.p90_remaining + late, remaining)
-                self._corrected[place] = Times(wait, remaining, *p90s, own.basis)
+                self._corrected[place] = Times(wait, remaining, *p90s)
 
-    def _stretched(self, place: int) -> Times:
-        spec, row = self._present.spec, self._present.rows[place]
+    def _as_played(self, place: int) -> Times:
+        row = self._present.rows[place]
         wait, remaining = float(self.outlook.wait[place]), float(self.outlook.remaining[place])
-        stretch, basis = self._calibration.stretch(place)
+        measured = self._stretch(int(self._groups[place]), calibration.floor_for(remaining))
         elapsed, limit = float(self._elapsed[place]), float(row["limit"])
-        # An error in the job's own estimate does not shrink as it runs.
-        p90_wait, p90 = wait * stretch, remaining + (stretch - 1) * (remaining + elapsed)
-        predicted = float(self._predicted[place] / row["full_rate"])
-        if basis == "default" and predicted == limit:
-            basis = "limit"
-        longest = remaining - wait + self._headroom(predicted, elapsed, limit)
-        if wait > 0 and basis in ("cluster", "study"):
-            # Lateness that the job's own run cannot make up must come from its wait.
-            p90_wait = max(p90_wait, p90 - longest)
-        if wait > 0 and self._on_limits and (self._first_come or basis in ("default", "limit")):
-            p90_wait = min(p90_wait, max(float(self._on_limits.wait[place]), wait))
-        if spec.mode == "gang" or self._first_come or row["held"] > 0 or basis == "limit":
-            p90 = min(p90, p90_wait + longest)
-        return Times(wait, remaining, p90_wait, p90, basis)
+        # With no evidence that later jobs overtake, time limits bound the times as if none did.
+        keeps_turn = self._first_come or not measured
+        longest = latest = math.inf
+        if limit < math.inf and (
+            keeps_turn or self._present.spec.mode == "gang" or row["held"] > 0
+        ):
+            run = expected_total(float(self._predicted[place] / row["full_rate"]), elapsed, limit)
+            longest = remaining - wait + max(limit, elapsed) + LIMIT_GRACE - run
+        if wait > 0 and keeps_turn and self._on_limits:
+            latest = max(float(self._on_limits.wait[place]), wait)
+        stretch = measured or calibration.COLD_STRETCH
+        start, finish = calibration.ninety_percent(
+            wait, remaining, stretch, longest, elapsed, latest
+        )
+        return Times(
+            wait, remaining, float(start), float(finish), "learned" if measured else "default"
+        )
 
-    @staticmethod
-    def _headroom(predicted: float, elapsed: float, limit: float) -> float:
-        """How much longer than predicted a job can run before it is stopped."""
-        if limit == math.inf:
-            return limit
-        return max(limit, elapsed) + LIMIT_GRACE - expected_total(predicted, elapsed, limit)
+    def _stretch(self, group: int, floor: float) -> float | None:
+        if (group, floor) not in self._stretches:
+            present, rows = self._present, self._present.rows
+            own = (rows["group"] == group) & (rows["submitted"] < present.now)
+            since = rows["submitted"][own]
+            times = rows["promised"][own], rows["promised_p90"][own], present.now
+            unfinished = [*(time - since for time in times), self.outlook.remaining[own]]
+            ended = present.ledger.promises(present.spec.epoch, group)
+            evidence = calibration.Evidence(*np.hstack([ended, unfinished]))
+            self._stretches[group, floor] = calibration.measured_stretch(evidence, floor)
+        return self._stretches[group, floor]
 
     @cached_property
     def _first_come(self) -> bool:

@@ -12,9 +12,13 @@ import numpy as np
 
 from queuetune.base.arrays import Flags, Floats, Ints
 from queuetune.base.stopping import current_stop
-from queuetune.scheduler.predictions import correction, playing
-from queuetune.scheduler.predictions.correction import LEVELS, MEDIAN, USUAL_P90, Looks
-from queuetune.simulator.estimates.assumptions import LIMIT_GRACE, UNKNOWN_DURATION
+from queuetune.scheduler.predictions import calibration, correction, playing
+from queuetune.scheduler.predictions.correction import GUESS, LEVELS, MEDIAN, Looks
+from queuetune.simulator.estimates.assumptions import (
+    LIMIT_GRACE,
+    OVERDUE_REMAINDER,
+    UNKNOWN_DURATION,
+)
 from queuetune.simulator.estimates.forest import NEIGHBOURS, Features
 from queuetune.simulator.estimates.record import Record, groups
 from queuetune.simulator.estimates.run_times import learn_along, stages
@@ -25,8 +29,9 @@ from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 
-CALIBRATION_JOBS = 2000
-_JOBS_BETWEEN_CALIBRATIONS = 200
+_CALIBRATION_JOBS = 2000
+_MOST_JOBS_BETWEEN_CALIBRATIONS = 200
+_CALIBRATION_GROWTH = 1.1
 # A queue's habits change faster than its users' do.
 _MOST_JOBS_BETWEEN_CORRECTIONS = 600
 _KEPT_OUTCOMES = NEIGHBOURS // 2
@@ -65,28 +70,37 @@ class Walk:
         self._corrected: Flags = np.zeros(len(record), bool)
         for stage in stages(len(record), growth, _MOST_JOBS_BETWEEN_CORRECTIONS):
             self._predict(stage)
-
-    def promised(self) -> Promised:
-        submit, count = self.record["submit"], len(self.record)
-        levels = np.full((2, count), USUAL_P90)
-        for first in range(0, count, _JOBS_BETWEEN_CALIBRATIONS):
-            found = self.levels(first, submit[first])
-            levels[:, first : first + _JOBS_BETWEEN_CALIBRATIONS] = np.array(found)[:, None]
-        rows = np.arange(count)
-        p90_wait, p90_jct = self.waits[rows, levels[0]], self.jcts[rows, levels[1]]
-        p90_wait = correction.start_for(p90_wait, p90_jct, self.record["limit"])
-        return Promised(self.waits[:, MEDIAN], self.jcts[:, MEDIAN], p90_wait, p90_jct)
-
-    def levels(self, known: int, now: float) -> tuple[int, int]:
-        """Which of LEVELS make the 90% start and finish, going by the first `known` jobs."""
-        rows = np.arange(max(known - CALIBRATION_JOBS, 0), known)
-        rows = rows[self._corrected[rows]]
-        jobs = self.record[rows]
-        start, finish = (
-            correction.calibrated_level(jobs["submit"][:, None] + ladder[rows], jobs[event], now)
-            for ladder, event in ((self.waits, "start"), (self.jcts, "end"))
+        self._group = calibration.group_of(0, self.waits[:, MEDIAN], self.jcts[:, MEDIAN])
+        self.promised = Promised(
+            self.waits[:, MEDIAN], self.jcts[:, MEDIAN], *np.zeros((2, len(record)))
         )
-        return start, finish
+        for stage in stages(len(record), _CALIBRATION_GROWTH, _MOST_JOBS_BETWEEN_CALIBRATIONS):
+            self._calibrate(np.arange(stage.start, stage.stop))
+
+    def stretches(self, known: int, now: float, learned: bool = True) -> Floats:
+        """For jobs that mostly run and those that mostly wait, going by the first `known` jobs."""
+        rows = np.flatnonzero(self._corrected[:known] == learned)
+        found = []
+        for group in (0, 1):
+            own = rows[self._group[rows] == group][-_CALIBRATION_JOBS:]
+            end, guess = self.record["end"][own], self.jcts[own, GUESS]
+            age = np.minimum(end, now) - self.record["submit"][own]
+            left = np.where(age < guess, guess - age, OVERDUE_REMAINDER * age) * (end >= now)
+            evidence = calibration.Evidence(guess, self.promised.p90_jct[own], age, left)
+            cold = 1.0 if learned else calibration.COLD_STRETCH
+            found.append(calibration.measured_stretch(evidence) or cold)
+        return np.minimum(found, calibration.MOST_LEARNED_STRETCH if learned else np.inf)
+
+    def _calibrate(self, stage: Ints) -> None:
+        for learned in np.unique(self._corrected[stage]):
+            rows = stage[self._corrected[stage] == learned]
+            stretches = self.stretches(stage[0], self.record["submit"][stage[0]], learned)
+            self.promised.p90_wait[rows], self.promised.p90_jct[rows] = calibration.ninety_percent(
+                self.waits[rows, GUESS],
+                self.jcts[rows, GUESS],
+                stretches[self._group[rows]],
+                self.record["limit"][rows] + LIMIT_GRACE,
+            )
 
     def baselines(self) -> dict[str, Promised]:
         limit = self.record["limit"]

@@ -37,13 +37,15 @@ WHOLE_RUN = {
     "worst_user_fairness": Quantity("worst user's fairness", "fraction", higher_is_better=True),
     "within_2x": Quantity("predicted within 2×", "fraction", True, needs_predictions=True),
     "typical_error": Quantity("typical prediction error", "seconds", needs_predictions=True),
-    "coverage": Quantity("90% times kept", "fraction", True, needs_predictions=True),
 }
 AGAINST_TODAY = {
     f"worst_{group}_wait_ratio": Quantity(f"worst {group}'s wait over today's", "ratio")
     for group in ("user", "account", "size")
 }
 """Only advice has these, since they need a run of today's policy beside the point's."""
+RETIRED = {"coverage": Quantity("90% times kept", "fraction", True, needs_predictions=True)}
+"""No run measures these, but a stored study may have them, even as an objective."""
+_WITHOUT_MEASURE = WHOLE_RUN | AGAINST_TODAY | RETIRED
 STORED_MEASURES = ("avg", "min", "p50", "p90", "p95", "p99", "max")
 DEFAULT_OBJECTIVES = ("avg_jct", "avg_prederr", "avg_fairness")
 
@@ -62,7 +64,7 @@ class Metric:
     def parse(cls, text: str) -> "Metric":
         """Read a name such as `p99_jct`. A bare per-job name means its average."""
         name = text.strip().lower()
-        if name in WHOLE_RUN or name in AGAINST_TODAY:
+        if name in _WITHOUT_MEASURE:
             return cls(name)
         measure, _, base = name.rpartition("_")
         measure = _MEASURE_WORDS.get(measure, measure or "avg")
@@ -86,7 +88,7 @@ class Metric:
 
     @property
     def quantity(self) -> Quantity:
-        return PER_JOB[self.base] if self.measure else (WHOLE_RUN | AGAINST_TODAY)[self.base]
+        return PER_JOB[self.base] if self.measure else _WITHOUT_MEASURE[self.base]
 
     @property
     def label(self) -> str:

@@ -129,12 +129,10 @@ def _accuracy(run: Run) -> dict[str, float]:
     jct, weights = scored_values(run, "jct")[0], run.prediction_weight[run.scored]
     submit, chosen = run.workload.submit_time[run.scored], weights > 0
     predicted = (run.predicted_finish[run.scored] - submit)[chosen]
-    submit, jct, weights = submit[chosen], jct[chosen], weights[chosen]
-    covered = jct <= accuracy.stretched_p90(submit, jct, predicted)
+    jct, weights = jct[chosen], weights[chosen]
     return {
         "within_2x": float(weights @ accuracy.within_2x(jct, predicted) / weights.sum()),
         "typical_error": summarise(np.abs(jct - predicted).round(6), weights, ["p50"])["p50"],
-        "coverage": float(weights @ covered / weights.sum()),
     }
 
 

@@ -6,14 +6,13 @@ import numpy as np
 
 from queuetune.base.arrays import Floats
 from queuetune.base.value import Value
+from queuetune.simulator.analysis.accuracy import log_error
 from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
 
 Grade = Literal["good", "fair", "poor", "unknown"]
-# Added to both waits, so that ten seconds against one is no large error.
-_SLACK_SECONDS = 600
 # Mean waits below this are a scheduler's own delay, whose ratio says nothing.
 _NEGLIGIBLE_MEAN_SECONDS = 1.0
 _ADVICE: dict[Grade, str] = {
@@ -89,10 +88,6 @@ def trust_in(run: Run, site: Site | None) -> Trust:
         in_sample=not unseen.any(),
         advice=" ".join([_ADVICE[verdict], *([] if verdict == "good" else [_remedy(site)])]),
     )
-
-
-def log_error(simulated: Floats, recorded: Floats) -> float:
-    return float(np.abs(np.log((simulated + _SLACK_SECONDS) / (recorded + _SLACK_SECONDS))).mean())
 
 
 def mean_ratio(simulated: Floats, recorded: Floats) -> float | None:

@@ -52,12 +52,17 @@ class Clues(NamedTuple):
         return Clues(self.features[rows], self.precedent[rows], self.limit[rows])
 
 
+def time_within(now: Floats, days: int) -> Floats:
+    """As a clue. Features are put on a logarithmic scale, which sinh undoes."""
+    return np.sinh(now % (days * _DAY) / (days * _DAY) * 5)
+
+
 def find_clues(record: Record, rows: Ints | slice = slice(None)) -> Clues:
     """For the jobs in `rows`. A job's clues come from its own user's jobs alone."""
     submit, start, end, run = (record[name] for name in ("submit", "start", "end", "run"))
     order, limits, jobs = np.arange(len(record), dtype=float), record["limit"], record[rows]
     now, limit = jobs["submit"], jobs["limit"]
-    columns = [jobs["gpus"], limit, jobs["stated"], np.sinh(now % _DAY / _DAY * 5)]
+    columns = [jobs["gpus"], limit, jobs["stated"], time_within(now, days=1)]
     precedent = np.full(len(jobs), np.nan)
     for alike in ((), (limits,), (record["name"],), (record["name"], limits, record["gpus"])):
         current_stop().check()

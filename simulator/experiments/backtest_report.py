@@ -15,8 +15,7 @@ from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.wording import format_duration
 
-METHODS = {"on_limits": "On limits", "starts_at_once": "It starts at once"}
-"""What the promises are set beside."""
+_METHODS = {"on_limits": "On limits", "starts_at_once": "It starts at once"}
 TOPICS = {"month": "Submitted in", "gpus": "GPU count", "wait": "Recorded wait"}
 
 _WAITS = {
@@ -53,7 +52,7 @@ class Scores(Value):
     typical_error: float
     """Half of the predicted finishes were off by no more than these seconds."""
     log_error: float
-    """The mean of abs(ln(predicted JCT / actual JCT))."""
+    """The mean of abs(ln((predicted + 600) / (actual + 600))), of JCTs in seconds."""
     coverage: float
     """The share that finished by the 90% time."""
     start_coverage: float
@@ -63,16 +62,11 @@ class Scores(Value):
 
     def cells(self) -> list[str]:
         """In the order of SCORE_HEADINGS."""
-        return [
-            f"{self.jct_within_2x:.1%}",
-            f"{self.wait_within_2x:.1%}",
-            format_duration(self.typical_error),
-            f"{self.coverage:.1%}",
-            f"{self.pinball:.3f}",
-        ]
+        error = format_duration(self.typical_error)
+        return [error, f"{self.coverage:.1%}", f"{self.jct_within_2x:.1%}"]
 
 
-SCORE_HEADINGS = ("JCT within 2×", "Wait within 2×", "Typical error", "90% time kept", "Pinball")
+SCORE_HEADINGS = ("Typical error", "90% time kept", "JCT within 2×")
 
 
 class Slice(Value):
@@ -112,11 +106,15 @@ class Backtest(Value):
     def summary(self) -> str:
         ours, limits = self.scores, self.baselines["on_limits"]
         return (
-            f"The predicted time to finish was within a factor of two for {ours.jct_within_2x:.0%} "
-            f"of jobs, against {limits.jct_within_2x:.0%} on time limits. Half of the finishes "
-            f"were off by no more than {format_duration(ours.typical_error)}, and "
+            f"Predicted finishes were typically off by {format_duration(ours.typical_error)}, "
+            f"against {format_duration(limits.typical_error)} on time limits, and "
             f"{ours.coverage:.0%} of jobs ended by their 90% time."
         )
+
+    @property
+    def methods(self) -> dict[str, Scores]:
+        """Ours and the baselines', by title."""
+        return {"queuetune": self.scores} | {_METHODS[k]: v for k, v in self.baselines.items()}
 
     @property
     def times(self) -> dict[str, Floats]:
@@ -193,7 +191,7 @@ def _score(wait: Floats, jct: Floats, promised: Promised, rows: Ints) -> Scores:
         jct_within_2x=float(accuracy.within_2x(jct, promised.jct).mean()),
         wait_within_2x=float(accuracy.within_2x(wait, promised.wait).mean()),
         typical_error=accuracy.typical_error(jct, promised.jct),
-        log_error=float(np.abs(accuracy.log_ratio(jct, promised.jct)).mean()),
+        log_error=accuracy.log_error(promised.jct, jct),
         coverage=float(np.mean(jct <= promised.p90_jct)),
         start_coverage=float(np.mean(wait <= promised.p90_wait)),
         pinball=accuracy.pinball(jct, promised.p90_jct),

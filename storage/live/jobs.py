@@ -72,9 +72,6 @@ class StoredJobs:
     def with_ids(self, ids: Iterable[int]) -> dict[int, Job]:
         return self._with(_JOBS.id, [id_ for id_ in ids if 0 < id_ <= MAX_JOB_ID])
 
-    def with_key(self, key: str) -> Job | None:
-        return self.with_keys([key]).get(key)
-
     def with_keys(self, keys: Collection[str]) -> dict[str, Job]:
         return self._with(_JOBS.key, list(keys))
 

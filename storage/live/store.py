@@ -12,8 +12,7 @@ from sqlalchemy.exc import IntegrityError
 from queuetune.base.errors import ConflictError, InputError, NotFoundError
 from queuetune.base.value import Value
 from queuetune.scheduler.cluster import Cluster
-from queuetune.scheduler.cluster_spec import ClusterSpec
-from queuetune.scheduler.job import Job
+from queuetune.scheduler.cluster_spec import ClusterSpec, check_name
 from queuetune.scheduler.predictions import learning
 from queuetune.simulator.model.sites.bounds import reading_stored
 from queuetune.storage.database import Database
@@ -67,7 +66,7 @@ class ClusterStore:
 
         So a change can be prepared, or described afterwards, with no lock on the database.
         """
-        cached = self._cache.setdefault(name, _Loaded())
+        cached = self._cache.setdefault(check_name(name), _Loaded())
         with cached.lock:
             outer = cached.time
             cached.time = self._clock() if outer is None else outer
@@ -79,7 +78,7 @@ class ClusterStore:
     @contextmanager
     def reading(self, name: str) -> Iterator[Opened]:
         """The cluster as it is now, which must not be changed."""
-        cached = self._cache.setdefault(name, _Loaded())
+        cached = self._cache.setdefault(check_name(name), _Loaded())
         with cached.lock, self._db.read() as connection:
             yield self._catch_up(connection, name, cached, _HEAD)
 
@@ -92,7 +91,7 @@ class ClusterStore:
     @contextmanager
     def changing(self, name: str) -> Iterator[Opened]:
         """One writer at a time, across all servers. Its changes are stored whole, or not at all."""
-        cached = self._cache.setdefault(name, _Loaded())
+        cached = self._cache.setdefault(check_name(name), _Loaded())
         with cached.lock:
             intact = False
             try:
@@ -144,11 +143,6 @@ class ClusterStore:
             statement = select(clusters.c.name).order_by(clusters.c.name)
             return read_page(connection, statement, lambda row: row.name, limit, offset)
 
-    def finished_jobs(self, name: str, count: int) -> list[Job]:
-        """The latest. Reading many takes a while, and holds up nobody."""
-        with self.glancing(name) as stored:
-            return stored.finished(count)
-
     def ended_since_fit(self, name: str) -> tuple[int, int]:
         """How many ended jobs the models were fitted to, and how many have ended since."""
         with self.glancing(name) as stored:
@@ -181,7 +175,7 @@ class ClusterStore:
         return [name for name, owner in owners.items() if owner == token]
 
     def _head(self, connection: Connection, name: str, query: Any) -> Row[Any]:
-        head: Row[Any] | None = connection.execute(query, {"name": name}).first()
+        head: Row[Any] | None = connection.execute(query, {"name": check_name(name)}).first()
         if head is None:
             self._cache.pop(name, None)
             raise NotFoundError(

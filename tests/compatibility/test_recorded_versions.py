@@ -8,8 +8,11 @@ from pathlib import Path
 import pytest
 
 from queuetune.scheduler.job import QuoteRequest, Report
+from queuetune.simulator.analysis.metric_names import RETIRED
 from queuetune.simulator.model.sites.site import Site
+from queuetune.simulator.wording import format_metric
 from queuetune.storage.database import Database
+from queuetune.storage.tables import studies
 from queuetune.traces import read_config
 from queuetune.usecases.fronts.query import query
 from queuetune.usecases.fronts.report import write_report
@@ -63,8 +66,8 @@ def test_its_configuration_file_gives_the_same_figures(db, folder, expected):
     assert config == get_point(db, exported["id"]).config
     assert kinds_of_bound(config) == BOUNDS
     metrics = study_split(db, 1).search.evaluate(config).metrics
-    again = {name: metrics[name] for name in exported["metrics"]}
-    assert again == pytest.approx(exported["metrics"], abs=1e-6)
+    stored = {name: value for name, value in exported["metrics"].items() if name not in RETIRED}
+    assert {name: metrics[name] for name in stored} == pytest.approx(stored, abs=1e-6)
 
 
 def test_its_studies_are_resumed_and_extended(db):
@@ -91,3 +94,13 @@ def test_its_site_and_what_its_watched_cluster_learned_are_whole(db, expected):
     assert watched_answer(db) == pytest.approx(expected["watched"], abs=1)
     asked = QuoteRequest(gpus=1, user="ada", time_limit=20_000)
     assert Clusters(db, clock=lambda: NOW).quote("watched", asked).p90_basis == "learned"
+
+
+@pytest.mark.parametrize("folder", ["0.2.0"], indirect=True)
+def test_a_study_of_a_retired_metric_is_still_shown(db, cli, folder, tmp_path):
+    options = get_study(db, 1).options.replace(objectives=("avg_jct", "coverage"))
+    with db.write() as connection:
+        connection.execute(studies.update().values(options=options.model_dump(mode="json")))
+    kept = get_point(db, query(db, 1, "coverage >= 0.5").best.id).metrics["coverage"]
+    assert format_metric("coverage", kept) in cli("show", 1, "--db", folder / "queuetune.db").out
+    assert "90% times kept" in write_report(db, 1, tmp_path / "report.html").read_text()

@@ -5,13 +5,14 @@ from queuetune.scheduler import ledger
 from queuetune.scheduler.answers.accuracy import accuracy
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.cluster_spec import Expectation
+from queuetune.simulator.estimates.assumptions import LIMIT_GRACE
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.traces import generate
 from tests.scheduler.rig import SMALL_AND_LARGE, Rig
 from tests.support.replay import cluster_spec, replay
 
-EXPECTATION = Expectation(study=1, point=2, prederr=5, lateness={0: 1.5})
+EXPECTATION = Expectation(study=1, point=2, prederr=5)
 
 
 def p90(rig, **fields):
@@ -19,14 +20,26 @@ def p90(rig, **fields):
     return round(quote.p90_jct / quote.predicted_jct, 1), quote.p90_basis
 
 
-def test_the_study_stands_in_until_the_cluster_has_jobs_of_its_own():
+def test_a_default_stands_in_until_a_queue_has_ten_jobs_of_its_own():
     rig = Rig(config={"queues": SMALL_AND_LARGE}, expectation=EXPECTATION)
-    for _ in range(29):
+    for _ in range(9):
         rig.run(30, duration=10)
-    assert p90(rig) == (1.5, "study")
+    assert p90(rig) == (6, "default")
+    assert rig.quote(duration=80, time_limit=90).p90_jct == 90 + LIMIT_GRACE
     rig.run(30, duration=10)
-    assert p90(rig) == (3, "cluster")
-    assert p90(rig, duration=1000) == (2, "default")
+    assert p90(rig) == (3, "learned")
+    assert p90(rig, duration=1000) == (6, "default")
+
+
+@pytest.mark.parametrize("mode", ["elastic", "gang"])
+def test_the_first_jobs_of_a_cluster_keep_their_time_on_poor_estimates(mode):
+    kept = []
+    for seed in range(10):
+        workload = generate("small", jobs=12, load=0.7, seed=seed)
+        settings = Settings(gpus=64, mode=mode, estimates="noisy", noise_seed=seed)
+        live = replay(workload, settings, cluster_spec(workload, settings, Config.single_queue()))
+        kept.append(live.finish <= live.p90)
+    assert 0.85 <= np.mean(kept) <= 0.97
 
 
 def test_a_new_configuration_starts_its_evidence_afresh():
@@ -34,9 +47,9 @@ def test_a_new_configuration_starts_its_evidence_afresh():
     for _ in range(10):
         rig.run(10, duration=10)
     rig.cluster.reconfigure(rig.cluster.spec.replace(grace_period=1))
-    assert p90(rig) == (1, "cluster")
+    assert p90(rig) == (1, "learned")
     rig.cluster.reconfigure(rig.cluster.spec.replace(config=Config(queues=SMALL_AND_LARGE)))
-    assert p90(rig) == (2, "default")
+    assert p90(rig) == (6, "default")
 
 
 def test_late_jobs_count_before_they_finish():

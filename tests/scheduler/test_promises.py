@@ -8,6 +8,7 @@ from queuetune.scheduler.answers.quotes import predict_snapshot, quote
 from queuetune.scheduler.answers.status import view_cluster
 from queuetune.scheduler.job import QuoteRequest, SnapshotRequest
 from queuetune.scheduler.predictions import learning
+from queuetune.scheduler.predictions.calibration import COLD_STRETCH
 from queuetune.simulator.estimates.assumptions import LIMIT_GRACE
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
@@ -30,7 +31,7 @@ def test_no_time_passes_a_running_jobs_limit(mode, duration):
     assert 1800 < running.predicted_finish <= running.p90_finish <= 2 * HOUR + LIMIT_GRACE
     assert behind.predicted_start <= behind.p90_start <= 2 * HOUR + LIMIT_GRACE
     assert behind.predicted_finish <= behind.p90_finish <= behind.p90_start + HOUR + LIMIT_GRACE
-    assert behind.p90_basis == "limit"
+    assert behind.p90_basis == "default"
 
 
 @pytest.mark.parametrize("config", [None, {"queues": SMALL_AND_LARGE}])
@@ -63,7 +64,7 @@ def test_one_odd_job_poisons_no_other(usual_jobs):
     assert rig.quote(duration=None, name="odd").predicted_jct >= 1000
     rig.run(DAY, duration=1e-6)
     promised = rig.quote(duration=HOUR)
-    assert promised.p90_jct <= 2 * HOUR
+    assert promised.p90_jct <= (2 if usual_jobs else COLD_STRETCH) * HOUR
     if usual_jobs:
         scores = accuracy(rig.cluster)
         # The run of no time counts as ten minutes, so only the run of a day is far off.
@@ -135,7 +136,7 @@ def test_quotes_know_each_users_habit(taught, mode):
         found = rig.quote(2, None, user=user, time_limit=LIMIT)
         assert found.predicted_start == rig.cluster.now
         assert found.predicted_jct == pytest.approx(USUAL_RUN[user], rel=0.25)
-    assert (found.p90_basis == "learned") == (mode == "gang")
+    assert found.p90_basis == "learned"
     assert rig.quote(2, 77, user="ada", time_limit=LIMIT).predicted_jct == 77
 
 
@@ -195,3 +196,23 @@ def test_a_partitions_default_time_does_not_cut_a_job_with_a_limit_of_its_own():
     rig.start(4, None, time_limit=DAY)
     behind = rig.submit(4, None, time_limit=2 * HOUR).state.promise
     assert (behind.start, behind.finish) == (DAY, DAY + 2 * HOUR)
+
+
+def test_a_sites_outage_is_on_the_clusters_own_clock():
+    rig = Rig(site=Site.parse({"gpus": 4, "outages": [{"from": DAY, "until": 2 * DAY}]}))
+    assert rig.at(DAY + HOUR).quote().predicted_start == 2 * DAY
+    assert rig.at(3 * DAY).submit().state.allocation == 1
+
+
+def test_a_job_that_a_site_never_admits_holds_up_no_other():
+    rig = Rig(site=Site.parse({"gpus": 4, "limits": {"user": {"gpus": 2}}}))
+    refused, admitted = rig.submit(4, user="ada"), rig.submit(2, user="bob")
+    assert (refused.state.allocation, admitted.state.allocation) == (0, 2)
+
+
+@pytest.mark.parametrize("site", [None, Site(gpus=4)])
+def test_a_stopped_job_keeps_its_progress_and_owes_its_restart(site):
+    rig = Rig(site=site, restart_cost=7)
+    job = rig.start(4, 100)
+    rig.at(30).report(job, "stopped")
+    assert rig.view(job).predicted_finish == 107

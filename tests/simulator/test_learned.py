@@ -89,17 +89,6 @@ def test_accuracy_survives_one_odd_job():
     )
 
 
-def test_a_simulations_coverage_falls_when_jobs_grow_later_than_earlier_ones():
-    def coverage(lateness):
-        submit, limit = np.arange(200) * 1e6, np.full(200, 1000.0)
-        jobs = Workload.from_columns(submit, [1] * 200, duration=limit * lateness, time_limit=limit)
-        settings = Settings(gpus=1, estimates="limit")
-        return Simulator(jobs, settings).evaluate("fcfs").metrics["coverage"]
-
-    assert coverage(np.full(200, 1.5)) == 1
-    assert coverage(np.linspace(3, 9, 200)) == 0
-
-
 @pytest.mark.parametrize("seed", range(5))
 def test_events_are_those_that_a_plain_search_finds(seed):
     rng = np.random.default_rng(seed)

@@ -7,8 +7,8 @@ import pytest
 import queuetune
 from queuetune.base.errors import InputError
 from queuetune.scheduler.predictions import walk
-from queuetune.scheduler.predictions.correction import LEVELS, calibrated_level
 from queuetune.simulator.estimates.assumptions import LIMIT_GRACE
+from queuetune.simulator.estimates.record import record_of
 from queuetune.usecases import backtest as backtesting
 from tests.support.histories import GPUS, LIMIT, another_future, habits
 
@@ -29,7 +29,6 @@ def result(history):
 @pytest.mark.parametrize("site", [None, FAIR_SHARE], ids=["fitted", "given"])
 def test_no_prediction_moves_when_all_that_follows_it_changes(history, site, monkeypatch):
     monkeypatch.setattr(backtesting, "_FIRST_SITE_FIT", 290)
-    monkeypatch.setattr(walk, "_JOBS_BETWEEN_CALIBRATIONS", 50)
     site = site and queuetune.Site.parse(site)
     jobs, moment = history.take(slice(340)), history.submit_time[300] + 0.5
     one, other = (
@@ -100,12 +99,14 @@ def test_a_queue_too_long_to_play_for_every_job_is_still_predicted(history, monk
     assert found.scores.pinball < at_once.pinball
 
 
-def test_a_job_that_has_not_ended_counts_as_late_once_its_time_has_passed():
-    deadlines = np.tile(LEVELS * 100, (200, 1))
-    ended = np.r_[np.full(170, 1.0), np.full(30, 93.0)]
-    assert LEVELS[calibrated_level(deadlines, np.full(200, 1.0), 1000)] == 0.8
-    assert LEVELS[calibrated_level(deadlines, ended, 1000)] == 0.94
-    assert LEVELS[calibrated_level(deadlines, np.where(ended > 1, np.inf, 1), 1000)] == 0.98
+def test_a_job_that_has_not_ended_counts_as_late_once_its_time_has_passed(history):
+    jobs = history.take(slice(40))
+    rules = [walk.Rules(0, "easy", queuetune.Settings(gpus=GPUS, mode="gang"))]
+    walked = walk.Walk(jobs, record_of(jobs), rules, 2)
+    now = jobs.submit_time[-1] + 20 * LIMIT
+    assert walked.stretches(40, now, learned=False)[0] < 1.1
+    walked.record["end"][::3] = np.inf
+    assert walked.stretches(40, now, learned=False)[0] > 20
 
 
 def test_jobs_that_cannot_be_scored_or_played_are_counted(history):
@@ -136,7 +137,8 @@ def test_the_command_writes_the_jobs_that_it_scored(cli, tmp_path, history):
     actual, promised = np.maximum(finish - submit, 600), np.maximum(predicted - submit, 600)
     assert scores["jct_within_2x"] == np.mean(np.abs(np.log2(promised / actual)) <= 1)
     assert scores["coverage"] == np.mean(finish <= p90)
-    assert scores["log_error"] == pytest.approx(np.abs(np.log(promised / actual)).mean())
+    ratio = (predicted - submit + 600) / (finish - submit + 600)
+    assert scores["log_error"] == pytest.approx(np.abs(np.log(ratio)).mean())
     shown = cli("backtest", trace, "--gpus", GPUS, "--out", page)
     for words in ("On limits", "It starts at once", "Recorded wait", "90% time  #"):
         assert words in shown.out

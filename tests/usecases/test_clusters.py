@@ -173,6 +173,6 @@ def test_the_loop_from_finished_jobs_to_a_new_configuration(tmp_path, clock):
         point.config.queues,
     )
     assert clusters.accuracy("main").expected_prederr == point.metrics["avg_prederr"]
-    assert clusters.quote("main", QuoteRequest(gpus=2, duration=20)).p90_basis == "study"
+    assert clusters.quote("main", QuoteRequest(gpus=2, duration=20)).p90_basis == "default"
     assert set_up(clusters, "new", config=point.id).gpus == 4
     assert set_up(clusters, config=None).point is None

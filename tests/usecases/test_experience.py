@@ -6,12 +6,15 @@ import numpy as np
 import pytest
 
 from queuetune.scheduler.job import JobRequest, Report
+from queuetune.simulator.model.job_fields import FIELDS
+from queuetune.simulator.model.job_requests import ASKED
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
 from queuetune.storage.database import Database
 from queuetune.traces import read_trace, write_trace
 from queuetune.traces.queues.queue_state import JobBatch, QueueState
 from queuetune.usecases.live.clusters import Clusters
+from queuetune.usecases.live.past_jobs import ended_jobs, in_batches
 from queuetune.usecases.live.setup import ClusterRequest
 
 
@@ -119,3 +122,20 @@ def test_retune_predicts_as_the_cluster_does_for_jobs_that_state_no_length(live,
     assert live.clusters.retune("main").settings.predict_on == "learned"
     workload, settings, config = live.clusters.experience("main")
     assert np.isfinite(Simulator(workload, settings).evaluate(config).metrics["avg_prederr"])
+
+
+@pytest.mark.parametrize("name", ASKED)
+@pytest.mark.parametrize("way", ["submitted", "mirrored", "from a history"])
+def test_each_field_that_a_job_can_ask_for_is_stored_and_written_out(live, name, way):
+    value = "some text" if FIELDS[name].kind == "text" else 2
+    if way == "submitted":
+        live.clusters.submit("main", JobRequest(gpus=2, **{name: value}))
+        live.run(1, 1)
+    elif way == "mirrored":
+        live.poll(1000, ran("a", 950, 951, gpus=2, **{name: value}))
+    else:
+        past = Workload.from_columns([5], [2], duration=[1], **{name: [value]})
+        live.clusters.add_history("main", *in_batches(ended_jobs(past)))
+    with Database() as db:
+        assert getattr(Clusters(db).job("main", 1).spec, name) == value
+    assert getattr(live.written(), name).tolist() == [value]

@@ -142,7 +142,7 @@ def test_a_job_that_vanishes_has_ended_until_the_scheduler_says_otherwise(mirror
     ]
     mirror.poll(1030, job(1, "failed", started=950, ended=1005), job(2, "running", started=1005))
     assert mirror.record() == [("1", "failed", 900, 950, 1005), ("2", "running", 900, 1005, None)]
-    with mirror.clusters._reading("main") as (cluster, _):
+    with mirror.clusters._store.reading("main") as (cluster, _):
         assert cluster.ledger.median_duration() == 55
 
 

@@ -16,6 +16,6 @@ def test_a_history_is_learned_from_in_the_background(db):
     def quote():
         return clusters.quote("main", QuoteRequest(gpus=1, user="ada", time_limit=LIMIT))
 
-    assert (quote().p90_basis, quote().predicted_jct) == ("limit", LIMIT)
+    assert (quote().p90_basis, quote().predicted_jct) == ("default", LIMIT)
     wait_until(lambda: quote().p90_basis == "learned", timeout=300, pause=0.5)
     assert USUAL_RUN["ada"] / 2 < quote().predicted_jct < 2 * USUAL_RUN["ada"]

@@ -61,7 +61,7 @@ def backtest(
 
 
 def _show(result: "Backtest") -> None:
-    from queuetune.simulator.experiments.backtest_report import METHODS, SCORE_HEADINGS, TOPICS
+    from queuetune.simulator.experiments.backtest_report import SCORE_HEADINGS, TOPICS
 
     say(
         f"{result.jobs:,} jobs on {result.gpus:,} GPUs, each predicted from its past alone. "
@@ -70,19 +70,12 @@ def _show(result: "Backtest") -> None:
     for notice in result.notices:
         say(notice)
     say(f"\n{result.summary}\n")
-    methods = {"queuetune": result.scores} | {METHODS[k]: v for k, v in result.baselines.items()}
-    print_table(["Method", *SCORE_HEADINGS], ([name, *x.cells()] for name, x in methods.items()))
+    methods = ([name, *scores.cells()] for name, scores in result.methods.items())
+    print_table(["Method", *SCORE_HEADINGS], methods)
     for topic, slices in result.by.items():
         say()
-        print_table(
-            [TOPICS[topic], "Jobs", *SCORE_HEADINGS, "On limits", "At once"],
-            (
-                [x.label, f"{x.scores.jobs:,}", *x.scores.cells()]
-                + [other.cells()[0] for other in x.baselines.values()]
-                for x in slices
-            ),
-        )
-    say("The last two columns are the other methods' JCT within 2×.")
+        rows = ([x.label, f"{x.scores.jobs:,}", *x.scores.cells()] for x in slices)
+        print_table([TOPICS[topic], "Jobs", *SCORE_HEADINGS], rows)
     say("\nCalibration: the share of jobs that finished by each time. | marks the ideal.")
     for point in result.calibration:
         bar, ideal = ("#" * round(point.finished * _BAR)).ljust(_BAR), round(point.level * _BAR)

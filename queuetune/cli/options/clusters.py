@@ -1,6 +1,6 @@
 """Options of the commands for live clusters."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -12,8 +12,6 @@ from queuetune.cli.options.common import DatabaseUrl
 if TYPE_CHECKING:
     from queuetune.cli.cluster_client import ClusterClient
     from queuetune.usecases.live.clusters import Clusters
-
-_AS_GIVEN = ("model", "user", "name", "account", "qos", "partition", "gpu_type", "nodes")
 
 ClusterArgument = Annotated[str, Argument(metavar="CLUSTER", help="The cluster's name.")]
 ClusterOption = Annotated[
@@ -79,14 +77,11 @@ class DemandOptions:
     ] = None
 
     def fields(self) -> dict[str, Any]:
-        return {
-            "gpus": self.gpus,
-            "duration": self.duration and seconds_of("--duration", self.duration),
-            "work": self.work and seconds_of("--work", self.work),
-            "time_limit": self.time_limit and seconds_of("--time-limit", self.time_limit),
-            **{name: getattr(self, name) for name in _AS_GIVEN},
-            "dependencies": self.after or (),
-        }
+        given = asdict(self)
+        for name in ("duration", "work", "time_limit"):
+            given[name] = given[name] and seconds_of(f"--{name.replace('_', '-')}", given[name])
+        given["dependencies"] = given.pop("after") or ()
+        return given
 
 
 def seconds_of(option: str, text: str) -> float:

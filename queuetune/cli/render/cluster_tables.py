@@ -14,11 +14,8 @@ from queuetune.simulator.wording import (
 
 _LAST_DATE = 32_503_680_000  # The year 3000.
 _BASES = {
-    "cluster": "The 90% time is calibrated on this cluster's jobs.",
-    "study": "The 90% time is calibrated on the study's simulation, until more jobs have run.",
+    "learned": "The 90% time is learned from this cluster's jobs.",
     "default": "The 90% time is a cautious guess, until more jobs like this one have run.",
-    "learned": "The times are learned from this cluster's jobs.",
-    "limit": "The times rest on time limits, until more jobs have run.",
 }
 
 

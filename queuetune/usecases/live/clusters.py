@@ -16,7 +16,7 @@ from queuetune.scheduler.answers import quotes, status
 from queuetune.scheduler.answers.accuracy import accuracy
 from queuetune.scheduler.answers.board import Board, draw_up
 from queuetune.scheduler.cluster import MAX_UNFINISHED_JOBS, Cluster
-from queuetune.scheduler.cluster_spec import ClusterSpec, check_name
+from queuetune.scheduler.cluster_spec import ClusterSpec
 from queuetune.scheduler.experience import as_workload
 from queuetune.scheduler.job import (
     ENDED,
@@ -31,7 +31,6 @@ from queuetune.scheduler.job import (
 from queuetune.scheduler.mirror.promising import keep_promises
 from queuetune.scheduler.mirror.pulse import Pulse
 from queuetune.scheduler.mirror.reports import take_report
-from queuetune.scheduler.mirror.start_scores import score_starts
 from queuetune.scheduler.mirror.whole_queue import (
     NotWatchedError,
     start_mirroring,
@@ -110,7 +109,7 @@ class Clusters:
         return self.get(name)
 
     def get(self, name: str) -> ClusterView:
-        with self._reading(name) as (cluster, stored):
+        with self._store.reading(name) as (cluster, stored):
             return status.view_cluster(cluster, self._freshness(stored, cluster.now))
 
     def freshness(self) -> dict[str, Freshness]:
@@ -130,10 +129,10 @@ class Clusters:
 
     def delete(self, name: str) -> None:
         """With its ended jobs and their logs. Refused while a job is unfinished."""
-        self._store.delete(check_name(name))
+        self._store.delete(name)
 
     def quote(self, name: str, request: QuoteRequest) -> Quote:
-        with self._reading(name) as (cluster, stored):
+        with self._store.reading(name) as (cluster, stored):
             quote = quotes.quote(cluster, request, _ended(cluster, stored, request.dependencies))
             freshness = self._freshness(stored, cluster.now)
             notices = (
@@ -143,7 +142,7 @@ class Clusters:
         return quote.model_copy(update={"notices": tuple(filter(None, notices))})
 
     def predict_snapshot(self, name: str, request: SnapshotRequest) -> SnapshotPredictions:
-        with self._reading(name) as (cluster, _):
+        with self._store.reading(name) as (cluster, _):
             return quotes.predict_snapshot(cluster, request)
 
     def submit(
@@ -151,7 +150,7 @@ class Clusters:
     ) -> tuple[JobView, bool]:
         """The job, and whether it is new. Only a server that has seen a token `may_execute`."""
         with self._attending(name):
-            with self._reading(name) as (cluster, stored):
+            with self._store.reading(name) as (cluster, stored):
                 if cluster.spec.backend == "ray" and request.command and not may_execute:
                     raise InputError(
                         "Commands are taken only by a server started with --ray-address, from a "
@@ -182,18 +181,18 @@ class Clusters:
         offset: int = 0,
         order: Order = "newest",
     ) -> Page[JobView]:
-        with self._reading(name) as (cluster, stored):
+        with self._store.reading(name) as (cluster, stored):
             page = stored.page(_phases(state), order, limit, offset)
             views = status.view_jobs(cluster, page.items, self._boards.read(stored))
         return Page(items=tuple(views), total=page.total, limit=limit, offset=offset)
 
     def job(self, name: str, job_id: int) -> JobView:
-        with self._reading(name) as (cluster, stored):
+        with self._store.reading(name) as (cluster, stored):
             return self._view(cluster, stored, _find(cluster, stored, job_id))
 
     def dependants(self, name: str) -> Mapping[int, int]:
         """How many unfinished jobs wait directly for each job, or are its children."""
-        with self._reading(name) as (cluster, _):
+        with self._store.reading(name) as (cluster, _):
             unfinished = [job for job in cluster.jobs.values() if job.unfinished]
             ties = ({*job.state.open_dependencies, job.spec.parent or 0} for job in unfinished)
             return Counter(chain.from_iterable(ties))
@@ -268,7 +267,7 @@ class Clusters:
     def learn(self, name: str) -> None:
         """Fit the models now if they are due, for a program that will not stay for a later fit."""
         self._refitter.stop()
-        refit(self._store, check_name(name))
+        refit(self._store, name)
 
     def eta(
         self, name: str, job: str | None = None, user: str | None = None, limit: int = DEFAULT_PAGE
@@ -289,7 +288,7 @@ class Clusters:
         """
         if not 1 <= limit <= MAX_UNFINISHED_JOBS:
             raise InputError(f"Give a limit from 1 to {MAX_UNFINISHED_JOBS:,}.")
-        with self._store.glancing(check_name(name)) as stored:
+        with self._store.glancing(name) as stored:
             now = self._clock()
             freshness, board = self._freshness(stored, now), self._boards.read(stored)
             entries = board.entries if board else {}
@@ -307,22 +306,22 @@ class Clusters:
         if board and board.covers(jobs):
             views = [status.view_job(one, now, board) for one in jobs]
         else:
-            with self._reading(name) as (cluster, stored):
+            with self._store.reading(name) as (cluster, stored):
                 by_id |= _ended(cluster, stored, ids) | cluster.jobs
                 now, views = cluster.now, status.view_jobs(cluster, [by_id[id_] for id_ in ids])
         return now, Page(items=tuple(views), total=len(found), limit=limit, offset=0), freshness
 
     def allocations(self, name: str) -> Allocations:
-        with self._reading(name) as (cluster, _):
+        with self._store.reading(name) as (cluster, _):
             return status.view_allocations(cluster)
 
     def logs(self, name: str, job_id: int) -> Logs:
-        with self._reading(name) as (cluster, stored):
+        with self._store.reading(name) as (cluster, stored):
             return stored.logs(_find(cluster, stored, job_id).id)
 
     def accuracy(self, name: str) -> Accuracy:
-        with self._reading(name) as (cluster, _):
-            return accuracy(cluster).model_copy(update={"starts": score_starts(cluster)})
+        with self._store.reading(name) as (cluster, _):
+            return accuracy(cluster)
 
     def retune(self, name: str, options: SearchOptions | None = None) -> Study:
         """Store the finished jobs as a workload, and queue a study of it."""
@@ -340,9 +339,11 @@ class Clusters:
         self, name: str, least: int = MIN_JOBS_TO_RETUNE
     ) -> tuple[Workload, Settings, Config]:
         """The finished jobs, the settings to simulate them under, and the present configuration."""
-        with self._reading(name) as (cluster, _):
+        with self._store.reading(name) as (cluster, _):
             spec, startup = cluster.spec, cluster.ledger.startup
-        jobs = self._store.finished_jobs(name, MAX_JOBS_TO_RETUNE)
+        # Reading many takes a while, and this way holds up nobody.
+        with self._store.glancing(name) as stored:
+            jobs = stored.finished(MAX_JOBS_TO_RETUNE)
         if len(jobs) < least:
             raise ConflictError(
                 f"This needs at least {least} finished job{'s' * (least > 1)}, and cluster {name} "
@@ -372,26 +373,21 @@ class Clusters:
     @contextmanager
     def _attending(self, name: str) -> Iterator[None]:
         load_scheduler(self._spec(name).settings)
-        with self._store.attending(check_name(name)):
+        with self._store.attending(name):
             yield
-
-    @contextmanager
-    def _reading(self, name: str) -> Iterator[Opened]:
-        with self._store.reading(check_name(name)) as opened:
-            yield opened
 
     @contextmanager
     def _changing(self, name: str) -> Iterator[Opened]:
         # Compiling under the lock would hold up every other writer of a SQLite database.
         load_scheduler(self._spec(name).settings)
-        with self._store.changing(check_name(name)) as (cluster, stored):
+        with self._store.changing(name) as (cluster, stored):
             yield cluster, stored
             ended = any(job.measured for job in cluster.changed.values())
         if ended:
             self._refitter.consider(name, cluster.now)
 
     def _spec(self, name: str) -> ClusterSpec:
-        with self._reading(name) as (cluster, _):
+        with self._store.reading(name) as (cluster, _):
             return cluster.spec
 
 
@@ -408,7 +404,7 @@ def eta(
 
 
 def _submitted_before(stored: StoredJobs, request: JobRequest) -> Job | None:
-    earlier = stored.with_key(request.key) if request.key else None
+    earlier = stored.with_keys([request.key]).get(request.key) if request.key else None
     if earlier:
         differing = {name for name, value in request if getattr(earlier.spec, name) != value}
         if differing - ({"time_limit"} if earlier.state.limit_changed is not None else set()):

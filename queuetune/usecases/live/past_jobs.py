@@ -1,13 +1,12 @@
 """A job history as the batches that a live cluster takes."""
 
-import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
+from queuetune.simulator.model.job_requests import MAX_LABEL, asked_in
 from queuetune.simulator.model.workload import Workload
-from queuetune.traces.queues.queue_state import MAX_DEPENDENCIES, MAX_LABEL, JobBatch, QueuedJob
+from queuetune.traces.queues.queue_state import MAX_DEPENDENCIES, JobBatch, QueuedJob
 
 BATCH_JOBS = 5000
 MAX_HISTORY_JOBS = 50_000
@@ -25,9 +24,6 @@ def ended_jobs(workload: Workload) -> list[QueuedJob]:
     workload = workload.take(~workload.cut_short)
     submit = workload.submit_time - min(workload.submit_time[0], 0)
     start = submit + np.maximum(np.nan_to_num(workload.recorded_start - workload.submit_time), 0)
-    columns = workload.columns()
-    # A field that a workload and a queued job both have is carried over.
-    shared = (columns.keys() & QueuedJob.model_fields.keys()) - {"duration", "array", "after"}
     return [
         QueuedJob(
             id=_key(workload.job_id[row]),
@@ -37,7 +33,7 @@ def ended_jobs(workload: Workload) -> list[QueuedJob]:
             submitted=submit[row],
             started=start[row],
             ended=start[row] + workload.duration[row],
-            **{name: _plain(columns[name][row]) for name in shared},
+            **asked_in(workload, row, "priority", "array_throttle"),
         )
         for row in range(max(len(workload) - MAX_HISTORY_JOBS, 0), len(workload))
     ]
@@ -51,9 +47,3 @@ def _key(job_id: str) -> str:
 def _keys(job_ids: str) -> tuple[str, ...]:
     names = filter(None, map(str.strip, job_ids.split(",")))
     return tuple(map(_key, names))[-MAX_DEPENDENCIES:]
-
-
-def _plain(cell: Any) -> Any:
-    if isinstance(cell, str):
-        return cell[:MAX_LABEL]
-    return None if math.isnan(cell) else float(cell)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Any, get_args
 
-import numpy as np
 from pydantic import ConfigDict, Discriminator, Field, Tag
 
 from queuetune.base.errors import InputError
@@ -20,20 +19,18 @@ from queuetune.scheduler.cluster_spec import (
     Source,
     check_mirrors,
 )
-from queuetune.scheduler.predictions import calibration
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import Estimates, Mode, Target
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.speedups import Speedups
 from queuetune.simulator.model.targets import require_mode
-from queuetune.simulator.simulator import Simulator
 from queuetune.storage.database import Database
+from queuetune.storage.studies import get_study
 from queuetune.traces.queues.queue_state import Label
 from queuetune.usecases.fronts.results import get_point
-from queuetune.usecases.searching.studies import study_split
+from queuetune.usecases.workloads import load_workload
 
-_SIMULATION_EFFORT = 100_000_000
 _NULLABLE = ("checkpoint_interval", "target", "site", "keep_ended", "watched")
 
 _Curve = Annotated[tuple[float, ...], Field(min_length=1, max_length=4096)]
@@ -91,7 +88,7 @@ class Tuning:
 
 
 def find_tuning(db: Database, config: Config | int | None) -> Tuning:
-    """A stored point is simulated, so call this before locking the cluster."""
+    """A stored point may be simulated, so call this before locking the cluster."""
     if config is None:
         return Tuning()
     if isinstance(config, Config):
@@ -101,22 +98,10 @@ def find_tuning(db: Database, config: Config | int | None) -> Tuning:
         }
         return Tuning(config, implied={name: value for name, value in implied.items() if value})
     point = get_point(db, config)
-    split = study_split(db, point.study)
-    settings, workload = split.search.settings, split.whole
-    run = Simulator(workload, settings).run_within(point.config, _SIMULATION_EFFORT)
-    scored = np.isfinite(run.predicted_finish)
-    jct = (run.finish - workload.submit_time)[scored]
-    wait = (run.start - workload.submit_time)[scored]
-    lateness = jct / np.maximum((run.predicted_finish - workload.submit_time)[scored], 1e-9)
-    stored = point.holdout or point.metrics
-    expectation = Expectation(
-        study=point.study,
-        point=point.id,
-        prederr=stored.get("avg_prederr", 100 * float(np.abs(lateness - 1).mean())),
-        lateness=calibration.simulated_lateness(
-            calibration.groups(run.queue[scored], wait, jct / lateness), lateness
-        ),
-    )
+    study = get_study(db, point.study)
+    settings, workload = study.settings, load_workload(db, study.workload)
+    prederr = (point.holdout or point.metrics).get("avg_prederr")
+    expectation = Expectation(study=point.study, point=point.id, prederr=prederr)
     implied = {
         "mode": settings.mode,
         "estimates": _source(settings.estimates),

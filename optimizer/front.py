@@ -32,25 +32,27 @@ ALL_RULED_OUT = (
 _IN_SCHEDULERS = ("fcfs", "easy", "fifo", "fair")
 
 
-class Figures(Value):
+class Figures(Evaluation):
     """How one policy did on the searched jobs, and on the held-out ones."""
 
-    metrics: dict[str, float]
     holdout: dict[str, float] | None = None
     """The same metrics on the held-out jobs, if they were measured."""
-    verdict: Verdict
     holdout_verdict: Verdict | None = None
-    exact: bool = True
-    """False if prederr and schederr come from a sample of the jobs."""
     holdout_exact: bool | None = None
-    predicted_jobs: int = 0
-    """How many of the searched jobs were predicted."""
-    standard_errors: dict[str, float] = Field(default_factory=dict)
-    """The sampling error of each sampled average in `metrics`."""
-    intervals: dict[str, tuple[float, float]] = Field(default_factory=dict)
-    """95% block-bootstrap intervals of `metrics`."""
     holdout_intervals: dict[str, tuple[float, float]] = Field(default_factory=dict)
     holdout_standard_errors: dict[str, float] = Field(default_factory=dict)
+
+    @property
+    def holdout_evaluation(self) -> Evaluation | None:
+        if self.holdout_verdict is None:
+            return None
+        return Evaluation(
+            metrics=self.holdout or {},
+            verdict=self.holdout_verdict,
+            exact=bool(self.holdout_exact),
+            intervals=self.holdout_intervals,
+            standard_errors=self.holdout_standard_errors,
+        )
 
     @property
     def evaluation(self) -> Evaluation:
@@ -105,7 +107,7 @@ class Front(Value):
 
 def figures_of(evaluation: Evaluation, holdout: Evaluation | None) -> dict[str, Any]:
     """The fields of Figures."""
-    figures = {name: value for name, value in evaluation if name in Figures.model_fields}
+    figures = dict(evaluation)
     if holdout is not None:
         figures |= {
             "holdout": holdout.metrics,

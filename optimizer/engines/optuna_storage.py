@@ -5,8 +5,13 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+import optuna
+from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.trial import TrialState, create_trial
+from sqlalchemy.exc import SQLAlchemyError
+
 from queuetune.base.errors import ConflictError, InputError, UnavailableError
-from queuetune.optimizer.engines.choice import require_optuna
+from queuetune.optimizer.engines.optuna import quiet_optuna
 from queuetune.optimizer.findings import FoundPoint
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.model.config import Config
@@ -14,14 +19,8 @@ from queuetune.simulator.model.config import Config
 
 def to_optuna(
     points: Sequence[FoundPoint], objectives: Sequence[str], storage_url: str, name: str
-) -> int:
-    """Create the Optuna study `name` in the database at `storage_url`, and count its trials."""
-    require_optuna()
-    import optuna
-    from sqlalchemy.exc import SQLAlchemyError
-
-    from queuetune.optimizer.engines.optuna import quiet_optuna
-
+) -> None:
+    """Create the Optuna study `name` in the database at `storage_url`."""
     better = [Metric.parse(objective).quantity.higher_is_better for objective in objectives]
     with quiet_optuna(), warnings.catch_warnings():
         warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
@@ -51,12 +50,9 @@ def to_optuna(
         finally:
             storage.remove_session()
             storage.engine.dispose()
-    return len(points)
 
 
 def _converted(points: Sequence[FoundPoint], objectives: Sequence[str]) -> list[Any]:
-    from optuna.trial import TrialState, create_trial
-
     points = sorted(points, key=lambda point: point.number)
     params = [_params(point.config) for point in points]
     distributions = _distributions(params)
@@ -91,8 +87,6 @@ def _params(config: Config) -> dict[str, Any]:
 
 
 def _distributions(params: list[dict[str, Any]]) -> dict[str, Any]:
-    from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
-
     seen: dict[str, set[Any]] = {}
     for own in params:
         for name, value in own.items():

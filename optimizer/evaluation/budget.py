@@ -7,12 +7,12 @@ and a slow one.
 import math
 
 from queuetune.optimizer.options import SearchOptions
-from queuetune.simulator.experiments.budgets import CORE_SECOND, LONGEST, QUICK
+from queuetune.simulator.experiments.budgets import CORE_SECOND, LONGEST, QUICK, USUAL
 
 
 def screening_effort(options: SearchOptions) -> int:
     """The most that one evaluation may spend on predictions, and half of that for its brood."""
-    return _capped(QUICK, 0.004, options)
+    return _capped(USUAL / 2, 0.004, options)
 
 
 def baseline_effort(options: SearchOptions) -> tuple[int, int]:

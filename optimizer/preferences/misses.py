@@ -30,8 +30,14 @@ def in_doubt(preference: Preference, evidence: Evidence) -> int | None:
 
 
 def nearest(preference: Preference, table: FigureTable, among: Flags) -> list[int]:
-    """The ids of the points that miss by the smallest factors."""
-    return [int(table.ids[row]) for row in _nearest_rows(preference, table, among)]
+    """The rows of the points that miss by the smallest factors."""
+    rows = np.flatnonzero(among)
+    if not len(rows):
+        return []
+    misses = [miss(bound, table) for bound in preference.bounds]
+    distance = preference.clause.fold(misses, np.add.reduce, np.minimum.reduce)
+    order = np.lexsort((table.column("avg_jct")[rows], distance[rows]))
+    return [int(row) for row in rows[order[:NEAREST]]]
 
 
 def relaxations(preference: Preference, table: FigureTable, among: Flags) -> list[Relaxation]:
@@ -46,7 +52,7 @@ def relaxations(preference: Preference, table: FigureTable, among: Flags) -> lis
             found.append(_relax([bound], table, row))
     if found or not among.any():
         return found
-    row = _nearest_rows(preference, table, among)[0]
+    row = nearest(preference, table, among)[0]
     misses = [float(miss(bound, table)[row]) for bound in preference.bounds]
     broken = [preference.bounds[index] for index in _cheapest(preference.clause, misses)]
     return [] if any(bound.op == "!=" for bound in broken) else [_relax(broken, table, row)]
@@ -56,16 +62,6 @@ def miss(bound: Bound, table: FigureTable) -> Floats:
     """How far each point is from a bound: 0 only if it meets it."""
     gap = np.abs(table.column(bound.metric) - bound.value) / max(abs(bound.value), 0.01)
     return np.where(meets(bound, table), 0.0, np.log1p(gap) + 1e-12)
-
-
-def _nearest_rows(preference: Preference, table: FigureTable, among: Flags) -> list[int]:
-    rows = np.flatnonzero(among)
-    misses = [miss(bound, table) for bound in preference.bounds]
-    if not len(rows):
-        return []
-    distance = preference.clause.fold(misses, np.add.reduce, np.minimum.reduce)
-    order = np.lexsort((table.column("avg_jct")[rows], distance[rows]))
-    return [int(row) for row in rows[order[:NEAREST]]]
 
 
 def _cheapest(clause: Clause, misses: list[float]) -> list[int]:

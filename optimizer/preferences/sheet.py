@@ -24,6 +24,7 @@ from queuetune.simulator.analysis.metric_names import Metric
 
 _MOST_STOPS = 100
 _MISS_STEPS, _UNMEASURED = 1000, 99
+_BLAME = "With these run-time estimates no point matches. Choose the queues by schederr."
 _UNSETTLED = (
     "This report could not afford to measure every likely point closely, so `queuetune query` "
     "may name another."
@@ -81,6 +82,7 @@ class Sheet:
             "goal": self.read.goal.model_dump(),
             "clause": None if _is_rewritten(self.asked) else asdict(self.asked.clause),
             "stops": list(map(stop, self.asked.bounds, self.read.bounds, on_holdout.bounds)),
+            "blame": None if self.read is self.asked else _BLAME,
             "notices": [_UNSETTLED] if self.in_doubt(evidence, closely=True) else [],
         }
 
@@ -96,8 +98,8 @@ class Sheet:
 
     def _leaders(self, evidence: Evidence, among: Flags) -> Ints:
         """Rows of the points that meet some stop which each point before them misses."""
-        tests = (self.read.tests(table) for table in (self.stored.searched, evidence.searched))
-        met = np.logical_and(*tests).reshape(-1, len(among))
+        before, now = self.read.tests(self.stored.searched), self.read.tests(evidence.searched)
+        met = np.logical_and(before, now).reshape(-1, len(among))
         if not _is_rewritten(self.asked):
             sliders = np.array([f"{x.metric} {x.op} {x.parameter}" for x in self.asked.bounds])
             among = among & self.read.combine([met[sliders == x].any(axis=0) for x in sliders])

@@ -1,7 +1,6 @@
 """Policies side by side, and where the best of them changes."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Collection, Mapping, Sequence
 
 from queuetune.base.cores import on_all_cores
 from queuetune.base.errors import InputError, LimitError
@@ -14,7 +13,6 @@ from queuetune.simulator.experiments.recorded_waits import check_waits
 from queuetune.simulator.experiments.what_if import FACTOR_LABELS, usual_values, vary
 from queuetune.simulator.kernels.rules import Policy, check_policy
 from queuetune.simulator.model.names import TODAY, Factor
-from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
@@ -23,7 +21,6 @@ from queuetune.simulator.wording import exact_run_times_caveat
 from queuetune.traces import Trace, workload_of
 from queuetune.usecases.simulate import affordable_run, policy_notices
 
-T = TypeVar("T")
 MAX_SWEEP_STEPS = 50
 
 
@@ -66,22 +63,24 @@ def compare(
     for policy in entrants.values():
         check_policy(policy, simulator.settings)
     other_sites = {f"{TODAY} on {name}": other for name, other in (sites or {}).items()}
-    elsewhere = {name: _on_site(simulator, other) for name, other in other_sites.items()}
+    rows: dict[str, tuple[Simulator, Policy]] = {
+        name: (simulator, policy) for name, policy in entrants.items()
+    }
+    for name, other in other_sites.items():
+        elsewhere = simulator.settings.replace(gpus=None, site=other)
+        rows[name] = (Simulator(simulator.workload, elsewhere), TODAY)
     variants = {
         factor: _variants(factor, values, jobs, simulator.settings)
         for factor, values in (sweeps or {}).items()
     }
 
-    runs = _each(entrants, lambda policy: affordable_run(simulator, policy, budgets.THOROUGH))
-    results = {name: simulator.measure(run, [goal.name]) for name, run in runs.items()}
+    made = on_all_cores(lambda row: affordable_run(*row, budgets.THOROUGH), rows.values())
+    results, runs = {}, dict(zip(entrants, made, strict=False))
     notices = [*simulator.notices, *exact_run_times_caveat(simulator.settings)]
-    for name, run in runs.items():
-        notices += policy_notices(name, entrants[name], simulator, run)
-    for row, other in elsewhere.items():
-        run = affordable_run(other, TODAY, budgets.THOROUGH)
-        results[row] = other.measure(run, [goal.name])
-        notices += [f"{row}: {text}" for text in other.notices if text not in notices]
-        notices += policy_notices(row, TODAY, other, run)
+    for (name, (own, _)), run in zip(rows.items(), made, strict=True):
+        results[name] = own.measure(run, [goal.name])
+        notices += [f"{name}: {text}" for text in own.notices if text not in notices]
+        notices += policy_notices(name, own, run)
     # With no site, a baseline that is asked for alone is taken to be what the cluster runs.
     named = today or (baselines[0] if baselines and len(baselines) == 1 else None)
     real = todays_policy(simulator.settings, named)
@@ -127,10 +126,6 @@ def _site_notices(site: Site, policies: Collection[str], factors: Collection[Fac
     return notices
 
 
-def _on_site(simulator: Simulator, site: Site) -> Simulator:
-    return Simulator(simulator.workload, simulator.settings.replace(gpus=None, site=site))
-
-
 def _variants(
     factor: Factor, values: Sequence[float] | None, workload: Workload, settings: Settings
 ) -> list[tuple[float, tuple[Workload, Settings]]]:
@@ -149,17 +144,13 @@ def _variants(
 def _step(
     value: float, simulator: Simulator, entrants: Mapping[str, Policy], goal: Metric
 ) -> SweepStep:
-    def run(policy: Policy) -> Run:
+    def measure(policy: Policy) -> Evaluation:
         if goal.quantity.needs_predictions:
-            return affordable_run(simulator, policy, budgets.USUAL)
-        return simulator.run(policy, predict=False)
+            return simulator.measure(affordable_run(simulator, policy, budgets.USUAL), [goal.name])
+        return simulator.evaluate(policy, False, [goal.name])
 
-    results = _each(entrants, lambda policy: simulator.measure(run(policy), [goal.name]))
+    results = dict(zip(entrants, on_all_cores(measure, entrants.values()), strict=True))
     return SweepStep(value=value, results=results, winner=_winner(results, goal))
-
-
-def _each(entrants: Mapping[str, Policy], work: Callable[[Policy], T]) -> dict[str, T]:
-    return dict(zip(entrants, on_all_cores(work, entrants.values()), strict=True))
 
 
 def _winner(results: Mapping[str, Evaluation], goal: Metric) -> str | None:

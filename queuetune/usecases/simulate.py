@@ -136,7 +136,7 @@ def affordable_run(
     return run_within(simulator, plain, budget).run if plain.effort < budget else plain
 
 
-def policy_notices(name: str, policy: Policy, simulator: Simulator, run: Run) -> list[str]:
+def policy_notices(name: str, simulator: Simulator, run: Run) -> list[str]:
     """What a reader of this run's figures should know."""
     notices = []
     jobs, predicted = run.scored_count, int((run.prediction_weight > 0).sum())
@@ -149,7 +149,7 @@ def policy_notices(name: str, policy: Policy, simulator: Simulator, run: Run) ->
             f"{name} is too slow to predict every job, so its prederr is from a seeded sample of "
             f"{predicted:,} of {jobs:,}."
         )
-    estimates = simulator.settings.estimates
+    policy, estimates = run.policy, simulator.settings.estimates
     if isinstance(policy, Config) and policy.estimates not in (None, estimates):
         notices.append(f"{name} was tuned on {policy.estimates} estimates, not {estimates} ones.")
     return notices
@@ -180,7 +180,7 @@ def _simulate(
         notices=[
             *parts.notices,
             *exact_run_times_caveat(parts.search.settings),
-            *policy_notices(name, policy, parts.search, runs[0]),
+            *policy_notices(name, parts.search, runs[0]),
         ],
     )
     simulation._runs = runs

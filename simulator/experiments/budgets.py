@@ -7,9 +7,9 @@ same on a fast machine and a slow one. The clock may stop work, but never choose
 CORE_SECOND = 60_000_000
 """About what one core does in a second."""
 
-GLANCE = 4_800_000
+GLANCE = CORE_SECOND * 8 // 100
 """To rank one of many candidates."""
-QUICK = CORE_SECOND // 4
+QUICK = CORE_SECOND * 3 // 10
 """For each of several policies, while somebody waits."""
 USUAL = CORE_SECOND // 2
 """For the figures of an export, a plot or a what-if."""

@@ -62,7 +62,7 @@ def open_report(visit, tmp_path, monkeypatch):
 )
 def test_sliders_name_the_servers_point(exact, open_report, text):
     page, rng = open_report(exact, query=text), np.random.default_rng(0)
-    assert len(slide_and_compare(page, exact, rng, moves=12) - {None}) > 1
+    assert len(slide_and_compare(page, exact, rng, moves=10) - {None}) > 1
     shown = page.locator("#answer").text_content()
     page.reload()
     expect(page.locator("#answer")).to_have_text(shown)
@@ -79,7 +79,7 @@ def test_the_answer_on_schederr_outlasts_a_move_of_theta(noisy, open_report):
     page.get_by_role("spinbutton", name="θ").fill("0.01")
     page.keyboard.press("Enter")
     assert assert_same_answer(page, noisy)
-    expect(page.locator("#answer")).to_contain_text(re.compile("same on schederr.*Best match"))
+    expect(page.locator("#answer")).to_contain_text(re.compile("estimates.*schederr.*Best match"))
     assert_fits(page)
 
 

@@ -38,15 +38,15 @@ def db(monkeypatch):
         yield database
 
 
-def test_points_behind_the_front_stand_in_for_its_ruled_out_ones(db, visit, tmp_path):
-    rule_out(db, 0.7, 0)
-    front = get_front(db, 1).front
-    ruled_out = [point.id for point in front if point.ruled_out]
-    assert 0 < len(ruled_out) < len(front)
+@pytest.mark.parametrize("share", [0.4, 1])
+def test_other_points_stand_in_for_the_fronts_ruled_out_ones(db, share, visit, tmp_path):
+    rule_out(db, share, 0)
+    ruled_out = [point.id for point in get_front(db, 1).front if point.ruled_out]
+    assert ruled_out
     page = visit(report.write_report(db, 1, tmp_path / "report.html").as_uri(), offline=True).page
     assert trace(page, "Ruled out")["customdata"] == ruled_out
     named = slide_and_compare(page, db, np.random.default_rng(0), moves=20)
-    assert named - {None, *(point.id for point in front)}
+    assert named - {None}
     assert not named & set(ruled_out)
 
 

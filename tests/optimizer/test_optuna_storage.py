@@ -18,7 +18,8 @@ OBJECTIVES = DEFAULT_OBJECTIVES
 def written(request, tmp_path_factory):
     record = run_search(small_split(mode=request.param), evaluations=12)
     url = f"sqlite:///{tmp_path_factory.mktemp('optuna') / 'optuna.db'}"
-    assert to_optuna(list(record.points.values()), OBJECTIVES, url, "ours") == 12
+    to_optuna(list(record.points.values()), OBJECTIVES, url, "ours")
+    assert len(optuna.load_study(study_name="ours", storage=url).trials) == 12
     return record, url
 
 

@@ -79,15 +79,17 @@ def test_weights_count_a_value_that_many_times():
     assert 1 <= figures["p50"] < 3
 
 
-def test_a_slow_baseline_predicts_a_seeded_sample_and_says_so(training):
+def test_a_slow_baseline_predicts_a_seeded_sample_and_says_so():
+    training = Simulator(generate("training", jobs=1500, gpus=32, load=1.4), Settings(gpus=32))
+
     def within(budget):
         return training.measure(run_within(training, "themis", budget).run)
 
     whole = training.run("themis")
-    sampled = within(whole.effort // 6)
+    sampled = within(whole.effort // 12)
     assert not sampled.exact
-    assert 0 < sampled.predicted_jobs < 600
-    assert sampled == within(whole.effort // 6)
+    assert 0 < sampled.predicted_jobs < 1500
+    assert sampled == within(whole.effort // 12)
     miss = sampled.metrics["avg_prederr"] - per_job(whole, "prederr").mean()
     assert abs(miss) < 4 * sampled.standard_errors["avg_prederr"]
     assert within(whole.effort * 10).exact

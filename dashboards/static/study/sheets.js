@@ -31,7 +31,7 @@ export class Sheets {
       ...asked,
       all_required: !held || held.all_required,
       parameters: given.map(({ value }, at) => ({ ...held.parameters[at], value })),
-      schederr: !asked.best && differs ? onSchederr : null,
+      ...(!asked.best && differs && { schederr: onSchederr, notices: [sheets[1].blame] }),
     };
   }
 

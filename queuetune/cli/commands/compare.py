@@ -128,6 +128,8 @@ def _read_sweeps(texts: list[str]) -> dict[Factor, list[float] | None]:
 
 
 def _show(result: "Comparison") -> None:
+    from queuetune.cli.render.front_tables import figure
+
     say(f"{result.jobs:,} jobs on {result.settings.gpus:,} GPUs")
     for notice in result.notices:
         say(notice)
@@ -140,7 +142,7 @@ def _show(result: "Comparison") -> None:
     for name, figures in result.results.items():
         value = figures.metrics.get(result.metric)
         ratio = [f"{value / today:.2f}x" if value is not None else "–"] if today else []
-        cells = [_cell(figures, column) for column in columns]
+        cells = [figure(figures, column) for column in columns]
         rows.append([name, cells[0], *ratio, *cells[1:], _stability(figures)])
     print_table(["policy", columns[0], *(["of today"] if today else []), *columns[1:], ""], rows)
     say()
@@ -156,15 +158,6 @@ def _show(result: "Comparison") -> None:
     say(f"\n{result.trust.summary}")
 
 
-def _cell(figures: "Evaluation", name: str) -> str:
-    from queuetune.simulator.analysis.metric_names import Metric
-    from queuetune.simulator.wording import format_metric
-
-    value = figures.metrics.get(name)
-    sampled = not figures.exact and Metric.parse(name).quantity.needs_predictions
-    return ("~" if sampled and value is not None else "") + format_metric(name, value)
-
-
 def _stability(figures: "Evaluation") -> str:
     if not figures.verdict.feasible:
         return figures.verdict.state
@@ -172,12 +165,14 @@ def _stability(figures: "Evaluation") -> str:
 
 
 def _show_sweep(sweep: "Sweep", metric: str) -> None:
+    from queuetune.cli.render.front_tables import figure
+
     say(f"\n{metric} by {sweep.label}; * marks the winner, and brackets a run that diverges")
     rows = []
     for name in sweep.steps[0].results:
         row = [name]
         for step in sweep.steps:
-            cell = _cell(step.results[name], metric)
+            cell = figure(step.results[name], metric)
             cell = cell if step.results[name].verdict.feasible else f"({cell})"
             row.append(f"* {cell}" if step.winner == name else cell)
         rows.append(row)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from queuetune.cli.render.output import print_table, say
 from queuetune.optimizer.front import HIGHLIGHT_LABELS, BaselinePoint, Figures, Front, Point
+from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.analysis.trust import Trust
 from queuetune.simulator.model.config import Config
@@ -77,7 +78,7 @@ def print_figures(
         else:
             cells = [f"  {row.name}", "", ""]
         for name in metrics:
-            cells += [_searched(row, name), _held_out(row, name)][: 1 + held_out]
+            cells += [figure(row, name), figure(row.holdout_evaluation, name)][: 1 + held_out]
         table.append([*cells, _stability(row)] if flagged else cells)
     point_count = sum(isinstance(row, Point) for row in rows)
     if point_count < len(rows):
@@ -113,9 +114,9 @@ def print_point(point: Point, metrics: Sequence[str], *, brief: bool = False) ->
     rows = [
         [
             name,
-            _searched(point, name),
+            figure(point, name),
             _interval(name, point.intervals),
-            _held_out(point, name),
+            figure(point.holdout_evaluation, name),
             _interval(name, point.holdout_intervals),
         ]
         for name in names
@@ -180,24 +181,14 @@ def _thinned(points: Sequence[Point], labels: Mapping[int, str]) -> list[Point]:
     return [point for point in points if point.id in kept or point.id in labels]
 
 
-def _searched(figures: Figures, metric: str) -> str:
-    return _figure(metric, figures.metrics, figures.exact, figures.standard_errors)
-
-
-def _held_out(figures: Figures, metric: str) -> str:
-    return _figure(
-        metric, figures.holdout or {}, bool(figures.holdout_exact), figures.holdout_standard_errors
-    )
-
-
-def _figure(
-    metric: str, values: Mapping[str, float], exact: bool, errors: Mapping[str, float]
-) -> str:
-    sampled = metric in values and not exact and Metric.parse(metric).quantity.needs_predictions
-    text = ("~" if sampled else "") + format_metric(metric, values.get(metric))
-    return (
-        f"{text} ±{format_number(float(f'{errors[metric]:.2g}'))}" if errors.get(metric) else text
-    )
+def figure(evaluation: Evaluation | None, metric: str) -> str:
+    """With a `~` if it comes from a sample, and then any standard error."""
+    if evaluation is None or metric not in evaluation.metrics:
+        return format_metric(metric, None)
+    sampled = not evaluation.exact and Metric.parse(metric).quantity.needs_predictions
+    text = "~" * sampled + format_metric(metric, evaluation.metrics[metric])
+    error = evaluation.standard_errors.get(metric)
+    return f"{text} ±{format_number(float(f'{error:.2g}'))}" if error else text
 
 
 def _interval(metric: str, intervals: Mapping[str, tuple[float, float]]) -> str:

@@ -96,26 +96,17 @@ def with_verdict(db: Database, study: Study, point: Point) -> Point:
 def completed(db: Database, study: Study, point: Point, keep: Iterable[str] = ()) -> Point:
     """A point with every metric, for showing. The metrics in `keep` stay as they are stored."""
     key = (db, study.id, study.options.objectives_under(study.settings), point.config)
-    early, later = _figures(*key, budgets.QUICK, bool(point.holdout))
-    if later:
-        later = _merged(
-            later, point.holdout, point.holdout_exact, point.holdout_standard_errors, keep
-        )
-    early = _merged(early, point.metrics, point.exact, point.standard_errors, keep)
-    return _with_figures(point, early, later)
+    early, later = _figures(*key, budgets.QUICK // 2, bool(point.holdout))
+    if later and (stored := point.holdout_evaluation):
+        later = _merged(later, stored, keep)
+    return _with_figures(point, _merged(early, point, keep), later)
 
 
-def _merged(
-    new: Evaluation,
-    stored: dict[str, float] | None,
-    stored_exact: bool | None,
-    stored_errors: dict[str, float],
-    keep: Iterable[str],
-) -> Evaluation:
+def _merged(new: Evaluation, stored: Evaluation, keep: Iterable[str]) -> Evaluation:
     """An exact figure is never given up for a sampled one."""
-    kept = {n: value for n, value in (stored or {}).items() if stored_exact or n in keep}
+    kept = {name: value for name, value in stored.metrics.items() if stored.exact or name in keep}
     errors = {name: error for name, error in new.standard_errors.items() if name not in kept}
-    errors |= {name: error for name, error in stored_errors.items() if name in kept}
+    errors |= {name: error for name, error in stored.standard_errors.items() if name in kept}
     return new.replace(
         metrics=new.metrics | kept, standard_errors=errors, exact=new.exact and not errors
     )

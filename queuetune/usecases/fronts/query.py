@@ -98,7 +98,7 @@ def _answer(
     near_ids, relaxations = [], []
     if not len(ranking.ids):
         among = misses.trusted(preference, evidence)
-        near_ids = misses.nearest(preference, table, among)
+        near_ids = table.ids[misses.nearest(preference, table, among)].tolist()
         relaxations = misses.relaxations(preference, table, among)
     page = ranking.ids[request.offset :][: request.limit].tolist()
     wanted = list(dict.fromkeys([*ranking.ids[:1].tolist(), *near_ids, *page]))

@@ -129,6 +129,9 @@ def front_csv(front: Front) -> str:
 
 def write_to_optuna(db: Database, study_id: int, storage_url: str) -> str:
     """Copy every evaluation to an Optuna storage, and give the name of the study there."""
+    from queuetune.optimizer.engines.choice import require_optuna
+
+    require_optuna()
     from queuetune.optimizer.engines.optuna_storage import to_optuna
 
     with db.read() as connection:

@@ -125,14 +125,12 @@ def read_figures(
 
 
 def read_queried(
-    connection: Connection, study_id: int, point_id: int | None = None
+    connection: Connection, study_id: int, point_id: int
 ) -> dict[int, tuple[Evaluation, Evaluation | None]]:
-    """What `write_queried` has kept, of one point or of all."""
-    chosen = select(points.c.id, points.c.queried_evaluation, points.c.queried_holdout).where(
-        points.c.study_id == study_id, points.c.queried_evaluation.is_not(None)
-    )
-    rows = connection.execute(chosen.where(points.c.id == point_id) if point_id else chosen)
-    return {id_: (Evaluation(**early), later and Evaluation(**later)) for id_, early, later in rows}
+    """What `write_queried` has kept of the point, if anything."""
+    chosen = select(points.c.id, points.c.queried_evaluation, points.c.queried_holdout)
+    rows = connection.execute(chosen.where(points.c.study_id == study_id, points.c.id == point_id))
+    return {id_: (Evaluation(**x), later and Evaluation(**later)) for id_, x, later in rows if x}
 
 
 def read_spread(connection: Connection, study: Study, count: int) -> list[dict[str, float]]:

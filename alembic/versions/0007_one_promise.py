@@ -66,6 +66,7 @@ def with_stretches(body: bytes) -> bytes:
         return body
     with np.load(io.BytesIO(models)) as stored:
         arrays = {name: stored[name] for name in stored if name != "levels"}
+    arrays |= {"format": np.array(2), "stretches": np.ones(2)}
     file = io.BytesIO()
-    np.savez_compressed(file, **arrays | {"format": np.array(2), "stretches": np.ones(2)})
+    np.savez_compressed(file, allow_pickle=False, **arrays)
     return zlib.compress(file.getvalue())

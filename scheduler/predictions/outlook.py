@@ -212,7 +212,7 @@ class Present:
         payer = groups(record["user"], record["account"])
         used = playing.usage(record, self.spec.site.priority.half_life, -np.inf, self.now)
         payers, first = np.unique(payer[: len(self.rows)], return_index=True)
-        return request[first], np.bincount(payer, used)[payers]
+        return request[first], np.bincount(payer, used)[payers].astype(float)
 
 
 def whole_gpus(wanted: Floats, present: Floats) -> Floats:

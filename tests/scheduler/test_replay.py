@@ -9,10 +9,13 @@ from numpy.testing import assert_allclose
 from queuetune.scheduler.cluster import Cluster
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.sites.site import Site
+from queuetune.simulator.model.targets import as_kueue
 from queuetune.simulator.simulator import Simulator
 from queuetune.storage.live.store import ClusterStore
 from queuetune.traces import generate, read_config, read_speedups, read_trace
 from tests.simulator.cases import random_case
+from tests.support.histories import GPUS, habits
 from tests.support.replay import cluster_spec, replay
 
 MODES = pytest.mark.parametrize("mode", ["elastic", "gang"])
@@ -80,3 +83,15 @@ def test_a_server_that_restarts_after_every_instant_decides_and_promises_the_sam
     unbroken = replay(workload, settings, spec)
     assert_allclose(restarted.finish, Simulator(workload, settings).run(config).finish)
     assert [job.state for job in restarted.jobs] == [job.state for job in unbroken.jobs]
+
+
+@pytest.mark.parametrize("scheduler", ["slurm", "kueue", "volcano"])
+def test_a_site_decides_as_simulated(scheduler):
+    kueue = as_kueue(Config.single_queue(), GPUS) if scheduler == "kueue" else None
+    site, workload = Site(gpus=GPUS, scheduler=scheduler, kueue=kueue), habits(60)
+    config = Config(queues=[{"weight": 3, "max_gpus": 2}, {"weight": 1}], backfill="all")
+    settings = Settings(site=site, estimates="limit", predict_on="limit")
+    run = Simulator(workload, settings).run(config)
+    live = replay(workload, settings, cluster_spec(workload, settings, config).replace(site=site))
+    assert_allclose(live.finish, run.finish, rtol=1e-12)
+    assert (run.start > workload.submit_time).any()

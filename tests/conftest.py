@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import signal
@@ -37,6 +38,8 @@ settings.load_profile("seeded")
 def pytest_configure():
     # A shell's background job ignores SIGINT, and so would every process that the tests start.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # As the command line does, since imports and compiling make many objects and little garbage.
+    gc.set_threshold(50_000)
 
 
 @pytest.hookimpl(trylast=True)

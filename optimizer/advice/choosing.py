@@ -95,8 +95,7 @@ class Choice:
         """A bound that is only just met seldom holds next month, so the others go first."""
         contest = self._contest
         best = [id_ for id_ in entries if contest.surely_meets(entries[id_])] or list(entries)
-        leads = {id_: contest.gain(entries[best[0]], over=entries[id_]) for id_ in best}
-        equal = [id_ for id_ in best if not contest.beyond_noise(leads[id_])]
+        equal = [x for x in best if _equal_within_noise(contest, entries[best[0]], entries[x])]
         equal.sort(key=lambda id_: len(configs[id_].queues))
         return list(dict.fromkeys([*equal, *best, *entries]))
 
@@ -108,3 +107,7 @@ class Choice:
 
     def _trial_under(self, settings: Settings) -> Trial:
         return Trial([self._searched], self._wish, self._baselines, budgets.QUICK, settings)
+
+
+def _equal_within_noise(contest: Contest, leader: Contestant, other: Contestant) -> bool:
+    return not contest.beyond_noise(contest.gain(leader, over=other))

@@ -133,8 +133,9 @@ def test_show_writes_the_front_as_csv_and_one_point_in_full(cli, searched, tmp_p
 
 
 def test_show_labels_sampled_and_unstable_figures(cli):
-    sampled = figures(exact=False, avg_jct=11520, avg_prederr=4.2, avg_fairness=1)
-    sampled = sampled.replace(standard_errors={"avg_prederr": 0.3})
+    errors = ("avg_prederr", "avg_schederr")
+    sampled = figures(exact=False, avg_jct=11520, avg_fairness=1, **dict.fromkeys(errors, 4.2))
+    sampled = sampled.replace(standard_errors=dict.fromkeys(errors, 0.3))
     with Database() as db:
         finished_study(db, [sampled], baselines={"easy": (figures(STARVING, avg_jct=1), None)})
     out = cli("show", 1).out

@@ -104,7 +104,7 @@ def test_the_time_limit_stops_a_search_that_has_evaluations_left():
 
 
 def test_a_baseline_that_is_too_slow_is_left_out_with_a_notice(monkeypatch):
-    monkeypatch.setattr(budget, "EFFORT_PER_SECOND", 100)
+    monkeypatch.setattr(budget, "_capped", lambda effort, *_: int(effort / 600_000))
     record = run_search(small_split(), evaluations=3)
     assert "fifo" in record.baselines
     assert "themis" not in record.baselines
@@ -112,7 +112,8 @@ def test_a_baseline_that_is_too_slow_is_left_out_with_a_notice(monkeypatch):
 
 
 def test_a_front_too_costly_to_measure_exactly_is_labelled_with_its_error(monkeypatch):
-    monkeypatch.setattr(budget, "EFFORT_PER_SECOND", 2_000)
+    monkeypatch.setattr(budget, "_capped", lambda effort, *_: int(effort / 30_000))
+    monkeypatch.setattr("queuetune.optimizer.stages.finishing.finishing_effort", lambda *_: 40_000)
     parts = small_split(jobs=600)
     record = run_search(parts, evaluations=12)
     sampled = [point for point in record.front if not point.evaluation.exact]

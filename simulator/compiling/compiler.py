@@ -14,6 +14,7 @@ import numba
 from numba.core import codegen, compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 from queuetune.simulator.compiling.cache import cache_folder, forget
@@ -92,7 +93,8 @@ class Entry(Generic[P, T]):
         finally:
             numba.config.CACHE_DIR = before
         try:
-            compiled.compile(signature)
+            if not (folder and _load_cached(compiled, signature)):
+                compiled.compile(signature)
         except numba.NumbaError:
             raise
         except Exception:
@@ -104,6 +106,15 @@ class Entry(Generic[P, T]):
 
 
 entry = Entry
+
+
+def _load_cached(dispatcher: Any, signature: tuple[Any, ...]) -> bool:
+    """numba's own way first imports all that it could compile, SciPy's BLAS included."""
+    rtsys.initialize(dispatcher.targetctx)
+    found = dispatcher._cache._load_overload(signature, dispatcher.targetctx)
+    if found is not None:
+        dispatcher.add_overload(found)
+    return found is not None
 
 
 class _LinkedOnly(codegen.JITCodeLibrary):  # type: ignore[misc]

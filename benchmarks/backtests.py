@@ -6,8 +6,8 @@ from pathlib import Path
 
 import queuetune
 from queuetune.simulator.experiments.backtest_report import SCORE_HEADINGS
-from queuetune.simulator.loading import ensure_compiled
 from queuetune.simulator.model.workload import Workload
+from tests.support.kernels import load_pool_kernels
 
 GPUS = {"lonestar6.csv": 228, "kth-sp2.swf": 100, "ricc.swf.gz": 8192}
 
@@ -45,7 +45,7 @@ def main() -> None:
     parser.add_argument("--growth", action="store_true", help="compare with a tenth of the jobs")
     arguments = parser.parse_args()
 
-    ensure_compiled(print)
+    load_pool_kernels()
     for name in arguments.traces:
         print(name)
         workload = queuetune.read_trace(arguments.data / name).workload

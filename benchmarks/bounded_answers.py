@@ -14,7 +14,7 @@ import tempfile
 import time
 from typing import Any
 
-from queuetune.simulator.loading import ensure_compiled
+from tests.support.kernels import load_pool_kernels
 
 QUERY = ("prederr ≤ 5% and fairness ≥ θ", "--param", "θ=0.6")
 
@@ -33,7 +33,7 @@ def main() -> None:
     parser.add_argument("trace")
     parser.add_argument("--to", default="slurm")
     arguments, flags = parser.parse_known_args()
-    ensure_compiled(print)
+    load_pool_kernels()
     _, unit = run("inspect", arguments.trace)
     print("| Command | Seconds | Times inspect | Result |\n|---|---|---|---|")
 

@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 
 from queuetune.base.cores import available_cores
-from queuetune.simulator.loading import ensure_compiled
 from queuetune.simulator.model.names import Estimates, Mode
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.simulator import Simulator
 from queuetune.traces import read_config, read_speedups, read_trace
+from tests.support.kernels import load_pool_kernels
 from tests.support.replay import cluster_spec, replay
 
 MODES = ["elastic", "gang"]
@@ -54,7 +54,7 @@ def main() -> None:
     parser.add_argument("--config", help="a name in its configs/; by default each trace's bal")
     arguments = parser.parse_args()
 
-    ensure_compiled(print)
+    load_pool_kernels()
     print(f"The worst queue is among those with {LEAST_JOBS} jobs or more.")
     print("Width is the 90% JCT over the predicted JCT. Noisy estimates have sigma 1.")
     print(

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from queuetune.simulator.loading import ensure_compiled
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
+from tests.support.kernels import load_pool_kernels
 from tests.support.ray_cluster import ray_cluster
 from tests.support.ray_server import serve_on_ray
 from tests.support.server import Server
@@ -70,7 +70,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
 
-    ensure_compiled(print)
+    load_pool_kernels()
     workload = draw(arguments.jobs, arguments.load, arguments.seed)
     with (
         tempfile.TemporaryDirectory() as folder,

@@ -18,7 +18,6 @@ import httpx2
 import numpy as np
 
 from queuetune.scheduler.job import JobRequest
-from queuetune.simulator.loading import ensure_compiled
 from queuetune.simulator.model.sites.site import Site
 from queuetune.storage.database import Database
 from queuetune.traces.queues.queue_state import JobBatch
@@ -26,6 +25,7 @@ from queuetune.traces.queues.squeue import SQUEUE_COLUMNS, SlurmQueue
 from queuetune.usecases.live.clusters import Clusters
 from queuetune.usecases.live.setup import ClusterRequest
 from queuetune.usecases.live.watching import Watcher
+from tests.support.kernels import load_pool_kernels
 from tests.support.server import serve
 
 GPUS = 4000
@@ -196,7 +196,7 @@ def main() -> None:
     parser.add_argument("--pool", action="store_true", help="one pool under EASY, with no site")
     arguments = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
-    ensure_compiled(print)
+    load_pool_kernels()
     with tempfile.TemporaryDirectory() as name, Database(Path(name, "watch.db")) as database:
         slurm, clusters = MadeUpSlurm(Path(name), arguments.jobs), Clusters(database)
         size = {"gpus": GPUS} if arguments.pool else {"site": SITE}

@@ -6,12 +6,12 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
-from queuetune.simulator.loading import ensure_compiled
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import Mode
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.simulator import Simulator
 from queuetune.traces import generate
+from tests.support.kernels import load_pool_kernels
 
 CONFIG = Config.parse(
     {"queues": [{"weight": 8, "max_size": 1}, {"weight": 3, "max_size": 8}, {"weight": 1}]}
@@ -20,7 +20,7 @@ CONFIG = Config.parse(
 
 def measure(mode: Mode, jobs: int) -> tuple[float, float]:
     """CPU seconds to prepare and evaluate, and the peak megabytes of the whole process."""
-    ensure_compiled()
+    load_pool_kernels()
     workload = generate("small", jobs=jobs)
     times = []
     for _ in range(3):

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from queuetune.simulator.loading import ensure_compiled
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.simulator import Simulator
 from queuetune.traces import read_speedups, read_trace
+from tests.support.kernels import load_pool_kernels
 
 GPUS = 64
 
@@ -42,7 +42,7 @@ class Searched:
 
 
 def optimize(trace: Path, speedups: Path | None, *flags: object) -> Searched:
-    ensure_compiled(print)
+    load_pool_kernels()
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
         arguments = ["optimize", trace, "--gpus", GPUS, "--db", f"sqlite:///{folder}/study.db"]
         arguments += [*(["--speedups", speedups] if speedups else []), *flags, "--json"]

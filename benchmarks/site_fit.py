@@ -16,10 +16,11 @@ from typing import NamedTuple
 import numpy as np
 
 from queuetune import Config, ReadOptions, Settings, Site, Trust, Workload, fit_site, read_trace
-from queuetune.simulator.analysis.trust import log_error, trust_in
-from queuetune.simulator.loading import ensure_compiled
+from queuetune.simulator.analysis.accuracy import log_error
+from queuetune.simulator.analysis.trust import trust_in
 from queuetune.simulator.simulator import Simulator
 from queuetune.simulator.site_wording import describe_fitted_part
+from tests.support.kernels import load_pool_kernels
 from tests.support.known_sites import history_on
 
 
@@ -166,7 +167,7 @@ def main() -> None:
     parser.add_argument("--details", action="store_true", help="describe and time each site")
     parser.add_argument("--known", type=int, default=0, help="how many known sites to simulate")
     arguments = parser.parse_args()
-    ensure_compiled(print)
+    load_pool_kernels()
     for seen in arguments.seen if arguments.folder else ():
         fit_all(arguments.folder, seen, arguments.details)
     if arguments.known:

@@ -10,7 +10,7 @@ from queuetune.dashboards.figures import Figure, Style, Trace
 from queuetune.dashboards.rendering import capitalized, metric_label, percent, render
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.experiments.comparison import Comparison, Sweep, WaitCheck
-from queuetune.simulator.model.names import TODAY, Factor
+from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.site_wording import describe_site
 from queuetune.simulator.wording import format_duration, format_metric
 
@@ -191,13 +191,13 @@ def _topic(sweep: Sweep) -> str:
 
 
 def _step_labels(sweep: Sweep) -> list[str]:
-    return [_label(sweep.factor, step.value) for step in sweep.steps]
+    return [_label(sweep, step.value) for step in sweep.steps]
 
 
-def _label(factor: Factor, value: float) -> str:
-    if factor == "restart-cost":
+def _label(sweep: Sweep, value: float) -> str:
+    if sweep.label.endswith(" (seconds)"):
         return format_duration(value)
-    return percent(value) if factor == "load" else f"{value:,g}"
+    return percent(value) if sweep.factor == "load" else f"{value:,g}"
 
 
 def _suits_log(values: Iterable[float]) -> bool:

@@ -22,6 +22,7 @@ from queuetune.exporters.scope import Scope, scope_of
 from queuetune.simulator.analysis.metric_names import DEFAULT_OBJECTIVES, Metric
 from queuetune.simulator.analysis.trust import Trust, todays_policy
 from queuetune.simulator.experiments.checking import check_trust
+from queuetune.simulator.kernels.rules import check_policy
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import ExportFormat, Target
 from queuetune.simulator.model.reach import SettingsWithReach
@@ -91,7 +92,7 @@ class Subject:
             return ExpectedFigures()
         settings = self.settings_for(target)
         stored = self.stored.get("today") if settings.mode == self.settings.mode else None
-        predict = settings.site is not None
+        predict = not settings.pooled
         return stored or self.bench(target).expect(todays_policy(settings), predict=predict)
 
     def settings_for(self, target: Target | None) -> Settings:
@@ -125,18 +126,19 @@ def assemble(subject: Subject, to: ExportFormat, options: ExportOptions) -> Expo
     config = subject.config.replace(
         mode=settings.mode, estimates=subject.config.estimates or settings.estimates
     )
+    check_policy(config, settings)
     if to != "json":
         return _for_scheduler(subject, config, to, options)
-    site, rules = settings.site, settings.target
-    if site:
-        config = config.replace(points=max(config.queue_points(site)))
-    plan = ExportPlan(config, settings.gpus, options, subject.source, site, overlay=bool(site))
-    if site:
-        figures = _Figures(target=subject.on_site(config), today=subject.today(rules))
-        return _export(subject, plan, to, figures, Scope()).replace(rules=site.scheduler)
-    target = subject.on_pool(config, rules) if rules else ExpectedFigures()
-    figures = _Figures(subject.on_pool(config, None), target, subject.today(rules))
-    return _export(subject, plan, to, figures, Scope()).replace(rules=rules)
+    site, rules = settings.cluster, settings.target
+    plan = ExportPlan(config, settings.gpus, options, subject.source, site, not settings.pooled)
+    if plan.overlay:
+        plan = replace(plan, config=config.replace(points=max(plan.points)))
+        figures = _Figures(target=subject.on_site(plan.config))
+    else:
+        target = subject.on_pool(config, rules) if rules else ExpectedFigures()
+        figures = _Figures(subject.on_pool(config, None), target)
+    figures = replace(figures, today=subject.today(rules))
+    return _export(subject, plan, to, figures, Scope()).replace(rules=settings.scheduler)
 
 
 def _for_scheduler(subject: Subject, asked: Config, to: Target, options: ExportOptions) -> Export:
@@ -163,7 +165,7 @@ def _for_scheduler(subject: Subject, asked: Config, to: Target, options: ExportO
         target = subject.within(scope).on_site(plan.config)
         figures = _Figures(target=target, today=subject.today(subject.settings.target))
     else:
-        notes += [_ON_A_POOL] if plan.site and workload else []
+        notes += [_ON_A_POOL] if workload and not subject.settings.pooled else []
         subject = subject.under(subject.settings.replace(site=None))
         ideal, routed = subject.on_pool(asked, None), subject.within(scope)
         fixed = asked.slurm_mapping is not None or subject.settings.target == "slurm"
@@ -253,5 +255,5 @@ def _export(
         trust=subject.checked_trust(),
         alerts=alerts,
         warnings=(*alerts, *scope.notes, *real.warnings, *caveat),
-        not_modelled=plan.site.not_modelled if plan.site else (),
+        not_modelled=plan.site.not_modelled,
     )

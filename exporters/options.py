@@ -92,7 +92,7 @@ class ExportOptions(Value):
     """Volcano: the text of the site's volcano-scheduler.conf, to merge into."""
     overlay: bool | None = None
     """Add priority points to a site's own rules, in place of queues with a pool to themselves.
-    Left out: on a site, unless the configuration was made for a scheduler's pool."""
+    Left out: on a site."""
     trial: bool = False
     """Only log what would be done to each job."""
     force: bool = False

@@ -23,7 +23,7 @@ class ExportPlan:
     gpus: int
     options: ExportOptions
     source: str
-    site: Site | None = None
+    site: Site
     overlay: bool = False
     longest_limit: float | None = None
     """Of the workload's jobs, in seconds."""
@@ -35,7 +35,6 @@ class ExportPlan:
     @property
     def points(self) -> list[int]:
         """What each queue of an overlay adds to a job's priority."""
-        assert self.site
         return self.config.queue_points(self.site)
 
     @property

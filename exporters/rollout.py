@@ -10,7 +10,7 @@ from queuetune.base.errors import InputError
 from queuetune.exporters.kueue import cohort, workload_classes
 from queuetune.exporters.losses import estimate_warning
 from queuetune.exporters.options import ExportOptions
-from queuetune.exporters.plan import ExportPlan, Translation
+from queuetune.exporters.plan import ExportPlan, Translation, listed
 from queuetune.exporters.result import Rollout, Step
 from queuetune.exporters.router.installation import router_apply, router_undo
 from queuetune.exporters.slurm import job_submit, qos, site_factor
@@ -65,19 +65,24 @@ def plan_for(
     workload: Workload | None,
 ) -> ExportPlan:
     """The plan for a configuration as the target applies it."""
-    site = settings.site
-    if site and site.scheduler != target:
+    site = settings.cluster
+    if config.limits:
+        raise InputError(
+            f"An export to {target.title()} holds only the order of jobs, and this also sets "
+            f"{listed(config.limits)}. Export it --to json, or take those out and set them by hand."
+        )
+    if not settings.pooled and site.scheduler != target:
         raise InputError(
             f"The site runs {site.scheduler}. Export --to {site.scheduler} or json, or add "
             f"--site none for a pool. For queues that suit {target}, search with --target {target}."
         )
-    if options.overlay and not site:
+    if options.overlay and settings.pooled:
         raise InputError("An overlay goes on top of a site. Give one with --site.")
-    overlay = site is not None and options.overlay is not False
+    overlay = not settings.pooled and options.overlay is not False
     mode = settings.mode or config.mode or "gang"
     config = config.replace(estimates=config.estimates or settings.estimates or "exact")
     applied = as_applied(config, target, mode if supports_mode(target, mode) else "gang")
-    if site and overlay:
+    if overlay:
         points = max(config.queue_points(site))
         applied = Config(
             mode="gang", estimates=config.estimates, queues=applied.queues, points=points

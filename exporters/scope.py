@@ -92,8 +92,7 @@ def _narrowed(plan: ExportPlan, jobs: Workload, only: _Filter | None) -> Scope:
 
 
 def _require_known(plan: ExportPlan, only: _Filter, others: str) -> None:
-    on_site = _partitions_of(plan.site) if plan.site else set()
-    if not (plan.options.force or plan.options.trial or only.routed & on_site):
+    if not (plan.options.force or plan.options.trial or only.routed & _partitions_of(plan.site)):
         raise InputError(
             f"No job of the history is in the {only.noun} {listed(sorted(only.routed))}, so "
             f"nothing would be routed. Choose from {others}, or add --force."
@@ -107,8 +106,8 @@ def _by_partition(plan: ExportPlan) -> _Filter | None:
     return _Filter("partition", routed, lambda job: _job_partitions(plan.site, job[2]), True)
 
 
-def _job_partitions(site: Site | None, named: str) -> set[str]:
-    if named or site is None:
+def _job_partitions(site: Site, named: str) -> set[str]:
+    if named:
         return set(filter(None, named.split(",")))
     if defaults := {name for name, partition in site.partitions.items() if partition.default}:
         return defaults
@@ -137,10 +136,9 @@ def _by_namespace(plan: ExportPlan, jobs: Workload) -> _Filter | None:
     return _Filter("namespace", frozenset(routed), places, False, given)
 
 
-def _team_namespaces(site: Site | None, user: str, account: str) -> set[str]:
+def _team_namespaces(site: Site, user: str, account: str) -> set[str]:
     """Those from which the job's queue can be reached, on Kueue."""
-    team = team_of(site.kueue, account, user) if site and site.kueue else None
-    if team is None or not (site and site.kueue):
+    if not site.kueue or (team := team_of(site.kueue, account, user)) is None:
         return set()
     local = [name for name in site.kueue.queues[team].local_queues if "/" in name]
     named = [name for name in local if account in (name, name.partition("/")[2])]

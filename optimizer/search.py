@@ -20,7 +20,7 @@ from queuetune.optimizer.stages.generations import Generations
 from queuetune.optimizer.state import SearchState
 from queuetune.simulator.experiments import overtaking
 from queuetune.simulator.experiments.holdout import Split
-from queuetune.simulator.loading import load_for_search
+from queuetune.simulator.loading import load_scheduler
 from queuetune.simulator.model.config import Config
 
 STEP_SECONDS = 1.0
@@ -50,7 +50,7 @@ class Search:
         self._options, self._held_out = options.budgeted(), split.holdout is not None
         self._state = SearchState.model_validate(state or {"warm_start": warm_start})
         # Compiling happens once, so no study's time should pay for it.
-        load_for_search(split.search.settings)
+        load_scheduler(split.search.settings, baselines=True)
         overtaking.ensure_loaded()
         self._began = time.monotonic() - elapsed - self._state.seconds
         self._archive = Archive(options.objectives_under(split.search.settings), history)

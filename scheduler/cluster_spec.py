@@ -96,6 +96,11 @@ class ClusterSpec(ClusterSettings):
             site=self.site,
         )
 
+    @cached_property
+    def rules(self) -> Site:
+        """The site as the configuration leaves it."""
+        return self.config.applied_to(self.settings.cluster)
+
     @property
     def scheduler_name(self) -> str:
         """Of the watched scheduler, for a sentence."""
@@ -108,7 +113,9 @@ class ClusterSpec(ClusterSettings):
 
     def route(self, job: Demand, size: float | None) -> int:
         """The index of a job's queue, given its size in GPU-seconds if that is known."""
-        return self.config.route(size, job.gpus, self.speedup(job.model, job.gpus) / job.gpus)
+        speedup = self.speedup(job.model, job.gpus)
+        estimate = (size or 0) / (job.gpus if self.mode == "gang" else speedup)
+        return self.config.route(size, job.time_limit or estimate, job.gpus, speedup / job.gpus)
 
     def speedup(self, model: str, gpus: float) -> float:
         if model not in self.speedups:

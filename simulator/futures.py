@@ -25,7 +25,7 @@ Until = Milestone | Literal["decision"]
 
 _BY_REQUEST = (
     *("gpus", "full_rate", "scaling", "work", "estimate", "limit", "priority"),
-    *("queue", "kind", "profile", "curve"),
+    *("time_limit", "queue", "kind", "profile", "curve"),
 )
 
 
@@ -70,15 +70,14 @@ class Futures:
     """
 
     def __init__(self, requests: Workload, policy: Policy, settings: Settings) -> None:
-        self._admitted = np.ones(len(requests), bool)
-        if settings.site:
-            self._admitted = ~never_admitted(requests, settings.site)
+        site = settings.cluster if isinstance(policy, str) else policy.applied_to(settings.cluster)
+        self._admitted = ~never_admitted(requests, site) | (settings.mode == "elastic")
         self._row = np.cumsum(self._admitted) - 1
         if self._admitted.any():
             settings = settings.replace(estimates="limit", predict_on="limit")
             requests = requests.take(self._admitted)
             tables, self._origin = JobTables(requests, settings), requests.submit_time[0]
-            self._jobs, self._rulebook = tables.jobs, Rulebook(settings, tables.kinds, tables.site)
+            self._jobs, self._rulebook = tables.jobs, Rulebook(tables, tables.site).under(policy)
             self._setup = self._rulebook.prepare(policy)
 
     def play(

@@ -34,42 +34,26 @@ def announce_compiling(notify: Callable[[str], None]) -> None:
     _listener.tell = notify
 
 
-def ensure_compiled(notify: Callable[[str], None] = lambda _: None) -> None:
-    """Load the kernels of a pool, in both modes."""
-    announce_compiling(notify)
-    _run_one_job("elastic", None, None, True)
-    _run_one_job("gang", None, None, True)
-
-
-def load_for_search(settings: "Settings") -> None:
-    """Load the kernels that run configurations and baselines under these settings."""
-    _run_one_job(settings.mode, settings.target, _scheduler(settings), True)
-
-
-def load_scheduler(settings: "Settings") -> None:
-    """Load only the kernel that runs a configuration."""
-    _run_one_job(settings.mode, settings.target, _scheduler(settings), False)
-
-
-def _scheduler(settings: "Settings") -> "Target | None":
-    return settings.site.scheduler if settings.site else None
+def load_scheduler(settings: "Settings", *, baselines: bool = False) -> None:
+    """Load the kernel that runs a configuration under these settings, and those of `baselines`."""
+    _run_one_job(settings.mode, settings.scheduler, settings.pooled, baselines)
 
 
 @functools.cache
 def _run_one_job(
-    mode: "Mode | None", target: "Target | None", scheduler: "Target | None", baselines: bool
+    mode: "Mode | None", rules: "Target | None", pooled: bool, baselines: bool
 ) -> None:
     from queuetune.simulator.model.config import Config
     from queuetune.simulator.model.settings import Settings
     from queuetune.simulator.model.sites.site import Site
-    from queuetune.simulator.model.targets import as_kueue
+    from queuetune.simulator.model.targets import as_teams
     from queuetune.simulator.model.workload import Workload
     from queuetune.simulator.simulator import Simulator
 
     workload, config = Workload.from_columns([0], [1], duration=[1]), Config.single_queue()
-    kueue = as_kueue(config, 1) if scheduler == "kueue" else None
-    site = Site(gpus=1, scheduler=scheduler, kueue=kueue) if scheduler else None
-    simulator = Simulator(workload, Settings(gpus=1, mode=mode, target=target, site=site))
+    site = as_teams(config, rules, 1) if rules in ("kueue", "volcano") else Site(gpus=1)
+    settings = Settings(gpus=1, mode=mode, target=rules, site=None if pooled else site)
+    simulator = Simulator(workload, settings)
     simulator.run(config)
     for name in simulator.baselines if baselines else ():
         simulator.run(name)

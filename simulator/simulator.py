@@ -19,16 +19,17 @@ from queuetune.simulator.analysis.stability import StabilityTest, width_classes
 from queuetune.simulator.estimates.initial import describe_estimates
 from queuetune.simulator.kernels.fair_finishes import fair_finishes
 from queuetune.simulator.kernels.memory import NO_EFFORT_LIMIT, Playback, play
-from queuetune.simulator.kernels.rules import Policy, Rulebook, baselines_under, is_wfq
+from queuetune.simulator.kernels.rules import Policy, Rulebook, baselines_under
 from queuetune.simulator.kernels.tables.jobs import JobTables
-from queuetune.simulator.model.fitting import fit
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.fitting import fit, never_admitted, why_never_admitted
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.sites.site_change import idle_names
 from queuetune.simulator.model.sites.team_rules import own_priority
 from queuetune.simulator.model.targets import require_mode
 from queuetune.simulator.model.workload import Workload
 
-_PILOT_PREDICTIONS = 16
 _MODE_NOTICES = {
     "elastic": "Elastic mode: a job runs on any part of its width.",
     "gang": "Gang mode: a job holds all of its GPUs or none.",
@@ -62,10 +63,9 @@ class Simulator:
         ]
 
         self._origin = float(workload.submit_time[0])
-        self._tables = tables = JobTables(workload, settings)
-        self._rulebook = Rulebook(settings, tables.kinds, tables.site)
+        self._tables = JobTables(workload, settings)
+        self._rulebook = Rulebook(self._tables, self._tables.site)
         self._width_class, _ = width_classes(workload.gpus)
-        self._usage = self._past_usage()
         users = {"": -1}
         self._user = np.array([users.setdefault(user, len(users) - 1) for user in workload.user])
 
@@ -141,7 +141,10 @@ class Simulator:
         )
 
     def verdict(self, run: Run) -> Verdict:
-        return self._stability.verdict(run)
+        verdict = self._stability.verdict(run)
+        if not verdict.feasible and (reason := self._shut_out(run)):
+            return verdict.replace(message=f"The change shuts jobs out. {reason}.")
+        return verdict
 
     def evaluate(
         self,
@@ -158,42 +161,6 @@ class Simulator:
         """Evaluate many policies, by default on all cores. The results keep their order."""
         return on_all_cores(partial(self.evaluate, metrics=metrics), policies, workers)
 
-    def run_within(self, policy: Policy, effort: int) -> Run:
-        """Predict every job if that costs about `effort` or less, else a seeded sample that does.
-
-        Raises TooSlowError if a run with no predictions at all costs more.
-        """
-        count = self.scored_count
-        plain = self.run(policy, False, effort)
-        try:
-            pilot = self.run(policy, self.sample(_PILOT_PREDICTIONS), plain.effort + effort)
-        except TooSlowError:
-            return plain
-        affordable = effort * min(count, _PILOT_PREDICTIONS) // max(pilot.effort - plain.effort, 1)
-        if affordable >= count:
-            return self.run(policy)
-        if is_wfq(policy):
-            # Predictions of consecutive jobs share their work, which a sample does not show.
-            try:
-                return self.run(policy, True, plain.effort + effort)
-            except TooSlowError:
-                pass
-        return self.run(policy, self.sample(affordable))
-
-    def evaluate_within(
-        self, policy: Policy, effort: int, metrics: Sequence[str] = (), intervals: bool = False
-    ) -> Evaluation:
-        return self.measure(self.run_within(policy, effort), metrics, intervals)
-
-    def sample(self, size: int) -> Floats:
-        """Prediction weights: one seeded pick from each of `size` runs of consecutive jobs."""
-        rows = np.arange(len(self.workload))[self.scored_rows]
-        first, stop = rows[0], rows[0] + len(rows)
-        edges = np.linspace(first, stop, min(size, len(rows)) + 1).round().astype(int) - first
-        weights = np.zeros(len(self.workload))
-        weights[rows[np.random.default_rng(0).integers(edges[:-1], edges[1:])]] = np.diff(edges)
-        return weights
-
     def play(
         self,
         policy: Policy,
@@ -208,7 +175,8 @@ class Simulator:
         estimating = predict is not None and on_estimates
         if estimating:
             jobs = jobs._replace(predicted=tables.predicted)
-        setup = self._rulebook.prepare(policy)(jobs, self._usage)
+        rulebook = self._rulebook.under(policy)
+        setup = rulebook.prepare(policy)(jobs, rulebook.past_usage)
         rules = setup.rules
         rules.learning = tables.learning
         rules.estimates_from_history = settings.estimates == "history"
@@ -257,15 +225,42 @@ class Simulator:
         sizes = estimate * (self.workload.gpus if self.settings.mode == "gang" else 1)
         return np.where(np.isnan(sizes), np.inf, sizes)
 
-    def _past_usage(self) -> Floats | None:
-        """What fair-share holds against each association when the first job arrives."""
-        workload, site = self.workload, self._tables.site
-        if not (site and workload.has("past_use")):
+    def change_notices(self, config: Config) -> list[str]:
+        """A misspelt name would otherwise pass for a change that does not pay."""
+        if not config.site:
+            return []
+        site, rules = self.settings.cluster, self._tables.site.rules
+        known = {
+            "users": set(self.workload.user),
+            "accounts": {name for each in rules for name in site.lineage(each.account)},
+            "qos": {each.qos for each in rules},
+            "partitions": {each.partition for each in rules},
+        }
+        return [
+            f"Neither the site nor any job has {place[-1]!r} among its {place[-2]}, so what the "
+            f"change sets under {'.'.join(place)} holds for no job."
+            for place in idle_names(config.site, site, known)
+        ]
+
+    def _shut_out(self, run: Run) -> str | None:
+        """Jobs are admitted under today's site, so a change may leave one waiting for ever."""
+        config, never = run.policy, np.isinf(run.start)
+        if isinstance(config, str) or not config.limits or not never.any():
             return None
-        slurm = self._rulebook.slurm
-        standings = slurm.standings[site.profiles.of_job]
-        charged = np.nan_to_num(workload.past_use) * standings["billing"] / workload.gpus
-        return np.bincount(standings["association"], charged, slurm.association_count).astype(float)
+        jobs, site = self.workload.take(never), config.applied_to(self.settings.cluster)
+        if (refused := never_admitted(jobs, site)).any():
+            return why_never_admitted(jobs, int(refused.argmax()), site)
+        queues = run.queue[never]
+        most = np.array(config.most_gpus(self.settings.gpus))[queues]
+        row = int(np.argmax(jobs.gpus > most))
+        return (
+            None
+            if jobs.gpus[row] <= most[row]
+            else (
+                f"Job {jobs.job_id[row]!r} needs {jobs.gpus[row]:g} GPUs, but the max_share of "
+                f"queue {config.queues[queues[row]].name!r} is {most[row]:g}"
+            )
+        )
 
     @cached_property
     def _in_arrival_order(self) -> Playback:
@@ -298,7 +293,7 @@ def _unknown_model_notices(workload: Workload, settings: Settings) -> list[str]:
 
 
 def _own_priority_notices(workload: Workload, settings: Settings) -> list[str]:
-    teams = settings.site and (settings.site.kueue or settings.site.volcano)
+    teams = settings.cluster.kueue or settings.cluster.volcano
     if not teams:
         return []
     classes = zip(workload.qos, workload.priority.tolist(), strict=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
+from queuetune.simulator.model.names import FIRST_DATE, LAST_DATE
 from queuetune.simulator.model.sites.site import ROOT, BackfillRules, Cap, NodeGroup, Priority, Site
 from queuetune.simulator.team_wording import describe_team_queues, describe_team_rules
 from queuetune.simulator.wording import format_duration
@@ -12,8 +13,6 @@ _NOT_THE_REAL_ONES = (
     "The model's priorities and backfill were fitted to the recorded waits. "
     "They are not the scheduler's real settings."
 )
-# Outside these seconds, a trace has a clock of its own.
-_FIRST_DATE, _LAST_DATE = 1e8, 1e11
 
 
 def describe_site(site: Site) -> list[str]:
@@ -44,7 +43,7 @@ def describe_fitted_part(site: Site) -> list[str]:
     if not site.fitted or (since := site.fitted.since) is None:
         return []
     moment = f"second {since:,.0f} of the history's clock"
-    if _FIRST_DATE <= since <= _LAST_DATE:
+    if FIRST_DATE <= since <= LAST_DATE:
         moment = f"{datetime.fromtimestamp(since, UTC):%Y-%m-%d %H:%M} UTC"
     return [f"The cluster behaved otherwise before about {moment}, so only later jobs were fitted."]
 

@@ -7,12 +7,14 @@ from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.model.config import Config, Queue
 from queuetune.simulator.model.names import Backfill, SlurmMapping, Target
 from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.sites.setting_table import Setting, setting_at
 from queuetune.simulator.model.sites.site import Site
+from queuetune.simulator.model.sites.site_change import value_at
 
 _CLOCK_UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 _SIZE_UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60))
 _LENDING = "A queue lends the GPUs that it does not need."
-_OVERLAY = "The points are added to the site's own priorities. Its caps and backfill stay."
+_OVERLAY = "The points are added to the site's own priorities."
 _SLURM_SHARING: dict[SlurmMapping, str] = {
     "priority": "On Slurm the weights only set the order: a heavier queue always goes first.",
     "caps": "On Slurm each share is a cap, which is never lent.",
@@ -102,8 +104,11 @@ def describe_config(
 def describe_rules(config: Config, target: Target | None = None) -> list[str]:
     """What the settings beside the queues do, under ideal WFQ or on a real scheduler."""
     if config.points is not None:
-        return [_OVERLAY]
-    rules = []
+        overlay = _OVERLAY if config.limits else f"{_OVERLAY} Its caps and backfill stay."
+        return [overlay, *describe_limits(config)]
+    if config.site:
+        return describe_limits(config)
+    rules = describe_limits(config)
     if len(config.queues) > 1:
         on_slurm = _SLURM_SHARING[config.slurm_mapping or "priority"]
         rules.append(on_slurm if target == "slurm" else _LENDING)
@@ -122,6 +127,32 @@ def describe_rules(config: Config, target: Target | None = None) -> list[str]:
     return rules
 
 
+def describe_limits(config: Config, today: Site | None = None) -> list[str]:
+    """A sentence for each share that a queue is held to, and for each setting of the site."""
+    sentences = [
+        f"The jobs of queue {queue.name} hold at most {format_percent(share)} of the GPUs at once."
+        for queue in config.queues
+        if (share := queue.max_share)
+    ]
+    for place, value in (config.site or {}).items():
+        setting = setting_at(place)
+        words = f"{setting.words_at(place)}: {_format_setting(setting, value)}"
+        if today:
+            before = value_at(today, place)
+            old = _format_setting(setting, before)
+            words += ", as today" if before == value else f", in place of {old}"
+        sentences.append(f"{words[0].upper()}{words[1:]}.")
+    return sentences
+
+
+def _format_setting(setting: Setting, value: object) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, int | float):
+        return format_duration(value) if setting.unit == "seconds" else f"{value:,.10g}"
+    return "no limit" if value is None else str(value)
+
+
 def _describe_backfill(backfill: Backfill, reserves: bool) -> str:
     if backfill == "none":
         return "No job starts ahead of one that is waiting for GPUs."
@@ -133,6 +164,8 @@ def _describe_bounds(queue: Queue) -> list[str]:
     bounds = []
     if queue.max_size is not None:
         bounds.append(f"up to {format_size(queue.max_size)}")
+    if queue.max_time is not None:
+        bounds.append(f"with a time limit of at most {format_duration(queue.max_time)}")
     if queue.max_gpus is not None:
         bounds.append(f"at most {queue.max_gpus:g} GPU{'' if queue.max_gpus == 1 else 's'} wide")
     if queue.min_scaling is not None:

@@ -62,8 +62,7 @@ class Study(Value):
     @property
     def scheduler(self) -> Target:
         """Where its points are most likely to be exported to."""
-        site = self.settings.site
-        return self.settings.target or (site.scheduler if site else "volcano")
+        return self.settings.scheduler or "volcano"
 
 
 def clean_name(name: str) -> str:

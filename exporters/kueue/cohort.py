@@ -80,7 +80,7 @@ def translate(plan: ExportPlan) -> Translation:
             "queues lend each other the GPUs that they do not use.",
             *plan.shares(f"a quota of {quota} GPUs" for quota in quotas),
         ],
-        conflicts=_conflicts(plan, plan.site.kueue) if plan.site and plan.site.kueue else [],
+        conflicts=_conflicts(plan, plan.site.kueue) if plan.site.kueue else [],
         checked=CHECKED,
         untranslated=[
             *plan.rounding(quotas, "Nominal quotas"),

@@ -7,7 +7,6 @@ from queuetune.exporters.router.overlay import class_overlay
 
 
 def translate(plan: ExportPlan) -> Translation:
-    assert plan.site
     setup = plan.site.kueue
     assert setup
     own = [

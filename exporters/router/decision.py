@@ -51,7 +51,8 @@ def decide(manifest: Any, router: RouterSettings, *, lenient: bool = False) -> D
     config, gpus = router.config, hints.requested_gpus(job)
     speedup = _speedup(speedups, gpus)
     size = None if estimate is None else estimate * (speedup if config.mode == "elastic" else gpus)
-    queue = queue_names(config, router.prefix)[config.route(size, gpus, speedup / gpus)]
+    index = config.route(size, estimate or math.inf, gpus, speedup / gpus)
+    queue = queue_names(config, router.prefix)[index]
     if router.trial:
         return Decision(None, f"this is a trial; it would go to {queue}", gpus, size)
 

@@ -34,7 +34,7 @@ def resource_of(kind: JobKind) -> str:
 
 def router_files(plan: ExportPlan, target: KubernetesTarget) -> dict[str, str]:
     options, site = plan.options, plan.site
-    kueue, volcano = (site.kueue, site.volcano) if site and plan.overlay else (None, None)
+    kueue, volcano = (site.kueue, site.volcano) if plan.overlay else (None, None)
     settings = RouterSettings(
         source=plan.source,
         target=target,

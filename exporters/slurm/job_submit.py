@@ -29,7 +29,9 @@ def job_submit_files(plan: ExportPlan, weights: float = 0) -> dict[str, str]:
     points: Sequence[int | None] = plan.points if plan.overlay else [None] * len(plan.names)
     rows = []
     for name, queue, amount in zip(plan.names, plan.config.queues, points, strict=True):
-        numbers = {"points": amount, "max_size": queue.max_size, "max_gpus": queue.max_gpus}
+        numbers = {"points": amount} | queue.model_dump(
+            include={"max_size", "max_time", "max_gpus"}
+        )
         fields = [
             f"{key} = {n!r}".removesuffix(".0") for key, n in numbers.items() if n is not None
         ]
@@ -54,7 +56,7 @@ def job_submit_files(plan: ExportPlan, weights: float = 0) -> dict[str, str]:
             "install",
             sets_points=int(plan.overlay),
             weights=round(weights),
-            fitted=int(bool(plan.site and plan.site.fitted)),
+            fitted=int(bool(plan.site.fitted)),
         ),
         "uninstall.sh": shell_script(plan, "uninstall"),
     }
@@ -77,7 +79,7 @@ def gres_of(plan: ExportPlan) -> str:
 def nodes_by_partition(plan: ExportPlan) -> dict[str, tuple[int, int]]:
     """How many GPU nodes each partition has, and the GPUs on its largest."""
     nodes: dict[str, tuple[int, int]] = {}
-    for group in plan.site.nodes if plan.site else ():
+    for group in plan.site.nodes:
         for name in group.partitions or (ANY_PARTITION,):
             count, gpus = nodes.get(name, (0, 0))
             nodes[name] = count + group.count, max(gpus, group.gpus)

@@ -87,7 +87,7 @@ def translate(plan: ExportPlan) -> Translation:
             f"Each GPU job gets a QOS by its GPUs times its time limit, and {rule}.",
             *plan.shares(f"priority {a}{b}" for a, b in zip(priorities, limits, strict=True)),
         ],
-        conflicts=_conflicts(plan.site, capped=bool(caps)) if plan.site else [],
+        conflicts=_conflicts(plan.site, capped=bool(caps)),
         checked=CHECKED,
         untranslated=untranslated,
         warnings=warnings,
@@ -104,13 +104,12 @@ def _conflicts(site: Site, *, capped: bool) -> list[str]:
     in_partitions = {name: site.qos[each.qos] for name, each in site.partitions.items() if each.qos}
     gpu_limits = [name for name, cap in site.limits.accounts.items() if cap.gpus is not None]
     gpu_limits += [u for u, name in members if site.accounts[name].users[u].gpus is not None]
-    factors = ("age", "fair_share", "size", "gpus", "partition")
     found = {
         "GPU jobs would lose what the default QOS {} sets.": [
             name for name in sorted(defaults) if site.qos.get(name, Qos()) != Qos()
         ],
         "The queues' priorities would swamp the weights of {}.": [
-            name for name in factors if getattr(site.priority, name)
+            name for name, weight in site.priority.weights.items() if weight and name != "qos"
         ],
         "The priorities of the QOS {} would be weighed anew, and would flatten the queues'.": [
             name for name, qos in site.qos.items() if qos.priority

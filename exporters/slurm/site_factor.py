@@ -2,6 +2,7 @@
 
 from queuetune.exporters.plan import ExportPlan, Translation
 from queuetune.exporters.slurm import job_submit
+from queuetune.simulator.model.sites.setting_table import settings_under
 from queuetune.simulator.model.sites.site import Site
 
 CHECKED = (
@@ -16,7 +17,6 @@ COEXISTENCE = (
 
 def translate(plan: ExportPlan) -> Translation:
     site = plan.site
-    assert site
     scope = ", ".join(plan.options.partitions)
     before = _settings(site)
     added = [
@@ -24,7 +24,7 @@ def translate(plan: ExportPlan) -> Translation:
         for name, points in zip(plan.names, plan.points, strict=True)
     ]
     return Translation(
-        files=job_submit.job_submit_files(plan, sum(_weights(site).values())),
+        files=job_submit.job_submit_files(plan, sum(site.priority.weights.values())),
         how=[
             f"Each GPU job{f' in {scope}' if scope else ''} gets priority points by its GPUs "
             f"times its time limit. They are added to those of your own factors, {_scale(site)}.",
@@ -43,26 +43,14 @@ def translate(plan: ExportPlan) -> Translation:
     )
 
 
-def _weights(site: Site) -> dict[str, float]:
-    rule = site.priority
-    return {
-        "Age": rule.age,
-        "Fairshare": rule.fair_share,
-        "JobSize": rule.size,
-        "TRES": rule.gpus,
-        "QOS": rule.qos,
-        "Partition": rule.partition,
-    }
-
-
 def _is_scaled(site: Site) -> bool:
-    return bool(site.fitted and sum(_weights(site).values()))
+    return bool(site.fitted and sum(site.priority.weights.values()))
 
 
 def _scale(site: Site) -> str:
     if site.fitted:
         return "whose weights were not read, since the site was fitted to a history"
-    own = sum(_weights(site).values())
+    own = sum(site.priority.weights.values())
     return f"which give up to {own:,.0f}" if own else "which give none"
 
 
@@ -73,9 +61,9 @@ def _settings(site: Site) -> list[str]:
             "priority weights, backfill, accounts and QOS: your own, which were not read",
             scripts,
         ]
-    capped = len(site.limits.accounts)
+    capped, rows = len(site.limits.accounts), settings_under("priority")
     return [
-        *(f"PriorityWeight{name}={weight:.0f}" for name, weight in _weights(site).items()),
+        *(f"{rows[name].slurm}={weight:.0f}" for name, weight in site.priority.weights.items()),
         f"SchedulerType=sched/{'backfill' if site.backfill.enabled else 'builtin'}",
         f"accounts: {len(site.accounts)}, of which {capped} capped; QOS: {len(site.qos)}",
         scripts,
@@ -90,7 +78,7 @@ def _warnings(plan: ExportPlan, site: Site) -> list[str]:
         "They must submit it again. Each routed job gets a mark in its AdminComment.",
     ]
     spread = max(plan.points) - min(plan.points)
-    if spread > (own := sum(_weights(site).values())):
+    if spread > (own := sum(site.priority.weights.values())):
         factors = "the fitted model's" if site.fitted else "your own"
         warnings.append(
             f"The queues are up to {spread:,} points apart, and {factors} factors give at most "

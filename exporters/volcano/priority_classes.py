@@ -13,7 +13,6 @@ _REMOVE = Step(
 
 
 def translate(plan: ExportPlan) -> Translation:
-    assert plan.site
     setup = plan.site.volcano
     assert setup
     own = [

@@ -89,7 +89,7 @@ def translate(plan: ExportPlan) -> Translation:
             "its share goes first.",
             *plan.shares(f"weight {n}" if elastic else f"{n} GPUs deserved" for n in amounts),
         ],
-        conflicts=_conflicts(plan, plan.site.volcano) if plan.site and plan.site.volcano else [],
+        conflicts=_conflicts(plan, plan.site.volcano) if plan.site.volcano else [],
         checked=CHECKED,
         untranslated=[
             *plan.rounding(amounts, "Volcano's weights" if elastic else "Deserved GPUs"),

@@ -13,9 +13,7 @@ class Doubt(NamedTuple):
 
 
 def near_fits(settings: Settings) -> list[Settings]:
-    return (
-        [settings.replace(site=site) for site in settings.site.near_fits()] if settings.site else []
-    )
+    return [settings.replace(site=site) for site in settings.cluster.near_fits()]
 
 
 def flattering_assumptions(settings: Settings, evicts: bool) -> list[Doubt]:

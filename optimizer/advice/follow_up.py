@@ -9,10 +9,10 @@ import numpy as np
 
 from queuetune.base.errors import InputError
 from queuetune.base.value import Value
-from queuetune.optimizer.advice.lasting import FIRST_DATE
 from queuetune.optimizer.advice.phrases import change_in_words
 from queuetune.simulator.analysis.gains import JobValues, PairedGain, paired_gain
 from queuetune.simulator.analysis.metric_names import Metric
+from queuetune.simulator.model.names import FIRST_DATE
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.wording import format_change, format_duration

@@ -13,6 +13,7 @@ from queuetune.simulator.experiments import gaming
 from queuetune.simulator.experiments.replicas import Replicas
 from queuetune.simulator.experiments.what_if import vary
 from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.names import FIRST_DATE
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
@@ -20,8 +21,6 @@ from queuetune.simulator.simulator import Simulator
 _WEEK, _MONTH = 7 * 86400, 30 * 86400
 _MOST_WEEKS = 26
 _MORE_LOAD = (1.1, 1.25)
-FIRST_DATE = 3e8
-"""Later times than this are dates, and earlier ones count from a trace's own start."""
 
 
 class WholeHistory:

@@ -13,6 +13,7 @@ import numpy as np
 
 from queuetune.base.arrays import Flags, Ints, Texts
 from queuetune.optimizer.site_fit.record import PROMPT_SECONDS, Record
+from queuetune.simulator.model.sites.setting_table import Place
 from queuetune.simulator.model.sites.site_rules import Resource
 from queuetune.simulator.model.workload import Workload
 
@@ -34,25 +35,16 @@ class FoundCap:
     most: int
 
     @property
-    def place(self) -> tuple[Scope, str, Resource]:
-        return self.scope, self.name, self.resource
-
-    def add_to(self, site: dict[str, Any]) -> None:
-        """Write it into a site's plain data."""
-        match self.scope:
-            case "user":
-                path = ["limits", "user"]
-            case "account":
-                path = ["limits", "accounts", self.name]
-            case "qos" | "qos user":
-                path = ["qos", self.name, "total" if self.scope == "qos" else "user"]
-            case "partition user":
-                qos = f"partition-{self.name}"
-                site.setdefault("partitions", {}).setdefault(self.name, {})["qos"] = qos
-                path = ["qos", qos, "user"]
-        for step in path:
-            site = site.setdefault(step, {})
-        site[self.resource] = self.most
+    def place(self) -> Place:
+        """A partition's caps stand in a QOS of its own."""
+        sections: dict[Scope, Place] = {
+            "user": ("limits", "user"),
+            "account": ("limits", "accounts", self.name),
+            "qos": ("qos", self.name, "total"),
+            "qos user": ("qos", self.name, "user"),
+            "partition user": ("qos", f"partition-{self.name}", "user"),
+        }
+        return *sections[self.scope], self.resource
 
 
 def find_caps(record: Record, gpus: int, everyone: Workload) -> list[FoundCap]:

@@ -9,7 +9,10 @@ import numpy as np
 from queuetune.base.arrays import Texts
 from queuetune.optimizer.site_fit.caps import FoundCap
 from queuetune.optimizer.site_fit.record import Record
+from queuetune.simulator.model.sites.setting_table import Place
 from queuetune.simulator.model.sites.site import BackfillRules, Outage, Priority, Site
+from queuetune.simulator.model.sites.site_change import SiteChange
+from queuetune.simulator.model.sites.site_rules import NO_PARTITION
 
 # Only the weights' ratios show in a record. With one total, a change's points count for as much
 # under each near fit.
@@ -33,8 +36,7 @@ class Draft:
     @cached_property
     def parts(self) -> dict[str, float]:
         """Each factor's part of the priority."""
-        names = ("age", "fair_share", "size", "qos", "partition")
-        weights = {name: getattr(self.priority, name) for name in names}
+        weights = self.priority.weights
         return {name: weight / sum(weights.values()) for name, weight in weights.items()}
 
     @cached_property
@@ -43,18 +45,22 @@ class Draft:
 
     def site_beside(self, *others: "Draft") -> Site:
         """With the priorities of QOS and partitions that it or any of the others gives weight."""
-        data: dict[str, Any] = {}
+        values: dict[Place, Any] = {cap.place: cap.most for cap in self.caps}
         for section, factor, order in (
             ("qos", "qos", self.qos_order),
             ("partitions", "partition", self.partition_order),
         ):
             if any(draft.parts[factor] for draft in (self, *others)):
-                data[section] = {name: {"priority": rank} for rank, name in enumerate(order)}
-        for cap in self.caps:
-            cap.add_to(data)
+                values |= {(section, name, "priority"): rank for rank, name in enumerate(order)}
         points = {name: round(_TOTAL_POINTS * part) for name, part in self.parts.items()}
-        return self.layout.replace(
-            **data,
+        site = SiteChange(values).applied_to(self.layout)
+        capping = {
+            cap.name: site.partitions.get(cap.name, NO_PARTITION).replace(qos=cap.place[1])
+            for cap in self.caps
+            if cap.scope == "partition user"
+        }
+        return site.replace(
+            partitions=site.partitions | capping,
             outages=self.outages,
             priority=self.priority.replace(**points),
             backfill=self.backfill,

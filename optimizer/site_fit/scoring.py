@@ -10,7 +10,7 @@ import numpy as np
 from queuetune.base.arrays import Floats
 from queuetune.base.cores import on_all_cores
 from queuetune.optimizer.site_fit.record import Record
-from queuetune.simulator.analysis.trust import log_error
+from queuetune.simulator.analysis.accuracy import log_error
 from queuetune.simulator.experiments.replicas import replica_of
 from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.model.settings import Settings

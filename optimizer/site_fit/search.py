@@ -14,6 +14,7 @@ from queuetune.optimizer.site_fit.out_of_service import is_usual, partly_in_serv
 from queuetune.optimizer.site_fit.outages import find_outages
 from queuetune.optimizer.site_fit.record import Record
 from queuetune.optimizer.site_fit.scoring import Evidence, Score, Scorer
+from queuetune.simulator.model.sites.setting_table import settings_under
 from queuetune.simulator.model.sites.site import BackfillRules, Priority, Site
 from queuetune.simulator.model.workload import Workload
 
@@ -34,11 +35,13 @@ _MOST_ROUNDS = 3
 _DAY = 86_400
 _EASY = BackfillRules(reservations=1, window=365 * _DAY)
 _AGE = 1000
-_FAIR_SHARE_WEIGHTS = (0, 300, 1000, 3000, 10_000, 100_000)
-_SIZE_WEIGHTS = (1000, 3000, 10_000)
-_RANK_WEIGHTS = (0, 1000, 10_000, 100_000)
+_PRIORITY = settings_under("priority")
 
 _Step = tuple[Callable[[Draft], list[Draft]], Evidence]
+
+
+def _usual(draft: Draft, name: str) -> list[Draft]:
+    return [draft.with_priority(**{name: value}) for value in _PRIORITY[name].usual]
 
 
 class Search:
@@ -99,9 +102,9 @@ class Search:
         steps: list[_Step] = [
             (self._few_out_of_service, _SLIGHT),
             (self._other_layouts, _CLEAR),
-            (self._fair_shares, _STEADY),
-            (self._qos_weights, _SLIGHT),
-            (self._partition_weights, _SLIGHT),
+            (partial(self._weights, "fair_share"), _STEADY),
+            (partial(self._weights, "qos"), _SLIGHT),
+            (partial(self._weights, "partition"), _SLIGHT),
             (self._size_weights, _CLEAR),
             *backfill_steps,
             (self._memories, _CLEAR),
@@ -130,26 +133,26 @@ class Search:
 
         return [replace(draft, layout=alike(layout)) for layout in self._layouts]
 
-    def _fair_shares(self, draft: Draft) -> list[Draft]:
-        weights = _FAIR_SHARE_WEIGHTS if self._jobs.has("user") else ()
-        return [draft.with_priority(fair_share=weight) for weight in weights]
-
-    def _qos_weights(self, draft: Draft) -> list[Draft]:
-        return [draft.with_priority(qos=x) for x in _RANK_WEIGHTS if draft.qos_order]
-
-    def _partition_weights(self, draft: Draft) -> list[Draft]:
-        return [draft.with_priority(partition=x) for x in _RANK_WEIGHTS if draft.partition_order]
+    def _weights(self, name: str, draft: Draft) -> list[Draft]:
+        """A factor that is the same for every job cannot show in the record."""
+        differs = {
+            "fair_share": self._jobs.has("user"),
+            "qos": draft.qos_order,
+            "partition": draft.partition_order,
+        }
+        return _usual(draft, name) if differs[name] else []
 
     def _size_weights(self, draft: Draft) -> list[Draft]:
-        rules = [(0, False), *((x, small) for x in _SIZE_WEIGHTS for small in (False, True))]
-        return [draft.with_priority(size=weight, favor_small=small) for weight, small in rules]
+        return [
+            other.with_priority(favor_small=small)
+            for other in _usual(draft, "size")
+            for small in ((False, True) if other.priority.size else (False,))
+        ]
 
     def _memories(self, draft: Draft) -> list[Draft]:
-        half_lives = (1, 3, 7, 30) if draft.priority.fair_share else ()
-        ages = (1, 7) if draft.parts["age"] < 1 else ()
         return [
-            *(draft.with_priority(half_life=days * _DAY) for days in half_lives),
-            *(draft.with_priority(max_age=days * _DAY) for days in ages),
+            *(_usual(draft, "half_life") if draft.priority.fair_share else ()),
+            *(_usual(draft, "max_age") if draft.parts["age"] < 1 else ()),
         ]
 
     def _backfills(self, draft: Draft) -> list[Draft]:

@@ -14,7 +14,7 @@ from queuetune.optimizer.space.rounding import round_down, round_near, round_wei
 from queuetune.simulator.model.config import MAX_POINTS, Config
 from queuetune.simulator.model.names import Backfill, SlurmMapping
 from queuetune.simulator.model.routing import SCALING_TOLERANCE
-from queuetune.simulator.model.targets import overlay_genes, slurm_caps, target_genes
+from queuetune.simulator.model.targets import genes_under, slurm_caps
 from queuetune.simulator.simulator import Simulator
 
 _MAX_LEVELS = 32
@@ -54,7 +54,8 @@ class Draft:
     @classmethod
     def of(cls, config: Config) -> Self:
         weights = [queue.weight for queue in config.queues]
-        rules = [Rule(*genes) for genes in zip(weights, *config.bounds(), strict=True)]
+        max_size, _, *others = config.bounds()
+        rules = [Rule(*genes) for genes in zip(weights, max_size, *others, strict=True)]
         return cls(
             rules,
             config.min_efficiency,
@@ -77,11 +78,10 @@ class Space:
         settings = simulator.settings
         assert settings.mode
         self.mode, self.estimates = settings.mode, settings.estimates
-        site, self._cluster_gpus = settings.site, settings.gpus
-        genes = overlay_genes(site.scheduler) if site else target_genes(settings.target, self.mode)
+        self._cluster_gpus, genes, site = settings.gpus, genes_under(settings), settings.site
         self.site_points = site.priority_scale if site else 0
         """On a site, what its own factors can give together; 0 with no site."""
-        self._orders_only = site is not None and site.scheduler != "slurm"
+        self._orders_only = settings.cluster.scheduler != "slurm"
         self.max_queues, self.min_share = options.max_queues, options.min_share
         known = np.flatnonzero(np.isfinite(simulator.sizes))
         order = known[np.argsort(simulator.sizes[known], kind="stable")]

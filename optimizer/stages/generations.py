@@ -24,6 +24,7 @@ _TURNS_BEFORE_REFERENCE = 24
 _NEEDS = {
     **dict.fromkeys(AGAINST_TODAY, "it is a bound for `queuetune advise`, so "),
     "worst_user_fairness": "it needs a user with ten jobs or more, so ",
+    "coverage": "simulations give no 90% times, so ",
     "effective_load": "all jobs arrive at once, so ",
 }
 

@@ -10,9 +10,9 @@ from queuetune.simulator.analysis.trust import todays_policy, trust_in
 from queuetune.simulator.experiments import budgets
 from queuetune.simulator.experiments.comparison import Comparison, Sweep, SweepStep
 from queuetune.simulator.experiments.recorded_waits import check_waits
-from queuetune.simulator.experiments.what_if import FACTOR_LABELS, usual_values, vary
+from queuetune.simulator.experiments.what_if import factor_label, usual_values, vary
 from queuetune.simulator.kernels.rules import Policy, check_policy
-from queuetune.simulator.model.names import TODAY, Factor
+from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
@@ -32,14 +32,14 @@ def compare(
     baselines: Sequence[str] | None = None,
     current: Policy | None = None,
     metric: str = "avg_jct",
-    sweeps: Mapping[Factor, Sequence[float] | None] | None = None,
+    sweeps: Mapping[str, Sequence[float] | None] | None = None,
     sites: Mapping[str, Site] | None = None,
 ) -> Comparison:
     """Run `baselines` (by default all of the mode's) and the named `policies`.
 
     `current` is what the cluster runs today. Each of `sweeps` repeats the comparison at the given
-    values of one factor, or at the usual ones for None. Each of `sites` adds a row: the same jobs
-    under that site's own policy.
+    values of one factor or setting of the site, or at the usual ones for None. Each of `sites` adds
+    a row: the same jobs under that site's own policy.
     """
     if not isinstance(policies, Mapping | None):
         raise InputError(
@@ -48,9 +48,8 @@ def compare(
     jobs = workload_of(workload)
     simulator = Simulator(jobs, settings)
     goal = Metric.parse(metric)
-    site = simulator.settings.site
-    if site:
-        current = current or TODAY
+    site, pooled = simulator.settings.cluster, simulator.settings.pooled
+    current = current or (None if pooled else TODAY)
     entrants: dict[str, Policy] = {
         name: name for name in (simulator.baselines if baselines is None else baselines)
     }
@@ -85,16 +84,16 @@ def compare(
     named = today or (baselines[0] if baselines and len(baselines) == 1 else None)
     real = todays_policy(simulator.settings, named)
     real_run = runs.get(real) or simulator.run(real, predict=False)
-    plausible = [real] if site else [real, *simulator.baselines]
+    plausible = [real, *simulator.baselines] if pooled else [real]
     swept = [
         Sweep(
             factor=factor,
-            label=FACTOR_LABELS[factor],
+            label=factor_label(factor, simulator.settings),
             steps=[_step(value, Simulator(*case), entrants, goal) for value, case in cases],
         )
         for factor, cases in variants.items()
     ]
-    notices += _site_notices(site, entrants, variants) if site else []
+    notices += [] if pooled else _site_notices(site, entrants, variants)
     return Comparison(
         settings=simulator.settings,
         jobs=simulator.scored_count,
@@ -110,7 +109,7 @@ def compare(
     )
 
 
-def _site_notices(site: Site, policies: Collection[str], factors: Collection[Factor]) -> list[str]:
+def _site_notices(site: Site, policies: Collection[str], factors: Collection[str]) -> list[str]:
     teams, notices = site.scheduler != "slurm", []
     if teams and {"fcfs", "easy"} & {*policies}:
         notices.append(
@@ -127,10 +126,8 @@ def _site_notices(site: Site, policies: Collection[str], factors: Collection[Fac
 
 
 def _variants(
-    factor: Factor, values: Sequence[float] | None, workload: Workload, settings: Settings
+    factor: str, values: Sequence[float] | None, workload: Workload, settings: Settings
 ) -> list[tuple[float, tuple[Workload, Settings]]]:
-    if factor not in FACTOR_LABELS:
-        raise InputError(f"Cannot sweep {factor!r}. Choose from {', '.join(FACTOR_LABELS)}.")
     steps = sorted(set(values or usual_values(factor, workload, settings)))
     if len(steps) > MAX_SWEEP_STEPS:
         raise LimitError(f"A sweep has at most {MAX_SWEEP_STEPS} values, not {len(steps)}.")

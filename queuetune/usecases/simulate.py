@@ -152,7 +152,7 @@ def policy_notices(name: str, simulator: Simulator, run: Run) -> list[str]:
     policy, estimates = run.policy, simulator.settings.estimates
     if isinstance(policy, Config) and policy.estimates not in (None, estimates):
         notices.append(f"{name} was tuned on {policy.estimates} estimates, not {estimates} ones.")
-    return notices
+    return notices + (simulator.change_notices(policy) if isinstance(policy, Config) else [])
 
 
 def _simulate(
@@ -189,7 +189,6 @@ def _simulate(
 
 def _trust(simulator: Simulator, run: Run) -> Trust | None:
     """A configuration never ran on the real cluster, so it is not held against the record."""
-    site = simulator.settings.site
-    if site and run.policy != TODAY:
+    if TODAY in simulator.baselines and run.policy != TODAY:
         run = simulator.run(TODAY, predict=False)
-    return trust_in(run, site) if isinstance(run.policy, str) else None
+    return trust_in(run, simulator.settings.cluster) if isinstance(run.policy, str) else None

@@ -1,5 +1,6 @@
 """Says what a job is waiting for."""
 
+import math
 from collections import Counter
 
 from queuetune.scheduler.cluster import Cluster
@@ -62,18 +63,19 @@ def waiting_for(cluster: Cluster, job: Job, outlook: Outlook) -> WaitingFor:
 
 
 def _cap_in_the_way(cluster: Cluster, job: Job) -> str | None:
-    site = cluster.spec.site
-    if site is None or site.scheduler != "slurm":
-        return None
+    spec, site, queue = cluster.spec, cluster.spec.rules, job.state.queue
+    if (most := spec.config.most_gpus(spec.gpus)[queue]) < math.inf:
+        used = sum(x.spec.gpus for x in cluster.engaged.values() if x.state.queue == queue)
+        if used + job.spec.gpus > most:
+            return cap_words(f"Queue {job.state.queue_name} has", gpus=used, more=job.spec.gpus)
+    caps = {x: cap for x, cap in job_rules(site, *_owner(job)).caps.items() if cap.limits}
     jobs: Counter[tuple[str, ...]] = Counter()
     gpus: dict[tuple[str, ...], float] = {}
-    for other in cluster.engaged.values():
+    for other in cluster.engaged.values() if caps else ():
         owner = _owner(other)
         jobs[owner] += 1
         gpus[owner] = gpus.get(owner, 0) + other.spec.gpus
-    for counter, cap in job_rules(site, *_owner(job)).caps.items():
-        if cap.jobs is None and cap.gpus is None:
-            continue
+    for counter, cap in caps.items():
         kind, *_, name = counter
         if kind in ("user", "member", "qos user"):
             who, owners = "You have", [owner for owner in jobs if owner[0] == name]

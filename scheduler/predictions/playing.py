@@ -28,8 +28,8 @@ _GOLDEN = (math.sqrt(5) - 1) / 2
 
 def as_observed(settings: Settings) -> Settings:
     """For a play that starts from the jobs that really run, which may fill every node."""
-    site = settings.site
-    if site is None or not site.out_of_service:
+    site = settings.cluster
+    if not site.out_of_service:
         return settings
     return settings.replace(site=site.replace(out_of_service=0))
 

@@ -223,7 +223,7 @@ class Foresight:
     def _first_come(self) -> bool:
         """Whether no later job can delay an earlier one."""
         spec = self._present.spec
-        plain = not (spec.site or spec.watched or spec.target or self._present.dependencies)
+        plain = not (spec.settings.scheduler or spec.watched or self._present.dependencies)
         return plain and len(spec.config.queues) == 1 and spec.config.backfill != "all"
 
     @cached_property

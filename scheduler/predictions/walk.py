@@ -26,7 +26,6 @@ from queuetune.simulator.experiments.backtest_report import Promised
 from queuetune.simulator.futures import Futures, Lineup
 from queuetune.simulator.kernels.rules import Policy
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 
 _CALIBRATION_JOBS = 2000
@@ -39,7 +38,6 @@ _KEPT_OUTCOMES = NEIGHBOURS // 2
 _PLAYED_PER_ARRIVAL = 400
 _SAVED_ARRIVALS = 250
 _LATER_LOOK_EVERY = 4
-_USUAL_SITE = Site(gpus=1)
 
 
 class Rules(NamedTuple):
@@ -232,7 +230,7 @@ class _Player:
 
     def _advance(self, now: float, submitted: int, rules: Rules) -> None:
         rows = np.concatenate([self._present, np.arange(self._taken, submitted)])
-        half_life = (rules.settings.site or _USUAL_SITE).priority.half_life
+        half_life = rules.settings.cluster.priority.half_life
         used = playing.usage(self._record[rows], half_life, self._counted_until, now)
         self._usage *= 0.5 ** ((now - self._counted_until) / half_life) if half_life else 1
         self._usage += np.bincount(self._payer[rows], used, len(self._usage))

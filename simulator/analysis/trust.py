@@ -64,13 +64,13 @@ def todays_policy(settings: Settings, current: str | None = None) -> str:
     return current or ("fifo" if settings.mode == "elastic" else "easy")
 
 
-def trust_in(run: Run, site: Site | None) -> Trust:
+def trust_in(run: Run, site: Site) -> Trust:
     """The verdict on a run of today's policy. Jobs that a fit saw count only if all are such."""
     jobs = run.workload
     known = np.isfinite(jobs.recorded_start) & np.isfinite(run.start) & ~jobs.background
     if not known.any():
         return unknown_trust()
-    unseen = known & (jobs.submit_time >= site.fitted.until) if site and site.fitted else known
+    unseen = known & (jobs.submit_time >= site.fitted.until) if site.fitted else known
     rows = unseen if unseen.any() else known
     simulated, recorded = (
         np.maximum(start - jobs.submit_time, 0)[rows] for start in (run.start, jobs.recorded_start)
@@ -86,7 +86,9 @@ def trust_in(run: Run, site: Site | None) -> Trust:
         policy=policy,
         jobs=len(recorded),
         in_sample=not unseen.any(),
-        advice=" ".join([_ADVICE[verdict], *([] if verdict == "good" else [_remedy(site)])]),
+        advice=" ".join(
+            [_ADVICE[verdict], *([] if verdict == "good" else [_remedy(policy, site)])]
+        ),
     )
 
 
@@ -118,8 +120,8 @@ def _grade(error: float, ratio: float | None, error_if_nobody_waits: float) -> G
     return "poor"
 
 
-def _remedy(site: Site | None) -> str:
-    if site is None:
+def _remedy(policy: str, site: Site) -> str:
+    if policy != TODAY:
         return (
             "To model the cluster's own caps and priorities, use a site, in gang mode: fitted "
             "(--site fit), or read with `queuetune site read`."

@@ -19,4 +19,4 @@ def check_trust(workload: Workload, settings: Settings, current: str | None = No
         return unknown_trust()
     simulator = Simulator(workload, settings)
     policy = todays_policy(simulator.settings, current)
-    return trust_in(simulator.run(policy, predict=False), settings.site)
+    return trust_in(simulator.run(policy, predict=False), settings.cluster)

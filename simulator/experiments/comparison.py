@@ -3,7 +3,6 @@
 from queuetune.base.value import Value
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.trust import Trust
-from queuetune.simulator.model.names import Factor
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
 
@@ -19,7 +18,7 @@ class SweepStep(Value):
 class Sweep(Value):
     """The same comparison at several values of one factor."""
 
-    factor: Factor
+    factor: str
     label: str
     steps: list[SweepStep]
 

@@ -36,11 +36,12 @@ def with_split_jobs(simulator: Simulator, config: Config, chosen: Flags) -> Work
     A piece is submitted when the one before would have ended, had it started at once.
     """
     jobs, weights = simulator.workload, [queue.weight for queue in config.queues]
-    parts = np.ones(len(jobs))
+    parts, asked = np.ones(len(jobs)), np.fmax(jobs.time_limit, jobs.duration)
     for row in np.flatnonzero(chosen & np.isfinite(simulator.sizes)):
         size, shape = simulator.sizes[row], (jobs.gpus[row], simulator.scaling[row])
-        parts[row] = _PIECES[np.argmax([weights[config.route(size / n, *shape)] for n in _PIECES])]
-    span = np.fmax(jobs.time_limit, jobs.duration) / parts
+        queues = [config.route(size / n, asked[row] / n, *shape) for n in _PIECES]
+        parts[row] = _PIECES[np.argmax([weights[queue] for queue in queues])]
+    span = asked / parts
     counts = np.where(parts > 1, np.ceil(jobs.duration / span - 1e-9), 1).astype(np.int64)
     rows = np.repeat(np.arange(len(jobs)), counts)
     before = (np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)) * span[rows]

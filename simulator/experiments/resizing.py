@@ -3,33 +3,44 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from queuetune.simulator.model.sites.setting_table import SETTINGS, Place
 from queuetune.simulator.model.sites.site import Site
-from queuetune.simulator.model.sites.team_queues import (
-    ClusterQueue,
-    Cohort,
-    KueueSetup,
-    Quota,
-    VolcanoSetup,
-)
+from queuetune.simulator.model.sites.site_change import SiteChange, values_of
 from queuetune.simulator.model.targets import apportion
 
 
 def resized(site: Site, factor: float) -> Site:
-    """With more or fewer nodes of each kind. Team quotas follow, and Slurm's caps stay.
+    """With more or fewer nodes of each kind. Teams' quotas and limits follow; Slurm's caps stay.
 
     GPUs that are in nobody's quota would stand idle, and a quota beyond the nodes is no quota.
     """
     grown = _with_nodes(site, factor)
     overall = grown.total_gpus / site.total_gpus
-    if site.volcano:
-        return grown.replace(volcano=_volcano(site.volcano, overall))
-    if not site.kueue:
-        return grown
-    factors = {}
-    for flavour in site.kueue.flavours_in_use:
+    by_flavour = {}
+    for flavour in site.kueue.flavours_in_use if site.kueue else ():
         before, after = (_gpus_of(each, flavour.gpu_type) for each in (site, grown))
-        factors[flavour.name] = after / before if before else overall
-    return grown.replace(kueue=_kueue(site.kueue, factors))
+        by_flavour[flavour.name] = after / before if before else overall
+    amounts: dict[Place, float] = {}
+    for together in _amounts_that_grow(site):
+        flavour_name = next(iter(together))[-2]
+        grew = _shared_out(list(together.values()), by_flavour.get(flavour_name, overall))
+        amounts |= zip(together, grew, strict=True)
+    for place in amounts:
+        if place[-1] == "lend":
+            amounts[place] = min(amounts[place], amounts[*place[:-1], "gpus"])
+    return SiteChange(amounts).applied_to(grown)
+
+
+def _amounts_that_grow(site: Site) -> list[dict[Place, float]]:
+    """Quotas of one kind and flavour stand together, since they divide the same GPUs."""
+    found: defaultdict[Place, dict[Place, float]] = defaultdict(dict)
+    for setting in SETTINGS:
+        if setting.unit == "gpus" and setting.steps[0] == site.scheduler:
+            for place, gpus in values_of(site, setting).items():
+                kind = place[-2:] if site.kueue else place[-1:]
+                if gpus is not None:
+                    found[kind if setting.group == "quotas" else place][place] = gpus
+    return list(found.values())
 
 
 def _with_nodes(site: Site, factor: float) -> Site:
@@ -45,40 +56,9 @@ def _gpus_of(site: Site, gpu_type: str | None) -> int:
     return sum(group.count * group.gpus for group in groups)
 
 
-def _kueue(setup: KueueSetup, factors: dict[str, float]) -> KueueSetup:
-    owners: list[ClusterQueue | Cohort] = [*setup.queues, *setup.cohorts]
-    held = defaultdict(list)
-    for owner in owners:
-        for quota in owner.quotas:
-            held[quota.flavour].append(quota.gpus)
-    shares = {name: iter(_shared_out(gpus, factors.get(name, 1))) for name, gpus in held.items()}
-
-    def scaled(quota: Quota) -> Quota:
-        gpus, factor = next(shares[quota.flavour]), factors.get(quota.flavour, 1)
-        borrow, lend = (_scaled(limit, factor) for limit in (quota.borrow, quota.lend))
-        return quota.replace(gpus=gpus, borrow=borrow, lend=lend and min(lend, gpus))
-
-    changed = [owner.replace(quotas=list(map(scaled, owner.quotas))) for owner in owners]
-    return setup.replace(queues=changed[: len(setup.queues)], cohorts=changed[len(setup.queues) :])
-
-
-def _volcano(setup: VolcanoSetup, factor: float) -> VolcanoSetup:
-    deserved = _shared_out([queue.deserved for queue in setup.queues], factor)
-    guarantees = _shared_out([queue.guarantee for queue in setup.queues], factor)
-    queues = [
-        queue.replace(deserved=share, guarantee=kept, capability=_scaled(queue.capability, factor))
-        for queue, share, kept in zip(setup.queues, deserved, guarantees, strict=True)
-    ]
-    return setup.replace(queues=queues)
-
-
 def _shared_out(amounts: Sequence[float], factor: float) -> Sequence[float]:
     """Whole amounts stay whole, and their sum grows by the factor."""
     total = sum(amounts)
     if not total or any(amount % 1 for amount in amounts):
         return [amount * factor for amount in amounts]
     return apportion([amount / total for amount in amounts], round(total * factor), least=0)
-
-
-def _scaled(limit: float | None, factor: float) -> float | None:
-    return None if limit is None else _shared_out([limit], factor)[0]

@@ -41,9 +41,9 @@ def warmed_up(history: Workload, latest: int, warm_up: int, settings: Settings) 
     start = np.fmax(past.recorded_start, past.submit_time)
     done = _done_by(now, past, start, settings.resolved(history))
     parts = [_left_over(past, done, now, warm_up), jobs]
-    if settings.site and settings.site.scheduler == "slurm":
+    if not settings.pooled and settings.scheduler == "slurm":
         ago = np.maximum(now - start - done, 0)
-        used = past.gpus * _decayed(done, ago, settings.site.priority.half_life)
+        used = past.gpus * _decayed(done, ago, settings.cluster.priority.half_life)
         parts.insert(0, _payers(past, used, now, warm_up))
     head, *others = filter(None, parts)
     return head.followed_by(*others)

@@ -1,16 +1,20 @@
-"""The same workload with one thing changed: estimate error, restart cost, load or cluster size."""
+"""The same workload with one thing varied: a setting of the site, its size, or what jobs do."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from queuetune.base.errors import InputError
 from queuetune.simulator.experiments.resizing import resized
-from queuetune.simulator.model.names import Factor
+from queuetune.simulator.model.fitting import never_admitted, why_never_admitted
 from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.sites.setting_table import Place, place_of, setting_at
+from queuetune.simulator.model.sites.site import Site
+from queuetune.simulator.model.sites.site_change import SiteChange, value_at
 from queuetune.simulator.model.workload import Workload
 
-FACTOR_LABELS: dict[Factor, str] = {
+_LABELS = {
     "sigma": "estimate error (sigma)",
     "restart-cost": "restart cost (seconds)",
     "load": "offered load",
@@ -18,7 +22,15 @@ FACTOR_LABELS: dict[Factor, str] = {
 }
 
 
-def usual_values(factor: Factor, workload: Workload, settings: Settings) -> list[float]:
+def factor_label(factor: str, settings: Settings) -> str:
+    """A factor is one of those above, or a setting of the site, such as `limits.user.jobs`."""
+    if factor in _LABELS:
+        return _LABELS[factor]
+    setting = setting_at(place := _place(factor, settings))
+    return setting.words_at(place) + " (seconds)" * (setting.unit == "seconds")
+
+
+def usual_values(factor: str, workload: Workload, settings: Settings) -> list[float]:
     """A range that brackets what real clusters see."""
     match factor:
         case "sigma":
@@ -29,19 +41,26 @@ def usual_values(factor: Factor, workload: Workload, settings: Settings) -> list
             return [float(f"{part * mean:.2g}") for part in (0, 0.002, 0.01, 0.05, 0.2)]
         case "load":
             return [0.5, 0.7, 0.85, 0.95]
-        case "gpus" if settings.site:
+        case "gpus" if not settings.pooled:
             return sorted(
-                {float(resized(settings.site, by).total_gpus) for by in (1, 1.25, 1.5, 2)}
+                {float(resized(settings.cluster, by).total_gpus) for by in (1, 1.25, 1.5, 2)}
             )
         case "gpus":
             refuses_wide = settings.mode == "gang" and settings.too_wide == "error"
             least = np.ceil(workload.gpus.max()) if refuses_wide else 1
             sizes = np.round(settings.gpus * np.array([0.75, 1, 1.25, 1.5, 2]))
             return [float(size) for size in np.unique(np.maximum(sizes, least))]
+    setting = setting_at(place := _place(factor, settings))
+    values = []
+    for value in setting.worth_trying(value_at(settings.cluster, place), settings.gpus):
+        with suppress(InputError):
+            _with_setting(place, value, workload, settings.cluster)
+            values.append(value)
+    return values
 
 
 def vary(
-    factor: Factor, value: float, workload: Workload, settings: Settings
+    factor: str, value: float, workload: Workload, settings: Settings
 ) -> tuple[Workload, Settings]:
     match factor:
         case "sigma":
@@ -50,13 +69,40 @@ def vary(
             return workload, settings.replace(restart_cost=value)
         case "load":
             return _at_load(workload, settings.gpus, value), settings
-        case "gpus" if settings.site:
+        case "gpus" if not settings.pooled:
             site = resized(
-                settings.site, settings.replace(site=None, gpus=value).gpus / settings.gpus
+                settings.cluster, settings.replace(site=None, gpus=value).gpus / settings.gpus
             )
             return workload, settings.replace(gpus=None, site=site)
         case "gpus":
             return workload, settings.replace(gpus=value)
+    site = _with_setting(_place(factor, settings), value, workload, settings.cluster)
+    return workload, settings.replace(site=site)
+
+
+def _with_setting(place: Place, value: float, jobs: Workload, site: Site) -> Site:
+    """Every step has the same jobs, so a value that shuts one out is refused."""
+    changed = SiteChange({place: value}).applied_to(site)
+    if (shut_out := never_admitted(jobs, changed) & ~never_admitted(jobs, site)).any():
+        why = why_never_admitted(jobs, int(shut_out.argmax()), changed)
+        raise InputError(f"{'.'.join(place)} cannot be swept to {value:g}. {why}.")
+    return changed
+
+
+def _place(factor: str, settings: Settings) -> Place:
+    if "." not in factor:
+        raise InputError(
+            f"Cannot sweep {factor!r}. Choose from {', '.join(_LABELS)}, "
+            "or name a setting of the site, such as limits.user.jobs."
+        )
+    place = place_of(factor)
+    if settings.pooled:
+        raise InputError(f"One pool has no {factor}. Give --site FILE or --site fit.")
+    if setting_at(place).unit == "choice":
+        raise InputError(
+            f"{factor} is no number. Set it in a change, and compare that with --config."
+        )
+    return place
 
 
 def _at_load(workload: Workload, gpus: int, load: float) -> Workload:

@@ -24,12 +24,15 @@ def estimate_and_route(w: World, job: int) -> None:
         jobs.estimate[job] = _median_duration(w) * jobs.full_rate[job]
         jobs.queue[job] = rules.queues - 1
     if jobs.queue[job] == NO_QUEUE:
+        limit = jobs.time_limit[job]
         jobs.queue[job] = _first_queue(
             jobs.estimate[job] * (jobs.gpus[job] if rules.gang else 1.0),
+            jobs.estimate[job] / jobs.full_rate[job] if math.isnan(limit) else limit,
             jobs.gpus[job],
             jobs.scaling[job],
             rules.queues,
             queues.max_size,
+            queues.max_time,
             queues.max_gpus,
             queues.min_scaling,
         )

@@ -99,6 +99,13 @@ def first_within(w: World, place: int, last: int, room: float) -> int:
     return place
 
 
+@inline
+def out_of_reach(w: World, job: int, gpus: float) -> bool:
+    """Whether so many GPUs would be used up by the jobs that now wait in this one's line."""
+    queue = w.queue[w.jobs.queue[job]]
+    return bool(queue.demand - queue.used > gpus + 2 * w.rules.slack)
+
+
 @kernel
 def _place(w: World, job: int) -> int:
     queue = w.queue[w.jobs.queue[job]]

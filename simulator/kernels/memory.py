@@ -97,6 +97,7 @@ def job_table(
         estimate=work,
         predicted=work,
         limit=np.full(count, np.inf),
+        time_limit=np.full(count, np.nan),
         priority=np.full(count, np.nan),
         queue=np.full(count, state.NO_QUEUE, np.int32),
         kind=kinds.of_job,

@@ -1,32 +1,29 @@
 """A policy and the settings, written down as the kernels read them."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from types import SimpleNamespace
-from typing import Protocol
 
 import numpy as np
 
 from queuetune.base.arrays import Flags, Floats
 from queuetune.base.errors import InputError
 from queuetune.simulator.kernels import state
-from queuetune.simulator.kernels.capacity.pool import Pool
-from queuetune.simulator.kernels.memory import Capacity, Scheduler, Setup
+from queuetune.simulator.kernels.memory import Scheduler, Setup
 from queuetune.simulator.kernels.policies.baselines import choices
 from queuetune.simulator.kernels.policies.baselines.dispatch import simulate_baseline
 from queuetune.simulator.kernels.policies.elastic_wfq import ElasticWfq, simulate_elastic_wfq
 from queuetune.simulator.kernels.policies.gang_wfq import GangWfq, simulate_gang_wfq
-from queuetune.simulator.kernels.policies.slurm_pool import SlurmPool, simulate_slurm_pool
-from queuetune.simulator.kernels.policies.volcano_pool import VolcanoPool, simulate_volcano_pool
+from queuetune.simulator.kernels.tables.jobs import JobTables
 from queuetune.simulator.kernels.tables.site import SiteTables
 from queuetune.simulator.kernels.tables.slurm import SlurmTables
-from queuetune.simulator.kernels.tables.teams import KueueTables, VolcanoTables, kueue_site
+from queuetune.simulator.kernels.tables.teams import KueueTables, VolcanoTables
 from queuetune.simulator.model import targets
 from queuetune.simulator.model.config import Config
-from queuetune.simulator.model.kinds import Kinds
 from queuetune.simulator.model.names import BASELINES, TODAY, Target
 from queuetune.simulator.model.reach import reach_of
 from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.sites.site_change import SiteChange
 
 Policy = str | Config
 """A baseline's name, or a WFQ configuration."""
@@ -52,17 +49,14 @@ _BACKFILL = {
 }
 # Only leases can make more events than one arrival, one release and one end for each job.
 _LEASE_EVENTS = 5_000_000
-
-
-class SiteScheduler(Protocol):
-    def scheduler(self, policy: Policy, jobs: state.Jobs, usage: Floats | None) -> Scheduler:
-        """For one run of a baseline or of an overlay."""
-
-
-_TEAM_SCHEDULERS: dict[Target, Callable[[SiteTables, Flags | None], SiteScheduler]] = {
-    "kueue": kueue_site,
+_REMEMBERED_CHANGES = 16
+_SCHEDULERS: dict[Target, type[KueueTables | VolcanoTables]] = {
+    "kueue": KueueTables,
     "volcano": VolcanoTables,
 }
+
+_Schedule = Callable[[state.Jobs, Floats | None], Scheduler]
+"""Gives the scheduler of one run, from its jobs and the usage before them."""
 
 
 def is_wfq(policy: Policy) -> bool:
@@ -72,8 +66,8 @@ def is_wfq(policy: Policy) -> bool:
 def baselines_under(settings: Settings) -> tuple[str, ...]:
     """The first serves jobs in arrival order. On a site, all keep its caps and quotas."""
     assert settings.mode is not None
-    site = settings.site
-    if site is None:
+    site = settings.cluster
+    if settings.pooled:
         return BASELINES[settings.mode]
     if site.volcano:
         # Volcano cannot hold jobs back behind one that does not fit.
@@ -88,6 +82,12 @@ def check_policy(policy: Policy, settings: Settings) -> None:
     assert settings.mode is not None
     if isinstance(policy, Config):
         policy.require_mode(settings.mode)
+        if policy.site and settings.pooled:
+            raise InputError(
+                f"This change sets {'.'.join(next(iter(policy.site)))}, which one pool does not "
+                "have. Give the site that it changes, with --site FILE or --site fit."
+            )
+        policy.applied_to(settings.cluster)
         return
     if not isinstance(policy, str):
         raise InputError(
@@ -98,30 +98,41 @@ def check_policy(policy: Policy, settings: Settings) -> None:
     if policy in known:
         return
     modes = [mode for mode, names in BASELINES.items() if policy in names]
-    if settings.site:
-        owner = "A Volcano site" if settings.site.volcano else "A site"
-        hint = f" For {policy}, leave out --site." if modes else ""
-    else:
+    if settings.pooled:
         owner = f"{settings.mode.capitalize()} mode"
         hint = f" For {policy}, use --mode {modes[0]}." if modes else ""
         hint = f" For {TODAY}, give --site FILE or --site fit." if policy == TODAY else hint
+    else:
+        owner = "A Volcano site" if settings.cluster.volcano else "A site"
+        hint = f" For {policy}, leave out --site." if modes else ""
     raise InputError(
         f"{owner} has no policy {policy!r}. Its policies are {', '.join(known)}.{hint}"
     )
 
 
 class Rulebook:
-    """The settings for one set of jobs, from which any policy's `Setup` follows."""
+    """The rules of one site for some jobs, from which any policy's `Setup` follows."""
 
-    def __init__(self, settings: Settings, kinds: Kinds, site: SiteTables | None = None) -> None:
-        assert (settings.site is None) == (site is None)
-        self._settings, self._kinds, self.site = settings, kinds, site
+    def __init__(self, tables: JobTables, site: SiteTables) -> None:
+        self._tables, self._settings, self._site = tables, tables.settings, site
+        self._changed: dict[SiteChange, Rulebook] = {}
+
+    def under(self, policy: Policy) -> "Rulebook":
+        """That of the site as the policy leaves it. Only this one can `prepare` the policy."""
+        check_policy(policy, self._settings)
+        if isinstance(policy, str) or not policy.site:
+            return self
+        if (book := self._changed.get(policy.site)) is None:
+            if len(self._changed) >= _REMEMBERED_CHANGES:
+                self._changed.clear()
+            site = self._site.changed_to(policy.applied_to(self._site.site))
+            book = self._changed[policy.site] = Rulebook(self._tables, site)
+        return book
 
     def prepare(self, policy: Policy) -> Callable[[state.Jobs, Floats | None], Setup]:
         """What gives the setup of one run, from its jobs and the usage before them."""
-        settings, site = self._settings, self.site
-        check_policy(policy, settings)
-        target = settings.target if isinstance(policy, Config) and not site else None
+        settings = self._settings
+        target = settings.target if settings.pooled and isinstance(policy, Config) else None
         if isinstance(policy, str):
             config = _ONE_QUEUE_BASELINES.get(policy) or Config.single_queue()
         else:
@@ -129,42 +140,49 @@ class Rulebook:
                 targets.as_applied(policy, target, settings.mode or "gang") if target else policy
             )
         rules, queues = self._rules_and_queues(config, target)
-        kueue = KueueTables(targets.as_kueue(config, settings.gpus)) if target == "kueue" else None
-        pool = (
-            None if site or kueue else self._pool_scheduler(policy, config, target, rules, queues)
-        )
+        if rules.gang and target in ("kueue", "volcano"):
+            teams = self._site.changed_to(targets.as_teams(config, target, settings.gpus))
+            tables = _SCHEDULERS[target](teams, None)
+            schedule: _Schedule = partial(tables.scheduler, config.model_copy(update={"points": 0}))
+        elif settings.pooled:
+            scheduler = self._in_lines(policy, config, target, rules, queues)
+            schedule = lambda *_: scheduler  # noqa: E731
+        else:
+            schedule = partial(self._own_scheduler.scheduler, policy)
+        rules.capped = bool(np.isfinite(queues.most).any())
 
         def setup(jobs: state.Jobs, usage: Floats | None) -> Setup:
             own = SimpleNamespace(**vars(rules))
             own.event_limit = 3 * len(jobs.submit) + _LEASE_EVENTS
-            if site is None:
-                scheduler = kueue.scheduler(policy, jobs) if kueue else pool
-                assert scheduler
-                return Setup(own, queues, scheduler, Capacity(Pool(float(settings.gpus))))
-            scheduler = self._site_scheduler.scheduler(policy, jobs, usage)
-            return Setup(own, queues, scheduler, site.capacity(jobs))
+            return Setup(own, queues, schedule(jobs, usage), self._site.capacity(jobs))
 
         return setup
 
     @cached_property
     def slurm(self) -> SlurmTables:
-        assert self.site
-        return SlurmTables(self.site, self._passed_over())
+        return SlurmTables(self._site, self._passed_over())
 
     @cached_property
-    def _site_scheduler(self) -> SiteScheduler:
-        assert self.site
-        name = self.site.site.scheduler
-        if name == "slurm":
-            return self.slurm
-        return _TEAM_SCHEDULERS[name](self.site, self._passed_over())
+    def past_usage(self) -> Floats | None:
+        """What fair-share holds against each association when the first job arrives."""
+        workload = self._tables.workload
+        if not workload.has("past_use"):
+            return None
+        standings = self.slurm.standings[self._site.profiles.of_job]
+        charged = np.nan_to_num(workload.past_use) * standings["billing"] / workload.gpus
+        used = np.bincount(standings["association"], charged, self.slurm.association_count)
+        return used.astype(float)
+
+    @cached_property
+    def _own_scheduler(self) -> SlurmTables | KueueTables | VolcanoTables:
+        name = self._site.site.scheduler
+        return self.slurm if name == "slurm" else _SCHEDULERS[name](self._site, self._passed_over())
 
     def _passed_over(self) -> Flags | None:
         """By profile: whether an overlay leaves its jobs as they are."""
-        assert self.site
         if (reach := reach_of(self._settings)) is None:
             return None
-        jobs = self.site.profiles.all
+        jobs = self._site.profiles.all
         return np.array([(x.user, x.account, x.partition) in reach.passed_over for x in jobs])
 
     def _rules_and_queues(
@@ -174,7 +192,7 @@ class Rulebook:
         settings = self._settings
         rules = SimpleNamespace(**dict.fromkeys(state.RULES.names or (), 0))
         rules.gang = settings.mode == "gang"
-        caps = self._kinds.caps(
+        caps = self._tables.kinds.caps(
             0.0 if rules.gang else config.min_efficiency, config.efficiency_step
         )
         if target and not rules.gang:
@@ -187,14 +205,11 @@ class Rulebook:
         rules.levels = caps.shape[1]
         rules.restart_cost = settings.restart_cost
         rules.checkpoint_interval = settings.checkpoint_interval or 0
-        max_size, max_gpus, min_scaling = (np.array(bound, float) for bound in config.bounds())
-        weights = np.array([queue.weight for queue in config.queues], float)
-        quotas = np.zeros(len(weights))
-        if target:
-            quotas[:] = targets.gpu_quotas(config, target, settings.gpus)
-        return rules, state.Queues(weights, quotas, max_size, max_gpus, min_scaling, caps.flatten())
+        columns = ([x.weight for x in config.queues], config.most_gpus(settings.gpus))
+        by_queue = np.array([*columns, *config.bounds()], float)
+        return rules, state.Queues._make([*by_queue, caps.flatten()])
 
-    def _pool_scheduler(
+    def _in_lines(
         self,
         policy: Policy,
         config: Config,
@@ -202,13 +217,17 @@ class Rulebook:
         rules: SimpleNamespace,
         queues: state.Queues,
     ) -> Scheduler:
-        """It also sets the lines' order, and the weights to those that the target is given."""
+        """The schedulers that keep a line for each queue, which is all that a pool needs.
+
+        It also sets the lines' order, and the weights and caps that the target is given.
+        """
         settings, backfill = self._settings, _BACKFILL[config.backfill]
         if isinstance(policy, str) and policy in _OTHER_BASELINES:
             number, rules.order = _OTHER_BASELINES[policy]
             # In the knockout of afs, equal ranks go to the later job.
             rules.tie_sign = -1 if number == choices.AFS else 1
-            baseline = choices.BaselineRule(number, float(settings.lease), self._kinds.superlinear)
+            superlinear = self._tables.kinds.superlinear
+            baseline = choices.BaselineRule(number, float(settings.lease), superlinear)
             return Scheduler(simulate_baseline, baseline)
         if not rules.gang:
             if target:
@@ -216,8 +235,6 @@ class Rulebook:
             return Scheduler(simulate_elastic_wfq, ElasticWfq(rules.queues))
         if target == "slurm":
             queues.weight[:] = targets.slurm_priorities(config)
-            capped = targets.slurm_caps(config, settings.gpus) is not None
-            return Scheduler(simulate_slurm_pool, SlurmPool(backfill, capped))
-        if target == "volcano":
-            return Scheduler(simulate_volcano_pool, VolcanoPool(config.reclaim))
-        return Scheduler(simulate_gang_wfq, GangWfq(backfill, config.reclaim))
+            caps = targets.slurm_caps(config, settings.gpus)
+            queues.most[:] = np.minimum(queues.most, caps or np.inf)
+        return Scheduler(simulate_gang_wfq, GangWfq(backfill, config.reclaim, target == "slurm"))

@@ -32,6 +32,7 @@ RULES = record(
     gpus=np.float64,
     slack=np.float64,  # GPU counts closer than this are equal
     queues=np.int64,
+    capped=np.bool_,  # some queue may hold only a part of the GPUs
     levels=np.int64,  # efficiency thresholds that give different caps
     whole_shares=np.bool_,  # elastic shares round down, and only capped widths count as demand
     restart_cost=np.float64,
@@ -121,6 +122,8 @@ class Jobs(NamedTuple):
     """The work that predictions expect; NaN likewise."""
     limit: Array
     """The work that predictions never pass; infinite if there is no such bound."""
+    time_limit: Array
+    """In seconds, for routing; NaN if the job states none."""
     priority: Array
     """What a real scheduler has given the job; NaN where the model decides."""
     queue: Array
@@ -158,9 +161,10 @@ class Queues(NamedTuple):
     """The configuration, by queue."""
 
     weight: Array
-    quota: Array
-    """In whole GPUs, where a real scheduler has one."""
+    most: Array
+    """The GPUs that its jobs may hold at once; infinite if there is no such cap."""
     max_size: Array
+    max_time: Array
     max_gpus: Array
     min_scaling: Array
     caps: Array

@@ -1,4 +1,4 @@
-"""The WFQ configuration: what the search finds and the exporters translate."""
+"""A change: queues that sort jobs by demand, and the settings that differ from today's site."""
 
 import math
 from typing import Annotated, Any, Literal, Self
@@ -9,13 +9,15 @@ from queuetune.base.errors import InputError
 from queuetune.base.value import Value, is_none
 from queuetune.simulator.model.names import Backfill, Estimates, Mode, SlurmMapping
 from queuetune.simulator.model.routing import first_queue
-from queuetune.simulator.model.sites.site import Site
+from queuetune.simulator.model.sites.site import Site, Span
+from queuetune.simulator.model.sites.site_change import SiteChange
 
 MAX_QUEUES = 64
 MAX_POINTS = 1_000_000_000
+_GANG_ONLY = "`max_share` and `site` are for gang mode, where a job holds all of its GPUs or none"
 _MODE_SETTINGS: dict[Mode, set[str]] = {
     "elastic": {"min_efficiency", "efficiency_step"},
-    "gang": {"backfill", "reclaim", "slurm_mapping", "points"},
+    "gang": {"backfill", "reclaim", "slurm_mapping", "points", "site"},
 }
 
 
@@ -28,18 +30,22 @@ class Queue(Value):
     """The queue's claim on the cluster, relative to the other weights."""
     max_size: float | None = Field(default=None, gt=0)
     """The largest estimated size, in GPU-seconds."""
+    max_time: Span | None = Field(default=None, gt=0)
+    """The longest time limit, in seconds. A job with no limit counts with its estimate."""
     max_gpus: float | None = Field(default=None, gt=0)
     """The widest job."""
     min_scaling: float | None = Field(default=None, ge=0)
     """The lowest speed-up per GPU at the job's full width."""
+    max_share: float | None = Field(default=None, gt=0, le=1)
+    """Gang: the part of the cluster's GPUs that its jobs may hold at once."""
 
     @property
     def bounded(self) -> bool:
-        return (self.max_size, self.max_gpus, self.min_scaling) != (None, None, None)
+        return {self.max_size, self.max_time, self.max_gpus, self.min_scaling} != {None}
 
 
 class Config(Value):
-    """An ordered list of queues, and the settings of one mode."""
+    """A change: an ordered list of queues, the settings of one mode, and those of the site."""
 
     version: Literal[1] = 1
     mode: Mode | None = None
@@ -60,6 +66,8 @@ class Config(Value):
     points: int | None = Field(default=None, ge=0, le=MAX_POINTS, exclude_if=is_none)
     """Gang, on a site only: the priority points that the heaviest queue adds to the site's own.
     Left out, as many as the site's own factors can give together."""
+    site: SiteChange | None = Field(default=None, exclude_if=is_none)
+    """The site's settings that differ from today's, as a site file spells them."""
 
     @model_validator(mode="before")
     @classmethod
@@ -72,6 +80,8 @@ class Config(Value):
     @model_validator(mode="before")
     @classmethod
     def _name_queues(cls, data: Any) -> Any:
+        if isinstance(data, dict) and data.get("site"):
+            data = {"queues": [{"weight": 1}], **data}
         if not isinstance(data, dict) or not isinstance(data.get("queues"), list | tuple):
             return data
         queues = [
@@ -90,6 +100,8 @@ class Config(Value):
             raise ValueError(
                 f"the last queue, {names[-1]!r}, takes every other job, so remove its bounds"
             )
+        if self.mode == "elastic" and self.limits:
+            raise ValueError(_GANG_ONLY)
         return self
 
     @classmethod
@@ -106,28 +118,46 @@ class Config(Value):
         total = sum(queue.weight for queue in self.queues)
         return tuple(queue.weight / total for queue in self.queues)
 
+    @property
+    def limits(self) -> list[str]:
+        """What it sets beside the order of jobs, by the file's own names."""
+        capped = any(queue.max_share for queue in self.queues)
+        return ["max_share"] * capped + [".".join(place) for place in self.site or ()]
+
+    def applied_to(self, site: Site) -> Site:
+        return self.site.applied_to(site) if self.site else site
+
+    def most_gpus(self, gpus: int) -> list[float]:
+        """By queue, in whole GPUs, as a scheduler takes a cap."""
+        shares = (queue.max_share for queue in self.queues)
+        return [math.floor(share * gpus + 1e-9) if share else math.inf for share in shares]
+
     def queue_points(self, site: Site | None) -> list[int]:
         """What each queue adds to a job's priority on a site, in proportion to its weight."""
         most = self.points
         if most is None:
             assert site
-            most = min(site.priority_scale, MAX_POINTS)
+            most = min(self.applied_to(site).priority_scale, MAX_POINTS)
         heaviest = max(queue.weight for queue in self.queues)
         return [round(most * queue.weight / heaviest) for queue in self.queues]
 
-    def bounds(self) -> tuple[list[float], list[float], list[float]]:
-        """`max_size`, `max_gpus` and `min_scaling` by queue, with absent bounds wide open."""
+    def bounds(self) -> tuple[list[float], list[float], list[float], list[float]]:
+        """`max_size`, `max_time`, `max_gpus` and `min_scaling` by queue; wide open if absent."""
         return (
             [queue.max_size or math.inf for queue in self.queues],
+            [queue.max_time or math.inf for queue in self.queues],
             [queue.max_gpus or math.inf for queue in self.queues],
             [queue.min_scaling or 0.0 for queue in self.queues],
         )
 
-    def route(self, size: float | None, gpus: float, scaling: float = 1.0) -> int:
-        """The index of a job's queue. A job with no estimate of its size goes to the last."""
+    def route(self, size: float | None, seconds: float, gpus: float, scaling: float = 1.0) -> int:
+        """The index of a job's queue. A job with no estimate of its size goes to the last.
+
+        `seconds` is its time limit, or failing that its estimated run time.
+        """
         if size is None:
             return len(self.queues) - 1
-        return first_queue(size, gpus, scaling, len(self.queues), *self.bounds())
+        return first_queue(size, seconds, gpus, scaling, len(self.queues), *self.bounds())
 
     def require_mode(self, mode: Mode) -> None:
         if self.mode not in (None, mode):
@@ -135,6 +165,8 @@ class Config(Value):
                 f"This configuration was made for {self.mode} mode, but the run is in {mode} "
                 f"mode, where size means something else. Use --mode {self.mode}, or search again."
             )
+        if mode == "elastic" and self.limits:
+            raise InputError(f"{_GANG_ONLY}. Use --mode gang.")
 
     def to_dict(self) -> dict[str, Any]:
         """The file format: no absent bounds, and no settings of the other mode."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -39,16 +39,24 @@ class _Request(NamedTuple):
 def fit(workload: Workload, settings: Settings) -> tuple[Workload, list[str]]:
     """Deal with gang jobs that could never start, and say what was done."""
     workload, left_out = _without_misfit_background(workload, settings)
-    if settings.site:
-        fitted, notices = _fit_site(workload, settings, settings.site)
-        return fitted, [*left_out, *notices]
-    fitted, notices = _fit_pool(workload, settings)
-    return fitted, [*left_out, *notices, *pooling_warnings(fitted)]
+    fitted, notices = _without_misfits(workload, settings)
+    return fitted, [*left_out, *notices, *(pooling_warnings(fitted) if settings.pooled else [])]
 
 
 def never_admitted(workload: Workload, site: Site) -> Flags:
     """The jobs that the site's nodes or caps would keep waiting for ever."""
+    if _is_bare(site):
+        return workload.gpus > site.total_gpus
     return np.fromiter(map(_refusals(site), _requests(workload)), bool, len(workload))
+
+
+def why_never_admitted(workload: Workload, row: int, site: Site) -> str:
+    (request,) = _requests(workload.take(slice(row, row + 1)))
+    return f"Job {workload.job_id[row]!r} could never start: {_obstacle(site, request)}"
+
+
+def _is_bare(site: Site) -> bool:
+    return site.model_fields_set == {"gpus"}
 
 
 # A live cluster asks about the same requests for every prediction.
@@ -58,73 +66,53 @@ def _refusals(site: Site) -> Callable[[_Request], bool]:
     return lru_cache(_REMEMBERED_REQUESTS)(lambda request: bool(_obstacle(site, request, rules)))
 
 
+def _admissible_widths(workload: Workload, settings: Settings) -> Floats:
+    """The most GPUs, up to its own, that each job could get. 0 if none; NaN if it fits as it is."""
+    widths, site = np.full(len(workload), np.nan), settings.cluster
+    if settings.mode == "gang" and (refused := never_admitted(workload, site)).any():
+        requests = _requests(workload.take(refused))
+        widths[refused] = list(map(cache(partial(_widest, site)), requests))
+    return widths
+
+
 def _without_misfit_background(
     workload: Workload, settings: Settings
 ) -> tuple[Workload, list[str]]:
     """Nobody asked about these jobs, so one that can never start is no reason to stop."""
-    if settings.mode == "elastic" or not workload.has("background"):
+    if not workload.has("background"):
         return workload, []
-    jobs, site, clips = (
-        workload.take(workload.background),
-        settings.site,
-        settings.too_wide == "clip",
-    )
-    refused = never_admitted(jobs, site) if site else (jobs.gpus > settings.gpus) & (not clips)
-    if site and clips and refused.any():
-        requests = _requests(jobs.take(refused))
-        widths = {request: _widest(site, request) for request in set(requests)}
-        refused[refused.nonzero()] = [not widths[request] for request in requests]
-    kept = ~workload.background
-    kept[workload.background] = ~refused
-    if kept.all() or not kept.any():
+    widths = _admissible_widths(workload.take(workload.background), settings)
+    dropped = workload.background.copy()
+    dropped[dropped] = widths == 0 if settings.too_wide == "clip" else ~np.isnan(widths)
+    if dropped.all() or not dropped.any():
         return workload, []
-    return workload.take(kept), [f"Dropped {_count(refused)}, unscored, that could never start."]
+    notice = f"Dropped {_count(dropped)}, unscored, that could never start."
+    return workload.take(~dropped), [notice]
 
 
-def _fit_pool(workload: Workload, settings: Settings) -> tuple[Workload, list[str]]:
-    wide = workload.gpus > settings.gpus
-    if settings.mode == "elastic" or not wide.any():
-        return workload, []
-    widest = int(np.argmax(workload.gpus))
-    jobs = f"{_count(wide)} wider than the cluster"
-    if settings.too_wide == "clip":
-        clipped = _narrowed(workload, np.minimum(workload.gpus, settings.gpus))
-        return clipped, [f"Clipped {jobs} to {settings.gpus} GPUs; the same work takes longer."]
-    some_fit = not (wide | workload.background).all()
-    if settings.too_wide == "drop" and some_fit:
-        return workload.take(~wide), [f"Dropped {jobs}."]
-    remedy = "--too-wide drop or --too-wide clip" if some_fit else "--too-wide clip"
-    raise InputError(
-        f"Job {workload.job_id[widest]!r} needs {workload.gpus[widest]:g} GPUs, but the cluster "
-        f"has {settings.gpus}, so it could never start ({jobs} in all). "
-        f"Raise --gpus, or use {remedy}."
-    )
-
-
-def _fit_site(workload: Workload, settings: Settings, site: Site) -> tuple[Workload, list[str]]:
-    refused = never_admitted(workload, site)
+def _without_misfits(workload: Workload, settings: Settings) -> tuple[Workload, list[str]]:
+    widths, site = _admissible_widths(workload, settings), settings.cluster
+    refused, hopeless = ~np.isnan(widths), widths == 0
     if not refused.any():
         return workload, []
-    jobs = f"{_count(refused)} that no node or cap of the site admits"
-    some_fit = not (refused | workload.background).all()
-    if settings.too_wide == "drop" and some_fit:
+    why, most, remedy = (
+        ("wider than the cluster", f"{settings.gpus} GPUs", "Raise --gpus")
+        if settings.pooled
+        else ("that no node or cap of the site admits", "what it does", "Edit the site")
+    )
+    jobs = f"{_count(refused)} {why}"
+    helps = {"drop": not (refused | workload.background).all(), "clip": not hopeless.any()}
+    if settings.too_wide == "drop" and helps["drop"]:
         return workload.take(~refused), [f"Dropped {jobs}."]
-    requests, rows = _requests(workload), np.flatnonzero(refused)
-    widths = {request: _widest(site, request) for request in {requests[row] for row in rows}}
-    hopeless = [row for row in rows if not widths[requests[row]]]
-    if settings.too_wide == "clip" and not hopeless:
-        gpus = workload.gpus.copy()
-        gpus[rows] = [widths[requests[row]] for row in rows]
-        clipped = replace(
-            _narrowed(workload, gpus), nodes=np.where(refused, np.nan, workload.nodes)
-        )
-        return clipped, [f"Clipped {jobs} to what it does; the same work takes longer."]
-    row = hopeless[0] if hopeless else rows[0]
-    choices = [name for name, helps in (("drop", some_fit), ("clip", not hopeless)) if helps]
-    remedy = " or ".join(f"--too-wide {name}" for name in choices)
+    if settings.too_wide == "clip" and helps["clip"]:
+        clipped = _narrowed(workload, np.fmin(workload.gpus, widths))
+        clipped = replace(clipped, nodes=np.where(refused, np.nan, workload.nodes))
+        return clipped, [f"Clipped {jobs} to {most}; the same work takes longer."]
+    row = int(np.argmax(hopeless if hopeless.any() else workload.gpus * refused))
+    choices = " or ".join(f"--too-wide {name}" for name in helps if helps[name])
     raise InputError(
-        f"Job {workload.job_id[row]!r} could never start: {_obstacle(site, requests[row])} "
-        f"({jobs}, in all). Edit the site{f', or use {remedy}' if remedy else ''}."
+        f"{why_never_admitted(workload, row, site)} ({jobs}, in all). "
+        f"{remedy}{f', or use {choices}' if choices else ''}."
     )
 
 
@@ -148,10 +136,10 @@ def _obstacle(
         return f"no node is in its partition, {rules.partition!r}"
     if not usable_groups(site, rules.partition, job.gpu_type):
         return f"no node that it may use has its GPU type, {job.gpu_type!r}"
+    if not site.nodes and job.gpus > (there := site.node_groups[0].gpus):
+        return f"it needs {job.gpus:g} GPUs, but the cluster has {there}"
     if not placements(site, rules.partition, job.gpu_type, job.gpus, nodes):
-        spread = (
-            f" on {job.nodes:g} node{'s' * (job.nodes > 1)}" if job.nodes and site.nodes else ""
-        )
+        spread = f" on {job.nodes:g} node{'s' * (job.nodes > 1)}" if job.nodes else ""
         return f"it needs {job.gpus:g} GPUs{spread}, which is more than it can get of one type"
     return None
 

@@ -210,6 +210,7 @@ class JobColumns:
         spellings="numcpus numcpu cpunum ncpus ncpu cpucount totalcpus alloccpus allocatedcpus "
         "cpusrequested requestedcpus reqcpus cpurequest cpucores numcores cores cpu",
         descriptive=True,
+        asked=True,
     )
 
 

@@ -4,17 +4,20 @@ from typing import Literal
 
 MAX_GPUS = 1_000_000
 MAX_SECONDS = 1e12
+FIRST_DATE, LAST_DATE = 3e8, 1e11
+"""Times between these are dates. Outside them, a history has a clock of its own."""
 
 Mode = Literal["elastic", "gang"]
 Estimates = Literal["exact", "limit", "history", "noisy", "learned"]
 NoiseModel = Literal["mean", "median"]
 Backfill = Literal["none", "heads", "all"]
-Factor = Literal["sigma", "restart-cost", "load", "gpus"]
 TooWide = Literal["error", "drop", "clip"]
 Target = Literal["volcano", "kueue", "slurm"]
 ExportFormat = Literal["json", "volcano", "kueue", "slurm"]
 SlurmMapping = Literal["priority", "caps", "priority-caps"]
 
+FACTORS = ("sigma", "restart-cost", "load", "gpus")
+"""What a sweep can vary on any site."""
 FIT = "fit"
 """Stands for a site that is fitted to the history on the way."""
 NO_SITE = "none"

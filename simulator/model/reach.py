@@ -33,8 +33,9 @@ class Reach(Value):
     def queues(self, jobs: Workload, estimates: Floats, usual: int) -> Ints:
         """Each job's queue, or `usual` where the configuration alone decides."""
         queues, widths = np.full(len(jobs), usual), self.widths(jobs)
+        seconds = np.where(np.isnan(jobs.time_limit), estimates, jobs.time_limit)
         for row in np.flatnonzero((widths != jobs.gpus) & np.isfinite(estimates)):
-            queues[row] = self.config.route(widths[row] * estimates[row], widths[row])
+            queues[row] = self.config.route(widths[row] * estimates[row], seconds[row], widths[row])
         queues[self.passes_over(jobs)] = len(self.config.queues) - 1
         return queues
 

@@ -12,10 +12,12 @@ class _ByQueue(Protocol):
 
 def first_queue(
     size: float,
+    seconds: float,
     gpus: float,
     scaling: float,
     count: int,
     max_size: _ByQueue,
+    max_time: _ByQueue,
     max_gpus: _ByQueue,
     min_scaling: _ByQueue,
 ) -> int:
@@ -23,6 +25,7 @@ def first_queue(
     for queue in range(count - 1):
         if (
             size <= max_size[queue]
+            and seconds <= max_time[queue]
             and gpus <= max_gpus[queue]
             and scaling >= min_scaling[queue] - SCALING_TOLERANCE
         ):

@@ -1,6 +1,7 @@
 """The cluster and the frictions that a workload is simulated under."""
 
 from collections.abc import Sized
+from functools import lru_cache
 from typing import Any, Protocol, Self
 
 from pydantic import Field, model_validator
@@ -19,6 +20,11 @@ class _Jobs(Protocol):
     def speedups(self) -> Sized: ...
     @property
     def has_limits(self) -> bool: ...
+
+
+@lru_cache(maxsize=16)
+def _pool(gpus: int) -> Site:
+    return Site(gpus=gpus)
 
 
 class Settings(Value):
@@ -85,9 +91,24 @@ class Settings(Value):
             )
         return self
 
+    @property
+    def pooled(self) -> bool:
+        """Whether the queues have the GPUs to themselves, and add to no scheduler's own rules."""
+        return self.site is None
+
+    @property
+    def cluster(self) -> Site:
+        """A pool is the simplest site."""
+        return self.site or _pool(self.gpus)
+
+    @property
+    def scheduler(self) -> Target | None:
+        """Whose rules hold. With none, they are those of ideal WFQ."""
+        return self.site.scheduler if self.site else self.target
+
     def resolved(self, workload: _Jobs) -> Self:
         """These settings with the defaults that depend on the workload filled in."""
-        resizes = self.site is None and self.target in (None, "volcano")
+        resizes = self.pooled and self.target in (None, "volcano")
         mode = self.mode or ("elastic" if workload.speedups and resizes else "gang")
         on_limits = self.estimates is None and workload.has_limits
         estimates = self.estimates or ("limit" if on_limits else "exact")

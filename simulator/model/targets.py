@@ -10,10 +10,15 @@ from typing import get_args
 from queuetune.base.errors import InputError
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import Backfill, Mode, SlurmMapping, Target
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.team_queues import (
     ClusterQueue,
+    Flavour,
     KueueSetup,
     Quota,
+    VolcanoQueue,
+    VolcanoSetup,
 )
 
 VOLCANO_WEIGHT_TOTAL = 10_000
@@ -49,9 +54,10 @@ def target_genes(target: Target | None, mode: Mode = "gang") -> Genes:
     return _GENES[target, mode]
 
 
-def overlay_genes(scheduler: Target) -> Genes:
+def genes_under(settings: Settings) -> Genes:
     """On a site, queues only add priority. Backfill and eviction stay the site's own."""
-    return Genes(min_scaling=target_genes(scheduler).min_scaling, backfill=("all",))
+    genes = target_genes(settings.scheduler, settings.mode or "gang")
+    return genes if settings.pooled else Genes(min_scaling=genes.min_scaling, backfill=("all",))
 
 
 def supports_mode(target: Target | None, mode: Mode) -> bool:
@@ -98,8 +104,17 @@ def kueue_weights(config: Config) -> list[float]:
     return [max(round(share, 6), 1e-6) for share in config.shares]
 
 
-def as_kueue(config: Config, gpus: int) -> KueueSetup:
-    """The ClusterQueues of a pool that the configuration has to itself."""
+def as_teams(config: Config, target: Target, gpus: int) -> Site:
+    """The site that a pool becomes when each queue is a ClusterQueue, or a Volcano Queue."""
+    if target == "kueue":
+        return Site(scheduler=target, gpus=gpus, kueue=_cluster_queues(config, gpus))
+    quotas = enumerate(gpu_quotas(config, target, gpus))
+    queues = tuple(VolcanoQueue(name=str(index), deserved=quota) for index, quota in quotas)
+    setup = VolcanoSetup(plugin="capacity", reclaim=config.reclaim, enqueue=False, queues=queues)
+    return Site(scheduler=target, gpus=gpus, volcano=setup)
+
+
+def _cluster_queues(config: Config, gpus: int) -> KueueSetup:
     shares = zip(gpu_quotas(config, "kueue", gpus), kueue_weights(config), strict=True)
     queues = tuple(
         ClusterQueue(
@@ -112,7 +127,12 @@ def as_kueue(config: Config, gpus: int) -> KueueSetup:
         )
         for index, (quota, weight) in enumerate(shares)
     )
-    return KueueSetup(fair_sharing=True, share_rules=("final-share",), queues=queues)
+    return KueueSetup(
+        fair_sharing=True,
+        share_rules=("final-share",),
+        flavours=(Flavour(name="gpu"),),
+        queues=queues,
+    )
 
 
 def slurm_caps(config: Config, gpus: int) -> list[int] | None:

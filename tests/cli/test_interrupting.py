@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import queuetune
-from queuetune.simulator.loading import ensure_compiled
+from tests.support.kernels import load_pool_kernels
 from tests.support.waiting import wait_for_work
 
 # Far longer than stopping takes, and far shorter than these commands would.
@@ -18,7 +18,7 @@ PATIENCE_SECONDS = 120
 @pytest.fixture(scope="module")
 def backlog(tmp_path_factory):
     """So many jobs at once that predicting them all under a reordering policy takes hours."""
-    ensure_compiled(print)
+    load_pool_kernels()
     duration = np.random.default_rng(0).uniform(100, 10_000, 60_000)
     jobs = queuetune.Workload.from_columns(np.zeros(60_000), np.ones(60_000), duration=duration)
     path = tmp_path_factory.mktemp("backlog") / "jobs.csv"

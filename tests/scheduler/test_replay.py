@@ -10,7 +10,7 @@ from queuetune.scheduler.cluster import Cluster
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
-from queuetune.simulator.model.targets import as_kueue
+from queuetune.simulator.model.targets import as_teams
 from queuetune.simulator.simulator import Simulator
 from queuetune.storage.live.store import ClusterStore
 from queuetune.traces import generate, read_config, read_speedups, read_trace
@@ -87,7 +87,7 @@ def test_a_server_that_restarts_after_every_instant_decides_and_promises_the_sam
 
 @pytest.mark.parametrize("scheduler", ["slurm", "kueue", "volcano"])
 def test_a_site_decides_as_simulated(scheduler):
-    kueue = as_kueue(Config.single_queue(), GPUS) if scheduler == "kueue" else None
+    kueue = as_teams(Config.single_queue(), "kueue", GPUS).kueue if scheduler == "kueue" else None
     site, workload = Site(gpus=GPUS, scheduler=scheduler, kueue=kueue), habits(60)
     config = Config(queues=[{"weight": 3, "max_gpus": 2}, {"weight": 1}], backfill="all")
     settings = Settings(site=site, estimates="limit", predict_on="limit")

@@ -72,6 +72,15 @@ def random_config(rng):
     )
 
 
+def with_tiers(config, seed, longest=20, shares=(None, 0.5, 0.8, 1)):
+    """With bounds on time limits, and caps on what the queues hold."""
+    rng, queues = np.random.default_rng([seed, 1]), []
+    for queue in config.queues:
+        time = rng.choice([None, longest // 4, longest]) if queue != config.queues[-1] else None
+        queues.append(queue.replace(max_time=time, max_share=rng.choice(shares)))
+    return config.replace(queues=queues)
+
+
 def random_case(seed, mode, jobs=None):
     """A workload, settings and a configuration."""
     rng = np.random.default_rng(seed)

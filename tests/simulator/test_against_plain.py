@@ -5,7 +5,7 @@ from queuetune.simulator.model.names import BASELINES
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
-from tests.simulator.cases import random_case
+from tests.simulator.cases import random_case, with_tiers
 from tests.simulator.plain.compare import assert_same_run, run_plainly
 
 POLICIES = [(mode, name) for mode, names in BASELINES.items() for name in names]
@@ -24,6 +24,18 @@ def test_wfq_matches_the_plain_simulator(mode, seed):
     workload, settings, config = random_case(seed, mode)
     run = Simulator(workload, settings).run(config)
     assert_same_run(run, run_plainly(workload, settings, config, watch=check_capacity))
+
+
+@pytest.mark.parametrize(("mode", "shares"), [("gang", (None, 0.5, 0.8, 1)), ("elastic", [None])])
+def test_time_bounds_and_shares_match_the_plain_simulator(mode, shares):
+    changed = 0
+    for seed in range(60):
+        workload, settings, config = random_case(seed, mode)
+        simulator, tiered = Simulator(workload, settings), with_tiers(config, seed, shares=shares)
+        run = simulator.run(tiered)
+        assert_same_run(run, run_plainly(workload, settings, tiered, watch=check_capacity))
+        changed += (run.start != simulator.run(config).start).any()
+    assert changed > 5
 
 
 @pytest.mark.parametrize(("mode", "policy"), POLICIES)
@@ -47,6 +59,7 @@ def test_fair_finishes_are_those_of_the_frictionless_fair_policy(mode, seed):
 @pytest.mark.parametrize("seed", range(60))
 def test_resumed_predictions_equal_those_played_from_the_present(mode, seed):
     workload, settings, config = random_case(seed, mode, jobs=200)
+    config = with_tiers(config, seed, shares=(None, 0.9)) if mode == "gang" and seed % 3 else config
     simulator = Simulator(workload, settings)
     together = simulator.run(config).informed_finish
     for parity in (0, 1):

@@ -1,6 +1,6 @@
 """Copies are whole, no public input leaves an array, and damaged machine code is made again.
 
-`make test` runs this folder a second time with QUEUETUNE_CHECKED=1, where every index is checked.
+`make test` runs this file a second time with QUEUETUNE_CHECKED=1, where every index is checked.
 """
 
 import math

@@ -9,18 +9,25 @@ from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.speedups import Speedups
-from queuetune.simulator.model.targets import as_applied, as_kueue, target_genes
+from queuetune.simulator.model.targets import (
+    as_applied,
+    as_teams,
+    slurm_caps,
+    slurm_priorities,
+    target_genes,
+)
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
-from tests.simulator.cases import random_case
+from tests.simulator.cases import random_case, with_tiers
 from tests.simulator.plain import targets as plain
 from tests.simulator.plain.compare import assert_same_run, run_plainly
 from tests.simulator.plain.kueue import kueue
 from tests.simulator.plain.teams import run_teams_plainly, without_predictions
+from tests.simulator.plain.volcano import volcano
 
 PLAIN = {
     ("volcano", "elastic"): plain.volcano_elastic,
-    ("volcano", "gang"): plain.volcano,
+    ("volcano", "gang"): volcano,
     ("kueue", "gang"): kueue,
     ("slurm", "gang"): plain.slurm,
 }
@@ -29,6 +36,8 @@ MAPPINGS = target_genes("slurm").slurm_mapping
 
 def target_case(seed, target, mode, jobs=None):
     workload, settings, config = random_case(seed, mode, jobs)
+    if mode == "gang" and seed % 5 == 1:
+        config = with_tiers(config, seed, 400 if target == "slurm" else 20)
     if target == "slurm":
         # Stretched, so that limits in whole minutes still differ.
         stretched = ("submit_time", "duration", "work", "time_limit")
@@ -54,10 +63,9 @@ def test_targets_match_the_plain_simulator(target, mode):
 def run_target_plainly(workload, settings, config, predicting=True):
     applied = as_applied(config, settings.target, settings.mode)
     rule = PLAIN[settings.target, settings.mode]
-    if settings.target != "kueue":
+    if settings.target == "slurm" or settings.mode == "elastic":
         return run_plainly(workload, settings, applied, rule)
-    site = Site(scheduler="kueue", gpus=settings.gpus, kueue=as_kueue(applied, settings.gpus))
-    settings = settings.replace(site=site)
+    settings = settings.replace(site=as_teams(applied, settings.target, settings.gpus))
     return run_teams_plainly(workload, settings, applied, rule, predicting=predicting)
 
 
@@ -89,6 +97,34 @@ def test_resumed_predictions_equal_those_played_from_the_present(target, mode):
         alone = simulator.run(config, apart.astype(float)).informed_finish
         together = simulator.run(config).informed_finish
         np.testing.assert_allclose(together[apart], alone[apart], rtol=1e-12, err_msg=str(seed))
+
+
+@pytest.mark.parametrize("mapping", MAPPINGS)
+@pytest.mark.parametrize("backfill", ["none", "all"])
+def test_a_slurm_pool_is_a_slurm_site_with_a_change(mapping, backfill):
+    """A pool runs on lines of jobs only because that is faster."""
+    rules = {"enabled": backfill == "all", "reservations": 1, "window": 1e9, "depth": 10**6}
+    for seed in range(15):
+        rng = np.random.default_rng(seed)
+        duration = rng.uniform(60, 3000, 120)
+        workload = Workload.from_columns(
+            np.cumsum(rng.uniform(0, 250, 120)),
+            rng.choice([1, 1, 2, 3, 4], 120),
+            duration=duration,
+            time_limit=60 * np.ceil(duration * rng.uniform(1, 3, 120) / 60),
+        )
+        queues = [{"weight": 2, "max_size": 3000}, {"weight": 1, "max_gpus": 2}, {"weight": 1.5}]
+        config = Config(queues=queues, backfill=backfill, slurm_mapping=mapping)
+        caps = slurm_caps(config, 20) or [None] * 3
+        rows = zip(config.queues, slurm_priorities(config), caps, strict=True)
+        change = Config(
+            queues=[x.replace(weight=rank, max_share=cap and cap / 20) for x, rank, cap in rows],
+            site={"backfill": rules},
+        )
+        on_pool = Simulator(workload, Settings(gpus=20, target="slurm")).run(config, False)
+        on_site = Simulator(workload, Settings(site=Site(gpus=20))).run(change, False)
+        np.testing.assert_allclose(on_pool.start, on_site.start, err_msg=str(seed))
+        assert (on_pool.start > workload.submit_time).sum() > 20
 
 
 def play(target, jobs, weights, mode="gang", speedups=None, **options):

@@ -27,9 +27,9 @@ def test_a_configuration_in_plain_words():
 def test_bounds_are_inclusive_and_a_job_with_no_estimate_goes_last():
     bounded = {"weight": 1, "max_size": 100, "max_gpus": 2, "min_scaling": 0.5}
     config = Config(queues=[bounded, {"weight": 1}])
-    assert config.route(100, 2, 0.5) == 0
+    assert config.route(100, 50, 2, 0.5) == 0
     others = [(100.1, 2, 0.5), (100, 3, 0.5), (100, 2, 0.49), (None, 1, 1)]
-    assert [config.route(*job) for job in others] == [1, 1, 1, 1]
+    assert [config.route(size, 50, *shape) for size, *shape in others] == [1, 1, 1, 1]
 
 
 @pytest.mark.parametrize(

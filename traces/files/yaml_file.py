@@ -11,9 +11,9 @@ _SURROGATE_PAIR = re.compile(r"\\u[dD][89abAB][\da-fA-F]{2}\\u[dD][c-fC-F][\da-f
 
 
 def read_documents(source: Source, max_bytes: int) -> list[Any]:
-    """Plain data, in which each `name` stays as it was written."""
+    """Plain data, in which each `name` and `flavour` stays as it was written."""
     with open_content(source, max_bytes) as content:
-        return [typed(document, ["name"]) for document in read_data(yaml_text(content))]
+        return [typed(each, ["name", "flavour"]) for each in read_data(yaml_text(content))]
 
 
 def yaml_text(content: Content) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 from queuetune.base.durations import seconds_in
 from queuetune.base.errors import InputError
 from queuetune.base.stopping import current_stop
+from queuetune.simulator.model.sites.setting_table import settings_under
 from queuetune.simulator.model.sites.site import ROOT, Site
 from queuetune.traces.files.content import Source, open_content
 from queuetune.traces.files.read_log import listed
@@ -19,18 +20,6 @@ MAX_DUMP_BYTES = 2**25
 _GPU = "gres/gpu"
 _NO_TIME = ("", "none", "unlimited", "infinite")
 _OUT_OF_SERVICE = ("down", "drain", "fail", "inval", "maint")
-_WEIGHTS = {
-    "age": "PriorityWeightAge",
-    "fair_share": "PriorityWeightFairShare",
-    "size": "PriorityWeightJobSize",
-    "qos": "PriorityWeightQOS",
-    "partition": "PriorityWeightPartition",
-}
-_PRIORITY_TIMES = {
-    "max_age": "PriorityMaxAge",
-    "half_life": "PriorityDecayHalfLife",
-    "period": "PriorityCalcPeriod",
-}
 # Each with the values that change nothing, and what the model does instead.
 _SETTINGS_LEFT_OUT = {
     "PreemptType": (("preempt/none",), "no job is ever evicted"),
@@ -149,13 +138,12 @@ class _Reader:
         if self._text("PriorityType") == "priority/basic":
             return {}
         setting = self._dumps.setting
-        rule: dict[str, Any] = {
-            ours: _number(setting(theirs), theirs) or 0 for ours, theirs in _WEIGHTS.items()
-        }
-        for ours, theirs in _PRIORITY_TIMES.items():
-            seconds = _time(setting(theirs), theirs)
-            if seconds or (seconds == 0 and ours == "half_life"):
-                rule[ours] = seconds
+        rule: dict[str, Any] = {"size": 0}
+        for ours, row in settings_under("priority").items():
+            if row.slurm and ours != "gpus":
+                value = (_time if row.unit == "seconds" else _number)(setting(row.slurm), row.slurm)
+                if value or (value == 0 and ours == "half_life"):
+                    rule[ours] = value
         if self._text("AccountingStorageType") != "accounting_storage/slurmdbd" and (
             "accountingstoragetype" in self._dumps.settings
         ):
@@ -182,13 +170,11 @@ class _Reader:
         row = DumpRow({name: value for name, _, value in pairs}, where)
         if ignored := list(filter(_PARAMETERS_LEFT_OUT.fullmatch, row.cells)):
             self._note("SchedulerParameters {}: backfill goes without.", *ignored)
-        rule = {
-            "enabled": _number(row, "bf_interval") != -1,
-            "reservations": _number(row, "bf_job_part_count_reserve"),
-            "window": 60 * (_number(row, "bf_window") or 0),
-            "depth": _number(row, "bf_max_job_test"),
-        }
-        return {name: value for name, value in rule.items() if value or name == "enabled"}
+        rule: dict[str, Any] = {"enabled": _number(row, "bf_interval") != -1}
+        for ours, setting in settings_under("backfill").items():
+            if setting.slurm and (value := _number(row, setting.slurm)):
+                rule[ours] = value * (60 if setting.unit == "seconds" else 1)
+        return rule
 
     def _partition(self, row: DumpRow, qos: dict[str, Any]) -> dict[str, Any]:
         current_stop().check()
@@ -221,7 +207,7 @@ class _Reader:
             if weight and name != "mem"
         }
         others = [name for name in weights if weights[name] and not name.startswith(_GPU)]
-        if others and _number(self._dumps.setting(weight := _WEIGHTS["fair_share"]), weight):
+        if others and _number(self._dumps.setting(weight := "PriorityWeightFairShare"), weight):
             self._note(
                 "Fair-share charges for CPUs or memory in {}; the model charges by GPUs held.",
                 row["PartitionName"],
@@ -238,9 +224,10 @@ class _Reader:
         return {
             "priority": _number(row, "Priority") or 0,
             "usage_factor": 1 if factor is None else factor,
-            "total": self._cap(row, name, "GrpJobs", "GrpTRES"),
-            "user": self._cap(row, name, "MaxJobsPU", "MaxTRESPU"),
-            "account": self._cap(row, name, "MaxJobsPA", "MaxTRESPA"),
+            **{
+                scope: self._cap(row, name, *_columns(f"qos.*.{scope}"))
+                for scope in ("total", "user", "account")
+            },
             "job_gpus": self._cap(row, name, "", "MaxTRES").get("gpus"),
             "over_partition": "overpartqos" in flags,
         }
@@ -258,7 +245,7 @@ class _Reader:
                 "shares": "parent" if share == "parent" else _number(row, "Share") if share else 1,
                 "default_qos": row["defqos"] or _only_qos(row) or None,
             }
-            cap = self._cap(row, user or name, "GrpJobs", "GrpTRES")
+            cap = self._cap(row, user or name, *_columns("limits.accounts.*"))
             if not user:
                 if "parentname" not in row.cells and name != ROOT:
                     self._note("The dump has no ParentName, so every account is under the root.")
@@ -319,6 +306,11 @@ class _Reader:
         ):
             if missing:
                 self._note(f"`{what}` is not among the dumps, so Slurm's defaults stand in for it.")
+
+
+def _columns(cap: str) -> tuple[str, str]:
+    rows = settings_under(cap)
+    return rows["jobs"].slurm, rows["gpus"].slurm
 
 
 def _gpus_in(gres: str) -> list[tuple[str | None, int]]:

@@ -82,6 +82,7 @@ end
 local function queue_for(gpus, minutes)
   for _, queue in ipairs(minutes and QUEUES or {}) do
     if gpus * minutes * 60 <= (queue.max_size or math.huge)
+        and minutes * 60 <= (queue.max_time or math.huge)
         and gpus <= (queue.max_gpus or math.huge) then
       return queue
     end

@@ -3,17 +3,18 @@
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast, get_args
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from queuetune.base.durations import seconds_in
 from queuetune.base.errors import InputError
 from queuetune.base.files import write_text
 from queuetune.cli.options.common import AsJson, DatabaseUrl, SettingsOptions
 from queuetune.cli.options.policies import load_config, simulating
 from queuetune.cli.options.traces import TraceArgument, TraceOptions
 from queuetune.cli.render.output import notify, print_json, print_table, say
-from queuetune.simulator.model.names import BASELINES, FIT, TODAY, Factor
+from queuetune.simulator.model.names import BASELINES, FACTORS, FIT, TODAY
 
 if TYPE_CHECKING:
     from queuetune.simulator.analysis.evaluation import Evaluation
@@ -42,7 +43,8 @@ def compare(
         list[str] | None,
         Option(
             metavar="FACTOR[=A,B]",
-            help=f"Repeat while varying {', '.join(get_args(Factor))}, or all. Repeatable.",
+            help=f"Repeat while varying {', '.join(FACTORS)}, all of those, or a setting of the "
+            "site such as limits.user.jobs. Repeatable.",
         ),
     ] = None,
     out: Annotated[Path | None, Option(metavar="HTML", help="Plot it all in one file.")] = None,
@@ -53,7 +55,7 @@ def compare(
 ) -> None:
     """Set policies side by side, and ask what if.
 
-    Repeat --site to see what other caps, weights or nodes would do. The first is today's.
+    Repeat --site to see what other nodes would do. The first is today's.
     """
     from queuetune.traces import read_site
     from queuetune.usecases.compare import compare as run_all
@@ -112,18 +114,18 @@ def _split_sites(sources: list[str]) -> tuple[list[str] | None, list[str]]:
     return sources[:1] or None, sources[1:]
 
 
-def _read_sweeps(texts: list[str]) -> dict[Factor, list[float] | None]:
-    sweeps: dict[Factor, list[float] | None] = {}
+def _read_sweeps(texts: list[str]) -> dict[str, list[float] | None]:
+    sweeps: dict[str, list[float] | None] = {}
     for text in texts:
         name, _, values = text.partition("=")
         try:
-            numbers = [float(value) for value in values.split(",")] if values else None
+            numbers = [seconds_in(x) or float(x) for x in values.split(",")] if values else None
         except ValueError:
             raise InputError(f"--sweep {text}: give plain numbers, as in load=0.5,0.9.") from None
         if text == "all":
-            sweeps = dict.fromkeys(get_args(Factor)) | sweeps
+            sweeps = dict.fromkeys(FACTORS) | sweeps
         else:
-            sweeps[cast(Factor, name.replace("_", "-"))] = numbers
+            sweeps[name if "." in name else name.replace("_", "-")] = numbers
     return sweeps
 
 

@@ -36,7 +36,7 @@ def demo(
     study = get_study(database, result.study)
     print_front(study, result.front)
     say(f'\n$ queuetune query {study.id} "{QUERY}"')
-    print_answer(result.answer, study.options.objectives, others=False)
+    print_answer(result.answer, study.options.objectives_under(study.settings), others=False)
     say(f"Wrote {result.report}: open it in a browser.")
     say(f"Wrote {result.export}/: that point as Volcano queues, with the steps to apply them.")
     say(f"Wrote {result.trace} and {result.speedups}: the jobs and their speed-up curves.")

@@ -146,15 +146,10 @@ def export(
         history = cache(lambda: reading.read(str(trace)).workload)
         cluster, workload = settings.settings(history if trace else None), None
         # A site that is fitted on the way is one of the routed partitions alone.
-        if (
-            trace
-            and to == "slurm"
-            and reading.partition
-            and cluster.site
-            and settings.site != [FIT]
-        ):
+        shared = to == "slurm" and options.overlay is not False and settings.site != [FIT]
+        if trace and reading.partition and shared and not cluster.pooled:
             whole = replace(reading, partition=None).read(trace, quiet=True)
-            if exporting.shares_the_site(chosen, cluster.site, options, whole.workload):
+            if exporting.shares_the_site(cluster.cluster, whole.workload):
                 workload = whole.workload
                 for notice in whole.notices:
                     notify(notice)

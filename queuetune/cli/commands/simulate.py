@@ -94,7 +94,7 @@ def _require_settings_of(study: int, stored: "Settings", settings: SettingsOptio
 
 
 def _show(result: "Simulation") -> None:
-    from queuetune.simulator.wording import describe_config
+    from queuetune.simulator.wording import describe_config, describe_limits
 
     say(f"{result.baseline or 'WFQ'}: {result.jobs:,} jobs on {result.settings.gpus:,} GPUs")
     for notice in result.notices:
@@ -103,6 +103,8 @@ def _show(result: "Simulation") -> None:
         sentences = describe_config(result.config, result.settings.target, result.settings.site)
         for queue, words in zip(result.config.queues, sentences, strict=True):
             say(f"  {queue.name}: {words}")
+        for sentence in describe_limits(result.config, result.settings.site):
+            say(f"  {sentence}")
     _show_part("Searched jobs" if result.holdout else "", result.metrics, result.verdict.message)
     if result.holdout and result.holdout_verdict:
         _show_part("Held-out jobs", result.holdout, result.holdout_verdict.message)

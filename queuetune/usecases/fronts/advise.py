@@ -76,9 +76,9 @@ def _advice(db: Database, study_id: int, _searched_seconds: float | None, asked:
         goal=wish.goal,
         aim=wish.aim,
         metric=f"avg_{wish.delay}",
-        ideal=not (settings.site or settings.target),
+        ideal=not settings.scheduler,
         trust=trust,
-        not_modelled=settings.site.not_modelled if settings.site else (),
+        not_modelled=settings.cluster.not_modelled,
         notices=(*wish.notices, *wish.preference.notices, *caveats(study)),
         **(weighing.of(point) if point else weighing.without_candidate()),
     )

@@ -40,8 +40,8 @@ def queues_in_words(db: Database, advice: Advice) -> list[str]:
 
 def about_points(db: Database, advice: Advice) -> str:
     """A sentence if the queues' points are on the scale of a fit."""
-    site = get_study(db, advice.study).settings.site
-    if not (site and site.fitted):
+    site = get_study(db, advice.study).settings.cluster
+    if not site.fitted:
         return ""
     return (
         f"The points suit the fitted model, whose weights add up to {site.priority_scale:,}. "
@@ -52,7 +52,7 @@ def about_points(db: Database, advice: Advice) -> str:
 def _rollout(db: Database, advice: Advice) -> Rollout | None:
     """None if there is nothing to apply, or the study names no scheduler that can apply it."""
     study = get_study(db, advice.study)
-    if advice.point is None or not (study.settings.target or study.settings.site):
+    if advice.point is None or not study.settings.scheduler:
         return None
     jobs = study_split(db, study.id).whole
     try:

@@ -14,6 +14,7 @@ from queuetune.exporters.expectations import ExpectedFigures
 from queuetune.exporters.options import ExportOptions
 from queuetune.exporters.result import Export
 from queuetune.exporters.volcano.check import check_volcano
+from queuetune.optimizer.site_fit.record import Record
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.trust import todays_policy
 from queuetune.simulator.model.config import Config
@@ -58,35 +59,27 @@ def export(
     else:
         settings = settings.replace(
             mode=settings.mode
-            or ("elastic" if config.min_efficiency and not settings.site else "gang"),
+            or ("elastic" if config.min_efficiency and settings.pooled else "gang"),
             estimates=settings.estimates or config.estimates or "exact",
         )
     config.require_mode(settings.mode or "gang")
     # The name goes into comments in scripts, which it must not be able to end.
     source = f"configuration {name[:200]!a}" if name else "a configuration"
-    options = _keeping_mapping(options or ExportOptions(), made_for_pool=_made_for_pool(config))
-    return assemble(Subject(source, config, settings, jobs), to, options)
+    return assemble(Subject(source, config, settings, jobs), to, options or ExportOptions())
 
 
-def shares_the_site(config: Config, site: Site, options: ExportOptions, jobs: Workload) -> bool:
+def shares_the_site(site: Site, jobs: Workload) -> bool:
     """Whether an overlay's figures need the history's other partitions, beside the routed ones.
 
     Nodes that name no partition take any job, unless the record shows that they cannot have.
     """
-    if _keeping_mapping(options, made_for_pool=_made_for_pool(config)).overlay is False:
-        return False
     if site.nodes and all(group.partitions for group in site.nodes):
         return True
     if not jobs.has("recorded_start"):
         return True
-    ran = jobs.take(np.isfinite(jobs.recorded_start))
-    times = np.r_[ran.recorded_start + ran.duration, ran.recorded_start]
-    changes = np.r_[-ran.gpus, ran.gpus][np.argsort(times, kind="stable")]
-    return bool(np.percentile(np.cumsum(changes)[changes > 0], 95) <= site.total_gpus)
-
-
-def _made_for_pool(config: Config) -> bool:
-    return config.slurm_mapping is not None and config.points is None
+    record = Record(jobs.take(np.isfinite(jobs.recorded_start)))
+    in_use = record.running(record.start, record.jobs.gpus)
+    return bool(np.percentile(in_use, 95) <= site.total_gpus)
 
 
 def export_point(
@@ -120,7 +113,7 @@ def export_point(
         settings=own,
         workload=workload,
         holdout=study.options.holdout,
-        objectives=study.options.objectives,
+        objectives=front.objectives,
         stored={
             key: expectation
             for key, figures in measured.items()
@@ -129,20 +122,16 @@ def export_point(
         trust=front.trust,
         ruled_out=why_ruled_out(point.verdict, point.holdout_verdict),
     )
-    options = options or ExportOptions()
-    if site is not None and (own.site or site != NO_SITE):
+    if site is not None:
         from queuetune.usecases.settings import settings_for
 
-        given = {"site": site, "gpus": own.gpus if isinstance(site, str) else None, "target": None}
+        given = {
+            "site": site,
+            "gpus": own.gpus if isinstance(site, str) else None,
+        }
+        given |= {} if site == NO_SITE else {"target": None}
         subject = subject.under(settings_for(dict(own) | given, lambda: workload))
-        options = _keeping_mapping(options, made_for_pool=bool(own.target and not own.site))
-    return assemble(subject, to, options)
-
-
-def _keeping_mapping(options: ExportOptions, *, made_for_pool: bool) -> ExportOptions:
-    """What was tuned for a scheduler's pool is exported as that, and checked against the site."""
-    keep = made_for_pool and options.overlay is None
-    return options.model_copy(update={"overlay": False}) if keep else options
+    return assemble(subject, to, options or ExportOptions())
 
 
 def write_export(export: Export, folder: Path | str) -> list[Path]:

@@ -58,9 +58,7 @@ def get_point(db: Database, point_id: int) -> Point:
 
 def caveats(study: Study) -> list[str]:
     """What goes with every answer from this study."""
-    said = exact_run_times_caveat(study.settings)
-    if study.settings.site:
-        said += describe_fitted_part(study.settings.site)
+    said = exact_run_times_caveat(study.settings) + describe_fitted_part(study.settings.cluster)
     if too_few_tried(study.options, study.progress):
         said.append(
             f"The budget allowed only {study.evaluations} configurations, too few for a front. "

@@ -19,6 +19,7 @@ from queuetune.scheduler.cluster_spec import (
     Source,
     check_mirrors,
 )
+from queuetune.simulator.kernels.rules import check_policy
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import Estimates, Mode, Target
 from queuetune.simulator.model.settings import Settings
@@ -139,7 +140,8 @@ def settle(request: ClusterRequest, tuning: Tuning, present: ClusterSpec | None)
     config.require_mode(mode)
     require_mode(values.get("target"), mode)
     spec = ClusterSpec.parse(values | {"config": config.replace(mode=mode)})
-    Settings.parse({name: getattr(spec, name) for name in ("gpus", "mode", "target", "site")})
+    settings = Settings.parse({x: getattr(spec, x) for x in ("gpus", "mode", "target", "site")})
+    check_policy(config, settings)
     check_mirrors(spec)
     return spec
 

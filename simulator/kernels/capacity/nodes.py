@@ -17,6 +17,7 @@ from queuetune.simulator.kernels.capacity.pool import (
     find_any_room,
     held_by_cap,
     nodes_have_room,
+    over_share,
     release,
     runs_on,
     suppose_gone,
@@ -81,7 +82,7 @@ def _can_start(w: World, job: int) -> bool:
 
 @implements(held_by_cap, Nodes)
 def _held_by_cap(w: World, job: int) -> bool:
-    return not within_caps(w, w.jobs.profile[job])
+    return over_share(w, job) or not within_caps(w, w.jobs.profile[job])
 
 
 @implements(nodes_have_room, Nodes)

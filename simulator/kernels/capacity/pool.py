@@ -21,6 +21,7 @@ class Pool(NamedTuple):
     """Needs no books of its own: the clock counts the GPUs in use."""
 
     gpus: float
+    divisible: bool = True
 
 
 @inline
@@ -40,9 +41,19 @@ def can_start(w: World, job: int) -> bool:
     return bool(w.jobs.gpus[job] <= free_gpus(w) + w.rules.slack)
 
 
+@inline
+def over_share(w: World, job: int) -> bool:
+    """Whether the job would take its queue past the most that it may hold."""
+    if not w.rules.capped:
+        return False
+    index = w.jobs.queue[job]
+    return bool(w.queue[index].used + w.jobs.gpus[job] > w.queues.most[index] + w.rules.slack)
+
+
 @hook("capacity")
 def held_by_cap(w: World, job: int) -> bool:
-    return False
+    """Such a job is passed over, and blocks nobody."""
+    return over_share(w, job)
 
 
 @hook("capacity")

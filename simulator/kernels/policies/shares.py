@@ -43,6 +43,7 @@ def _divide(w: World, whole: bool) -> None:
         for index in range(count):
             queue = w.queue[index]
             demand = w.cap_sums[index * w.rules.levels] if whole else queue.demand
+            demand = min(demand, w.queues.most[index])
             if queue.share == _UNDECIDED and demand <= per_weight * weights[index]:
                 queue.share = demand
                 left -= demand

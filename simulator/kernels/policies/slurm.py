@@ -13,6 +13,7 @@ import numpy as np
 from queuetune.simulator.compiling.compiler import entry, implements, inline, kernel
 from queuetune.simulator.compiling.pointers import move
 from queuetune.simulator.kernels.capacity.nodes import within_caps
+from queuetune.simulator.kernels.capacity.pool import held_by_cap, over_share
 from queuetune.simulator.kernels.capacity.timetable import (
     Timetable,
     clear,
@@ -157,10 +158,11 @@ def _list_turns(w: World) -> None:
             profile = batch.profile
             allowed = within_caps(w, profile)
             fits = allowed and fits_now(w, slurm.timetable, profile, batch.length)
-        batch.hopeful, batch.unplanned = fits, False
+        free = allowed and not over_share(w, batch.head)
+        batch.hopeful, batch.unplanned = free and fits, False
         slurm.turns[turns].job, slurm.turns[turns].batch = batch.head, index
-        turns += allowed
-        hopeful += fits
+        turns += free
+        hopeful += batch.hopeful
     walk = slurm.walk
     walk.turns, walk.hopeful, walk.blocked, walk.planned = turns, hopeful, 0, 0
     w.records.tally.effort += w.clock.listed // 2
@@ -204,7 +206,7 @@ def _take_turns(w: World) -> None:
         index = slurm.turns[0].batch
         batch = w.listed[index]
         w.records.tally.effort += 2
-        if not within_caps(w, batch.profile):
+        if held_by_cap(w, slurm.turns[0].job):
             _give_up(w, index)
             _end_turn(w, NO_JOB)
             continue

@@ -34,7 +34,7 @@ TEAM_BATCH = record(
     tail=np.int32,
     team=np.int32,
     shape=np.int32,
-    array=np.int32,
+    caps=np.int32,  # stands for the caps that hold for its jobs
     aside=np.bool_,  # Kueue has parked it, or Volcano has given it no pods yet
     passed=np.bool_,  # in one of Volcano's actions
     priority=np.float64,
@@ -89,10 +89,16 @@ def like_batch(w: World, job: int, first: int) -> int:
     return NO_BATCH
 
 
+@inline
+def _caps_of(w: World, job: int) -> int:
+    array = w.scheduler.wants[w.jobs.profile[job]].array
+    return int(array * w.rules.queues + w.jobs.queue[job] * w.rules.capped)
+
+
 @kernel
 def batch_of(w: World, job: int, aside: bool) -> int:
-    array, index = w.scheduler.wants[w.jobs.profile[job]].array, like_batch(w, job, 0)
-    while index != NO_BATCH and (w.listed[index].array != array or w.listed[index].aside != aside):
+    caps, index = _caps_of(w, job), like_batch(w, job, 0)
+    while index != NO_BATCH and (w.listed[index].caps != caps or w.listed[index].aside != aside):
         index = like_batch(w, job, index + 1)
     return index
 
@@ -105,7 +111,7 @@ def add_to_batch(w: World, job: int, aside: bool) -> None:
         batch, want = w.listed[w.clock.listed], w.scheduler.wants[w.jobs.profile[job]]
         w.clock.listed += 1
         batch.head = batch.tail = job
-        batch.team, batch.shape, batch.array = team_of(w, job), want.shape, want.array
+        batch.team, batch.shape, batch.caps = team_of(w, job), want.shape, _caps_of(w, job)
         batch.priority, batch.gpus = priority_of(w, job), w.jobs.gpus[job]
         batch.aside, batch.passed = aside, False
         return

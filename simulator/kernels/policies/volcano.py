@@ -1,4 +1,4 @@
-"""Volcano on a site: the actions enqueue, allocate, reclaim and preempt over team Queues.
+"""Volcano: the actions enqueue, allocate, reclaim and preempt over team Queues.
 
 GPUs are counted in the units of nodes.
 """
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from queuetune.simulator.compiling.compiler import entry, implements, inline, kernel
-from queuetune.simulator.compiling.pointers import CHECKED, move
+from queuetune.simulator.compiling.pointers import CHECKED
 from queuetune.simulator.kernels.capacity.nodes import ANY_TYPE
 from queuetune.simulator.kernels.capacity.pool import (
     free_gpus,
@@ -16,7 +16,7 @@ from queuetune.simulator.kernels.capacity.pool import (
     nodes_have_room,
     suppose_gone,
 )
-from queuetune.simulator.kernels.hooks import decide, may_disturb, started, stopped
+from queuetune.simulator.kernels.hooks import decide, hides_newcomer, may_disturb, started, stopped
 from queuetune.simulator.kernels.lines import enqueue
 from queuetune.simulator.kernels.policies.teams import (
     NO_BATCH,
@@ -27,6 +27,13 @@ from queuetune.simulator.kernels.policies.teams import (
     take_from_batch,
     team_of,
     units_of,
+)
+from queuetune.simulator.kernels.policies.victims import (
+    has_room,
+    lift,
+    lift_victims,
+    next_victim,
+    put_back,
 )
 from queuetune.simulator.kernels.progress import preempt, start
 from queuetune.simulator.kernels.runs import simulate
@@ -71,6 +78,8 @@ class Volcano(NamedTuple):
 
 class Loads(NamedTuple):
     of_team: Array
+    used: Array
+    """One number, for all teams."""
 
 
 @entry
@@ -118,8 +127,14 @@ def _stopped(w: World, job: int) -> None:
 
 @inline
 def _count_running(w: World, job: int, sign: int) -> None:
-    w.own.of_team[team_of(w, job)].used += sign * units_of(w, job)
+    _count_used(w, job, sign)
     _count_waiting(w, job, False, sign)
+
+
+@inline
+def _count_used(w: World, job: int, sign: int) -> None:
+    w.own.of_team[team_of(w, job)].used += sign * units_of(w, job)
+    w.own.used[0] += sign * units_of(w, job)
 
 
 @implements(may_disturb, Volcano)
@@ -127,10 +142,21 @@ def _may_disturb(w: World) -> bool:
     return bool(w.scheduler.reclaims or w.scheduler.preempts)
 
 
+@implements(hides_newcomer, Volcano)
+def _hides_newcomer(w: World, job: int) -> bool:
+    return bool(w.scheduler.pooled) and _is_stuck(w)
+
+
+@inline
+def _is_stuck(w: World) -> bool:
+    acts = w.scheduler.enqueues or w.scheduler.reclaims or w.scheduler.preempts
+    return bool(not acts and free_gpus(w) <= w.rules.slack)
+
+
 @implements(decide, Volcano)
 def _decide(w: World) -> None:
     volcano = w.scheduler
-    if w.clock.listed == 0:
+    if w.clock.listed == 0 or _is_stuck(w):
         return
     if volcano.enqueues:
         _divide(w)
@@ -196,9 +222,9 @@ def _start_jobs(w: World, action: int) -> bool:
     while index != NO_BATCH:
         job = w.listed[index].head
         allowed = not held_by_cap(w, job)
-        if allowed and action != _ALLOCATE and not _has_room(w, job):
-            _evict(w, _choose_victims(w, job, action))
-        if allowed and _has_room(w, job):
+        if allowed and action != _ALLOCATE and not has_room(w, job, action):
+            _evict_for(w, job, action)
+        if allowed and has_room(w, job, action):
             _take_head(w, index)
             start(w, job, w.jobs.gpus[job])
             team = team_of(w, job)
@@ -263,42 +289,18 @@ def _share(w: World, team: int) -> float:
     return 1.0 if used > 0 or not w.scheduler.proportion else 0.0
 
 
-@kernel
-def _has_room(w: World, job: int) -> bool:
-    team = team_of(w, job)
+@implements(has_room, Volcano)
+def _has_room(w: World, job: int, action: int) -> bool:
+    team, units = team_of(w, job), units_of(w, job)
     most = w.scheduler.teams[team].ceiling
     if w.scheduler.proportion:
         most = min(most, w.scheduler.deserved[team])
-    within = w.own.of_team[team].used + units_of(w, job) <= most + _SLACK
+    within = w.own.of_team[team].used + units <= most + _SLACK
+    within &= w.own.used[0] + units <= w.scheduler.total + _SLACK
     return bool(within and nodes_have_room(w, job, ANY_TYPE))
 
 
-@inline
-def _choose_victims(w: World, job: int, action: int) -> int:
-    """Put them in `scratch.chosen`, and return how many. There are none unless they are enough."""
-    chosen, count, enough = w.scratch.chosen, 0, False
-    team = team_of(w, job)
-    entitled = w.own.of_team[team].used + units_of(w, job) <= w.scheduler.deserved[team] + _SLACK
-    while not enough and (entitled or action == _PREEMPT):
-        victim = _next_victim(w, job, action)
-        if victim == NO_JOB:
-            break
-        _lift(w, victim, 1)
-        chosen[count], count, enough = victim, count + 1, _has_room(w, job)
-    # On nodes, the earlier victims may have freed nothing that the job can use.
-    for place in range(count - 2 if enough and not w.capacity.divisible else -1, -1, -1):
-        _lift(w, chosen[place], -1)
-        if _has_room(w, job):
-            count -= 1
-            move(chosen, place, chosen, place + 1, count - place)
-        else:
-            _lift(w, chosen[place], 1)
-    for place in range(count):
-        _lift(w, chosen[place], -1)
-    return count if enough else 0
-
-
-@inline
+@implements(next_victim, Volcano)
 def _next_victim(w: World, job: int, action: int) -> int:
     """Of the queue that is furthest above its share."""
     best, greatest = NO_JOB, 0.0
@@ -332,17 +334,23 @@ def _may_evict(w: World, job: int, rival: int, action: int) -> bool:
     )
 
 
-@kernel
+@implements(lift, Volcano)
 def _lift(w: World, job: int, sign: int) -> None:
-    """Count a running job as gone (1), or as back (-1)."""
     w.by_job[job].chosen = sign > 0
-    w.own.of_team[team_of(w, job)].used -= sign * units_of(w, job)
+    _count_used(w, job, -sign)
     suppose_gone(w, job, sign)
 
 
 @inline
-def _evict(w: World, count: int) -> None:
+def _evict_for(w: World, job: int, action: int) -> None:
     """The victims' queues get no further turn in this action."""
+    team = team_of(w, job)
+    entitled = w.own.of_team[team].used + units_of(w, job) <= w.scheduler.deserved[team] + _SLACK
+    if not (entitled or action == _PREEMPT):
+        return
+    # On nodes, the earlier victims may have freed nothing that the job can use.
+    count = lift_victims(w, job, action, not w.capacity.divisible)
+    put_back(w, count)
     for place in range(count):
         victim = w.scratch.chosen[place]
         preempt(w, victim)

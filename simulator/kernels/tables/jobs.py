@@ -36,22 +36,20 @@ class JobTables:
     ) -> None:
         assert settings.estimates
         assert settings.predict_on
-        self._workload, self._settings = workload, settings
+        self.workload, self.settings = workload, settings
         self._learned_from: Workload = original._learned_from if original else workload
         if original:
             self.kinds: Kinds = original.kinds
-            self.site: SiteTables | None = original.site
+            self.site: SiteTables = original.site
         else:
             self.kinds = Kinds(workload.gpus, workload.model, workload.speedups)
-            self.site = SiteTables(workload, settings.site) if settings.site else None
+            self.site = SiteTables(workload, settings)
         gang = settings.mode == "gang"
         self._work = workload.duration if gang else workload.work
         self._full_rate = np.ones(len(workload)) if gang else workload.speedup
-        self.time_limit = workload.time_limit
-        """With a site's defaults."""
-        if self.site:
-            unlimited = np.isnan(self.time_limit)
-            self.time_limit = np.where(unlimited, self.site.default_times(), self.time_limit)
+        stated = workload.time_limit
+        self.time_limit = np.where(np.isnan(stated), self.site.default_times(), stated)
+        """With the site's defaults."""
         jobs = job_table(
             self.kinds,
             submit=workload.submit_time - workload.submit_time[0],
@@ -59,11 +57,12 @@ class JobTables:
             scaling=workload.speedup / workload.gpus,
             work=self._work,
         )
-        jobs = with_columns(jobs, estimate=self._estimates(settings.estimates))
+        estimates = self._estimates(settings.estimates)
+        jobs = with_columns(jobs, estimate=estimates, time_limit=self.time_limit)
         if settings.predict_on not in _FROM_TRUTH:
             limit = np.nan_to_num(self.time_limit * self._full_rate, nan=np.inf)
             jobs = with_columns(jobs, limit=limit)
-        self.jobs = jobs._replace(profile=self.site.profiles.of_job) if self.site else jobs
+        self.jobs = jobs._replace(profile=self.site.profiles.of_job)
         """As baselines see them. Until `predicted` is put in, predictions know the truth."""
         self.learning = not {settings.estimates, settings.predict_on} <= set(_FROM_TRUTH)
 
@@ -71,32 +70,33 @@ class JobTables:
     def jobs_on_target(self) -> Jobs:
         """As configurations see them."""
         jobs = self.jobs
-        if self._settings.target == "slurm" and not self.site:
+        if self.settings.target == "slurm" and self.site.pooled:
             # Slurm knows a job's run time only as a limit in whole minutes.
-            jobs = jobs._replace(estimate=60 * np.ceil(jobs.estimate / 60))
-        if reach := reach_of(self._settings):
-            jobs = with_columns(jobs, queue=reach.queues(self._workload, jobs.estimate, NO_QUEUE))
+            estimate, limit = 60 * np.ceil(np.array([jobs.estimate, jobs.time_limit]) / 60)
+            jobs = with_columns(jobs, estimate=estimate, time_limit=limit)
+        if reach := reach_of(self.settings):
+            jobs = with_columns(jobs, queue=reach.queues(self.workload, jobs.estimate, NO_QUEUE))
         return jobs
 
     @cached_property
     def predicted(self) -> Floats:
         """Learning them takes seconds, which a run with no predictions need not spend."""
-        assert self._settings.predict_on
-        return np.array(self._estimates(self._settings.predict_on), np.float64)
+        assert self.settings.predict_on
+        return np.array(self._estimates(self.settings.predict_on), np.float64)
 
     @cached_property
     def dependencies(self) -> Dependencies:
-        """Only a site has any."""
-        if not (self.site and self._workload.has("after")):
+        """A pool takes no notice of them."""
+        if self.site.pooled or not self.workload.has("after"):
             return NO_DEPENDENCIES
-        return dependency_table(*self._workload.dependencies)
+        return dependency_table(*self.workload.dependencies)
 
     @cached_property
     def history(self) -> History:
         """The tables that a run fills as its jobs finish."""
         if not self.learning:
             return NO_HISTORY
-        workload, groups = self._workload, {("", ""): -1}
+        workload, groups = self.workload, {("", ""): -1}
         owners = zip(workload.user, workload.name, strict=True)
         group = np.array([groups.setdefault(owner, len(groups) - 1) for owner in owners], np.int64)
         order = np.argsort(workload.duration, kind="stable")
@@ -115,6 +115,6 @@ class JobTables:
 
     def _estimates(self, source: Estimates) -> Floats:
         work, rate = self._work, self._full_rate
-        workload = self._learned_from if source == "learned" else self._workload
-        known = initial_estimates(source, workload, self._settings, work, rate)
+        workload = self._learned_from if source == "learned" else self.workload
+        known = initial_estimates(source, workload, self.settings, work, rate)
         return np.where(np.isnan(known), self.time_limit * rate, known)

@@ -24,9 +24,15 @@ class Profile(NamedTuple):
     throttle: float
 
 
+_ANY_JOB = Profile("", "", "", "", "", 1.0, math.nan, math.nan, "", math.nan)
+
+
 class Profiles:
-    def __init__(self, jobs: Workload, *, by_priority: bool) -> None:
+    def __init__(self, jobs: Workload, *, by_priority: bool, alike: bool) -> None:
         """Slurm's recorded priorities are an outcome, and differ for every job: leave them out."""
+        if alike:
+            self.of_job, self.all = np.zeros(len(jobs), np.int32), [_ANY_JOB]
+            return
         unknown = np.full(len(jobs), np.nan)
         columns = (
             *(jobs.user, jobs.account, jobs.qos, jobs.partition, jobs.gpu_type),

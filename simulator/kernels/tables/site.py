@@ -3,7 +3,8 @@
 import functools
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,9 +16,11 @@ from queuetune.simulator.kernels.capacity.nodes import (
     Nodes,
     Occupancy,
 )
+from queuetune.simulator.kernels.capacity.pool import Pool
 from queuetune.simulator.kernels.memory import Capacity
 from queuetune.simulator.kernels.state import Array, Jobs
 from queuetune.simulator.kernels.tables.profiles import Profile, Profiles
+from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Cap, Site
 from queuetune.simulator.model.sites.site_rules import (
     Counter,
@@ -30,12 +33,26 @@ from queuetune.simulator.model.sites.team_rules import node_type
 from queuetune.simulator.model.workload import Workload
 
 UNLIMITED = 2**62
+_SECTIONS_WITH_CAPS = ("limits", "accounts", "qos", "partitions")
 
 
 class SiteTables:
-    def __init__(self, workload: Workload, site: Site) -> None:
+    def __init__(self, workload: Workload, settings: Settings) -> None:
+        site, self.pooled = settings.cluster, settings.pooled
+        self._origin = workload.submit_time[0]
+        self.profiles = Profiles(workload, by_priority=site.scheduler != "slurm", alike=self.pooled)
+        self._build(site)
+
+    def changed_to(self, site: Site) -> Self:
+        """For the same jobs and nodes."""
+        twin = copy(self)
+        if any(getattr(site, name) != getattr(self.site, name) for name in _SECTIONS_WITH_CAPS):
+            twin._build(site)
+        twin.site = site
+        return twin
+
+    def _build(self, site: Site) -> None:
         self.site = site
-        self.profiles = Profiles(workload, by_priority=site.scheduler != "slurm")
         groups = site.node_groups
         self.types = list(dict.fromkeys(group.type for group in groups))
         rules_of = functools.cache(functools.partial(job_rules, site))
@@ -61,7 +78,7 @@ class SiteTables:
         group = np.repeat(np.arange(len(groups)), [entry.count for entry in groups])
         types = np.array([self.types.index(entry.type) for entry in groups])[group]
         free = np.array([entry.gpus * UNITS_PER_GPU for entry in groups])[group]
-        begins, ends = _merged_outages(site) - workload.submit_time[0]
+        begins, ends = _merged_outages(site) - self._origin
         self._nodes = Nodes(
             total=len(group),
             divisible=not site.nodes,
@@ -102,7 +119,9 @@ class SiteTables:
         return by_profile[self.profiles.of_job]
 
     def capacity(self, jobs: Jobs) -> Capacity:
-        """With scratch of its own, so for one run."""
+        """With scratch of its own, so for one run. A pool is faster with no books of nodes."""
+        if self.pooled:
+            return Capacity(Pool(float(self.site.total_gpus)))
         count = self.node_count
         nodes = self._nodes._replace(
             chosen=np.empty(count, np.int64),
@@ -139,7 +158,7 @@ class SiteTables:
         # A counter that stops nobody need not be kept.
         for caps in by_profile:
             for counter, cap in caps.items():
-                if cap.jobs is not None or cap.gpus is not None:
+                if cap.limits:
                     self._counters.setdefault(counter, len(self._counters))
         return [
             [

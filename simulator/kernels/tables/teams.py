@@ -11,7 +11,7 @@ from queuetune.base.arrays import Flags, Floats
 from queuetune.simulator.kernels.capacity.nodes import ANY_TYPE, UNITS_PER_GPU
 from queuetune.simulator.kernels.memory import Scheduler
 from queuetune.simulator.kernels.policies.kueue import quotas as books
-from queuetune.simulator.kernels.policies.kueue.cycle import DECISION, HEAD, Kueue, simulate_kueue
+from queuetune.simulator.kernels.policies.kueue.cycle import DECISION, HEAD, simulate_kueue
 from queuetune.simulator.kernels.policies.teams import TEAM_BATCH, TEAM_JOB, WANT
 from queuetune.simulator.kernels.policies.volcano import (
     LOAD,
@@ -26,7 +26,7 @@ from queuetune.simulator.kernels.tables.site import UNLIMITED, SiteTables
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import MAX_GPUS, TODAY
 from queuetune.simulator.model.sites.site import Site
-from queuetune.simulator.model.sites.team_queues import ClusterQueue, KueueSetup
+from queuetune.simulator.model.sites.team_queues import ClusterQueue
 from queuetune.simulator.model.sites.team_rules import (
     TeamSetup,
     kept,
@@ -49,26 +49,22 @@ _EVICTING_HEADS = 16
 
 
 class KueueTables:
-    """For a site, or with no `site` for a pool whose ClusterQueues are a configuration's queues."""
-
-    def __init__(
-        self, setup: KueueSetup, site: SiteTables | None = None, passed_over: Flags | None = None
-    ) -> None:
+    def __init__(self, site: SiteTables, passed_over: Flags | None) -> None:
+        setup = site.site.kueue
+        assert setup
         self._setup, self._site = setup, site
-        self._wants = np.array([(0, 0, 0, 0.0, 1)], WANT)
-        if site:
-            bits = functools.cache(functools.partial(_quota_bits, site.site))
-            self._wants = _wants(
-                site,
-                setup,
-                lambda team, job: bits(team, job.gpu_type, job.gpus, job.nodes),
-                passed_over,
-            )
+        bits = functools.cache(functools.partial(_quota_bits, site.site))
+        self._wants = _wants(
+            site,
+            setup,
+            lambda team, job: bits(team, job.gpu_type, job.gpus, job.nodes),
+            passed_over,
+        )
         firsts = np.cumsum([0, *(len(queue.quotas) for queue in setup.queues)])
         self._teams = np.array(list(map(_team, setup.queues, firsts)), books.CLUSTER_QUEUE)
         self._quotas, self._unclaimed = self._stocks()
 
-    def scheduler(self, policy: str | Config, jobs: Jobs, usage: Floats | None = None) -> Scheduler:
+    def scheduler(self, policy: str | Config, jobs: Jobs, usage: Floats | None) -> Scheduler:
         setup, teams, quotas = self._setup, len(self._teams), len(self._quotas)
         evicts = bool(self._teams["reclaim"].any() or self._teams["preempt"].any())
         count = len(jobs.submit) * evicts
@@ -76,10 +72,10 @@ class KueueTables:
         if _in_arrival_order(policy):
             queues = queues.copy()
             queues["strict"] = policy == "fcfs"
-        kueue = Kueue(
+        kueue = books.Kueue(
             wants=_wants_under(policy, self._wants),
-            queue_points=_queue_points(policy, self._site.site) if self._site else np.zeros(1),
-            pooled=self._site is None,
+            queue_points=_queue_points(policy, self._site.site),
+            pooled=self._site.pooled,
             team_count=teams,
             teams=queues,
             quota_count=quotas,
@@ -127,21 +123,16 @@ class KueueTables:
 
     def _type_number(self, gpu_type: str | None) -> int:
         """One that no node has gets a number past the last."""
-        if gpu_type is None or self._site is None:
+        if gpu_type is None:
             return ANY_TYPE
         names = [(name or "").lower() for name in self._site.types]
         return [*names, gpu_type.lower()].index(gpu_type.lower())
 
 
-def kueue_site(site: SiteTables, passed_over: Flags | None = None) -> KueueTables:
-    assert site.site.kueue
-    return KueueTables(site.site.kueue, site, passed_over)
-
-
 class VolcanoTables:
-    def __init__(self, site: SiteTables, passed_over: Flags | None = None) -> None:
+    def __init__(self, site: SiteTables, passed_over: Flags | None) -> None:
         assert site.site.volcano
-        self._site, self._setup = site.site, site.site.volcano
+        self._site, self._setup, self._pooled = site.site, site.site.volcano, site.pooled
         self._wants = _wants(site, self._setup, lambda team, job: 0, passed_over)
         rows = []
         for queue in self._setup.queues:
@@ -151,12 +142,12 @@ class VolcanoTables:
             rows.append((queue.weight, *amounts, queue.priority, queue.reclaimable))
         self._teams = np.array(rows, VOLCANO_QUEUE)
 
-    def scheduler(self, policy: str | Config, jobs: Jobs, usage: Floats | None = None) -> Scheduler:
+    def scheduler(self, policy: str | Config, jobs: Jobs, usage: Floats | None) -> Scheduler:
         setup, count, total = self._setup, len(self._teams), float(_units(self._site.total_gpus))
         volcano = Volcano(
             wants=_wants_under(policy, self._wants),
             queue_points=_queue_points(policy, self._site),
-            pooled=False,
+            pooled=self._pooled,
             team_count=count,
             teams=self._teams,
             total=total,
@@ -171,7 +162,7 @@ class VolcanoTables:
             deserved=np.empty(count),
             wanting=np.empty(count, bool),
         )
-        loads = Loads(np.zeros(count, LOAD))
+        loads = Loads(np.zeros(count, LOAD), np.zeros(1, np.int64))
         return Scheduler(simulate_volcano, volcano, loads, TEAM_JOB, TEAM_BATCH)
 
 

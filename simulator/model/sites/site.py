@@ -2,7 +2,7 @@
 
 from collections.abc import Sized
 from datetime import UTC, date, datetime
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
@@ -20,6 +20,7 @@ from queuetune.simulator.model.sites.bounds import (
     MAX_SENTENCES,
     roots_of,
 )
+from queuetune.simulator.model.sites.setting_table import settings_under
 from queuetune.simulator.model.sites.team_queues import KueueSetup, VolcanoSetup
 
 MAX_NODES = 100_000
@@ -97,6 +98,10 @@ class Cap(Value):
     jobs: Count | None = None
     gpus: Count | None = None
 
+    @property
+    def limits(self) -> bool:
+        return self.jobs is not None or self.gpus is not None
+
 
 class Limits(Value):
     user: Cap = Cap()
@@ -173,6 +178,11 @@ class Priority(Value):
     period: Span = Field(default=300, ge=1)
     """How often ages and fair-share are worked out afresh."""
 
+    @property
+    def weights(self) -> dict[str, float]:
+        rows = settings_under("priority").items()
+        return {name: getattr(self, name) for name, row in rows if row.unit == "points"}
+
 
 class BackfillRules(Value):
     """Which jobs may start ahead of a blocked one."""
@@ -218,14 +228,6 @@ class Fitted(Value):
     near_fits: tuple[NearFit, ...] = Field(default=(), max_length=16)
 
 
-@lru_cache(maxsize=64)
-def _in_service(nodes: tuple[NodeGroup, ...], gpus: int, out: int) -> tuple[NodeGroup, ...]:
-    if not nodes:
-        return (NodeGroup(gpus=gpus - out),)
-    kept = 1 - out / gpus
-    return tuple(group.replace(count=max(round(group.count * kept), 1)) for group in nodes)
-
-
 class Site(Value):
     """A cluster's nodes and rules. What is left out is the scheduler's own default."""
 
@@ -262,7 +264,7 @@ class Site(Value):
         return cls.parse(site)
 
     def __hash__(self) -> int:
-        return hash((self.scheduler, self.gpus, self.nodes, self.priority, self.backfill))
+        return hash((self.scheduler, self.total_gpus, self.priority, self.backfill))
 
     @model_validator(mode="before")
     @classmethod
@@ -330,18 +332,16 @@ class Site(Value):
     @property
     def node_groups(self) -> tuple[NodeGroup, ...]:
         """Those in service. A pool counts as one node."""
-        return _in_service(self.nodes, self.total_gpus, self.out_of_service)
+        return self._in_service
 
     @property
     def total_gpus(self) -> int:
-        return self.gpus or sum(group.count * group.gpus for group in self.nodes)
+        return self._total_gpus
 
     @property
     def priority_scale(self) -> int:
         """The most points that the site's own factors give together, as a yardstick for ours."""
-        rule = self.priority
-        own = rule.age + rule.fair_share + rule.size + rule.gpus + rule.qos + rule.partition
-        return max(round(own), _LEAST_PRIORITY_SCALE)
+        return max(round(sum(self.priority.weights.values())), _LEAST_PRIORITY_SCALE)
 
     def lineage(self, account: str) -> list[str]:
         """The account and those above it, up to and with the root."""
@@ -353,6 +353,17 @@ class Site(Value):
     def account_of(self, user: str) -> str:
         """The first account that lists the user, or else the root."""
         return self._first_accounts.get(user, ROOT)
+
+    @cached_property
+    def _total_gpus(self) -> int:
+        return self.gpus or sum(group.count * group.gpus for group in self.nodes)
+
+    @cached_property
+    def _in_service(self) -> tuple[NodeGroup, ...]:
+        if not self.nodes:
+            return (NodeGroup(gpus=self.total_gpus - self.out_of_service),)
+        kept = 1 - self.out_of_service / self.total_gpus
+        return tuple(x.replace(count=max(round(x.count * kept), 1)) for x in self.nodes)
 
     @cached_property
     def _account_roots(self) -> dict[str, str]:

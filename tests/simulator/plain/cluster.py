@@ -4,12 +4,20 @@ import copy
 import math
 import statistics
 from dataclasses import dataclass, field
-from fractions import Fraction
+
+from quicktions import Fraction
+
+ZERO = Fraction(0)
 
 
 def exact(number):
     """The fraction that a float's shortest decimal spelling stands for."""
     return None if number is None else Fraction(str(float(number)))
+
+
+def most_gpus(config, queue, gpus):
+    share = config and config.queues[queue].max_share
+    return math.floor(exact(share) * gpus) if share else math.inf
 
 
 @dataclass(eq=False)
@@ -23,13 +31,13 @@ class Job:
     owner: tuple = ("", "")
     rigid: bool = False
     queue: int = 0
-    work: Fraction = Fraction(0)
-    estimate: Fraction = Fraction(0)
-    forecast: Fraction = Fraction(0)
-    held: Fraction = Fraction(0)
-    done: Fraction = Fraction(0)
-    debt: Fraction = Fraction(0)
-    done_at_resume: Fraction = Fraction(0)
+    work: Fraction = ZERO
+    estimate: Fraction = ZERO
+    forecast: Fraction = ZERO
+    held: Fraction = ZERO
+    done: Fraction = ZERO
+    debt: Fraction = ZERO
+    done_at_resume: Fraction = ZERO
     resumed_at: Fraction | None = None
     crowds: tuple = ()
     start: Fraction | None = None
@@ -37,7 +45,7 @@ class Job:
     predicted: Fraction | None = None
     informed: Fraction | None = None
     preemptions: int = 0
-    wasted: Fraction = Fraction(0)
+    wasted: Fraction = ZERO
 
     def speedup(self, gpus):
         if self.curve is None:
@@ -64,10 +72,10 @@ class Cluster:
     config: object = None
     estimates: str = "exact"
     predict_on: str = "exact"
-    restart_cost: Fraction = Fraction(0)
+    restart_cost: Fraction = ZERO
     checkpoint_interval: Fraction | None = None
     lease: Fraction | None = None
-    now: Fraction = Fraction(0)
+    now: Fraction = ZERO
     jobs: list = field(default_factory=list)
     finished: list = field(default_factory=list)
     watch: object = None
@@ -141,14 +149,20 @@ class Cluster:
 
     def route(self, job):
         size = job.estimate * (job.gpus if job.rigid else 1)
+        seconds = job.limit or job.estimate / job.rate(job.gpus)
         for index, queue in enumerate(self.config.queues):
             if (
                 (queue.max_size is None or size <= exact(queue.max_size))
+                and seconds <= (queue.max_time or math.inf)
                 and (queue.max_gpus is None or job.gpus <= exact(queue.max_gpus))
                 and job.speedup(job.gpus) / job.gpus >= exact(queue.min_scaling or 0)
             ):
                 return index
         raise AssertionError("the last queue has no bounds")
+
+    def over_share(self, job, running):
+        used = sum(other.gpus for other in running if other.queue == job.queue)
+        return used + job.gpus > most_gpus(self.config, job.queue, self.gpus)
 
     def lasting_work(self, job):
         if not self.checkpoint_interval:

@@ -1,9 +1,10 @@
 """The elastic policies, as docs/concepts.md words them."""
 
 import math
-from fractions import Fraction
 
-from tests.simulator.plain.cluster import exact
+from quicktions import Fraction
+
+from tests.simulator.plain.cluster import exact, most_gpus
 
 
 def max_min(total, demands, weights):
@@ -21,6 +22,7 @@ def queue_shares(cluster):
     demands = {
         index: sum(job.gpus for job in cluster.jobs if job.queue == index) for index in weights
     }
+    demands = {q: min(demands[q], most_gpus(cluster.config, q, cluster.gpus)) for q in demands}
     return max_min(cluster.gpus, demands, weights)
 
 

@@ -64,6 +64,8 @@ def wfq(cluster):
     while candidates:
         job = min(candidates, key=usage)
         candidates.remove(job)
+        if cluster.over_share(job, running):
+            continue
         fits = width(running) + job.gpus <= cluster.gpus
         if reservation is None and not fits and config.reclaim:
             victims = choose_victims(cluster, running, job, shares)

@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import dataclass, field
-from fractions import Fraction
+
+from quicktions import Fraction
 
 from tests.simulator.plain.cluster import exact
 from tests.simulator.plain.teams import Floor

@@ -3,9 +3,10 @@
 import copy
 import math
 from dataclasses import dataclass, field
-from fractions import Fraction
 
-from tests.simulator.plain.cluster import exact
+from quicktions import Fraction
+
+from tests.simulator.plain.cluster import exact, most_gpus
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class SiteJob:
     after: list
     queue: int = 0
     points: int = 0
+    queue_gpus: float = math.inf
     held: dict = field(default_factory=dict)
     """GPUs by node."""
     start: Fraction | None = None
@@ -245,6 +247,7 @@ class SlurmSite:
             found.append((unit, most, lambda x: x.user == job.user))
         if job.array and not math.isnan(job.throttle):
             found.append(("jobs", job.throttle, lambda x: x.array == job.array))
+        found.append(("gpus", job.queue_gpus, lambda x: x.queue == job.queue))
         return [cap for cap in found if cap[1] is not None]
 
     def same_qos(self, job, name, scope):
@@ -380,7 +383,10 @@ def site_jobs(workload, settings, config=None):
             ],
         )
         if config:
-            job.queue = queue_of(job, config)
+            job.queue = queue_of(
+                job, config, time_limit(workload, row, site.partitions.get(partition))
+            )
+            job.queue_gpus = most_gpus(config, job.queue, site.total_gpus)
             weights = [queue.weight for queue in config.queues]
             job.points = round(config.points * weights[job.queue] / max(weights))
         jobs.append(job)
@@ -398,10 +404,16 @@ def default_qos(site, account, user):
     return default_qos(site, listed.parent if listed else "root", None)
 
 
-def queue_of(job, config):
+def time_limit(workload, row, partition):
+    stated = workload.time_limit[row]
+    return partition and partition.default_time if math.isnan(stated) else stated
+
+
+def queue_of(job, config, limit):
     return next(
         index
         for index, queue in enumerate(config.queues)
         if job.gpus * job.estimate <= (queue.max_size or math.inf)
+        and (limit or job.estimate) <= (queue.max_time or math.inf)
         and job.gpus <= (queue.max_gpus or math.inf)
     )

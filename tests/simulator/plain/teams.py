@@ -62,7 +62,8 @@ class Floor:
     def capped(self, job):
         request = self.cluster.request(job)
         alike = (self.cluster.request(x).array == request.array for x in self.placed)
-        return bool(request.array) and sum(alike) >= request.throttle
+        throttled = bool(request.array) and sum(alike) >= request.throttle
+        return throttled or self.cluster.over_share(job, self.placed)
 
     def find(self, job, gpu_type, without=()):
         """The job's GPUs by node, or None: the first type that fits, on its fullest nodes."""

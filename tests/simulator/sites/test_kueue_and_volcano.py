@@ -14,6 +14,7 @@ from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
 from queuetune.traces import read_config, read_site, read_trace
+from tests.simulator.cases import with_tiers
 from tests.simulator.plain.compare import assert_same_run
 from tests.simulator.plain.kueue import kueue
 from tests.simulator.plain.teams import Request, run_teams_plainly, without_predictions
@@ -136,6 +137,8 @@ def crowded_case(seed, scheduler, count):
     )
     queues = [{"weight": 5, "max_size": 20}, {"weight": 2, "max_gpus": 2}, {"weight": 1}]
     policy = pick(rng, "today", Config(queues=queues, points=50))
+    if policy != "today" and seed % 3 == 0:
+        policy = with_tiers(policy, seed, shares=(None, 0.5))
     return workload.take(admitted) if admitted.any() else None, settings, policy
 
 

@@ -3,13 +3,18 @@ import pytest
 
 from queuetune.simulator.model.fitting import never_admitted
 from queuetune.simulator.simulator import Simulator
+from tests.simulator.cases import with_tiers
 from tests.simulator.plain.slurm_site import SlurmSite, site_jobs
 from tests.simulator.sites.slurm_cases import random_site_case
 
 
 def run_both(seed, policy, predict=False, jobs=24):
     workload, settings, overlay = random_site_case(seed, jobs)
-    config = overlay if policy == "overlay" else None
+    # Every queue may hold the widest job, so that all jobs end.
+    least = min(np.ceil(100 * workload.gpus.max() / settings.gpus) / 100, 1)
+    config = {"overlay": overlay, "tiers": with_tiers(overlay, seed, shares=(None, least))}.get(
+        policy
+    )
     simulator = Simulator(workload, settings)
     plain = SlurmSite(settings.site, site_jobs(simulator.workload, settings, config), policy)
     plain.run(predict)
@@ -22,7 +27,13 @@ def assert_same(column, jobs, name):
 
 @pytest.mark.parametrize(
     ("policy", "seeds"),
-    [("today", range(200)), ("overlay", range(200, 280)), ("easy", range(40)), ("fcfs", range(40))],
+    [
+        ("today", range(200)),
+        ("overlay", range(200, 280)),
+        ("tiers", range(80)),
+        ("easy", range(40)),
+        ("fcfs", range(40)),
+    ],
 )
 def test_jobs_start_as_in_the_plain_simulator(policy, seeds):
     for seed in seeds:
@@ -32,7 +43,7 @@ def test_jobs_start_as_in_the_plain_simulator(policy, seeds):
             assert_same(getattr(run, name), plain.jobs, name)
 
 
-@pytest.mark.parametrize("policy", ["today", "overlay"])
+@pytest.mark.parametrize("policy", ["today", "overlay", "tiers"])
 def test_predictions_are_those_of_the_plain_simulator(policy):
     for seed in range(300, 340):
         run, plain = run_both(seed, policy, predict=True, jobs=14)

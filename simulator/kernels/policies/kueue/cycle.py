@@ -3,19 +3,18 @@
 In each, every ClusterQueue nominates one head, and the heads are then served in order.
 """
 
-from typing import Any, NamedTuple
-
 import numpy as np
 
 from queuetune.simulator.compiling.compiler import entry, implements, inline, kernel
 from queuetune.simulator.compiling.pointers import CHECKED, move
 from queuetune.simulator.kernels.capacity.pool import free_gpus, held_by_cap, runs_on
 from queuetune.simulator.kernels.hooks import decide, hides_newcomer, may_disturb, started, stopped
-from queuetune.simulator.kernels.lines import enqueue
+from queuetune.simulator.kernels.lines import enqueue, out_of_reach
 from queuetune.simulator.kernels.policies.kueue.quotas import (
     ANY,
     NEVER,
     NO_QUOTA,
+    Kueue,
     borrows,
     fits,
     room,
@@ -35,10 +34,9 @@ from queuetune.simulator.kernels.policies.teams import (
     team_of,
     units_of,
 )
-from queuetune.simulator.kernels.policies.turns import line_hides_newcomer
 from queuetune.simulator.kernels.progress import preempt, start
 from queuetune.simulator.kernels.runs import simulate
-from queuetune.simulator.kernels.state import NO_JOB, Array, World, record
+from queuetune.simulator.kernels.state import NO_JOB, World, record
 
 # Queues can evict one another for ever, in no time at all.
 MOST_EVICTION_ROUNDS = 32
@@ -66,32 +64,6 @@ DECISION = record(
 )
 
 
-class Kueue(NamedTuple):
-    wants: Array
-    queue_points: Array
-    pooled: bool
-    team_count: int
-    teams: Array
-    quota_count: int
-    quotas: Array
-    flavours: int
-    fair_sharing: bool
-    by_final_share: bool
-    second_share_rule: bool
-    reclaim: bool
-    """Whether any queue may evict."""
-    throttled: bool
-    decision: Any
-    """Scratch, as are the rest."""
-    heads: Array
-    order: Array
-    eviction_rule: Array
-    """By quota."""
-    victim_room: int
-    victims: Array
-    leaving: Array
-
-
 @entry
 def simulate_kueue(real: World, predicted: World, informed: World, bookmark: World) -> None:
     simulate(real, predicted, informed, bookmark)
@@ -110,8 +82,8 @@ def _join_line(w: World, job: int) -> None:
 
 @implements(hides_newcomer, Kueue)
 def _hides_newcomer(w: World, job: int) -> bool:
-    in_order = w.scheduler.pooled and w.scheduler.teams[0].strict
-    return in_order and line_hides_newcomer(w, job, False)
+    in_order = w.scheduler.pooled and w.scheduler.teams[0].strict and not w.rules.capped
+    return in_order and out_of_reach(w, job, w.rules.gpus if w.scheduler.reclaim else free_gpus(w))
 
 
 @implements(started, Kueue)
@@ -203,9 +175,9 @@ def _find_heads(w: World) -> bool:
 
 @inline
 def _park(w: World, index: int) -> None:
-    """A batch, and those that differ from it only in their array."""
-    w.listed[index].aside = True
-    like = like_batch(w, w.listed[index].head, 0) if w.scheduler.throttled else NO_BATCH
+    """A batch, and those that differ from it only in their caps."""
+    w.listed[index].aside, split = True, w.scheduler.throttled or w.rules.capped
+    like = like_batch(w, w.listed[index].head, 0) if split else NO_BATCH
     while like != NO_BATCH:
         w.listed[like].aside = True
         like = like_batch(w, w.listed[index].head, like + 1)

@@ -1,12 +1,13 @@
 """Kueue's books: what each ClusterQueue uses of each flavour, in the units of nodes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from queuetune.simulator.compiling.compiler import inline, kernel
+from queuetune.simulator.compiling.compiler import implements, inline, kernel
 from queuetune.simulator.kernels.capacity.pool import nodes_have_room, suppose_gone
 from queuetune.simulator.kernels.policies.teams import units_of
+from queuetune.simulator.kernels.policies.victims import lift
 from queuetune.simulator.kernels.state import Array, World, record
 
 NO_QUOTA = -1
@@ -34,6 +35,32 @@ QUOTA = record(
     kept=np.int64,  # never lent
     ceiling=np.int64,
 )
+
+
+class Kueue(NamedTuple):
+    wants: Array
+    queue_points: Array
+    pooled: bool
+    team_count: int
+    teams: Array
+    quota_count: int
+    quotas: Array
+    flavours: int
+    fair_sharing: bool
+    by_final_share: bool
+    second_share_rule: bool
+    reclaim: bool
+    """Whether any queue may evict."""
+    throttled: bool
+    decision: Any
+    """Scratch, as are the rest."""
+    heads: Array
+    order: Array
+    eviction_rule: Array
+    """By quota."""
+    victim_room: int
+    victims: Array
+    leaving: Array
 
 
 class Books(NamedTuple):
@@ -89,8 +116,7 @@ def fits(w: World, job: int, index: int) -> bool:
     return within_quota and nodes_have_room(w, job, w.scheduler.quotas[index].gpu_type)
 
 
-@kernel
-def lift(w: World, job: int, sign: int) -> None:
-    """Count a running job as gone (1), or as back (-1)."""
+@implements(lift, Kueue)
+def _lift(w: World, job: int, sign: int) -> None:
     use(w, w.by_job[job].quota, -sign * units_of(w, job))
     suppose_gone(w, job, sign)

@@ -3,15 +3,14 @@
 Candidates stand in `scratch.job`, and the victims among them in `scratch.chosen`.
 """
 
-from queuetune.simulator.compiling.compiler import inline, kernel
-from queuetune.simulator.compiling.pointers import move
+from queuetune.simulator.compiling.compiler import implements, inline, kernel
 from queuetune.simulator.kernels.policies.kueue.quotas import (
     ANY,
     LOWER_OR_NEWER,
     NEVER,
+    Kueue,
     borrows,
     fits,
-    lift,
     share,
     share_with,
 )
@@ -22,31 +21,43 @@ from queuetune.simulator.kernels.policies.teams import (
     team_of,
     units_of,
 )
-from queuetune.simulator.kernels.state import World
+from queuetune.simulator.kernels.policies.victims import (
+    has_room,
+    lift_victims,
+    next_victim,
+    put_back,
+)
+from queuetune.simulator.kernels.state import NO_JOB, World
 
 # What has become of a candidate, in `scratch.key`.
 _UNTRIED, _SPARED, _DONE = 0.0, 1.0, 2.0
 _NOBODY = -1
 
+_Case = tuple[int, int, bool, bool]
+"""The job's quota, the number of candidates, whether it may borrow, and whether it need not."""
+
 
 @kernel
 def choose_victims(w: World, job: int, quota: int) -> tuple[int, bool]:
     """How many there are, and whether the job would still borrow once they have gone."""
-    candidates, count, may_borrow = _list_candidates(w, job, quota), 0, True
-    if candidates > 0 and w.scheduler.fair_sharing:
-        count = _by_fair_share(w, job, quota, candidates)
-    elif candidates > 0:
-        count, may_borrow = _by_quota(w, job, quota, candidates)
-    chosen = w.scratch.chosen
-    for place in range(count - 2, -1, -1):
-        lift(w, chosen[place], -1)
-        if _has_room(w, job, quota, may_borrow):
-            count -= 1
-            move(chosen, place, chosen, place + 1, count - place)
-        else:
-            lift(w, chosen[place], 1)
-    borrowing = borrows(w, quota, units_of(w, job))
-    _put_back(w, count)
+    candidates, count, units = _list_candidates(w, job, quota), 0, units_of(w, job)
+    entitled, has_unused = not borrows(w, quota, units), not borrows(w, quota, 1)
+    eager = w.scheduler.teams[team_of(w, job)].reclaim_to_borrow or entitled
+    only_own = True
+    for place in range(candidates):
+        only_own &= w.by_job[w.scratch.job[place]].quota == quota
+    plain = w.scheduler.fair_sharing or only_own or not (eager or has_unused)
+    may_borrow = plain or eager
+    # Kueue otherwise tries once as a borrower, and once as a job that must stay within its quota.
+    for _ in range(0 if candidates == 0 else 1 if plain else 2):
+        for place in range(candidates):
+            w.scratch.key[place] = _UNTRIED
+        count = lift_victims(w, job, (quota, candidates, may_borrow, entitled), True)
+        if count > 0:
+            break
+        may_borrow = not may_borrow
+    borrowing = borrows(w, quota, units)
+    put_back(w, count)
     return count, borrowing
 
 
@@ -109,73 +120,60 @@ def _goes_first(w: World, quota: int, job: int, other: int) -> bool:
     return evicted_before(w, job, other)
 
 
+@implements(next_victim, Kueue)
+def _next_victim(w: World, job: int, case: _Case) -> int:
+    place = _by_fair_share(w, job, case) if w.scheduler.fair_sharing else _by_quota(w, job, case)
+    return NO_JOB if place == _NOBODY else int(w.scratch.job[place])
+
+
+@implements(has_room, Kueue)
+def _has_room(w: World, job: int, case: _Case) -> bool:
+    quota, _, may_borrow, _ = case
+    return (may_borrow or not borrows(w, quota, units_of(w, job))) and fits(w, job, quota)
+
+
 @inline
-def _by_quota(w: World, job: int, quota: int, candidates: int) -> tuple[int, bool]:
-    """The victims are left lifted. Also says whether they were chosen for a job that may borrow."""
-    entitled = not borrows(w, quota, units_of(w, job))
-    only_own = True
+def _by_quota(w: World, job: int, case: _Case) -> int:
+    quota, candidates, may_borrow, entitled = case
+    team = w.scheduler.teams[team_of(w, job)]
     for place in range(candidates):
-        only_own &= w.by_job[w.scratch.job[place]].quota == quota
-    eager = w.scheduler.teams[team_of(w, job)].reclaim_to_borrow or entitled
-    has_unused = not borrows(w, quota, 1)
-    may_borrow = only_own or eager or not has_unused
-    for _ in range(1 if only_own or not (eager or has_unused) else 2):
-        count = _take_in_order(w, job, quota, candidates, may_borrow)
-        if count > 0:
-            return count, may_borrow
-        may_borrow = not may_borrow
-    return 0, True
+        if w.scratch.key[place] == _UNTRIED:
+            w.scratch.key[place], rival = _DONE, w.scratch.job[place]
+            held, priority = w.by_job[rival].quota, priority_of(w, rival)
+            low = priority < priority_of(w, job) and priority <= team.reclaim_to_borrow_up_to
+            yields = entitled or not may_borrow or (team.reclaim_to_borrow and low)
+            if held == quota or (yields and borrows(w, held, 0)):
+                return place
+    return _NOBODY
 
 
 @inline
-def _take_in_order(w: World, job: int, quota: int, candidates: int, may_borrow: bool) -> int:
-    team, count = w.scheduler.teams[team_of(w, job)], 0
-    unconditional = not (may_borrow and borrows(w, quota, units_of(w, job)))
-    for place in range(candidates):
-        rival = w.scratch.job[place]
-        held, priority = w.by_job[rival].quota, priority_of(w, rival)
-        low = priority < priority_of(w, job) and priority <= team.reclaim_to_borrow_up_to
-        yields = unconditional or (team.reclaim_to_borrow and low)
-        if held == quota or (yields and borrows(w, held, 0)):
-            count = _choose(w, place, count)
-            if _has_room(w, job, quota, may_borrow):
-                return count
-    _put_back(w, count)
-    return 0
-
-
-@inline
-def _by_fair_share(w: World, job: int, quota: int, candidates: int) -> int:
-    """The victims are left lifted."""
+def _by_fair_share(w: World, job: int, case: _Case) -> int:
+    quota, candidates, _, entitled = case
     kueue, jobs, fates, units = w.scheduler, w.scratch.job, w.scratch.key, units_of(w, job)
-    entitled, count = not borrows(w, quota, units), 0
-    for place in range(candidates):
-        fates[place] = _UNTRIED
     for rule in range(1 + kueue.second_share_rule):
         fate = _SPARED if rule else _UNTRIED
         first = _of_greatest_share(w, quota, units, candidates, fate)
         while first != _NOBODY:
-            held = w.by_job[jobs[first]].quota
+            held, claim, taken = w.by_job[jobs[first]].quota, share_with(w, quota, units), _NOBODY
             # By the first rule, a queue's candidates are tried until one passes. By the second,
             # it gives up one at most.
             for place in range(first, candidates):
                 if fates[place] != fate or w.by_job[jobs[place]].quota != held:
                     continue
-                claim = share_with(w, quota, units)
                 if fate == _UNTRIED and kueue.by_final_share:
                     fair = not below(share_with(w, held, -units_of(w, jobs[place])), claim)
                 else:
                     fair = below(claim, share(w, kueue.quotas[held].team))
                 fates[place] = _SPARED if fate == _UNTRIED else _DONE
                 if (fair or entitled or held == quota) and (fate == _UNTRIED or place == first):
-                    fates[place], count = _DONE, _choose(w, place, count)
-                    if fits(w, job, quota):
-                        return count
+                    fates[place], taken = _DONE, place
                     if fate == _UNTRIED:
                         break
+            if taken != _NOBODY:
+                return taken
             first = _of_greatest_share(w, quota, units, candidates, fate)
-    _put_back(w, count)
-    return 0
+    return _NOBODY
 
 
 @kernel
@@ -190,21 +188,3 @@ def _of_greatest_share(w: World, quota: int, units: int, candidates: int, fate: 
                 best, greatest = place, its_share
     w.records.tally.effort += candidates // 2
     return best
-
-
-@inline
-def _choose(w: World, place: int, count: int) -> int:
-    w.scratch.chosen[count] = w.scratch.job[place]
-    lift(w, w.scratch.job[place], 1)
-    return count + 1
-
-
-@inline
-def _has_room(w: World, job: int, quota: int, may_borrow: bool) -> bool:
-    return (may_borrow or not borrows(w, quota, units_of(w, job))) and fits(w, job, quota)
-
-
-@kernel
-def _put_back(w: World, count: int) -> None:
-    for place in range(count):
-        lift(w, w.scratch.chosen[place], -1)

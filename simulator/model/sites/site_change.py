@@ -1,0 +1,233 @@
+"""The settings in which a change differs from today's site."""
+
+import re
+from collections.abc import Container, Iterator, Mapping
+from functools import cache
+from itertools import islice
+from typing import Annotated, Any, Self, get_args
+
+from pydantic import BaseModel, GetCoreSchemaHandler, TypeAdapter, ValidationError
+from pydantic_core import CoreSchema, core_schema
+
+from queuetune.base.errors import InputError
+from queuetune.simulator.model.sites.setting_table import (
+    ANY_NAME,
+    SETTINGS,
+    Place,
+    Setting,
+    fits_steps,
+    no_such_setting,
+    setting_at,
+)
+from queuetune.simulator.model.sites.site import Site
+
+MAX_CHANGED = 1_000
+_LONGEST_NAME = 320
+_NAMED_BY = {"queues": "name", "cohorts": "name", "quotas": "flavour"}
+"""The sections that a site lists, each with what names an entry."""
+
+
+class SiteChange(Mapping[Place, Any]):
+    """Checked values by place, in one order. None lifts a limit."""
+
+    def __init__(self, values: Mapping[Place, Any]) -> None:
+        if len(values) > MAX_CHANGED:
+            raise InputError(f"a change has at most {MAX_CHANGED:,} settings")
+        self._values = {place: _checked(place, values[place]) for place in sorted(values)}
+
+    def __getitem__(self, place: Place) -> Any:
+        return self._values[place]
+
+    def __iter__(self) -> Iterator[Place]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self._values.items()))
+
+    def __repr__(self) -> str:
+        return repr(self.to_dict())
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, _: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        plain = handler.generate_schema(dict[str, Any])
+        written = core_schema.plain_serializer_function_ser_schema(cls.to_dict, return_schema=plain)
+        return core_schema.no_info_plain_validator_function(
+            cls.parse, json_schema_input_schema=plain, serialization=written
+        )
+
+    @classmethod
+    def parse(cls, data: Any) -> Self:
+        """From the site file's own spelling. Listed entries may also stand under their names."""
+        if isinstance(data, cls):
+            return data
+        return cls(dict(islice(_flattened(data, ()), MAX_CHANGED + 1)))
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(_as_in_a_file(_nested(self), ()))
+
+    def applied_to(self, site: Site) -> Site:
+        for section in {place[0] for place in self}:
+            if section != site.scheduler and {section, site.scheduler} & {"kueue", "volcano"}:
+                raise InputError(
+                    f"The change sets `{section}`, which a {site.scheduler.title()} site does not "
+                    "have. Give the site that it was made for."
+                )
+        try:
+            changed: Site = _changed(site, _nested(self), site)
+        except InputError as error:
+            raise InputError(f"The change does not suit the site: {error}.") from None
+        return changed
+
+
+def value_at(site: Site, place: Place) -> Any:
+    """An entry that the site does not list has the values that hold without it."""
+    part: Any = site
+    for depth, step in enumerate(place):
+        part = _inside(part, step, place[:depth], site)
+    return part
+
+
+def idle_names(change: SiteChange, site: Site, known: Mapping[str, Container[str]]) -> list[Place]:
+    """The entries that it adds, though none of the `known` users, accounts, … has that name."""
+    added = {
+        place[: depth + 1]
+        for place in change
+        for depth, step in enumerate(setting_at(place).steps)
+        if step == ANY_NAME
+        and place[depth] not in _entries(value_at(site, place[:depth]), place[:depth])
+    }
+    return sorted(place for place in added if place[-1] not in known[place[-2]])
+
+
+def values_of(site: Site, setting: Setting) -> dict[Place, Any]:
+    """For each entry that the site lists."""
+    found: dict[Place, Any] = {(): site}
+    for step in setting.steps:
+        found = {
+            (*place, name): inner
+            for place, part in found.items()
+            if part is not None
+            for name, inner in (
+                _entries(part, place).items() if step == ANY_NAME else [(step, getattr(part, step))]
+            )
+        }
+    return found
+
+
+def _entries(section: Any, place: Place) -> dict[str, Any]:
+    if isinstance(section, dict):
+        return section
+    return {getattr(entry, _NAMED_BY[place[-1]]): entry for entry in section}
+
+
+def _inside(part: Any, step: str, place: Place, site: Site) -> Any:
+    if isinstance(part, BaseModel):
+        return getattr(part, step)
+    if part is None:
+        raise InputError(f"A {site.scheduler.title()} site has no `{place[-1]}`")
+    if step in (entries := _entries(part, place)):
+        return entries[step]
+    if isinstance(part, tuple):
+        known = ", ".join(map(repr, list(entries)[:8])) or "none"
+        raise InputError(f"{'.'.join(place)} has no {step[:100]!r}, but {known}")
+    # A user's own caps replace those of every user, so the ones that are not changed come along.
+    return site.limits.user if place == ("limits", "users") else _model_at((*place, step))()
+
+
+def _changed(part: Any, values: Any, site: Site, place: Place = ()) -> Any:
+    if not isinstance(values, dict):
+        return values
+    new = {
+        step: _changed(_inside(part, step, place, site), inner, site, (*place, step))
+        for step, inner in values.items()
+    }
+    if isinstance(part, tuple):
+        return tuple((_entries(part, place) | new).values())
+    return part | new if isinstance(part, dict) else part.replace(**new)
+
+
+def _model_at(place: Place) -> Any:
+    kind: Any = Site
+    for step in place:
+        if isinstance(kind, type) and issubclass(kind, BaseModel):
+            kind = kind.model_fields[step].annotation
+            kind = get_args(kind)[0] if type(None) in get_args(kind) else kind
+        else:
+            kind = next(x for x in get_args(kind) if isinstance(x, type))
+    return kind
+
+
+@cache
+def _validator(setting: Setting) -> TypeAdapter[Any]:
+    field = _model_at(setting.steps[:-1]).model_fields[setting.steps[-1]]
+    kind: Any = Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation
+    return TypeAdapter(kind, config={"allow_inf_nan": False})
+
+
+def _checked(place: Place, value: Any) -> Any:
+    setting = setting_at(place)
+    if isinstance(value, bool) and setting.unit != "choice":
+        raise InputError(f"{'.'.join(place)} takes a number, not true or false")
+    try:
+        value = _validator(setting).validate_python(value)
+    except ValidationError as error:
+        wanted = ", or ".join(x["msg"].removeprefix("Value error, ") for x in error.errors())
+        raise InputError(f"{'.'.join(place)}: {wanted}") from None
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _next_steps(place: Place) -> set[str]:
+    depth = len(place)
+    return {
+        x.steps[depth] for x in SETTINGS if x.steps[depth:] and fits_steps(place, x.steps[:depth])
+    }
+
+
+def _naming_key(place: Place) -> str | None:
+    listed = place and place[0] in ("kueue", "volcano") and ANY_NAME in _next_steps(place)
+    return _NAMED_BY[place[-1]] if listed else None
+
+
+def _flattened(data: Any, place: Place) -> Iterator[tuple[Place, Any]]:
+    steps = _next_steps(place)
+    if not steps:
+        yield place, data
+        return
+    key, where = _naming_key(place), ".".join(place) or "it"
+    if key and isinstance(data, list) and all(isinstance(x, dict) and key in x for x in data):
+        entries = [(x[key], {name: x[name] for name in x if name != key}) for x in data]
+    elif isinstance(data, dict):
+        entries = list(data.items())
+    else:
+        form = f"a list of entries, each with its `{key}`" if key else "settings by name"
+        raise InputError(f"{where} takes {form}")
+    names = [str(name) for name, _ in entries]
+    if ANY_NAME not in steps:
+        names = [re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|[- ]", "_", x[:100]).lower() for x in names]
+    if len(entries) > MAX_CHANGED or len(set(names)) < len(names):
+        raise InputError(f"{where} takes each name once, and at most {MAX_CHANGED:,} of them")
+    for name, (_, inner) in zip(names, entries, strict=True):
+        if not steps & {name, ANY_NAME} or not 0 < len(name) <= _LONGEST_NAME:
+            raise no_such_setting(".".join((*place, name)))
+        yield from _flattened(inner, (*place, name))
+
+
+def _nested(values: Mapping[Place, Any]) -> dict[str, Any]:
+    top: dict[str, Any] = {}
+    for place, value in values.items():
+        section = top
+        for step in place[:-1]:
+            section = section.setdefault(step, {})
+        section[place[-1]] = value
+    return top
+
+
+def _as_in_a_file(part: Any, place: Place) -> Any:
+    if not isinstance(part, dict):
+        return part
+    inner = {step: _as_in_a_file(each, (*place, step)) for step, each in part.items()}
+    key = _naming_key(place)
+    return [{key: name, **entry} for name, entry in inner.items()] if key else inner

@@ -11,10 +11,10 @@ from queuetune.traces.cells.column_names import key
 from queuetune.traces.files.content import Source, open_content
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats import FORMATS, KNOWN_KEYS
-from queuetune.traces.formats.format import Format
+from queuetune.traces.formats.format import Format, export_advice
 from queuetune.traces.jobs.job_rows import JobRows
 from queuetune.traces.jobs.read_options import ReadOptions
-from queuetune.traces.jobs.selection import NoJobsError, select_jobs
+from queuetune.traces.jobs.selection import select_jobs
 from queuetune.traces.jobs.trace import Trace
 from queuetune.traces.tables.document import Document
 
@@ -32,11 +32,9 @@ def read_trace(
         # Absurd numbers may overflow on their way to the check that refuses them.
         with np.errstate(all="ignore"):
             found, rows = _read(source, options, log)
-            return replace(select_jobs(rows, options, speedups, log), format=found.name)
+            trace = select_jobs(rows, options, speedups, log, export_advice(found.export))
+            return replace(trace, format=found.name)
     except InputError as error:
-        if isinstance(error, NoJobsError):
-            usable = " A job needs a submit time, some GPU and a run time above zero."
-            error.args = (f"{error}{_advice(found) or usable}",)
         error.header = log.header  # type: ignore[attr-defined]
         raise
 
@@ -53,10 +51,6 @@ def _read(source: Source, options: ReadOptions, log: ReadLog) -> tuple[Format, J
         except LimitError:
             raise
         except InputError as error:
-            raise InputError(f"{error}{_advice(found)}") from None
+            raise InputError(f"{error}{export_advice(found.export)}") from None
     pa.default_memory_pool().release_unused()
     return found, rows
-
-
-def _advice(found: Format) -> str:
-    return f" To export a usable file, run: {found.export}" if found.export else ""

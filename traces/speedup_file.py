@@ -11,9 +11,9 @@ from queuetune.traces.files.content import Source, open_content
 from queuetune.traces.files.input_limits import MAX_CURVE_BYTES, MAX_CURVE_POINTS
 from queuetune.traces.files.read_log import ReadLog, listed, quoted
 from queuetune.traces.jobs.read_options import ReadOptions
+from queuetune.traces.tables.base_table import MISSHAPEN
 from queuetune.traces.tables.document import Document
 from queuetune.traces.tables.fields import Fields
-from queuetune.traces.tables.text_table import MISSHAPEN
 
 _VOCABULARY = {
     "model": f"{COMMON['model']} name",

@@ -41,10 +41,6 @@ class Column:
         """The different cells that match, folded."""
         return list(map(fold, pc.unique(self.cells.filter(self.matches(pattern))).to_pylist()))
 
-    def codes(self) -> Ints:
-        """Equal numbers for equal cells."""
-        return np.asarray(self.cells.dictionary_encode().indices, dtype=np.int64)
-
     def texts(self) -> Texts:
         encoded = self.cells.dictionary_encode()
         texts = encoded.dictionary.to_numpy(zero_copy_only=False)

@@ -71,8 +71,7 @@ class Spelling:
             self.log.units[field] = UNIT_NAMES[unit]
         plain = self._plain(column)
         if plain is not None:
-            with np.errstate(over="ignore"):
-                return plain * unit
+            return plain * unit
 
         def parse(text: str) -> float:
             if _NO_LIMIT.fullmatch(text):
@@ -122,8 +121,7 @@ class Spelling:
         if column.unit == "serial" or (serial and dated):
             self.log.assume("Times are spreadsheet serial dates.")
             self.log.units[field] = "spreadsheet dates"
-            with np.errstate(over="ignore"):
-                return np.round((numbers - _SERIAL_1970) * 86400, 3)
+            return np.round((numbers - _SERIAL_1970) * 86400, 3)
         if serial and field == "submit_time" and not (numbers <= 0).any():
             remedy = f"--map '{field}={column.name}:serial'"
             if (known % 1).any():

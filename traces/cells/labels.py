@@ -3,11 +3,11 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 import numpy as np
 
-from queuetune.base.arrays import Texts
+from queuetune.base.arrays import Flags, Texts
 from queuetune.base.spreadsheet import FORMULA_STARTS
 from queuetune.traces.cells.numbers import fold
 from queuetune.traces.files.input_limits import MAX_TEXT
@@ -44,3 +44,7 @@ def respelled(labels: Texts, changes: Mapping[str, str]) -> Texts:
     if not changes:
         return labels
     return np.array([changes.get(label, label) for label in labels], dtype=object)
+
+
+def among(labels: Texts, names: Container[str]) -> Flags:
+    return np.fromiter((label in names for label in labels), np.bool_, len(labels))

@@ -13,7 +13,7 @@ FORMATS = (
     listing.FORMAT,
     ray_tasks.FORMAT,
     swf.FORMAT,
-    *lookalikes.FORMATS,
+    lookalikes.FORMAT,
     generic.NATIVE,
     sacct.FORMAT,
     *published.FORMATS,

@@ -23,3 +23,7 @@ def json_format(
 ) -> Format:
     """For a file whose first record has all of `keys`."""
     return Format(name, lambda file: file.has_records_with(*keys.split()), read, export, False)
+
+
+def export_advice(command: str) -> str:
+    return command and f" To export a usable file, run: {command}"

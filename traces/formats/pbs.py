@@ -9,6 +9,7 @@ import numpy as np
 
 from queuetune.base.durations import seconds_in
 from queuetune.base.errors import InputError
+from queuetune.traces.cells.labels import clean_text
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import Format
 from queuetune.traces.formats.links import array_of, dependency_ids, throttle_in
@@ -70,7 +71,7 @@ def _log_entries(document: Document) -> Iterator[tuple[str, str, Node]]:
 
 
 def _read_qstat(document: Document) -> JobRows:
-    if not document.records.has("id", "job"):
+    if not document.has_records_with("id", "job"):
         raise InputError(
             "The listing has no jobs. PBS keeps ended ones if job_history_enable is set."
         )
@@ -97,7 +98,7 @@ def _row(job_id: str, job: Node, document: Document) -> JobRow:
     project = job["project"].text().replace("_pbs_project_default", "")
     return JobRow(
         place=job.place,
-        job_id=Node(job_id, job.place).text(),
+        job_id=clean_text(job_id),
         submit_time=(job["ctime"] or job["qtime"]).instant(),
         gpus=_gpus(job, document),
         start=start,
@@ -157,36 +158,26 @@ def _gpus(job: Node, document: Document) -> float:
 
 def _without_array_parents(rows: list[JobRow], log: ReadLog) -> JobRows:
     """The parent, `12[]`, spans all of its tasks, and alone has their throttle."""
-    jobs = JobRows.from_rows(rows)
-    parents = np.array(["[]" in job_id for job_id in jobs.job_id], dtype=np.bool_)
-    throttles = dict(zip(jobs.array[parents], jobs.array_throttle[parents], strict=True))
-    log.skip("array of jobs", jobs.place[parents])
-    if set(throttles) - set(jobs.array[~parents]):
+    parents = [row for row in rows if "[]" in row.job_id]
+    jobs = [row for row in rows if "[]" not in row.job_id]
+    throttles = {parent.array: parent.array_throttle for parent in parents}
+    log.skip("array of jobs", [parent.place for parent in parents])
+    if throttles.keys() - {job.array for job in jobs}:
         log.warn("Some job arrays are listed without their tasks. qstat shows those only with -t.")
-    inherited = [throttles.get(row.array, row.array_throttle) for row in rows]
-    return replace(jobs, array_throttle=np.array(inherited)).take(~parents)
+    inherited = [throttles.get(job.array, job.array_throttle) for job in jobs]
+    return replace(JobRows.from_rows(jobs), array_throttle=np.array(inherited))
+
+
+def _is_log(document: Document) -> bool:
+    return any(entry[2] for entry in _LINE.finditer(document.head))
+
+
+def _is_qstat(document: Document) -> bool:
+    by_id = document.record_keys == ["id", "job"] and '"job_state"' in document.content.head
+    return by_id or document.has_records_with("pbs_version")
 
 
 FORMATS = (
-    Format(
-        "pbs",
-        lambda document: any(entry[2] for entry in _LINE.finditer(document.head)),
-        _read_log,
-        EXPORT,
-        has_columns=False,
-    ),
-    Format(
-        "pbs-json",
-        lambda document: (
-            document.has_records_with("pbs_version")
-            or (
-                document.content.kind == "json"
-                and '"job_state"' in document.content.head
-                and document.records.first.names() == ["id", "job"]
-            )
-        ),
-        _read_qstat,
-        QSTAT_EXPORT,
-        has_columns=False,
-    ),
+    Format("pbs", _is_log, _read_log, EXPORT, has_columns=False),
+    Format("pbs-json", _is_qstat, _read_qstat, QSTAT_EXPORT, has_columns=False),
 )

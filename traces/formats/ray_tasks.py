@@ -15,7 +15,7 @@ _ROW_CAPS = (100, 10_000)
 
 
 def _read(document: Document) -> JobRows:
-    if not document.records.has("required_resources", "creation_time_ms"):
+    if not document.has_records_with("required_resources", "creation_time_ms"):
         raise InputError("The listing has no resources and no times, because --detail is missing.")
     document.log.assume("Each attempt of a task is a job, which arrives when the task is created.")
     rows = [_record(task, document) for task in document.records]

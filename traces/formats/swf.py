@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from queuetune.traces.cells.labels import among
 from queuetune.traces.formats.format import Format
 from queuetune.traces.formats.generic import table_records
 from queuetune.traces.jobs.job_rows import JobRows
@@ -55,8 +56,8 @@ def _read(document: Document) -> JobRows:
     document.log.assume("SWF has no GPUs, so each processor counts as one GPU.")
     pieces = fields.matches("status", "^[234]$")
     if "job_id" in fields:
-        ids = fields["job_id"].codes()
-        fields.skip("piece of a job that is listed whole", pieces & np.isin(ids, ids[~pieces]))
+        ids = fields.texts("job_id")
+        fields.skip("piece of a job that is listed whole", pieces & among(ids, set(ids[~pieces])))
     records = table_records(fields)
     usable = (records.gpus != 0) & ~np.isnan(records.gpus)
     # Most logs have one partition, and there the queue is what tells jobs apart.

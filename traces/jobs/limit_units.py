@@ -36,18 +36,13 @@ def check_limit_unit(jobs: Workload, options: ReadOptions, log: ReadLog) -> None
         if maps := " or ".join(f"--map 'time_limit={column}:{name}'" for name in fitting[:2]):
             remedies.append(f"Give its unit, as in {maps}.")
     for field in {"duration", "work"} & log.units.keys() - options.mapped().keys():
-        remedies.append(
-            f"If the run times are in a smaller unit, name that, as in {_ms(field, log)}."
-        )
+        smaller = f"--map '{field}={log.columns[field]}:ms'"
+        remedies.append(f"If the run times are in a smaller unit, name that, as in {smaller}.")
     remedies.append(
         f"If the limits are right but were not enforced, add --map 'time_limit={column}:"
         f"{unit or 'seconds'}'. To leave them unread, add --map 'time_limit='."
     )
     raise InputError(f"{finding}. {' '.join(remedies)}")
-
-
-def _ms(field: str, log: ReadLog) -> str:
-    return f"--map '{field}={log.columns[field]}:ms'"
 
 
 def _implausible(duration: Floats, limit: Floats) -> bool:

@@ -14,7 +14,7 @@ from queuetune.simulator.model.settings import MAX_GPUS, MAX_SECONDS
 from queuetune.simulator.model.speedups import Speedups
 from queuetune.simulator.model.workload import Workload
 from queuetune.traces.cells.dates import format_date, parse_date
-from queuetune.traces.cells.labels import label_key, respelled
+from queuetune.traces.cells.labels import among, label_key, respelled
 from queuetune.traces.cells.numbers import fold
 from queuetune.traces.files.read_log import ReadLog, listed, quoted
 from queuetune.traces.jobs.job_rows import JobRows
@@ -24,10 +24,7 @@ from queuetune.traces.jobs.running import LOST_END, describe_running, runaways
 from queuetune.traces.jobs.trace import Trace
 
 _MOST_CLUSTERS_LISTED = 50
-
-
-class NoJobsError(InputError):
-    """The file was understood, but nothing in it can be replayed."""
+_USABLE = " A job needs a submit time, some GPU and a run time above zero."
 
 
 class SeveralClustersError(InputError):
@@ -66,9 +63,9 @@ class _Sieve:
 
 
 def select_jobs(
-    records: JobRows, options: ReadOptions, speedups: Speedups | None, log: ReadLog
+    records: JobRows, options: ReadOptions, speedups: Speedups | None, log: ReadLog, advice: str
 ) -> Trace:
-    """A usable job was submitted and started, held a GPU and ran for some time."""
+    """The usable jobs. If there are none, the error ends with `advice`, or else with the rule."""
     sieve = _Sieve(records, log)
     _check_ranges(records, sieve)
     sieve.drop("no submit time", np.isnan(records.submit_time))
@@ -87,7 +84,7 @@ def select_jobs(
     if not (sieve.kept & ~background).any():
         sieve.drop("not ended", cut_short)
         sieve.drop("background", background)
-        raise NoJobsError(_explain_no_jobs(log))
+        raise InputError(_explain_no_jobs(log) + (advice or _USABLE))
     sieve.drop(LOST_END, cut_short & runaways(records, duration, sieve.kept))
     arrival = _arrivals(records)
     rows = np.flatnonzero(sieve.kept)
@@ -238,7 +235,7 @@ def _among(values: Texts, wanted: tuple[str, ...], what: str, option: str) -> Fl
         raise InputError(
             f"No job has the {what} {listed(absent)}. Choose from {listed(sorted(present))}."
         )
-    return np.fromiter((value in names for value in values), np.bool_, len(values))
+    return among(values, names)
 
 
 def _moment(option: str, text: str) -> float:

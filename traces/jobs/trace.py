@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,12 +15,17 @@ from queuetune.simulator.model.workload import Workload
 from queuetune.traces.cells.dates import format_date
 from queuetune.traces.files.read_log import ReadLog, listed
 
-_SIZE_EDGES = {
-    600: "10 GPU-minutes",
-    3600: "1 GPU-hour",
-    8 * 3600: "8 GPU-hours",
-    2 * 86400: "2 GPU-days",
-    14 * 86400: "14 GPU-days",
+# Each band's label, by the most that it holds.
+_WIDTHS = {0.999: "part of a GPU", 1: "1 GPU", 2: "2 GPUs"} | {
+    2 * half: f"{half + 1}–{2 * half} GPUs" for half in (2**power for power in range(1, 20))
+}
+_SIZES = {
+    600: "up to 10 GPU-minutes",
+    3600: "up to 1 GPU-hour",
+    8 * 3600: "up to 8 GPU-hours",
+    2 * 86400: "up to 2 GPU-days",
+    14 * 86400: "up to 14 GPU-days",
+    math.inf: "larger",
 }
 _GROUPS_SHOWN = 20
 
@@ -153,8 +157,8 @@ class Trace:
             suggested_gpus=suggested,
             gpus=gpus or suggested,
             offered_load=mean and mean / (gpus or suggested),
-            widths=_bands(workload.gpus, sizes, [0.999, *2.0 ** np.arange(21)], _width_label),
-            sizes=_bands(sizes, sizes, list(_SIZE_EDGES), _size_label),
+            widths=_bands(workload.gpus, sizes, _WIDTHS),
+            sizes=_bands(sizes, sizes, _SIZES),
             assumptions=tuple(log.assumptions),
             warnings=(*log.warnings, *_workload_warnings(workload, gpus)),
             stated_gpus=self.stated_gpus,
@@ -204,26 +208,13 @@ def _places(log: ReadLog, reason: str) -> str:
     return f"{log.noun}{'s' if count > 1 else ''} {', '.join(map(str, places))}{more}"
 
 
-def _bands(
-    values: Floats, sizes: Floats, edges: Sequence[float], label: Callable[[float], str]
-) -> tuple[Band, ...]:
-    bands = np.searchsorted(edges, values)
-    tops = [*edges, math.inf]
+def _bands(values: Floats, sizes: Floats, labels: dict[float, str]) -> tuple[Band, ...]:
+    bands = np.searchsorted(list(labels), values)
     return tuple(
-        Band(label=label(tops[band]), jobs=int(jobs), gpu_seconds=sizes[bands == band].sum())
-        for band, jobs in enumerate(np.bincount(bands))
-        if jobs
+        Band(label=label, jobs=int(members.sum()), gpu_seconds=sizes[members].sum())
+        for band, label in enumerate(labels.values())
+        if (members := bands == band).any()
     )
-
-
-def _width_label(top: float) -> str:
-    if top <= 1:
-        return "1 GPU" if top == 1 else "part of a GPU"
-    return "2 GPUs" if top == 2 else f"{top / 2 + 1:.0f}–{top:.0f} GPUs"
-
-
-def _size_label(top: float) -> str:
-    return "larger" if top == math.inf else f"up to {_SIZE_EDGES[int(top)]}"
 
 
 def _workload_warnings(workload: Workload, gpus: int | None) -> list[str]:

@@ -2,48 +2,31 @@
 
 import re
 from abc import ABC, abstractmethod
+from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from queuetune.base.arrays import Ints
 from queuetune.base.durations import UNITS
+from queuetune.base.errors import InputError
 from queuetune.traces.cells.column import Column
 from queuetune.traces.cells.column_names import key, split_unit
 from queuetune.traces.files.input_limits import MAX_TEXT, check_columns, check_rows
 from queuetune.traces.files.read_log import ReadLog
 
 Row = tuple[int, Sequence[str]]
-"""A place in the file, and one cell for each name in the header."""
+"""A place in the file, and exactly one cell for each name in the header."""
 
+MISSHAPEN = "wrong number of fields"
 HEADER_SEARCH_ROWS = 100
 MAX_CELL = 4 * MAX_TEXT
-BATCH_ROWS = 512
-_BATCHES_MERGED = 64
+_BATCH_CELLS = 2**15
 _TOTALS = re.compile(r"((grand|sub) ?)?totals?:?|sum(me)?:?", re.IGNORECASE)
-
-
-class Batch(NamedTuple):
-    """The wanted columns of some rows."""
-
-    places: Ints
-    columns: list[pa.Array]
-    last: Row | None
-    """The last row that is not empty."""
-
-    @classmethod
-    def of(cls, rows: list[Row], indices: Sequence[int]) -> "Batch":
-        return cls(
-            np.array([place for place, _ in rows], dtype=np.int64),
-            [pa.array([cells[at] for _, cells in rows], pa.large_string()) for at in indices],
-            next((row for row in reversed(rows) if any(row[1])), None),
-        )
 
 
 class Table(ABC):
@@ -73,31 +56,40 @@ class RowTable(Table):
     @abstractmethod
     def rows(self, log: ReadLog) -> Iterator[Row]: ...
 
-    def batches(self, indices: Sequence[int], log: ReadLog) -> Iterator[Batch]:
-        rows = self.rows(log)
-        while some := list(islice(rows, BATCH_ROWS)):
-            yield Batch.of(some, indices)
-
     def load(self, indices: Sequence[int], log: ReadLog) -> list[Column]:
         pieces: list[list[pa.Array]] = [[] for _ in indices]
-        places = [np.empty(0, dtype=np.int64)]
+        places, rows, width = array("q"), self.rows(log), len(self.header)
         last: Row = (0, [])
-        count = 0
-        for number, batch in enumerate(self.batches(indices, log), start=1):
-            check_rows(count := count + len(batch.places))
-            places.append(batch.places)
-            for piece, cells in zip(pieces, batch.columns, strict=True):
-                piece.append(cells)
-                # Thousands of small arrays would fragment the heap and double the peak.
-                if number % _BATCHES_MERGED == 0:
-                    piece[-_BATCHES_MERGED:] = [pa.concat_arrays(piece[-_BATCHES_MERGED:])]
-            last = batch.last or last
-        all_places = np.concatenate(places)
+        while True:
+            # One flat list: holding a list for each row would keep the garbage collector busy.
+            batch: list[str] = []
+            for place, cells in islice(rows, _BATCH_CELLS // width):
+                places.append(place)
+                batch += cells
+                if any(cells):
+                    last = place, cells
+            if not batch:
+                break
+            check_rows(len(places))
+            for piece, index in zip(pieces, indices, strict=True):
+                texts = pa.array(batch[index::width], pa.large_string())
+                piece.append(pc.utf8_trim_whitespace(texts))
+        self._check_shape(len(places), log)
         columns = [
-            Column(self.header[index], _joined(pieces.pop(0)), all_places, self.noun)
+            Column(self.header[index], _joined(pieces.pop(0)), np.asarray(places), self.noun)
             for index in indices
         ]
         return _without_furniture(columns, last, log)
+
+    def _check_shape(self, good_rows: int, log: ReadLog) -> None:
+        """A stray or cut-off line is skipped. Many mean that the table is misunderstood."""
+        bad_rows = log.skipped[MISSHAPEN]
+        if bad_rows > (max(1, good_rows / 20) if good_rows else 0):
+            raise InputError(
+                f"Line {log.places[MISSHAPEN][0]} does not have the {len(self.header)} fields "
+                f"that the column names call for ({bad_rows:,} such in all). Fill in missing "
+                "fields, and quote those that hold the separator."
+            )
 
 
 def header_score(cells: Sequence[str], known: set[str]) -> int:
@@ -107,8 +99,6 @@ def header_score(cells: Sequence[str], known: set[str]) -> int:
 
 
 def _joined(pieces: list[pa.Array]) -> pa.Array:
-    for number, piece in enumerate(pieces):
-        pieces[number] = pc.utf8_trim_whitespace(piece)
     cells = pa.chunked_array(pieces, pa.large_string()).combine_chunks()
     pieces.clear()
     pa.default_memory_pool().release_unused()

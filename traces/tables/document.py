@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from queuetune.base.errors import InputError
 from queuetune.traces.files.content import Content
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.jobs.read_options import ReadOptions
@@ -31,8 +32,19 @@ class Document:
     def records(self) -> JsonRecords:
         return JsonRecords(self.content)
 
-    def has_records_with(self, *names: str) -> bool:
-        return self.content.kind == "json" and self.records.has(*names)
+    @cached_property
+    def record_keys(self) -> list[str]:
+        """Those of a JSON file's first record; none for other kinds."""
+        if self.content.kind != "json":
+            return []
+        for record in self.records:
+            return record.names()
+        raise InputError(
+            "The file lists no jobs. Export a longer period, for all users or namespaces."
+        )
+
+    def has_records_with(self, *keys: str) -> bool:
+        return set(keys) <= set(self.record_keys)
 
     @cached_property
     def table(self) -> Table:

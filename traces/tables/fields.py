@@ -52,17 +52,13 @@ class Fields:
         for field, words in vocabulary.items():
             if field not in self.mapped and (found := self._search(field, words)):
                 self._found[field] = found
-        log.columns = {field: clean_text(name) for field, name in self.names().items()}
+        log.columns = {name: clean_text(table.header[at]) for name, (at, _) in self._found.items()}
 
     def __contains__(self, field: str) -> bool:
         return field in self._found
 
     def __getitem__(self, field: str) -> Column:
         return self._columns[field]
-
-    def names(self) -> dict[str, str]:
-        """The name of each field's column."""
-        return {field: self._table.header[index] for field, (index, _) in self._found.items()}
 
     @property
     def places(self) -> Ints:
@@ -140,9 +136,9 @@ class Fields:
 
     def labels(self, field: str) -> Texts:
         """Texts that stand for groups, with one spelling for each."""
-        if field not in self:
-            return self.texts(field)
         texts = self.texts(field)
+        if field not in self:
+            return texts
         changes = other_spellings(texts)
         for other, usual in islice(changes.items(), 3):
             self.log.assume(f"The {field} {quoted(other)} is {quoted(usual)}.")

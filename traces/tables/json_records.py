@@ -5,8 +5,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NoReturn, TextIO
+from typing import Any, NoReturn
 
 from queuetune.base.errors import InputError
 from queuetune.traces.cells.dates import parse_date
@@ -99,46 +98,26 @@ class Node:
 
 
 class JsonRecords:
-    """An array, the list in a wrapper such as `items`, or JSON Lines. Files may be joined."""
+    """An array, the list in a wrapper such as `items`, or JSON Lines. Files may be joined.
+
+    It steps into the outer brackets, so that the json module never holds more than a record.
+    Streaming libraries are no substitute: they refuse NaN, comments or escaped bytes, which exports
+    do hold.
+    """
 
     def __init__(self, content: Content) -> None:
         self._content = content
 
     def __iter__(self) -> Iterator[Node]:
-        return (record for _, record in self.by_listing())
-
-    def by_listing(self) -> Iterator[tuple[int, Node]]:
-        """Each record, and the number of the list that it is in."""
-        with self._content.text() as text:
-            values = _Values(text)
-            for place, record in enumerate(values.records(), start=1):
+        """One pass at a time, during which `lists_closed` tells which list a record is in."""
+        self._text = ""
+        self.lists_closed = self._lines_before = self._at = 0
+        with self._content.text() as self._file:
+            for place, record in enumerate(self._records(), start=1):
                 check_rows(place)
-                yield values.lists_closed, Node(record, place)
+                yield Node(record, place)
 
-    @cached_property
-    def first(self) -> Node:
-        for record in self:
-            return record
-        raise InputError(
-            "The file lists no jobs. Export a longer period, for all users or namespaces."
-        )
-
-    def has(self, *names: str) -> bool:
-        return set(names) <= set(self.first.names())
-
-
-class _Values:
-    """Steps into the outer brackets, so that the json module never holds more than a record.
-
-    ijson is no substitute: it refuses NaN, comments and escaped bytes, which exports do hold,
-    and a number of thousands of digits crashes it.
-    """
-
-    def __init__(self, file: TextIO) -> None:
-        self._file, self._text, self._at = file, "", 0
-        self.lists_closed = self._lines_before = 0
-
-    def records(self) -> Iterator[Any]:
+    def _records(self) -> Iterator[Any]:
         wrapped = True
         while mark := self._next_mark():
             if mark == "[":

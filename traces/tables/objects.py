@@ -29,10 +29,8 @@ class ObjectTable(RowTable):
 
     def rows(self, log: ReadLog) -> Iterator[Row]:
         for record in self._records:
-            cells = {
-                self._key(name): _cell(self._key(name), value) for name, value in _leaves(record)
-            }
-            yield record.place, [cells.get(name, "") for name in self.keys]
+            values = {self._key(name): value for name, value in _leaves(record)}
+            yield record.place, [_cell(name, values.get(name)) for name in self.keys]
 
 
 def _leaves(node: Node, prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -3,10 +3,10 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from queuetune.base.errors import InputError
 from queuetune.traces.cells.labels import COLOUR_CODES
@@ -14,15 +14,13 @@ from queuetune.traces.files.content import Content
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.tables.base_table import (
     HEADER_SEARCH_ROWS,
+    MISSHAPEN,
     Row,
     RowTable,
     header_score,
 )
 
-if TYPE_CHECKING:
-    from _csv import Reader
-
-MISSHAPEN = "wrong number of fields"
+_csv_reader = partial(csv.reader, skipinitialspace=True)
 _DELIMITERS = (",", ";", "\t", "|")
 _RULE = re.compile(r"\s*-+( +-+)+\s*")
 _REMARK = re.compile(r"\s*(#|```|[-+=|: ]+$|\(\d+ rows?\))")
@@ -45,11 +43,8 @@ class Dialect:
                 return line.split()
             return [line[start:end].strip() for start, end in self.spans]
         if self.delimiter in _DELIMITERS and '"' in line:
-            return next(self.reader([line[: csv.field_size_limit()]]))
+            return next(_csv_reader([line[: csv.field_size_limit()]], delimiter=self.delimiter))
         return line.rstrip("\n").split(self.delimiter)
-
-    def reader(self, lines: Iterable[str]) -> "Reader":
-        return csv.reader(lines, delimiter=self.delimiter or ",", skipinitialspace=True)
 
 
 class TextTable(RowTable):
@@ -68,7 +63,7 @@ class TextTable(RowTable):
             yield from islice(enumerate(text, start=1), self.lines_before, None)
 
     def rows(self, log: ReadLog) -> Iterator[Row]:
-        width, count = len(self.header), 0
+        width = len(self.header)
         named = max((index + 1 for index, name in enumerate(self.header) if name), default=0)
         for place, cells in self.split_lines():
             if len(cells) != width:
@@ -77,29 +72,17 @@ class TextTable(RowTable):
                 if len(cells) < named or "".join(cells[width:]).strip():
                     log.skip(MISSHAPEN, [place])
                     continue
-                cells = [*cells, *[""] * (width - len(cells))]
-            count += 1
+                cells = [*cells[:width], *[""] * (width - len(cells))]
             yield place, cells
-        self.check_shape(count, log)
 
     def split_lines(self) -> Iterator[Row]:
         if self.dialect.delimiter in _DELIMITERS:
-            return self._split_quoted()
+            return self._split_quoted(self.dialect.delimiter)
         split = self.dialect.split
         return ((place, split(line)) for place, line in self.lines() if not _RULE.fullmatch(line))
 
-    def check_shape(self, good_rows: int, log: ReadLog) -> None:
-        """A stray or cut-off line is skipped. Many mean that the table is misunderstood."""
-        bad_rows = log.skipped[MISSHAPEN]
-        if bad_rows > (max(1, good_rows / 20) if good_rows else 0):
-            raise InputError(
-                f"Line {log.places[MISSHAPEN][0]} does not have the {len(self.header)} fields "
-                f"that the column names call for ({bad_rows:,} such in all). Fill in missing "
-                "fields, and quote those that hold the separator."
-            )
-
-    def _split_quoted(self) -> Iterator[Row]:
-        reader = self.dialect.reader(line for _, line in self.lines())
+    def _split_quoted(self, delimiter: str) -> Iterator[Row]:
+        reader = _csv_reader((line for _, line in self.lines()), delimiter=delimiter)
         place = self.lines_before + 1
         try:
             for cells in reader:

@@ -23,7 +23,7 @@ def _read(document: Document) -> JobRows:
     objects: dict[str, ListedObject] = {}
     cluster_queues: dict[tuple[str, str], str] = {}
     sightings = Sightings()
-    for listing, item in document.records.by_listing():
+    for item in document.records:
         kind = kind_of(item)
         row = READERS[kind](item, counter) if kind else None
         listed = ListedObject.of(item, kind or item["kind"].text(), row)
@@ -31,11 +31,10 @@ def _read(document: Document) -> JobRows:
         if row is None:
             log.skip("not a job", [item.place])
         else:
-            sightings.note(listing, reference, row)
+            sightings.note(document.records.lists_closed, reference, row)
         if reference.kind == "LocalQueue":
-            cluster_queues[reference.namespace, reference.name] = item["spec"][
-                "clusterQueue"
-            ].text()
+            cluster_queue = item["spec"]["clusterQueue"].text()
+            cluster_queues[reference.namespace, reference.name] = cluster_queue
         elif kind == "Workload" and row and row.account:
             cluster_queues.setdefault((row.user, row.queue), row.account)
         # Of two snapshots of one object, the later knows more.

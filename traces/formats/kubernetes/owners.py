@@ -65,12 +65,9 @@ class ListedObject:
         metadata = item["metadata"]
         namespace = metadata["namespace"].word()
         owners = metadata["ownerReferences"].each()
+        labels, annotations = metadata["labels"], metadata["annotations"]
         labelled = (
-            Reference(
-                namespace,
-                owner_kind,
-                (metadata["labels"][label] or metadata["annotations"][label]).text(),
-            )
+            Reference(namespace, owner_kind, (labels[label] or annotations[label]).text())
             for label, owner_kind in _OWNER_LABELS.items()
         )
         return cls(

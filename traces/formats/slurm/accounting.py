@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -84,17 +85,12 @@ def tres_gpus(text: str, log: ReadLog, also: Sequence[str] = ()) -> Gpus:
     return count_gpus(counts, log, also)
 
 
-def tres_nodes(text: str) -> float:
-    return _tres_count("node|4", text)
-
-
-def tres_cpus(text: str) -> float:
-    return _tres_count("cpu|1", text)
-
-
 def _tres_count(name_or_id: str, text: str) -> float:
     found = re.search(rf"(?:^|,) ?(?:{name_or_id})=(\d+)(?![\d+k.])", text)
     return float(found[1]) if found else math.nan
+
+
+tres_nodes, tres_cpus = partial(_tres_count, "node|4"), partial(_tres_count, "cpu|1")
 
 
 def gres_gpus(text: str) -> Gpus:
@@ -166,12 +162,11 @@ def _warn_of_narrow_export(records: JobRows, options: ReadOptions, log: ReadLog)
     if not records.started.any():
         return
     if not (records.gpus > 0).any() and not options.gpus_per_node:
-        if any("--gpu-resource" in warning for warning in log.warnings):
-            return
-        log.warn(
-            "No job shows a GPU. If they did use GPUs, Slurm is not recording them: add gres/gpu "
-            "to AccountingStorageTRES in slurm.conf."
-        )
+        if not any("--gpu-resource" in warning for warning in log.warnings):
+            log.warn(
+                "No job shows a GPU. If they did use GPUs, Slurm is not recording them: add "
+                "gres/gpu to AccountingStorageTRES in slurm.conf."
+            )
         return
     if records.user[0] and (records.user == records.user[0]).all():
         log.warn("All jobs are one user's. sacct shows the others only with -a.")

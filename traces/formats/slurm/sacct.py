@@ -2,13 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import combinations_with_replacement, islice
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from queuetune.base.arrays import Flags, Floats, Texts
 from queuetune.base.errors import InputError
@@ -36,10 +34,10 @@ from queuetune.traces.formats.slurm.accounting import (
 )
 from queuetune.traces.jobs.job_rows import Gpus, JobRows
 from queuetune.traces.jobs.read_options import WHOLE_NODES
-from queuetune.traces.tables.base_table import BATCH_ROWS, Batch, Row, Table
+from queuetune.traces.tables.base_table import MISSHAPEN, Row, Table
 from queuetune.traces.tables.document import Document
 from queuetune.traces.tables.fields import Fields
-from queuetune.traces.tables.text_table import MISSHAPEN, TextTable
+from queuetune.traces.tables.text_table import TextTable
 
 # The last names of some fields are those of Slurm's own database, or cut to a fixed width.
 VOCABULARY = {
@@ -73,8 +71,6 @@ _DATABASE_KEYS = {"tresalloc", "tresreq"}
 _GPU_KEYS = keys_of({field: COMMON[field] for field in ("gpus", "gpus_per_node")})
 # The longest limit that Slurm's database holds; larger numbers are codes for `none`.
 _NO_LIMIT_SECONDS = 60 * 0xFFFFFFFE
-
-_Line = tuple[int, str]
 
 _FREE_TEXT = (
     "constraints submitline workdir comment admincomment systemcomment extra stdout stderr "
@@ -171,9 +167,9 @@ def _unallocated(fields: Fields, start: Floats, end: Floats) -> Flags:
 
 def _gpus(fields: Fields) -> tuple[Floats, Texts]:
     """Each job's GPUs, and their type."""
-    names, log, also = fields.names(), fields.log, fields.options.gpu_resources
+    log, also = fields.log, fields.options.gpu_resources
     gpus, types, source = np.zeros(len(fields.places)), fields.texts("gpu_type"), "tres"
-    if "gpus" in fields and ("gpus" in fields.mapped or not names.keys() & {"tres", "gres"}):
+    if "gpus" in fields and ("gpus" in fields.mapped or not ("tres" in fields or "gres" in fields)):
         if not fields.matches("gpus", "=").any():
             return fields.numbers("gpus"), types
         source = "gpus"
@@ -181,12 +177,12 @@ def _gpus(fields: Fields) -> tuple[Floats, Texts]:
         gpus, types = _listed(fields[source], lambda text: tres_gpus(text, log, also))
     if "gres" in fields and not gpus.any():
         (gpus, types), source = _listed(fields["gres"], gres_gpus), "gres"
-        if names["gres"].lower().startswith("req") and gpus.any():
+        if fields["gres"].name.lower().startswith("req") and gpus.any():
             if "nodes" not in fields:
                 raise InputError("ReqGRES counts the GPUs of one node, and NNodes is missing.")
             gpus = multiply(gpus, fields.numbers("nodes"))
-    if gpus.any() and "req" in names[source].lower():
-        log.assume(f"Jobs held the GPUs that they asked for in {names[source]}.")
+    if gpus.any() and "req" in fields[source].name.lower():
+        log.assume(f"Jobs held the GPUs that they asked for in {fields[source].name}.")
     return gpus, types
 
 
@@ -235,51 +231,20 @@ class _UnquotedTable(TextTable):
         self._free = [self.keys.index(name) for name in free if name in self.keys]
         self._shapes = [(at, _SHAPES[name]) for at, name in enumerate(self.keys) if name in _SHAPES]
 
-    def batches(self, indices: Sequence[int], log: ReadLog) -> Iterator[Batch]:
-        """Arrow splits each block of lines, unless one of them needs mending."""
-        width, count = len(self.header), 0
-        for block in self._blocks():
-            lines = pa.array([line for _, line in block], pa.large_string())
-            split = pc.split_pattern(lines, self._delimiter)
-            if (np.diff(split.offsets) == width).all():
-                places = np.arange(len(block)) + block[0][0]
-                columns = [
-                    split.values.take(np.arange(at, len(split.values), width)) for at in indices
-                ]
-                batch = Batch(places, columns, (block[-1][0], split[-1].as_py()))
-            else:
-                batch = Batch.of(list(self._rows(block, log)), indices)
-            count += len(batch.places)
-            yield batch
-        self.check_shape(count, log)
-
-    def _blocks(self) -> Iterator[list[_Line]]:
-        """Each block but the first starts with a whole record, so none is cut in two."""
-        lines = self.lines()
-        block = list(islice(lines, BATCH_ROWS))
-        while block:
-            following = []
-            for line in islice(lines, BATCH_ROWS):
-                if line[1].count(self._delimiter) == len(self.header) - 1:
-                    following = [line]
-                    break
-                block.append(line)
-            yield block
-            block = following + list(islice(lines, BATCH_ROWS))
-
-    def _rows(self, block: list[_Line], log: ReadLog) -> Iterator[Row]:
-        for place, lines in self._records(block):
-            if len(lines) == 1 and len(lines[0]) == len(self.header):
+    def rows(self, log: ReadLog) -> Iterator[Row]:
+        width = len(self.header)
+        for place, lines in self._records():
+            if len(lines) == 1 and len(lines[0]) == width:
                 yield place, lines[0]
             elif row := self._mended(place, lines, log):
                 yield place, row
 
-    def _records(self, block: list[_Line]) -> Iterator[tuple[int, list[list[str]]]]:
+    def _records(self) -> Iterator[tuple[int, list[list[str]]]]:
         """The split lines of each record, at the place of the first."""
         width, delimiter = len(self.header), self._delimiter
         lines: list[list[str]] = []
         first = fields = 0
-        for place, line in block:
+        for place, line in self.lines():
             cells = line.rstrip("\n").split(delimiter)
             if len(cells) < width or fields < width:
                 if not line.strip() or line.startswith("```"):

@@ -16,6 +16,7 @@ from queuetune.traces.tables.json_records import Node
 
 # Slurm's 32-bit codes for `no value` and `infinite`.
 _NO_VALUE = 0xFFFFFFFE
+_NAMED_ALIKE = ("user", "name", "partition", "cluster", "account", "qos")
 
 
 def _read(document: Document) -> JobRows:
@@ -46,12 +47,7 @@ def _record(job: Node, document: Document) -> JobRow:
         duration=_unwrap(time["elapsed"]).number(),
         eligible=_unwrap(time["eligible"]).instant(),
         time_limit=60 * _unwrap(time["limit"]).number(math.nan),
-        user=job["user"].text(),
-        name=job["name"].text(),
-        partition=job["partition"].text(),
-        cluster=job["cluster"].text(),
-        account=job["account"].text(),
-        qos=job["qos"].text(),
+        **{field: job[field].text() for field in _NAMED_ALIKE},
         nodes=_unwrap(job["allocation_nodes"]).number(),
         cpus=next(cpus, math.nan),
         priority=_unwrap(job["priority"]).number(),

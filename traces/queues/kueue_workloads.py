@@ -16,7 +16,11 @@ from queuetune.simulator.model.job_requests import ASKED
 from queuetune.simulator.model.sites.site import Site
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.kubernetes.accelerators import GpuCounter
-from queuetune.traces.formats.kubernetes.object_rows import earlier_seconds, workload_row
+from queuetune.traces.formats.kubernetes.object_rows import (
+    condition_of,
+    earlier_seconds,
+    workload_row,
+)
 from queuetune.traces.queues.queue_state import (
     MAX_LABEL,
     QueuedJob,
@@ -234,29 +238,28 @@ def queued_workload(
 
 def _state(item: Node, end: float) -> dict[str, Any]:
     status, earlier = item["status"], earlier_seconds(item["status"])
-    conditions = {one["type"].text(): one for one in status["conditions"].each()}
-    true = {kind: one for kind, one in conditions.items() if one["status"].text() == "True"}
+    admitted, finished = condition_of(status, "Admitted"), condition_of(status, "Finished")
     fields: dict[str, Any] = {"earlier_seconds": earlier}
-    if "Admitted" in true:
-        fields["started"] = true["Admitted"]["lastTransitionTime"].instant()
-    evicted = true["Evicted"]["reason"].text() if "Evicted" in true else ""
-    if "Finished" in true or "MaximumExecutionTime" in evicted:
+    if admitted:
+        fields["started"] = admitted["lastTransitionTime"].instant()
+    evicted = condition_of(status, "Evicted")["reason"].text()
+    if finished or "MaximumExecutionTime" in evicted:
         if "started" not in fields and earlier:
             fields = {"started": end - earlier, "earlier_seconds": 0}
-        why = true["Finished"]["reason"].text() if "Finished" in true else evicted
+        why = finished["reason"].text() if finished else evicted
         if why == "Succeeded":
             return fields | {"state": "finished", "ended": end}
         reason = "It reached its time limit." if why == evicted else f"Kueue says {why[:100]}."
         return fields | {"state": "failed", "ended": end, "reason": reason}
-    if "Admitted" in true:
+    if admitted:
         return fields | {"state": "running"}
     if item["spec"]["active"].value is False:
         return fields | {"state": "held", "reason": "It is deactivated. Set spec.active to true."}
-    if "QuotaReserved" in true:
+    if condition_of(status, "QuotaReserved"):
         return fields | {"reason": "It has its quota, and waits for its admission checks."}
     if not math.isnan(again := status["requeueState"]["requeueAt"].instant()):
         fields["not_before"] = again
-    return fields | _pending(conditions.get("QuotaReserved", Node(None, 1)))
+    return fields | _pending(condition_of(status, "QuotaReserved", "False"))
 
 
 def _pending(condition: Node) -> dict[str, str]:

@@ -27,42 +27,30 @@ from queuetune.traces.queues.queue_state import (
 from queuetune.traces.sites.slurm import parse_slurm
 from queuetune.traces.sites.slurm_dumps import DUMP_COMMANDS
 
-# Our names for the columns, then Slurm's. No command, script or folder is ever asked for.
-SQUEUE_COLUMNS = {
-    "id": "JobArrayID",
-    "state": "State",
-    "submitted": "SubmitTime",
-    "started": "StartTime",
-    "ended": "EndTime",
-    "limit": "TimeLimit",
-    "resources": "tres-alloc",
-    "user": "UserName",
-    "account": "Account",
-    "qos": "QOS",
-    "partition": "Partition",
-    "name": "Name",
-    "reason": "Reason",
-    "priority": "PriorityLong",
-    "eligible": "EligibleTime",
-    "dependency": "Dependency",
-    "per_node": "tres-per-node",
-    "per_job": "tres-per-job",
-}
-_SACCT_COLUMNS = {
-    "id": "JobID",
-    "state": "State",
-    "submitted": "Submit",
-    "started": "Start",
-    "ended": "End",
-    "limit": "Timelimit",
-    "resources": "AllocTRES",
-    "requested": "ReqTRES",
-    "user": "User",
-    "account": "Account",
-    "qos": "QOS",
-    "partition": "Partition",
-    "name": "JobName",
-}
+# Our name for a column, squeue's and sacct's. No command, script or folder is ever asked for.
+_COLUMNS = (
+    ("id", "JobArrayID", "JobID"),
+    ("state", "State", "State"),
+    ("submitted", "SubmitTime", "Submit"),
+    ("started", "StartTime", "Start"),
+    ("ended", "EndTime", "End"),
+    ("limit", "TimeLimit", "Timelimit"),
+    ("resources", "tres-alloc", "AllocTRES"),
+    ("requested", None, "ReqTRES"),
+    ("user", "UserName", "User"),
+    ("account", "Account", "Account"),
+    ("qos", "QOS", "QOS"),
+    ("partition", "Partition", "Partition"),
+    ("name", "Name", "JobName"),
+    ("reason", "Reason", None),
+    ("priority", "PriorityLong", None),
+    ("eligible", "EligibleTime", None),
+    ("dependency", "Dependency", None),
+    ("per_node", "tres-per-node", None),
+    ("per_job", "tres-per-job", None),
+)
+SQUEUE_COLUMNS = {ours: theirs for ours, theirs, _ in _COLUMNS if theirs}
+_SACCT_COLUMNS = {ours: theirs for ours, _, theirs in _COLUMNS if theirs}
 _ENDS = {
     "COMPLETED": ("finished", ""),
     "CANCELLED": ("cancelled", ""),

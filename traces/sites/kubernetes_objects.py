@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
 from queuetune.base.errors import InputError
@@ -56,13 +56,15 @@ class Objects:
                     return [Node(file[0], 1, key, "file")]
         return []
 
-    def roots(self, kind: str) -> dict[str, str]:
-        """For each object that has a parent, the top of its tree."""
-        parents = {name_of(each): parent_of(each) for each in self.of(kind)}
+    def parents(self, kind: str) -> dict[str, str]:
+        """Of each object that has one. A circle, or a tree that is too deep, is refused."""
+        named = {name_of(x): x["spec"]["parentName"] or x["spec"]["parent"] for x in self.of(kind)}
+        parents = {name: parent.text() for name, parent in named.items() if parent.text()}
         try:
-            return roots_of({name: parent for name, parent in parents.items() if parent})
+            roots_of(parents)
         except InputError as error:
             raise InputError(f"{kind} {error}.") from None
+        return parents
 
     def gpu_resource(self, names: Iterable[str]) -> str | None:
         """The one of these resources that is counted: whole GPUs, if they are among them."""
@@ -121,10 +123,6 @@ def name_of(item: Node) -> str:
     return item["metadata"]["name"].text()
 
 
-def parent_of(item: Node) -> str:
-    return (item["spec"]["parentName"] or item["spec"]["parent"]).text()
-
-
 def type_keys(labels: Node) -> list[str]:
     """The labels that name a GPU's model."""
     return sorted(key for key in labels.names() if TYPE_LABEL.search(key))
@@ -140,11 +138,9 @@ def choice(setting: Node, meanings: dict[str, _Choice]) -> _Choice:
     return meanings[written]
 
 
-@contextmanager
-def reading(item: Node) -> Iterator[None]:
+def reading(item: Node) -> AbstractContextManager[None]:
     """Name the object in any error."""
-    with _blaming(f"{item['kind'].text()} {quoted(name_of(item))}"):
-        yield
+    return _blaming(f"{item['kind'].text()} {quoted(name_of(item))}")
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """A site from Kueue's own objects, with a list of what it leaves out."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,14 +10,7 @@ from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.team_queues import ClusterQueue, KueueSetup
 from queuetune.traces.files.content import Source
 from queuetune.traces.formats.kubernetes.accelerators import quantity
-from queuetune.traces.sites.kubernetes_objects import (
-    Objects,
-    choice,
-    name_of,
-    parent_of,
-    reading,
-    type_keys,
-)
+from queuetune.traces.sites.kubernetes_objects import Objects, choice, name_of, reading, type_keys
 from queuetune.traces.tables.json_records import Node
 
 KUEUE_DUMP = (
@@ -35,6 +28,9 @@ _PREEMPT = {
     "LowerPriority": "lower-priority",
     "LowerOrNewerEqualPriority": "lower-or-newer",
 }
+_AVOID_BORROWING = {"MayStopSearch": False, "Borrow": False, "TryNextFlavor": True}
+_AVOID_PREEMPTING = {"TryNextFlavor": True, "MayStopSearch": False, "Preempt": False}
+_PREFER = {"BorrowingOverPreemption": "borrowing", "PreemptionOverBorrowing": "preempting"}
 _SHARE_RULES = {
     "LessThanOrEqualToFinalShare": "final-share",
     "LessThanInitialShare": "initial-share",
@@ -62,10 +58,10 @@ def read_kueue(sources: Iterable[Source]) -> Site:
         raise InputError(
             f"The files hold no ClusterQueue. This dumps Kueue's objects: {KUEUE_DUMP}"
         )
-    queues, local_queues, cohorts = [], _local_queues(objects), _CohortTree(objects)
+    queues, local_queues, parents = [], _local_queues(objects), objects.parents("Cohort")
     for item in objects.of("ClusterQueue"):
         with reading(item):
-            queues += _cluster_queue(objects, item, local_queues[name_of(item)], cohorts)
+            queues += _cluster_queue(objects, item, local_queues[name_of(item)], parents)
     if not queues:
         raise InputError("No ClusterQueue has a quota of GPUs, so there is nothing to simulate.")
     used = {quota.flavour for queue in queues for quota in queue.quotas}
@@ -79,7 +75,7 @@ def read_kueue(sources: Iterable[Source]) -> Site:
         {
             **_controller(objects),
             "flavours": [_flavour(objects, item) for item in flavours],
-            "cohorts": _cohorts(objects, queues, cohorts),
+            "cohorts": _cohorts(objects, queues, parents),
             "priority_classes": objects.priority_classes("PriorityClass", "WorkloadPriorityClass"),
             "queues": queues,
         }
@@ -90,23 +86,16 @@ def read_kueue(sources: Iterable[Source]) -> Site:
     return Site.parse(fields | size)
 
 
-class _CohortTree:
-    def __init__(self, objects: Objects) -> None:
-        self._objects = objects
-        self._roots = objects.roots("Cohort")
-        self._unnoted = {name_of(each): parent_of(each) for each in objects.of("Cohort")}
-
-    def root(self, cohort: str) -> str | None:
-        """Notes the cohorts on the way there, which the site does not keep."""
-        name = cohort
-        while parent := self._unnoted.pop(name, ""):
-            self._objects.leave_out(
-                "The tree of cohorts: the queues under {} share as equals with all under its root, "
-                "and the limits and weights of cohorts do not apply.",
-                name,
-            )
-            name = parent
-        return self._roots.get(cohort, cohort) or None
+def _root(objects: Objects, parents: dict[str, str], cohort: str) -> str | None:
+    """Notes the cohorts on the way there, which the site does not keep."""
+    while cohort in parents:
+        objects.leave_out(
+            "The tree of cohorts: the queues under {} share as equals with all under its root, "
+            "and the limits and weights of cohorts do not apply.",
+            cohort,
+        )
+        cohort = parents[cohort]
+    return cohort or None
 
 
 def _local_queues(objects: Objects) -> defaultdict[str, list[str]]:
@@ -120,7 +109,7 @@ def _local_queues(objects: Objects) -> defaultdict[str, list[str]]:
 
 
 def _cluster_queue(
-    objects: Objects, item: Node, local_queues: list[str], cohorts: _CohortTree
+    objects: Objects, item: Node, local_queues: list[str], parents: dict[str, str]
 ) -> list[ClusterQueue]:
     """Empty for a queue that has no GPUs."""
     name, spec = name_of(item), item["spec"]
@@ -128,49 +117,32 @@ def _cluster_queue(
     if not quotas:
         objects.leave_out("ClusterQueues with no GPU quota are left out: {}.", name)
         return []
-    for present, sentence in (
-        (
-            spec["admissionChecks"] or spec["admissionChecksStrategy"],
-            "The admission checks of {}: a job starts as soon as it has quota.",
-        ),
-        (
-            spec["admissionScope"]["admissionMode"].text() == "UsageBasedAdmissionFairSharing",
+    if spec["admissionChecks"] or spec["admissionChecksStrategy"]:
+        objects.leave_out("The admission checks of {}: a job starts as soon as it has quota.", name)
+    if spec["admissionScope"]["admissionMode"].text() == "UsageBasedAdmissionFairSharing":
+        objects.leave_out(
             "Usage-based admission in {}: jobs go by priority and age, whatever their LocalQueue.",
-        ),
-        (
-            spec["stopPolicy"].text() not in ("", "None"),
-            "The stopPolicy of {}: jobs are admitted as if it were lifted.",
-        ),
-    ):
-        if present:
-            objects.leave_out(sentence, name)
+            name,
+        )
+    if spec["stopPolicy"].text() not in ("", "None"):
+        objects.leave_out("The stopPolicy of {}: jobs are admitted as if it were lifted.", name)
     preemption, fungibility = spec["preemption"], spec["flavorFungibility"]
     to_borrow = preemption["borrowWithinCohort"]
     threshold = to_borrow["maxPriorityThreshold"].number(low=-(2**31))
-    weight = spec["fairSharing"]["weight"]
     fields = {
         "name": name,
         "local_queues": local_queues,
-        "cohort": cohorts.root((spec["cohortName"] or spec["cohort"]).text()),
+        "cohort": _root(objects, parents, (spec["cohortName"] or spec["cohort"]).text()),
         "quotas": quotas,
         "strict": choice(spec["queueingStrategy"], {"BestEffortFIFO": False, "StrictFIFO": True}),
-        "weight": 1 if weight.value is None else quantity(weight),
+        "weight": quantity(spec["fairSharing"]["weight"], 1),
         "reclaim": choice(preemption["reclaimWithinCohort"], _RECLAIM),
         "preempt": choice(preemption["withinClusterQueue"], _PREEMPT),
         "reclaim_to_borrow": choice(to_borrow["policy"], {"Never": False, "LowerPriority": True}),
         "reclaim_to_borrow_up_to": None if math.isnan(threshold) else threshold,
-        "avoid_borrowing": choice(
-            fungibility["whenCanBorrow"],
-            {"MayStopSearch": False, "Borrow": False, "TryNextFlavor": True},
-        ),
-        "avoid_preempting": choice(
-            fungibility["whenCanPreempt"],
-            {"TryNextFlavor": True, "MayStopSearch": False, "Preempt": False},
-        ),
-        "prefer": choice(
-            fungibility["preference"],
-            {"BorrowingOverPreemption": "borrowing", "PreemptionOverBorrowing": "preempting"},
-        ),
+        "avoid_borrowing": choice(fungibility["whenCanBorrow"], _AVOID_BORROWING),
+        "avoid_preempting": choice(fungibility["whenCanPreempt"], _AVOID_PREEMPTING),
+        "prefer": choice(fungibility["preference"], _PREFER),
     }
     return [ClusterQueue.parse(fields)]
 
@@ -184,29 +156,24 @@ def _quotas(objects: Objects, owner: Node) -> list[dict[str, Any]]:
             for other in sorted(resources.keys() - {counted}):
                 objects.leave_out("The quotas of {}: only GPUs hold a job back.", other)
             if counted:
-                limits = {"borrow": "borrowingLimit", "lend": "lendingLimit"}
                 entry = resources[counted]
-                quotas.append(
-                    {"flavour": flavour["name"].text(), "gpus": quantity(entry["nominalQuota"])}
-                    | {
-                        ours: quantity(entry[theirs])
-                        for ours, theirs in limits.items()
-                        if entry[theirs].value is not None
-                    }
-                )
+                quota = {"flavour": flavour["name"].text(), "gpus": quantity(entry["nominalQuota"])}
+                for ours, theirs in (("borrow", "borrowingLimit"), ("lend", "lendingLimit")):
+                    if entry[theirs].value is not None:
+                        quota[ours] = quantity(entry[theirs])
+                quotas.append(quota)
     return quotas
 
 
 def _cohorts(
-    objects: Objects, queues: list[ClusterQueue], cohorts: _CohortTree
+    objects: Objects, queues: list[ClusterQueue], parents: dict[str, str]
 ) -> list[dict[str, Any]]:
     """The GPUs that cohorts have of their own, gathered at their roots."""
-    own: dict[str | None, dict[str, float]] = {}
+    own: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
     for item in objects.of("Cohort"):
         with reading(item):
             for quota in _quotas(objects, item):
-                gpus = own.setdefault(cohorts.root(name_of(item)), {})
-                gpus[quota["flavour"]] = gpus.get(quota["flavour"], 0) + quota["gpus"]
+                own[_root(objects, parents, name_of(item))][quota["flavour"]] += quota["gpus"]
     in_use = {queue.cohort for queue in queues}
     return [
         {"name": name, "quotas": [{"flavour": f, "gpus": amount} for f, amount in gpus.items()]}

@@ -28,7 +28,7 @@ _PLUGINS = {
 def read_volcano(sources: Iterable[Source]) -> Site:
     """The objects may be JSON or YAML, in one file or in several."""
     objects = Objects(sources, _KINDS)
-    objects.roots("Queue")  # Refuses a circle, whose queues would all pass for parents.
+    objects.parents("Queue")  # Refuses a circle, whose queues would all pass for parents.
     items = sorted(objects.of("Queue"), key=lambda x: x["metadata"]["creationTimestamp"].text())
     parents = {item["spec"]["parent"].text() for item in items} | {_ROOT}
     queues = []
@@ -99,12 +99,12 @@ def _scheduler(objects: Objects, queues: list[VolcanoQueue]) -> dict[str, Any]:
     if "gang" not in plugins:
         objects.leave_out("Without the plugin gang pods start one by one; in the model, together.")
     sharing = [name for name in plugins if name in ("proportion", "capacity")]
+    plugin = sharing[0] if sharing else "capacity"
     if len(sharing) != 1:
         objects.leave_out(
             "The configuration has not exactly one of proportion and capacity; the model follows "
-            f"{(sharing or ['capacity'])[0]}."
+            f"{plugin}."
         )
-    plugin = (sharing or ["capacity"])[0]
 
     def on(name: str, switch: str, tier: dict[str, Node] = plugins) -> bool:
         return name in tier and not _is_off(tier[name][switch])

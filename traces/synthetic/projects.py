@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from queuetune.base.arrays import Floats, Ints, Texts
+from queuetune.base.arrays import Floats, Ints
 from queuetune.simulator.model.workload import Workload
 from queuetune.traces.synthetic.curves import builtin_speedups
 
@@ -33,17 +33,6 @@ _KINDS = (
     _Kind("pretrain", 0.02, 8 * _HOUR, (16, 16, 32)),
 )
 _TRIAL = _Kind("sweep", 1.0, 30 * _MINUTE, (1,))
-
-
-@dataclass(frozen=True)
-class _Projects:
-    """Runs of one project share its user, name, model, width and typical length."""
-
-    user: Texts
-    name: Texts
-    model: Texts
-    gpus: Ints
-    typical_seconds: Floats
 
 
 def training(random: np.random.Generator, jobs: int, gpus: int, load: float) -> Workload:
@@ -92,7 +81,8 @@ def _spread_kinds(count: int) -> list[_Kind]:
     return [_KINDS[index] for index in np.searchsorted(edges, (np.arange(count) + 0.5) / count)]
 
 
-def _draw_projects(random: np.random.Generator, kinds: list[_Kind], gpus: int) -> _Projects:
+def _draw_projects(random: np.random.Generator, kinds: list[_Kind], gpus: int) -> Workload:
+    """A typical run of each. All runs of a project share its user, name, model and width."""
     count = len(kinds)
     activity = 1 / np.arange(1, 2 * np.sqrt(count) + 1)
     users = random.choice(len(activity), count, p=activity / activity.sum())
@@ -102,18 +92,19 @@ def _draw_projects(random: np.random.Generator, kinds: list[_Kind], gpus: int) -
     models = families[random.integers(len(families) - (widths > 4) - (widths > 16))]
     names = [f"{kind.name}-{models[index]}-{index + 1}" for index, kind in enumerate(kinds)]
     medians = np.array([kind.median_seconds for kind in kinds])
-    return _Projects(
-        user=np.array([f"user{user + 1:02}" for user in users], dtype=object),
-        name=np.array(names, dtype=object),
+    return Workload.from_columns(
+        np.zeros(count),
+        widths,
+        duration=medians * random.lognormal(0, 0.6, count),
+        user=[f"user{user + 1:02}" for user in users],
+        name=names,
         model=models,
-        gpus=widths,
-        typical_seconds=medians * random.lognormal(0, 0.6, count),
     )
 
 
 def _draw_runs(
     random: np.random.Generator,
-    projects: _Projects,
+    projects: Workload,
     project: Ints,
     moments: Floats,
     busy_gpus: float,
@@ -128,9 +119,9 @@ def _draw_runs(
     order = np.argsort(moments, kind="stable")
     project, moments = project[order], moments[order] - moments.min()
     jobs = len(project)
-    padded = projects.typical_seconds * random.uniform(1.5, 5, len(projects.name))
+    padded = projects.duration * random.uniform(1.5, 5, len(projects))
     limits = _ROUND_LIMITS[np.searchsorted(_ROUND_LIMITS[:-1], padded)][project]
-    durations = projects.typical_seconds[project] * random.lognormal(0, spread, jobs)
+    durations = projects.duration[project] * random.lognormal(0, spread, jobs)
     durations *= np.where(random.random(jobs) < _CRASH_SHARE, random.uniform(0.02, 0.5, jobs), 1)
     durations = np.clip(np.round(durations), 10, limits)
     widths = projects.gpus[project]

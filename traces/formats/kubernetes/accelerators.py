@@ -60,9 +60,8 @@ class GpuCounter:
         """Run:ai and KAI take parts of a GPU from annotations."""
         if annotations["gpu-memory"] and not annotations["gpu-fraction"]:
             self._log.warn("Shares of a GPU that are asked for by gpu-memory are not counted.")
-        return annotations["gpu-fraction"].number(0) * annotations[
-            "gpu-fraction-num-devices"
-        ].number(1)
+        devices = annotations["gpu-fraction-num-devices"]
+        return annotations["gpu-fraction"].number(0) * devices.number(1)
 
     def _container(self, container: Node) -> Gpus:
         # Where a resource has both, the request repeats the limit.
@@ -96,10 +95,10 @@ def _model(resource: str) -> str:
     return name if _MODEL.search(name) and not (_NETWORK.search(name) or "mem" in name) else ""
 
 
-def quantity(amount: Node) -> float:
+def quantity(amount: Node, default: float = 0) -> float:
     scaled = re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]+)?)(?:([num])|([kKMGTPE])(i?))", amount.text())
     if not scaled:
-        return amount.number(0)
+        return amount.number(default)
     if scaled[2]:
         return float(float(scaled[1]) / 1000 ** ("mun".index(scaled[2]) + 1))
     base = 1024 if scaled[4] else 1000

@@ -131,7 +131,7 @@ def _workload_times(item: Node, gpus: float) -> dict[str, Any]:
     past = earlier_seconds(status)
     admitted, released = _since(status, "Admitted"), _since(status, "Admitted", "False")
     end, evicted = _since(status, "Finished"), _since(status, "Evicted")
-    reason = _condition(status, "Evicted", "True")["reason"].word()
+    reason = condition_of(status, "Evicted")["reason"].word()
     if spec["active"].is_word("false") or reason.startswith(("deactivated", "inactive")):
         end = _first_known(end, released, evicted)
     evictions = sum(
@@ -148,7 +148,7 @@ def _workload_times(item: Node, gpus: float) -> dict[str, Any]:
         start = max(stopped - past, created) if past else math.nan
         stints = (Stint(start, stopped, gpus),) if in_one_piece else ()
         return {"start": start, "end": end, "duration": past, "stints": stints}
-    requeued = _condition(status, "Requeued", "True")["lastTransitionTime"].instant()
+    requeued = _since(status, "Requeued")
     start = max(min(admitted, requeued) - past, created) if past or evictions else admitted
     return {
         "start": start,
@@ -182,7 +182,7 @@ def _times(count: float, gpus: Gpus) -> Gpus:
     return Gpus(count * gpus.amount, gpus.type)
 
 
-def _condition(status: Node, kind: str, value: str) -> Node:
+def condition_of(status: Node, kind: str, value: str = "True") -> Node:
     for condition in status["conditions"].each():
         if condition["type"].is_word(kind) and condition["status"].is_word(value):
             return condition
@@ -190,7 +190,7 @@ def _condition(status: Node, kind: str, value: str) -> Node:
 
 
 def _since(status: Node, kind: str, value: str = "True") -> float:
-    return _condition(status, kind, value)["lastTransitionTime"].instant()
+    return condition_of(status, kind, value)["lastTransitionTime"].instant()
 
 
 def _known(times: Iterable[float]) -> list[float]:

@@ -17,7 +17,7 @@ class Archive:
         self.objectives = objectives
         self.configs: list[Config] = []
         self._numbers: dict[Config, int] = {}
-        self._exact: dict[int, bool] = {}
+        self.exact: dict[int, bool] = {}
         self._fronts: dict[int, Ints] = {}
         self._costs = np.empty((256, len(objectives)))
         self._feasible = np.empty(256, dtype=np.bool_)
@@ -36,7 +36,7 @@ class Archive:
             self._numbers[point.config] = point.number
         else:
             self._fronts.clear()
-        self._exact[point.number] = point.evaluation.exact
+        self.exact[point.number] = point.evaluation.exact
         if point.number == len(self._costs):
             self._costs = np.concatenate([self._costs, self._costs])
             self._feasible = np.concatenate([self._feasible, self._feasible])
@@ -53,9 +53,6 @@ class Archive:
 
     def entry(self, number: int) -> tuple[Config, Floats]:
         return self.configs[number], self._costs[number].copy()
-
-    def is_exact(self, number: int) -> bool:
-        return self._exact[number]
 
     def holds(self, config: Config, count: int) -> bool:
         return self._numbers.get(config, count) < count

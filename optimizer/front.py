@@ -30,6 +30,10 @@ ALL_RULED_OUT = (
 )
 # The other baselines need true run times or free preemption.
 _IN_SCHEDULERS = ("fcfs", "easy", "fifo", "fair")
+# The field of the held-out jobs' Evaluation that each of these fields of Figures holds.
+_HELD_OUT = {"holdout": "metrics"} | {
+    f"holdout_{own}": own for own in ("verdict", "exact", "intervals", "standard_errors")
+}
 
 
 class Figures(Evaluation):
@@ -44,20 +48,8 @@ class Figures(Evaluation):
 
     @property
     def holdout_evaluation(self) -> Evaluation | None:
-        if self.holdout_verdict is None:
-            return None
-        return Evaluation(
-            metrics=self.holdout or {},
-            verdict=self.holdout_verdict,
-            exact=bool(self.holdout_exact),
-            intervals=self.holdout_intervals,
-            standard_errors=self.holdout_standard_errors,
-        )
-
-    @property
-    def evaluation(self) -> Evaluation:
-        """On the searched jobs."""
-        return Evaluation(**{name: getattr(self, name) for name in Evaluation.model_fields})
+        fields = {own: getattr(self, name) for name, own in _HELD_OUT.items()}
+        return Evaluation(**fields) if self.holdout_verdict else None
 
     @property
     def ruled_out(self) -> Verdict | None:
@@ -107,24 +99,14 @@ class Front(Value):
 
 def figures_of(evaluation: Evaluation, holdout: Evaluation | None) -> dict[str, Any]:
     """The fields of Figures."""
-    figures = dict(evaluation)
-    if holdout is not None:
-        figures |= {
-            "holdout": holdout.metrics,
-            "holdout_verdict": holdout.verdict,
-            "holdout_exact": holdout.exact,
-            "holdout_intervals": holdout.intervals,
-            "holdout_standard_errors": holdout.standard_errors,
-        }
-    return figures
+    later = {name: getattr(holdout, own) for name, own in _HELD_OUT.items() if holdout}
+    return dict(evaluation) | later
 
 
 def cost(metric: str, figures: Figures) -> float:
     """A metric's value, signed so that lower is better; infinite if it was not measured."""
-    if metric not in figures.metrics:
-        return np.inf
-    value = figures.metrics[metric]
-    return -value if Metric.parse(metric).quantity.higher_is_better else value
+    value = figures.metrics.get(metric)
+    return np.inf if value is None else Metric.parse(metric).quantity.sign * value
 
 
 def highlights(points: Sequence[Point], objectives: Sequence[str]) -> dict[Highlight, int]:

@@ -56,8 +56,7 @@ def scaled(figures: Mapping[str, float], objectives: Sequence[str]) -> Floats:
     for axis, name in enumerate(objectives):
         if name in figures:
             quantity = _metric(name).quantity
-            cost = np.log(max(figures[name], 0.0) + _NEGLIGIBLE[quantity.unit])
-            point[axis] = -cost if quantity.higher_is_better else cost
+            point[axis] = quantity.sign * np.log(max(figures[name], 0) + _NEGLIGIBLE[quantity.unit])
     return point
 
 

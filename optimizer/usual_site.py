@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from queuetune.optimizer.site_fit.record import FEWEST_JOBS
+from queuetune.optimizer.site_fit.record import FEWEST_JOBS, fitted_part
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 
@@ -14,7 +14,6 @@ def fits_by_default(jobs: Workload, settings: Settings) -> bool:
     """Gains over one pool are mostly gains that the cluster's own rules give already."""
     if settings.scheduler or settings.resolved(jobs).mode != "gang":
         return False
-    started = np.isfinite(jobs.recorded_start)
-    early = started & (jobs.submit_time < jobs.submit_time[len(jobs) // 2])
-    early &= jobs.gpus <= settings.gpus
-    return bool(started.sum() >= _STARTS_TO_FIT and early.sum() >= FEWEST_JOBS)
+    started = np.isfinite(jobs.recorded_start).sum()
+    rows, _ = fitted_part(jobs, settings.gpus)
+    return len(rows) >= FEWEST_JOBS and bool(started >= _STARTS_TO_FIT)

@@ -1,23 +1,21 @@
 """Choosing one point on the searched jobs alone, so that the held-out ones can test it."""
 
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from queuetune.base.arrays import Ints
 from queuetune.optimizer.advice import doubts
 from queuetune.optimizer.advice.contest import Contest, Contestant
-from queuetune.optimizer.advice.harm import harms, longest_allowed
-from queuetune.optimizer.advice.judging import Trial
+from queuetune.optimizer.advice.harm import longest_allowed
+from queuetune.optimizer.advice.judging import Hearing, contests_on
 from queuetune.optimizer.advice.wish import Wish
 from queuetune.optimizer.preferences.evidence import Evidence
 from queuetune.optimizer.preferences.ranking import matches_in_order
 from queuetune.optimizer.preferences.table import FigureTable
 from queuetune.simulator.experiments import budgets
-from queuetune.simulator.experiments.replicas import Replicas
 from queuetune.simulator.model.config import Config
-from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.simulator import Simulator
 
 _FEWEST, _MOST = 6, 48
@@ -28,8 +26,8 @@ class Choice:
     def __init__(self, searched: Simulator, wish: Wish, evidence: Evidence) -> None:
         self._searched, self._wish, self._evidence = searched, wish, evidence
         self._baselines = evidence.baseline_figures()
-        self._contest = Contest(Replicas(searched), wish, self._baselines, budgets.QUICK)
-        self._trial = cache(self._trial_under)
+        self._contest = Contest(searched, wish, self._baselines, budgets.QUICK)
+        self._under = cache(partial(contests_on, [searched], wish, self._baselines, budgets.QUICK))
 
     def shortlist(self) -> list[int]:
         """As many matches as can be simulated: the best, the simplest, and more cautious ones."""
@@ -57,13 +55,14 @@ class Choice:
         contest, figures, faults = self._contest, {}, {}
         passing: dict[int, Contestant] = {}
         for id_, config in configs.items():
-            entry = contest.enter(config)
+            hearing = Hearing([contest], config)
+            (entry,) = hearing.entries
             pairs = zip(entry.runs, contest.today.runs, strict=True)
             differs = any((ours.finish != todays.finish).any() for ours, todays in pairs)
             if differs and contest.preference.met_by(entry.figures):
-                figures[id_] = entry.figures
-                faults[id_] = (not contest.wins(entry), bool(harms(contest, entry)))
-                if not any(faults[id_]):
+                figures[id_], failed = entry.figures, {each.name for each in hearing.failed}
+                faults[id_] = (bool(failed - {"harm"}) or not hearing.gain, "harm" in failed)
+                if not failed:
                     passing[id_] = entry
         table = FigureTable.of(figures)
         by_goal = table.ids[matches_in_order(contest.preference, table)].tolist()
@@ -102,11 +101,8 @@ class Choice:
     def _withstands_doubt(self, config: Config, evicts: bool) -> bool:
         settings = self._searched.settings
         others = [doubt.settings for doubt in doubts.flattering_assumptions(settings, evicts)]
-        trials = map(self._trial, [*others, *doubts.near_fits(settings)])
-        return all(trial.hear(config).passed for trial in trials)
-
-    def _trial_under(self, settings: Settings) -> Trial:
-        return Trial([self._searched], self._wish, self._baselines, budgets.QUICK, settings)
+        models = map(self._under, [*others, *doubts.near_fits(settings)])
+        return not any(Hearing(contests, config).failed for contests in models)
 
 
 def _equal_within_noise(contest: Contest, leader: Contestant, other: Contestant) -> bool:

@@ -1,22 +1,23 @@
 """Holding configurations against today's policy and a wish, on replicas of one set of jobs."""
 
-import math
 from collections.abc import Collection
 from dataclasses import dataclass
 from statistics import fmean
 from typing import get_args
 
+from queuetune.base.cores import on_all_cores
 from queuetune.optimizer.advice.wish import Wish
 from queuetune.optimizer.preferences.evidence import Baselines, need_predictions
 from queuetune.simulator.analysis.evaluation import Verdict
 from queuetune.simulator.analysis.gains import PairedGain, paired_gains
 from queuetune.simulator.analysis.intervals import block_intervals
 from queuetune.simulator.analysis.losers import Grouping, GroupWait, group_waits
-from queuetune.simulator.analysis.metric_names import AGAINST_TODAY, Metric
+from queuetune.simulator.analysis.metric_names import AGAINST_TODAY
 from queuetune.simulator.experiments.replicas import Replicas
 from queuetune.simulator.kernels.rules import Policy
 from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.model.run import Run
+from queuetune.simulator.simulator import Simulator
 
 # A smaller gain is not worth a change of policy, however sure it is. Nor is a smaller loss a harm.
 LEAST_GAIN, LEAST_SECONDS = 0.02, 60.0
@@ -35,26 +36,22 @@ class Contestant:
     def evicts(self) -> bool:
         return any(run.preemptions.any() for run in self.runs)
 
-    def worst_loser(self, grouping: Grouping) -> GroupWait | None:
-        losers = (group for group in self.groups[grouping] if group.loses)
-        return max(losers, key=lambda group: group.low, default=None)
-
 
 class Contest:
     """`budget` is for each policy's predictions, which are made only if `metrics` need them."""
 
     def __init__(
         self,
-        replicas: Replicas,
+        simulator: Simulator,
         wish: Wish,
         baselines: Baselines,
         budget: int | None,
         metrics: Collection[str] = (),
     ) -> None:
-        self.replicas, self.wish = replicas, wish
+        self.replicas, self.wish = Replicas(simulator), wish
         self._metrics = sorted({*metrics, *wish.preference.metrics} - set(AGAINST_TODAY))
         self._budget = budget if need_predictions(self._metrics) else None
-        runs = replicas.run(wish.today, self._budget)
+        runs = self.replicas.run(wish.today, self._budget)
         self.today = self._entry(runs, runs)
         replayed = dict.fromkeys((wish.today, TODAY), self.today.figures)
         self.preference = wish.preference.against({**baselines, **replayed})
@@ -79,37 +76,13 @@ class Contest:
         )
         return all(self.preference.met_by(entry.figures | end) for end in ends)
 
-    def wins(self, entry: Contestant) -> bool:
-        gain = self.gain(entry)
-        return self.beyond_noise(gain) and self.matters(gain) and self.serves_aim(entry)
-
-    def serves_aim(self, entry: Contestant) -> bool:
-        """Whether it is no worse than today on a goal that cannot be paired."""
-        aim = self.wish.aim
-        # Today is always best on these, so they can only choose among changes.
-        if aim is None or aim.metric in ("queues", *AGAINST_TODAY):
-            return True
-        today, point = (each.figures.get(aim.metric, math.nan) for each in (self.today, entry))
-        return aim.sign * point <= aim.sign * today
-
     def beyond_noise(self, gain: PairedGain | None) -> bool:
-        return gain is not None and (gain.low > 1 if self._higher_is_better else gain.high < 1)
-
-    def saved(self, gain: PairedGain) -> float:
-        return (gain.today - gain.point) * (-1 if self._higher_is_better else 1)
-
-    def matters(self, gain: PairedGain | None) -> bool:
-        in_seconds = Metric.parse(self.wish.goal).quantity.unit == "seconds"
-        return gain is not None and self.saved(gain) > max(
-            LEAST_GAIN * gain.today, LEAST_SECONDS * in_seconds
-        )
-
-    @property
-    def _higher_is_better(self) -> bool:
-        return Metric.parse(self.wish.goal).quantity.higher_is_better
+        lower = self.wish.quantity.sign > 0
+        return gain is not None and (gain.high < 1 if lower else gain.low > 1)
 
     def _entry(self, today: list[Run], runs: list[Run]) -> Contestant:
-        measured = self.replicas.measure(runs, self._metrics)
+        # The replicas differ too little to need a yardstick for stability each.
+        measured = on_all_cores(lambda x: self.replicas.original.measure(x, self._metrics), runs)
         names = set.intersection(*(set(each.metrics) for each in measured))
         figures = {name: fmean(each.metrics[name] for each in measured) for name in names}
         groups = {who: group_waits(today, runs, who, self.wish.delay) for who in get_args(Grouping)}

@@ -26,9 +26,10 @@ def harms(contest: Contest, entry: Contestant) -> list[str]:
         found.append(f"some jobs wait longer and longer in {starving} of {len(entry.runs)} replays")
     for metric, most in contest.wish.harm_bounds.items():
         if metric in _GROUPINGS:
-            loser = entry.worst_loser(_GROUPINGS[metric])
-            if loser is None or loser.low <= most:
+            if entry.figures[metric] <= most:
                 continue
+            losers = (group for group in entry.groups[_GROUPINGS[metric]] if group.loses)
+            loser = max(losers, key=lambda group: group.low)
             label = figure_label(f"avg_{contest.wish.delay}")
             what = f"the {label} of {_GROUPINGS[metric]} {loser.name} ({loser.jobs:,} jobs)"
             today, point = loser.today, loser.point

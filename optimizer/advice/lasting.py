@@ -1,12 +1,13 @@
 """Whether a gain lasts: from month to month, at higher load, and when heavy users game it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from queuetune.base.arrays import Flags
 from queuetune.optimizer.advice.advice import Period, Stress
 from queuetune.optimizer.advice.contest import Contest, Contestant
-from queuetune.simulator.analysis.evaluation import Verdict
-from queuetune.simulator.analysis.gains import JobValues, paired_gain
+from queuetune.simulator.analysis.gains import JobValues, PairedGain, paired_gain
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.analysis.metrics import per_job
 from queuetune.simulator.experiments import gaming
@@ -23,107 +24,88 @@ _MOST_WEEKS = 26
 _MORE_LOAD = (1.1, 1.25)
 
 
-class WholeHistory:
-    """The whole history under today's policy and under one configuration. Nothing is predicted."""
-
-    def __init__(self, contest: Contest, entry: Contestant, config: Config) -> None:
-        self._simulator, self._config = contest.replicas.original, config
-        self._settings, self._policy = self._simulator.settings, contest.wish.today
-        self.metric = Metric.parse(f"avg_{contest.wish.delay}")
-        self._today, self._point = contest.today, entry
-
-    def periods(self, first_held_out: int) -> list[Period]:
-        jobs, scored = self._simulator.workload, self._simulator.scored_rows
-        submit, window = jobs.submit_time[scored], jobs.submit_time[jobs.window]
-        rows = np.arange(len(jobs))[scored]
-        weekly = window[-1] - window[0] <= _MOST_WEEKS * _WEEK
-        times = np.clip(submit, window[0], window[-1])
-        if window[0] > FIRST_DATE and not weekly:
-            months = times.astype("datetime64[s]").astype("datetime64[M]")
-            starts = months.astype("datetime64[s]").astype(float)
-        else:
-            span = _WEEK if weekly else _MONTH
-            starts = window[0] + (times - window[0]) // span * span
-        before, after = (
-            np.mean([per_job(run, self.metric.base)[scored] for run in side.runs], axis=0)
-            for side in (self._today, self._point)
-        )
-        periods = []
-        for start, first, count in zip(*np.unique(starts, True, return_counts=True), strict=True):
-            today, point = (float(each[first : first + count].mean()) for each in (before, after))
-            if np.isfinite(today + point):
-                periods.append(
-                    Period(
-                        label=_label(start, window[0], weekly),
-                        start=start,
-                        jobs=count,
-                        held_out=rows[first] >= first_held_out,
-                        today=today,
-                        point=point,
-                        ratio=max(point, 1) / max(today, 1),
-                    )
+def periods(contest: Contest, entry: Contestant, first_held_out: int) -> list[Period]:
+    """The mean delay of each week's or month's jobs. The contest is on the whole history."""
+    jobs, scored = contest.replicas.original.workload, contest.replicas.original.scored_rows
+    submit, window = jobs.submit_time[scored], jobs.submit_time[jobs.window]
+    rows = np.arange(len(jobs))[scored]
+    weekly = window[-1] - window[0] <= _MOST_WEEKS * _WEEK
+    times = np.clip(submit, window[0], window[-1])
+    if window[0] > FIRST_DATE and not weekly:
+        months = times.astype("datetime64[s]").astype("datetime64[M]")
+        starts = months.astype("datetime64[s]").astype(float)
+    else:
+        span = _WEEK if weekly else _MONTH
+        starts = window[0] + (times - window[0]) // span * span
+    before, after = (
+        np.mean([per_job(run, contest.wish.delay)[scored] for run in side.runs], axis=0)
+        for side in (contest.today, entry)
+    )
+    found = []
+    for start, first, count in zip(*np.unique(starts, True, return_counts=True), strict=True):
+        today, point = (float(each[first : first + count].mean()) for each in (before, after))
+        if np.isfinite(today + point):
+            found.append(
+                Period(
+                    label=_label(start, window[0], weekly),
+                    start=start,
+                    jobs=count,
+                    held_out=rows[first] >= first_held_out,
+                    today=today,
+                    point=point,
+                    ratio=max(point, 1) / max(today, 1),
                 )
-        return periods
-
-    def stresses(self) -> list[Stress]:
-        jobs, today, point = self._simulator.workload, self._today.runs, self._point.runs
-        stable = _mostly_stable(self._point.verdicts)
-        found = [self._stress("same_load", "At today's load", today, point, stable)]
-        if load := jobs.offered_load(self._settings.gpus):
-            found += [self._at_load(load, by) for by in _MORE_LOAD if 0.001 <= load * by <= 100]
-        if heavy := gaming.heavy_users(jobs):
-            chosen = _of_users(jobs, heavy) & ~jobs.background
-            label = f"All but the {len(heavy)} heaviest users"
-            found.append(self._stress("others", label, today, point, stable, heavy))
-            split = gaming.with_split_jobs(self._simulator, self._config, chosen)
-            found.append(self._gamed("split_jobs", "split their jobs", split, heavy))
-            if self._settings.estimates == "limit":
-                trimmed = gaming.with_trimmed_limits(jobs, chosen)
-                found.append(self._gamed("trimmed_limits", "trim their limits", trimmed, heavy))
-        return [stress for stress in found if stress]
-
-    def _at_load(self, load: float, factor: float) -> Stress | None:
-        jobs = self._simulator.workload
-        busier = Replicas(Simulator(*vary("load", load * factor, jobs, self._settings)))
-        label = f"With {factor - 1:.0%} more load"
-        return self._stress("load", label, busier.run(self._policy), *self._changed(busier))
-
-    def _gamed(self, kind: str, how: str, jobs: Workload, heavy: list[str]) -> Stress | None:
-        """Users game the new queues, not today's, so today's runs stay as they were."""
-        point, stable = self._changed(Replicas(Simulator(jobs, self._settings)))
-        label = f"The same, if those {how}"
-        return self._stress(kind, label, self._today.runs, point, stable, heavy)
-
-    def _changed(self, replicas: Replicas) -> tuple[list[Run], bool]:
-        runs = replicas.run(self._config)
-        return runs, _mostly_stable(list(map(replicas.original.verdict, runs)))
-
-    def _stress(
-        self,
-        kind: str,
-        label: str,
-        today: list[Run],
-        point: list[Run],
-        stable: bool,
-        but: list[str] | None = None,
-    ) -> Stress | None:
-        sides = []
-        for runs in (today, point):
-            jobs = runs[0].workload
-            counted = ~_of_users(jobs, but or []) & ~jobs.background
-            delays = [per_job(run, self.metric.base)[counted] for run in runs]
-            if not (counted.any() and np.isfinite(delays).all()):
-                return None
-            sides.append(list(map(JobValues.whole, delays)))
-        gain = paired_gain(self.metric, *sides)
-        return Stress.parse({"kind": kind, "label": label, "gain": gain, "stable": stable})
+            )
+    return found
 
 
-def _mostly_stable(verdicts: list[Verdict]) -> bool:
-    return 2 * sum(verdict.feasible for verdict in verdicts) >= len(verdicts)
+def stresses(contest: Contest, entry: Contestant, config: Config) -> list[Stress]:
+    """The gain in the mean delay, on the whole history and on others like it."""
+    simulator, found = contest.replicas.original, []
+    jobs, settings = simulator.workload, simulator.settings
+
+    def add(kind: str, label: str, other: Workload | None = None, but: Sequence[str] = ()) -> None:
+        today, point, verdicts = contest.today.runs, entry.runs, entry.verdicts
+        if other:
+            replicas = Replicas(Simulator(other, settings))
+            # Users game the new queues, not today's, so there today's runs stay as they were.
+            today = replicas.run(contest.wish.today) if kind == "load" else today
+            point = replicas.run(config)
+            verdicts = list(map(replicas.original.verdict, point))
+        stable = 2 * sum(verdict.feasible for verdict in verdicts) >= len(verdicts)
+        if gain := _gain_without(but, today, point, contest.wish.delay):
+            found.append({"kind": kind, "label": label, "gain": gain, "stable": stable})
+
+    add("same_load", "At today's load")
+    load = jobs.offered_load(settings.gpus) or 0
+    for by in _MORE_LOAD:
+        if 0.001 <= load * by <= 100:
+            add("load", f"With {by - 1:.0%} more load", vary("load", load * by, jobs, settings)[0])
+    if heavy := gaming.heavy_users(jobs):
+        chosen = _of_users(jobs, heavy) & ~jobs.background
+        add("others", f"All but the {len(heavy)} heaviest users", but=heavy)
+        split = gaming.with_split_jobs(simulator, config, chosen)
+        add("split_jobs", "The same, if those split their jobs", split, heavy)
+        if settings.estimates == "limit":
+            trimmed = gaming.with_trimmed_limits(jobs, chosen)
+            add("trimmed_limits", "The same, if those trim their limits", trimmed, heavy)
+    return list(map(Stress.parse, found))
 
 
-def _of_users(workload: Workload, users: list[str]) -> Flags:
+def _gain_without(
+    users: Sequence[str], today: list[Run], point: list[Run], delay: str
+) -> PairedGain | None:
+    sides = []
+    for runs in (today, point):
+        counted = ~_of_users(runs[0].workload, users) & ~runs[0].workload.background
+        delays = [per_job(run, delay)[counted] for run in runs]
+        if not (counted.any() and np.isfinite(delays).all()):
+            return None
+        sides.append(list(map(JobValues.whole, delays)))
+    return paired_gain(Metric.parse(delay), *sides)
+
+
+def _of_users(workload: Workload, users: Sequence[str]) -> Flags:
     return np.array([user in users for user in workload.user], np.bool_)
 
 

@@ -67,23 +67,21 @@ def headline(advice: Advice) -> str:
 def remedy(advice: Advice, settings: Settings) -> str | None:
     if advice.recommendation != "unsure":
         return None
-    site, target = settings.site, settings.target
-    if site is None and target in ("kueue", "volcano"):
+    target = settings.target
+    if settings.cluster.fitted:
+        return _READ_THE_SITE
+    if not settings.pooled:
+        return (
+            "Check that the site held while the history was recorded, and that the history has all "
+            "of its jobs. If the settings changed, keep to the jobs after that with `--since`."
+        )
+    if target in ("kueue", "volcano"):
         return (
             f"Give the teams' real quotas. `queuetune site read {target}` says how to dump them. "
             "Then search again with `--site FILE`."
         )
-    if site is None:
-        rigid = " --mode gang" if settings.mode == "elastic" else ""
-        return (
-            f"Model the cluster's own caps and priorities: search again with `--site fit{rigid}`."
-        )
-    if site.fitted:
-        return _READ_THE_SITE
-    return (
-        "Check that the site held while the history was recorded, and that the history has all of "
-        "its jobs. If the settings changed, keep to the jobs after that with `--since`."
-    )
+    rigid = " --mode gang" if settings.mode == "elastic" else ""
+    return f"Model the cluster's own caps and priorities: search again with `--site fit{rigid}`."
 
 
 def _gain_in_words(advice: Advice) -> str:
@@ -182,13 +180,10 @@ def about_losers(advice: Advice) -> str:
 
 
 def about_windows(advice: Advice) -> str:
-    windows = advice.windows
-    if not windows:
+    if not (windows := advice.windows):
         return ""
-    better, worst = (
-        sum(each.ratio < 1 for each in windows),
-        max(windows, key=lambda w: w.point - w.today),
-    )
+    better = sum(each.ratio < 1 for each in windows)
+    worst = max(windows, key=lambda each: each.point - each.today)
     said = f"The {figure_label(advice.metric)} falls in {better} of {len(windows)} periods."
     if worst.point > worst.today:
         said += (
@@ -204,8 +199,7 @@ def _losing(groups: Sequence[GroupWait], noun: str) -> str:
 
 
 def _row(label: str, metric: str, gain: PairedGain) -> GainRow:
-    lower = (gain.high < 1) - (gain.low > 1)
-    better = -lower if Metric.parse(metric).quantity.higher_is_better else lower
+    better = Metric.parse(metric).quantity.sign * ((gain.high < 1) - (gain.low > 1))
     return GainRow(
         label,
         format_metric(metric, gain.today),

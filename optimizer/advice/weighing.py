@@ -1,11 +1,12 @@
 """From a candidate to advice: every test on the held-out jobs, and the recommendation."""
 
+from functools import partial
 from typing import Any
 
-from queuetune.optimizer.advice import doubts, recorded
+from queuetune.optimizer.advice import doubts, lasting, recorded
 from queuetune.optimizer.advice.advice import Recommendation, RecordedWait, Requirement
-from queuetune.optimizer.advice.judging import Hearing, Trial
-from queuetune.optimizer.advice.lasting import WholeHistory
+from queuetune.optimizer.advice.contest import Contest
+from queuetune.optimizer.advice.judging import Hearing, contests_on
 from queuetune.optimizer.advice.phrases import as_clause
 from queuetune.optimizer.advice.wish import Wish
 from queuetune.optimizer.front import Figures, Point
@@ -55,12 +56,15 @@ class Weighing:
         self._today = next(each for each in evidence.baselines if each.name == wish.today)
         self._baselines = evidence.baseline_figures(held_out=True)
         self._parts = [split.search]
+        self._held_out = [Requirement(name="held_out", met=False, message=_NONE_HELD_OUT)]
         if split.holdout:
             self._parts = [split.holdout, Simulator(split.whole, self._settings)]
+            self._held_out = []
+        self._contests = partial(contests_on, self._parts, wish, self._baselines)
 
     def without_candidate(self) -> dict[str, Any]:
-        trial = Trial(self._parts[:1], self._wish, self._baselines, None)
-        waits = recorded.recorded_waits(trial.contests[0].today.runs, None, self._short_limit)
+        contest = Contest(self._parts[0], self._wish, self._baselines, None)
+        waits = recorded.recorded_waits(contest.today.runs, None, self._short_limit)
         distrust = self._distrust(waits)
         bounded = " and meets your bounds" if self._wish.preference.bounds else ""
         message = (
@@ -69,49 +73,44 @@ class Weighing:
         none = Requirement(name="candidate", met=False, message=message)
         return {
             "recommendation": "unsure" if distrust else "keep",
-            "requirements": [*distrust, none, *self._held_out()],
-            "jobs": self._parts[0].scored_count,
-            "replicas": len(trial.contests[0].replicas),
+            "requirements": [*distrust, none, *self._held_out],
             "recorded": waits,
         }
 
     def of(self, point: Point) -> dict[str, Any]:
         wish, jobs = self._wish, self._parts[0].scored_count
-        trial = Trial(self._parts, wish, self._baselines, budgets.CLOSE, metrics=GAIN_METRICS)
-        hearing = trial.hear(point.config)
-        today, entry, overall = trial.contests[0].today, hearing.entries[0], hearing.entries[-1]
+        contests = self._contests(budgets.CLOSE, metrics=GAIN_METRICS)
+        hearing = Hearing(contests, point.config)
+        today, entry, overall = contests[0].today, hearing.entries[0], hearing.entries[-1]
         waits = recorded.recorded_waits(today.runs, entry.runs, self._short_limit)
         recommendation, requirements = self._decide(point, hearing, self._distrust(waits))
         gain = paired_gains(today.runs, entry.runs, dict.fromkeys([*GAIN_METRICS, wish.goal]))
-        whole = WholeHistory(trial.contests[-1], overall, point.config)
-        later = self._split.holdout
-        delay = gain.get(whole.metric.name) if recommendation == "change" else None
+        later = self._split.holdout.scored.start if self._split.holdout else len(self._split.whole)
+        delay = gain.get(f"avg_{wish.delay}") if recommendation == "change" else None
         return {
             "recommendation": recommendation,
             "requirements": requirements,
             "point": point if recommendation == "change" else None,
             "candidate": point,
-            "jobs": jobs,
-            "replicas": len(entry.runs),
             "gain": gain,
             "hours_saved": delay and recorded.hours_saved(delay, jobs, waits[0] if waits else None),
             "recorded": waits,
             "users": overall.groups["user"],
             "accounts": overall.groups["account"],
             "sizes": overall.groups["size"],
-            "windows": whole.periods(later.scored.start if later else len(self._split.whole)),
-            "stresses": whole.stresses(),
+            "windows": lasting.periods(contests[-1], overall, later),
+            "stresses": lasting.stresses(contests[-1], overall, point.config),
         }
 
     def _decide(
         self, point: Point, hearing: Hearing, distrust: list[Requirement]
     ) -> tuple[Recommendation, list[Requirement]]:
-        grounds = [*self._held_out(), stability(point, self._today)]
+        grounds = [*self._held_out, stability(point, self._today)]
         requirements = [*distrust, *grounds, *hearing.requirements]
         if distrust or not all(each.met for each in grounds):
             return "unsure" if distrust else "keep", requirements
         others = [self._hear(point, settings) for settings in doubts.near_fits(self._settings)]
-        passed = [each.passed for each in (hearing, *others)]
+        passed = [not each.failed for each in (hearing, *others)]
         if not any(passed):
             return "keep", requirements
         assumed = doubts.flattering_assumptions(self._settings, hearing.entries[-1].evicts)
@@ -121,14 +120,8 @@ class Weighing:
             return "keep", requirements
         return "change" if all(passed) else "unsure", requirements
 
-    def _held_out(self) -> list[Requirement]:
-        if self._split.holdout:
-            return []
-        return [Requirement(name="held_out", met=False, message=_NONE_HELD_OUT)]
-
     def _hear(self, point: Point, settings: Settings) -> Hearing:
-        trial = Trial(self._parts, self._wish, self._baselines, budgets.USUAL, settings)
-        return trial.hear(point.config)
+        return Hearing(self._contests(budgets.USUAL, settings), point.config)
 
     def _distrust(self, waits: list[RecordedWait]) -> list[Requirement]:
         if self._trust.verdict == "poor":
@@ -144,9 +137,9 @@ class Weighing:
 
 
 def _despite(doubt: doubts.Doubt, hearing: Hearing) -> Requirement:
-    if hearing.passed:
+    if not hearing.failed:
         return Requirement(name=doubt.name, met=True, message=f"It also passes {doubt.condition}.")
-    message = f"It fails {doubt.condition}. Then {as_clause(hearing.objection)}"
+    message = f"It fails {doubt.condition}. Then {as_clause(hearing.failed[0].message)}"
     return Requirement(name=doubt.name, met=False, message=message)
 
 
@@ -154,13 +147,13 @@ def _under_other_fits(own: Hearing, others: list[Hearing]) -> list[Requirement]:
     """One line for the sites that fit the history nearly as well."""
     if not others:
         return []
-    failed = [each for each in others if not each.passed]
+    failed = [each.failed[0] for each in others if each.failed]
     fits = f"{len(others)} other model{'s' * (len(others) > 1)} of the site that fit about as well"
-    if not own.passed:
+    if own.failed:
         message = f"It does pass under {len(others) - len(failed)} of the {fits}."
     elif failed:
-        reason = as_clause(failed[0].objection)
+        reason = as_clause(failed[0].message)
         message = f"It fails under {len(failed)} of the {fits}. Under one, {reason}"
     else:
         message = f"It also passes under the {fits}."
-    return [Requirement(name="fits", met=own.passed and not failed, message=message)]
+    return [Requirement(name="fits", met=not (own.failed or failed), message=message)]

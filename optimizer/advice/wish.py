@@ -12,7 +12,12 @@ from queuetune.optimizer.preferences.notices import about_estimates
 from queuetune.optimizer.preferences.preference import Preference
 from queuetune.optimizer.preferences.request import Query
 from queuetune.optimizer.preferences.resolving import resolve
-from queuetune.simulator.analysis.metric_names import AGAINST_TODAY, DEFAULT_OBJECTIVES, Metric
+from queuetune.simulator.analysis.metric_names import (
+    AGAINST_TODAY,
+    DEFAULT_OBJECTIVES,
+    Metric,
+    Quantity,
+)
 from queuetune.simulator.model.names import TODAY, Mode
 
 MOST_LONGER, MOST_LONGER_FOR_ONE = 1.25, 2.0
@@ -52,8 +57,12 @@ class Wish:
     def goal(self) -> str:
         """What must beat today. A whole-run goal cannot be paired, so the delay stands in."""
         metric = Metric.parse(self.preference.goal.metric)
-        wanted = metric.quantity.higher_is_better == (self.preference.goal.direction == "maximize")
+        wanted = metric.quantity.sign == self.preference.goal.sign
         return metric.name if metric.measure and wanted else f"avg_{self.delay}"
+
+    @property
+    def quantity(self) -> Quantity:
+        return Metric.parse(self.goal).quantity
 
     @property
     def aim(self) -> Goal | None:

@@ -1,11 +1,12 @@
 """What proposes configurations."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
 from queuetune.optimizer.archive import Archive
+from queuetune.optimizer.space.drafts import Space
 from queuetune.simulator.model.config import Config
 
 
@@ -18,12 +19,9 @@ class Brood:
     """The point that they are most like, whose measured errors correct the guesses at theirs."""
 
 
-class Engine(Protocol):
-    def propose(
-        self, archive: Archive, known: int, count: int, rng: np.random.Generator
-    ) -> list[Brood]:
-        """Up to `count` broods, from the first `known` points.
+Engine = Callable[[Space, Archive, int, int, np.random.Generator], list[Brood]]
+"""Given `known` and `count`: up to `count` broods, from the first `known` points.
 
-        An engine keeps no state: the same points and generator give the same broods. That is
-        what lets a search resume from its stored points.
-        """
+An engine keeps no state: the same points and generator give the same broods. That is what lets a
+search resume from its stored points.
+"""

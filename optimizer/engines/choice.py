@@ -3,18 +3,17 @@
 from queuetune.base.errors import missing_extra
 from queuetune.optimizer.engines.base import Engine
 from queuetune.optimizer.options import EngineName
-from queuetune.optimizer.space.drafts import Space
 
 
-def engine_named(name: EngineName, space: Space) -> Engine:
+def engine_named(name: EngineName) -> Engine:
     if name == "optuna":
         require_optuna()
-        from queuetune.optimizer.engines.optuna import OptunaEngine
+        from queuetune.optimizer.engines import optuna
 
-        return OptunaEngine(space)
-    from queuetune.optimizer.engines.nsga2 import Nsga2Engine
+        return optuna.propose
+    from queuetune.optimizer.engines import nsga2
 
-    return Nsga2Engine(space)
+    return nsga2.propose
 
 
 def require_optuna() -> None:

@@ -15,7 +15,7 @@ from queuetune.optimizer.archive import Archive
 from queuetune.optimizer.engines.base import Brood
 from queuetune.optimizer.engines.crowding import pruned_crowding
 from queuetune.optimizer.pareto import representatives
-from queuetune.optimizer.space.drafts import Draft, Space
+from queuetune.optimizer.space.drafts import Space
 from queuetune.optimizer.space.variation import Variation
 from queuetune.simulator.model.config import Config
 
@@ -24,48 +24,34 @@ _CONTENDERS_PER_PARENT = 2
 _FEWEST_PARENTS = 10
 _JITTER = 0.01
 """On the parents' costs while they are picked, so that neighbours on the front take turns."""
-_CROSSOVER = 0.2
 _TRIES_PER_CANDIDATE = 3
 
 
-class Nsga2Engine:
+def propose(
+    space: Space, archive: Archive, known: int, count: int, rng: np.random.Generator
+) -> list[Brood]:
     """Each generation is bred from the best of all points so far, so no good point is ever lost."""
+    size = _PARENTS_PER_OBJECTIVE * len(archive.objectives)
+    numbers = _contenders(archive, known, _CONTENDERS_PER_PARENT * size, rng)
+    if not len(numbers):
+        return []
+    parents = survivors(numbers, archive.costs[numbers], size, rng)
+    pairs = TournamentSelection(_winners).do(None, parents, count, 2, random_state=rng)
+    variation = Variation(space, Random(int(rng.integers(2**63))))
+    # The more jobs, the more a full evaluation costs beside a run without predictions.
+    brood_size = min(max(round(math.sqrt(len(space.sizes)) / 6), 2), 12)
 
-    def __init__(self, space: Space) -> None:
-        self._space = space
-        # The more jobs, the more a full evaluation costs beside a run without predictions.
-        self._brood_size = min(max(round(math.sqrt(len(space.sizes)) / 6), 2), 12)
-
-    def propose(
-        self, archive: Archive, known: int, count: int, rng: np.random.Generator
-    ) -> list[Brood]:
-        size = _PARENTS_PER_OBJECTIVE * len(archive.objectives)
-        numbers = _contenders(archive, known, _CONTENDERS_PER_PARENT * size, rng)
-        if not len(numbers):
-            return []
-        parents = survivors(numbers, archive.costs[numbers], size, rng)
-        pairs = TournamentSelection(_winners).do(None, parents, count, 2, random_state=rng)
-        random = Random(int(rng.integers(2**63)))
-        return [
-            self._brood(archive, known, random, int(parent.X[0]), int(mate.X[0]))
-            for parent, mate in pairs
-        ]
-
-    def _brood(self, archive: Archive, known: int, random: Random, parent: int, mate: int) -> Brood:
-        variation = Variation(self._space, random)
+    def brood(parent: int, mate: int) -> Brood:
         candidates: dict[Config, None] = {}
-        for _ in range(_TRIES_PER_CANDIDATE * self._brood_size):
-            draft = Draft.of(archive.configs[parent])
-            if random.random() < _CROSSOVER:
-                draft = variation.cross(draft, Draft.of(archive.configs[mate]))
-            else:
-                variation.mutate(draft)
-            config = self._space.build(draft)
-            if not archive.holds(config, known):
-                candidates[config] = None
-            if len(candidates) == self._brood_size:
+        for _ in range(_TRIES_PER_CANDIDATE * brood_size):
+            child = variation.child(archive.configs[parent], archive.configs[mate])
+            if not archive.holds(child, known):
+                candidates[child] = None
+            if len(candidates) == brood_size:
                 break
         return Brood(tuple(candidates), parent)
+
+    return [brood(int(parent.X[0]), int(mate.X[0])) for parent, mate in pairs]
 
 
 def survivors(numbers: Ints, costs: Floats, size: int, rng: np.random.Generator) -> Any:

@@ -17,32 +17,24 @@ from queuetune.optimizer.space.genes import UnitGenes
 _BEST, _LATEST = 12, 100
 
 
-class OptunaEngine:
-    def __init__(self, space: Space) -> None:
-        self._genes = UnitGenes(space)
-        self._distributions: dict[str, BaseDistribution] = {
-            name: FloatDistribution(0, 1) for name in self._genes.names
-        }
-
-    def propose(
-        self, archive: Archive, known: int, count: int, rng: np.random.Generator
-    ) -> list[Brood]:
-        sampler = optuna.samplers.TPESampler(seed=int(rng.integers(2**32)))
-        with quiet_optuna():
-            study = optuna.create_study(
-                directions=["minimize"] * len(archive.objectives), sampler=sampler
+def propose(
+    space: Space, archive: Archive, known: int, count: int, rng: np.random.Generator
+) -> list[Brood]:
+    genes, sampler = UnitGenes(space), optuna.samplers.TPESampler(seed=int(rng.integers(2**32)))
+    ranges: dict[str, BaseDistribution] = dict.fromkeys(genes.names, FloatDistribution(0, 1))
+    with quiet_optuna():
+        directions = ["minimize"] * len(archive.objectives)
+        study = optuna.create_study(directions=directions, sampler=sampler)
+        study.add_trials(
+            optuna.trial.create_trial(
+                params=genes.encode(archive.configs[number]),
+                distributions=ranges,
+                values=archive.costs[number].tolist(),
+                constraints={"unstable": float(not archive.feasible[number])},
             )
-            study.add_trials(self._told(archive, number) for number in _history(archive, known))
-            asked = [study.ask(self._distributions) for _ in range(count)]
-        return [Brood((self._genes.decode(trial.params),)) for trial in asked]
-
-    def _told(self, archive: Archive, number: int) -> optuna.trial.FrozenTrial:
-        return optuna.trial.create_trial(
-            params=self._genes.encode(archive.configs[number]),
-            distributions=self._distributions,
-            values=archive.costs[number].tolist(),
-            constraints={"unstable": float(not archive.feasible[number])},
+            for number in _history(archive, known)
         )
+        return [Brood((genes.decode(study.ask(ranges).params),)) for _ in range(count)]
 
 
 @contextmanager

@@ -36,7 +36,7 @@ class RayEvaluator(Evaluator):
         if self._connected_here:
             self._connect(address)
         self._run_batch = self._ray.remote(num_cpus=1, max_retries=_RETRIES)(_run_batch)
-        self._workers = int(self._ray.cluster_resources().get("CPU", 0))
+        self.workers = int(self._ray.cluster_resources().get("CPU", 0))
         self._split: Split | None = None
         self._sent: Any = None
         self._running: set[Any] = set()
@@ -46,14 +46,10 @@ class RayEvaluator(Evaluator):
             self.close()
             raise
 
-    @property
-    def workers(self) -> int:
-        return self._workers
-
     def submit(self, split: Split, tasks: Sequence[Task[Result]]) -> list[Future[Result]]:
         if split is not self._split:
             self._split, self._sent = split, self._ray.put(split)
-        size = min(max(len(tasks) // (2 * self._workers), 1), _LARGEST_BATCH)
+        size = min(max(len(tasks) // (2 * self.workers), 1), _LARGEST_BATCH)
         futures: list[Future[Result]] = [Future() for _ in tasks]
         for first in range(0, len(tasks), size):
             own = futures[first : first + size]
@@ -82,7 +78,7 @@ class RayEvaluator(Evaluator):
             raise InputError(f"Could not join the Ray cluster at {address}: {error}") from None
 
     def _check_workers(self) -> None:
-        if not self._workers:
+        if not self.workers:
             raise InputError("The Ray cluster has no CPUs. Add a worker node, then try again.")
         ours = version("queuetune")
         try:

@@ -45,30 +45,6 @@ class Screened:
     """What a run takes with no predictions."""
 
 
-@dataclass
-class _Prospect:
-    config: Config
-    merit: float
-    """The hypervolume that it seems to add or, if none, its negative lead."""
-    made: Run | None
-
-    def run(self, simulator: Simulator) -> Run:
-        self.made = self.made or simulator.run(self.config, False)
-        return self.made
-
-
-@dataclass
-class _Bill:
-    """A sketch that was kept is charged like a new one, so that keeping it steers nothing."""
-
-    effort: int = 0
-    saved_seconds: float = 0.0
-
-    def charge(self, drawn: Sketch, run: Run | None) -> None:
-        self.effort += drawn.effort
-        self.saved_seconds += 0.0 if run else drawn.seconds
-
-
 @dataclass(frozen=True, eq=False)
 class Screen:
     """Pick the most promising candidate and evaluate it: closely only if it may reach the front."""
@@ -83,10 +59,20 @@ class Screen:
     seed: int
 
     def __call__(self, split: Split) -> Screened:
-        began, simulator, bill = time.monotonic(), split.search, _Bill()
-        best = self._choose(simulator, bill)
-        plain = best.run(simulator)
-        budget, plain_runs = (GLANCE, 8) if best.merit > -_NEAR else (GLANCE // 16, 1)
+        began, simulator = time.monotonic(), split.search
+        of_parent = self.parent and sketch(simulator, self.parent[0], self.objectives)
+        # A sketch that was kept is charged like a new one, so that keeping it steers nothing.
+        effort, saved = (of_parent.effort, of_parent.saved_seconds) if of_parent else (0, 0.0)
+        best: list[tuple[float, Sketch]] = []
+        for config in self.candidates:
+            drawn = sketch(simulator, config, self.objectives)
+            effort, saved = effort + drawn.effort, saved + drawn.saved_seconds
+            best.append((self._merit(simulator, drawn, of_parent), drawn))
+            best = sorted(best, key=lambda each: -each[0])[:_STABILITY_CHECKS]
+            if effort > 2 * self.most_effort:
+                break
+        merit, config, plain = _first_stable(simulator, best)
+        budget, plain_runs = (GLANCE, 8) if merit > -_NEAR else (GLANCE // 16, 1)
         # Points that are lucky on this sample get chosen, so later measurements use another seed.
         predicted = run_within(
             simulator,
@@ -96,41 +82,23 @@ class Screen:
             on_estimates=judges_estimates(self.objectives),
         )
         return Screened(
-            config=best.config,
+            config=config,
             evaluation=simulator.measure(predicted.run, self.objectives),
-            effort=bill.effort + predicted.effort + measuring_overhead(len(simulator.workload)),
-            seconds=time.monotonic() - began + bill.saved_seconds,
+            effort=effort + predicted.effort + measuring_overhead(len(simulator.workload)),
+            seconds=time.monotonic() - began + saved,
             exact_effort=predicted.exact_effort,
             plain_effort=plain.effort,
         )
 
-    def _choose(self, simulator: Simulator, bill: _Bill) -> _Prospect:
-        """The best candidate that is stable."""
-        of_parent = None
-        if self.parent:
-            of_parent, run = sketch(simulator, self.parent[0], self.objectives)
-            bill.charge(of_parent, run)
-        best: list[_Prospect] = []
-        for config in self.candidates:
-            drawn, run = sketch(simulator, config, self.objectives)
-            bill.charge(drawn, run)
-            best.append(_Prospect(config, self._merit(simulator, config, drawn, of_parent), run))
-            best = sorted(best, key=lambda prospect: -prospect.merit)[:_STABILITY_CHECKS]
-            if bill.effort > 2 * self.most_effort:
-                break
-        stable = (one for one in best if simulator.verdict(one.run(simulator)).feasible)
-        return next(stable, best[0]) if len(best) > 1 else best[0]
-
-    def _merit(
-        self, simulator: Simulator, config: Config, drawn: Sketch, of_parent: Sketch | None
-    ) -> float:
+    def _merit(self, simulator: Simulator, drawn: Sketch, of_parent: Sketch | None) -> float:
+        """The hypervolume that it seems to add or, if none, its negative lead."""
         point = drawn.costs
         if not np.isfinite(point).all():
             return -np.inf
         if self.parent and of_parent:
             if drawn.schedule == of_parent.schedule:
                 # The same schedule is news only if it needs fewer queues.
-                return np.inf if len(config.queues) < len(self.parent[0].queues) else -np.inf
+                return np.inf if len(drawn.config.queues) < len(self.parent[0].queues) else -np.inf
             on_truth = simulator.settings.predict_on == "exact"
             point = self._corrected(point, of_parent.costs, self.parent[1], on_truth)
         if not len(self.rivals):
@@ -154,3 +122,15 @@ class Screen:
                     gain = min(gain, _MOST_GAIN_ON_ESTIMATES)
                 point[axis] = np.log1p(max(error + gain * (own - parents), 0.0))
         return point
+
+
+def _first_stable(
+    simulator: Simulator, best: list[tuple[float, Sketch]]
+) -> tuple[float, Config, Run]:
+    """Its merit, configuration and run; or those of the first, if none is stable."""
+    tried = []
+    for merit, drawn in best:
+        tried.append((merit, drawn.config, run := drawn.run or simulator.run(drawn.config, False)))
+        if len(best) == 1 or simulator.verdict(run).feasible:
+            return tried[-1]
+    return tried[0]

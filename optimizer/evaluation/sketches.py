@@ -8,7 +8,7 @@ import threading
 import time
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -27,12 +27,15 @@ _MOST_KEPT = 4_000
 
 @dataclass(frozen=True)
 class Sketch:
+    config: Config
     costs: Floats
     """With guesses in place of prediction errors."""
     schedule: int
     """A checksum of the finish times."""
     effort: int
-    seconds: float
+    run: Run | None
+    """None if the sketch was kept, which saved `saved_seconds`."""
+    saved_seconds: float = 0.0
 
 
 _kept: WeakKeyDictionary[Simulator, dict[tuple[Config, tuple[str, ...]], Sketch]]
@@ -40,24 +43,21 @@ _kept = WeakKeyDictionary()
 _lock = threading.Lock()
 
 
-def sketch(
-    simulator: Simulator, config: Config, objectives: Sequence[str]
-) -> tuple[Sketch, Run | None]:
-    """The sketch, and the run if one had to be made."""
+def sketch(simulator: Simulator, config: Config, objectives: Sequence[str]) -> Sketch:
     key = (config, tuple(objectives))
     with _lock:
         kept = _kept.setdefault(simulator, {})
         if key in kept:
-            return kept[key], None
+            return kept[key]
     began = time.monotonic()
     run = simulator.run(config, False)
     costs = _guessed_costs(simulator, run, objectives)
-    made = Sketch(costs, zlib.crc32(run.finish.data), run.effort, time.monotonic() - began)
+    made = Sketch(config, costs, zlib.crc32(run.finish.data), run.effort, run)
     with _lock:
-        kept[key] = made
+        kept[key] = replace(made, run=None, saved_seconds=time.monotonic() - began)
         if len(kept) > _MOST_KEPT:
             del kept[next(iter(kept))]
-    return made, run
+    return made
 
 
 def _guessed_costs(simulator: Simulator, run: Run, objectives: Sequence[str]) -> Floats:

@@ -19,10 +19,8 @@ MAX_WORKERS = 1_024
 class Evaluator(ABC):
     """Runs tasks. A task is pure and picklable, so where and how often it runs changes nothing."""
 
-    @property
-    @abstractmethod
-    def workers(self) -> int:
-        """How many tasks run at once."""
+    workers: int
+    """How many tasks run at once."""
 
     @abstractmethod
     def submit(self, split: Split, tasks: Sequence[Task[Result]]) -> list[Future[Result]]:
@@ -50,14 +48,10 @@ class ThreadEvaluator(Evaluator):
     def __init__(self, workers: int | None = None) -> None:
         if workers is not None and not 1 <= workers <= MAX_WORKERS:
             raise InputError(f"The number of workers must be from 1 to {MAX_WORKERS:,}.")
-        self._workers = workers or available_cores()
+        self.workers = workers or available_cores()
         self._stop = Stop(current_stop())
         self._stops: WeakKeyDictionary[Future[Any], Stop] = WeakKeyDictionary()
-        self._pool = ThreadPoolExecutor(self._workers, thread_name_prefix="queuetune")
-
-    @property
-    def workers(self) -> int:
-        return self._workers
+        self._pool = ThreadPoolExecutor(self.workers, thread_name_prefix="queuetune")
 
     def submit(self, split: Split, tasks: Sequence[Task[Result]]) -> list[Future[Result]]:
         stops = [Stop(self._stop) for _ in tasks]

@@ -7,12 +7,20 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-from lark import Lark, Token, Transformer, UnexpectedInput, v_args
+from lark import Lark, Token, Transformer_NonRecursive, UnexpectedInput, v_args
 
 from queuetune.base.durations import UNITS
 from queuetune.base.errors import InputError, LimitError
 from queuetune.optimizer.preferences.answer import Goal
-from queuetune.optimizer.preferences.request import MAX_DEPTH, Operator
+from queuetune.optimizer.preferences.request import (
+    MAX_DEPTH,
+    And,
+    Compare,
+    Condition,
+    Not,
+    Operator,
+    Or,
+)
 
 _EXAMPLE = "prederr <= 5% and fairness >= 0.8"
 _SPELLINGS: dict[Operator, str] = {
@@ -47,45 +55,38 @@ class Amount:
     """The parameter, or the baseline."""
 
 
-@dataclass(frozen=True)
-class WrittenBound:
-    metric: str
-    op: Operator
-    amount: Amount
-
-
-@dataclass(frozen=True)
-class Junction:
-    word: Literal["and", "or", "not"]
-    parts: tuple["WrittenBound | Junction", ...]
-
-
-Syntax = WrittenBound | Junction
-
-
-def parse_preference(text: str) -> tuple[Syntax | None, Goal | None]:
+def parse_preference(text: str) -> tuple[Condition | None, Goal | None]:
     depth = 0
     for bracket in re.findall(r"[][()]", text):
         depth += 1 if bracket in "([" else -1
         if depth > MAX_DEPTH:
             raise too_deep()
     try:
-        parsed: tuple[Syntax | None, Goal | None] = _parser().parse(text, start="preference")
+        tree = _parser().parse(text, start="preference")
     except UnexpectedInput as error:
         raise InputError(_explain(text, error)) from None
-    return parsed
+    condition, goal = _Builder().transform(tree).children
+    return condition, goal
 
 
 def parse_amount(value: float | str) -> Amount:
     if not isinstance(value, str):
         return Amount("plain", Decimal(repr(value)))
     try:
-        amount: Amount = _parser().parse(value, start="amount")
+        tree = _parser().parse(value, start="amount")
     except UnexpectedInput:
         raise InputError(
             f"Cannot read {value!r} as a value. Write it like 0.8, 5%, 4h, 1.5x or 0.5x easy."
         ) from None
-    return amount
+    first, *rest = tree.children
+    if tree.data == "parameter":
+        return Amount("parameter", name=str(first))
+    if tree.data == "duration":
+        pairs = zip(tree.children[::2], tree.children[1::2], strict=True)
+        seconds = (Decimal(number) * int(UNITS[unit[0].casefold()]) for number, unit in pairs)
+        return Amount("duration", sum(seconds, Decimal(0)))
+    baseline = rest[1] if tree.data == "relative" else None
+    return Amount(tree.data, Decimal(first), baseline and baseline.lower())
 
 
 def too_deep() -> LimitError:
@@ -93,59 +94,41 @@ def too_deep() -> LimitError:
 
 
 @v_args(inline=True)
-class _Builder(Transformer[Token, Any]):
-    """One method for each rule of the grammar."""
-
-    def preference(self, condition: Syntax | None, goal: Goal | None) -> tuple[Any, Any]:
-        return condition, goal
+class _Builder(Transformer_NonRecursive[Token, Any]):
+    """One method for each rule of the grammar. Limits are checked on resolving, as for JSON."""
 
     def goal(self, direction: Token, metric: str) -> Goal:
         return Goal(direction="maximize" if direction[1] in "aA" else "minimize", metric=metric)
 
-    def either(self, *parts: Syntax) -> Syntax:
-        return Junction("or", parts) if parts[1:] else parts[0]
+    def either(self, *parts: Condition) -> Condition:
+        return Or.model_construct(conditions=parts) if parts[1:] else parts[0]
 
-    def both(self, *parts: Syntax) -> Syntax:
-        return Junction("and", parts) if parts[1:] else parts[0]
+    def both(self, *parts: Condition) -> Condition:
+        return And.model_construct(conditions=parts) if parts[1:] else parts[0]
 
-    def negate(self, part: Syntax) -> Syntax:
-        return Junction("not", (part,))
+    def negate(self, part: Condition) -> Condition:
+        return Not.model_construct(condition=part)
 
-    def compare(self, metric: str, operator: Token, amount: Amount) -> Syntax:
-        return WrittenBound(metric, _OPERATORS[operator], amount)
+    def compare(self, metric: str, operator: str, amount: str) -> Condition:
+        return Compare.model_construct(metric=metric, op=_OPERATORS[operator], value=amount)
 
     def compare_from_left(
-        self, left: Amount, first: Token, metric: str, second: Token | None, right: Amount
-    ) -> Syntax:
-        op = _OPERATORS[first]
-        turned = WrittenBound(metric, _MIRRORED.get(op, op), left)
+        self, left: str, first: Token, metric: str, second: Token | None, right: str
+    ) -> Condition:
+        turned = self.compare(metric, _MIRRORED.get(_OPERATORS[first], first), left)
         return self.both(turned, self.compare(metric, second, right)) if second else turned
 
-    def metric(self, *words: Token) -> str:
-        return " ".join(words)
+    def metric(self, *words: Token | None) -> str:
+        return " ".join(filter(None, words))
 
-    def parameter(self, name: Token) -> Amount:
-        return Amount("parameter", name=str(name))
-
-    def plain(self, number: Token) -> Amount:
-        return Amount("plain", Decimal(number))
-
-    def percent(self, number: Token) -> Amount:
-        return Amount("percent", Decimal(number))
-
-    def duration(self, *tokens: Token) -> Amount:
-        pairs = zip(tokens[::2], tokens[1::2], strict=True)
-        seconds = (Decimal(number) * int(UNITS[unit[0].casefold()]) for number, unit in pairs)
-        return Amount("duration", sum(seconds, Decimal(0)))
-
-    def relative(self, number: Token, baseline: Token | None) -> Amount:
-        return Amount("relative", Decimal(number), baseline and baseline.lower())
+    # An amount stays text, as in JSON, until its metric is known.
+    parameter = plain = percent = duration = relative = metric
 
 
 @cache
 def _parser() -> Any:
     grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", start=["preference", "amount"], transformer=_Builder())
+    return Lark(grammar, parser="lalr", start=["preference", "amount"])
 
 
 def _explain(text: str, error: UnexpectedInput) -> str:

@@ -8,15 +8,7 @@ from typing import Literal
 from queuetune.base.errors import InputError, LimitError
 from queuetune.optimizer.preferences.answer import Bound, Goal, Parameter, UnboundParameterError
 from queuetune.optimizer.preferences.evidence import Evidence
-from queuetune.optimizer.preferences.parsing import (
-    Amount,
-    Junction,
-    Syntax,
-    WrittenBound,
-    parse_amount,
-    parse_preference,
-    too_deep,
-)
+from queuetune.optimizer.preferences.parsing import Amount, parse_amount, parse_preference, too_deep
 from queuetune.optimizer.preferences.preference import Clause, Multiple, Preference
 from queuetune.optimizer.preferences.request import (
     MAX_COMPARISONS,
@@ -52,12 +44,10 @@ _EXAMPLES: dict[Unit, str] = {
 
 
 def resolve(query: Query, evidence: Evidence, usual_goal: Goal | None = None) -> Preference:
-    if isinstance(query.query, str):
-        syntax, written_goal = parse_preference(query.query)
-    else:
-        syntax, written_goal = _from_json(query.query, 0), None
+    asked = query.query
+    condition, written_goal = parse_preference(asked) if isinstance(asked, str) else (asked, None)
     resolver = _Resolver(query, evidence)
-    root = Clause("and", ()) if syntax is None else resolver.clause(syntax, False, 0)
+    root = Clause("and", ()) if condition is None else resolver.clause(condition, False, 0)
     goal = _only_goal(query, written_goal) or usual_goal or Goal()
     preference = Preference(
         clause=root if isinstance(root, Clause) else Clause("and", (root,)),
@@ -70,23 +60,10 @@ def resolve(query: Query, evidence: Evidence, usual_goal: Goal | None = None) ->
     return resolver.with_parameters(preference)
 
 
-def _from_json(condition: Condition, depth: int) -> Syntax:
-    if depth > MAX_DEPTH:
-        raise too_deep()
-    if isinstance(condition, Compare):
-        return WrittenBound(condition.metric, condition.op, parse_amount(condition.value))
-    if isinstance(condition, Not):
-        return Junction("not", (_from_json(condition.condition, depth + 1),))
-    parts = tuple(_from_json(part, depth + 1) for part in condition.conditions)
-    return Junction("and" if isinstance(condition, And) else "or", parts)
-
-
 def _only_goal(query: Query, written: Goal | None) -> Goal | None:
-    goals = [written] if written else []
-    if query.minimize is not None:
-        goals.append(Goal(direction="minimize", metric=query.minimize))
-    if query.maximize is not None:
-        goals.append(Goal(direction="maximize", metric=query.maximize))
+    given = query.model_dump(include={"minimize", "maximize"}, exclude_none=True)
+    goals = [Goal.parse({"direction": way, "metric": metric}) for way, metric in given.items()]
+    goals += [written] if written else []
     if len(goals) > 1:
         raise InputError("A query can minimize or maximize only one metric. Bound the others.")
     return goals[0] if goals else None
@@ -100,15 +77,15 @@ class _Resolver:
         self.multiples: dict[int, Multiple] = {}
         self.notices: list[str] = []
 
-    def clause(self, syntax: Syntax, negated: bool, depth: int) -> Clause | int:
+    def clause(self, condition: Condition, negated: bool, depth: int) -> Clause | int:
         if depth > MAX_DEPTH:
             raise too_deep()
-        if isinstance(syntax, WrittenBound):
-            return self._add_bound(syntax, negated)
-        if syntax.word == "not":
-            return self.clause(syntax.parts[0], not negated, depth + 1)
-        parts = tuple(self.clause(part, negated, depth + 1) for part in syntax.parts)
-        word: Literal["and", "or"] = "and" if (syntax.word == "and") != negated else "or"
+        if isinstance(condition, Compare):
+            return self._add_bound(condition, negated)
+        if isinstance(condition, Not):
+            return self.clause(condition.condition, not negated, depth + 1)
+        parts = tuple(self.clause(part, negated, depth + 1) for part in condition.conditions)
+        word: Literal["and", "or"] = "and" if isinstance(condition, And) != negated else "or"
         return Clause(word, parts) if parts[1:] else parts[0]
 
     def with_parameters(self, preference: Preference) -> Preference:
@@ -123,11 +100,11 @@ class _Resolver:
         notices = [f"The query does not use the parameter {name}." for name in unused]
         return replace(preference, parameters=parameters, notices=(*preference.notices, *notices))
 
-    def _add_bound(self, comparison: WrittenBound, negated: bool) -> int:
+    def _add_bound(self, comparison: Compare, negated: bool) -> int:
         if len(self.bounds) == MAX_COMPARISONS:
             raise LimitError(f"A query may have {MAX_COMPARISONS} comparisons. Leave some out.")
         metric = self._evidence.stored_metric(comparison.metric)
-        amount, index, value = self._as_meant(comparison.amount), len(self.bounds), 0.0
+        amount, index, value = self._as_meant(parse_amount(comparison.value)), len(self.bounds), 0.0
         parameter = amount.name if amount.kind == "parameter" else None
         given = self._look_up(parameter) if parameter else amount
         if given and abs(given.number) > _LARGEST:

@@ -7,7 +7,7 @@ import numpy as np
 
 from queuetune.base.errors import InputError
 from queuetune.optimizer.site_fit.near_fits import near_fits
-from queuetune.optimizer.site_fit.record import FEWEST_JOBS, Record
+from queuetune.optimizer.site_fit.record import FEWEST_JOBS, Record, fitted_part
 from queuetune.optimizer.site_fit.search import Search
 from queuetune.optimizer.site_fit.turning_point import recent_fit
 from queuetune.simulator.model.sites.site import Fitted, NearFit, Site
@@ -26,17 +26,10 @@ def fit_site(
     Later jobs' starts are never looked at. Only their requests and run times are, so that the
     site admits them and has the GPUs to keep up.
     """
-    if until is None:
-        scored = workload.submit_time[~workload.background | workload.background.all()]
-        until = float(scored[len(scored) // 2])
-    until = min(until, math.floor(workload.submit_time[-1]) + 1)
-    possible = workload.gpus <= (gpus or math.inf)
-    rows = np.flatnonzero(
-        possible & np.isfinite(workload.recorded_start) & (workload.submit_time < until)
-    )
+    rows, until = fitted_part(workload, gpus, until)
     if len(rows) < FEWEST_JOBS:
         raise InputError(_explain_too_few(workload, len(rows), gpus))
-    effort = _QUICK_EFFORT if quick else _EFFORT
+    effort, possible = _QUICK_EFFORT if quick else _EFFORT, workload.gpus <= (gpus or math.inf)
     search = Search(_record_of(workload.take(rows)), workload.take(possible), gpus, effort)
     best, since = search.run(), None
     if recent := recent_fit(search, best):

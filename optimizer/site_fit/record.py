@@ -1,5 +1,7 @@
 """What really ran when, according to a history."""
 
+import math
+
 import numpy as np
 
 from queuetune.base.arrays import Floats, Ints
@@ -11,6 +13,16 @@ PROMPT_SECONDS = 60.0
 """A scheduler starts a job within this long of whatever let it start."""
 # Times are rounded, so a job may seem to start just before the one that made room for it ends.
 _ROUNDING_SECONDS = 2.0
+
+
+def fitted_part(jobs: Workload, gpus: int | None, until: float | None = None) -> tuple[Ints, float]:
+    """The rows that a fit learns from, and its `until`: by default, what halves the scored jobs."""
+    if until is None:
+        scored = jobs.submit_time[~jobs.background | jobs.background.all()]
+        until = float(scored[len(scored) // 2])
+    until = min(until, math.floor(jobs.submit_time[-1]) + 1)
+    usable = (jobs.gpus <= (gpus or math.inf)) & np.isfinite(jobs.recorded_start)
+    return np.flatnonzero(usable & (jobs.submit_time < until)), until
 
 
 class Record:

@@ -40,7 +40,7 @@ _PRIORITY = settings_under("priority")
 _Step = tuple[Callable[[Draft], list[Draft]], Evidence]
 
 
-def _usual(draft: Draft, name: str) -> list[Draft]:
+def _usual(name: str, draft: Draft) -> list[Draft]:
     return [draft.with_priority(**{name: value}) for value in _PRIORITY[name].usual]
 
 
@@ -102,9 +102,10 @@ class Search:
         steps: list[_Step] = [
             (self._few_out_of_service, _SLIGHT),
             (self._other_layouts, _CLEAR),
-            (partial(self._weights, "fair_share"), _STEADY),
-            (partial(self._weights, "qos"), _SLIGHT),
-            (partial(self._weights, "partition"), _SLIGHT),
+            # A factor that is the same for every job cannot show in the record.
+            *[(partial(_usual, "fair_share"), _STEADY)] * self._jobs.has("user"),
+            *[(partial(_usual, "qos"), _SLIGHT)] * bool(draft.qos_order),
+            *[(partial(_usual, "partition"), _SLIGHT)] * bool(draft.partition_order),
             (self._size_weights, _CLEAR),
             *backfill_steps,
             (self._memories, _CLEAR),
@@ -133,26 +134,17 @@ class Search:
 
         return [replace(draft, layout=alike(layout)) for layout in self._layouts]
 
-    def _weights(self, name: str, draft: Draft) -> list[Draft]:
-        """A factor that is the same for every job cannot show in the record."""
-        differs = {
-            "fair_share": self._jobs.has("user"),
-            "qos": draft.qos_order,
-            "partition": draft.partition_order,
-        }
-        return _usual(draft, name) if differs[name] else []
-
     def _size_weights(self, draft: Draft) -> list[Draft]:
         return [
             other.with_priority(favor_small=small)
-            for other in _usual(draft, "size")
+            for other in _usual("size", draft)
             for small in ((False, True) if other.priority.size else (False,))
         ]
 
     def _memories(self, draft: Draft) -> list[Draft]:
         return [
-            *(_usual(draft, "half_life") if draft.priority.fair_share else ()),
-            *(_usual(draft, "max_age") if draft.parts["age"] < 1 else ()),
+            *(_usual("half_life", draft) if draft.priority.fair_share else ()),
+            *(_usual("max_age", draft) if draft.parts["age"] < 1 else ()),
         ]
 
     def _backfills(self, draft: Draft) -> list[Draft]:

@@ -8,9 +8,10 @@ from random import Random
 import numpy as np
 
 from queuetune.optimizer.space.drafts import Draft, Rule, Space
+from queuetune.simulator.model.config import Config
 
 Move = Callable[["Variation", Draft], None]
-_FURTHER_MOVE = 0.5
+_CROSSOVER, _FURTHER_MOVE = 0.2, 0.5
 
 
 class Variation:
@@ -34,6 +35,13 @@ class Variation:
             Variation._change_points: 3 if space.site_points else 0,
         }
         self._moves, self._odds = list(odds), list(odds.values())
+
+    def child(self, parent: Config, mate: Config) -> Config:
+        draft = Draft.of(parent)
+        if self._random.random() < _CROSSOVER:
+            return self._space.build(self.cross(draft, Draft.of(mate)))
+        self.mutate(draft)
+        return self._space.build(draft)
 
     def mutate(self, draft: Draft) -> None:
         """Make one move or a few, in place."""

@@ -104,7 +104,7 @@ class Finishing(Stage):
 
     def _is_whole(self, number: int) -> bool:
         """Whether the search gave a point every metric, exactly."""
-        return self._archive.is_exact(number) and not self._adds_prederr
+        return self._archive.exact[number] and not self._adds_prederr
 
     def _take(self, number: int, outcome: Measured) -> FoundPoint:
         config = self._archive.configs[number]

@@ -33,8 +33,8 @@ class Generations(Stage):
     """Two generations run at once, so that workers stay busy while one is stored and bred from."""
 
     def __post_init__(self) -> None:
-        space = Space(self._split.search, self._options)
-        self._engine = engine_named(self._options.engine, space)
+        self._space = space = Space(self._split.search, self._options)
+        self._engine = engine_named(self._options.engine)
         self._running: list[list[Future[Screened]]] = []
         for config in self._state.warm_start:
             config.require_mode(space.mode)
@@ -81,7 +81,7 @@ class Generations(Stage):
         broods = [brood for turn in turns if (brood := self._schedule.start(turn, middle))]
         if len(broods) < len(turns):
             rng = np.random.default_rng([options.seed, generation])
-            broods += self._engine.propose(archive, known, len(turns) - len(broods), rng)
+            broods += self._engine(self._space, archive, known, len(turns) - len(broods), rng)
         rivals = archive.costs[front[archive.feasible[front]]]
         tasks = [
             Screen(

@@ -152,9 +152,8 @@ def _step(
 
 def _winner(results: Mapping[str, Evaluation], goal: Metric) -> str | None:
     """A diverging run's figures only reflect its length, so it cannot win."""
-    sign = -1 if goal.quantity.higher_is_better else 1
     scores = {
-        name: sign * result.metrics[goal.name]
+        name: goal.quantity.sign * result.metrics[goal.name]
         for name, result in results.items()
         if result.verdict.feasible and goal.name in result.metrics
     }

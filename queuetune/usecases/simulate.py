@@ -50,30 +50,21 @@ class Simulation(Evaluation):
 
     def write_jobs(self, file: TextIO) -> None:
         """A CSV row for each measured job, on the trace's clock."""
-        header = (
-            "job_id",
-            "queue",
-            "submit",
-            "start",
-            "finish",
-            "predicted_finish",
-            "user",
-            "gpus",
-        )
-        rows: list[tuple[object, ...]] = []
-        for run in self._runs:
-            names, jobs = run.queue_names, run.scored
-            times = (run.workload.submit_time, run.start, run.finish, run.predicted_finish)
-            widths = (int(gpus) if gpus.is_integer() else gpus for gpus in run.workload.gpus[jobs])
-            rows += zip(
-                run.workload.job_id[jobs],
-                (names[queue] for queue in run.queue[jobs]),
-                *(column[jobs].tolist() for column in times),
-                run.workload.user[jobs],
-                widths,
-                strict=True,
-            )
-        write_csv(file, header, rows)
+        parts = [_job_columns(run) for run in self._runs]
+        rows = (row for part in parts for row in zip(*part.values(), strict=True))
+        write_csv(file, list(parts[0]), rows)
+
+
+def _job_columns(run: Run) -> dict[str, Iterable[object]]:
+    jobs, rows, names = run.workload, run.scored, run.queue_names
+    return {
+        "job_id": jobs.job_id[rows],
+        "queue": (names[queue] for queue in run.queue[rows]),
+        "submit": jobs.submit_time[rows].tolist(),
+        **{x: getattr(run, x)[rows].tolist() for x in ("start", "finish", "predicted_finish")},
+        "user": jobs.user[rows],
+        "gpus": (int(gpus) if gpus.is_integer() else gpus for gpus in jobs.gpus[rows]),
+    }
 
 
 def simulate(

@@ -68,16 +68,22 @@ def read_scheduler(scheduler: Target, sources: Sequence[Source]) -> SiteReport:
     read, command = _READERS[scheduler]
     if not sources:
         raise InputError(f"Give the scheduler's dumps. This makes them: {command}")
-    return _report(read([file for source in sources for file in _files(source)]), None)
+    return check_site(read([file for source in sources for file in _files(source)]))
 
 
 def check_site(site: Site | SiteReport, workload: Workload | Trace | None = None) -> SiteReport:
     """Describe a site and, given a history, say how far to trust it on the jobs that it admits."""
-    site = Site.of(site)
-    if workload is None:
-        return _report(site, None)
-    settings = Settings(gpus=site.total_gpus, site=site, too_wide="drop", predict_on="exact")
-    return _report(site, check_trust(workload_of(workload), settings))
+    site, trust = Site.of(site), None
+    if workload is not None:
+        settings = Settings(gpus=site.total_gpus, site=site, too_wide="drop", predict_on="exact")
+        trust = check_trust(workload_of(workload), settings)
+    return SiteReport(
+        site=site,
+        description=describe_site(site),
+        not_modelled=list(site.not_modelled),
+        trust=trust,
+        file=site_text(site),
+    )
 
 
 def write_site(site: Site | SiteReport, path: Path | str) -> None:
@@ -93,13 +99,3 @@ def _files(source: Source) -> list[Source]:
     if not files:
         raise InputError(f"The folder {source} holds no files. Give the scheduler's dumps.")
     return list(files)
-
-
-def _report(site: Site, trust: Trust | None) -> SiteReport:
-    return SiteReport(
-        site=site,
-        description=describe_site(site),
-        not_modelled=list(site.not_modelled),
-        trust=trust,
-        file=site_text(site),
-    )

@@ -17,6 +17,11 @@ class Quantity:
     higher_is_better: bool = False
     needs_predictions: bool = False
 
+    @property
+    def sign(self) -> int:
+        """What to multiply it by, so that lower is better."""
+        return -1 if self.higher_is_better else 1
+
 
 PER_JOB = {
     "jct": Quantity("JCT", "seconds"),

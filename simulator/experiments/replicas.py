@@ -4,14 +4,12 @@ A queue is chaotic. With each run time cut by under 1%, a mean wait moves by a t
 user's by a factor of three. So no figure of one replay says that a policy is better.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from queuetune.base.cores import on_all_cores
-from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.experiments.sampling import run_within
 from queuetune.simulator.kernels.rules import Policy
 from queuetune.simulator.model.run import Run
@@ -32,25 +30,18 @@ class Replicas:
     """One simulator for each seed. Policies that are compared run on the same ones."""
 
     def __init__(self, original: Simulator, seeds: Iterable[int] = range(REPLICAS)) -> None:
-        self.original, self.seeds = original, list(seeds)
-        self.simulators = [
-            original.with_run_times(replica_of(original.workload, seed)) for seed in self.seeds
-        ]
-
-    def __len__(self) -> int:
-        return len(self.seeds)
+        self.original = original
+        self._simulators = {
+            seed: original.with_run_times(replica_of(original.workload, seed)) for seed in seeds
+        }
 
     def run(self, policy: Policy, budget: int | None = None) -> list[Run]:
         """The replicas share `budget` for predictions, each with a sample of its own."""
 
-        def run_one(index: int) -> Run:
-            simulator, seed = self.simulators[index], (2, self.seeds[index])
+        def run_one(seed: int) -> Run:
+            simulator, count = self._simulators[seed], len(self._simulators)
             if budget is None:
                 return simulator.run(policy, False)
-            return run_within(simulator, policy, budget / len(self), seed=seed).run
+            return run_within(simulator, policy, budget / count, seed=(2, seed)).run
 
-        return on_all_cores(run_one, range(len(self)))
-
-    def measure(self, runs: Sequence[Run], metrics: Sequence[str] = ()) -> list[Evaluation]:
-        # The replicas differ too little to need a yardstick for stability each.
-        return on_all_cores(partial(self.original.measure, metrics=metrics), runs)
+        return on_all_cores(run_one, self._simulators)

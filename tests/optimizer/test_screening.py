@@ -90,5 +90,5 @@ def test_kept_sketches_change_neither_the_choice_nor_its_effort():
     rivals = costs(parts.search.evaluate(parent), objectives)[None]
     screen = Screen(tuple(brood), (parent, rivals[0]), rivals, objectives, 10**9, 0)
     first = screen(parts)
-    assert sketch(parts.search, brood[0], objectives)[1] is None
+    assert sketch(parts.search, brood[0], objectives).run is None
     assert replace(screen(parts), seconds=first.seconds) == first

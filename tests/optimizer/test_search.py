@@ -1,12 +1,16 @@
+import time
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from queuetune.base.errors import InputError
+from queuetune.optimizer import search
 from queuetune.optimizer.evaluation import budget
 from queuetune.optimizer.evaluation.threads import ThreadEvaluator
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.pareto import costs
-from queuetune.optimizer.stages import finishing
+from queuetune.optimizer.stages import baselines, finishing, generations
 from queuetune.simulator.analysis.metric_names import DEFAULT_OBJECTIVES
 from queuetune.simulator.experiments.holdout import split
 from queuetune.simulator.model.config import Config
@@ -14,7 +18,9 @@ from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.targets import as_applied
 from queuetune.simulator.model.workload import Workload
 from queuetune.traces import generate, read_trace
-from tests.support.searches import run_search, small_split, use_few_starts
+from tests.support.searches import run_on, run_search, small_split, use_few_starts
+
+DAY = 86_400
 
 
 @pytest.fixture(autouse=True)
@@ -97,9 +103,20 @@ def test_a_time_limit_that_is_used_up_still_gives_a_front():
     assert len(record.points) <= 24
 
 
-def test_the_time_limit_stops_a_search_that_has_evaluations_left():
-    record = run_search(small_split(), time_limit=1.5, patience=1_000_000)
+def test_the_time_limit_stops_a_search_that_has_evaluations_left(monkeypatch):
+    skipped = [0.0]
+    clock = SimpleNamespace(monotonic=lambda: time.monotonic() + skipped[0])
+    for module in (search, generations, finishing, baselines):
+        monkeypatch.setattr(module, "time", clock)
+
+    def use_up_the_day(record):
+        skipped[0] = DAY if len(record.points) >= 10 else 0
+
+    options = SearchOptions(evaluations=1000, time_limit=DAY, patience=1_000_000)
+    with ThreadEvaluator(2) as evaluator:
+        record = run_on(evaluator, small_split(), options, after_step=use_up_the_day)
     assert record.progress.stopped_by == "time"
+    assert 10 <= len(record.points) < 1000
     assert record.front
 
 

@@ -15,6 +15,7 @@ from queuetune.optimizer.front import Point
 from queuetune.optimizer.preferences.evidence import Evidence
 from queuetune.simulator.analysis.trust import todays_policy
 from queuetune.simulator.experiments.checking import check_trust
+from queuetune.simulator.experiments.replicas import REPLICAS
 from queuetune.simulator.kernels.rules import check_policy
 from queuetune.storage.database import Database
 from queuetune.storage.records import Study
@@ -77,6 +78,8 @@ def _advice(db: Database, study_id: int, _searched_seconds: float | None, asked:
         aim=wish.aim,
         metric=f"avg_{wish.delay}",
         ideal=not settings.scheduler,
+        jobs=split.parts[-1].scored_count,
+        replicas=REPLICAS,
         trust=trust,
         not_modelled=settings.cluster.not_modelled,
         notices=(*wish.notices, *wish.preference.notices, *caveats(study)),

@@ -62,7 +62,7 @@ class Inquiry:
     def _take(self, point: Point, settled: bool) -> None:
         """Of the held-out jobs, evidence keeps only the verdict."""
         later = {"verdict": point.holdout_verdict.model_dump()} if point.holdout_verdict else None
-        stored = StoredFigures(point.id, point.evaluation.model_dump(), later, settled)
+        stored = StoredFigures(point.id, point.model_dump(), later, settled)
         self.evidence, self._measured[point.id] = self.evidence.updated([stored]), point
 
 
@@ -90,7 +90,7 @@ def with_verdict(db: Database, study: Study, point: Point) -> Point:
     if point.holdout_verdict or not study.has_holdout:
         return point
     later = _on_held_out(db, study.id, study.options.objectives_under(study.settings), point.config)
-    return _with_figures(point, point.evaluation, later)
+    return _with_figures(point, point, later)
 
 
 def completed(db: Database, study: Study, point: Point, keep: Iterable[str] = ()) -> Point:

@@ -5,58 +5,58 @@ import errno
 import gc
 import io
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
+from itertools import chain
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from queuetune.base.errors import InputError, UnavailableError, explain_validation
 from queuetune.cli.options.groups import expand_groups
+from queuetune.cli.options.headings import CommandWithHeadings
+from queuetune.cli.render.output import notify
 
-# Command name, then `module:function` in commands/, in the order that --help lists them.
-COMMANDS: dict[str, str] = {
-    "demo": "demo:demo",
-    "inspect": "inspect:inspect",
-    "generate": "generate:generate",
-    "site fit": "site:fit",
-    "site read": "site:read",
-    "site show": "site:show",
-    "optimize": "optimize:optimize",
-    "studies": "studies:studies",
-    "show": "studies:show",
-    "advise": "advise:advise",
-    "follow-up": "advise:follow_up",
-    "query": "query:query",
-    "resume": "optimize:resume",
-    "simulate": "simulate:simulate",
-    "compare": "compare:compare",
-    "backtest": "backtest:backtest",
-    "report": "report:report",
-    "export": "export:export",
-    "check-volcano": "export:check_volcano",
-    "route": "route:route",
-    "serve": "serve:serve",
-    "watch slurm": "watch:slurm",
-    "watch kueue": "watch:kueue",
-    "eta": "watch:eta",
-    "cluster": "clusters:cluster",
-    "clusters": "clusters:clusters",
-    "quote": "jobs:quote",
-    "submit": "jobs:submit",
-    "jobs": "jobs:jobs",
-    "cancel": "jobs:cancel",
-    "logs": "jobs:logs",
-    "retune": "clusters:retune",
-    "worker": "worker:worker",
+# Each `module.function` of commands/, in the order of an operator's work, as --help lists them.
+COMMANDS = {
+    "Start": ("demo.demo", "inspect.inspect", "generate.generate"),
+    "Describe your cluster": ("site.fit", "site.read", "site.show"),
+    "Search and choose": ("optimize.optimize", "advise.advise", "query.query", "report.report"),
+    "Ask what if": ("simulate.simulate", "compare.compare"),
+    "Apply a change": ("export.export", "advise.follow_up", "export.check_volcano", "route.route"),
+    "Predict finish times": ("backtest.backtest", "watch.slurm", "watch.kueue", "jobs.eta"),
+    "Go back to a study": ("studies.studies", "studies.show", "optimize.resume"),
+    "Keep a live cluster": ("clusters.cluster", "clusters.clusters", "clusters.retune"),
+    "Run jobs on it": ("jobs.quote", "jobs.submit", "jobs.jobs", "jobs.cancel", "jobs.logs"),
+    "Run the service": ("serve.serve", "worker.worker"),
 }
+# The modules whose name is the first word of their commands.
 GROUPS = {
     "site": "Describe the cluster as it runs today: its nodes, caps and priorities.",
     "watch": "Mirror a real queue, to tell its users when their jobs will finish.",
 }
 
 
+def _load(home: str) -> tuple[str, Callable[..., None]]:
+    """A command's words, and its function."""
+    module, function = home.split(".")
+    words = f"{module} {function}" if module in GROUPS else function.replace("_", "-")
+    return words, getattr(import_module(f"{__name__}.commands.{module}"), function)
+
+
+class _App(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for heading, homes in COMMANDS.items():
+            rows = [(f"{x:<13}", str(run.__doc__).split("\n")[0]) for x, run in map(_load, homes)]
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
+
 def build_app() -> typer.Typer:
     app = typer.Typer(
+        cls=_App,
         help="Tune a shared GPU cluster's queues for speed, fairness and predictable finish "
         "times. Start with: queuetune demo",
         no_args_is_help=True,
@@ -69,11 +69,9 @@ def build_app() -> typer.Typer:
     for name, summary in GROUPS.items():
         groups[name] = typer.Typer(help=summary, no_args_is_help=True, rich_markup_mode=None)
         app.add_typer(groups[name], name=name)
-    for name, home in COMMANDS.items():
-        module, function = home.split(":")
-        command = getattr(import_module(f"{__name__}.commands.{module}"), function)
-        group, _, word = name.rpartition(" ")
-        groups[group].command(word)(expand_groups(command))
+    for words, command in map(_load, chain(*COMMANDS.values())):
+        group, _, word = words.rpartition(" ")
+        groups[group].command(word, cls=CommandWithHeadings)(expand_groups(command))
     return app
 
 
@@ -126,7 +124,5 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _refuse(message: str) -> None:
-    from queuetune.cli.render.output import printable
-
-    print(f"Error: {printable(message)}", file=sys.stderr)
+    notify(f"Error: {message}")
     sys.exit(2)

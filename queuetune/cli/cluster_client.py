@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import httpx2
 from pydantic import BaseModel, ValidationError
 
+import queuetune
 from queuetune.base.errors import InputError, NotFoundError, UnavailableError
 from queuetune.base.own_token import (
     CHALLENGE_HEADER,
@@ -24,8 +25,6 @@ from queuetune.storage.paging import Page
 from queuetune.traces.queues.queue_state import JobBatch, QueueProblem, QueueState
 
 if TYPE_CHECKING:
-    from queuetune.optimizer.options import SearchOptions
-    from queuetune.storage.records import Study
     from queuetune.usecases.live.setup import ClusterRequest
 
 _TIMEOUT = httpx2.Timeout(300, connect=10)
@@ -97,10 +96,9 @@ class ClusterClient:
     def accuracy(self, name: str) -> Accuracy:
         return self._read(Accuracy, self._send("GET", name, "accuracy"))
 
-    def retune(self, name: str, options: "SearchOptions") -> "Study":
-        from queuetune.storage.records import Study
+    def retune(self, name: str, options: "queuetune.SearchOptions") -> "queuetune.Study":
 
-        return self._read(Study, self._send("POST", name, "studies", body=options))
+        return self._read(queuetune.Study, self._send("POST", name, "studies", body=options))
 
     def _send(
         self, method: str, *path: str | int, body: BaseModel | None = None, **query: Any

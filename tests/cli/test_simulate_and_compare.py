@@ -34,6 +34,14 @@ def test_simulate_writes_each_jobs_times_on_the_traces_clock(cli, five_jobs, tmp
     assert rows[0]["job_id"] == "'=A"
 
 
+@pytest.mark.parametrize("command", ["simulate", "compare"])
+@pytest.mark.parametrize(("estimates", "differs"), [("exact", False), ("noisy", True)])
+def test_schederr_is_shown_only_where_it_differs(cli, five_jobs, command, estimates, differs):
+    out = cli(command, five_jobs, "--gpus", 64, "--policy", "easy", "--estimates", estimates).out
+    tables = out.partition("\n\n")[2]
+    assert ("prederr" in tables, "schederr" in tables) == (True, differs)
+
+
 def test_simulate_says_which_mode_it_chose(cli, five_jobs):
     assert "Gang mode" in cli("simulate", five_jobs, "--gpus", 64, "--policy", "fcfs").out
 

@@ -44,13 +44,14 @@ def searched(searched_file, tmp_path):
 
 
 def test_the_flags_are_the_search_options():
-    flags = {field.name: field.type for field in fields(SearchFlags)}
+    flags = {field.name: field for field in fields(SearchFlags)}
     assert flags.keys() == SearchOptions.model_fields.keys()
-    assert SearchFlags().options() == SearchOptions()
-    assert EngineName in get_args(get_args(flags["engine"])[0])
+    left_out = {name: flag.default.default for name, flag in flags.items()}
+    assert SearchFlags(**left_out).options() == SearchOptions()
+    assert EngineName in get_args(flags["engine"].type)
     for name, field in SearchOptions.model_fields.items():
         if type(field.default) in (int, float, str):
-            assert f"[default: {field.default}]" in get_args(flags[name])[1].help
+            assert f"[default: {field.default}]" in flags[name].default.help
 
 
 def test_optimize_names_the_points_beside_the_baselines_in_80_columns(cli, monkeypatch):

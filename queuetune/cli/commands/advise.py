@@ -1,24 +1,30 @@
 """`advise` and `follow-up`."""
 
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
+import queuetune
 from queuetune.cli.options.clusters import seconds_of
-from queuetune.cli.options.common import AsJson, DatabaseUrl
-from queuetune.cli.options.search import Parameters, StudyArgument, parameter_values
+from queuetune.cli.options.common import DATABASE, AsJson
+from queuetune.cli.options.headings import option
+from queuetune.cli.options.search import PARAMETERS, StudyArgument, parameter_values
 from queuetune.cli.options.traces import TraceArgument, TraceOptions
-from queuetune.cli.render.output import notify, print_json, print_table, say
+from queuetune.cli.render.output import (
+    notify,
+    paragraph,
+    present,
+    print_commands,
+    print_json,
+    print_table,
+    print_trust,
+    say,
+)
 from queuetune.cli.render.progress import working
 
-if TYPE_CHECKING:
-    from queuetune.optimizer.advice.advice import Advice
-
-Current = Annotated[
-    str | None,
-    Option(metavar="POLICY", help="With no site, what the cluster runs. [default: easy, or fifo]"),
-]
+_CURRENT = option("With no site, what the cluster runs. [default: easy, or fifo]", "POLICY")
 
 
 def advise(
@@ -31,37 +37,25 @@ def advise(
             show_default=False,
         ),
     ] = "",
-    param: Parameters = None,
-    current: Current = None,
-    short: Annotated[
-        str, Option(metavar="TIME", help="A job is short if its time limit is at most this.")
-    ] = "2h",
-    out: Annotated[
-        Path | None, Option(metavar="FILE.html", help="Also write the one-page brief.")
-    ] = None,
-    db: DatabaseUrl = None,
+    param: list[str] | None = PARAMETERS,
+    current: str | None = _CURRENT,
+    short: str = option("A job is short if its time limit is at most this.", "TIME", default="2h"),
+    out: Path | None = option("Also write the one-page brief.", "FILE.html"),
+    db: str | None = DATABASE,
     as_json: AsJson = False,
 ) -> None:
-    """Say whether to change the queues, or to keep what runs today."""
-    from queuetune.cli.render.front_tables import print_commands
-    from queuetune.storage.database import Database
-    from queuetune.usecases.fronts.advise import advise as ask
-    from queuetune.usecases.fronts.brief import about_points, queues_in_words, write_brief
-    from queuetune.usecases.searching.studies import get_study
-
-    database, values, limit = Database(db), parameter_values(param), seconds_of("--short", short)
+    """Say whether to change the queues, or to keep today's."""
+    values, limit = parameter_values(param), seconds_of("--short", short)
+    database = queuetune.Database(db)
     with working("Comparing with today"):
-        advice = ask(database, study, preference, values, current=current, short=limit)
+        advice = queuetune.advise(database, study, preference, values, current=current, short=limit)
         if out:
-            write_brief(database, advice, out)
-    if as_json:
-        print_json(advice.model_dump(mode="json"))
-    else:
-        _print_advice(advice, queues_in_words(database, advice), about_points(database, advice))
+            queuetune.write_brief(database, advice, out)
+    present(advice, as_json, partial(_print_advice, database))
     if out:
         notify(f"Wrote {out}. It prints on one page.")
     if advice.point and not (as_json or advice.ideal):
-        export = f"export {advice.point.id} --to {get_study(database, study).scheduler}"
+        export = f"export {advice.point.id} --to {queuetune.get_study(database, study).scheduler}"
         steps = {
             f"{export} --trial --out trial": "only logs",
             f"{export} --out queues": "applies it",
@@ -71,10 +65,10 @@ def advise(
         say("\nFor queues that your scheduler can run, search again with --site or --target.")
 
 
-def _print_advice(advice: "Advice", queues: list[str], about_points: str) -> None:
-    from queuetune.cli.render.front_tables import paragraph, print_trust
+def _print_advice(database: "queuetune.Database", advice: "queuetune.Advice") -> None:
     from queuetune.optimizer.advice import summary
     from queuetune.optimizer.advice.phrases import figure_label
+    from queuetune.usecases.fronts.brief import about_points, queues_in_words
 
     jobs = f"{summary.tested_on(advice)} jobs"
     paragraph(advice.headline)
@@ -93,10 +87,10 @@ def _print_advice(advice: "Advice", queues: list[str], about_points: str) -> Non
         print_table([f"mean wait of {jobs}", *columns], summary.recorded_rows(advice))
     if advice.candidate:
         say(f"\nThe queues of point {advice.candidate.id}. A job joins the first that it fits.")
-        for number, queue in enumerate(queues, 1):
+        for number, queue in enumerate(queues_in_words(database, advice), 1):
             say(f"  {number}. {queue}")
-        if about_points:
-            paragraph(about_points)
+        if about := about_points(database, advice):
+            paragraph(about)
         columns = ["today", "new", "change", "95% interval"]
         say()
         print_table(
@@ -121,20 +115,16 @@ def follow_up(
     point: Annotated[int, Argument(metavar="POINT", help="The id of the point that you applied.")],
     trace: TraceArgument,
     reading: TraceOptions,
-    current: Current = None,
-    db: DatabaseUrl = None,
+    current: str | None = _CURRENT,
+    db: str | None = DATABASE,
     as_json: AsJson = False,
 ) -> None:
-    """Say whether a change's gain came, from the history since it was made."""
-    from queuetune.cli.render.front_tables import paragraph
-    from queuetune.storage.database import Database
-    from queuetune.usecases.fronts.follow_up import follow_up as ask
-
-    database, jobs = Database(db), reading.read(trace)
+    """Say whether a change's gain came, from the history since."""
+    database, jobs = queuetune.Database(db), reading.read(trace)
     with working("Simulating the jobs since the change"):
-        found = ask(database, point, jobs, current=current)
+        found = queuetune.follow_up(database, point, jobs, current=current)
     if as_json:
-        print_json(found.model_dump(mode="json"))
+        print_json(found)
         return
     for text in (*found.notices, found.headline):
         paragraph(text)

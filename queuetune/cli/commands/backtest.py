@@ -1,15 +1,15 @@
 """`backtest`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from typer import Option
-
+import queuetune
 from queuetune.base.files import write_text, writing
-from queuetune.cli.options.common import AsJson
+from queuetune.cli.options.common import AsJson, Gpus
+from queuetune.cli.options.headings import option
 from queuetune.cli.options.traces import TraceArgument, TraceOptions
-from queuetune.cli.render.output import notify, print_json, print_table, say
-from queuetune.cli.render.progress import working
+from queuetune.cli.render.output import notify, present, print_table, say
+from queuetune.cli.render.progress import simulating
 from queuetune.simulator.model.names import FIT
 
 if TYPE_CHECKING:
@@ -21,35 +21,22 @@ _BAR = 40
 def backtest(
     *,
     trace: TraceArgument,
-    gpus: Annotated[int | None, Option(help="The size of the cluster.")] = None,
-    site: Annotated[
-        str,
-        Option(
-            metavar="FILE|fit", help="The cluster's rules: a site file, or fit them as it goes."
-        ),
-    ] = FIT,
+    gpus: Gpus = None,
+    site: str = option("A site file, or fit a site as it goes.", "FILE|fit", default=FIT),
     reading: TraceOptions,
-    jobs_out: Annotated[
-        Path | None, Option(metavar="CSV", help="Write each job's recorded and predicted times.")
-    ] = None,
-    out: Annotated[Path | None, Option(metavar="HTML", help="Write it all as one page.")] = None,
+    jobs_out: Path | None = option("Write each job's recorded and predicted times.", "CSV"),
+    out: Path | None = option("Write it all as one page.", "HTML"),
     as_json: AsJson = False,
 ) -> None:
-    """See how good finish-time promises would have been on a recorded history."""
-    from queuetune.simulator.loading import announce_compiling
-    from queuetune.traces import read_site
+    """See how good predictions would have been on a history."""
     from queuetune.usecases import backtest as backtesting
 
-    rules = None if site == FIT else read_site(site)
+    rules = None if site == FIT else queuetune.read_site(site)
     backtesting.cluster_settings(gpus, rules)
     history = reading.read(trace)
-    announce_compiling(notify)
-    with working("Predicting each job from its past"):
+    with simulating("Predicting each job from its past"):
         result = backtesting.backtest(history, gpus, site=rules)
-    if as_json:
-        print_json(result.model_dump(mode="json"))
-    else:
-        _show(result)
+    present(result, as_json, _show)
     if jobs_out:
         with writing(jobs_out) as file:
             result.write_jobs(file)

@@ -1,15 +1,17 @@
 """`cluster`, `clusters` and `retune`."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from typer import Option
-
+import queuetune
 from queuetune.base.errors import InputError
 from queuetune.base.files import write_text
+from queuetune.cli.commands.optimize import print_result
 from queuetune.cli.options.clusters import ClusterArgument, Where, seconds_of
-from queuetune.cli.options.common import AsJson
+from queuetune.cli.options.common import AsJson, Gpus, Limit, Offset
+from queuetune.cli.options.groups import given
+from queuetune.cli.options.headings import expert, modelling, option
 from queuetune.cli.options.search import SearchFlags
 from queuetune.cli.options.traces import TraceOptions
 from queuetune.cli.render.output import notify, print_json, say
@@ -17,78 +19,50 @@ from queuetune.cli.render.progress import watching
 from queuetune.simulator.model.names import Mode
 
 _Source = Literal["stated", "limit", "history", "learned"]
+# What a user types to take a setting away.
+_UNSETS = {"config": "fifo", "checkpoint_interval": 0, "keep_ended": "always"}
+_UNSETS |= dict.fromkeys(("site", "target", "watched"), "none")
 
 
 @dataclass(frozen=True)
 class ClusterOptions:
     """The fields of ClusterRequest."""
 
-    gpus: Annotated[int | None, Option(help="The size of the cluster.")] = None
-    config: Annotated[
-        str | None,
-        Option(metavar="ID|FILE|fifo", help="A point or a file. [at first: fifo]"),
-    ] = None
-    mode: Annotated[
-        Mode | None, Option(help="[at first: elastic with speed-up curves, else gang]")
-    ] = None
-    backend: Annotated[
-        Literal["advisory", "ray"] | None, Option(help="Who runs the jobs. [at first: advisory]")
-    ] = None
-    speedups: Annotated[Path | None, Option(metavar="FILE", help="Speed-up curves.")] = None
-    estimates: Annotated[
-        _Source | None, Option(help="What jobs are scheduled on. [at first: stated]")
-    ] = None
-    predict_on: Annotated[
-        _Source | None, Option(help="What predictions use. [at first: stated]")
-    ] = None
-    restart_cost: Annotated[
-        float | None, Option(help="Seconds that a preempted job owes. [at first: 0]")
-    ] = None
-    checkpoint_interval: Annotated[
-        float | None, Option(help="Seconds between checkpoints; 0 if nothing is ever lost.")
-    ] = None
-    grace_period: Annotated[
-        float | None, Option(help="Ray: seconds from SIGTERM to SIGKILL. [at first: 30]")
-    ] = None
-    site: Annotated[
-        str | None, Option(metavar="FILE|none", help="Its nodes, caps and priorities.")
-    ] = None
-    target: Annotated[
-        Literal["volcano", "kueue", "slurm", "none"] | None,
-        Option(help="Run the configuration under this scheduler's rules. [default: its point's]"),
-    ] = None
-    keep_ended: Annotated[
-        str | None,
-        Option(metavar="TIME|always", help="Delete ended jobs after this long. [at first: always]"),
-    ] = None
+    gpus: Gpus = None
+    config: str | None = option("A point or a file. [at first: fifo]", "ID|FILE|fifo")
+    mode: Mode | None = modelling("[at first: elastic with speed-up curves, else gang]")
+    backend: Literal["advisory", "ray"] | None = option("Who runs the jobs. [at first: advisory]")
+    speedups: Path | None = modelling("Speed-up curves.", "FILE")
+    estimates: _Source | None = modelling("What jobs are scheduled on. [at first: stated]")
+    predict_on: _Source | None = modelling("What predictions use. [at first: stated]")
+    restart_cost: float | None = modelling("Seconds that a preempted job owes. [at first: 0]")
+    checkpoint_interval: float | None = modelling(
+        "Seconds between checkpoints; 0 if nothing is ever lost."
+    )
+    grace_period: float | None = expert("Ray: seconds from SIGTERM to SIGKILL. [at first: 30]")
+    site: str | None = option("Its nodes, caps and priorities.", "FILE|none")
+    target: Literal["volcano", "kueue", "slurm", "none"] | None = modelling(
+        "Run the configuration under this scheduler's rules. [default: its point's]"
+    )
+    keep_ended: str | None = expert(
+        "Delete ended jobs after this long. [at first: always]", "TIME|always"
+    )
+    watched: str | None = expert("Only mirror this one's queue. [at first: none]", "SCHEDULER|none")
 
-    watched: Annotated[
-        str | None,
-        Option(metavar="SCHEDULER|none", help="Only mirror this one's queue. [at first: none]"),
-    ] = None
-
-    def given(self) -> dict[str, Any]:
-        given = {name: value for name, value in asdict(self).items() if value is not None}
-        if self.checkpoint_interval == 0:
-            given["checkpoint_interval"] = None
-        given |= {name: None for name in ("target", "watched") if given.get(name) == "none"}
-        if keep := self.keep_ended:
-            given["keep_ended"] = None if keep == "always" else seconds_of("--keep-ended", keep)
-        if self.site:
-            from queuetune.traces.sites.site_file import read_site
-
-            given["site"] = None if self.site == "none" else read_site(self.site)
-        if self.speedups:
-            from queuetune.traces import read_speedups
-
-            given["speedups"] = dict(read_speedups(self.speedups))
-        if self.config == "fifo":
-            given["config"] = None
-        elif self.config is not None and not self.config.isdecimal():
-            from queuetune.traces import read_config
-
-            given["config"] = read_config(self.config)
-        return given
+    def changes(self) -> dict[str, Any]:
+        changes = given(self)
+        for name, value in changes.items():
+            if value == _UNSETS.get(name):
+                changes[name] = None
+            elif name == "site":
+                changes[name] = queuetune.read_site(value)
+            elif name == "speedups":
+                changes[name] = dict(queuetune.read_speedups(value))
+            elif name == "config" and not value.isdecimal():
+                changes[name] = queuetune.read_config(value)
+            elif name == "keep_ended":
+                changes[name] = seconds_of("--keep-ended", value)
+        return changes
 
 
 def cluster(
@@ -96,30 +70,29 @@ def cluster(
     options: ClusterOptions,
     reading: TraceOptions,
     where: Where,
-    delete: Annotated[bool, Option("--delete", help="Delete it, with its ended jobs.")] = False,
-    history: Annotated[
-        str | None, Option(metavar="TRACE", help="Add these ended jobs, for it to learn from.")
-    ] = None,
-    history_out: Annotated[
-        Path | None, Option(metavar="FILE", help="Write the jobs that it has run, as a trace.")
-    ] = None,
+    delete: bool = option("Delete it, with its ended jobs."),
+    history: str | None = option("Add these ended jobs, for it to learn from.", "TRACE"),
+    history_out: Path | None = option("Write the jobs that it has run, as a trace.", "FILE"),
     as_json: AsJson = False,
 ) -> None:
-    """Set up, change or show a live cluster."""
+    """Set up, change or show a live cluster.
+
+    The options for choosing and reading a history apply to --history.
+    """
     from queuetune.cli.render.cluster_tables import print_cluster
 
-    given = options.given()
-    if delete and (given or history or history_out):
+    changes = options.changes()
+    if delete and (changes or history or history_out):
         raise InputError("Give --delete alone, or leave it out to change the cluster.")
     past = reading.read(history).workload if history else None
     service = where.open()
     if delete:
         service.delete(name)
         return print_json({"deleted": name}) if as_json else say(f"Deleted cluster {name}.")
-    if given:
+    if changes:
         from queuetune.usecases.live.setup import ClusterRequest
 
-        view = service.set_up(name, ClusterRequest.parse(given))
+        view = service.set_up(name, ClusterRequest.parse(changes))
     else:
         view = service.get(name)
     if past:
@@ -143,18 +116,13 @@ def cluster(
     return say(accuracy.starts.message) if accuracy.starts else None
 
 
-def clusters(
-    where: Where,
-    limit: Annotated[int, Option(help="The most to list.")] = 50,
-    offset: Annotated[int, Option(help="How many to skip.")] = 0,
-    as_json: AsJson = False,
-) -> None:
+def clusters(where: Where, limit: Limit = 50, offset: Offset = 0, as_json: AsJson = False) -> None:
     """List the live clusters."""
     from queuetune.cli.render.cluster_tables import print_clusters
 
     page = where.open().list(limit, offset)
     if as_json:
-        print_json(page.model_dump(mode="json"))
+        print_json(page)
     elif page.total:
         print_clusters(page.items)
     else:
@@ -173,15 +141,12 @@ def retune(
         else:
             say(f"Queued study {study.id}: {where.server.rstrip('/')}/studies/{study.id}")
     else:
-        from queuetune.cli.commands.optimize import print_result
-        from queuetune.storage.database import Database
         from queuetune.usecases.live.clusters import Clusters
-        from queuetune.usecases.optimize import optimize
 
-        database = Database(where.db)
+        database = queuetune.Database(where.db)
         workload, settings, config = Clusters(database).experience(name)
         with watching() as observer:
-            front = optimize(
+            front = queuetune.optimize(
                 database,
                 workload,
                 settings,

@@ -3,40 +3,34 @@
 import os
 import shlex
 from pathlib import Path
-from typing import Annotated
 
-from typer import Option
-
-from queuetune.cli.options.common import AsJson, DatabaseUrl
-from queuetune.cli.render.output import notify, print_json, say
+import queuetune
+from queuetune.cli.options.common import DATABASE, AsJson
+from queuetune.cli.options.headings import option
+from queuetune.cli.render.output import notify, print_commands, print_json, say
 from queuetune.cli.render.progress import watching
 
 
 def demo(
-    out: Annotated[Path, Option(metavar="DIR", help="Write the files here.")] = Path(
-        "queuetune-demo"
-    ),
-    db: DatabaseUrl = None,
+    out: Path = option("Write the files here.", "DIR", default=Path("queuetune-demo")),
+    db: str | None = DATABASE,
     as_json: AsJson = False,
 ) -> None:
     """Search, query and export a built-in workload."""
-    from queuetune.cli.commands.query import print_answer
-    from queuetune.cli.render.front_tables import print_commands, print_front
-    from queuetune.storage.database import Database
+    from queuetune.cli.render.front_tables import print_answer, print_front
     from queuetune.usecases.demo import GPUS, JOBS, QUERY, run_demo
-    from queuetune.usecases.searching.studies import get_study
 
-    database = Database(db)
+    database = queuetune.Database(db)
     notify(f"Tuning {GPUS} GPUs for {JOBS:,} synthetic training jobs.")
     with watching() as observer:
         result = run_demo(database, out, observer)
     if as_json:
-        print_json(result.model_dump(mode="json"))
+        print_json(result)
         return
-    study = get_study(database, result.study)
+    study = queuetune.get_study(database, result.study)
     print_front(study, result.front)
     say(f'\n$ queuetune query {study.id} "{QUERY}"')
-    print_answer(result.answer, study.options.objectives_under(study.settings), others=False)
+    print_answer(result.answer, result.front.objectives, others=False)
     say(f"Wrote {result.report}: open it in a browser.")
     say(f"Wrote {result.export}/: that point as Volcano queues, with the steps to apply them.")
     say(f"Wrote {result.trace} and {result.speedups}: the jobs and their speed-up curves.")

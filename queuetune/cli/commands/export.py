@@ -1,25 +1,25 @@
 """`export` and `check-volcano`."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
+import queuetune
 from queuetune.base.errors import InputError
-from queuetune.cli.options.common import AsJson, DatabaseUrl, SettingsOptions
+from queuetune.cli.options.common import DATABASE, AsJson, SettingsOptions, point_id
+from queuetune.cli.options.groups import given, parse_as
+from queuetune.cli.options.headings import expert, kubernetes, option, slurm
 from queuetune.cli.options.traces import TraceOptions
 from queuetune.cli.render.output import notify, print_json, print_table, say
-from queuetune.cli.render.progress import working
+from queuetune.cli.render.progress import simulating
 from queuetune.simulator.model.names import FIT, NO_SITE, ExportFormat
 
 if TYPE_CHECKING:
-    from queuetune.exporters.options import ExportOptions
     from queuetune.exporters.result import Export
-    from queuetune.simulator.model.sites.site import Site
 
-_WORKING = "Working out the figures"
 _MAX_FILE_BYTES = 1_000_000
 
 
@@ -27,80 +27,42 @@ _MAX_FILE_BYTES = 1_000_000
 class ExportFlags:
     """The fields of ExportOptions. Their defaults live there."""
 
-    prefix: Annotated[str | None, Option(help="Starts every name. [default: wfq]")] = None
-    gpu_resource: Annotated[
-        str | None, Option(metavar="NAME", help="[default: nvidia.com/gpu; on Slurm, gpu]")
-    ] = None
-    namespace: Annotated[
-        list[str] | None,
-        Option(
-            metavar="NAME",
-            help="Route this namespace's jobs. Repeatable. [default: default; in an overlay, all]",
-        ),
-    ] = None
-    deadline: Annotated[
-        float | None,
-        Option(metavar="FACTOR", help="Stop a Kubernetes job at this multiple of its estimate."),
-    ] = None
-    webhook_url: Annotated[
-        str | None, Option(metavar="URL", help="The router's address, if outside the cluster.")
-    ] = None
-    volcano_conf: Annotated[
-        str | None,
-        Option(metavar="FILE", help="Your scheduler's configuration, to merge into."),
-    ] = None
-    overlay: Annotated[
-        bool | None,
-        Option(
-            "--overlay/--no-overlay",
-            help="Add priority points to the site's own rules. [default: with a site]",
-        ),
-    ] = None
-    trial: Annotated[bool, Option("--trial", help="Only log what would be done.")] = False
-    force: Annotated[
-        bool, Option("--force", help="Export even what starves jobs, or would harm the site.")
-    ] = False
-    partition: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Slurm: route only its jobs. Repeatable.")
-    ] = None
-    whole_nodes: Annotated[
-        bool, Option("--whole-nodes", help="Slurm: every job holds its nodes whole.")
-    ] = False
-    kind: Annotated[
-        list[str] | None,
-        Option(metavar="NAME", help="Route only this kind, such as PyTorchJob. Repeatable."),
-    ] = None
-    flavor: Annotated[
-        str | None, Option(metavar="NAME", help="Kueue: use this ResourceFlavor of yours.")
-    ] = None
-    resource: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Kueue: cover this resource too. Repeatable.")
-    ] = None
+    prefix: str | None = expert("Starts every name. [default: wfq]")
+    gpu_resource: str | None = expert("[default: nvidia.com/gpu; on Slurm, gpu]", "NAME")
+    namespace: list[str] | None = kubernetes(
+        "Route this namespace's jobs. Repeatable. [default: default; in an overlay, all]", "NAME"
+    )
+    deadline: float | None = kubernetes(
+        "Stop a Kubernetes job at this multiple of its estimate.", "FACTOR"
+    )
+    webhook_url: str | None = kubernetes("The router's address, if outside the cluster.", "URL")
+    volcano_conf: str | None = kubernetes("Your scheduler's configuration, to merge into.", "FILE")
+    overlay: bool | None = expert(
+        "Add priority points to the site's own rules. [default: with a site]",
+        flag="--overlay/--no-overlay",
+    )
+    trial: bool = option("Only log what would be done.")
+    force: bool = expert("Export even what starves jobs, or would harm the site.")
+    partition: list[str] | None = slurm(
+        "Export for this partition alone. Only its jobs are routed, and the figures count other "
+        "jobs only if they share its site. Repeatable.",
+        "NAME",
+    )
+    whole_nodes: bool = slurm("Every job holds its nodes whole.")
+    kind: list[str] | None = kubernetes(
+        "Route only this kind, such as PyTorchJob. Repeatable.", "NAME"
+    )
+    flavor: str | None = kubernetes("Kueue: your own ResourceFlavor.", "NAME", flag="--flavour")
+    resource: list[str] | None = kubernetes("Kueue: cover this resource too. Repeatable.", "NAME")
 
-    def options(self) -> "ExportOptions":
-        from queuetune.exporters.options import ExportOptions
-
-        given = {
-            "prefix": self.prefix,
-            "gpu_resource": self.gpu_resource,
-            "namespaces": _split(self.namespace),
-            "deadline": self.deadline,
-            "webhook_url": self.webhook_url,
-            "volcano_conf": read_text(self.volcano_conf) if self.volcano_conf else None,
-            "overlay": self.overlay,
-            "trial": self.trial,
-            "force": self.force,
-            "partitions": _split(self.partition),
-            "whole_nodes": self.whole_nodes,
-            "kinds": _split(self.kind),
-            "flavor": self.flavor,
-            "resources": _split(self.resource),
-        }
-        return ExportOptions.parse({key: val for key, val in given.items() if val is not None})
-
-
-def _split(lists: list[str] | None) -> list[str] | None:
-    return [name for names in lists or [] for name in names.split(",")] or None
+    def options(self) -> "queuetune.ExportOptions":
+        options = given(self)
+        for name, value in options.items():
+            if isinstance(value, list):
+                options[name] = ",".join(value).split(",")
+        if self.volcano_conf:
+            options["volcano_conf"] = read_text(self.volcano_conf)
+        return parse_as(queuetune.ExportOptions, options)
 
 
 def export(
@@ -108,69 +70,55 @@ def export(
         str, Argument(metavar="CONFIG", help="A stored configuration's id, or a file with --gpus.")
     ],
     to: Annotated[ExportFormat, Option(help="The format.")],
+    *,
+    out: Path | None = option("Write the files here. [default: only show]", "DIR"),
+    trace: str | None = option("For a file: the jobs to work out figures on.", "FILE"),
     flags: ExportFlags,
     settings: SettingsOptions,
     reading: TraceOptions,
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="Write the files here. [default: only show]")
-    ] = None,
-    trace: Annotated[
-        str | None, Option(metavar="FILE", help="For a file: the jobs to work out figures on.")
-    ] = None,
-    db: DatabaseUrl = None,
+    db: str | None = DATABASE,
     as_json: AsJson = False,
 ) -> None:
     """Write a scheduler's files, with the figures to expect."""
-    from queuetune.simulator.loading import announce_compiling
-    from queuetune.usecases.fronts import export as exporting
-
     options = flags.options()
-    if trace or (config.isdigit() and (to != "json" or settings.site)):
-        announce_compiling(notify)
-    if config.isascii() and config.isdigit():
-        from queuetune.storage.database import Database
-
-        filters = replace(reading, partition=None)
-        if settings.given().keys() - {"site"} or trace or filters != TraceOptions():
+    if (point := point_id(config)) is not None:
+        filters = reading.in_use() - vars(flags).keys()
+        if given(settings).keys() - {"site"} or trace or filters:
             raise InputError(
                 "A stored configuration has its study's cluster and workload, so leave out those "
                 "options. For others, export it --to json, and export that file."
             )
         site = _site_instead(settings)
-        with working(_WORKING):
-            result = exporting.export_point(Database(db), int(config[:18]), to, options, site=site)
+        run = partial(queuetune.export_point, queuetune.Database(db), point, to, options, site=site)
     else:
-        from queuetune.traces import read_config
-
-        chosen = read_config(config)
-        history = cache(lambda: reading.read(str(trace)).workload)
-        cluster, workload = settings.settings(history if trace else None), None
+        chosen = queuetune.read_config(config)
+        history = reading.when_needed(trace) if trace else None
+        cluster, jobs = settings.settings(history), None
         # A site that is fitted on the way is one of the routed partitions alone.
         shared = to == "slurm" and options.overlay is not False and settings.site != [FIT]
         if trace and reading.partition and shared and not cluster.pooled:
+            from queuetune.usecases.fronts.export import shares_the_site
+
             whole = replace(reading, partition=None).read(trace, quiet=True)
-            if exporting.shares_the_site(cluster.cluster, whole.workload):
-                workload = whole.workload
-                for notice in whole.notices:
-                    notify(notice)
-        if trace and workload is None:
-            workload = history()
-        with working(_WORKING):
-            result = exporting.export(
-                chosen, to, cluster, workload, options, name=Path(config).name
-            )
-    paths = exporting.write_export(result, out) if out else []
+            if shares_the_site(cluster.cluster, whole.workload):
+                jobs = whole
+                notify(*whole.notices)
+        if history and jobs is None:
+            jobs = history()
+        run = partial(queuetune.export, chosen, to, cluster, jobs, options, name=Path(config).name)
+    with simulating("Working out the figures"):
+        result = run()
+    paths = queuetune.write_export(result, out) if out else []
     if as_json:
-        print_json(result.model_dump(mode="json"))
+        print_json(result)
     elif to == "json" and not out:
-        for alert in result.alerts:
-            notify(alert)
+        notify(*result.alerts)
         say(result.files["config.json"].rstrip())
     else:
         _show(result, paths)
 
 
-def _site_instead(settings: SettingsOptions) -> 'Site | Literal["fit", "none"] | None':
+def _site_instead(settings: SettingsOptions) -> 'queuetune.Site | Literal["fit", "none"] | None':
     if settings.site == [FIT]:
         return "fit"
     if settings.site == [NO_SITE]:
@@ -189,7 +137,7 @@ def check_volcano(
 
     result = check(read_text(file))
     if as_json:
-        print_json(result.model_dump(mode="json"))
+        print_json(result)
     else:
         for found in sorted([*result.findings, *result.notices], key=lambda found: found.line):
             say(f"{file}:{found.line}: {found.level}: {found.message}")

@@ -1,10 +1,9 @@
 """`queuetune inspect`: what was read from a trace."""
 
-from typing import TYPE_CHECKING, Annotated
-
-from typer import Option
+from typing import TYPE_CHECKING
 
 from queuetune.cli.options.common import AsJson
+from queuetune.cli.options.headings import option
 from queuetune.cli.options.traces import TraceArgument, TraceOptions
 from queuetune.cli.render.output import print_json, print_table, say
 
@@ -15,15 +14,13 @@ if TYPE_CHECKING:
 def inspect(
     trace: TraceArgument,
     reading: TraceOptions,
-    gpus: Annotated[
-        int | None, Option(min=1, max=10**6, help="Give the offered load on this many GPUs.")
-    ] = None,
+    gpus: int | None = option("Give the offered load on this many GPUs.", min=1, max=10**6),
     as_json: AsJson = False,
 ) -> None:
     """Say what was read from a trace, and what was skipped."""
     summary = reading.read(trace, quiet=True).summary(gpus)
     if as_json:
-        print_json(summary.model_dump(mode="json"))
+        print_json(summary)
         return
     for label, text in _facts(summary).items():
         say(f"{label:<15}{text}")
@@ -79,14 +76,9 @@ def _facts(summary: "TraceSummary") -> dict[str, str]:
     if summary.jobs_with_dependencies:
         facts["Dependencies"] = f"on {summary.jobs_with_dependencies:,} of the jobs"
     if waits := summary.waits:
-        figures = {
-            "mean": waits.mean,
-            "median": waits.median,
-            "p90": waits.p90,
-            "longest": waits.longest,
-        }
         facts["Recorded wait"] = ", ".join(
-            f"{name} {format_duration(value)}" for name, value in figures.items()
+            f"{x} {format_duration(getattr(waits, x))}"
+            for x in ("mean", "median", "p90", "longest")
         )
     if summary.median_limit_used is not None:
         facts["Time limits"] = (

@@ -1,39 +1,58 @@
-"""`quote`, `submit`, `jobs`, `cancel` and `logs`."""
+"""`eta`, `quote`, `submit`, `jobs`, `cancel` and `logs`."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument
 
 from queuetune.base.errors import InputError
 from queuetune.cli.options.clusters import (
     ClusterArgument,
+    ClusterOption,
     DemandOptions,
     JobArgument,
     Where,
     seconds_of,
 )
-from queuetune.cli.options.common import AsJson
-from queuetune.cli.render.output import notify, print_json, printable, say
-
-if TYPE_CHECKING:
-    from queuetune.scheduler.views import JobView
+from queuetune.cli.options.common import AsJson, Limit, Offset
+from queuetune.cli.options.headings import expert, option
+from queuetune.cli.render.output import notify, present, print_json, printable, say
 
 _State = Literal[
     "unfinished", "ended", "blocked", "waiting", "running", "finished", "failed", "cancelled"
 ]
 
 
+def eta(
+    cluster: ClusterOption,
+    where: Where,
+    job: Annotated[
+        str | None, Argument(metavar="[JOB]", help="The scheduler's own id of a job or an array.")
+    ] = None,
+    user: str | None = option("This user's unfinished jobs. [default: all]", "NAME"),
+    limit: Limit = 50,
+    as_json: AsJson = False,
+) -> None:
+    """Say when jobs will start and finish, and why they wait."""
+    from queuetune.cli.render.cluster_tables import print_eta
+
+    answer = where.open(compiling=False).eta(cluster, job, user, limit)
+    if answer.freshness and answer.freshness.notice:
+        notify(answer.freshness.notice)
+    if as_json:
+        print_json(answer)
+    elif answer.jobs:
+        print_eta(answer)
+    else:
+        say(f"{f'User {user}' if user else f'Cluster {cluster}'} has no unfinished GPU jobs.")
+
+
 def quote(
     cluster: ClusterArgument,
     demand: DemandOptions,
     where: Where,
-    widths: Annotated[
-        str | None, Option(metavar="LIST", help="Also quote the same work at these, such as 2,8.")
-    ] = None,
-    time_limits: Annotated[
-        str | None, Option(metavar="LIST", help="Also quote it under these limits, such as 2h,30m.")
-    ] = None,
+    widths: str | None = option("Also quote the same work at these, such as 2,8.", "LIST"),
+    time_limits: str | None = option("Also quote it under these limits, such as 2h,30m.", "LIST"),
     as_json: AsJson = False,
 ) -> None:
     """Say when a job would finish, without submitting it."""
@@ -45,12 +64,8 @@ def quote(
     )
     others = {"widths": widths.split(",") if widths else (), "time_limits": limits}
     answer = where.open().quote(cluster, QuoteRequest.parse(demand.fields() | others))
-    for notice in answer.notices:
-        notify(notice)
-    if as_json:
-        print_json(answer.model_dump(mode="json"))
-    else:
-        print_quote(answer)
+    notify(*answer.notices)
+    present(answer, as_json, print_quote)
 
 
 def submit(
@@ -61,17 +76,15 @@ def submit(
         list[str] | None,
         Argument(metavar="[-- PROGRAM ARGUMENTS...]", help="What a Ray cluster is to run."),
     ] = None,
-    key: Annotated[str | None, Option(help="Submitting a key again makes no second job.")] = None,
-    parent: Annotated[
-        int | None, Option(metavar="JOB", help="Cancelling that job cancels this one too.")
-    ] = None,
-    resource: Annotated[
-        list[str] | None,
-        Option(metavar="NAME=AMOUNT", help="Ray: also reserve this, such as CPU=4. Repeatable."),
-    ] = None,
+    key: str | None = expert("Submitting a key again makes no second job."),
+    parent: int | None = expert("Cancelling that job cancels this one too.", "JOB"),
+    resource: list[str] | None = expert(
+        "Ray: also reserve this, such as CPU=4. Repeatable.", "NAME=AMOUNT"
+    ),
     as_json: AsJson = False,
 ) -> None:
     """Submit a live job, and say when it will finish."""
+    from queuetune.cli.render.cluster_tables import print_job
     from queuetune.scheduler.job import JobRequest
     from queuetune.scheduler.views import unknown_model
 
@@ -86,27 +99,27 @@ def submit(
         notify(notice)
     if not new:
         notify(f"Job {job.id} has this key already, so nothing new was submitted.")
-    _print_job(job, as_json)
+    present(job, as_json, print_job)
 
 
 def jobs(
     cluster: ClusterArgument,
     where: Where,
     job: Annotated[int | None, Argument(metavar="[JOB]", help="Show only this job.")] = None,
-    state: Annotated[_State | None, Option(help="List only these.")] = None,
-    limit: Annotated[int, Option(help="The most to list.")] = 50,
-    offset: Annotated[int, Option(help="How many of the newest to skip.")] = 0,
+    state: _State | None = option("List only these."),
+    limit: Limit = 50,
+    offset: Offset = 0,
     as_json: AsJson = False,
 ) -> None:
     """List a live cluster's jobs and their finish times."""
-    from queuetune.cli.render.cluster_tables import print_jobs
+    from queuetune.cli.render.cluster_tables import print_job, print_jobs
 
     if job is not None:
-        _print_job(where.open().job(cluster, job), as_json)
+        present(where.open().job(cluster, job), as_json, print_job)
         return
     page = where.open().jobs(cluster, state, limit, offset)
     if as_json:
-        print_json(page.model_dump(mode="json"))
+        print_json(page)
     elif page.total == 0:
         say(f"Cluster {cluster} has no {f'{state} ' if state else ''}jobs.")
     else:
@@ -118,15 +131,17 @@ def jobs(
 def cancel(
     cluster: ClusterArgument, job: JobArgument, where: Where, as_json: AsJson = False
 ) -> None:
-    """Cancel a live job and its children. Jobs that depend on them fail."""
-    _print_job(where.open().cancel(cluster, job), as_json)
+    """Cancel a live job and its children; their dependants fail."""
+    from queuetune.cli.render.cluster_tables import print_job
+
+    present(where.open().cancel(cluster, job), as_json, print_job)
 
 
 def logs(cluster: ClusterArgument, job: JobArgument, where: Where, as_json: AsJson = False) -> None:
     """Show the output of a job on Ray."""
     found = where.open().logs(cluster, job)
     if as_json:
-        print_json(found.model_dump(mode="json"))
+        print_json(found)
         return
     if not found.attempts:
         notify(f"Job {job} has no output.")
@@ -136,12 +151,3 @@ def logs(cluster: ClusterArgument, job: JobArgument, where: Where, as_json: AsJs
         # Progress bars return the carriage, which `printable` would show as an unknown character.
         sys.stdout.write(printable(log.text.replace("\r\n", "\n").replace("\r", "\n")))
         sys.stdout.flush()
-
-
-def _print_job(job: "JobView", as_json: bool) -> None:
-    from queuetune.cli.render.cluster_tables import print_job
-
-    if as_json:
-        print_json(job.model_dump(mode="json"))
-    else:
-        print_job(job)

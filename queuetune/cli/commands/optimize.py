@@ -1,21 +1,15 @@
 """`optimize` and `resume`."""
 
 import time
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
-
-from queuetune.cli.options.common import AsJson, DatabaseUrl, SettingsOptions
-from queuetune.cli.options.search import RayAddress, SearchFlags, StudyArgument, Workers
+import queuetune
+from queuetune.cli.options.common import DATABASE, AsJson, SettingsOptions
+from queuetune.cli.options.headings import expert, option
+from queuetune.cli.options.search import RAY, WORKERS, SearchFlags, StudyArgument
 from queuetune.cli.options.traces import TraceArgument, TraceOptions
 from queuetune.cli.render.output import print_json
 from queuetune.cli.render.progress import watching
-
-if TYPE_CHECKING:
-    from queuetune.optimizer.front import Front
-    from queuetune.storage.database import Database
 
 _LONGEST_START_SECONDS = 1.0
 
@@ -25,32 +19,28 @@ def optimize(
     settings: SettingsOptions,
     search: SearchFlags,
     reading: TraceOptions,
-    name: Annotated[str | None, Option(help="The study's name. [default: the trace's]")] = None,
-    warm_start: Annotated[
-        int | None, Option(metavar="STUDY", help="Start from an earlier study's front.")
-    ] = None,
-    workers: Workers = None,
-    ray: RayAddress = None,
-    db: DatabaseUrl = None,
+    name: str | None = option("The study's name. [default: the trace's]"),
+    warm_start: int | None = expert("Start from an earlier study's front.", "STUDY"),
+    workers: int | None = WORKERS,
+    ray: str | None = RAY,
+    db: str | None = DATABASE,
     as_json: AsJson = False,
 ) -> None:
     """Search for the best queues, and store them as a study."""
     started = _command_start()
-    from queuetune.storage.database import Database
     from queuetune.storage.records import MAX_NAME
     from queuetune.usecases.optimize import optimize as run
 
-    history, options = cache(lambda: reading.read(trace)), search.options()
+    history, options = reading.when_needed(trace), search.options()
     began = time.monotonic()
     cluster = settings.of_study(history)
     # Fitting a site is no part of the search's time.
     started += time.monotonic() - began if cluster.site else 0
-    database = Database(db)
+    database = queuetune.Database(db)
     with watching() as observer:
-        jobs = history()
         front = run(
             database,
-            jobs,
+            history(),
             cluster,
             options,
             site=None if cluster.site else "none",
@@ -66,23 +56,18 @@ def optimize(
 
 def resume(
     study: StudyArgument,
-    evaluations: Annotated[int | None, Option(help="Try this many more configurations.")] = None,
-    time_limit: Annotated[
-        float | None, Option(metavar="SECONDS", help="Go on for this much longer.")
-    ] = None,
-    workers: Workers = None,
-    ray: RayAddress = None,
-    db: DatabaseUrl = None,
+    evaluations: int | None = option("Try this many more configurations."),
+    time_limit: float | None = option("Search for this much longer.", "SECONDS"),
+    workers: int | None = WORKERS,
+    ray: str | None = RAY,
+    db: str | None = DATABASE,
     as_json: AsJson = False,
 ) -> None:
     """Go on with a stopped study, or extend a finished one."""
     started = _command_start()
-    from queuetune.storage.database import Database
-    from queuetune.usecases.optimize import resume as run
-
-    database = Database(db)
+    database = queuetune.Database(db)
     with watching() as observer:
-        front = run(
+        front = queuetune.resume(
             database,
             study,
             evaluations=evaluations,
@@ -100,13 +85,12 @@ def _command_start() -> float:
     return time.monotonic() - min(time.process_time(), _LONGEST_START_SECONDS)
 
 
-def print_result(database: "Database", front: "Front", as_json: bool) -> None:
+def print_result(database: "queuetune.Database", front: "queuetune.Front", as_json: bool) -> None:
     from queuetune.cli.render.front_tables import print_front, print_next_steps
-    from queuetune.usecases.searching.studies import get_study
 
     if as_json:
-        print_json(front.model_dump(mode="json"))
+        print_json(front)
         return
-    study = get_study(database, front.study)
+    study = queuetune.get_study(database, front.study)
     print_front(study, front)
     print_next_steps(study, front)

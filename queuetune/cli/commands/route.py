@@ -26,7 +26,7 @@ def route(
 
     routed = routing.route(read_text(manifest), routing.read_router(router))
     if as_json:
-        print_json(routed.model_dump(mode="json"))
+        print_json(routed)
         return
     for job in routed.jobs:
         if job.queue is None:

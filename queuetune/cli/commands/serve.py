@@ -1,52 +1,43 @@
 """`queuetune serve`."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated
 
-from typer import Option
-
-from queuetune.cli.options.common import DatabaseUrl
+from queuetune.cli.options.common import DATABASE
+from queuetune.cli.options.groups import given
+from queuetune.cli.options.headings import expert, kubernetes, option
 
 
 @dataclass(frozen=True)
 class ServerOptions:
     """Fields of ServerSettings. Their defaults, and their variables, live there."""
 
-    db: DatabaseUrl = None
-    listen_host: Annotated[
-        str | None,
-        Option("--host", help="Any address but loopback needs tokens. [default: 127.0.0.1]"),
-    ] = None
-    listen_port: Annotated[
-        int | None, Option("--port", min=0, max=65535, help="0 picks a free one. [default: 8000]")
-    ] = None
-    tls_cert: Annotated[Path | None, Option(help="Serve HTTPS with this PEM certificate.")] = None
-    tls_key: Annotated[Path | None, Option(help="The certificate's private key.")] = None
-    run_studies: Annotated[
-        bool | None,
-        Option(help="Run studies here, or leave them to `queuetune worker`. [default: run]"),
-    ] = None
-    workers: Annotated[
-        int | None, Option(min=1, help="Threads that evaluate a study. [default: every core]")
-    ] = None
-    ray_address: Annotated[
-        str | None,
-        Option(
-            metavar="HOST:PORT", help="Let live clusters run commands on this Ray. Needs tokens."
-        ),
-    ] = None
-    router: Annotated[
-        Path | None,
-        Option(help="Also serve the Kubernetes admission webhook, from an export's router.json."),
-    ] = None
-    webhook_host: Annotated[str | None, Option(help="[default: --host]")] = None
-    webhook_listen_port: Annotated[
-        int | None, Option("--webhook-port", min=0, max=65535, help="[default: 8443]")
-    ] = None
-    webhook_cert: Annotated[Path | None, Option(help="The webhook's PEM certificate.")] = None
-    webhook_key: Annotated[Path | None, Option(help="That certificate's private key.")] = None
+    db: str | None = DATABASE
+    listen_host: str | None = option(
+        "Any address but loopback needs tokens. [default: 127.0.0.1]", flag="--host"
+    )
+    listen_port: int | None = option(
+        "0 picks a free one. [default: 8000]", flag="--port", min=0, max=65535
+    )
+    tls_cert: Path | None = option("Serve HTTPS with this PEM certificate.")
+    tls_key: Path | None = option("The certificate's private key.")
+    run_studies: bool | None = expert(
+        "Run studies here, or leave them to `queuetune worker`. [default: run]"
+    )
+    workers: int | None = expert("Threads that evaluate a study. [default: every core]", min=1)
+    ray_address: str | None = expert(
+        "Let live clusters run commands on this Ray. Needs tokens.", "HOST:PORT"
+    )
+    router: Path | None = kubernetes(
+        "Also serve the Kubernetes admission webhook, from an export's router.json."
+    )
+    webhook_host: str | None = kubernetes("[default: --host]")
+    webhook_listen_port: int | None = kubernetes(
+        "[default: 8443]", flag="--webhook-port", min=0, max=65535
+    )
+    webhook_cert: Path | None = kubernetes("The webhook's PEM certificate.")
+    webhook_key: Path | None = kubernetes("That certificate's private key.")
 
 
 def serve(options: ServerOptions) -> None:
@@ -56,6 +47,5 @@ def serve(options: ServerOptions) -> None:
     QUEUETUNE_ADMIN_TOKENS, each a list with commas. With none, it makes an admin token that only
     you can read, and prints an address that signs in.
     """
-    flags = {name: value for name, value in asdict(options).items() if value is not None}
     # By name, because the command line and the API may not import each other.
-    import_module("queuetune.api.serving").serve(**flags)
+    import_module("queuetune.api.serving").serve(**given(options))

@@ -1,50 +1,40 @@
 """`studies` and `show`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from typer import Option
-
-from queuetune.base.errors import InputError
+import queuetune
+from queuetune.base.errors import ConflictError, InputError
 from queuetune.base.files import write_text
-from queuetune.cli.options.common import AsJson, DatabaseUrl
+from queuetune.cli.options.common import DATABASE, AsJson, Limit, Offset
+from queuetune.cli.options.headings import option
 from queuetune.cli.options.search import StudyArgument
 from queuetune.cli.render.output import notify, print_json, print_table, say
 
 if TYPE_CHECKING:
-    from queuetune.storage.database import Database
     from queuetune.storage.paging import Page
-    from queuetune.storage.records import Study
 
 
 def studies(
-    limit: Annotated[int, Option(help="List this many.")] = 20,
-    offset: Annotated[int, Option(help="Skip this many of the newest.")] = 0,
-    cancel: Annotated[
-        int | None, Option(metavar="STUDY", help="First stop this study, keeping its results.")
-    ] = None,
-    delete: Annotated[
-        int | None,
-        Option(
-            metavar="STUDY", help="First delete this study, and its jobs if no other uses them."
-        ),
-    ] = None,
-    db: DatabaseUrl = None,
+    limit: Limit = 20,
+    offset: Offset = 0,
+    cancel: int | None = option("First stop this study, keeping its results.", "STUDY"),
+    delete: int | None = option("First delete this study, and its unshared jobs.", "STUDY"),
+    db: str | None = DATABASE,
     as_json: AsJson = False,
 ) -> None:
     """List the stored studies; cancel or delete one."""
-    from queuetune.storage.database import Database
-    from queuetune.usecases.searching.studies import cancel_study, list_studies
+    from queuetune.usecases.searching.studies import cancel_study
 
-    database = Database(db)
+    database = queuetune.Database(db)
     if cancel is not None:
         cancel_study(database, cancel)
         notify(f"Cancelled study {cancel}. Go on with: queuetune resume {cancel}")
     if delete is not None:
         _delete(database, delete)
-    page = list_studies(database, limit, offset)
+    page = queuetune.list_studies(database, limit, offset)
     if as_json:
-        print_json(page.model_dump(mode="json"))
+        print_json(page)
     elif page.total:
         _print_studies(database, page)
     else:
@@ -53,25 +43,19 @@ def studies(
 
 def show(
     study: StudyArgument,
-    point: Annotated[
-        int | None, Option(metavar="ID", help="Show this point's queues and figures.")
-    ] = None,
-    everything: Annotated[bool, Option("--all", help="List every point of the front.")] = False,
-    csv: Annotated[Path | None, Option(metavar="FILE", help="Also write the front as CSV.")] = None,
-    optuna: Annotated[
-        str | None, Option(metavar="URL", help="Also copy every evaluation to an Optuna storage.")
-    ] = None,
-    db: DatabaseUrl = None,
+    point: int | None = option("Show this point's queues and figures.", "ID"),
+    everything: bool = option("List every point of the front.", flag="--all"),
+    csv: Path | None = option("Also write the front as CSV.", "FILE"),
+    optuna: str | None = option("Also copy every evaluation to an Optuna storage.", "URL"),
+    db: str | None = DATABASE,
     as_json: AsJson = False,
 ) -> None:
     """Show a study's front, or one point in full."""
     from queuetune.cli.render.front_tables import print_front, print_next_steps, print_point
-    from queuetune.storage.database import Database
     from queuetune.usecases.fronts import results
-    from queuetune.usecases.searching.studies import get_study
 
-    database = Database(db)
-    stored, front = get_study(database, study), results.get_front(database, study)
+    database = queuetune.Database(db)
+    stored, front = queuetune.get_study(database, study), results.get_front(database, study)
     chosen = None if point is None else results.get_point(database, point)
     if chosen and chosen.study != study:
         raise InputError(f"Point {point} belongs to study {chosen.study}. Give that study's id.")
@@ -82,25 +66,22 @@ def show(
         name = results.write_to_optuna(database, study, optuna)
         notify(f"Wrote the Optuna study {name!r}. optuna-dashboard opens that storage.")
     if as_json:
-        print_json((chosen or front).model_dump(mode="json"))
+        print_json(chosen or front)
     elif chosen:
         say(f"Point {chosen.id} of study {study}, {'on' if chosen.on_front else 'off'} the front\n")
         print_point(chosen, front.objectives)
     else:
-        for notice in stored.notices:
-            notify(notice)
+        notify(*stored.notices)
         print_front(stored, front, everything=everything)
         print_next_steps(stored, front)
 
 
-def _delete(database: "Database", study_id: int) -> None:
-    from queuetune.base.errors import ConflictError
+def _delete(database: "queuetune.Database", study_id: int) -> None:
     from queuetune.storage.live.store import clusters_running
-    from queuetune.usecases.searching.studies import delete_study, get_study
     from queuetune.usecases.workloads import delete_workload
 
-    workload = get_study(database, study_id).workload
-    delete_study(database, study_id)
+    workload = queuetune.get_study(database, study_id).workload
+    queuetune.delete_study(database, study_id)
     for name in clusters_running(database, study_id):
         notify(f"Cluster {name} runs one of its points, and keeps that configuration.")
     try:
@@ -111,7 +92,7 @@ def _delete(database: "Database", study_id: int) -> None:
         notify(f"Deleted study {study_id} and its workload.")
 
 
-def _print_studies(database: "Database", page: "Page[Study]") -> None:
+def _print_studies(database: "queuetune.Database", page: "Page[queuetune.Study]") -> None:
     from queuetune.simulator.wording import format_duration
     from queuetune.usecases.searching.studies import interrupted_studies
 

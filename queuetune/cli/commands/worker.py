@@ -1,24 +1,24 @@
 """`worker`."""
 
-from queuetune.cli.options.common import DatabaseUrl
-from queuetune.cli.options.search import RayAddress, Workers
+import logging
+import signal
+import time
+
+import queuetune
+from queuetune.base.errors import InputError
+from queuetune.cli.options.common import DATABASE
+from queuetune.cli.options.search import RAY, WORKERS
 
 
-def worker(workers: Workers = None, ray: RayAddress = None, db: DatabaseUrl = None) -> None:
+def worker(workers: int | None = WORKERS, ray: str | None = RAY, db: str | None = DATABASE) -> None:
     """Run queued studies, and those whose process died."""
-    import logging
-    import signal
-    import time
-
-    from queuetune.base.errors import InputError
     from queuetune.base.logs import configure_logs
-    from queuetune.storage.database import Database
     from queuetune.usecases.searching.running import Resources
     from queuetune.usecases.searching.worker_process import WorkerProcess
 
     configure_logs()
     log = logging.getLogger(__name__)
-    with Database(db) as database:
+    with queuetune.Database(db) as database:
         process = WorkerProcess(database, Resources(workers, ray))
         signals: list[int] = []
         for ending in (signal.SIGINT, signal.SIGTERM):

@@ -5,9 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+import queuetune
 from queuetune.base.durations import seconds_in
 from queuetune.base.errors import InputError
-from queuetune.cli.options.common import DatabaseUrl
+from queuetune.cli.options.common import DATABASE
+from queuetune.cli.options.headings import expert, on_site, option, storage
+from queuetune.cli.render.progress import announce_compiling
 
 if TYPE_CHECKING:
     from queuetune.cli.cluster_client import ClusterClient
@@ -24,29 +27,23 @@ JobArgument = Annotated[int, Argument(metavar="JOB", help="The job's id.")]
 class Where:
     """A server, or else the database itself."""
 
-    server: Annotated[
-        str | None,
-        Option(
-            envvar="QUEUETUNE_SERVER",
-            metavar="URL",
-            help="Ask this server, with the token in QUEUETUNE_TOKEN, instead of the database.",
-        ),
-    ] = None
-    db: DatabaseUrl = None
+    server: str | None = storage(
+        "Ask this server, with the token in QUEUETUNE_TOKEN, instead of the database.",
+        "URL",
+        envvar="QUEUETUNE_SERVER",
+    )
+    db: str | None = DATABASE
 
     def open(self, *, compiling: bool = True) -> "Clusters | ClusterClient":
         if self.server:
             from queuetune.cli.cluster_client import ClusterClient
 
             return ClusterClient(self.server)
-        from queuetune.cli.render.output import notify
-        from queuetune.simulator.loading import announce_compiling
-        from queuetune.storage.database import Database
         from queuetune.usecases.live.clusters import Clusters
 
-        database = Database(self.db)
+        database = queuetune.Database(self.db)
         if compiling:
-            announce_compiling(notify)
+            announce_compiling()
         return Clusters(database)
 
 
@@ -54,27 +51,19 @@ class Where:
 class DemandOptions:
     """What a job needs, and for how long."""
 
-    gpus: Annotated[float, Option(help="The job's width.")] = 1
-    duration: Annotated[
-        str | None, Option(metavar="TIME", help="Expected run time at that width, such as 90min.")
-    ] = None
-    work: Annotated[str | None, Option(metavar="TIME", help="Or expected run time on one GPU.")] = (
-        None
-    )
-    time_limit: Annotated[
-        str | None, Option(metavar="TIME", help="The longest that it may run.")
-    ] = None
-    model: Annotated[str, Option(help="Names its speed-up curve.")] = ""
-    user: Annotated[str, Option(help="With --name, picks the earlier runs to learn from.")] = ""
-    name: Annotated[str, Option(help="The job's name.")] = ""
-    account: Annotated[str, Option(help="On a site: its account, or its team's queue.")] = ""
-    qos: Annotated[str, Option(help="On a site: its QOS or priority class.")] = ""
-    partition: Annotated[str, Option(help="On a site: its partition.")] = ""
-    gpu_type: Annotated[str, Option(help="On a site: the GPU type that it needs.")] = ""
-    nodes: Annotated[int | None, Option(help="On a site: how many nodes it spreads over.")] = None
-    after: Annotated[
-        list[int] | None, Option(metavar="JOB", help="Wait for this job to finish. Repeatable.")
-    ] = None
+    gpus: float = option("How many GPUs the job needs.", default=1)
+    duration: str | None = option("Its expected run time, such as 90min.", "TIME")
+    work: str | None = expert("In place of --duration: its run time on one GPU.", "TIME")
+    time_limit: str | None = option("The longest that the job may run.", "TIME")
+    model: str = expert("Names its speed-up curve.", default="")
+    user: str = option("With --name, picks the earlier runs to learn from.", default="")
+    name: str = option("The job's name.", default="")
+    account: str = on_site("Its account, or its team's queue.", default="")
+    qos: str = on_site("Its QOS or priority class.", default="")
+    partition: str = on_site("Its partition.", default="")
+    gpu_type: str = on_site("The GPU type that it needs.", default="")
+    nodes: int | None = on_site("How many nodes it spreads over.")
+    after: list[int] | None = option("Wait for this job to finish. Repeatable.", "JOB")
 
     def fields(self) -> dict[str, Any]:
         given = asdict(self)

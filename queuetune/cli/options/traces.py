@@ -1,15 +1,17 @@
 """The argument and the options of every command that reads a trace."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
+import queuetune
+from queuetune.cli.options.common import History
+from queuetune.cli.options.groups import given, parse_as
+from queuetune.cli.options.headings import choosing, parsing
 from queuetune.cli.render.output import notify
 from queuetune.traces.names import DateOrder, DecimalMark
-
-if TYPE_CHECKING:
-    from queuetune.traces import Trace
 
 TRACE_HELP = "A job history in any known format, or - for standard input."
 TraceArgument = Annotated[str, Argument(metavar="TRACE", help=TRACE_HELP)]
@@ -19,90 +21,44 @@ TraceArgument = Annotated[str, Argument(metavar="TRACE", help=TRACE_HELP)]
 class TraceOptions:
     """The fields of ReadOptions, and the curves."""
 
-    speedups: Annotated[
-        str | None, Option(metavar="FILE", help="Speed-up curves: model, gpus, speedup.")
-    ] = None
-    first_jobs: Annotated[int | None, Option(help="Keep this many of the earliest jobs.")] = None
-    since: Annotated[
-        str | None, Option(metavar="TIME", help="Keep jobs submitted from this date or second.")
-    ] = None
-    until: Annotated[
-        str | None, Option(metavar="TIME", help="Keep jobs submitted before this date or second.")
-    ] = None
-    partition: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Keep this partition's jobs. Repeatable.")
-    ] = None
-    user: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Keep this user's jobs. Repeatable.")
-    ] = None
-    account: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Keep this account's jobs. Repeatable.")
-    ] = None
-    gpu_type: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Keep jobs on this type of GPU. Repeatable.")
-    ] = None
-    source_cluster: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Keep this cluster's jobs. Repeatable.")
-    ] = None
-    keep_running: Annotated[
-        bool, Option("--keep-running", help="Score unfinished jobs too, as if they ended now.")
-    ] = False
-    columns: Annotated[
-        str | None, Option(metavar="LIST", help="The column names of a file with no header.")
-    ] = None
-    map: Annotated[
-        list[str] | None,
-        Option(
-            metavar="FIELD=COLUMN",
-            help="Which column holds a field, such as duration=runtime:min. Repeatable.",
-        ),
-    ] = None
-    date_order: Annotated[
-        DateOrder | None, Option(help="Whether 01/02/2025 has the day or the month first.")
-    ] = None
-    decimal: Annotated[DecimalMark | None, Option(help="The decimal mark in 1,234 or 1.234.")] = (
-        None
+    first_jobs: int | None = choosing("Keep this many of the earliest jobs.")
+    since: str | None = choosing("Keep jobs submitted from this date or second.", "TIME")
+    until: str | None = choosing("Keep jobs submitted before this date or second.", "TIME")
+    partition: list[str] | None = choosing("Keep this partition's jobs. Repeatable.", "NAME")
+    user: list[str] | None = choosing("Keep this user's jobs. Repeatable.", "NAME")
+    account: list[str] | None = choosing("Keep this account's jobs. Repeatable.", "NAME")
+    gpu_type: list[str] | None = choosing("Keep jobs on this type of GPU. Repeatable.", "NAME")
+    source_cluster: list[str] | None = choosing("Keep this cluster's jobs. Repeatable.", "NAME")
+    keep_running: bool = choosing("Score unfinished jobs too, as if they ended now.")
+    speedups: str | None = parsing("Speed-up curves: model, gpus, speedup.", "FILE")
+    columns: str | None = parsing("The column names of a file with no header.", "LIST")
+    map: list[str] | None = parsing(
+        "Which column holds a field, such as duration=runtime:min. Repeatable.", "FIELD=COLUMN"
     )
-    encoding: Annotated[
-        str | None, Option(metavar="NAME", help="Such as cp1252, if the text is not UTF-8.")
-    ] = None
-    gpus_per_node: Annotated[
-        float | None,
-        Option(metavar="N", help="For a history with nodes but no GPUs: each node has this many."),
-    ] = None
-    # `export` has this option for its own sake too, so it does not show that a trace is meant.
-    gpu_resource: Annotated[
-        str | None,
-        Option(metavar="LIST", help="Count these as GPUs too, such as google.com/tpu or 1002."),
-    ] = field(default=None, compare=False)
+    date_order: DateOrder | None = parsing("Whether 01/02/2025 has the day or the month first.")
+    decimal: DecimalMark | None = parsing("The decimal mark in 1,234 or 1.234.")
+    encoding: str | None = parsing("Such as cp1252, if the text is not UTF-8.", "NAME")
+    gpus_per_node: float | None = parsing(
+        "For a history with nodes but no GPUs: each node has this many.", "N"
+    )
+    gpu_resource: str | None = parsing(
+        "Count these as GPUs too, such as google.com/tpu or 1002.", "LIST"
+    )
 
-    def read(self, path: str, *, quiet: bool = False) -> "Trace":
+    def read(self, path: str, *, quiet: bool = False) -> "queuetune.Trace":
         """Read the trace, and print its notices to standard error unless `quiet`."""
-        from queuetune.traces import ReadOptions, read_speedups, read_trace
-
-        options = ReadOptions.parse(
-            {
-                "columns": [self.columns] if self.columns else [],
-                "map": self.map or [],
-                "date_order": self.date_order,
-                "decimal": self.decimal,
-                "encoding": self.encoding,
-                "since": self.since,
-                "until": self.until,
-                "partitions": self.partition or [],
-                "accounts": self.account or [],
-                "gpu_types": self.gpu_type or [],
-                "source_clusters": self.source_cluster or [],
-                "gpus_per_node": self.gpus_per_node,
-                "gpu_resources": [self.gpu_resource or ""],
-                "users": self.user or [],
-                "first_jobs": self.first_jobs,
-                "keep_running": self.keep_running,
-            }
-        )
-        speedups = read_speedups(self.speedups) if self.speedups else None
-        trace = read_trace(path, options, speedups)
+        options = given(self)
+        curves = options.pop("speedups", None)
+        options |= {name: [options[name]] for name in {"columns", "gpu_resource"} & options.keys()}
+        reading = parse_as(queuetune.ReadOptions, options)
+        speedups = queuetune.read_speedups(curves) if curves else None
+        trace = queuetune.read_trace(path, reading, speedups)
         if not quiet:
-            for notice in trace.notices:
-                notify(notice)
+            notify(*trace.notices)
         return trace
+
+    def in_use(self) -> set[str]:
+        return {name for name, value in given(self).items() if value is not False}
+
+    def when_needed(self, path: str) -> History:
+        return cache(lambda: self.read(path))

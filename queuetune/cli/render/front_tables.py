@@ -1,14 +1,13 @@
 """Fronts and points as tables and sentences. Commands import this only when they print."""
 
 import math
-import textwrap
 from collections.abc import Mapping, Sequence
 
-from queuetune.cli.render.output import print_table, say
+from queuetune.cli.render.output import paragraph, print_commands, print_table, print_trust, say
 from queuetune.optimizer.front import HIGHLIGHT_LABELS, BaselinePoint, Figures, Front, Point
+from queuetune.optimizer.preferences.answer import Answer
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.metric_names import Metric
-from queuetune.simulator.analysis.trust import Trust
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.wording import (
     describe_jobs,
@@ -22,13 +21,9 @@ from queuetune.storage.records import Study
 
 _SHOWN_POINTS = 12
 _USUAL_METRICS = (
-    *("avg_jct", "p99_jct", "avg_wait", "avg_prederr", "p99_prederr", "avg_schederr"),
-    *("avg_fairness", "worst_class_jct", "worst_user_fairness", "utilization", "preemptions"),
+    *("avg_jct", "p99_jct", "avg_wait", "avg_prederr", "avg_schederr", "avg_fairness"),
+    *("worst_class_jct", "worst_user_fairness", "utilization", "preemptions"),
 )
-
-
-def paragraph(text: str) -> None:
-    say(textwrap.fill(text, 100, break_long_words=False, break_on_hyphens=False))
 
 
 def print_front(study: Study, front: Front, *, everything: bool = False) -> None:
@@ -52,12 +47,6 @@ def print_front(study: Study, front: Front, *, everything: bool = False) -> None
         say()
         paragraph(warning)
     print_trust(front.trust)
-
-
-def print_trust(trust: Trust | None) -> None:
-    if trust:
-        say()
-        paragraph(trust.summary)
 
 
 def print_figures(
@@ -109,7 +98,7 @@ def print_point(point: Point, metrics: Sequence[str], *, brief: bool = False) ->
     say(f"\n{_mode_settings(config)}")
     paragraph(" ".join(describe_rules(config, point.target)))
     say("")
-    names = dict.fromkeys([*metrics, *([] if brief else _USUAL_METRICS)])
+    names = dict.fromkeys([*metrics, *([] if brief else distinct(_USUAL_METRICS, point))])
     headers = ["metric", "searched jobs", "95% interval", "held-out jobs", "95% interval"]
     rows = [
         [
@@ -132,6 +121,32 @@ def print_point(point: Point, metrics: Sequence[str], *, brief: bool = False) ->
             paragraph(f"On the held-out jobs: {point.holdout_verdict.message}")
 
 
+def print_answer(answer: Answer, objectives: Sequence[str], *, others: bool = True) -> None:
+    asked = list(dict.fromkeys([answer.goal.metric, *(bound.metric for bound in answer.bounds)]))
+    say(f"Read as: {answer.reading}\n")
+    for notice in answer.notices:
+        paragraph(notice)
+        say()
+    if best := answer.best:
+        also = " It also meets the query on the held-out jobs." if answer.holds_out else ""
+        say(
+            f"{answer.match_count:,} of {answer.considered:,} points match. "
+            f"The best is point {best.id}.{also}\n"
+        )
+        print_point(best, list(dict.fromkeys([*asked, *objectives])), brief=True)
+    if others and any(match != best for match in answer.matches):
+        say("Matches:")
+        print_figures(answer.matches, asked, {best.id: "best"} if best else {})
+    if answer.nearest and not (answer.schederr and answer.schederr.best):
+        say(f"None of {answer.considered:,} points matches. The nearest:\n")
+        print_figures(answer.nearest, asked, {})
+        for relaxation in answer.relaxations:
+            say(relaxation.message)
+    if answer.schederr:
+        say("\nThe same query on schederr, the part of the error that the queues cause.")
+        print_answer(answer.schederr, objectives, others=others)
+
+
 def print_next_steps(study: Study, front: Front) -> None:
     if not front.highlights:
         return
@@ -150,13 +165,6 @@ def print_next_steps(study: Study, front: Front) -> None:
     if not (study.settings.site and len(balanced.config.queues) == 1):
         steps[f"export {point} --to {study.scheduler} --out queues"] = "files for your scheduler"
     print_commands("Next:", steps)
-
-
-def print_commands(title: str, purposes: Mapping[str, str]) -> None:
-    say(f"\n{title}")
-    width = max(map(len, purposes))
-    for command, purpose in purposes.items():
-        say(f"  queuetune {command:<{width}}  # {purpose}")
 
 
 def _headline(study: Study) -> str:
@@ -179,6 +187,12 @@ def _thinned(points: Sequence[Point], labels: Mapping[int, str]) -> list[Point]:
     room = min(_SHOWN_POINTS - len(labels), len(others))
     kept = {others[(2 * rank + 1) * len(others) // (2 * room)] for rank in range(room)}
     return [point for point in points if point.id in kept or point.id in labels]
+
+
+def distinct(metrics: Sequence[str], *runs: Evaluation) -> list[str]:
+    """Without schederr where it only repeats prederr, as it does on exact run times."""
+    differs = any(x.metrics.get("avg_schederr") != x.metrics.get("avg_prederr") for x in runs)
+    return [name for name in metrics if differs or not name.endswith("schederr")]
 
 
 def figure(evaluation: Evaluation | None, metric: str) -> str:

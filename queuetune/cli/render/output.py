@@ -4,8 +4,13 @@ import json
 import re
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
-from typing import Any
+import textwrap
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import queuetune
+
+Result = TypeVar("Result")
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # Widest first: whether headers are split into words, and the spaces right and left of a cell.
@@ -21,12 +26,36 @@ def say(text: str = "") -> None:
     print(printable(text))
 
 
-def notify(text: str) -> None:
-    print(printable(text), file=sys.stderr)
+def notify(*lines: str) -> None:
+    for line in lines:
+        print(printable(line), file=sys.stderr)
 
 
-def print_json(document: Any) -> None:
+def paragraph(text: str) -> None:
+    say(textwrap.fill(text, 100, break_long_words=False, break_on_hyphens=False))
+
+
+def print_json(result: Any) -> None:
+    """A pydantic model, or a dict."""
+    document = result if isinstance(result, dict) else result.model_dump(mode="json")
     print(json.dumps(document, indent=2, allow_nan=False))
+
+
+def present(result: Result, as_json: bool, show: Callable[[Result], None]) -> None:
+    (print_json if as_json else show)(result)
+
+
+def print_trust(trust: "queuetune.Trust | None") -> None:
+    if trust:
+        say()
+        paragraph(trust.summary)
+
+
+def print_commands(title: str, purposes: Mapping[str, str]) -> None:
+    say(f"\n{title}")
+    width = max(map(len, purposes))
+    for command, purpose in purposes.items():
+        say(f"  queuetune {command:<{width}}  # {purpose}")
 
 
 def print_table(

@@ -4,16 +4,13 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from contextlib import AbstractContextManager, contextmanager
 
 from typer import Exit
 
+import queuetune
 from queuetune.base.errors import UnavailableError
 from queuetune.cli.render.output import notify
-
-if TYPE_CHECKING:
-    from queuetune.storage.records import Study
 
 _QUIET_SECONDS, _LOG_SECONDS = 2, 15
 _PHASES = {
@@ -47,12 +44,22 @@ def working(what: str) -> Iterator[None]:
         ticker.join()
 
 
-@contextmanager
-def watching() -> Iterator[Callable[["Study"], None]]:
-    """Gives a study's observer. If the study is cut short, says how to go on."""
-    from queuetune.simulator.loading import announce_compiling
+def announce_compiling() -> None:
+    """This imports numba, which takes a moment."""
+    from queuetune.simulator import loading
 
-    announce_compiling(notify)
+    loading.announce_compiling(notify)
+
+
+def simulating(what: str = "Simulating") -> AbstractContextManager[None]:
+    announce_compiling()
+    return working(what)
+
+
+@contextmanager
+def watching() -> Iterator[Callable[["queuetune.Study"], None]]:
+    """Gives a study's observer. If the study is cut short, says how to go on."""
+    announce_compiling()
     display = _Display()
     try:
         yield display.update
@@ -91,7 +98,7 @@ class _Display:
         )
         self._task = self._bar.add_task("Starting", total=1, counts="")
 
-    def update(self, study: "Study") -> None:
+    def update(self, study: "queuetune.Study") -> None:
         for notice in study.notices:
             if notice not in self._told:
                 self._told.add(notice)

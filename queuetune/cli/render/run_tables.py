@@ -1,0 +1,105 @@
+"""Simulations and comparisons as tables. Commands import this only when they run."""
+
+from queuetune.cli.render.front_tables import distinct, figure
+from queuetune.cli.render.output import print_table, say
+from queuetune.simulator.analysis.evaluation import Evaluation, Verdict
+from queuetune.simulator.analysis.metric_names import PER_JOB, WHOLE_RUN, Metric
+from queuetune.simulator.experiments.comparison import Comparison, Sweep, WaitCheck
+from queuetune.simulator.wording import (
+    describe_config,
+    describe_limits,
+    format_duration,
+    format_metric,
+)
+from queuetune.usecases.simulate import Simulation
+
+_COLUMNS = ("avg_jct", "p99_jct", "avg_prederr", "avg_schederr", "avg_fairness", "preemptions")
+
+
+def print_simulation(result: Simulation) -> None:
+    say(f"{result.baseline or 'WFQ'}: {result.jobs:,} jobs on {result.settings.gpus:,} GPUs")
+    for notice in result.notices:
+        say(notice)
+    if result.config:
+        sentences = describe_config(result.config, result.settings.target, result.settings.site)
+        for queue, words in zip(result.config.queues, sentences, strict=True):
+            say(f"  {queue.name}: {words}")
+        for sentence in describe_limits(result.config, result.settings.site):
+            say(f"  {sentence}")
+    bases = distinct(list(PER_JOB), result)
+    _show_part("Searched jobs" if result.holdout else "", bases, result.metrics, result.verdict)
+    if result.holdout and result.holdout_verdict:
+        _show_part("Held-out jobs", bases, result.holdout, result.holdout_verdict)
+    if result.trust and (result.settings.site or result.trust.verdict != "unknown"):
+        say(f"\n{result.trust.summary}")
+
+
+def _show_part(title: str, bases: list[str], metrics: dict[str, float], verdict: Verdict) -> None:
+    parsed = [Metric.parse(name) for name in metrics]
+    measures = list(dict.fromkeys(metric.measure for metric in parsed if metric.measure))
+    say()
+    rows = ([x, *(format_metric(x, metrics.get(f"{of}_{x}")) for of in measures)] for x in bases)
+    print_table([title, *measures], rows)
+    say()
+    for name, quantity in WHOLE_RUN.items():
+        if name in metrics and name != "queues":
+            say(f"{quantity.label:<24} {format_metric(name, metrics[name])}")
+    say(f"{'stability':<24} {verdict.message}")
+
+
+def print_comparison(result: Comparison) -> None:
+    say(f"{result.jobs:,} jobs on {result.settings.gpus:,} GPUs")
+    for notice in result.notices:
+        say(notice)
+    say()
+    columns = list(dict.fromkeys([result.metric, *distinct(_COLUMNS, *result.results.values())]))
+    today = result.results[result.current].metrics.get(result.metric) if result.current else None
+    rows = []
+    for name, figures in result.results.items():
+        value = figures.metrics.get(result.metric)
+        ratio = [f"{value / today:.2f}x" if value is not None else "–"] if today else []
+        cells = [figure(figures, column) for column in columns]
+        rows.append([name, cells[0], *ratio, *cells[1:], _stability(figures)])
+    print_table(["policy", columns[0], *(["of today"] if today else []), *columns[1:], ""], rows)
+    say()
+    if result.winner:
+        say(f"Best {result.metric}: {result.winner}.")
+    for name, figures in result.results.items():
+        if not figures.verdict.feasible:
+            say(f"{name} is ruled out. {figures.verdict.message}")
+    for sweep in result.sweeps:
+        _show_sweep(sweep, result.metric)
+    if result.waits:
+        _show_waits(result.waits, result.trust.policy)
+    say(f"\n{result.trust.summary}")
+
+
+def _stability(figures: Evaluation) -> str:
+    if not figures.verdict.feasible:
+        return figures.verdict.state
+    return "backlog grew" if figures.verdict.diverges else ""
+
+
+def _show_sweep(sweep: Sweep, metric: str) -> None:
+    say(f"\n{metric} by {sweep.label}; * marks the winner, and brackets a run that diverges")
+    rows = []
+    for name in sweep.steps[0].results:
+        row = [name]
+        for step in sweep.steps:
+            cell = figure(step.results[name], metric)
+            cell = cell if step.results[name].verdict.feasible else f"({cell})"
+            row.append(f"* {cell}" if step.winner == name else cell)
+        rows.append(row)
+    print_table(["policy", *(f"{step.value:g}" for step in sweep.steps)], rows)
+
+
+def _show_waits(check: WaitCheck, policy: str | None) -> None:
+    simulated = {f"{name}, simulated": x for name, x in check.simulated.items() if name == policy}
+    say(f"\nWaits of the {check.jobs:,} jobs whose real start is known")
+    print_table(
+        ["", "mean", "p50", "p90", "p99"],
+        (
+            [name, *map(format_duration, [x.mean, *(x.percentiles[p] for p in (50, 90, 99))])]
+            for name, x in {"recorded": check.recorded, **simulated}.items()
+        ),
+    )

@@ -112,7 +112,9 @@ def test_history_predicts_from_the_runs_that_have_finished():
 
 def test_a_job_wider_than_the_cluster_is_refused_dropped_or_clipped():
     workload = Workload.from_columns([0, 1], [2, 8], duration=[5, 10], job_id=["a", "big"])
-    with pytest.raises(InputError, match=r"'big' needs 8 GPUs.*--too-wide drop"):
+    with pytest.raises(
+        InputError, match=r"'big' could never start: it needs 8 GPUs.*--too-wide drop"
+    ):
         Simulator(workload, Settings(gpus=4))
     assert len(Simulator(workload, Settings(gpus=4, too_wide="drop")).workload) == 1
     clipped = Simulator(workload, Settings(gpus=4, too_wide="clip"))

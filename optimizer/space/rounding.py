@@ -1,6 +1,6 @@
 """Figures that a person can read: three significant digits."""
 
-import math
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 
 def round_near(value: float) -> float:
@@ -9,22 +9,13 @@ def round_near(value: float) -> float:
 
 
 def round_down(value: float) -> float:
-    near = round_near(value)
-    if near <= value * (1 + 1e-12):
-        return near
-    return round_near(near - 10 ** (math.floor(math.log10(value)) - 2))
-
-
-def round_up(value: float) -> float:
-    near = round_near(value)
-    if near >= value:
-        return near
-    return round_near(near + 10 ** (math.floor(math.log10(value)) - 2))
+    """A value that falls short of three digits only by an error of rounding keeps them."""
+    return float(Context(3, ROUND_FLOOR).create_decimal(value * (1 + 1e-12)))
 
 
 def round_weights(weights: list[float], min_share: float) -> list[float]:
     """Three-digit weights that add up to 1 or a hair less, with none under `min_share`."""
-    floor = round_up(min_share)
+    floor = float(Context(3, ROUND_CEILING).create_decimal(str(min_share)))
     total = sum(weights)
     if not 0.998 < total < 1 + 1e-9 or min(weights) < floor:
         weights = _lifted([weight / total for weight in weights], floor)

@@ -4,12 +4,12 @@ import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
 from queuetune.base.arrays import Floats, Ints
-from queuetune.optimizer.space.drafts import POINTS_RANGE, Draft, Rule, Space
+from queuetune.optimizer.space.drafts import Draft, Rule, Space
 from queuetune.simulator.model.config import Config
 
 _CLUSTERED_JOBS, _PAPER_JOBS = 300, 5_000
@@ -24,14 +24,13 @@ def one_queue_configs(space: Space) -> list[Config]:
 
 def ladder_configs(space: Space, count: int, rng: np.random.Generator) -> list[Config]:
     """A few queues by size alone, which is what most points of a front are."""
-    return _configs(space, _ladder_drafts(space, rng), count, rng)
+    return _configs(space, _ladder_queues(space, rng), count, rng)
 
 
 def varied_configs(space: Space, count: int, rng: np.random.Generator) -> list[Config]:
     """The paper's family, k-means clusters and ladders, taking turns."""
-    sources = (_paper_drafts(space, rng), _kmeans_drafts(space, rng), _ladder_drafts(space, rng))
-    drafts = (draft for turn in zip(*sources, strict=True) for draft in turn)
-    return _configs(space, drafts, count, rng)
+    sources = (_paper_queues(space, rng), _kmeans_queues(space, rng), _ladder_queues(space, rng))
+    return _configs(space, chain.from_iterable(zip(*sources, strict=True)), count, rng)
 
 
 def paper_rules(sizes: Floats, variation: float, decay: float, max_queues: int) -> list[Rule]:
@@ -57,12 +56,15 @@ def _spaced_rows(space: Space, most: int) -> Ints:
 
 
 def _configs(
-    space: Space, drafts: Iterator[Draft], count: int, rng: np.random.Generator
+    space: Space, queues: Iterator[list[Rule]], count: int, rng: np.random.Generator
 ) -> list[Config]:
     if not len(space.sizes):
         return []
-    pairs = zip(islice(drafts, count), _points(5, rng), strict=False)
-    return list(dict.fromkeys(space.build(_with_settings(space, *pair)) for pair in pairs))
+    drafts = (
+        Draft(rules, **{name: x.at(rng.uniform(*x.starts)) for name, x in space.scalars.items()})
+        for rules in islice(queues, count)
+    )
+    return list(dict.fromkeys(map(space.build, drafts)))
 
 
 def _points(dimensions: int, rng: np.random.Generator) -> Iterator[list[float]]:
@@ -70,7 +72,7 @@ def _points(dimensions: int, rng: np.random.Generator) -> Iterator[list[float]]:
         yield rng.random(dimensions).tolist()
 
 
-def _paper_drafts(space: Space, rng: np.random.Generator) -> Iterator[Draft]:
+def _paper_queues(space: Space, rng: np.random.Generator) -> Iterator[list[Rule]]:
     sizes = space.sizes[_spaced_rows(space, _PAPER_JOBS)]
     widest = max(float(sizes.var() / sizes.mean() ** 2), 0.2)
     for variation, steepness in _points(2, rng):
@@ -78,32 +80,28 @@ def _paper_drafts(space: Space, rng: np.random.Generator) -> Iterator[Draft]:
         yield _weighted(space, rules, steepness)
 
 
-def _kmeans_drafts(space: Space, rng: np.random.Generator) -> Iterator[Draft]:
-    """One queue for each cluster of size, width and scaling: the box that holds its jobs."""
+def _kmeans_queues(space: Space, rng: np.random.Generator) -> Iterator[list[Rule]]:
+    """One queue for each cluster of size and the other bounds: the box that holds its jobs."""
     from scipy.cluster.vq import kmeans2  # Loading it would delay the first evaluations.
 
     rows = _spaced_rows(space, _CLUSTERED_JOBS)
-    sizes, gpus, scaling = space.sizes[rows], space.gpus[rows], space.scaling[rows]
-    features = np.column_stack([np.log(sizes), np.log(gpus), scaling])
+    others = (np.log(x.of_jobs) if x.upper else x.of_jobs for x in space.bounds.values())
+    features = np.column_stack([np.log(space.sizes), *others])[rows]
     features /= np.maximum(features.std(axis=0), 1e-9)
-    usable = np.array([1, bool(space.widths), bool(space.scalings)])
-    for count, by_width, by_scaling, steepness in _points(4, rng):
-        points = features * usable * [1, by_width, by_scaling]
+    for count, steepness, *beside_size in _points(2 + len(space.bounds), rng):
+        points = features * [1, *beside_size]
         distinct = np.unique(points, axis=0)
         clusters = min(2 + int(count * (space.max_queues - 1)), len(distinct))
         with warnings.catch_warnings(action="ignore"):  # An empty cluster does no harm.
             _, labels = kmeans2(points, rng.choice(distinct, clusters, False), minit="matrix")
         boxes = [
-            Rule(1, sizes[own].max(), gpus[own].max(), scaling[own].min() * 0.99)
-            for own in (labels == label for label in np.unique(labels))
+            Rule(1, space.sizes[own].max(), **{x: y.around(own) for x, y in space.bounds.items()})
+            for own in (rows[labels == label] for label in np.unique(labels))
         ]
-        for box in boxes:
-            box.max_gpus = box.max_gpus if box.max_gpus < gpus.max() else math.inf
-            box.min_scaling = box.min_scaling if box.min_scaling > scaling.min() else 0.0
         yield _weighted(space, sorted(boxes, key=lambda box: box.max_size), steepness)
 
 
-def _ladder_drafts(space: Space, rng: np.random.Generator) -> Iterator[Draft]:
+def _ladder_queues(space: Space, rng: np.random.Generator) -> Iterator[list[Rule]]:
     """The last queue gets some share of the work, and the bounds below fall by equal factors."""
     work = np.cumsum(space.sizes)
     for count, top, fall, by_jobs, steepness in _points(5, rng):
@@ -118,18 +116,7 @@ def _ladder_drafts(space: Space, rng: np.random.Generator) -> Iterator[Draft]:
         yield _weighted(space, [*rules, Rule(1)], steepness)
 
 
-def _weighted(space: Space, rules: list[Rule], steepness: float) -> Draft:
+def _weighted(space: Space, rules: list[Rule], steepness: float) -> list[Rule]:
     """Weights that fall evenly: most often down to the least share allowed."""
     ratio = space.min_share ** (min(3 * steepness, 1) / max(len(rules) - 1, 1))
-    return Draft([replace(rule, weight=ratio**index) for index, rule in enumerate(rules)])
-
-
-def _with_settings(space: Space, draft: Draft, point: list[float]) -> Draft:
-    floor, step, backfill, reclaim, mapping = point
-    draft.min_efficiency, draft.efficiency_step = floor, 0.05 + 0.5 * step
-    draft.slurm_mapping = space.slurm_mappings[int(mapping * len(space.slurm_mappings))]
-    draft.backfill = space.backfills[int(backfill * len(space.backfills))]
-    draft.reclaim = reclaim < 0.5
-    # No site has an efficiency floor, so its coordinate is free.
-    draft.points = space.site_points * POINTS_RANGE ** (1.5 * floor - 1)
-    return draft
+    return [replace(rule, weight=ratio**index) for index, rule in enumerate(rules)]

@@ -58,7 +58,7 @@ rules = st.builds(
 
 @given(st.lists(rules, min_size=1, max_size=9), st.floats(-1, 2), st.floats(0, 2))
 def test_any_genes_make_a_legal_configuration(rules, floor, step):
-    assert_legal(space().build(Draft(rules, floor, step)), "elastic")
+    assert_legal(space().build(Draft(rules, min_efficiency=floor, efficiency_step=step)), "elastic")
 
 
 @pytest.mark.parametrize("mode", ["elastic", "gang"])
@@ -98,8 +98,8 @@ def test_equal_routings_are_one_configuration():
 def test_genes_decode_to_what_they_encode():
     genes = UnitGenes(space())
     middle = float(np.median(space().sizes))
-    draft = Draft([Rule(6, middle, max_gpus=2), Rule(3, 5 * middle), Rule(1)], 0.6, 0.2)
-    config = space().build(draft)
+    rules = [Rule(6, middle, max_gpus=2), Rule(3, 5 * middle), Rule(1)]
+    config = space().build(Draft(rules, min_efficiency=0.6, efficiency_step=0.2))
     assert len(config.queues) == 3
     assert genes.decode(genes.encode(config)) == config
 
@@ -124,3 +124,31 @@ def test_on_a_site_only_the_queues_and_their_points_are_searched():
     for config in overlays:
         assert space.build(Draft.of(config)) == config
         assert genes.decode(genes.encode(config)).points == config.points
+
+
+@pytest.mark.parametrize(
+    ("settings", "names"),
+    [
+        ({"mode": "elastic"}, {"min_efficiency", "efficiency_step"}),
+        ({"mode": "gang"}, {"backfill", "reclaim"}),
+        ({"target": "slurm"}, {"backfill", "slurm_mapping"}),
+        ({"site": Site(gpus=4096)}, {"points"}),
+    ],
+)
+def test_starts_moves_and_unit_genes_all_vary_each_gene_of_the_table(settings, names):
+    # On so many GPUs, no cap shuts a job out.
+    simulator = Simulator(small_split().whole, Settings(gpus=4096, **settings))
+    space = Space(simulator, SearchOptions(allow_preemption=True, min_share=0.05))
+    genes, variation = UnitGenes(space), Variation(space, Random(0))
+    rng = np.random.default_rng(0)
+    starts = varied_configs(space, 40, rng)
+    parent = next(config for config in starts if len(config.queues) > 2)
+    children = [variation.child(parent, parent) for _ in range(300)]
+    drawn = [genes.decode({name: rng.random() for name in genes.names}) for _ in range(40)]
+    assert set(space.scalars) == names
+    for configs in (starts, children, drawn):
+        for name in names:
+            assert len({getattr(config, name) for config in configs if config.queues[1:]}) > 1
+        for config in configs:
+            assert space.build(Draft.of(config)) == config
+            assert all(0 <= unit <= 1 for unit in genes.encode(config).values())

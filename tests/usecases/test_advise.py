@@ -98,8 +98,11 @@ def test_of_points_that_are_equal_within_noise_the_simplest_is_chosen(db, monkey
 
 
 def test_a_gain_that_harms_some_is_turned_down_unless_the_operator_allows_it(db):
-    """Under a steady, heavy load, short jobs can go first only if long ones wait far longer."""
-    study = queuetune.optimize(db, one_gpu_jobs(0), SETTINGS, FEW).study
+    """Under a steady, heavy load, a strict order by size makes the longest jobs wait far longer."""
+    sizes = (5400, 21_600, 88_000, None)
+    queues = [{"weight": 4 - rank, "max_size": size} for rank, size in enumerate(sizes)]
+    by_size, options = queuetune.Config(mode="gang", queues=queues), OPTIONS.replace(evaluations=3)
+    study = queuetune.optimize(db, one_gpu_jobs(0), SETTINGS, options, warm_start=[by_size]).study
     usual, loose = (queuetune.advise(db, study, text) for text in ("", ANY_HARM))
     assert (usual.recommendation, usual.point, unmet(usual)) == ("keep", None, ["harm"])
     assert (loose.recommendation, loose.users[0].name) == ("change", "<i>u11")

@@ -1,0 +1,122 @@
+"""The genes of a configuration beside its queues. Drafts, starts and engines all go by one table.
+
+A gene maps the numbers from 0 to 1 onto its values, and that is all that they need to know of it.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from random import Random
+from typing import Any
+
+from queuetune.optimizer.options import SearchOptions
+from queuetune.optimizer.space.rounding import round_near
+from queuetune.simulator.model.config import MAX_POINTS
+from queuetune.simulator.model.targets import genes_under
+from queuetune.simulator.simulator import Simulator
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Gene:
+    usual: Any = None
+    """For a draft that gives it no value."""
+    odds: float = 0.4
+    """Of a move that changes it, beside those of the queues' moves."""
+    starts: tuple[float, float] = (0, 1)
+    """The part of its range that a search begins in."""
+    alone: Callable[[Any], Any] = lambda value: value
+    """Of the values that run alike with only one queue, the one that is simulated."""
+
+
+@dataclass(frozen=True)
+class Choice(_Gene):
+    values: Sequence[Any]
+
+    def at(self, unit: float) -> Any:
+        return self.values[min(int(unit * len(self.values)), len(self.values) - 1)]
+
+    def unit_of(self, value: Any) -> float:
+        value = self.legal(value)
+        return (self.values.index(value) + self.values.count(value) / 2) / len(self.values)
+
+    def legal(self, value: Any) -> Any:
+        return value if value in self.values else self.values[0]
+
+    def moved(self, value: Any, random: Random) -> Any:
+        return random.choice([other for other in self.values if other != value])
+
+
+@dataclass(frozen=True)
+class Amount(_Gene):
+    """On a logarithmic scale, unless it begins at 0."""
+
+    low: float
+    high: float
+    rounded: Callable[[float], float] = round_near
+
+    def at(self, unit: float) -> float:
+        return self.low * (self.high / self.low) ** unit if self.low else self.high * unit
+
+    def unit_of(self, value: float) -> float:
+        value = self._clipped(value)
+        return math.log(value / self.low, self.high / self.low) if self.low else value / self.high
+
+    def legal(self, value: float) -> float:
+        return self.rounded(self._clipped(value))
+
+    def moved(self, value: float, random: Random) -> float:
+        return self.at(self.unit_of(value) + step(random, 0.02, 0.4))
+
+    def _clipped(self, value: float) -> float:
+        return min(max(value or self.usual, self.low), self.high)
+
+
+def scalar_genes(simulator: Simulator, options: SearchOptions) -> dict[str, Choice | Amount]:
+    """Those that the scheduler can apply, by their names in a configuration."""
+    settings, allowed = simulator.settings, genes_under(simulator.settings)
+    # A lone queue has no other head to start.
+    no_heads = {"heads": "none"} if "none" in allowed.backfill else {}
+    evicts = (False, True) if allowed.reclaim and options.allow_preemption else (False,)
+    mappings, percent = allowed.slurm_mapping, partial(round, ndigits=2)
+    genes: dict[str, Choice | Amount] = {
+        "backfill": Choice(allowed.backfill, usual="all", alone=lambda x: no_heads.get(x, x)),
+        "reclaim": Choice(evicts, alone=lambda _: False),
+        "slurm_mapping": Choice(mappings, alone=lambda _: mappings[0]),
+    }
+    if allowed.min_efficiency and (simulator.scaling < 1).any():
+        genes["min_efficiency"] = Amount(0, 1, percent, usual=0, odds=1)
+        if allowed.efficiency_step:
+            genes["efficiency_step"] = Amount(
+                0.01, 1, percent, usual=0.1, odds=1, starts=(0.4, 0.9)
+            )
+    if not settings.pooled:
+        own = settings.cluster.priority_scale
+        genes["points"] = Amount(
+            own / 100,
+            own * 100,
+            lambda points: round(min(round_near(points), MAX_POINTS)),
+            usual=own,
+            odds=3,
+            starts=(0, 0.75),
+            # The same points for every job change nothing, so a lone queue is the site as it is.
+            alone=lambda _: 0,
+        )
+    return genes
+
+
+def legal_values(
+    genes: Mapping[str, Choice | Amount], wanted: Mapping[str, Any], queues: int
+) -> dict[str, Any]:
+    """The nearest to those wanted. Values that run alike are given one spelling."""
+    values = {name: gene.legal(wanted.get(name, gene.usual)) for name, gene in genes.items()}
+    if queues == 1:
+        values = {name: genes[name].alone(value) for name, value in values.items()}
+    if (drop := values.pop("efficiency_step", 0)) and (floor := values["min_efficiency"]):
+        values["efficiency_step"] = min(drop, floor)
+    return values
+
+
+def step(random: Random, least: float, most: float) -> float:
+    """A random step. Its spread is random too: the landscape has features at every scale."""
+    return random.gauss(0, least * (most / least) ** random.random())

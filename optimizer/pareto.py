@@ -27,13 +27,8 @@ _metric = cache(Metric.parse)
 
 
 def nondominated(points: Floats, keep_equal: bool = False) -> Flags:
-    """Which points no other beats. Of equal neighbours, only the first counts unless asked."""
-    if not len(points):
-        return np.zeros(0, dtype=np.bool_)
-    kept: Flags = moocore.is_nondominated(points, keep_weakly=True)
-    if not keep_equal:
-        kept[1:] &= (points[1:] != points[:-1]).any(axis=1)
-    return kept
+    """Which points no other beats. Of equal ones, only the first counts unless asked."""
+    return np.asarray(moocore.is_nondominated(points, keep_weakly=keep_equal), np.bool_)
 
 
 def costs(evaluation: Evaluation, objectives: Sequence[str]) -> Floats:
@@ -62,17 +57,13 @@ def scaled(figures: Mapping[str, float], objectives: Sequence[str]) -> Floats:
 
 def hypervolume(points: Floats, reference: Floats) -> float:
     """The volume that the points dominate, up to the reference point."""
-    inside = points[(points < reference).all(axis=1)]
-    return float(moocore.hypervolume(inside, ref=reference)) if len(inside) else 0.0
+    return float(moocore.hypervolume(points, ref=reference))
 
 
 def added_hypervolume(point: Floats, rivals: Floats) -> float:
     """What only this point dominates, up to just past the worst costs."""
     reference = np.maximum(rivals.max(axis=0), point) + REFERENCE_MARGIN
-    shadows = np.maximum(rivals, point)
-    return float(np.prod(reference - point)) - hypervolume(
-        shadows[nondominated(shadows)], reference
-    )
+    return float(np.prod(reference - point)) - hypervolume(np.maximum(rivals, point), reference)
 
 
 def lead(point: Floats, rivals: Floats) -> float:
@@ -80,7 +71,7 @@ def lead(point: Floats, rivals: Floats) -> float:
 
     It is negative for a point that is dominated already.
     """
-    return float((rivals - point).max(axis=1).min()) if len(rivals) else np.inf
+    return float((rivals - point).max(axis=1).min())
 
 
 def representatives(points: Floats, count: int, chosen: Sequence[int] = ()) -> Ints:

@@ -48,10 +48,10 @@ def invents_waits(waits: RecordedWait) -> bool:
     return waits.today is None or waits.today > _MOST_OVERSTATED * waits.recorded + LEAST_SECONDS
 
 
-def hours_saved(gain: PairedGain, jobs: int, waits: RecordedWait | None) -> float:
+def hours_saved(gain: PairedGain, jobs: int, waits: Sequence[RecordedWait]) -> float:
     """Where the model waits longer than the record, the saving shrinks by as much."""
     saved = gain.today - gain.point
-    if waits and waits.today and saved > 0:
-        saved = min(saved * min(waits.recorded / waits.today, 1), waits.recorded)
-        jobs = waits.jobs
+    if waits and (today := waits[0].today) and saved > 0:
+        recorded, jobs = waits[0].recorded, waits[0].jobs
+        saved = min(saved * min(recorded / today, 1), recorded)
     return saved * jobs / 3600

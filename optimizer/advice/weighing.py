@@ -1,6 +1,6 @@
 """From a candidate to advice: every test on the held-out jobs, and the recommendation."""
 
-from functools import partial
+from collections.abc import Callable
 from typing import Any
 
 from queuetune.optimizer.advice import doubts, lasting, recorded
@@ -45,95 +45,87 @@ def stability(point: Figures, today: Figures) -> Requirement:
     return Requirement(name="stable", met=True, message="No kind of job is seen to starve.")
 
 
-class Weighing:
-    """Gives the fields of Advice that rest on simulation."""
-
-    def __init__(
-        self, split: Split, evidence: Evidence, wish: Wish, trust: Trust, short_limit: float
-    ) -> None:
-        self._split, self._wish, self._trust, self._short_limit = split, wish, trust, short_limit
-        self._settings = split.search.settings
-        self._today = next(each for each in evidence.baselines if each.name == wish.today)
-        self._baselines = evidence.baseline_figures(held_out=True)
-        self._parts = [split.search]
-        self._held_out = [Requirement(name="held_out", met=False, message=_NONE_HELD_OUT)]
-        if split.holdout:
-            self._parts = [split.holdout, Simulator(split.whole, self._settings)]
-            self._held_out = []
-        self._contests = partial(contests_on, self._parts, wish, self._baselines)
-
-    def without_candidate(self) -> dict[str, Any]:
-        contest = Contest(self._parts[0], self._wish, self._baselines, None)
-        waits = recorded.recorded_waits(contest.today.runs, None, self._short_limit)
-        distrust = self._distrust(waits)
-        bounded = " and meets your bounds" if self._wish.preference.bounds else ""
-        message = (
-            f"No stable point was found that differs from today{bounded} on the searched jobs."
-        )
-        none = Requirement(name="candidate", met=False, message=message)
+def weigh(
+    point: Point | None, split: Split, evidence: Evidence, wish: Wish, trust: Trust, short: float
+) -> dict[str, Any]:
+    """The fields of Advice that rest on simulation. A job is short up to a limit of `short`."""
+    settings, later = split.search.settings, split.holdout
+    parts = [later, Simulator(split.whole, settings)] if later else [split.search]
+    grounds = [] if later else [Requirement(name="held_out", met=False, message=_NONE_HELD_OUT)]
+    baselines = evidence.baseline_figures(held_out=True)
+    if point is None:
+        today = Contest(parts[0], wish, baselines, None).today
+        waits = recorded.recorded_waits(today.runs, None, short)
+        distrust = _distrust(trust, waits)
         return {
             "recommendation": "unsure" if distrust else "keep",
-            "requirements": [*distrust, none, *self._held_out],
+            "requirements": [*distrust, _no_candidate(wish), *grounds],
             "recorded": waits,
         }
 
-    def of(self, point: Point) -> dict[str, Any]:
-        wish, jobs = self._wish, self._parts[0].scored_count
-        contests = self._contests(budgets.CLOSE, metrics=GAIN_METRICS)
-        hearing = Hearing(contests, point.config)
-        today, entry, overall = contests[0].today, hearing.entries[0], hearing.entries[-1]
-        waits = recorded.recorded_waits(today.runs, entry.runs, self._short_limit)
-        recommendation, requirements = self._decide(point, hearing, self._distrust(waits))
-        gain = paired_gains(today.runs, entry.runs, dict.fromkeys([*GAIN_METRICS, wish.goal]))
-        later = self._split.holdout.scored.start if self._split.holdout else len(self._split.whole)
-        delay = gain.get(f"avg_{wish.delay}") if recommendation == "change" else None
-        return {
-            "recommendation": recommendation,
-            "requirements": requirements,
-            "point": point if recommendation == "change" else None,
-            "candidate": point,
-            "gain": gain,
-            "hours_saved": delay and recorded.hours_saved(delay, jobs, waits[0] if waits else None),
-            "recorded": waits,
-            "users": overall.groups["user"],
-            "accounts": overall.groups["account"],
-            "sizes": overall.groups["size"],
-            "windows": lasting.periods(contests[-1], overall, later),
-            "stresses": lasting.stresses(contests[-1], overall, point.config),
-        }
+    def hear_under(other: Settings) -> Hearing:
+        return Hearing(contests_on(parts, wish, baselines, budgets.USUAL, other), point.config)
 
-    def _decide(
-        self, point: Point, hearing: Hearing, distrust: list[Requirement]
-    ) -> tuple[Recommendation, list[Requirement]]:
-        grounds = [*self._held_out, stability(point, self._today)]
-        requirements = [*distrust, *grounds, *hearing.requirements]
-        if distrust or not all(each.met for each in grounds):
-            return "unsure" if distrust else "keep", requirements
-        others = [self._hear(point, settings) for settings in doubts.near_fits(self._settings)]
-        passed = [not each.failed for each in (hearing, *others)]
-        if not any(passed):
-            return "keep", requirements
-        assumed = doubts.flattering_assumptions(self._settings, hearing.entries[-1].evicts)
-        doubted = [_despite(doubt, self._hear(point, doubt.settings)) for doubt in assumed]
-        requirements += [*doubted, *_under_other_fits(hearing, others)]
-        if not all(each.met for each in doubted):
-            return "keep", requirements
-        return "change" if all(passed) else "unsure", requirements
+    contests = contests_on(parts, wish, baselines, budgets.CLOSE, metrics=GAIN_METRICS)
+    hearing = Hearing(contests, point.config)
+    today, entry, overall = contests[0].today, hearing.entries[0], hearing.entries[-1]
+    waits = recorded.recorded_waits(today.runs, entry.runs, short)
+    distrust = _distrust(trust, waits)
+    grounds.append(stability(point, evidence.baseline(wish.today)))
+    recommendation: Recommendation = "unsure" if distrust else "keep"
+    doubted: list[Requirement] = []
+    if not distrust and all(each.met for each in grounds):
+        recommendation, doubted = _in_doubt(hearing, settings, hear_under)
+    gain = paired_gains(today.runs, entry.runs, dict.fromkeys([*GAIN_METRICS, wish.goal]))
+    delay = gain.get(f"avg_{wish.delay}") if recommendation == "change" else None
+    first_held_out = later.scored.start if later else len(split.whole)
+    return {
+        "recommendation": recommendation,
+        "requirements": [*distrust, *grounds, *hearing.requirements, *doubted],
+        "point": point if recommendation == "change" else None,
+        "candidate": point,
+        "gain": gain,
+        "hours_saved": delay and recorded.hours_saved(delay, parts[0].scored_count, waits),
+        "recorded": waits,
+        **{f"{who}s": groups for who, groups in overall.groups.items()},
+        "windows": lasting.periods(contests[-1], overall, first_held_out),
+        "stresses": lasting.stresses(contests[-1], overall, point.config),
+    }
 
-    def _hear(self, point: Point, settings: Settings) -> Hearing:
-        return Hearing(self._contests(budgets.USUAL, settings), point.config)
 
-    def _distrust(self, waits: list[RecordedWait]) -> list[Requirement]:
-        if self._trust.verdict == "poor":
-            message = "The model matches the recorded waits poorly, so its gains may not be real."
-        elif waits and recorded.invents_waits(waits[0]):
-            message = (
-                f"The record contradicts the model. The jobs that test a change waited "
-                f"{format_duration(waits[0].recorded)} on average, under half of what it simulates."
-            )
-        else:
-            return []
-        return [Requirement(name="trust", met=False, message=message)]
+def _no_candidate(wish: Wish) -> Requirement:
+    bounded = " and meets your bounds" if wish.preference.bounds else ""
+    message = f"No stable point was found that differs from today{bounded} on the searched jobs."
+    return Requirement(name="candidate", met=False, message=message)
+
+
+def _distrust(trust: Trust, waits: list[RecordedWait]) -> list[Requirement]:
+    if trust.verdict == "poor":
+        message = "The model matches the recorded waits poorly, so its gains may not be real."
+    elif waits and recorded.invents_waits(waits[0]):
+        message = (
+            f"The record contradicts the model. The jobs that test a change waited "
+            f"{format_duration(waits[0].recorded)} on average, under half of what it simulates."
+        )
+    else:
+        return []
+    return [Requirement(name="trust", met=False, message=message)]
+
+
+def _in_doubt(
+    own: Hearing, settings: Settings, hear_under: Callable[[Settings], Hearing]
+) -> tuple[Recommendation, list[Requirement]]:
+    """The recommendation, once the other ways that the cluster may be have been heard."""
+    others = list(map(hear_under, doubts.near_fits(settings)))
+    passed = [not each.failed for each in (own, *others)]
+    if not any(passed):
+        return "keep", []
+    assumed = doubts.flattering_assumptions(settings, own.entries[-1].evicts)
+    doubted = [_despite(doubt, hear_under(doubt.settings)) for doubt in assumed]
+    requirements = [*doubted, *_under_other_fits(own, others)]
+    if not all(each.met for each in doubted):
+        return "keep", requirements
+    return "change" if all(passed) else "unsure", requirements
 
 
 def _despite(doubt: doubts.Doubt, hearing: Hearing) -> Requirement:

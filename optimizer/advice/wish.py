@@ -85,7 +85,7 @@ def with_today(evidence: Evidence, today: str) -> Evidence:
     Losses are not stored, so until a point is simulated it is taken to have none.
     """
     no_losses = dict.fromkeys(AGAINST_TODAY, 1.0)
-    ours = next(each for each in evidence.baselines if each.name == today)
+    ours = evidence.baseline(today)
     ours = ours.replace(name=TODAY, metrics=ours.metrics | no_losses)
     table = evidence.searched
     columns = {**table.columns, **dict.fromkeys(AGAINST_TODAY, np.zeros(len(table)))}

@@ -23,7 +23,7 @@ def propose(
     genes, sampler = UnitGenes(space), optuna.samplers.TPESampler(seed=int(rng.integers(2**32)))
     ranges: dict[str, BaseDistribution] = dict.fromkeys(genes.names, FloatDistribution(0, 1))
     with quiet_optuna():
-        directions = ["minimize"] * len(archive.objectives)
+        directions = [optuna.study.StudyDirection.MINIMIZE] * len(archive.objectives)
         study = optuna.create_study(directions=directions, sampler=sampler)
         study.add_trials(
             optuna.trial.create_trial(

@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import optuna
@@ -38,7 +38,7 @@ def to_optuna(
                 directions=["maximize" if higher else "minimize" for higher in better],
             )
             study.set_metric_names(list(objectives))
-            study.add_trials(_converted(points, objectives))
+            study.add_trials(_converted(sorted(points, key=lambda x: x.number), objectives))
         except optuna.exceptions.DuplicatedStudyError:
             raise ConflictError(
                 f"That Optuna storage has a study named {name!r} already. Choose another name."
@@ -52,28 +52,21 @@ def to_optuna(
             storage.engine.dispose()
 
 
-def _converted(points: Sequence[FoundPoint], objectives: Sequence[str]) -> list[Any]:
-    points = sorted(points, key=lambda point: point.number)
+def _converted(points: Sequence[FoundPoint], objectives: Sequence[str]) -> Iterator[Any]:
     params = [_params(point.config) for point in points]
     distributions = _distributions(params)
-    converted = []
     for point, own in zip(points, params, strict=True):
         metrics = point.evaluation.metrics
         complete = all(objective in metrics for objective in objectives)
-        converted.append(
-            create_trial(
-                state=TrialState.COMPLETE if complete else TrialState.FAIL,
-                values=[metrics[objective] for objective in objectives] if complete else None,
-                params=own,
-                distributions={name: distributions[name] for name in own},
-                constraints={"unstable": float(not point.evaluation.verdict.feasible)},
-                user_attrs={
-                    "config": json.dumps(point.config.to_dict()),
-                    "exact": point.evaluation.exact,
-                },
-            )
+        config = json.dumps(point.config.to_dict())
+        yield create_trial(
+            state=TrialState.COMPLETE if complete else TrialState.FAIL,
+            values=[metrics[objective] for objective in objectives] if complete else None,
+            params=own,
+            distributions={name: distributions[name] for name in own},
+            constraints={"unstable": float(not point.evaluation.verdict.feasible)},
+            user_attrs={"config": config, "exact": point.evaluation.exact},
         )
-    return converted
 
 
 def _params(config: Config) -> dict[str, Any]:
@@ -87,12 +80,9 @@ def _params(config: Config) -> dict[str, Any]:
 
 
 def _distributions(params: list[dict[str, Any]]) -> dict[str, Any]:
-    seen: dict[str, set[Any]] = {}
-    for own in params:
-        for name, value in own.items():
-            seen.setdefault(name, set()).add(value)
     distributions: dict[str, Any] = {}
-    for name, values in seen.items():
+    for name in set().union(*params):
+        values = {own[name] for own in params if name in own}
         low, high = min(values), max(values)
         if isinstance(low, str | bool):
             distributions[name] = CategoricalDistribution(sorted(values))

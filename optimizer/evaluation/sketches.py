@@ -4,12 +4,12 @@ Most children of one parent are also children of its neighbours. A sketch is a p
 its configuration, so keeping it saves time and changes no result.
 """
 
-import threading
 import time
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from weakref import WeakKeyDictionary
+from functools import lru_cache
+from weakref import ref
 
 import numpy as np
 
@@ -38,25 +38,20 @@ class Sketch:
     saved_seconds: float = 0.0
 
 
-_kept: WeakKeyDictionary[Simulator, dict[tuple[Config, tuple[str, ...]], Sketch]]
-_kept = WeakKeyDictionary()
-_lock = threading.Lock()
+@lru_cache(maxsize=_MOST_KEPT)
+def _kept(simulator: ref[Simulator], config: Config, objectives: tuple[str, ...]) -> list[Sketch]:
+    """Empty until the sketch is made. It holds neither the run nor the simulator in memory."""
+    return []
 
 
 def sketch(simulator: Simulator, config: Config, objectives: Sequence[str]) -> Sketch:
-    key = (config, tuple(objectives))
-    with _lock:
-        kept = _kept.setdefault(simulator, {})
-        if key in kept:
-            return kept[key]
+    if kept := _kept(ref(simulator), config, tuple(objectives)):
+        return kept[0]
     began = time.monotonic()
     run = simulator.run(config, False)
     costs = _guessed_costs(simulator, run, objectives)
     made = Sketch(config, costs, zlib.crc32(run.finish.data), run.effort, run)
-    with _lock:
-        kept[key] = replace(made, run=None, saved_seconds=time.monotonic() - began)
-        if len(kept) > _MOST_KEPT:
-            del kept[next(iter(kept))]
+    kept.append(replace(made, run=None, saved_seconds=time.monotonic() - began))
     return made
 
 

@@ -1,9 +1,10 @@
 """Where simulations run."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Self, TypeVar
+from contextlib import AbstractContextManager
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from queuetune.base.cores import available_cores
@@ -16,7 +17,7 @@ Task = Callable[[Split], Result]
 MAX_WORKERS = 1_024
 
 
-class Evaluator(ABC):
+class Evaluator(AbstractContextManager["Evaluator"]):
     """Runs tasks. A task is pure and picklable, so where and how often it runs changes nothing."""
 
     workers: int
@@ -34,9 +35,6 @@ class Evaluator(ABC):
     @abstractmethod
     def close(self) -> None:
         """Drop all tasks, and free the workers."""
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

@@ -92,6 +92,9 @@ class Evidence:
         bases = sorted({each.base for each in stored}, key=lambda base: (base not in PER_JOB, base))
         raise InputError(f"This study does not store {metric.name}. It has {', '.join(bases)}.")
 
+    def baseline(self, name: str) -> BaselinePoint:
+        return next(each for each in self.baselines if each.name == name)
+
     def baseline_figures(self, held_out: bool = False) -> Baselines:
         return {x.name: x.holdout if held_out and x.holdout else x.metrics for x in self.baselines}
 

@@ -5,7 +5,7 @@ import numpy as np
 from queuetune.base.arrays import Flags, Floats
 from queuetune.optimizer.preferences.answer import Bound, Relaxation
 from queuetune.optimizer.preferences.evidence import Evidence
-from queuetune.optimizer.preferences.preference import Clause, Preference, meets
+from queuetune.optimizer.preferences.preference import Preference, joined, meets
 from queuetune.optimizer.preferences.table import FigureTable
 from queuetune.optimizer.preferences.writing import rounded, spell_bound
 
@@ -53,8 +53,13 @@ def relaxations(preference: Preference, table: FigureTable, among: Flags) -> lis
     if found or not among.any():
         return found
     row = nearest(preference, table, among)[0]
-    misses = [float(miss(bound, table)[row]) for bound in preference.bounds]
-    broken = [preference.bounds[index] for index in _cheapest(preference.clause, misses)]
+    # The bounds to loosen for that point, taking the nearest branch of each `or`.
+    gaps = {bound: float(miss(bound, table)[row]) for bound in preference.bounds}
+    broken = preference.clause.fold(
+        [[bound] if gaps[bound] else [] for bound in preference.bounds],
+        joined,
+        lambda parts: min(parts, key=lambda part: sum(gaps[bound] for bound in part)),
+    )
     return [] if any(bound.op == "!=" for bound in broken) else [_relax(broken, table, row)]
 
 
@@ -62,15 +67,6 @@ def miss(bound: Bound, table: FigureTable) -> Floats:
     """How far each point is from a bound: 0 only if it meets it."""
     gap = np.abs(table.column(bound.metric) - bound.value) / max(abs(bound.value), 0.01)
     return np.where(meets(bound, table), 0.0, np.log1p(gap) + 1e-12)
-
-
-def _cheapest(clause: Clause, misses: list[float]) -> list[int]:
-    """The bounds to loosen for one point, taking the nearest branch of each `or`."""
-    return clause.fold(
-        [[index] if gap else [] for index, gap in enumerate(misses)],
-        lambda parts: [index for part in parts for index in part],
-        lambda parts: min(parts, key=lambda part: sum(misses[index] for index in part)),
-    )
 
 
 def _relax(bounds: list[Bound], table: FigureTable, row: int) -> Relaxation:
@@ -84,11 +80,7 @@ def _relax(bounds: list[Bound], table: FigureTable, row: int) -> Relaxation:
 
 def _admitting(bound: Bound, value: float) -> Bound:
     if bound.op == "=":
-        return Bound(metric=bound.metric, op="=", value=value, parameter=bound.parameter)
+        return bound.replace(value=value, relative=None)
     up = bound.op in ("<", "<=")
-    return Bound(
-        metric=bound.metric,
-        op="<=" if up else ">=",
-        value=rounded(bound.metric, value, up=up),
-        parameter=bound.parameter,
-    )
+    short = rounded(bound.metric, value, up=up)
+    return bound.replace(op="<=" if up else ">=", value=short, relative=None)

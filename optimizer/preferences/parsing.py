@@ -14,25 +14,16 @@ from queuetune.base.errors import InputError, LimitError
 from queuetune.optimizer.preferences.answer import Goal
 from queuetune.optimizer.preferences.request import (
     MAX_DEPTH,
+    RELATIONS,
     And,
     Compare,
     Condition,
     Not,
-    Operator,
     Or,
 )
 
 _EXAMPLE = "prederr <= 5% and fairness >= 0.8"
-_SPELLINGS: dict[Operator, str] = {
-    "<": "< ＜",  # noqa: RUF001
-    "<=": "<= =< ≤ ⩽ ≦",
-    "=": "= == ＝",  # noqa: RUF001
-    "!=": "!= <> ≠",
-    ">=": ">= => ≥ ⩾ ≧",
-    ">": "> ＞",  # noqa: RUF001
-}
-_OPERATORS = {text: op for op, spellings in _SPELLINGS.items() for text in spellings.split()}
-_MIRRORED: dict[Operator, Operator] = {"<": ">", "<=": ">=", ">=": "<=", ">": "<"}
+_OPERATORS = {text: op for op, each in RELATIONS.items() for text in each.symbols.split()}
 # What to ask for, by the first of these terminals that the parser would have taken.
 _EXPECTED = {
     "TIME_UNIT": "a unit (%, s, min, h, d or x), `and`, `or` or `minimize`",
@@ -115,7 +106,7 @@ class _Builder(Transformer_NonRecursive[Token, Any]):
     def compare_from_left(
         self, left: str, first: Token, metric: str, second: Token | None, right: str
     ) -> Condition:
-        turned = self.compare(metric, _MIRRORED.get(_OPERATORS[first], first), left)
+        turned = self.compare(metric, RELATIONS[_OPERATORS[first]].mirrored, left)
         return self.both(turned, self.compare(metric, second, right)) if second else turned
 
     def metric(self, *words: Token | None) -> str:

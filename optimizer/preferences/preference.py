@@ -1,30 +1,20 @@
 """A query with its names, units and parameters resolved, ready to hold against figures."""
 
-import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from queuetune.base.arrays import Flags, Floats
+from queuetune.base.arrays import Flags
 from queuetune.optimizer.preferences.answer import Bound, Goal, Parameter
 from queuetune.optimizer.preferences.evidence import Baselines, Evidence
-from queuetune.optimizer.preferences.request import Operator
+from queuetune.optimizer.preferences.request import RELATIONS
 from queuetune.optimizer.preferences.table import FigureTable
 from queuetune.optimizer.preferences.writing import rounded, spell_bound
 from queuetune.simulator.analysis.metric_names import Metric
 
 T = TypeVar("T")
-
-_TESTS: dict[Operator, Callable[[Floats, float], Flags]] = {
-    "<": operator.lt,
-    "<=": operator.le,
-    "=": operator.eq,
-    "!=": operator.ne,
-    ">=": operator.ge,
-    ">": operator.gt,
-}
 
 
 @dataclass(frozen=True)
@@ -66,18 +56,13 @@ class Preference:
         return {self.goal.metric, *(bound.metric for bound in self.bounds)}
 
     @property
-    def all_required(self) -> bool:
-        return self.clause.fold([True] * len(self.bounds), all, lambda _: False)
-
-    @property
     def required(self) -> list[Bound]:
         """The bounds that every match meets, whichever way an `or` goes."""
-        indexes = self.clause.fold(
-            [[index] for index in range(len(self.bounds))],
-            lambda parts: [index for part in parts for index in part],
-            lambda _: [],
-        )
-        return [self.bounds[index] for index in indexes]
+        return self.clause.fold([[each] for each in self.bounds], joined, lambda _: [])
+
+    @property
+    def all_required(self) -> bool:
+        return len(self.required) == len(self.bounds)
 
     @property
     def reading(self) -> str:
@@ -129,8 +114,12 @@ class Preference:
         return bool(self.matches(FigureTable.of({0: figures}))[0])
 
 
+def joined(parts: list[list[T]]) -> list[T]:
+    return [each for part in parts for each in part]
+
+
 def meets(bound: Bound, table: FigureTable) -> Flags:
-    return _TESTS[bound.op](table.column(bound.metric), bound.value)
+    return np.asarray(RELATIONS[bound.op].holds(table.column(bound.metric), bound.value))
 
 
 def echo(bound: Bound) -> str:

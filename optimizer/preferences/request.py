@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal
+import operator
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import ConfigDict, Discriminator, Field, StrictFloat, Tag
 
@@ -16,6 +18,25 @@ MAX_MATCHES = 1000
 
 Operator = Literal["<", "<=", "=", "!=", ">=", ">"]
 ShortText = Annotated[str, Field(max_length=100)]
+
+
+class Relation(NamedTuple):
+    holds: Callable[[Any, float], Any]
+    negated: Operator
+    mirrored: Operator
+    """With its sides swapped."""
+    symbols: str
+    """The ways to write it. Answers use the first."""
+
+
+RELATIONS: dict[Operator, Relation] = {
+    "<": Relation(operator.lt, ">=", ">", "< ＜"),  # noqa: RUF001
+    "<=": Relation(operator.le, ">", ">=", "≤ <= =< ⩽ ≦"),
+    "=": Relation(operator.eq, "!=", "=", "= == ＝"),  # noqa: RUF001
+    "!=": Relation(operator.ne, "=", "!=", "≠ != <>"),
+    ">=": Relation(operator.ge, "<", "<=", "≥ >= => ⩾ ≧"),
+    ">": Relation(operator.gt, "<=", "<", "> ＞"),  # noqa: RUF001
+}
 
 
 class Compare(Value):

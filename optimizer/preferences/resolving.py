@@ -13,11 +13,11 @@ from queuetune.optimizer.preferences.preference import Clause, Multiple, Prefere
 from queuetune.optimizer.preferences.request import (
     MAX_COMPARISONS,
     MAX_DEPTH,
+    RELATIONS,
     And,
     Compare,
     Condition,
     Not,
-    Operator,
     Query,
 )
 from queuetune.optimizer.preferences.writing import rounded, spell_value
@@ -25,14 +25,6 @@ from queuetune.simulator.analysis.metric_names import Metric, Unit
 from queuetune.simulator.model.names import TODAY
 
 _LARGEST = 1e18
-_NEGATED: dict[Operator, Operator] = {
-    "<": ">=",
-    "<=": ">",
-    "=": "!=",
-    "!=": "=",
-    ">=": "<",
-    ">": "<=",
-}
 _EXAMPLES: dict[Unit, str] = {
     "seconds": "a time, such as 4h",
     "gpu_seconds": "GPU time, such as 100h",
@@ -114,7 +106,7 @@ class _Resolver:
             self.multiples[index] = Multiple(float(given.number), given.name)
         elif given:
             value = self._absolute(metric, given)
-        op = _NEGATED[comparison.op] if negated else comparison.op
+        op = RELATIONS[comparison.op].negated if negated else comparison.op
         self.bounds.append(Bound(metric=metric, op=op, value=value, parameter=parameter))
         return index
 

@@ -3,16 +3,16 @@
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
 from queuetune.optimizer.preferences.answer import Bound
+from queuetune.optimizer.preferences.request import RELATIONS
 from queuetune.simulator.analysis.metric_names import Metric
 
-_SYMBOLS = {"<=": "≤", ">=": "≥", "!=": "≠"}
 _CLOCK = (("d", 86400), ("h", 3600), ("min", 60))
 # The step to round to, for durations of at least so many seconds.
 _CLOCK_STEPS = ((10 * 86400, 3600), (3 * 3600, 60), (100, 1))
 
 
 def spell_bound(bound: Bound) -> str:
-    symbol = _SYMBOLS.get(bound.op, bound.op)
+    symbol = RELATIONS[bound.op].symbols[0]
     return f"{bound.metric} {symbol} {spell_value(bound.metric, bound.value)}"
 
 

@@ -100,7 +100,7 @@ class Search:
 
     def _descend(self, draft: Draft, *backfill_steps: _Step) -> Draft:
         steps: list[_Step] = [
-            (self._few_out_of_service, _SLIGHT),
+            (partial(self._out_of_service, few=True), _SLIGHT),
             (self._other_layouts, _CLEAR),
             # A factor that is the same for every job cannot show in the record.
             *[(partial(_usual, "fair_share"), _STEADY)] * self._jobs.has("user"),
@@ -110,7 +110,7 @@ class Search:
             *backfill_steps,
             (self._memories, _CLEAR),
             # Last, since fewer GPUs would also explain waits that a rule explains better.
-            (self._many_out_of_service, _STRONG),
+            (partial(self._out_of_service, few=False), _STRONG),
         ]
         for _ in range(_MOST_ROUNDS):
             before = draft
@@ -121,11 +121,9 @@ class Search:
                 break
         return draft
 
-    def _few_out_of_service(self, draft: Draft) -> list[Draft]:
-        return [replace(draft, layout=x) for x in self._in_service(draft.layout) if is_usual(x)]
-
-    def _many_out_of_service(self, draft: Draft) -> list[Draft]:
-        return [replace(draft, layout=x) for x in self._in_service(draft.layout) if not is_usual(x)]
+    def _out_of_service(self, draft: Draft, *, few: bool) -> list[Draft]:
+        layouts = self._in_service(draft.layout)
+        return [replace(draft, layout=x) for x in layouts if is_usual(x) == few]
 
     def _other_layouts(self, draft: Draft) -> list[Draft]:
         def alike(layout: Site) -> Site:

@@ -12,6 +12,7 @@ from queuetune.simulator.experiments.comparison import Comparison, Sweep, SweepS
 from queuetune.simulator.experiments.recorded_waits import check_waits
 from queuetune.simulator.experiments.what_if import factor_label, usual_values, vary
 from queuetune.simulator.kernels.rules import Policy, check_policy
+from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
@@ -50,21 +51,16 @@ def compare(
     goal = Metric.parse(metric)
     site, pooled = simulator.settings.cluster, simulator.settings.pooled
     current = current or (None if pooled else TODAY)
-    entrants: dict[str, Policy] = {
-        name: name for name in (simulator.baselines if baselines is None else baselines)
-    }
-    today = None if current is None else current if isinstance(current, str) else "current"
-    if today is not None and current is not None:
-        entrants = {today: current} | entrants
+    today = "current" if isinstance(current, Config) else current
+    entrants: dict[str, Policy] = {today: current} if today and current else {}
+    entrants |= {name: name for name in (simulator.baselines if baselines is None else baselines)}
     for name, policy in (policies or {}).items():
         if entrants.setdefault(name, policy) != policy:
             raise InputError(f"Two policies are called {name!r}. Rename the configuration.")
     for policy in entrants.values():
         check_policy(policy, simulator.settings)
     other_sites = {f"{TODAY} on {name}": other for name, other in (sites or {}).items()}
-    rows: dict[str, tuple[Simulator, Policy]] = {
-        name: (simulator, policy) for name, policy in entrants.items()
-    }
+    rows = {name: (simulator, policy) for name, policy in entrants.items()}
     for name, other in other_sites.items():
         elsewhere = simulator.settings.replace(gpus=None, site=other)
         rows[name] = (Simulator(simulator.workload, elsewhere), TODAY)

@@ -16,13 +16,11 @@ from queuetune.traces import Trace, workload_of
 
 def settings_for(given: Mapping[str, Any], history: Callable[[], Workload | Trace]) -> Settings:
     """Settings from their fields, where `site` may be "fit" or "none". A fit calls `history`."""
-    if given.get("site") == NO_SITE:
-        return Settings.parse({**given, "site": None})
-    if given.get("site") != FIT:
-        return Settings.parse(given)
-    _check_fittable(given)
-    site = fit.fit_site(workload_of(history()), given.get("gpus"))
-    return Settings.parse({**given, "site": site})
+    site = given.get("site")
+    if site == FIT:
+        _check_fittable(given)
+        site = fit.fit_site(workload_of(history()), given.get("gpus"))
+    return Settings.parse({**given, "site": None if site == NO_SITE else site})
 
 
 def with_usual_site(given: Mapping[str, Any], history: Workload | Trace) -> dict[str, Any]:

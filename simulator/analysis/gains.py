@@ -16,7 +16,7 @@ from queuetune.base.arrays import Floats
 from queuetune.base.value import Value
 from queuetune.simulator.analysis.intervals import BLOCKS
 from queuetune.simulator.analysis.metric_names import Metric, Unit
-from queuetune.simulator.analysis.metrics import per_job, summarise
+from queuetune.simulator.analysis.metrics import per_job, share_below, summarise
 from queuetune.simulator.model.run import Run
 
 _RESAMPLES = 600
@@ -141,6 +141,5 @@ def _resampled(side: Sequence[JobValues], measure: str) -> Floats:
     table = np.zeros((cell_count, len(levels)))
     np.add.at(table, (cells, np.searchsorted(levels[:-1], values)), weights)
     below = draws @ table.cumsum(axis=1)
-    share = {"min": 0.0, "max": 1.0}.get(measure)
-    share = np.clip(float(measure[1:]) / 100 if share is None else share, 1e-12, 1 - 1e-12)
+    share = np.clip(share_below(measure), 1e-12, 1 - 1e-12)
     return np.asarray(levels[(below >= share * below[:, -1:]).argmax(axis=1)])

@@ -1,7 +1,7 @@
 """Figures derived from a run's per-job records."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -55,7 +55,12 @@ def scored_values(run: Run, name: str) -> tuple[Floats, Floats]:
     return values[weights > 0], weights[weights > 0]
 
 
-def summarise(values: Floats, weights: Floats, measures: Iterable[str]) -> dict[str, float]:
+def share_below(measure: str) -> float:
+    """Of the values, for an extreme or a percentile."""
+    return float(measure[1:]) / 100 if measure[0] == "p" else float(measure == "max")
+
+
+def summarise(values: Floats, weights: Floats, measures: Sequence[str]) -> dict[str, float]:
     """Averages, extremes and linearly interpolated percentiles of weighted values."""
     if weights.min() == weights.max():
         ordered = np.sort(values)
@@ -64,12 +69,9 @@ def summarise(values: Floats, weights: Floats, measures: Iterable[str]) -> dict[
         order = np.argsort(values)
         ordered = values[order]
         positions = np.cumsum(weights[order]) - (weights[order] + weights[order[0]]) / 2
-    percents = {
-        measure: {"min": 0.0, "max": 100.0, "avg": 0.0}.get(measure) for measure in measures
-    }
-    wanted = [float(name[1:]) if known is None else known for name, known in percents.items()]
-    found = np.interp(np.array(wanted) / 100 * positions[-1], positions, ordered)
-    figures = dict(zip(percents, found.tolist(), strict=True))
+    wanted = np.array([share_below(measure) for measure in measures])
+    found = np.interp(wanted * positions[-1], positions, ordered)
+    figures = dict(zip(measures, found.tolist(), strict=True))
     if "avg" in figures:
         figures["avg"] = float(np.sum(values * weights) / np.sum(weights))
     return figures
@@ -82,22 +84,14 @@ def standard_error(values: Floats, weights: Floats) -> float:
     return float(np.sqrt(variance) / np.sum(weights))
 
 
-def measures_by_quantity(extra: Iterable[str]) -> dict[str, list[str]]:
-    """The stored measures of each per-job metric, and those that `extra` names."""
-    measures = {name: list(STORED_MEASURES) for name in PER_JOB}
-    for metric in map(Metric.parse, extra):
-        if metric.measure and metric.measure not in measures[metric.base]:
-            measures[metric.base].append(metric.measure)
-    return measures
-
-
 def run_metrics(
     run: Run, gpus: int, width_class: Ints, user: Ints, extra: Iterable[str] = ()
 ) -> dict[str, float]:
     """Every metric that is finite. `user` is negative for a job with no user."""
     figures: dict[str, float] = {}
-    columns = {}
-    for name, measures in measures_by_quantity(extra).items():
+    columns, named_too = {}, list(map(Metric.parse, extra))
+    for name in PER_JOB:
+        measures = [*STORED_MEASURES, *(x.measure or "" for x in named_too if x.base == name)]
         columns[name], weights = scored_values(run, name)
         if len(weights) and np.isfinite(columns[name]).all():
             for measure, value in summarise(columns[name], weights, measures).items():
@@ -126,10 +120,9 @@ def run_metrics(
 
 
 def _accuracy(run: Run) -> dict[str, float]:
-    jct, weights = scored_values(run, "jct")[0], run.prediction_weight[run.scored]
-    submit, chosen = run.workload.submit_time[run.scored], weights > 0
-    predicted = (run.predicted_finish[run.scored] - submit)[chosen]
-    jct, weights = jct[chosen], weights[chosen]
+    rows = np.flatnonzero(run.prediction_weight)
+    weights, submit = run.prediction_weight[rows], run.workload.submit_time[rows]
+    jct, predicted = run.finish[rows] - submit, run.predicted_finish[rows] - submit
     return {
         "within_2x": float(weights @ accuracy.within_2x(jct, predicted) / weights.sum()),
         "typical_error": summarise(np.abs(jct - predicted).round(6), weights, ["p50"])["p50"],

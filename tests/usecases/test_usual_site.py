@@ -65,6 +65,12 @@ def test_only_a_gang_history_with_enough_starts_to_fit_and_check_gets_one(histor
     assert not fits_by_default(replace(one_gpu_jobs(0, 480), recorded_start=late_starts), POOL)
 
 
+def test_the_earlier_half_is_of_the_scored_jobs_as_in_the_fit():
+    rows, jobs = np.arange(480), one_gpu_jobs(0, 480)
+    late = replace(jobs, recorded_start=np.where(rows < 240, np.nan, jobs.submit_time))
+    assert fits_by_default(replace(late, background=rows < 240), POOL)
+
+
 def test_a_site_is_not_given_twice(history):
     with queuetune.Database() as db, pytest.raises(InputError, match="have a site already"):
         queuetune.optimize(db, history, POOL.replace(site={"gpus": GPUS}), site="none")

@@ -9,7 +9,7 @@ from queuetune.base.errors import ConflictError, InputError
 from queuetune.optimizer.advice import summary
 from queuetune.optimizer.advice.advice import SHORT_LIMIT, Advice, AdviceRequest
 from queuetune.optimizer.advice.choosing import Choice
-from queuetune.optimizer.advice.weighing import Weighing, stability
+from queuetune.optimizer.advice.weighing import stability, weigh
 from queuetune.optimizer.advice.wish import Wish, with_today
 from queuetune.optimizer.front import Point
 from queuetune.optimizer.preferences.evidence import Evidence
@@ -68,7 +68,8 @@ def _advice(db: Database, study_id: int, _searched_seconds: float | None, asked:
     trust = study.progress.trust if study.progress and not request.current else None
     trust = trust or check_trust(split.whole, settings, today)
     point = _candidate(inquiry, evidence, wish)
-    weighing = Weighing(split, evidence, wish, trust, request.short)
+    if point and measuring.lacks_figures(point):
+        point = measuring.completed(db, study, point)
     advice = Advice(
         study=study_id,
         headline="",
@@ -83,7 +84,7 @@ def _advice(db: Database, study_id: int, _searched_seconds: float | None, asked:
         trust=trust,
         not_modelled=settings.cluster.not_modelled,
         notices=(*wish.notices, *wish.preference.notices, *caveats(study)),
-        **(weighing.of(point) if point else weighing.without_candidate()),
+        **weigh(point, split, evidence, wish, trust, request.short),
     )
     words = {"headline": summary.headline(advice), "remedy": summary.remedy(advice, settings)}
     return advice.model_copy(update=words)
@@ -102,15 +103,11 @@ def running_today(study: Study, current: str | None) -> str:
 
 def _candidate(inquiry: measuring.Inquiry, evidence: Evidence, wish: Wish) -> Point | None:
     """Only instability on the held-out jobs passes the turn to the next point: not a small gain."""
-    study, today = inquiry.study, next(one for one in evidence.baselines if one.name == wish.today)
-    choice = Choice(study_split(inquiry.db, study.id).search, wish, evidence)
+    choice = Choice(study_split(inquiry.db, inquiry.study.id).search, wish, evidence)
     configs = {point.id: point.config for point in inquiry.points(choice.shortlist())}
     chosen = None
     for point in map(inquiry.check, islice(choice.in_order_of_merit(configs), _MOST_UNSTABLE)):
+        if stability(point, evidence.baseline(wish.today)).met:
+            return point
         chosen = chosen or point
-        if stability(point, today).met:
-            chosen = point
-            break
-    if chosen and measuring.lacks_figures(chosen):
-        return measuring.completed(inquiry.db, study, chosen)
     return chosen

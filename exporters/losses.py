@@ -16,8 +16,8 @@ _BACKFILL = {
 }
 
 
-def lost_settings(asked: Config, plan: ExportPlan, target: Target) -> list[str]:
-    applied, name, lost = plan.config, target.title(), []
+def lost_settings(asked: Config, plan: ExportPlan) -> list[str]:
+    applied, target, name, lost = plan.config, plan.target, plan.target.title(), []
     if asked.mode != applied.mode:
         lost.append(
             f"{name} never resizes a running job. Jobs run at their full width, min_efficiency "

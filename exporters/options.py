@@ -14,8 +14,9 @@ from queuetune.simulator.model.config import Config
 
 MAX_CONF_CHARACTERS = 50_000
 MAX_LABEL = 63
-_LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
-_RESOURCE = rf"(?:{_LABEL}(?:\.{_LABEL}){{0,7}}/)?[A-Za-z0-9](?:[-\w.]{{0,61}}[A-Za-z0-9])?"
+LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
+_RESOURCE = rf"(?:{LABEL}(?:\.{LABEL}){{0,7}}/)?[A-Za-z0-9](?:[-\w.]{{0,61}}[A-Za-z0-9])?"
+_OBJECT_NAME = rf"{LABEL}(?:\.{LABEL}){{0,3}}"
 _URL = r"https://[-\w.\[\]:]{1,260}(?:/[-\w./]{0,200})?"
 
 
@@ -30,35 +31,24 @@ def queue_names(config: Config, prefix: str) -> list[str]:
     return names
 
 
-def check_label(text: str) -> str:
-    return _check(_LABEL, text, "lower-case letters, digits and inner hyphens, such as team-a")
+def _matching(pattern: str, remedy: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text, re.ASCII):
+            raise ValueError(f"{text[:80]!r} is not valid; use {remedy}")
+        return text
+
+    return AfterValidator(check)
 
 
-def check_resource(text: str) -> str:
-    return _check(_RESOURCE, text, "a name such as amd.com/gpu, or gpu on Slurm")
-
-
-def check_webhook_url(text: str) -> str:
-    return _check(_URL, text, "an address such as https://queuetune.example.org:8443/route")
-
-
-def check_object_name(text: str) -> str:
-    return _check(rf"{_LABEL}(?:\.{_LABEL}){{0,3}}", text, "a Kubernetes name, such as a100")
-
-
-def check_partition(text: str) -> str:
-    return _check(r"\w[-\w.+]{0,99}", text, "the name of one Slurm partition")
-
-
-def _check(pattern: str, text: str, remedy: str) -> str:
-    if not re.fullmatch(pattern, text, re.ASCII):
-        raise ValueError(f"{text[:80]!r} is not valid; use {remedy}")
-    return text
-
-
-Label = Annotated[str, AfterValidator(check_label)]
-Resource = Annotated[str, AfterValidator(check_resource)]
-ObjectName = Annotated[str, AfterValidator(check_object_name)]
+Label = Annotated[
+    str, _matching(LABEL, "lower-case letters, digits and inner hyphens, such as team-a")
+]
+Resource = Annotated[str, _matching(_RESOURCE, "a name such as amd.com/gpu, or gpu on Slurm")]
+ObjectName = Annotated[str, _matching(_OBJECT_NAME, "a Kubernetes name, such as a100")]
+_Url = Annotated[
+    str, _matching(_URL, "an address such as https://queuetune.example.org:8443/route")
+]
+_Partition = Annotated[str, _matching(r"\w[-\w.+]{0,99}", "the name of one Slurm partition")]
 JobKind = Literal[
     "Job",
     "Volcano Job",
@@ -86,7 +76,7 @@ class ExportOptions(Value):
     """Kubernetes: where jobs are routed. Left out of an overlay: everywhere."""
     deadline: Deadline | None = None
     """Kubernetes: stop a job after this multiple of its estimate. Left out, none is stopped."""
-    webhook_url: Annotated[str, AfterValidator(check_webhook_url)] | None = None
+    webhook_url: _Url | None = None
     """Kubernetes: the router's address, if it runs outside the cluster."""
     volcano_conf: str | None = Field(default=None, max_length=MAX_CONF_CHARACTERS)
     """Volcano: the text of the site's volcano-scheduler.conf, to merge into."""
@@ -97,9 +87,7 @@ class ExportOptions(Value):
     """Only log what would be done to each job."""
     force: bool = False
     """Export even a configuration that is ruled out, or queues that would harm the site."""
-    partitions: tuple[Annotated[str, AfterValidator(check_partition)], ...] = Field(
-        default=(), max_length=200
-    )
+    partitions: tuple[_Partition, ...] = Field(default=(), max_length=200)
     """Slurm: only jobs of these partitions are routed. Left out: those of any."""
     whole_nodes: bool = False
     """Slurm: every job in the routed partitions holds its nodes whole, with all their GPUs."""

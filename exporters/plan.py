@@ -1,31 +1,34 @@
-"""What every exporter is given, and what it gives back."""
+"""What every exporter is given, and the means that they share."""
 
+import difflib
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 
 from queuetune.base.errors import InputError
 from queuetune.base.yaml_documents import dump_documents, styled
 from queuetune.exporters.options import ExportOptions, queue_names
-from queuetune.exporters.result import Step
+from queuetune.exporters.result import Translation
 from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.names import Target
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.wording import describe_jobs, format_percent
 
 
 @dataclass(frozen=True)
 class ExportPlan:
+    target: Target
     config: Config
     """As the target applies it, with its mode and estimates filled in."""
     gpus: int
     options: ExportOptions
     source: str
     site: Site
-    overlay: bool = False
-    longest_limit: float | None = None
+    overlay: bool
+    longest_limit: float | None
     """Of the workload's jobs, in seconds."""
 
     @property
@@ -36,6 +39,10 @@ class ExportPlan:
     def points(self) -> list[int]:
         """What each queue of an overlay adds to a job's priority."""
         return self.config.queue_points(self.site)
+
+    @property
+    def by_time(self) -> bool:
+        return any(queue.max_time for queue in self.config.queues)
 
     @property
     def heading(self) -> str:
@@ -54,13 +61,16 @@ class ExportPlan:
             )
         return resource
 
-    def metadata(self, name: str, queue: int | None = None) -> dict[str, Any]:
-        """For a Kubernetes object; the label finds everything that an export created."""
+    def kubernetes_object(
+        self, api: str, kind: str, name: str, queue: int | None = None, **body: object
+    ) -> dict[str, Any]:
+        """Its label finds everything that an export created."""
         annotations = {"queuetune/source": self.heading}
         if queue is not None:
             annotations["queuetune/takes"] = describe_jobs(self.config, queue)
         labels = {"queuetune/prefix": self.options.prefix}
-        return {"name": name, "labels": labels, "annotations": annotations}
+        metadata = {"name": name, "labels": labels, "annotations": annotations}
+        return {"apiVersion": api, "kind": kind, "metadata": metadata, **body}
 
     def manifest(self, documents: Iterable[dict[str, Any]]) -> str:
         return f"# {self.heading}\n{dump_documents(map(styled, documents))}"
@@ -72,8 +82,26 @@ class ExportPlan:
         text = "\n".join(folder.joinpath(part).read_text() for part in parts)
         return re.sub("@([A-Z_]+)@", lambda match: str(values[match[1].lower()]), text)
 
-    def kubectl_script(self, part: str, **values: object) -> str:
-        return self.script("checks.sh", "kubectl.sh", part, **values)
+    def kubectl_scripts(self, what: str, *, undo: bool = True, **values: object) -> dict[str, str]:
+        """install.sh and uninstall.sh, from the target's own scripts for `what` it creates."""
+        part = f"{self.target}/scripts/{{}}_{what}.sh"
+        return {
+            f"{step}.sh": self.script("checks.sh", "kubectl.sh", part.format(step), **values)
+            for step in (("install", "uninstall") if undo else ("install",))
+        }
+
+    def accepted(self, conflicts: list[str]) -> list[str]:
+        """The harm that the files would do to the site, as warnings. Raises unless it is meant."""
+        if conflicts and not (self.options.force or self.options.trial):
+            raise InputError(
+                "Nothing was written, because queues with a pool of their own would harm this "
+                f"site. {' '.join(conflicts)} Add --overlay to keep the site's rules, or --force."
+            )
+        return conflicts
+
+    def demand(self, time: str) -> str:
+        """What a job's queue follows from, in words."""
+        return f"its GPUs {'and' if self.by_time else 'times'} its {time}"
 
     def shares(self, amounts: Iterable[str]) -> list[str]:
         """What each queue takes and gives, in words."""
@@ -92,21 +120,12 @@ class ExportPlan:
         return [f"{what} are whole numbers, which moves {', '.join(moved)}."] if moved else []
 
 
-@dataclass(frozen=True)
-class Translation:
-    files: dict[str, str]
-    how: list[str] = field(default_factory=list)
-    conflicts: list[str] = field(default_factory=list)
-    """The harm that the files would do to the site."""
-    checked: str = ""
-    untranslated: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    coexistence: str = ""
-    apply: list[Step] = field(default_factory=list)
-    undo: list[Step] = field(default_factory=list)
-    diff: str | None = None
-    settings: tuple[list[str], list[str]] | None = None
-    """The site's settings before and after, a line each."""
+def with_diff(made: Translation, name: str, before: list[str], after: list[str]) -> Translation:
+    """Adds what changes in the lines of a file, or in all of the settings of the `site`."""
+    context = len(before) if name == "site" else 3
+    lines = difflib.unified_diff(before, after, f"a/{name}", f"b/{name}", n=context, lineterm="")
+    diff = "".join(f"{line}\n" for line in lines)
+    return made.replace(diff=diff, files=made.files | {f"{name.removesuffix('.conf')}.diff": diff})
 
 
 def takes_back(config: Config) -> bool:

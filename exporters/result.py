@@ -40,7 +40,26 @@ class Alternative(Value):
     chosen: bool
 
 
-class Export(Value):
+class Translation(Value):
+    """A configuration in one scheduler's terms."""
+
+    files: dict[str, str]
+    """Each file's text by its name."""
+    how: tuple[str, ...] = ()
+    """How the scheduler applies the queues, in plain words."""
+    checked: str = ""
+    """What the model of the target was checked against."""
+    untranslated: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    coexistence: str = ""
+    """How the queues sit beside those that the site already has."""
+    apply: tuple[Step, ...] = ()
+    undo: tuple[Step, ...] = ()
+    diff: str | None = None
+    """What changes in the site's settings, or in its volcano-scheduler.conf."""
+
+
+class Export(Translation):
     to: ExportFormat
     source: str
     """Such as `configuration 17 of study 2`."""
@@ -48,8 +67,6 @@ class Export(Value):
     estimates: Estimates
     config: ConfigFile
     """The configuration as the target applies it."""
-    files: dict[str, str]
-    """Each file's text by its name."""
     objectives: tuple[str, ...] = ()
     ideal: Evaluation | None = None
     """The figures under ideal WFQ. There are none without a workload."""
@@ -60,27 +77,15 @@ class Export(Value):
     ideal_holdout: Evaluation | None = None
     target_holdout: Evaluation | None = None
     alternatives: tuple[Alternative, ...] = ()
-    checked: str = ""
-    """What the model of the target was checked against."""
-    untranslated: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
     alerts: tuple[str, ...] = ()
     """The first of the warnings: that it is worse than today, and that it is ruled out."""
     not_modelled: tuple[str, ...] = ()
     """The site's settings that bear on waits, and that the figures leave out."""
     why_no_figures: str | None = None
     """There is no workload, or it does not say which of its jobs the export would route."""
-    coexistence: str = ""
-    """How the queues sit beside those that the site already has."""
-    apply: tuple[Step, ...] = ()
-    undo: tuple[Step, ...] = ()
-    diff: str | None = None
-    """What changes in the site's settings, or in its volcano-scheduler.conf."""
     overlay: bool = False
     """Whether the queues add priority points to a site's own rules."""
     trial: bool = False
-    how: tuple[str, ...] = ()
-    """How the scheduler applies the queues, in plain words."""
     today: Evaluation | None = None
     """For an overlay: the simulated figures of the site as it is."""
     today_holdout: Evaluation | None = None

@@ -8,16 +8,16 @@ import numpy as np
 
 from queuetune.base.errors import InputError
 from queuetune.exporters.plan import ExportPlan, listed
-from queuetune.exporters.router.installation import routed_kinds, routed_namespaces
-from queuetune.exporters.router.router_file import KubernetesTarget
+from queuetune.exporters.router.installation import routed_kinds, routed_namespaces, usual_kinds
 from queuetune.exporters.slurm.job_submit import ANY_PARTITION, nodes_by_partition
-from queuetune.simulator.model.names import Target
 from queuetune.simulator.model.reach import Origin, Reach, origins
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.team_rules import team_of
 from queuetune.simulator.model.workload import Workload
 
 _NO_FIGURES = "There are no figures for this export, because "
+_Places = Callable[[Origin], set[str]]
+"""Where a job may be. Empty if that is not known."""
 
 
 @dataclass(frozen=True)
@@ -36,50 +36,50 @@ class Scope:
         return self.reach is not None or self.stopped is not None
 
 
-@dataclass(frozen=True)
-class _Filter:
-    """An option that routes only the jobs of some places."""
-
-    noun: str
-    routed: frozenset[str]
-    places: Callable[[Origin], set[str]]
-    """Where a job may be. Empty if that is not known."""
-    every_place_of: bool
-    """Whether a job is in all of its places at once, rather than in one of them."""
-    given: bool = True
-
-    def takes(self, origin: Origin) -> bool | None:
-        places = self.places(origin)
-        if places and places <= self.routed:
-            return True
-        return False if places and (self.every_place_of or not places & self.routed) else None
-
-
-def scope_of(plan: ExportPlan, target: Target, jobs: Workload) -> Scope:
+def scope_of(plan: ExportPlan, jobs: Workload) -> Scope:
     """Raises if the options name no place that the history or the site has."""
-    if target == "slurm":
-        scope = _narrowed(plan, jobs, _by_partition(plan))
+    if plan.target == "slurm":
+        routed = set(plan.options.partitions)
+        scope = _narrowed(
+            plan, jobs, "partition", routed, lambda x: _job_partitions(plan.site, x[2])
+        )
         return _in_whole_nodes(scope, plan, jobs) if plan.options.whole_nodes else scope
-    scope = _narrowed(plan, jobs, _by_namespace(plan, jobs))
-    return _with_deadline(_by_kind(plan, target) or scope, plan, jobs)
+    scope = _by_namespace(plan, jobs)
+    if not set(usual_kinds(plan.target)) <= set(routed_kinds(plan)):
+        scope = Scope(
+            unknown=f"{_NO_FIGURES}a history does not say which kind each job is. If you run no "
+            "other kinds, the figures are those that you get without --kind."
+        )
+    return _with_deadline(scope, plan, jobs)
 
 
-def _narrowed(plan: ExportPlan, jobs: Workload, only: _Filter | None) -> Scope:
-    if only is None:
+def _narrowed(
+    plan: ExportPlan, jobs: Workload, noun: str, routed: set[str], places: _Places
+) -> Scope:
+    """To the jobs of some partitions or namespaces. With none named, all are routed."""
+    if not routed:
         return Scope()
-    each, noun = origins(jobs), only.noun
-    taken = {origin: only.takes(origin) for origin in set(each)}
-    passed_over = frozenset(origin for origin, routed in taken.items() if routed is False)
-    if None in taken.values() and plan.overlay:
+    each, options = origins(jobs), plan.options
+    where = {origin: places(origin) for origin in set(each)}
+    inside = {origin for origin, own in where.items() if own and own <= routed}
+    passed_over = {origin for origin, own in where.items() if own} - inside
+    if noun == "namespace":
+        # A job is in all of its partitions at once, but in only one of its namespaces.
+        passed_over = {origin for origin in passed_over if routed.isdisjoint(where[origin])}
+    if len(inside | passed_over) < len(where) and plan.overlay:
         return Scope(
             unknown=f"{_NO_FIGURES}the history does not say which {noun} each job is in. "
             f"Leave out --{noun} to route them all, or use a history that names {noun}s."
         )
     if not passed_over:
         return Scope()
-    others = listed(sorted(set().union(*map(only.places, passed_over)) - only.routed))
-    if len(passed_over) == len(taken) and only.given:
-        _require_known(plan, only, others)
+    others = listed(sorted({place for origin in passed_over for place in where[origin]} - routed))
+    meant = options.force or options.trial or routed & _partitions_of(plan.site)
+    if len(passed_over) == len(where) and f"{noun}s" in options.model_fields_set and not meant:
+        raise InputError(
+            f"No job of the history is in the {noun} {listed(sorted(routed))}, so "
+            f"nothing would be routed. Choose from {others}, or add --force."
+        )
     left = sum(origin in passed_over for origin in each)
     outside = f"{left:,} of {len(jobs):,} jobs are in {others}, which this export does not route"
     if not plan.overlay:
@@ -89,21 +89,6 @@ def _narrowed(plan: ExportPlan, jobs: Workload, only: _Filter | None) -> Scope:
         )
     note = f"{outside}. They get no points, and so fall behind routed jobs. The figures count that."
     return Scope(Reach(config=plan.config, passed_over=passed_over), notes=(note,))
-
-
-def _require_known(plan: ExportPlan, only: _Filter, others: str) -> None:
-    if not (plan.options.force or plan.options.trial or only.routed & _partitions_of(plan.site)):
-        raise InputError(
-            f"No job of the history is in the {only.noun} {listed(sorted(only.routed))}, so "
-            f"nothing would be routed. Choose from {others}, or add --force."
-        )
-
-
-def _by_partition(plan: ExportPlan) -> _Filter | None:
-    routed = frozenset(plan.options.partitions)
-    if not routed:
-        return None
-    return _Filter("partition", routed, lambda job: _job_partitions(plan.site, job[2]), True)
 
 
 def _job_partitions(site: Site, named: str) -> set[str]:
@@ -119,21 +104,19 @@ def _partitions_of(site: Site) -> set[str]:
     return {*site.partitions, *(name for group in site.nodes for name in group.partitions)}
 
 
-def _by_namespace(plan: ExportPlan, jobs: Workload) -> _Filter | None:
-    routed = routed_namespaces(plan)
-    if routed is None:
-        return None
+def _by_namespace(plan: ExportPlan, jobs: Workload) -> Scope:
+    routed = set(routed_namespaces(plan) or ())
     given = "namespaces" in plan.options.model_fields_set
     # A history from Kubernetes has the namespace as the user, and in the job's id.
     by_user = all(map(str.startswith, jobs.job_id, (f"{user}/" for user in jobs.user)))
-    by_user |= given and not set(routed).isdisjoint(jobs.user)
+    by_user |= given and not routed.isdisjoint(jobs.user)
 
     def places(origin: Origin) -> set[str]:
         user, account, _ = origin
         homes = _team_namespaces(plan.site, user, account)
         return {user} if user and (by_user or user in homes) else homes
 
-    return _Filter("namespace", frozenset(routed), places, False, given)
+    return _narrowed(plan, jobs, "namespace", routed, places)
 
 
 def _team_namespaces(site: Site, user: str, account: str) -> set[str]:
@@ -143,16 +126,6 @@ def _team_namespaces(site: Site, user: str, account: str) -> set[str]:
     local = [name for name in site.kueue.queues[team].local_queues if "/" in name]
     named = [name for name in local if account in (name, name.partition("/")[2])]
     return {name.partition("/")[0] for name in named or local}
-
-
-def _by_kind(plan: ExportPlan, target: KubernetesTarget) -> Scope | None:
-    usual = routed_kinds(replace(plan, options=plan.options.replace(kinds=())), target)
-    if set(usual) <= set(routed_kinds(plan, target)):
-        return None
-    return Scope(
-        unknown=f"{_NO_FIGURES}a history does not say which kind each job is. If you run no "
-        "other kinds, the figures are those that you get without --kind."
-    )
 
 
 def _in_whole_nodes(scope: Scope, plan: ExportPlan, jobs: Workload) -> Scope:

@@ -1,20 +1,15 @@
 """Kueue, for a pool that the queues have to themselves: ClusterQueues in one cohort."""
 
 import textwrap
+from functools import partial
 from typing import Any
 
-from queuetune.exporters.plan import ExportPlan, Translation, listed
-from queuetune.exporters.result import Step
-from queuetune.exporters.router.installation import (
-    has_default_queue,
-    resource_of,
-    routed_kinds,
-    router_apply,
-    router_files,
-    router_undo,
-)
+from queuetune.exporters.plan import ExportPlan, listed
+from queuetune.exporters.result import Step, Translation
+from queuetune.exporters.router.installation import has_default_queue, resource_of, routed_kinds
 from queuetune.exporters.router.job_manifest import API_GROUPS
 from queuetune.exporters.router.kueue_edits import USUAL_RESOURCES
+from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.sites.team_queues import KueueSetup
 from queuetune.simulator.model.targets import gpu_quotas, kueue_weights
 
@@ -54,6 +49,7 @@ def translate(plan: ExportPlan) -> Translation:
     fallback = f"{options.prefix}-fallback"
     caution = textwrap.fill(_DEFAULTS_WARNING, 100, initial_indent="# ", subsequent_indent="# ")
     warnings = [
+        *plan.accepted(_conflicts(plan, plan.site.kueue) if plan.site.kueue else []),
         f"The queues promise {plan.gpus} GPUs beside those of your own queues, and weights need "
         "fair sharing, which holds for every cohort. install.sh checks the live settings, and "
         "stops where that would do harm. To keep team quotas, export an overlay with --site.",
@@ -73,14 +69,12 @@ def translate(plan: ExportPlan) -> Translation:
             + f"{caution}\n",
             "fair-sharing.yaml": plan.manifest([fair_sharing]),
             **_scripts(plan),
-            **router_files(plan, "kueue"),
         },
         how=[
-            "The router puts each GPU job in a ClusterQueue by its GPUs times its estimate. The "
+            f"The router puts each GPU job in a ClusterQueue by {plan.demand('estimate')}. The "
             "queues lend each other the GPUs that they do not use.",
             *plan.shares(f"a quota of {quota} GPUs" for quota in quotas),
         ],
-        conflicts=_conflicts(plan, plan.site.kueue) if plan.site.kueue else [],
         checked=CHECKED,
         untranslated=[
             *plan.rounding(quotas, "Nominal quotas"),
@@ -89,8 +83,8 @@ def translate(plan: ExportPlan) -> Translation:
         ],
         warnings=warnings,
         coexistence=COEXISTENCE,
-        apply=[_INSTALL, _RESTART, *router_apply(plan)],
-        undo=[router_undo(), _UNINSTALL, _RESTART],
+        apply=[_INSTALL, _RESTART],
+        undo=[_UNINSTALL, _RESTART],
     )
 
 
@@ -115,20 +109,17 @@ def _conflicts(plan: ExportPlan, own: KueueSetup) -> list[str]:
 def _scripts(plan: ExportPlan) -> dict[str, str]:
     kinds = [
         f"{resource_of(kind)}.{API_GROUPS[kind]}={API_GROUPS[kind]}/{kind.lower()}"
-        for kind in routed_kinds(plan, "kueue")
+        for kind in routed_kinds(plan)
         if kind != "Volcano Job"
     ]
-    return {
-        f"{step}.sh": plan.kubectl_script(
-            f"kueue/scripts/{step}_cohort.sh",
-            gpu=plan.kubernetes_gpu,
-            gpus=plan.gpus,
-            flavor=plan.options.flavor or "",
-            namespaces=" ".join(plan.options.namespaces),
-            kinds=" ".join(kinds),
-        )
-        for step in ("install", "uninstall")
-    }
+    return plan.kubectl_scripts(
+        "cohort",
+        gpu=plan.kubernetes_gpu,
+        gpus=plan.gpus,
+        flavor=plan.options.flavor or "",
+        namespaces=" ".join(plan.options.namespaces),
+        kinds=" ".join(kinds),
+    )
 
 
 def _resources(plan: ExportPlan, gpus: int) -> dict[str, str | int]:
@@ -140,69 +131,38 @@ def _resources(plan: ExportPlan, gpus: int) -> dict[str, str | int]:
 
 def _queues(plan: ExportPlan, quotas: list[int], fallback: str) -> list[dict[str, Any]]:
     config, prefix = plan.config, plan.options.prefix
-    weights = kueue_weights(config)
-    flavor = {
-        "apiVersion": API,
-        "kind": "ResourceFlavor",
-        "metadata": plan.metadata(f"{prefix}-gpu"),
-    }
-    documents = [
-        *([] if plan.options.flavor else [flavor]),
-        {"apiVersion": API, "kind": "Cohort", "metadata": plan.metadata(prefix), "spec": {}},
-    ]
-    documents += [
-        _cluster_queue(
-            plan,
-            plan.metadata(name, index),
-            quotas[index],
-            weights[index],
-            strict=config.backfill != "all",
-            reclaim=config.reclaim,
-        )
-        for index, name in enumerate(plan.names)
-    ]
+    create, weights = partial(plan.kubernetes_object, API), kueue_weights(config)
+    documents = [] if plan.options.flavor else [create("ResourceFlavor", f"{prefix}-gpu")]
+    documents.append(create("Cohort", prefix, spec={}))
+    for index, name in enumerate(plan.names):
+        spec = _queue_spec(plan, config, quotas[index], weights[index])
+        documents.append(create("ClusterQueue", name, index, spec=spec))
     # It only borrows. Jobs without GPUs land here too, so none may block those behind it.
-    documents.append(
-        _cluster_queue(plan, plan.metadata(fallback), 0, min(weights), strict=False, reclaim=False)
-    )
+    spec = _queue_spec(plan, config.replace(backfill="all", reclaim=False), 0, min(weights))
+    documents.append(create("ClusterQueue", fallback, spec=spec))
     return documents + [queue for name in plan.names for queue in _local_queues(plan, name, name)]
 
 
-def _cluster_queue(
-    plan: ExportPlan,
-    metadata: dict[str, Any],
-    quota: int,
-    weight: float,
-    *,
-    strict: bool,
-    reclaim: bool,
-) -> dict[str, Any]:
+def _queue_spec(plan: ExportPlan, rules: Config, quota: int, weight: float) -> dict[str, Any]:
     resources = _resources(plan, quota)
     flavor = {
         "name": plan.options.flavor or f"{plan.options.prefix}-gpu",
         "resources": [{"name": name, "nominalQuota": amount} for name, amount in resources.items()],
     }
-    spec = {
+    return {
         "cohortName": plan.options.prefix,
         "namespaceSelector": {},
-        "queueingStrategy": "StrictFIFO" if strict else "BestEffortFIFO",
+        "queueingStrategy": "BestEffortFIFO" if rules.backfill == "all" else "StrictFIFO",
         "fairSharing": {"weight": f"{weight:.6f}".rstrip("0").rstrip(".")},
         "preemption": {
-            "reclaimWithinCohort": "Any" if reclaim else "Never",
+            "reclaimWithinCohort": "Any" if rules.reclaim else "Never",
             "withinClusterQueue": "Never",
         },
         "resourceGroups": [{"coveredResources": list(resources), "flavors": [flavor]}],
     }
-    return {"apiVersion": API, "kind": "ClusterQueue", "metadata": metadata, "spec": spec}
 
 
 def _local_queues(plan: ExportPlan, name: str, cluster_queue: str) -> list[dict[str, Any]]:
-    return [
-        {
-            "apiVersion": API,
-            "kind": "LocalQueue",
-            "metadata": {**plan.metadata(name), "namespace": namespace},
-            "spec": {"clusterQueue": cluster_queue},
-        }
-        for namespace in dict.fromkeys(plan.options.namespaces)
-    ]
+    queue = plan.kubernetes_object(API, "LocalQueue", name, spec={"clusterQueue": cluster_queue})
+    namespaces = dict.fromkeys(plan.options.namespaces)
+    return [queue | {"metadata": queue["metadata"] | {"namespace": each}} for each in namespaces]

@@ -1,16 +1,15 @@
 """Decides a job's queue, and the edits to its manifest that put it there."""
 
 import math
-from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from queuetune.base.durations import seconds_in
 from queuetune.base.errors import InputError
+from queuetune.base.value import Value
 from queuetune.exporters.options import queue_names
 from queuetune.exporters.router import hints, kueue_edits, volcano_edits
-from queuetune.exporters.router.job_manifest import Edits, JobManifest, Path, Pods, read_job
+from queuetune.exporters.router.job_manifest import Edits, JobManifest, Path, Pods, name_of
 from queuetune.exporters.router.router_file import RouterSettings
 from queuetune.simulator.model.kinds import Kinds
 from queuetune.simulator.model.speedups import Speedups
@@ -19,27 +18,24 @@ _MAX_DEADLINE = 2**31 - 1
 _MODEL = np.array(["job"], dtype=object)
 
 
-@dataclass(frozen=True)
-class Decision:
-    queue: str | None
-    """In an overlay, a priority class. None if the job is left as it is."""
-    reason: str
-    gpus: float = 0.0
+class RoutedJob(Value):
+    name: str
+    queue: str | None = None
+    """In an overlay, its priority class. None if the job was left as it is."""
+    reason: str = ""
+    gpus: float
     size: float | None = None
-    edits: Edits = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
+    warnings: tuple[str, ...] = ()
 
 
-def decide(manifest: Any, router: RouterSettings, *, lenient: bool = False) -> Decision | None:
-    """None for anything that is not a job. If `lenient`, unreadable hints count as absent."""
-    job = read_job(manifest, router.gpu_resource)
-    if job is None:
-        return None
+def decide(job: JobManifest, router: RouterSettings, *, lenient: bool) -> tuple[RoutedJob, Edits]:
+    """If `lenient`, unreadable hints count as absent."""
+    left = RoutedJob(name=name_of(job.manifest), gpus=job.gpus)
     target = kueue_edits if router.target == "kueue" else volcano_edits
     if reason := _reason_to_leave(job, router) or target.reason_to_leave(job, router):
-        return Decision(None, reason, job.gpus)
+        return left.replace(reason=reason), {}
     if reason := _obstacle(job, router) or target.obstacle(job, router):
-        return Decision(None, reason, job.gpus, warnings=[f"This job is not routed: {reason}."])
+        return left.replace(reason=reason, warnings=[f"This job is not routed: {reason}."]), {}
     warnings = []
     try:
         estimate, curve = hints.estimate_of(job), hints.curve_of(job)
@@ -53,12 +49,14 @@ def decide(manifest: Any, router: RouterSettings, *, lenient: bool = False) -> D
     size = None if estimate is None else estimate * (speedup if config.mode == "elastic" else gpus)
     index = config.route(size, estimate or math.inf, gpus, speedup / gpus)
     queue = queue_names(config, router.prefix)[index]
+    sized = left.replace(gpus=gpus, size=size)
     if router.trial:
-        return Decision(None, f"this is a trial; it would go to {queue}", gpus, size)
+        return sized.replace(reason=f"this is a trial; it would go to {queue}"), {}
 
     edits = target.edits_for(job, queue, router, warnings)
     if config.mode == "elastic" and speedups and (resizable := _resizable(job)):
-        edits |= _resize(job, resizable, _cap(speedups, gpus, config.min_efficiency), gpus)
+        cap = Kinds(np.array([gpus]), _MODEL, speedups).caps(config.min_efficiency, 1.0)[0, 0]
+        edits |= _resize(job, resizable, cap, gpus)
         # Left with one pod, an honest job takes this long.
         estimate = size and size / _speedup(speedups, resizable.gpus_each)
     if estimate is None:
@@ -69,7 +67,8 @@ def decide(manifest: Any, router: RouterSettings, *, lenient: bool = False) -> D
     if job.kind == "TrainJob" and job.get(*job.pods[0].path, "numNodes") is None:
         warnings.append("Without trainer.numNodes, the job counts as one node.")
     changes = {path: value for path, value in edits.items() if job.get(*path) != value}
-    return Decision(queue, "no estimate" if size is None else "size", gpus, size, changes, warnings)
+    reason = "no estimate" if size is None else "size"
+    return sized.replace(queue=queue, reason=reason, warnings=warnings), changes
 
 
 def _reason_to_leave(job: JobManifest, router: RouterSettings) -> str | None:
@@ -128,7 +127,3 @@ def _deadline(job: JobManifest, router: RouterSettings, seconds: int, warnings: 
 
 def _speedup(speedups: Speedups, gpus: float) -> float:
     return float(speedups.at(_MODEL, np.array([gpus]))[0])
-
-
-def _cap(speedups: Speedups, gpus: float, min_efficiency: float) -> float:
-    return float(Kinds(np.array([gpus]), _MODEL, speedups).caps(min_efficiency, 1.0)[0, 0])

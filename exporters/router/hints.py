@@ -21,6 +21,8 @@ _ESTIMATE_PATHS: tuple[Path, ...] = (
 )
 _NUMBER = r"\d{1,10}(?:\.\d{1,20})?"
 _MAX_CURVE_POINTS = 4096
+# Beyond any deadline that Kubernetes takes, and short enough to keep a size finite.
+_LONGEST = 1e19
 
 
 def estimate_of(job: JobManifest) -> float | None:
@@ -30,7 +32,7 @@ def estimate_of(job: JobManifest) -> float | None:
             seconds = seconds_in(value)
             if not seconds:
                 raise InputError(f"{path[-1]} must be a time above zero, such as 90m or 1h30m.")
-            return seconds
+            return min(seconds, _LONGEST)
     return None
 
 

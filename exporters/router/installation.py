@@ -4,21 +4,25 @@ from typing import Any
 
 from queuetune.exporters.options import JobKind
 from queuetune.exporters.plan import ExportPlan, json_file
-from queuetune.exporters.result import Step
+from queuetune.exporters.result import Step, Translation
 from queuetune.exporters.router.job_manifest import API_GROUPS
-from queuetune.exporters.router.router_file import ROUTER_FILE, KubernetesTarget, RouterSettings
+from queuetune.exporters.router.router_file import ROUTER_FILE, RouterSettings
+from queuetune.simulator.model.names import Target
 from queuetune.simulator.model.sites.team_queues import KueueSetup
 
-WEBHOOK_PORT = 8443
-_SERVICE = {"namespace": "queuetune", "name": "queuetune", "port": WEBHOOK_PORT, "path": "/route"}
+_SERVICE = {"namespace": "queuetune", "name": "queuetune", "port": 8443, "path": "/route"}
 _CLUSTER_NAMESPACES = ["kube-system", "kueue-system", "volcano-system", "queuetune"]
+_STOP = Step(text="Stop routing.", command="kubectl delete -f webhook.yaml")
 
 
-def routed_kinds(plan: ExportPlan, target: KubernetesTarget) -> tuple[JobKind, ...]:
+def usual_kinds(target: Target) -> tuple[JobKind, ...]:
     # Volcano sees a TrainJob only if its runtime says so, which the operator must vouch for.
     unseen = "Volcano Job" if target == "kueue" else "TrainJob"
-    asked = tuple(dict.fromkeys(plan.options.kinds))
-    return asked or tuple(kind for kind in API_GROUPS if kind != unseen)
+    return tuple(kind for kind in API_GROUPS if kind != unseen)
+
+
+def routed_kinds(plan: ExportPlan) -> tuple[JobKind, ...]:
+    return tuple(dict.fromkeys(plan.options.kinds)) or usual_kinds(plan.target)
 
 
 def routed_namespaces(plan: ExportPlan) -> tuple[str, ...] | None:
@@ -32,30 +36,31 @@ def resource_of(kind: JobKind) -> str:
     return f"{kind.split()[-1].lower()}s"
 
 
-def router_files(plan: ExportPlan, target: KubernetesTarget) -> dict[str, str]:
-    options, site = plan.options, plan.site
-    kueue, volcano = (site.kueue, site.volcano) if plan.overlay else (None, None)
-    settings = RouterSettings(
+def with_router(made: Translation, plan: ExportPlan) -> Translation:
+    """The router goes in last, and comes out first."""
+    files = {
+        ROUTER_FILE: json_file(_settings(plan).model_dump(mode="json")),
+        "webhook.yaml": plan.manifest([_webhook(plan)]),
+    }
+    apply, undo = [*made.apply, *_steps(plan)], [_STOP, *made.undo]
+    return made.replace(files=made.files | files, apply=apply, undo=undo)
+
+
+def _settings(plan: ExportPlan) -> RouterSettings:
+    kueue, volcano = (plan.site.kueue, plan.site.volcano) if plan.overlay else (None, None)
+    return RouterSettings(
+        **plan.options.model_dump(include={"prefix", "deadline", "trial", "resources", "flavor"}),
         source=plan.source,
-        target=target,
-        prefix=options.prefix,
+        target=plan.target,
         gpu_resource=plan.kubernetes_gpu,
-        deadline=options.deadline,
         config=plan.config,
         overlay=plan.overlay,
-        trial=options.trial,
-        kinds=routed_kinds(plan, target),
+        kinds=routed_kinds(plan),
         namespaces=routed_namespaces(plan),
         gpus=plan.gpus,
-        resources=options.resources,
-        flavor=options.flavor,
-        team_default=has_default_queue(kueue) if kueue else target == "kueue",
+        team_default=has_default_queue(kueue) if kueue else plan.target == "kueue",
         preempts=bool(volcano and volcano.preempt),
     )
-    return {
-        ROUTER_FILE: json_file(settings.model_dump(mode="json")),
-        "webhook.yaml": plan.manifest([_webhook(plan, target)]),
-    }
 
 
 def has_default_queue(kueue: KueueSetup) -> bool:
@@ -68,7 +73,7 @@ def _registration(plan: ExportPlan) -> str:
     return f"0-{plan.options.prefix}-router"
 
 
-def router_apply(plan: ExportPlan) -> list[Step]:
+def _steps(plan: ExportPlan) -> list[Step]:
     where = plan.options.webhook_url or "the Service queuetune in the namespace queuetune"
     return [
         Step(
@@ -87,11 +92,7 @@ def router_apply(plan: ExportPlan) -> list[Step]:
     ]
 
 
-def router_undo() -> Step:
-    return Step(text="Stop routing.", command="kubectl delete -f webhook.yaml")
-
-
-def _webhook(plan: ExportPlan, target: KubernetesTarget) -> dict[str, Any]:
+def _webhook(plan: ExportPlan) -> dict[str, Any]:
     options = plan.options
     routed = routed_namespaces(plan)
     namespaces = {
@@ -106,7 +107,7 @@ def _webhook(plan: ExportPlan, target: KubernetesTarget) -> dict[str, Any]:
             "apiVersions": ["*"],
             "resources": [resource_of(kind)],
         }
-        for kind in routed_kinds(plan, target)
+        for kind in routed_kinds(plan)
     ]
     webhook = {
         "name": f"{options.prefix}.router.queuetune",
@@ -121,9 +122,5 @@ def _webhook(plan: ExportPlan, target: KubernetesTarget) -> dict[str, Any]:
         "failurePolicy": "Ignore",
         "timeoutSeconds": 5,
     }
-    return {
-        "apiVersion": "admissionregistration.k8s.io/v1",
-        "kind": "MutatingWebhookConfiguration",
-        "metadata": plan.metadata(_registration(plan)),
-        "webhooks": [webhook],
-    }
+    api, kind = "admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration"
+    return plan.kubernetes_object(api, kind, _registration(plan), webhooks=[webhook])

@@ -1,7 +1,7 @@
 """Reads what the router needs from each kind of job."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from queuetune.base.errors import InputError
@@ -41,20 +41,19 @@ class Pods:
     path: Path
     """To the mapping that holds their `template`."""
     together: int
-    copies: int = 1
+    copies: int
     """How many Jobs a JobSet makes of them."""
-    gpus_each: float = 0.0
+    gpus_each: float
 
     @property
     def count(self) -> int:
         return self.together * self.copies
 
 
-@dataclass(frozen=True)
 class JobManifest:
-    kind: JobKind
-    manifest: dict[str, Any]
-    pods: list[Pods]
+    def __init__(self, kind: JobKind, manifest: dict[str, Any], gpu_resource: str) -> None:
+        self.kind, self.manifest, self._gpu_resource = kind, manifest, gpu_resource
+        self.pods = self._read_pods()
 
     @property
     def gpus(self) -> float:
@@ -96,122 +95,103 @@ class JobManifest:
         return None
 
     def get(self, *path: str | int) -> Any:
-        return lookup(self.manifest, path)
+        """None if the path is absent."""
+        node: Any = self.manifest
+        for depth, key in enumerate(path):
+            if node is None:
+                return None
+            if isinstance(node, dict):
+                node = node.get(key)
+            elif isinstance(node, list) and isinstance(key, int):
+                node = node[key]
+            else:
+                raise InputError(f"{_dotted(path[:depth])} must be a mapping. Mend the manifest.")
+        return node
 
     def entries(self, *path: str | int) -> list[Path]:
-        return _entries(self.manifest, path)
+        entries = self.get(*path) or []
+        if not isinstance(entries, list) or len(entries) > _MAX_PARTS:
+            raise InputError(f"{_dotted(path)} must be a list of at most {_MAX_PARTS} entries.")
+        return [(*path, index) for index in range(len(entries))]
+
+    def _read_pods(self) -> list[Pods]:
+        if self.kind == "TrainJob":
+            each = self._gpus_in(*_TRAINER, "resourcesPerNode")
+            return [Pods(_TRAINER, self._count(*_TRAINER, "numNodes"), 1, each)]
+        if self.kind == "Job":
+            return [self._pods_of_job(("spec",), 1)]
+        if self.kind == "JobSet":
+            return [
+                self._pods_of_job((*at, "template", "spec"), self._count(*at, "replicas"))
+                for at in self.entries("spec", "replicatedJobs")
+            ]
+        if self.kind == "Volcano Job":
+            tasks = self.entries("spec", "tasks")
+            return [self._pods(task, self._count(*task, "replicas", default=0)) for task in tasks]
+        if self.kind in _REPLICA_SPECS:
+            specs = ("spec", _REPLICA_SPECS[self.kind])
+            roles = self.get(*specs) or {}
+            if not isinstance(roles, dict) or len(roles) > _MAX_PARTS:
+                raise InputError(
+                    f"{_dotted(specs)} must be a mapping of at most {_MAX_PARTS} roles."
+                )
+            return [self._pods((*specs, x), self._count(*specs, x, "replicas")) for x in roles]
+        cluster = ("spec", "rayClusterSpec")
+        pods = [self._pods((*cluster, "headGroupSpec"), 1)]
+        for group in self.entries(*cluster, "workerGroupSpecs"):
+            replicas = max(self._count(*group, x, default=0) for x in ("replicas", "minReplicas"))
+            pods.append(self._pods(group, replicas * self._count(*group, "numOfHosts")))
+        return pods
+
+    def _pods_of_job(self, spec: Path, copies: int) -> Pods:
+        at_once = self._count(*spec, "parallelism")
+        together = min(at_once, self._count(*spec, "completions", default=at_once))
+        return self._pods(spec, together, copies)
+
+    def _pods(self, path: Path, together: int, copies: int = 1) -> Pods:
+        """Init containers run one by one before the others, but sidecars run beside them."""
+        spec, sidecars, peak = (*path, "template", "spec"), 0.0, 0.0
+        main = sum(self._gpus_in(*each, "resources") for each in self.entries(*spec, "containers"))
+        for container in self.entries(*spec, "initContainers"):
+            gpus = self._gpus_in(*container, "resources")
+            peak = max(peak, sidecars + gpus)
+            sidecars += gpus if self.get(*container, "restartPolicy") == "Always" else 0
+        return Pods(path, together, copies, max(main + sidecars, peak))
+
+    def _gpus_in(self, *resources: str | int) -> float:
+        for section in ("limits", "requests"):
+            path = (*resources, section, self._gpu_resource)
+            if (amount := self.get(*path)) is None:
+                continue
+            match = isinstance(amount, str | int | float) and _QUANTITY.fullmatch(str(amount))
+            if not match:
+                raise InputError(f"{_dotted(path)} must be a number of GPUs. Mend the manifest.")
+            return float(match[1]) * _SUFFIXES[match[2]]
+        return 0.0
+
+    def _count(self, *path: str | int, default: int = 1) -> int:
+        count = self.get(*path)
+        if count is None:
+            return default
+        if isinstance(count, bool) or not isinstance(count, int) or not 0 <= count < 2**31:
+            raise InputError(f"{_dotted(path)} must be a whole number from 0. Mend the manifest.")
+        return int(count)
 
 
 def read_job(manifest: Any, gpu_resource: str) -> JobManifest | None:
     """None for anything that is not a job."""
-    if not isinstance(manifest, dict):
-        return None
-    version, kind_name = manifest.get("apiVersion"), manifest.get("kind")
-    if not (isinstance(version, str) and isinstance(kind_name, str)):
-        return None
-    kind = _KINDS.get((version.partition("/")[0], kind_name))
-    if kind is None:
-        return None
-    if kind == "TrainJob":
-        each = _gpus_in(manifest, (*_TRAINER, "resourcesPerNode"), gpu_resource)
-        nodes = _count(manifest, (*_TRAINER, "numNodes"), 1)
-        return JobManifest(kind, manifest, [Pods(_TRAINER, nodes, gpus_each=each)])
-    pods = [
-        replace(each, gpus_each=_pod_gpus(manifest, (*each.path, "template", "spec"), gpu_resource))
-        for each in _pods_of(manifest, kind)
-    ]
-    return JobManifest(kind, manifest, pods)
+    match manifest:
+        case {"apiVersion": str(version), "kind": str(name)}:
+            if kind := _KINDS.get((version.partition("/")[0], name)):
+                return JobManifest(kind, manifest, gpu_resource)
+    return None
 
 
-def lookup(node: Any, path: Path) -> Any:
-    """None if the path is absent."""
-    for depth, key in enumerate(path):
-        if node is None:
-            return None
-        if isinstance(node, dict):
-            node = node.get(key)
-        elif isinstance(node, list) and isinstance(key, int):
-            node = node[key]
-        else:
-            raise InputError(f"{_name(path[:depth])} must be a mapping. Mend the manifest.")
-    return node
+def name_of(manifest: dict[str, Any]) -> str:
+    metadata = manifest.get("metadata")
+    name = isinstance(metadata, dict) and (metadata.get("name") or metadata.get("generateName"))
+    return name if isinstance(name, str) else "unnamed"
 
 
-def _pods_of(manifest: Any, kind: JobKind) -> list[Pods]:
-    if kind == "Job":
-        return [_pods_of_job(manifest, ("spec",), 1)]
-    if kind == "JobSet":
-        return [
-            _pods_of_job(
-                manifest, (*at, "template", "spec"), _count(manifest, (*at, "replicas"), 1)
-            )
-            for at in _entries(manifest, ("spec", "replicatedJobs"))
-        ]
-    if kind == "Volcano Job":
-        tasks = _entries(manifest, ("spec", "tasks"))
-        return [Pods(task, _count(manifest, (*task, "replicas"), 0)) for task in tasks]
-    if kind in _REPLICA_SPECS:
-        specs = ("spec", _REPLICA_SPECS[kind])
-        roles = lookup(manifest, specs) or {}
-        if not isinstance(roles, dict) or len(roles) > _MAX_PARTS:
-            raise InputError(f"{_name(specs)} must be a mapping of at most {_MAX_PARTS} roles.")
-        paths = [(*specs, role) for role in roles]
-        return [Pods(path, _count(manifest, (*path, "replicas"), 1)) for path in paths]
-    cluster = ("spec", "rayClusterSpec")
-    pods = [Pods((*cluster, "headGroupSpec"), 1)]
-    for group in _entries(manifest, (*cluster, "workerGroupSpecs")):
-        replicas = max(_count(manifest, (*group, key), 0) for key in ("replicas", "minReplicas"))
-        pods.append(Pods(group, replicas * _count(manifest, (*group, "numOfHosts"), 1)))
-    return pods
-
-
-def _pods_of_job(manifest: Any, spec: Path, copies: int) -> Pods:
-    at_once = _count(manifest, (*spec, "parallelism"), 1)
-    return Pods(spec, min(at_once, _count(manifest, (*spec, "completions"), at_once)), copies)
-
-
-def _pod_gpus(manifest: Any, spec: Path, resource: str) -> float:
-    """Init containers run one by one before the others, but sidecars run beside them."""
-    together = sum(
-        _gpus_in(manifest, (*container, "resources"), resource)
-        for container in _entries(manifest, (*spec, "containers"))
-    )
-    sidecars, peak = 0.0, 0.0
-    for container in _entries(manifest, (*spec, "initContainers")):
-        gpus = _gpus_in(manifest, (*container, "resources"), resource)
-        peak = max(peak, sidecars + gpus)
-        sidecars += gpus if lookup(manifest, (*container, "restartPolicy")) == "Always" else 0
-    return max(together + sidecars, peak)
-
-
-def _gpus_in(manifest: Any, resources: Path, resource: str) -> float:
-    for section in ("limits", "requests"):
-        path = (*resources, section, resource)
-        amount = lookup(manifest, path)
-        if amount is None:
-            continue
-        match = isinstance(amount, str | int | float) and _QUANTITY.fullmatch(str(amount))
-        if not match:
-            raise InputError(f"{_name(path)} must be a number of GPUs. Mend the manifest.")
-        return float(match[1]) * _SUFFIXES[match[2]]
-    return 0.0
-
-
-def _count(manifest: Any, path: Path, default: int) -> int:
-    count = lookup(manifest, path)
-    if count is None:
-        return default
-    if isinstance(count, bool) or not isinstance(count, int) or not 0 <= count < 2**31:
-        raise InputError(f"{_name(path)} must be a whole number from 0. Mend the manifest.")
-    return int(count)
-
-
-def _entries(manifest: Any, path: Path) -> list[Path]:
-    entries = lookup(manifest, path) or []
-    if not isinstance(entries, list) or len(entries) > _MAX_PARTS:
-        raise InputError(f"{_name(path)} must be a list of at most {_MAX_PARTS} entries.")
-    return [(*path, index) for index in range(len(entries))]
-
-
-def _name(path: Path) -> str:
+def _dotted(path: Path) -> str:
     return ".".join(map(str, path))

@@ -1,14 +1,8 @@
 """What the Kueue and Volcano overlays share: priority classes, which the router hands out."""
 
-from queuetune.exporters.plan import ExportPlan, Translation, listed
-from queuetune.exporters.result import Step
-from queuetune.exporters.router.installation import (
-    routed_namespaces,
-    router_apply,
-    router_files,
-    router_undo,
-)
-from queuetune.exporters.router.router_file import KubernetesTarget
+from queuetune.exporters.plan import ExportPlan, listed, with_diff
+from queuetune.exporters.result import Step, Translation
+from queuetune.exporters.router.installation import routed_namespaces
 from queuetune.simulator.model.sites.team_queues import KueueSetup, VolcanoSetup
 
 COEXISTENCE = (
@@ -20,43 +14,30 @@ _INSTALL = Step(text="Check the live settings, and create the classes.", command
 
 
 def class_overlay(
-    plan: ExportPlan,
-    setup: KueueSetup | VolcanoSetup,
-    kind: dict[str, str],
-    *,
-    scripts: dict[str, str],
-    remove: Step,
-    queues: list[str],
-    checked: str,
-    warnings: list[str],
+    plan: ExportPlan, api: str, kind: str, own: Translation, queues: list[str]
 ) -> Translation:
-    """`kind` is that of the classes, and `queues` has a line on each of the site's own."""
-    target: KubernetesTarget = "kueue" if isinstance(setup, KueueSetup) else "volcano"
+    """Adds classes of that kind to the target's `own` part. `queues` has a line on each team's."""
+    setup = plan.site.kueue if plan.target == "kueue" else plan.site.volcano
+    assert setup
     values = dict(zip(plan.names, plan.points, strict=True))
     classes = [
-        {**kind, "metadata": plan.metadata(name, index), "value": values[name]}
+        plan.kubernetes_object(api, kind, name, index, value=values[name])
         for index, name in enumerate(plan.names)
     ]
-    own = [f"{kind['kind']} {each.name!a}: {each.value}" for each in setup.priority_classes]
-    added = [f"{kind['kind']} {name!a}: {value}" for name, value in values.items()]
-    return Translation(
-        files={
-            "priority-classes.yaml": plan.manifest(classes),
-            **scripts,
-            **router_files(plan, target),
-        },
+    made = own.replace(
+        files={"priority-classes.yaml": plan.manifest(classes), **own.files},
         how=[
-            "The router gives each GPU job a priority class by its GPUs times its estimate. In "
+            f"The router gives each GPU job a priority class by {plan.demand('estimate')}. In "
             "each team's own queue, jobs of a higher class go first, however long others waited.",
             *plan.shares(f"priority {value:,}" for value in plan.points),
         ],
-        checked=checked,
-        warnings=[*_warnings(plan, setup), *warnings],
+        warnings=[*_warnings(plan, setup), *own.warnings],
         coexistence=COEXISTENCE,
-        apply=[_INSTALL, *router_apply(plan)],
-        undo=[router_undo(), remove],
-        settings=([*queues, *own], [*queues, *own, *added, "webhook: the router"]),
+        apply=[_INSTALL],
     )
+    before = [*queues, *(f"{kind} {each.name!a}: {each.value}" for each in setup.priority_classes)]
+    added = [f"{kind} {name!a}: {value}" for name, value in values.items()]
+    return with_diff(made, "site", before, [*before, *added, "webhook: the router"])
 
 
 def _warnings(plan: ExportPlan, setup: KueueSetup | VolcanoSetup) -> list[str]:

@@ -4,17 +4,17 @@ import copy
 from typing import Any
 
 from queuetune.base.yaml_documents import styled
-from queuetune.exporters.router.job_manifest import Edits, Path, lookup
+from queuetune.exporters.router.job_manifest import Edits, JobManifest, Path
 
 
-def apply_edits(manifest: dict[str, Any], edits: Edits) -> list[dict[str, Any]]:
+def apply_edits(job: JobManifest, edits: Edits) -> list[dict[str, Any]]:
     """Change the manifest in place, and return the JSON Patch that does the same."""
     patch = []
     for full_path, leaf in edits.items():
         path, value = full_path, leaf
-        while lookup(manifest, path[:-1]) is None:
+        while job.get(*path[:-1]) is None:
             path, value = path[:-1], {path[-1]: value}
-        _unshared(manifest, path[:-1])[path[-1]] = styled(value)
+        _unshared(job.manifest, path[:-1])[path[-1]] = styled(value)
         patch.append({"op": "add", "path": _pointer(path), "value": value})
     return patch
 

@@ -14,7 +14,6 @@ from queuetune.exporters.options import Deadline, JobKind, Label, ObjectName, Re
 from queuetune.exporters.plan import takes_back
 from queuetune.simulator.model.config import ConfigFile
 
-KubernetesTarget = Literal["volcano", "kueue"]
 ROUTER_FILE = "router.json"
 _MAX_BYTES = 1_000_000
 
@@ -22,7 +21,7 @@ _MAX_BYTES = 1_000_000
 class RouterSettings(Value):
     version: Literal[1] = 1
     source: str = ""
-    target: KubernetesTarget
+    target: Literal["volcano", "kueue"]
     prefix: Label
     gpu_resource: Resource
     deadline: Deadline | None = None

@@ -1,11 +1,10 @@
 """The Lua script that routes jobs on Slurm, and the scripts that put it in and take it out."""
 
 import re
-from collections.abc import Sequence
 
 from queuetune.base.errors import InputError
 from queuetune.exporters.plan import ExportPlan
-from queuetune.exporters.result import Step
+from queuetune.exporters.result import Step, Translation
 
 ANY_PARTITION = "*"
 INSTALL = Step(
@@ -13,28 +12,23 @@ INSTALL = Step(
     "as queuetune.lua, and add one line to your job_submit.lua that runs it after your own rules.",
     command="sh install.sh",
 )
-ENABLE_LUA = Step(
+_ENABLE_LUA = Step(
     text="If JobSubmitPlugins in slurm.conf has no lua yet, add it and restart slurmctld."
 )
-DISABLE_LUA = Step(text="If you added lua to JobSubmitPlugins, take it out and restart slurmctld.")
+_DISABLE_LUA = Step(text="If you added lua to JobSubmitPlugins, take it out and restart slurmctld.")
 UNINSTALL = Step(
     text="Put your job_submit.lua back as it was, and take any points off the jobs in the queue.",
     command="sh uninstall.sh",
 )
 
 
-def job_submit_files(plan: ExportPlan, weights: float = 0) -> dict[str, str]:
-    """`weights` is the sum of the site's own, which an overlay's points are meant for."""
-    options = plan.options
-    points: Sequence[int | None] = plan.points if plan.overlay else [None] * len(plan.names)
-    rows = []
-    for name, queue, amount in zip(plan.names, plan.config.queues, points, strict=True):
-        numbers = {"points": amount} | queue.model_dump(
-            include={"max_size", "max_time", "max_gpus"}
-        )
-        fields = [
-            f"{key} = {n!r}".removesuffix(".0") for key, n in numbers.items() if n is not None
-        ]
+def routing(plan: ExportPlan) -> Translation:
+    """The script alone, with the steps to put it in and to take it out."""
+    options, rows = plan.options, []
+    for index, (name, queue) in enumerate(zip(plan.names, plan.config.queues, strict=True)):
+        numbers = {"points": plan.points[index]} if plan.overlay else {}
+        numbers |= queue.model_dump(include={"max_size", "max_time", "max_gpus"}, exclude_none=True)
+        fields = [f"{key} = {number!r}".removesuffix(".0") for key, number in numbers.items()]
         rows.append("  {" + ", ".join([f'name = "{name}"', *fields]) + "},")
     mapping = "site_factor" if plan.overlay else "qos"
     lua = plan.script(
@@ -49,17 +43,20 @@ def job_submit_files(plan: ExportPlan, weights: float = 0) -> dict[str, str]:
         ),
         whole_nodes=str(options.whole_nodes).lower(),
     )
-    return {
+    # An overlay's points are meant for weights that add up to the site's own.
+    weights = round(sum(plan.site.priority.weights.values())) if plan.overlay else 0
+    files = {
         "job_submit.lua": lua,
         "install.sh": shell_script(
             plan,
             "install",
             sets_points=int(plan.overlay),
-            weights=round(weights),
+            weights=weights,
             fitted=int(bool(plan.site.fitted)),
         ),
         "uninstall.sh": shell_script(plan, "uninstall"),
     }
+    return Translation(files=files, apply=[INSTALL, _ENABLE_LUA], undo=[_DISABLE_LUA, UNINSTALL])
 
 
 def shell_script(plan: ExportPlan, *parts: str, **values: object) -> str:

@@ -2,8 +2,8 @@
 
 import math
 
-from queuetune.exporters.plan import ExportPlan, Translation, listed
-from queuetune.exporters.result import Step
+from queuetune.exporters.plan import ExportPlan, listed
+from queuetune.exporters.result import Step, Translation
 from queuetune.exporters.slurm import job_submit
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.sites.site import Cap, Qos, Site
@@ -31,12 +31,12 @@ _PRIORITY_WEIGHT = 1_000_000
 _WEEK = 7 * 86_400
 # Slurm's default and its most, in minutes.
 _WINDOWS = 1440, 43_200
-_WARNINGS = [
+_WARNING = (
     "GPU jobs lose the limits, usage factor and preemption rights of their default QOS, and "
     "queuetune.conf outweighs fair-share and changes backfill in every partition. create-qos.sh "
     "checks the live settings, and stops where that would do harm. To keep your rules, export an "
-    "overlay with --site.",
-]
+    "overlay with --site."
+)
 _CAP_WARNING = (
     "A cap on a QOS switches off the GPU limits of accounts and users for its jobs, and a cap on "
     "a partition's QOS cancels it. AccountingStorageEnforce locks out users with no association."
@@ -54,7 +54,7 @@ def translate(plan: ExportPlan) -> Translation:
         f"Slurm does not lend by weight. Instead ({mapping_name(config)}), {rule}.",
         "Time limits are whole minutes, so each estimate is rounded up to one.",
     ]
-    warnings = list(_WARNINGS)
+    warnings = [*plan.accepted(_conflicts(plan.site, capped=bool(caps))), _WARNING]
     if config.slurm_mapping in (None, "priority") and len(set(config.shares)) > 1:
         warnings.append(
             "This is strict priority, whatever the weights are: a job waits for as long as "
@@ -81,13 +81,12 @@ def translate(plan: ExportPlan) -> Translation:
         files={
             **_qos_scripts(plan, caps),
             "queuetune.conf": _conf_lines(plan, capped=bool(caps)),
-            **job_submit.job_submit_files(plan),
+            **job_submit.routing(plan).files,
         },
         how=[
-            f"Each GPU job gets a QOS by its GPUs times its time limit, and {rule}.",
+            f"Each GPU job gets a QOS by {plan.demand('time limit')}, and {rule}.",
             *plan.shares(f"priority {a}{b}" for a, b in zip(priorities, limits, strict=True)),
         ],
-        conflicts=_conflicts(plan.site, capped=bool(caps)),
         checked=CHECKED,
         untranslated=untranslated,
         warnings=warnings,

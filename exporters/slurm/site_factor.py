@@ -1,6 +1,7 @@
 """The Slurm overlay: each queue adds points to the site's own priority, through `site_factor`."""
 
-from queuetune.exporters.plan import ExportPlan, Translation
+from queuetune.exporters.plan import ExportPlan, with_diff
+from queuetune.exporters.result import Translation
 from queuetune.exporters.slurm import job_submit
 from queuetune.simulator.model.sites.setting_table import settings_under
 from queuetune.simulator.model.sites.site import Site
@@ -16,18 +17,15 @@ COEXISTENCE = (
 
 
 def translate(plan: ExportPlan) -> Translation:
-    site = plan.site
-    scope = ", ".join(plan.options.partitions)
-    before = _settings(site)
-    added = [
-        f"site_factor += {points} for {name}" + (", before scaling" if _is_scaled(site) else "")
-        for name, points in zip(plan.names, plan.points, strict=True)
-    ]
-    return Translation(
-        files=job_submit.job_submit_files(plan, sum(site.priority.weights.values())),
+    site, scope = plan.site, ", ".join(plan.options.partitions)
+    own = sum(site.priority.weights.values())
+    scale = f"which give up to {own:,.0f}" if own else "which give none"
+    if site.fitted:
+        scale = "whose weights were not read, since the site was fitted to a history"
+    made = job_submit.routing(plan).replace(
         how=[
-            f"Each GPU job{f' in {scope}' if scope else ''} gets priority points by its GPUs "
-            f"times its time limit. They are added to those of your own factors, {_scale(site)}.",
+            f"Each GPU job{f' in {scope}' if scope else ''} gets priority points by "
+            f"{plan.demand('time limit')}. They are added to those of your own factors, {scale}.",
             *plan.shares(f"{points:,} points" for points in plan.points),
         ],
         checked=CHECKED,
@@ -35,23 +33,15 @@ def translate(plan: ExportPlan) -> Translation:
             "Time limits are whole minutes. A job with none counts with its partition's "
             "DefaultTime or MaxTime, and failing those goes to the last queue.",
         ],
-        warnings=_warnings(plan, site),
+        warnings=_warnings(plan, own),
         coexistence=COEXISTENCE,
-        apply=[job_submit.INSTALL, job_submit.ENABLE_LUA],
-        undo=[job_submit.DISABLE_LUA, job_submit.UNINSTALL],
-        settings=(before, [*before, "job_submit.lua: then runs queuetune.lua", *added]),
     )
-
-
-def _is_scaled(site: Site) -> bool:
-    return bool(site.fitted and sum(site.priority.weights.values()))
-
-
-def _scale(site: Site) -> str:
-    if site.fitted:
-        return "whose weights were not read, since the site was fitted to a history"
-    own = sum(site.priority.weights.values())
-    return f"which give up to {own:,.0f}" if own else "which give none"
+    added = [
+        f"site_factor += {points} for {name}" + (", before scaling" if site.fitted and own else "")
+        for name, points in zip(plan.names, plan.points, strict=True)
+    ]
+    before, hook = _settings(site), "job_submit.lua: then runs queuetune.lua"
+    return with_diff(made, "site", before, [*before, hook, *added])
 
 
 def _settings(site: Site) -> list[str]:
@@ -70,7 +60,9 @@ def _settings(site: Site) -> list[str]:
     ]
 
 
-def _warnings(plan: ExportPlan, site: Site) -> list[str]:
+def _warnings(plan: ExportPlan, own: float) -> list[str]:
+    """`own` is the sum of the site's weights."""
+    site = plan.site
     warnings = [
         "Jobs without GPUs get no points, so where they share nodes with GPU jobs they fall "
         "behind them. The figures count GPU jobs only.",
@@ -78,7 +70,7 @@ def _warnings(plan: ExportPlan, site: Site) -> list[str]:
         "They must submit it again. Each routed job gets a mark in its AdminComment.",
     ]
     spread = max(plan.points) - min(plan.points)
-    if spread > (own := sum(site.priority.weights.values())):
+    if spread > own:
         factors = "the fitted model's" if site.fitted else "your own"
         warnings.append(
             f"The queues are up to {spread:,} points apart, and {factors} factors give at most "

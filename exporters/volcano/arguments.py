@@ -69,20 +69,27 @@ def _one_of(*words: str) -> Argument:
 
 
 def _fatal(argument: Argument) -> Argument:
-    return replace(argument, fatal=True)
+    """The decoder that exits reads all that lies inside the argument too."""
+    inside = {name: _fatal(each) for name, each in argument.inside.items()}
+    return replace(argument, fatal=True, inside=inside)
 
 
 def _section(**inside: Argument) -> Argument:
     return Argument("mapping", inside=inside)
 
 
+def _by_resource(argument: Argument) -> Argument:
+    return Argument("mapping", inside={"*": argument})
+
+
 _ANY, _FLAG, _TEXT, _LIST = Argument("any"), Argument("flag"), Argument("text"), Argument("list")
 _WHOLE, _COUNT, _POSITIVE = Argument("whole"), Argument("whole", 0), Argument("whole", 1)
-_FRACTION = Argument("number", 0, 1)
+_NUMBER, _FRACTION = Argument("number"), Argument("number", 0, 1)
 _DURATION = Argument("text", pattern=_GO_DURATION, example="a time in h, m or s, such as 1h30m")
 _ERROR_CACHE = {"predicateErrorCacheEnable": _FLAG}
 _GANG_EVICTION = {"maxDomains": _POSITIVE, "allowWholeBundle": _FLAG}
-_SCORING = {"enable": _fatal(_FLAG), "resources": _fatal(_TEXT)}
+_SCORING = {"enable": _FLAG, "resources": _TEXT}
+_STRATEGY = _section(type=_one_of("LeastAllocated", "MostAllocated"), weight=_POSITIVE)
 
 METRICS = {
     "type": _one_of("prometheus", "prometheus_adaptor", "elasticsearch"),
@@ -190,30 +197,9 @@ PLUGINS: dict[str, dict[str, Argument]] = {
     },
     "resource-strategy-fit": {
         "resourceStrategyFitWeight": _fatal(_COUNT),
-        "resources": _fatal(
-            _section(
-                **{
-                    "*": _fatal(
-                        _section(
-                            type=_fatal(_one_of("LeastAllocated", "MostAllocated")),
-                            weight=_fatal(_POSITIVE),
-                        )
-                    )
-                }
-            )
-        ),
-        "proportional": _fatal(
-            _section(
-                **_SCORING, resourceProportion=_fatal(_section(**{"*": _fatal(Argument("number"))}))
-            )
-        ),
-        "sra": _fatal(
-            _section(
-                **_SCORING,
-                weight=_fatal(_WHOLE),
-                resourceWeight=_fatal(_section(**{"*": _fatal(_WHOLE)})),
-            )
-        ),
+        "resources": _fatal(_by_resource(_STRATEGY)),
+        "proportional": _fatal(_section(**_SCORING, resourceProportion=_by_resource(_NUMBER))),
+        "sra": _fatal(_section(**_SCORING, weight=_WHOLE, resourceWeight=_by_resource(_WHOLE))),
     },
     "resourcequota": {},
     "sla": {"sla-waiting-time": _DURATION},

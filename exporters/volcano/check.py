@@ -36,11 +36,9 @@ def check_volcano(text: str) -> VolcanoCheck:
     try:
         unwrapped = unwrap(text)
         first_line = unwrapped.first_line
-        conf = Conf(unwrapped.text)
+        found = list(_check(Conf(unwrapped.text)))
     except YamlError as error:
         found = [Finding(line=error.line, rule="syntax", message=str(error))]
-    else:
-        found = [*_check_entries(conf), *check_conflicts(conf)]
     placed = [finding.replace(line=finding.line + first_line) for finding in dict.fromkeys(found)]
     placed.sort(key=lambda finding: finding.line)
     return VolcanoCheck(
@@ -49,7 +47,7 @@ def check_volcano(text: str) -> VolcanoCheck:
     )
 
 
-def _check_entries(conf: Conf) -> Iterator[Finding]:
+def _check(conf: Conf) -> Iterator[Finding]:
     root = conf.root
     if not root:
         message = "Expected a mapping with actions and tiers, its ConfigMap, or Helm values."
@@ -73,6 +71,7 @@ def _check_entries(conf: Conf) -> Iterator[Finding]:
             yield Finding(line=line_of(entry, "name"), rule="repeated", message=message)
         seen.append(name)
     yield from _check_metrics(root)
+    yield from check_conflicts(conf)
 
 
 def _check_actions(conf: Conf) -> Iterator[Finding]:

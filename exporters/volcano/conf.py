@@ -24,7 +24,7 @@ _BOOLEAN_WORDS = {"y": True, "yes": True, "on": True, "n": False, "no": False, "
 @dataclass(frozen=True)
 class Plugin:
     tier: int
-    entry: dict[Any, Any]
+    entry: Any
 
     @property
     def name(self) -> str:
@@ -53,10 +53,9 @@ class Conf:
     """Parts of the wrong shape are left out here, and reported by the check."""
 
     def __init__(self, text: str) -> None:
-        self.text = text
+        self.text, self.lines = text, text.split("\n")
         documents = load_documents(text)
-        self.document: Any = documents[0] if documents else None
-        self.root: dict[Any, Any] = self.document if isinstance(self.document, dict) else {}
+        self.root: Any = documents[0] if documents and isinstance(documents[0], dict) else {}
 
     @cached_property
     def actions(self) -> list[str]:
@@ -98,21 +97,17 @@ def unwrap(text: str) -> Unwrapped:
     for document in load_documents(text):
         if isinstance(document, dict):
             for each in [document, *maps_in(document, "items")]:
-                if found := _in_config_map(each) or _in_helm_values(each):
+                if found := _inside(each):
                     return found
     return Unwrapped(text)
 
 
-def _in_config_map(document: dict[Any, Any]) -> Unwrapped | None:
+def _inside(document: dict[Any, Any]) -> Unwrapped | None:
     data, metadata = document.get("data"), document.get("metadata")
-    if not (isinstance(data, dict) and isinstance(data.get(CONF_KEY), str)):
-        return None
-    known = metadata if isinstance(metadata, dict) else None
-    return Unwrapped(str(data[CONF_KEY]), line_of(data, CONF_KEY), known)
-
-
-def _in_helm_values(document: dict[Any, Any]) -> Unwrapped | None:
-    """Those of Volcano's chart, or of a chart that includes it."""
+    if isinstance(data, dict) and isinstance(data.get(CONF_KEY), str):
+        known = metadata if isinstance(metadata, dict) else None
+        return Unwrapped(str(data[CONF_KEY]), line_of(data, CONF_KEY), known)
+    # The values of Volcano's Helm chart, or of a chart that includes it.
     for values in (document, *document.values()):
         custom = values.get("custom") if isinstance(values, dict) else None
         if isinstance(custom, dict) and isinstance(override := custom.get(HELM_KEY), str):

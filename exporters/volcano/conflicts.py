@@ -14,8 +14,6 @@ from queuetune.exporters.volcano.known_names import (
 
 
 def check_conflicts(conf: Conf) -> Iterator[Finding]:
-    if not conf.root:
-        return
     if conf.actions:
         yield from _check_action_order(conf.actions, line_of(conf.root, "actions"))
     yield from _check_shares(conf)

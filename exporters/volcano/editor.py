@@ -19,13 +19,13 @@ class Editor:
 
     def __init__(self, text: str) -> None:
         conf = Conf(text)
-        _refuse_aliases(conf.document)
+        _refuse_aliases(conf.root)
         if not _one_entry_a_line(conf):
-            conf.document["actions"] = ", ".join(conf.actions)
+            conf.root["actions"] = ", ".join(conf.actions)
             for node in _containers(conf):
                 node.fa.set_block_style()
-            text = dump_documents([conf.document])
-        self._load(text.removesuffix("\n").split("\n"))
+            text = dump_documents([conf.root])
+        self.conf = Conf(text.removesuffix("\n") + "\n")
 
     def set_actions(self, actions: list[str]) -> None:
         if actions != self.conf.actions:
@@ -43,21 +43,24 @@ class Editor:
         if switch in plugin.entry:
             self._set_value(plugin.entry, switch, value)
         else:
-            line = f"{' ' * _column(plugin.entry)}{switch}: {value}"
-            self._splice(plugin.line, plugin.line, [line])
+            indent = " " * plugin.entry.lc.key("name")[1]
+            self._splice(plugin.line, plugin.line, [f"{indent}{switch}: {value}"])
 
-    def add(self, name: str, *, after: str) -> None:
-        self._insert([f"- name: {name}"], self._plugin(after))
+    def require(self, name: str) -> None:
+        """A plugin that is not listed goes to the end of the first tier."""
+        if not self.conf.plugin(name):
+            first = [each for each in self.conf.plugins if each.tier == self.conf.plugins[0].tier]
+            self._insert([f"- name: {name}"], first[-1])
 
     def move(self, name: str, *, after: str) -> None:
         """The plugin takes its own comments with it. A tier that it leaves empty goes."""
         plugin = self._plugin(name)
         start, end, indent = self._extent(plugin.entry)
-        moved = [re.sub(f"^ {{0,{indent}}}", "", line) for line in self._lines[start:end]]
+        moved = [re.sub(f"^ {{0,{indent}}}", "", line) for line in self.conf.lines[start:end]]
         tier = self.conf.root["tiers"][plugin.tier]
         if len(tier["plugins"]) == 1:
             opening = self._extent(tier)[0]
-            moved[:0] = re.findall("#.*", "\n".join(self._lines[opening:start]))
+            moved[:0] = re.findall("#.*", "\n".join(self.conf.lines[opening:start]))
             start = opening
         self._splice(start, end, [])
         self._insert(moved, self._plugin(after))
@@ -68,7 +71,7 @@ class Editor:
 
     def _extent(self, entry: Any) -> tuple[int, int, int]:
         """A list entry's lines, with the comments just above it, and the column of its dash."""
-        lines, dash = self._lines, entry.lc.line
+        lines, dash = self.conf.lines, entry.lc.line
         indent = _indent(lines[dash])
         start, end = dash, dash + 1
         while _is_comment(lines[start - 1]) and _indent(lines[start - 1]) <= indent:
@@ -82,7 +85,7 @@ class Editor:
 
     def _set_value(self, mapping: Any, key: str, value: str) -> None:
         index = line_of(mapping, key) - 1
-        line = self._lines[index]
+        line = self.conf.lines[index]
         match = _SCALAR.fullmatch(line)
         assert match, "a key's line has a colon"
         self._splice(index, index + 1, [line[: match.start(1)] + value + line[match.end(1) :]])
@@ -93,11 +96,7 @@ class Editor:
         return plugin
 
     def _splice(self, start: int, end: int, lines: list[str]) -> None:
-        self._load([*self._lines[:start], *lines, *self._lines[end:]])
-
-    def _load(self, lines: list[str]) -> None:
-        self._lines = lines
-        self.conf = Conf("\n".join(lines) + "\n")
+        self.conf = Conf("\n".join([*self.conf.lines[:start], *lines, *self.conf.lines[end:]]))
 
 
 def _containers(conf: Conf) -> list[Any]:
@@ -108,15 +107,14 @@ def _containers(conf: Conf) -> list[Any]:
 
 def _one_entry_a_line(conf: Conf) -> bool:
     """Whether the file has the usual layout, which can be edited without rewriting it."""
-    lines = conf.text.split("\n")
     if any(node.fa.flow_style() for node in _containers(conf) if node):
         return False
     entries: list[Any] = [*conf.root["tiers"], *(plugin.entry for plugin in conf.plugins)]
-    written = _SCALAR.fullmatch(lines[line_of(conf.root, "actions") - 1])
+    written = _SCALAR.fullmatch(conf.lines[line_of(conf.root, "actions") - 1])
     return (
         written is not None
         and written[1].strip("\"'") == conf.root["actions"]
-        and all(lines[entry.lc.line].lstrip().startswith("- ") for entry in entries)
+        and all(conf.lines[entry.lc.line].lstrip().startswith("- ") for entry in entries)
         and all(
             entry.lc.value(key)[0] == entry.lc.key(key)[0]
             for entry in entries
@@ -135,10 +133,6 @@ def _refuse_aliases(node: Any) -> None:
             )
         for child in node.values() if isinstance(node, dict) else node:
             _refuse_aliases(child)
-
-
-def _column(entry: Any) -> int:
-    return int(entry.lc.key("name")[1])
 
 
 def _indent(line: str) -> int:

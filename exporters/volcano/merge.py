@@ -1,7 +1,6 @@
 """Makes the fewest changes to a volcano-scheduler.conf that give it the simulated rules."""
 
 import re
-from dataclasses import dataclass
 
 from queuetune.base.errors import InputError
 from queuetune.exporters.plan import takes_back
@@ -35,14 +34,8 @@ _EARLIER_HEADING = re.compile(r"\A# Written by queuetune .*\n")
 _SHARE_FIELDS = {"proportion": "weight", "capacity": "deserved"}
 
 
-@dataclass(frozen=True)
-class Merged:
-    text: str
-    warnings: list[str]
-
-
-def merge_conf(text: str, config: Config, heading: str) -> Merged:
-    """`heading` becomes the first line, in place of that of an earlier export."""
+def merge_conf(text: str, config: Config, heading: str) -> tuple[str, list[str]]:
+    """The new text, and warnings. `heading` becomes its first line, in place of an earlier one."""
     _require_mergeable(text)
     editor = Editor(f"# {heading}\n{_EARLIER_HEADING.sub('', text)}")
     # The ceiling that proportion sets can keep every rigid job out of an empty cluster.
@@ -64,7 +57,7 @@ def merge_conf(text: str, config: Config, heading: str) -> Merged:
         f"Line {finding.line} of volcano-scheduler.conf is yours, and wrong: {finding.message}"
         for finding in check_volcano(editor.conf.text).findings
     ]
-    return Merged(editor.conf.text, warnings)
+    return editor.conf.text, warnings
 
 
 def _require_mergeable(text: str) -> None:
@@ -98,8 +91,7 @@ def _list_plugins(editor: Editor, shares: str) -> list[str]:
             "queues first."
         )
     for name in ("gang", shares):
-        if not editor.conf.plugin(name):
-            _append_to_first_tier(editor, name)
+        editor.require(name)
     for name in ("drf", "proportion"):
         if (plugin := editor.conf.plugin(name)) and plugin.enabled("enableHierarchy"):
             editor.switch(name, "enableHierarchy", False)
@@ -129,8 +121,7 @@ def _allow_take_back(editor: Editor, shares: str, *, elastic: bool) -> None:
     if elastic:
         # gang lets a job reclaim up to its minimum only; priority, for all of its pods.
         editor.switch("gang", "enableJobStarving", False)
-        if not editor.conf.plugin("priority"):
-            _append_to_first_tier(editor, "priority")
+        editor.require("priority")
         editor.switch("priority", "enableJobStarving", True)
 
 
@@ -153,8 +144,3 @@ def _actions(present: list[str], reclaim: bool) -> list[str]:
     if reclaim and not {"reclaim", "gangreclaim"} & set(rest):
         rest.insert(0, "gangreclaim" if set(rest) & set(GANG_EVICTIONS) else "reclaim")
     return ["enqueue", "allocate", *rest]
-
-
-def _append_to_first_tier(editor: Editor, name: str) -> None:
-    plugins = editor.conf.plugins
-    editor.add(name, after=[p for p in plugins if p.tier == plugins[0].tier][-1].name)

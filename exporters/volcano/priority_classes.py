@@ -1,7 +1,7 @@
 """The Volcano overlay: a PriorityClass for each queue, inside the team's own Queue."""
 
-from queuetune.exporters.plan import ExportPlan, Translation
-from queuetune.exporters.result import Step
+from queuetune.exporters.plan import ExportPlan
+from queuetune.exporters.result import Step, Translation
 from queuetune.exporters.router.overlay import class_overlay
 from queuetune.exporters.volcano.conf import unwrap
 from queuetune.exporters.volcano.shared_pool import CHECKED, config_map_of
@@ -15,15 +15,12 @@ _REMOVE = Step(
 def translate(plan: ExportPlan) -> Translation:
     setup = plan.site.volcano
     assert setup
-    own = [
+    queues = [
         f"Queue {queue.name!a}: weight {queue.weight}, deserved {queue.deserved:g} GPUs"
         for queue in setup.queues
     ]
     where = config_map_of(unwrap(plan.options.volcano_conf or ""))
-    scripts = {
-        f"{step}.sh": plan.kubectl_script(f"volcano/scripts/{step}_classes.sh", **where)
-        for step in ("install", "uninstall")
-    }
+    scripts = plan.kubectl_scripts("classes", **where)
     warnings = [
         "Kubernetes heeds these classes too: when a node runs short of memory or disk, it evicts "
         "pods with a lower class, or none, first.",
@@ -35,13 +32,5 @@ def translate(plan: ExportPlan) -> Translation:
             "The scheduler does not order jobs by priority, so the classes change nothing until "
             "its priority plugin does."
         )
-    return class_overlay(
-        plan,
-        setup,
-        {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"},
-        scripts=scripts,
-        remove=_REMOVE,
-        queues=own,
-        checked=CHECKED,
-        warnings=warnings,
-    )
+    own = Translation(files=scripts, checked=CHECKED, warnings=warnings, undo=[_REMOVE])
+    return class_overlay(plan, "scheduling.k8s.io/v1", "PriorityClass", own, queues)

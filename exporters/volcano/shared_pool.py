@@ -1,14 +1,12 @@
 """Volcano, for a pool that the queues have to themselves: a Queue for each."""
 
-import difflib
 import hashlib
 import re
 from typing import Any
 
-from queuetune.exporters.options import check_label
-from queuetune.exporters.plan import ExportPlan, Translation, listed, takes_back
-from queuetune.exporters.result import Step
-from queuetune.exporters.router.installation import router_apply, router_files, router_undo
+from queuetune.exporters.options import LABEL
+from queuetune.exporters.plan import ExportPlan, listed, takes_back, with_diff
+from queuetune.exporters.result import Step, Translation
 from queuetune.exporters.volcano.conf import CONF_KEY, HELM_KEY, Unwrapped, unwrap
 from queuetune.exporters.volcano.merge import STARTING_CONF, merge_conf
 from queuetune.simulator.model.sites.team_queues import VolcanoSetup
@@ -26,8 +24,7 @@ COEXISTENCE = (
     "While the router is down, a Volcano Job goes to the queue `default`, and any other job to "
     "the scheduler that it names."
 )
-
-
+_API = "scheduling.volcano.sh/v1beta1"
 _INSTALL = Step(
     text="Check the live settings, save the scheduler's configuration as before.conf, create the "
     "queues, and configure the scheduler, which reloads by itself.",
@@ -48,10 +45,10 @@ _STOCK_DIGEST = "31eee0b9a37f09f7bb8ab7f818f3e00fea2ed8a50ec92e7a95c2eeafb9b13c2
 
 def translate(plan: ExportPlan) -> Translation:
     config, elastic = plan.config, plan.config.mode == "elastic"
-    own = plan.options.volcano_conf
+    own, reclaims = plan.options.volcano_conf, takes_back(config)
     site = unwrap(STARTING_CONF if own is None else own)
-    merged = merge_conf(site.text, config, plan.heading)
-    conf, where = merged.text, config_map_of(site)
+    conf, merge_warnings = merge_conf(site.text, config, plan.heading)
+    where = config_map_of(site)
     bare = re.sub(rb"[ \t\r\n]", b"", site.text.encode(errors="replace"))
     digest = _STOCK_DIGEST if own is None else hashlib.sha256(bare).hexdigest()
     config_map = {
@@ -62,34 +59,24 @@ def translate(plan: ExportPlan) -> Translation:
     }
     amounts = volcano_weights(config) if elastic else gpu_quotas(config, "volcano", plan.gpus)
     files = {
-        "queues.yaml": plan.manifest(_queues(plan, amounts)),
+        "queues.yaml": plan.manifest(_queue(plan, *each) for each in enumerate(amounts)),
         CONF_KEY: conf,
         "scheduler-configmap.yaml": plan.manifest([config_map]),
-        **router_files(plan, "volcano"),
+        **plan.kubectl_scripts("queues", digest=digest, takes_back=int(reclaims), **where),
     }
-    for step in ("install", "uninstall"):
-        files[f"{step}.sh"] = plan.kubectl_script(
-            f"volcano/scripts/{step}_queues.sh",
-            digest=digest,
-            takes_back=int(takes_back(config)),
-            **where,
-        )
-    warnings = [*merged.warnings, *_warnings(plan, amounts)]
+    conflicts = plan.accepted(_conflicts(plan, plan.site.volcano) if plan.site.volcano else [])
+    warnings = [*conflicts, *merge_warnings, *_warnings(plan, amounts)]
     if site.helm:
         warnings.append(
             f"Put the new {CONF_KEY} in custom.{HELM_KEY} too, or Helm's next upgrade undoes it."
         )
-    diff = None
-    if own is not None:
-        diff = files["volcano-scheduler.diff"] = _diff(site.text, conf)
-    return Translation(
+    made = Translation(
         files=files,
         how=[
-            "The router puts each GPU job in a Queue by its size. The queue that uses least of "
-            "its share goes first.",
+            f"The router puts each GPU job in a Queue by its size{' and time' * plan.by_time}. The "
+            "queue that uses least of its share goes first.",
             *plan.shares(f"weight {n}" if elastic else f"{n} GPUs deserved" for n in amounts),
         ],
-        conflicts=_conflicts(plan, plan.site.volcano) if plan.site.volcano else [],
         checked=CHECKED,
         untranslated=[
             *plan.rounding(amounts, "Volcano's weights" if elastic else "Deserved GPUs"),
@@ -97,28 +84,19 @@ def translate(plan: ExportPlan) -> Translation:
         ],
         warnings=warnings,
         coexistence=COEXISTENCE.format(gpus=plan.gpus, field="weight" if elastic else "deserved"),
-        apply=[_INSTALL, _CONTROLLERS, *router_apply(plan)],
-        undo=[router_undo(), _UNINSTALL],
-        diff=diff,
+        apply=[_INSTALL, _CONTROLLERS],
+        undo=[_UNINSTALL],
     )
+    before = site.text.splitlines()
+    return made if own is None else with_diff(made, CONF_KEY, before, conf.splitlines())
 
 
-def _queues(plan: ExportPlan, amounts: list[int]) -> list[dict[str, Any]]:
-    def share(amount: int) -> dict[str, Any]:
-        if plan.config.mode == "elastic":
-            return {"weight": amount}
-        # With any other resource listed, a queue could reclaim beyond its GPUs.
-        return {"deserved": {plan.kubernetes_gpu: amount}}
-
-    return [
-        {
-            "apiVersion": "scheduling.volcano.sh/v1beta1",
-            "kind": "Queue",
-            "metadata": plan.metadata(name, index),
-            "spec": {**share(amounts[index]), "reclaimable": takes_back(plan.config)},
-        }
-        for index, name in enumerate(plan.names)
-    ]
+def _queue(plan: ExportPlan, index: int, amount: int) -> dict[str, Any]:
+    # With any other resource listed, a queue could reclaim beyond its GPUs.
+    deserved = {"deserved": {plan.kubernetes_gpu: amount}}
+    share = {"weight": amount} if plan.config.mode == "elastic" else deserved
+    spec = {**share, "reclaimable": takes_back(plan.config)}
+    return plan.kubernetes_object(_API, "Queue", plan.names[index], index, spec=spec)
 
 
 def _rules(plan: ExportPlan) -> list[str]:
@@ -183,18 +161,9 @@ def _conflicts(plan: ExportPlan, own: VolcanoSetup) -> list[str]:
     return conflicts
 
 
-def config_map_of(own: Unwrapped) -> dict[str, str]:
+def config_map_of(own: Unwrapped) -> dict[str, Any]:
     """Helm names it after its release, so follow the site's ConfigMap if that was given."""
-    metadata = own.metadata or {}
-    try:
-        name, namespace = check_label(metadata["name"]), check_label(metadata["namespace"])
-    except (KeyError, TypeError, ValueError):
+    name, namespace = map((own.metadata or {}).get, ("name", "namespace"))
+    if not all(isinstance(x, str) and re.fullmatch(LABEL, x) for x in (name, namespace)):
         name, namespace = "volcano-scheduler-configmap", "volcano-system"
     return {"config_map": name, "namespace": namespace}
-
-
-def _diff(before: str, after: str) -> str:
-    lines = difflib.unified_diff(
-        before.splitlines(), after.splitlines(), f"a/{CONF_KEY}", f"b/{CONF_KEY}", lineterm=""
-    )
-    return "".join(f"{line}\n" for line in lines)

@@ -11,23 +11,14 @@ from queuetune.base.errors import InputError
 from queuetune.base.value import Value
 from queuetune.base.yaml_documents import dump_documents, load_documents
 from queuetune.exporters.options import JobKind
-from queuetune.exporters.router.decision import decide
+from queuetune.exporters.router.decision import RoutedJob, decide
+from queuetune.exporters.router.job_manifest import name_of, read_job
 from queuetune.exporters.router.patching import apply_edits
 from queuetune.exporters.router.router_file import RouterSettings, read_router
 
 __all__ = ["RoutedFile", "RoutedJob", "admit", "read_router", "route"]
 
 log = logging.getLogger(__name__)
-
-
-class RoutedJob(Value):
-    name: str
-    queue: str | None
-    """In an overlay, its priority class. None if the job was left as it is."""
-    reason: str
-    gpus: float
-    size: float | None
-    warnings: tuple[str, ...]
 
 
 class RoutedFile(Value):
@@ -42,21 +33,12 @@ def route(text: str, router: RouterSettings) -> RoutedFile:
     """Put each job of a YAML or JSON manifest in its queue."""
     documents, jobs, others = load_documents(text), [], []
     for manifest in (item for document in documents for item in _items(document)):
-        decision = decide(manifest, router)
-        if decision is None:
-            others.append(_title(manifest))
+        if job := read_job(manifest, router.gpu_resource):
+            routed, edits = decide(job, router, lenient=False)
+            apply_edits(job, edits)
+            jobs.append(routed)
         else:
-            apply_edits(manifest, decision.edits)
-            jobs.append(
-                RoutedJob(
-                    name=_name(manifest),
-                    queue=decision.queue,
-                    reason=decision.reason,
-                    gpus=decision.gpus,
-                    size=decision.size,
-                    warnings=tuple(decision.warnings),
-                )
-            )
+            others.append(_title(manifest))
     if not jobs:
         held = f" It has {', '.join(others[:5])}." if others else ""
         raise InputError(
@@ -82,30 +64,25 @@ def admit(review: Any, router: RouterSettings) -> dict[str, Any]:
 
 def _mutation(manifest: Any, router: RouterSettings) -> dict[str, Any]:
     try:
-        decision = decide(manifest, router, lenient=True)
-        patch = apply_edits(manifest, decision.edits) if decision else []
+        if not (job := read_job(manifest, router.gpu_resource)):
+            return {"warnings": []}
+        routed, edits = decide(job, router, lenient=True)
+        patch = apply_edits(job, edits)
     except InputError as error:
         return {"warnings": [f"queuetune did not route this job: {error}"]}
-    if decision:
-        outcome = decision.queue or f"left as it is: {decision.reason}"
-        log.info("%s: %s", _title(manifest), outcome, extra={"fields": {"queue": decision.queue}})
-    answer: dict[str, Any] = {"warnings": decision.warnings if decision else []}
+    outcome = routed.queue or f"left as it is: {routed.reason}"
+    log.info("%s: %s", _title(manifest), outcome, extra={"fields": {"queue": routed.queue}})
+    answer: dict[str, Any] = {"warnings": list(routed.warnings)}
     if patch:
         encoded = base64.b64encode(json.dumps(patch).encode()).decode()
         answer |= {"patchType": "JSONPatch", "patch": encoded}
     return answer
 
 
-def _name(manifest: dict[str, Any]) -> str:
-    metadata = manifest.get("metadata")
-    name = isinstance(metadata, dict) and (metadata.get("name") or metadata.get("generateName"))
-    return name if isinstance(name, str) else "unnamed"
-
-
 def _title(manifest: Any) -> str:
     if not isinstance(manifest, dict):
         return "a document that is no object"
-    return f"{str(manifest.get('kind', 'object'))[:63]} {_name(manifest)[:253]}"
+    return f"{str(manifest.get('kind', 'object'))[:63]} {name_of(manifest)[:253]}"
 
 
 def _items(document: Any) -> list[Any]:

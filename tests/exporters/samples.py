@@ -1,6 +1,7 @@
 """Configurations, manifests and strategies that the export tests share."""
 
 import json
+import math
 
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
@@ -25,6 +26,15 @@ THREE_QUEUES = Config(
 NAMES = ["wfq-0-narrow", "wfq-1-small", "wfq-2-large"]
 OVERLAY = THREE_QUEUES.replace(points=500)
 POINTS = [500, 200, 100]
+BY_TIME = THREE_QUEUES.replace(
+    queues=[
+        {"name": "narrow", "weight": 5, "max_time": "10m", "max_gpus": 2},
+        {"name": "small", "weight": 2, "max_time": "1h", "max_size": 14_400},
+        {"name": "large", "weight": 1},
+    ]
+)
+# GPUs, minutes and the queue, on both sides of each of its bounds.
+TIMED_JOBS = [(2, 10, 0), (2, 11, 1), (3, 10, 1), (4, 60, 1), (1, 61, 2), (5, 60, 2), (1, None, 2)]
 KUBEFLOW = {
     "PyTorchJob": "pytorchReplicaSpecs",
     "TFJob": "tfReplicaSpecs",
@@ -70,6 +80,12 @@ tiers:
 def exported(to, config=THREE_QUEUES, gpus=8, site=None, **options):
     settings = Settings(site=site) if site else Settings(gpus=gpus)
     return export(config, to, settings, options=ExportOptions(**options))
+
+
+def queue_of(config, gpus, minutes):
+    """For a rigid job with this time limit, or with none."""
+    seconds = minutes * 60 if minutes else math.inf
+    return config.route(minutes and gpus * seconds, seconds, gpus)
 
 
 def router_of(to, config=THREE_QUEUES, **options):
@@ -165,6 +181,7 @@ def configs(draw, modes=("gang", "elastic")):
     weights = st.floats(1e-12, 1e12) | st.integers(1, 100)
     bounds = {
         "max_size": st.none() | st.sampled_from([60, 119.9, 240, 600, 3600, 1e22]),
+        "max_time": st.none() | st.sampled_from([59.9, 60, 120, 300]),
         "max_gpus": st.none() | st.sampled_from([0.5, 1, 2, 4]),
         "min_scaling": st.none() | st.sampled_from([0.5, 0.75, 1]),
     }

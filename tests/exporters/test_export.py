@@ -1,5 +1,6 @@
 """Exports of stored and of given configurations, and the figures that they promise."""
 
+import copy
 import json
 import re
 from pathlib import Path
@@ -7,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from queuetune.base.errors import InputError
-from queuetune.exporters.assemble import Subject, assemble
+from queuetune.exporters.assemble import assemble
+from queuetune.exporters.expectations import Subject
 from queuetune.exporters.guide import figures_table
 from queuetune.exporters.options import ExportOptions
 from queuetune.exporters.rollout import describe_rollout
@@ -18,7 +20,7 @@ from queuetune.simulator.model.targets import as_applied
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
 from queuetune.storage.database import Database
-from queuetune.traces import generate
+from queuetune.traces import generate, write_trace
 from queuetune.usecases.fronts.export import export, export_point, write_export
 from queuetune.usecases.optimize import optimize
 from tests.exporters.samples import OVERLAY, SITES, STOCK_CONF, THREE_QUEUES, exported
@@ -153,6 +155,54 @@ def test_an_overlay_only_adds_to_the_sites_settings(to, tmp_path):
     assert set(rollout.risks) == set(result.warnings)
     with pytest.raises(InputError, match="The site runs"):
         exported("kueue" if to == "slurm" else "slurm", site=SITES[to])
+
+
+CHANGE = {
+    "queues": [{"weight": 4, "max_time": "2h"}, {"weight": 1, "max_share": 0.75}],
+    "site": {"priority": {"age": 5000}, "backfill": {"enabled": False}},
+}
+
+
+def test_a_whole_change_goes_to_json_and_simulates_to_the_same_figures(cli, tmp_path):
+    site = {"nodes": [{"count": 2, "gpus": 4}], "priority": {"age": 100, "fair_share": 1000}}
+    for name, document in (("site", site), ("change", CHANGE)):
+        (tmp_path / f"{name}.json").write_text(json.dumps({"version": 1, **document}))
+    hours = [1, 3, 0.5, 4, 2] * 12
+    runs = {"duration": [3000 * x for x in hours], "time_limit": [3600 * x for x in hours]}
+    jobs = Workload.from_columns(range(0, 120_000, 2000), [1, 4, 2, 6] * 15, **runs)
+    write_trace(jobs, trace := tmp_path / "jobs.csv")
+    cluster = ("--site", tmp_path / "site.json", "--predict-on", "limit", "--json")
+    command = ("export", tmp_path / "change.json", "--to", "json", "--out", tmp_path / "out")
+    shown = cli(*command, "--trace", trace, *cluster).json
+
+    file = tmp_path / "out" / "config.json"
+    written = json.loads(file.read_text())
+    assert written["site"] == CHANGE["site"]
+    assert (written["queues"][0]["max_time"], written["queues"][1]["max_share"]) == (7200, 0.75)
+
+    def simulated(change):
+        file.write_text(json.dumps(change))
+        return cli("simulate", trace, "--config", file, *cluster).json["metrics"]
+
+    assert simulated(written) == shown["target"]["metrics"]
+    for index, part in ((0, "max_time"), (1, "max_share")):
+        lacking = copy.deepcopy(written)
+        del lacking["queues"][index][part]
+        assert simulated(lacking) != shown["target"]["metrics"], part
+    assert simulated(written | {"site": None}) != shown["target"]["metrics"]
+
+
+@pytest.mark.parametrize("to", TARGETS)
+def test_what_a_scheduler_would_not_get_of_a_change_is_refused(to):
+    with pytest.raises(InputError, match=r"only the order of jobs.*'max_share'.*--to json"):
+        exported(to, Config(queues=CHANGE["queues"]))
+    change = {
+        "slurm": {"limits": {"user": {"gpus": 4}}},
+        "kueue": {"kueue": {"fair_sharing": True}},
+        "volcano": {"volcano": {"reclaim": True}},
+    }[to]
+    with pytest.raises(InputError, match=rf"only the order of jobs.*'{next(iter(change))}\..*json"):
+        exported(to, Config(site=change), site=SITES[to])
 
 
 def test_an_overlay_warns_where_a_higher_priority_evicts():

@@ -16,7 +16,20 @@ from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.targets import apportion
 from queuetune.usecases.fronts.export import export
-from tests.exporters.samples import GPU, NAMES, OVERLAY, THREE_QUEUES, configs, documents, exported
+from tests.exporters.samples import (
+    BY_TIME,
+    GPU,
+    NAMES,
+    OVERLAY,
+    POINTS,
+    SITES,
+    THREE_QUEUES,
+    TIMED_JOBS,
+    configs,
+    documents,
+    exported,
+    queue_of,
+)
 
 LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 SIZES = st.integers(1, 40) | st.just(1_000_000)
@@ -121,10 +134,33 @@ def test_lua_routes_as_the_configuration_does(config, request):
         for gpus, minutes in jobs
     )
     names = queue_names(config, "wfq")
-    expected = [
-        names[config.route(minutes and gpus * minutes * 60, gpus)] for gpus, minutes in jobs
-    ]
+    expected = [names[queue_of(config, gpus, minutes)] for gpus, minutes in jobs]
     assert lua(exported("slurm", config).files["job_submit.lua"] + calls) == expected
+
+
+@needs_lua
+@pytest.mark.parametrize("site", [None, SITES["slurm"]])
+def test_lua_routes_by_the_time_limit(site):
+    result = exported("slurm", BY_TIME.replace(points=500), site=site)
+    calls = "".join(
+        f'job = {{tres_per_job = "gres/gpu={gpus}", time_limit = {minutes or NONE}}}'
+        "\nslurm_job_submit(job) print(job.qos or job.site_factor)\n"
+        for gpus, minutes, _ in TIMED_JOBS
+    )
+    given = [str((POINTS if site else NAMES)[queue]) for *_, queue in TIMED_JOBS]
+    assert lua(result.files["job_submit.lua"] + calls) == given
+    assert all(queue_of(BY_TIME, gpus, minutes) == queue for gpus, minutes, queue in TIMED_JOBS)
+    assert "by its GPUs and its time limit" in result.how[0]
+    assert "by its GPUs times its time limit" in exported("slurm", site=site).how[0]
+
+
+@needs_lua
+def test_a_longer_time_limit_costs_a_waiting_job_its_points():
+    script = exported("slurm", BY_TIME.replace(points=500), site=SITES["slurm"]).files
+    calls = """job = {tres_per_job = "gres/gpu=1", time_limit = 5} slurm_job_submit(job)
+        for _, minutes in ipairs {10, 11, 61} do change = {time_limit = minutes}
+        slurm_job_modify(change, job, {}, 0) print(change.site_factor) end"""
+    assert lua(script["job_submit.lua"] + calls) == ["nil", "200", "100"]
 
 
 @needs_lua

@@ -14,18 +14,21 @@ from queuetune.simulator.simulator import Simulator
 from queuetune.usecases.fronts.export import write_export
 from queuetune.usecases.route import route
 from tests.exporters.samples import (
+    BY_TIME,
     GPU,
     KINDS,
     NAMES,
     OVERLAY,
     SITES,
     THREE_QUEUES,
+    TIMED_JOBS,
     configs,
     documents,
     exported,
     in_team_queue,
     job,
     pod,
+    queue_of,
     reference_cases,
     router_of,
 )
@@ -65,6 +68,22 @@ def test_jobs_are_routed_as_the_simulator_routes_them(config, kind):
     result = route(json.dumps({"kind": "List", "items": manifests}), router)
     expected = [names[queue] for queue in simulator.run(config, predict=False).queue]
     assert [each.queue for each in result.jobs] == expected
+
+
+@pytest.mark.parametrize("target", ["kueue", "volcano"])
+@pytest.mark.parametrize("overlay", [False, True])
+def test_jobs_are_routed_by_their_time(target, overlay):
+    router = router_of(target, BY_TIME, site=SITES[target] if overlay else None)
+    for gpus, minutes, queue in TIMED_JOBS:
+        manifest = in_team_queue("Job", target, gpus=gpus) if overlay else job(gpus=gpus)
+        manifest["spec"] |= {"activeDeadlineSeconds": minutes * 60} if minutes else {}
+        assert routed(manifest, router)[0].queue == NAMES[queue]
+        assert queue == queue_of(router.config, gpus, minutes)
+
+
+def test_an_endless_estimate_goes_to_the_last_queue():
+    decision = routed(job(gpus=4, estimate="1e308"), router_of("kueue", deadline=2))[0]
+    assert decision.queue == NAMES[2]
 
 
 def test_each_kind_gets_its_queue_where_its_scheduler_looks():

@@ -38,7 +38,7 @@ metrics:
 
 
 def merge(text, config):
-    return merge_conf(text, config, "heading").text.removeprefix("# heading\n")
+    return merge_conf(text, config, "heading")[0].removeprefix("# heading\n")
 
 
 def test_a_merge_changes_only_what_it_must():

@@ -1,19 +1,18 @@
-"""Exporting a configuration to a scheduler, and checking Volcano's own configuration."""
+"""Exporting a configuration to a scheduler."""
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from queuetune.base.errors import InputError
 from queuetune.base.files import write_files
 from queuetune.exporters.alerts import DO_NOT_APPLY, WORSE, why_ruled_out
-from queuetune.exporters.assemble import Measured, Subject, assemble
-from queuetune.exporters.expectations import ExpectedFigures
+from queuetune.exporters.assemble import assemble
+from queuetune.exporters.expectations import ExpectedFigures, Subject
 from queuetune.exporters.options import ExportOptions
 from queuetune.exporters.result import Export
-from queuetune.exporters.volcano.check import check_volcano
 from queuetune.optimizer.site_fit.record import Record
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.trust import todays_policy
@@ -27,8 +26,6 @@ from queuetune.traces import Trace, workload_of
 if TYPE_CHECKING:
     from queuetune.optimizer.front import Figures
     from queuetune.storage.database import Database
-
-__all__ = ["check_volcano", "export", "export_point", "write_export"]
 
 _EXPORTED_OPENING = re.compile(
     rb'.{0,30}Written by queuetune |{\n  ("version": 1,\n  )?"source": '
@@ -51,7 +48,6 @@ def export(
 
     One that starves jobs there is refused, unless `options.force`.
     """
-    _require_format(to)
     settings = settings.replace(mode=settings.mode or config.mode)
     jobs = None if workload is None else workload_of(workload)
     if jobs is not None:
@@ -98,15 +94,11 @@ def export_point(
     from queuetune.usecases.fronts.results import get_front, get_point
     from queuetune.usecases.searching.studies import get_study, study_jobs
 
-    _require_format(to)
     point = get_point(db, point_id)
     study = get_study(db, point.study)
     front, workload = get_front(db, study.id), study_jobs(db, study)
     own = study.settings.resolved(workload)
-    measured: dict[Measured, Figures] = {"overlay" if own.site else point.target or "ideal": point}
-    for baseline in front.baselines:
-        if baseline.name == todays_policy(own):
-            measured["today"] = baseline
+    today = next((each for each in front.baselines if each.name == todays_policy(own)), None)
     subject = Subject(
         source=f"configuration {point.id} of study {study.id}",
         config=point.config,
@@ -114,21 +106,15 @@ def export_point(
         workload=workload,
         holdout=study.options.holdout,
         objectives=front.objectives,
-        stored={
-            key: expectation
-            for key, figures in measured.items()
-            if (expectation := _as_stored(figures, study.has_holdout))
-        },
+        stored=_as_stored(point, study.has_holdout),
+        stored_today=_as_stored(today, study.has_holdout) if today else None,
         trust=front.trust,
         ruled_out=why_ruled_out(point.verdict, point.holdout_verdict),
     )
     if site is not None:
         from queuetune.usecases.settings import settings_for
 
-        given = {
-            "site": site,
-            "gpus": own.gpus if isinstance(site, str) else None,
-        }
+        given = {"site": site, "gpus": own.gpus if isinstance(site, str) else None}
         given |= {} if site == NO_SITE else {"target": None}
         subject = subject.under(settings_for(dict(own) | given, lambda: workload))
     return assemble(subject, to, options or ExportOptions())
@@ -154,28 +140,10 @@ def _is_exported(path: Path) -> bool:
     return not opening or _EXPORTED_OPENING.match(opening) is not None
 
 
-def _require_format(to: str) -> None:
-    if to not in get_args(ExportFormat):
-        raise InputError(f"Cannot export to {to!r}. Use {', '.join(get_args(ExportFormat))}.")
-
-
 def _as_stored(figures: "Figures", has_holdout: bool) -> ExpectedFigures | None:
     """Only complete and stable figures: the others deserve a closer look."""
-    if figures.ruled_out or "avg_prederr" not in figures.metrics:
+    holdout = figures.holdout_evaluation if figures.holdout else None
+    if figures.ruled_out or "avg_prederr" not in figures.metrics or (has_holdout and not holdout):
         return None
-    searched = Evaluation(
-        metrics=figures.metrics,
-        verdict=figures.verdict,
-        exact=figures.exact,
-        predicted_jobs=figures.predicted_jobs,
-        standard_errors=figures.standard_errors,
-    )
-    if not (figures.holdout and figures.holdout_verdict):
-        return None if has_holdout else ExpectedFigures(searched)
-    holdout = Evaluation(
-        metrics=figures.holdout,
-        verdict=figures.holdout_verdict,
-        exact=bool(figures.holdout_exact),
-        standard_errors=figures.holdout_standard_errors,
-    )
-    return ExpectedFigures(searched, holdout)
+    searched = Evaluation(**figures.model_dump(include={*Evaluation.model_fields} - {"intervals"}))
+    return ExpectedFigures(searched, holdout and holdout.replace(intervals={}))

@@ -29,9 +29,7 @@ def check_command(cluster: ClusterSpec, request: JobRequest) -> None:
         )
 
 
-def draft_job(
-    cluster: ClusterSpec, ledger: Ledger, spec: JobSpec, learned: Learned | None = None
-) -> Job:
+def draft_job(cluster: ClusterSpec, ledger: Ledger, spec: JobSpec, learned: Learned | None) -> Job:
     """The job as it would join its queue now."""
     check_width(cluster, spec.gpus)
     speedup = cluster.speedup(spec.model, spec.gpus)

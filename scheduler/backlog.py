@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,18 +23,17 @@ NO_GROUP = -1
 _ON_A_POOL = ("gpus", "model")
 _ON_A_SITE = (*_ON_A_POOL, *(name for name in ASKED if name not in ("name", "time_limit")))
 
+_AS_IN_STATE = ("estimate", "predicted", "full_rate", "rate", "since", "done", "debt", "held")
+_FLOATS = (
+    *("gpus", *_AS_IN_STATE, "allocation", "allocation_changed", "opened", "submitted"),
+    *("released", "promised", "promised_p90", "limit", "not_before", "priority"),
+)
+_from_state = attrgetter(*_AS_IN_STATE)
+
 ROW = np.dtype(
     [(name, np.int64) for name in ("id", "request", "queue", "group")]
     + [("entry", ENTRY), ("learns", np.bool_)]
-    + [
-        (name, np.float64)
-        for name in (
-            *("gpus", "estimate", "predicted", "full_rate", "rate", "since", "done", "debt"),
-            *("held", "allocation", "allocation_changed", "opened"),
-            *("submitted", "released", "promised", "promised_p90"),
-            *("limit", "not_before", "priority"),
-        )
-    ]
+    + [(name, np.float64) for name in _FLOATS]
 )
 
 
@@ -113,14 +113,7 @@ class Backlog:
             entry(job),
             self._learns(job),
             job.spec.gpus,
-            state.estimate,
-            state.predicted,
-            state.full_rate,
-            state.rate,
-            state.since,
-            state.done,
-            state.debt,
-            state.held,
+            *_from_state(state),
             state.allocation,
             -math.inf if state.allocation_changed is None else state.allocation_changed,
             state.attempt.opened if state.attempt else math.inf,

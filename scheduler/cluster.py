@@ -105,10 +105,13 @@ class Cluster:
     def foresee(self, newcomer: Job | None = None) -> Foresight:
         return Foresight(self.present(newcomer), self.learned)
 
+    def estimated(self, spec: JobSpec) -> Job:
+        return admission.draft_job(self.spec, self.ledger, spec, self.learned)
+
     def draft(self, request: JobRequest, ended: Mapping[int, Job] = _NO_JOBS) -> Job:
         """The job as it would be admitted. `ended` holds those it names that are not active."""
         spec = JobSpec.model_construct(**dict(request), id=self.last_job + 1, submitted=self.now)
-        job = admission.draft_job(self.spec, self.ledger, spec, self.learned)
+        job = self.estimated(spec)
         named = {}
         for id_ in (*request.dependencies, *([request.parent] if request.parent else [])):
             if not (found := self.jobs.get(id_) or ended.get(id_)):
@@ -160,10 +163,8 @@ class Cluster:
             if other.spec.parent in family and other.unfinished:
                 family[other.id] = other
         for member in family.values():
-            reason = (
-                None if member is job else f"Its parent, job {member.spec.parent}, was cancelled."
-            )
-            self.close(member, "cancelled", reason, self.now)
+            reason = f"Its parent, job {member.spec.parent}, was cancelled."
+            self.close(member, "cancelled", None if member is job else reason, self.now)
             self.update(member)
         self._pass_on(family.values())
 
@@ -252,7 +253,7 @@ class Cluster:
         state.on_hold, state.pending, state.scheduler_start = False, "", None
 
     def _estimate(self, job: Job) -> None:
-        fresh = admission.draft_job(self.spec, self.ledger, job.spec, self.learned).state
+        fresh = self.estimated(job.spec).state
         if job.state.progress:
             fresh.predicted = job.state.predicted
         for name in _ESTIMATED:
@@ -302,6 +303,5 @@ class Cluster:
 
 def _blame(dependency: Job, cause: str | None) -> str:
     fate = "was cancelled" if dependency.state.phase == "cancelled" else "failed"
-    return f"It depends on job {dependency.id}, which {fate}." + (
-        f" Cause: {cause}" if cause else ""
-    )
+    blame = f"It depends on job {dependency.id}, which {fate}."
+    return f"{blame} Cause: {cause}" if cause else blame

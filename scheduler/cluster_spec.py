@@ -18,6 +18,7 @@ from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.speedups import Speedups
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$"
+_SIMULATED = ("gpus", "mode", "restart_cost", "checkpoint_interval", "target", "site")
 
 Backend = Literal["advisory", "ray"]
 Source = Literal["stated", "limit", "history", "learned"]
@@ -87,14 +88,7 @@ class ClusterSpec(ClusterSettings):
 
     @cached_property
     def settings(self) -> Settings:
-        return Settings(
-            gpus=self.gpus,
-            mode=self.mode,
-            restart_cost=self.restart_cost,
-            checkpoint_interval=self.checkpoint_interval,
-            target=self.target,
-            site=self.site,
-        )
+        return Settings(**{name: getattr(self, name) for name in _SIMULATED})
 
     @cached_property
     def rules(self) -> Site:

@@ -27,6 +27,7 @@ _Amount = Annotated[float, Field(ge=1e-3, le=1e14)]
 Phase = Literal["blocked", "waiting", "running", "finished", "failed", "cancelled"]
 UNFINISHED: tuple[Phase, ...] = ("blocked", "waiting", "running")
 ENDED: tuple[Phase, ...] = ("finished", "failed", "cancelled")
+PROMISED_TIMES = ("finish", "p90_finish", "start", "p90_start")
 
 
 class Demand(Asked):
@@ -186,8 +187,7 @@ class Promise:
     p90_start: float | None
 
     def moved(self, seconds: float) -> Self:
-        names = ("finish", "p90_finish", "start", "p90_start")
-        times = {name: getattr(self, name) for name in names}
+        times = {name: getattr(self, name) for name in PROMISED_TIMES}
         return replace(self, **{name: t + seconds for name, t in times.items() if t is not None})
 
 

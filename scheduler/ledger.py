@@ -72,7 +72,7 @@ class Ledger:
         return self._median_duration
 
     def promises(self, epoch: int, group: int) -> Floats:
-        """The rows of `calibration.Evidence`, for the latest ended jobs of one group."""
+        """The columns that `measured_stretch` takes, for the latest ended jobs of one group."""
         if self._evidence is None:
             self._evidence = np.frombuffer(b"".join(self._promises)).reshape(-1, 6).T
         own = np.flatnonzero((self._evidence[0] == epoch) & (self._evidence[1] == group))

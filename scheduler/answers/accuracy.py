@@ -44,10 +44,8 @@ def accuracy(cluster: Cluster) -> Accuracy:
         jobs = "1 finished job" if len(scored) == 1 else f"the last {len(scored):,} finished jobs"
         actual = np.array([job.finish - job.submitted for job in scored])
         predicted = np.array([job.promised_finish - job.submitted for job in scored])
-        close, typical = (
-            float(within_2x(actual, predicted).mean()),
-            typical_error(actual, predicted),
-        )
+        close = float(within_2x(actual, predicted).mean())
+        typical = typical_error(actual, predicted)
         message = (
             f"For {jobs}, the typical error was {format_duration(typical)}, and {coverage:.0%} met "
             "their 90% time."
@@ -58,12 +56,12 @@ def accuracy(cluster: Cluster) -> Accuracy:
         drifted = _exceeds(errors, expectation.prederr * _TOLERATED_FACTOR + _TOLERATED_POINTS)
         message += (
             f" Study {expectation.study} predicted an average error of "
-            f"{_percent(expectation.prederr)}."
+            f"{format_metric('prederr', expectation.prederr)}."
         )
         if drifted:
             message += (
-                f" The error has drifted to {_percent(float(np.mean(errors)))}. Search again on "
-                f"the finished jobs with: queuetune retune {cluster.name}"
+                f" The error has drifted to {format_metric('prederr', float(np.mean(errors)))}. "
+                f"Search again on the finished jobs with: queuetune retune {cluster.name}"
             )
         elif len(errors) < MIN_JOBS_FOR_DRIFT:
             message += " Too few jobs have finished under this configuration to compare."
@@ -113,7 +111,3 @@ def _score_starts(cluster: Cluster) -> StartScores | None:
     own, other = (format_duration(round(score.typical_error)) for score in (ours, theirs))
     message = f"Waits of {jobs}: queuetune was typically off by {own}, and {rival} by {other}."
     return StartScores(jobs=len(waits), ours=ours, scheduler=theirs, message=message)
-
-
-def _percent(error: float) -> str:
-    return format_metric("prederr", error)

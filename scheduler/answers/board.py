@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json, to_json
 
-from queuetune.scheduler.answers.waiting import NAMED_JOBS, waiting_for
+from queuetune.scheduler.answers.waiting import NAMED_JOBS, Why, why_it_waits
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.job import Job
 from queuetune.scheduler.mirror.explanations import Explanations
-from queuetune.scheduler.predictions.promises import Foresight
+from queuetune.scheduler.predictions.promises import Foresight, Times
 from queuetune.scheduler.views import Basis, WaitingFor, WaitReason
 
 
@@ -56,17 +56,10 @@ class Board:
         # A job that has not started when it should have still has its whole run before it.
         remaining = max(entry.remaining - (min(passed, entry.wait) if waits else passed), 0)
         p90 = entry.p90_remaining - (min(passed, entry.p90_wait) if waits else passed)
-        p90 = max(p90, remaining)
-        if waits:
-            fields["predicted_start"] = now + max(entry.wait - passed, 0)
-            fields["p90_start"] = now + max(entry.p90_wait - passed, 0)
-        return fields | {
-            "predicted_finish": now + remaining,
-            "predicted_jct": age + remaining,
-            "p90_finish": now + p90,
-            "p90_jct": age + p90,
-            "p90_basis": entry.basis,
-        }
+        wait, p90_wait = max(entry.wait - passed, 0), max(entry.p90_wait - passed, 0)
+        times = Times(wait, remaining, p90_wait, max(p90, remaining), entry.basis)
+        fields |= {"predicted_jct": age + remaining, "p90_jct": age + times.p90_remaining}
+        return fields | times.counted_from(now, waits=waits)
 
     def encode(self) -> bytes:
         return to_json((self.at, list(self.entries), list(self.entries.values())))
@@ -83,12 +76,11 @@ def draw_up(cluster: Cluster, jobs: Iterable[Job], seen: Foresight) -> Board:
         state = job.state
         if not job.unfinished:
             continue
-        why: tuple[WaitReason | None, str, tuple[int, ...]] = None, "", ()
+        why: Why = None, "", ()
         if state.held == 0 and state.watched:
             why = *explanations.of(job), tuple(state.open_dependencies[:NAMED_JOBS])
         elif state.held == 0:
-            found = waiting_for(cluster, job, seen.outlook)
-            why = found.reason, found.message, found.jobs
+            why = why_it_waits(cluster, job, seen.outlook)
         if state.on_hold:
             entries[job.id] = Posting(state.phase, *why)
         else:

@@ -4,21 +4,20 @@ from collections.abc import Mapping
 
 from queuetune.base.errors import ConflictError, InputError
 from queuetune.base.stopping import current_stop
-from queuetune.scheduler.admission import check_width, draft_job
-from queuetune.scheduler.answers.waiting import waiting_for
+from queuetune.scheduler.admission import check_width
+from queuetune.scheduler.answers.waiting import why_it_waits
 from queuetune.scheduler.backlog import Backlog
 from queuetune.scheduler.cluster import Cluster
-from queuetune.scheduler.job import (
-    Demand,
-    Job,
-    JobRequest,
-    JobSpec,
-    QuoteRequest,
-    SnapshotRequest,
-)
+from queuetune.scheduler.job import Demand, Job, JobRequest, JobSpec, QuoteRequest, SnapshotRequest
 from queuetune.scheduler.predictions.outlook import Present
 from queuetune.scheduler.predictions.promises import Foresight
-from queuetune.scheduler.views import Quote, SnapshotPrediction, SnapshotPredictions, WidthQuote
+from queuetune.scheduler.views import (
+    Quote,
+    SnapshotPrediction,
+    SnapshotPredictions,
+    WaitingFor,
+    WidthQuote,
+)
 
 
 def quote(cluster: Cluster, request: QuoteRequest, ended: Mapping[int, Job]) -> Quote:
@@ -47,20 +46,19 @@ def _quote(cluster: Cluster, request: JobRequest, ended: Mapping[int, Job]) -> W
     if not job.unfinished:
         raise ConflictError(f"This job could never run. {job.state.reason}")
     current_stop().check()
-    seen, now = cluster.foresee(job), cluster.now
-    times, waits = seen.of(job.id), seen.outlook.wait[seen.outlook.place(job.id)] > 0
+    seen, waiting_for = cluster.foresee(job), None
+    if seen.outlook.wait[seen.outlook.places[job.id]] > 0:
+        reason, message, jobs = why_it_waits(cluster, job, seen.outlook)
+        waiting_for = WaitingFor(reason=reason, message=message, jobs=jobs)
+    times = seen.of(job.id)
     return WidthQuote(
+        **times.counted_from(cluster.now),
         gpus=request.gpus,
         time_limit=request.time_limit,
         queue=job.state.queue_name,
-        predicted_start=now + times.wait,
-        predicted_finish=now + times.remaining,
         predicted_jct=times.remaining,
-        p90_start=now + times.p90_wait,
-        p90_finish=now + times.p90_remaining,
         p90_jct=times.p90_remaining,
-        p90_basis=times.basis,
-        waiting_for=waiting_for(cluster, job, seen.outlook) if waits else None,
+        waiting_for=waiting_for,
     )
 
 
@@ -71,9 +69,7 @@ def predict_snapshot(cluster: Cluster, request: SnapshotRequest) -> SnapshotPred
     for number, given in enumerate(request.jobs, 1):
         demand = {name: getattr(given, name) for name in Demand.model_fields}
         try:
-            job = draft_job(
-                spec, cluster.ledger, JobSpec(**demand, id=number, submitted=now), cluster.learned
-            )
+            job = cluster.estimated(JobSpec(**demand, id=number, submitted=now))
         except InputError as error:
             raise InputError(f"Job {given.id}: {error}") from None
         job.state.done = given.elapsed * job.state.full_rate
@@ -83,16 +79,7 @@ def predict_snapshot(cluster: Cluster, request: SnapshotRequest) -> SnapshotPred
     seen = Foresight(Present(spec, cluster.ledger, backlog, backlog.at(now), now), cluster.learned)
     predictions = []
     for place, given in enumerate(request.jobs):
-        times = seen.of(place + 1)
-        predictions.append(
-            SnapshotPrediction(
-                id=given.id,
-                queue=spec.config.queues[seen.outlook.rows["queue"][place]].name,
-                predicted_start=None if given.running else now + times.wait,
-                predicted_finish=now + times.remaining,
-                p90_start=None if given.running else now + times.p90_wait,
-                p90_finish=now + times.p90_remaining,
-                p90_basis=times.basis,
-            )
-        )
+        times = seen.of(place + 1).counted_from(now, waits=not given.running)
+        queue = spec.config.queues[seen.outlook.rows["queue"][place]]
+        predictions.append(SnapshotPrediction(id=given.id, queue=queue.name, **times))
     return SnapshotPredictions(now=now, jobs=tuple(predictions))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from queuetune.scheduler.answers.board import Board, draw_up
 from queuetune.scheduler.cluster import Cluster
-from queuetune.scheduler.job import Job, JobState
+from queuetune.scheduler.job import PROMISED_TIMES, Job, JobState
 from queuetune.scheduler.views import (
     Allocation,
     Allocations,
@@ -93,13 +93,10 @@ def view_job(job: Job, now: float, board: Board) -> JobView:
     return JobView(
         **{name: getattr(spec, name) for name in ("id", "name", "user", "gpus", "submitted")},
         **{name: getattr(state, name) for name in _AS_IN_STATE},
+        **{f"promised_{name}": promise and getattr(promise, name) for name in PROMISED_TIMES},
         queue=state.queue_name,
         state=state.phase,
         progress=1 if state.phase == "finished" else done / expected_total(state.predicted, done),
-        promised_finish=promise.finish if promise else None,
-        promised_p90_finish=promise.p90_finish if promise else None,
-        promised_start=promise.start if promise else None,
-        promised_p90_start=promise.p90_start if promise else None,
         prederr=job.prederr,
         spec=spec,
         **board.times(job, now),

@@ -53,11 +53,10 @@ class Explanations:
         if code == "JobArrayTaskLimit":
             running = self._in_use["array", spec.array or ""][0]
             return "limit", f"Its array has {_count(running, 'task')} running, the most allowed."
-        if state.open_dependencies and code in ("Dependency", "", "None"):
-            first, *rest = (self._cluster.jobs[id_] for id_ in state.open_dependencies)
-            more = f" and {len(rest):,} more" if rest else ""
+        if (awaited := state.open_dependencies) and code in ("Dependency", "", "None"):
+            words = dependency_words(self._cluster.jobs[awaited[0]].spec.key, len(awaited))
             held = ", and so on a job that is on hold" if state.on_hold else ""
-            return "dependencies", f"It depends on job {first.spec.key}{more}{held}."
+            return "dependencies", f"{words}{held}."
         if code in _FIXED:
             return _FIXED[code]
         if cap := _cap(code):
@@ -88,9 +87,7 @@ class Explanations:
         if owner == "user" and level == "QOS":
             # The cap may be that of the partition's QOS, which no job names.
             jobs, gpus = self._in_use.get(("user in qos", f"{name}/{spec.qos}"), (jobs, gpus))
-        who = {"user": "You have", "account": f"Account {name} has", "qos": f"QOS {name} has"}[
-            owner
-        ]
+        who = {"account": f"Account {name} has", "qos": f"QOS {name} has"}.get(owner, "You have")
         if resource == "jobs" and jobs:
             return "limit", cap_words(who, jobs=jobs)
         if resource == "GPUs":
@@ -125,6 +122,10 @@ class Explanations:
             ahead[job.id] = counts[job.spec.partition]
             counts[job.spec.partition] += job.state.pending in _UNINFORMATIVE
         return ahead
+
+
+def dependency_words(first: object, count: int) -> str:
+    return f"It depends on job {first}" + (f" and {count - 1:,} more" if count > 1 else "")
 
 
 def cap_words(who: str, *, jobs: float | None = None, gpus: float = 0, more: float = 0) -> str:

@@ -26,10 +26,5 @@ class Pulse(Value):
         if stale:
             cause = self.problem or "Check that its watcher runs and can reach the scheduler."
             notice = f"Stale: the queue was last read {format_duration(round(age))} ago. {cause}"
-        return Freshness(
-            scheduler=self.scheduler,
-            seen=self.seen,
-            complete=self.complete,
-            stale=stale,
-            notice=notice,
-        )
+        heard = self.model_dump(include={"scheduler", "seen", "complete"})
+        return Freshness(**heard, stale=stale, notice=notice)

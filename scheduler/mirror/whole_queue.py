@@ -1,12 +1,11 @@
 """Brings a cluster in step with the whole queue of an outside scheduler."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
 from typing import Any, cast
 
 from queuetune.base.errors import ConflictError
-from queuetune.scheduler import admission
 from queuetune.scheduler.cluster import MAX_UNFINISHED_JOBS, Cluster
 from queuetune.scheduler.job import MIN_RUN_SECONDS, Job, JobSpec, Phase, earlier_run_key
 from queuetune.scheduler.views import Receipt, Skipped
@@ -138,6 +137,7 @@ class _Mirror:
     def _job_of(self, key: str, given: QueuedJob) -> Job | None:
         """The record of this run, made if there is none."""
         job, submitted = self._known.get(key), self._submitted(given)
+        keep = self._cluster.spec.keep_ended
         if job and not job.state.watched:
             # It was submitted here, some time after its scheduler had it.
             if not (job.unfinished and self._cluster.spec.watched):
@@ -157,9 +157,7 @@ class _Mirror:
         elif job:
             earlier = self._known.get(earlier_run_key(key, submitted))
             return earlier or self._supersede(self._add(key, given))
-        elif (keep := self._cluster.spec.keep_ended) and (
-            given.ended or self._at
-        ) < self._at - keep:
+        elif keep and (given.ended or self._at) < self._at - keep:
             return None
         self._known[key] = self._add(key, given)
         return self._known[key]
@@ -168,8 +166,7 @@ class _Mirror:
         cluster = self._cluster
         cluster.last_job += 1
         fields = {"id": cluster.last_job, "key": key, "submitted": self._submitted(given)}
-        spec = JobSpec(**_spec_fields(given), **fields)
-        job = admission.draft_job(cluster.spec, cluster.ledger, spec, cluster.learned)
+        job = cluster.estimated(JobSpec(**_spec_fields(given), **fields))
         job.state.watched, job.state.priority = True, given.priority
         cluster.changed[job.id] = job
         return job
@@ -305,11 +302,10 @@ class _Mirror:
         return turns
 
 
-def _keys(given: QueuedJob) -> Iterator[str]:
+def _keys(given: QueuedJob) -> list[str]:
     if given.tasks is None:
-        yield given.id
-    else:
-        yield from (f"{given.id}_{index}" for part in task_ranges(given.tasks)[0] for index in part)
+        return [given.id]
+    return [f"{given.id}_{index}" for part in task_ranges(given.tasks)[0] for index in part]
 
 
 # Every task of a range asks.

@@ -4,7 +4,7 @@ The guess is the 90th percentile of a job's learned times, or else its one predi
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -30,30 +30,23 @@ _SLOWEST_PACE = 4.0
 _INSTANT = 1e-6
 
 
-class Evidence(NamedTuple):
-    """Earlier jobs of one group, in seconds from the submission of each."""
-
-    guess: Floats
-    p90: Floats
-    age: Floats
-    """By now, or when it ended."""
-    remaining: Floats
-    """What is now predicted to be left, or 0 if it has ended."""
-
-
 def group_of(queue: Any, wait: Any, jct: Any) -> Any:
     """By queue, and by whether a job mostly waits, when others' errors outweigh its own."""
     return 2 * queue + (wait > jct / 2)
 
 
-def measured_stretch(evidence: Evidence, floor: float = FLOOR_SECONDS) -> float | None:
+def measured_stretch(
+    guess: Floats, p90: Floats, age: Floats, remaining: Floats, floor: float = FLOOR_SECONDS
+) -> float | None:
     """The factor that nine guesses in ten have needed. None on too little evidence.
+
+    It goes by earlier jobs of one group, in seconds from the submission of each. `age` is by now or
+    at its end, and `remaining` is what is now predicted to be left, or 0 if it has ended.
 
     Lateness is measured against `floor` seconds at least. Unfinished jobs count by how far along
     they are: ended ones alone would flatter the cluster, since the latest are not among them, and
     in a long queue they tell only of weeks ago.
     """
-    guess, p90, age, remaining = evidence
     weights = np.divide(age, age + remaining, out=np.ones(len(age)), where=remaining > 0)
     total, jobs = float(weights.sum()), len(weights)
     if total < _LEAST_EVIDENCE:

@@ -61,9 +61,7 @@ class Learned:
 def in_order(entries: Record) -> tuple[Record, Ints]:
     """By submission, and the place that each entry got."""
     order = np.argsort(entries["submit"], kind="stable")
-    place = np.empty(len(order), np.int64)
-    place[order] = np.arange(len(order))
-    return entries.take(order), place
+    return entries.take(order), np.argsort(order)
 
 
 def is_due(fitted_on: int, ended_since: int) -> bool:

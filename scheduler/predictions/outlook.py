@@ -29,19 +29,16 @@ _expected_totals = np.vectorize(expected_total, otypes=[float])
 
 @dataclass(frozen=True)
 class Outlook:
-    """Seconds from `now` until each row next holds GPUs, and until it finishes."""
+    """Seconds until each row next holds GPUs, and until it finishes."""
 
-    now: float
     rows: Rows
     wait: Floats
     remaining: Floats
 
     @cached_property
-    def _places(self) -> dict[int, int]:
+    def places(self) -> dict[int, int]:
+        """By job id."""
         return {job: place for place, job in enumerate(self.rows["id"].tolist())}
-
-    def place(self, job_id: int) -> int:
-        return self._places[job_id]
 
 
 @dataclass(frozen=True)
@@ -83,7 +80,7 @@ class Present:
             wait, remaining = _play_with_dependencies(play, rows, alone, self._after)
         else:
             wait, remaining = play(np.zeros(len(rows)))
-        return Outlook(self.now, rows, np.minimum(wait, _NEVER), np.minimum(remaining, _NEVER))
+        return Outlook(rows, np.minimum(wait, _NEVER), np.minimum(remaining, _NEVER))
 
     def outlook(self, waits: Floats, remainders: Floats, predicted: Floats) -> Outlook:
         """The median of some draws. Past where they were played to, the cluster counts as full."""
@@ -96,7 +93,7 @@ class Present:
             drained = wait[~beyond].max(initial=0) + (np.cumsum(work) - work) / self.spec.gpus
             wait = np.where(beyond, np.maximum(drained, left.min()), wait)
             remaining = np.where(np.isinf(remaining), wait + left, remaining)
-        return Outlook(self.now, rows, wait, remaining)
+        return Outlook(rows, wait, remaining)
 
     def draws(
         self, totals: Floats, again: Sequence[int] = (), awaited: Ints | None = None
@@ -109,23 +106,14 @@ class Present:
         count, expected = len(self.rows), np.zeros(len(again), ROW)
         specs = list(map(self._spec_of, again))
         runs = [spec.time_limit or run for spec, run in zip(specs, totals[0, count:], strict=True)]
-        for name, column in {
-            "id": again,
-            "request": list(map(self.backlog.request, specs)),
-            "estimate": runs,
-            "queue": [self.spec.route(x, x.gpus * run) for x, run in zip(specs, runs, strict=True)],
-            "not_before": [spec.submitted + playing.ARRIVALS_FROM for spec in specs],
-            "full_rate": 1,
-            "limit": np.inf,
-            "priority": np.nan,
-        }.items():
-            expected[name] = column
-        _, wait, remaining = self._play(
-            totals,
-            "finish" if awaited is None else "start",
-            expected=expected,
-            awaited=awaited,
-        )
+        expected["id"], expected["request"] = again, list(map(self.backlog.request, specs))
+        route = self.spec.route
+        expected["queue"] = [route(x, x.gpus * run) for x, run in zip(specs, runs, strict=True)]
+        expected["not_before"] = [spec.submitted + playing.ARRIVALS_FROM for spec in specs]
+        expected["estimate"], expected["full_rate"] = runs, 1
+        expected["limit"], expected["priority"] = np.inf, np.nan
+        until: Until = "finish" if awaited is None else "start"
+        _, wait, remaining = self._play(totals, until, expected=expected, awaited=awaited)
         return wait[:, :count], remaining[:, :count]
 
     def _play(
@@ -146,11 +134,10 @@ class Present:
             return Played(np.zeros(0), totals, totals)
         if expected is not None and len(expected):
             rows = np.concatenate([rows, expected])
-        effort, after = (
-            (playing.effort_for(len(rows)), self._after) if arrival is None else (None, {})
-        )
+        effort, after = None, {}
         order: Ints | slice = slice(None)
         if arrival is None:
+            effort, after = playing.effort_for(len(rows)), self._after
             arrival = np.maximum(rows["not_before"], np.minimum(rows["released"], now)) - now
         elif arrival.any():
             order = np.argsort(arrival, kind="stable")
@@ -207,10 +194,10 @@ class Present:
 
     def _usage(self, request: Ints) -> tuple[Ints, Floats]:
         """What each payer among the rows has used, as far back as the cluster remembers."""
-        assert self.spec.site
         record = np.concatenate([self.rows["entry"], self.ledger.record])
         payer = groups(record["user"], record["account"])
-        used = playing.usage(record, self.spec.site.priority.half_life, -np.inf, self.now)
+        half_life = self.spec.settings.cluster.priority.half_life
+        used = playing.usage(record, half_life, -np.inf, self.now)
         payers, first = np.unique(payer[: len(self.rows)], return_index=True)
         return request[first], np.bincount(payer, used)[payers].astype(float)
 

@@ -1,11 +1,9 @@
 """When a live cluster's jobs will start and finish: a median and a 90% time for each."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +32,16 @@ class Times(NamedTuple):
     p90_wait: float
     p90_remaining: float
     basis: Basis = "learned"
+
+    def counted_from(self, now: float, *, waits: bool = True) -> dict[str, Any]:
+        """As the fields of a view. A job that runs has no start before it."""
+        return {
+            "predicted_start": now + self.wait if waits else None,
+            "p90_start": now + self.p90_wait if waits else None,
+            "predicted_finish": now + self.remaining,
+            "p90_finish": now + self.p90_remaining,
+            "p90_basis": self.basis,
+        }
 
 
 class Foresight:
@@ -69,22 +77,25 @@ class Foresight:
         self._stretches: dict[tuple[int, float], float | None] = {}
 
     def of(self, job_id: int) -> Times:
-        place = self.outlook.place(job_id)
+        place = self.outlook.places[job_id]
         if not (self._corrects and self._present.rows["learns"][place]):
             return self._as_played(place)
         if place not in self._corrected:
-            alone = self._lone_newcomer is not None and place in self._lone_newcomer
-            self._correct(np.flatnonzero(self._present.rows["learns"]), place if alone else None)
+            if self._lone_newcomer is not None and place in self._lone_newcomer:
+                self._correct(self._lone_newcomer)
+            else:
+                self._correct(np.flatnonzero(self._present.rows["learns"]))
+                self._follow_dependencies()
         return self._corrected[place]
 
     def promise(self, job_id: int) -> Promise:
-        times, now = self.of(job_id), self.outlook.now
+        times, now = self.of(job_id), self._present.now
         return Promise(
             start=now + times.wait,
             finish=now + times.remaining,
             p90_start=now + times.p90_wait,
             p90_finish=now + times.p90_remaining,
-            group=int(self._groups[self.outlook.place(job_id)]),
+            group=int(self._groups[self.outlook.places[job_id]]),
             epoch=self._present.spec.epoch,
         )
 
@@ -119,9 +130,8 @@ class Foresight:
         place = np.flatnonzero(rows["id"] == newcomer.id)
         return place if rows["learns"][place].all() else None
 
-    def _correct(self, places: Ints, only: int | None) -> None:
+    def _correct(self, places: Ints) -> None:
         assert self._learned
-        places = places if only is None else np.array([only])
         present = self._present
         rows, now = present.rows[places], present.now
         elapsed, limit = self._elapsed[places], rows["limit"]
@@ -136,8 +146,6 @@ class Foresight:
         columns = (x.tolist() for x in (waits[:, MEDIAN], jcts[:, MEDIAN], *late))
         for place, times in zip(places.tolist(), zip(*columns, strict=True), strict=True):
             self._corrected[place] = Times(*times)
-        if only is None:
-            self._follow_dependencies()
 
     def _wait_outcomes(self, places: Ints) -> Floats:
         present, model = self._present, self._learned and self._learned.waits
@@ -176,7 +184,7 @@ class Foresight:
     def _follow_dependencies(self) -> None:
         """No job starts before those that it depends on finish, by their corrected times."""
         for job, earlier in sorted(self._present.dependencies.items()):
-            if own := self._corrected.get(place := self.outlook.place(job)):
+            if own := self._corrected.get(place := self.outlook.places[job]):
                 others = [self.of(other) for other in earlier]
                 delay = max(max(x.remaining for x in others) - own.wait, 0)
                 late = max(max(x.p90_remaining for x in others) - own.p90_wait, 0)
@@ -215,8 +223,9 @@ class Foresight:
             times = rows["promised"][own], rows["promised_p90"][own], present.now
             unfinished = [*(time - since for time in times), self.outlook.remaining[own]]
             ended = present.ledger.promises(present.spec.epoch, group)
-            evidence = calibration.Evidence(*np.hstack([ended, unfinished]))
-            self._stretches[group, floor] = calibration.measured_stretch(evidence, floor)
+            guess, p90, age, left = np.hstack([ended, unfinished])
+            measured = calibration.measured_stretch(guess, p90, age, left, floor)
+            self._stretches[group, floor] = measured
         return self._stretches[group, floor]
 
     @cached_property

@@ -54,7 +54,7 @@ class Walk:
     def __init__(
         self, workload: Workload, record: Record, rules: Sequence[Rules], growth: float
     ) -> None:
-        self.record, self._gpus = record, rules[0].settings.gpus
+        self.record, gpus = record, rules[0].settings.gpus
         guess = np.fmin(record["stated"], record["limit"])
         guess = np.where(np.isfinite(guess), guess, UNKNOWN_DURATION)
         self.runs = np.repeat(guess.astype(np.float32)[:, None], _KEPT_OUTCOMES, axis=1)
@@ -62,7 +62,7 @@ class Walk:
             self.runs[batch] = outcomes[:, 1::2]
         self.looks, self._arrivals = _Player(workload, record, self.runs).looks(rules)
         expected = self.runs.mean(axis=1, dtype=float)
-        self.features: Features = correction.situations(record, expected, self._gpus, self.looks)
+        self.features: Features = correction.situations(record, expected, gpus, self.looks)
         self.waits, self.jcts = np.zeros((2, len(record), len(LEVELS)))
         """The LEVELS of each job's wait and JCT."""
         self._corrected: Flags = np.zeros(len(record), bool)
@@ -84,9 +84,8 @@ class Walk:
             end, guess = self.record["end"][own], self.jcts[own, GUESS]
             age = np.minimum(end, now) - self.record["submit"][own]
             left = np.where(age < guess, guess - age, OVERDUE_REMAINDER * age) * (end >= now)
-            evidence = calibration.Evidence(guess, self.promised.p90_jct[own], age, left)
-            cold = 1.0 if learned else calibration.COLD_STRETCH
-            found.append(calibration.measured_stretch(evidence) or cold)
+            measured = calibration.measured_stretch(guess, self.promised.p90_jct[own], age, left)
+            found.append(measured or (1.0 if learned else calibration.COLD_STRETCH))
         return np.minimum(found, calibration.MOST_LEARNED_STRETCH if learned else np.inf)
 
     def _calibrate(self, stage: Ints) -> None:
@@ -183,7 +182,7 @@ class _Player:
     def _play(self, first: int, stop: int, rules: Rules) -> Iterator[tuple[float, Ints, Floats]]:
         """For each instant that is played: the jobs that are looked at, and their waits."""
         settings = playing.as_observed(rules.settings)
-        submit, site = self._submit, settings.site
+        submit = self._submit
         payers = self._first_of_payer[self._first_of_payer < stop]
         since = min(playing.recent_arrivals(submit, submit[first]).start, self._taken)
         known = np.unique(np.concatenate([payers, self._present, np.arange(since, stop)]))
@@ -220,7 +219,7 @@ class _Player:
                 debt=np.zeros(len(rows)),
                 known={"estimate": estimates[request]},
                 after=_dependencies(requests, request[: len(present)]),
-                usage=(paying, self._usage[self._payer[payers]]) if site else None,
+                usage=None if settings.pooled else (paying, self._usage[self._payer[payers]]),
             )
             totals = playing.draw_totals(
                 self._runs[rows], elapsed, self._limit[rows], rows, len(rows) - len(present)

@@ -1,5 +1,6 @@
 """The dispatch rules against real runners and real commands, with no Ray between them."""
 
+import os
 import sys
 
 import numpy as np
@@ -72,15 +73,22 @@ def test_a_command_that_ignores_the_signal_is_killed_after_the_grace_period():
     assert (status["exit_code"], status["interrupted"], status["log"]) == (-9, True, b"up\nno\n")
 
 
-def test_a_launchers_workers_get_the_grace_period_too():
+def test_a_launchers_workers_get_the_grace_period_too(monkeypatch):
     worker = (
-        "import signal, time; signal.pthread_sigmask(signal.SIG_BLOCK, [15]); print('up'); "
-        "signal.sigwait([15]); time.sleep(0.3); print('saved')"
+        "import os, signal; signal.pthread_sigmask(signal.SIG_BLOCK, [10, 15]); "
+        "print(os.getpid()); signal.sigwait([15]); signal.sigwait([10]); print('saved')"
     )
+    sent, killpg = [], os.killpg
+    monkeypatch.setattr(os, "killpg", lambda *args: (sent.append(args[1]), killpg(*args)))
     runner = started(python(f"import subprocess; subprocess.run({python(worker)!r})"))
-    wait_until(lambda: runner.status(0)["log"])
+    wait_until(lambda: (runner.status(0)["log"] or b"").endswith(b"\n"))
+    pid = int(runner.status(0)["log"])
     runner.stop(600)
-    assert ended(runner)["log"] == b"up\nsaved\n"
+    # The launcher has gone, and the runner has either killed the worker or chosen to wait for it.
+    wait_until(lambda: 9 in sent or sent.count(0) > 1)
+    assert 9 not in sent
+    os.kill(pid, 10)
+    assert ended(runner)["log"] == b"%d\nsaved\n" % pid
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import csv
 import json
 import logging
-import time
 from datetime import UTC, datetime
 
 import pytest
@@ -251,8 +250,9 @@ def test_teams_are_followed_through_an_expired_watch_and_a_restart(stage, caplog
     assert cli("watch", "kueue", "--cluster", "main", "--once", "--json").json["added"] == 41
     stage.reaches(states)
     waiting = [name for name, state in states.items() if state == "waiting"]
-    answers = [cli("eta", name, "--cluster", "main", "--json").json["jobs"][0] for name in waiting]
-    assert all(time.time() - 60 < job["predicted_start"] < time.time() + 1e7 for job in answers)
+    etas = [cli("eta", name, "--cluster", "main", "--json").json for name in waiting]
+    answers = [eta["jobs"][0] for eta in etas]
+    assert all(0 <= eta["jobs"][0]["predicted_start"] - eta["now"] < 1e7 for eta in etas)
     assert any("more of nvidia.com/gpu to be free in flavour" in job["why"] for job in answers)
     assert {job.spec.account for job in stage.jobs().values()} == {"vision", "speech", "robots"}
 

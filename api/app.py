@@ -4,17 +4,19 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 from importlib.metadata import version
+from weakref import WeakValueDictionary
 
 from fastapi import FastAPI
 from fastapi.middleware.gzip import GZipMiddleware
 from pydantic import SecretStr
+from starlette.middleware.exceptions import ExceptionMiddleware
 
-from queuetune.api.limits import STOPS_WITH_CALLER, Turns
+from queuetune.api.limits import STOPS_WITH_CALLER
 from queuetune.api.middleware.access import AccessMiddleware
 from queuetune.api.middleware.bodies import ScreeningMiddleware
 from queuetune.api.middleware.metrics import Metrics
 from queuetune.api.middleware.responses import ResponseMiddleware
-from queuetune.api.problems import handle_errors
+from queuetune.api.problems import HANDLERS
 from queuetune.api.routes import (
     advice,
     backtests,
@@ -31,13 +33,17 @@ from queuetune.api.routes import (
     studies,
     workloads,
 )
-from queuetune.api.server.children import worker_process
 from queuetune.api.settings import ServerSettings
 from queuetune.base.stopping import Stop
 from queuetune.storage.database import Database
+from queuetune.usecases.live.clusters import Clusters
+from queuetune.usecases.live.dispatching import dispatcher_process
+from queuetune.usecases.searching.running import Resources
+from queuetune.usecases.searching.worker_process import WorkerProcess
 
 # At shutdown, quick work such as a quote may still finish.
 _GRACE_SECONDS = 0.5
+_WORKER_NICENESS = 3  # Requests come first, yet a busy machine must not starve the study.
 
 ROUTERS = (
     workloads.router,
@@ -72,6 +78,7 @@ def create_app(
         version=version("queuetune"),
         description=reference.INTRODUCTION,
         lifespan=_lifespan,
+        exception_handlers=HANDLERS,
         dependencies=[STOPS_WITH_CALLER],
         generate_unique_id_function=lambda route: route.name,
         # A script would take the redirect's empty body for an answer.
@@ -82,17 +89,20 @@ def create_app(
     app.state.database = database
     app.state.settings = settings
     app.state.own_token = own_token
-    app.state.metrics = Metrics(database)
-    app.state.turns = Turns()
+    app.state.clusters = Clusters(database)
+    app.state.metrics = Metrics(database, app.state.clusters)
+    app.state.turns = WeakValueDictionary()
+    app.state.queueing = asyncio.Lock()
     app.state.stopping = asyncio.Event()
     app.state.simulations = Stop()
     for router in ROUTERS:
         app.include_router(router)
-    handle_errors(app)
     # The last one added sees a request first.
     app.add_middleware(GZipMiddleware, minimum_size=100_000, compresslevel=1)
     app.add_middleware(ScreeningMiddleware, settings)
     app.add_middleware(AccessMiddleware, settings)
+    # The app's own handlers are further in, and would not see what these two raise.
+    app.add_middleware(ExceptionMiddleware, HANDLERS)
     app.add_middleware(ResponseMiddleware, app.state.metrics)
     return app
 
@@ -103,7 +113,10 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     with ExitStack() as stack:
         worker = None
         if state.settings.run_studies:
-            worker = stack.enter_context(worker_process(state.database, state.settings.workers))
+            resources = Resources(state.settings.workers)
+            worker = stack.enter_context(WorkerProcess(state.database, resources, _WORKER_NICENESS))
+        if state.settings.ray_address:
+            stack.enter_context(dispatcher_process(state.database, state.settings.ray_address))
 
         # This block ends only after the last response, which a simulation would hold up.
         async def end_work_at_shutdown() -> None:

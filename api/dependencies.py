@@ -1,55 +1,36 @@
-"""What routes ask for: the database, the settings, the caller, a scope, a page of a list."""
+"""What routes ask for: the database, the settings, the caller, a scope, a part of a list."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 from fastapi import Depends, Path, Query, Request, Security
-from fastapi.security import HTTPBearer
+from fastapi.security import HTTPBearer, SecurityScopes
 
 from queuetune.api.schemas import MAX_ID
 from queuetune.api.settings import ServerSettings
 from queuetune.api.tokens import Identity, Scope
 from queuetune.storage.database import Database
-from queuetune.storage.paging import DEFAULT_PAGE, MAX_PAGE
+from queuetune.storage.paging import MAX_PAGE
+from queuetune.usecases.live.clusters import Clusters
+
 
 # These are coroutines because FastAPI would run each plain function on a thread of its own.
+def _of_app(name: str) -> Any:
+    async def read(request: Request) -> Any:
+        return getattr(request.app.state, name)
+
+    return Depends(read)
 
 
-async def _database(request: Request) -> Database:
-    database: Database = request.app.state.database
-    return database
+async def _caller(request: Request) -> Any:
+    return request.state.caller
 
 
-async def _settings(request: Request) -> ServerSettings:
-    settings: ServerSettings = request.app.state.settings
-    return settings
-
-
-async def _caller(request: Request) -> Identity:
-    caller: Identity = request.state.caller
-    return caller
-
-
-@dataclass(frozen=True)
-class Window:
-    limit: int
-    offset: int
-
-
-async def _window(
-    limit: Annotated[
-        int, Query(ge=1, le=MAX_PAGE, description="The most items to give.")
-    ] = DEFAULT_PAGE,
-    offset: Annotated[int, Query(ge=0, le=MAX_ID, description="How many items to skip.")] = 0,
-) -> Window:
-    return Window(limit, offset)
-
-
-Db = Annotated[Database, Depends(_database)]
-Server = Annotated[ServerSettings, Depends(_settings)]
+Db = Annotated[Database, _of_app("database")]
+Live = Annotated[Clusters, _of_app("clusters")]
+Server = Annotated[ServerSettings, _of_app("settings")]
 Caller = Annotated[Identity, Depends(_caller)]
-Paging = Annotated[Window, Depends(_window)]
+Limit = Annotated[int, Query(ge=1, le=MAX_PAGE, description="The most items to give.")]
+Offset = Annotated[int, Query(ge=0, le=MAX_ID, description="How many items to skip.")]
 Id = Annotated[int, Path(ge=1, le=MAX_ID, examples=[1])]
 
 # AccessMiddleware has checked the token. This puts it, and each route's scope, into OpenAPI.
@@ -61,16 +42,14 @@ _BEARER = HTTPBearer(
 )
 
 
-def _guard(scope: Scope) -> Callable[..., Awaitable[None]]:
-    async def guard(
-        caller: Caller, _: Annotated[object, Security(_BEARER, scopes=[scope])]
-    ) -> None:
-        caller.require(scope)
-
-    return guard
+async def _guard(
+    caller: Caller, needed: SecurityScopes, _: Annotated[object, Depends(_BEARER)]
+) -> None:
+    for scope in needed.scopes:
+        caller.require(cast(Scope, scope))
 
 
-READ = Depends(_guard("read"))
-SUBMIT = Depends(_guard("submit"))
-EXECUTE = Depends(_guard("execute"))
-ADMIN = Depends(_guard("admin"))
+READ = Security(_guard, scopes=["read"])
+SUBMIT = Security(_guard, scopes=["submit"])
+EXECUTE = Security(_guard, scopes=["execute"])
+ADMIN = Security(_guard, scopes=["admin"])

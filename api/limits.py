@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from typing import Any
 
 from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
@@ -16,14 +17,6 @@ from queuetune.optimizer.options import SearchOptions
 from queuetune.usecases.searching.studies import count_studies
 
 MAX_HEAVY_REQUESTS = 4
-
-
-class Turns:
-    """Requests wait here without a thread, so that cheap ones always find one."""
-
-    def __init__(self) -> None:
-        self.heavy = asyncio.Semaphore(MAX_HEAVY_REQUESTS)
-        self.queueing = asyncio.Lock()
 
 
 async def _stop_with_caller(request: Request) -> AsyncIterator[None]:
@@ -45,14 +38,20 @@ async def _stop_with_caller(request: Request) -> AsyncIterator[None]:
         watcher.cancel()
 
 
-async def _take_turn(request: Request) -> AsyncIterator[None]:
-    async with request.app.state.turns.heavy:
-        current_stop().check()
-        yield
+def turns(lane: str, places: int, *, by_cluster: bool = False) -> Any:
+    """Requests wait here without a thread, so that cheap ones always find one."""
+
+    async def take_turn(request: Request) -> AsyncIterator[None]:
+        key = lane, by_cluster and request.path_params["name"]
+        async with request.app.state.turns.setdefault(key, asyncio.Semaphore(places)):
+            current_stop().check()
+            yield
+
+    return Depends(take_turn, scope="function")
 
 
 async def _hold_room(request: Request, db: Db, settings: Server) -> AsyncIterator[None]:
-    async with request.app.state.turns.queueing:
+    async with request.app.state.queueing:
         queued = (await run_in_threadpool(count_studies, db))["queued"]
         if queued >= settings.max_queued_studies:
             detail = (
@@ -68,7 +67,7 @@ STOPS_WITH_CALLER = Depends(_stop_with_caller, scope="function")
 
 It listens on the connection, so a route must take its body as a parameter, not from the request.
 """
-HEAVY = Depends(_take_turn, scope="function")
+HEAVY = turns("heavy", MAX_HEAVY_REQUESTS)
 """For a route that reads a trace or simulates one."""
 QUEUES_A_STUDY = Depends(_hold_room, scope="function")
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, ConfigDict
@@ -22,7 +22,7 @@ from queuetune.base.errors import (
     UnavailableError,
 )
 from queuetune.base.stopping import StoppedError
-from queuetune.dashboards.pages import error_page
+from queuetune.dashboards.rendering import render
 
 MEDIA_TYPE = "application/problem+json"
 DATABASE_OUTAGES = (OperationalError, InterfaceError, PoolTimeoutError, UnavailableError)
@@ -52,9 +52,8 @@ class Problem(BaseModel):
 
 
 def wants_page(request: Request) -> bool:
-    return "text/html" in request.headers.get("accept", "") and not request.scope[
-        "path"
-    ].startswith("/v1/")
+    accepts_page = "text/html" in request.headers.get("accept", "")
+    return accepts_page and not request.scope["path"].startswith("/v1/")
 
 
 def problem_response(
@@ -65,20 +64,11 @@ def problem_response(
     extensions: Mapping[str, Any] | None = None,
 ) -> Response:
     detail = detail.encode(errors="replace").decode()
-    if wants_page(request):
-        return HTMLResponse(error_page(status, detail), status, headers)
     members = {"title": HTTPStatus(status).phrase, "status": status, "detail": detail}
+    if wants_page(request):
+        return HTMLResponse(render("error.html", **members), status, headers)
     problem = Problem.model_validate({**(extensions or {}), **members})
     return Response(problem.model_dump_json(exclude_none=True), status, headers, MEDIA_TYPE)
-
-
-def handle_errors(app: FastAPI) -> None:
-    app.exception_handler(InputError)(_bad_input)
-    app.exception_handler(RequestValidationError)(_bad_fields)
-    app.exception_handler(HTTPException)(_refusal)
-    app.exception_handler(StoppedError)(_stopped)
-    for outage in DATABASE_OUTAGES:
-        app.exception_handler(outage)(database_outage)
 
 
 async def _bad_input(request: Request, error: InputError) -> Response:
@@ -130,8 +120,17 @@ async def _stopped(request: Request, error: StoppedError) -> Response:
     return problem_response(request, 503, detail, {"Retry-After": "5"})
 
 
-async def database_outage(request: Request, error: Exception) -> Response:
+async def _database_outage(request: Request, error: Exception) -> Response:
     # The driver's message names hosts and users, so it goes to the log only.
     logger.error("The database did not answer: %s", getattr(error, "orig", error))
     detail = "The database did not answer. Try again shortly; the server's log has the cause."
     return problem_response(request, 503, detail, {"Retry-After": "5"})
+
+
+HANDLERS: dict[Any, Any] = {
+    InputError: _bad_input,
+    RequestValidationError: _bad_fields,
+    HTTPException: _refusal,
+    StoppedError: _stopped,
+    **dict.fromkeys(DATABASE_OUTAGES, _database_outage),
+}

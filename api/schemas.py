@@ -2,17 +2,14 @@
 
 from typing import Annotated, Any, Literal, TypeVar
 
-from fastapi.openapi.models import Example
+from fastapi import Body
 from pydantic import BaseModel, Field
 
 from queuetune.base.value import Value
 from queuetune.simulator.model.names import MAX_GPUS
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
-from queuetune.storage.paging import Page
 from queuetune.storage.records import MAX_NAME
-
-__all__ = ["MAX_ID", "Name", "Page", "SettingsRequest", "StoredId", "examples", "part_of"]
 
 MAX_ID = 2**31 - 1
 StoredId = Annotated[int, Field(ge=1, le=MAX_ID)]
@@ -36,9 +33,9 @@ class SettingsRequest(Settings):
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
 
-def examples(bodies: dict[str, Any]) -> dict[str, Example]:
-    """Request bodies by their titles, for OpenAPI."""
-    return {title: Example(value=body) for title, body in bodies.items()}
+def examples(bodies: dict[str, Any]) -> Any:
+    """Marks a parameter as the body, with these examples by their titles for OpenAPI."""
+    return Body(openapi_examples={title: {"value": body} for title, body in bodies.items()})
 
 
 def part_of(request: BaseModel, kind: type[Part]) -> Part:

@@ -3,12 +3,12 @@
 from typing import Annotated, Any, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     FilePath,
     SecretStr,
     ValidationError,
-    field_validator,
     model_validator,
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -27,7 +27,18 @@ def _split_commas(value: Any) -> Any:
     return [part.strip() for part in value.split(",") if part.strip()]
 
 
-_Tokens = Annotated[tuple[SecretStr, ...], NoDecode, BeforeValidator(_split_commas)]
+def _check_token(token: SecretStr) -> SecretStr:
+    text = token.get_secret_value()
+    if len(text) < MIN_TOKEN_LENGTH or not all("!" <= letter <= "~" for letter in text):
+        raise ValueError(
+            f"a token needs at least {MIN_TOKEN_LENGTH} ASCII characters and no space. "
+            "Make one with: openssl rand -hex 32"
+        )
+    return token
+
+
+_Token = Annotated[SecretStr, AfterValidator(_check_token)]
+_Tokens = Annotated[tuple[_Token, ...], NoDecode, BeforeValidator(_split_commas)]
 _Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_commas)]
 
 
@@ -50,7 +61,7 @@ class ServerSettings(BaseSettings):
     submit_tokens: _Tokens = ()
     execute_tokens: _Tokens = ()
     admin_tokens: _Tokens = ()
-    ray_address: str | None = None
+    ray_address: Annotated[str, AfterValidator(check_address)] | None = None
 
     router: FilePath | None = None
     webhook_host: str | None = None
@@ -88,23 +99,6 @@ class ServerSettings(BaseSettings):
     @property
     def on_loopback(self) -> bool:
         return is_loopback(self.listen_host)
-
-    @field_validator("read_tokens", "submit_tokens", "execute_tokens", "admin_tokens")
-    @classmethod
-    def _check_tokens(cls, tokens: tuple[SecretStr, ...]) -> tuple[SecretStr, ...]:
-        for token in tokens:
-            text = token.get_secret_value()
-            if len(text) < MIN_TOKEN_LENGTH or not all("!" <= letter <= "~" for letter in text):
-                raise ValueError(
-                    f"a token needs at least {MIN_TOKEN_LENGTH} ASCII characters and no space. "
-                    "Make one with: openssl rand -hex 32"
-                )
-        return tokens
-
-    @field_validator("ray_address")
-    @classmethod
-    def _check_ray_address(cls, address: str | None) -> str | None:
-        return None if address is None else check_address(address)
 
     @model_validator(mode="after")
     def _check_exposure(self) -> Self:

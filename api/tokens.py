@@ -45,7 +45,7 @@ def too_narrow(needed: Scope, detail: str) -> HTTPException:
 
 def identify_token(settings: ServerSettings, offered: str) -> Identity | None:
     for scope, token in _tokens(settings):
-        if _same(offered, token):
+        if hmac.compare_digest(offered.encode(errors="replace"), token.encode()):
             return Identity(scope)
     return None
 
@@ -73,7 +73,3 @@ def _tokens(settings: ServerSettings) -> Iterator[tuple[Scope, str]]:
     for scope in _SCOPES:
         for token in getattr(settings, f"{scope}_tokens"):
             yield scope, token.get_secret_value()
-
-
-def _same(offered: str, expected: str) -> bool:
-    return hmac.compare_digest(offered.encode(errors="replace"), expected.encode())

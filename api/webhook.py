@@ -9,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from queuetune.api.problems import problem_response
 from queuetune.base.errors import InputError, LimitError
 from queuetune.exporters.router.router_file import ROUTER_FILE, RouterSettings
 from queuetune.usecases.route import admit, read_router
@@ -52,11 +53,11 @@ def create_webhook_app(router_file: Path) -> Starlette:
         try:
             answer = admit(json.loads(await _read_body(request)), router.current())
         except LimitError as error:
-            return _problem(413, "Content Too Large", str(error))
+            return problem_response(request, 413, str(error))
         except InputError as error:
-            return _problem(400, "Bad Request", str(error))
+            return problem_response(request, 400, str(error))
         except (ValueError, RecursionError):
-            return _problem(400, "Bad Request", "The body is not JSON. Send an AdmissionReview.")
+            return problem_response(request, 400, "The body is not JSON. Send an AdmissionReview.")
         return Response(json.dumps(answer), media_type="application/json")
 
     return Starlette(routes=[Route("/route", route, methods=["POST"])])
@@ -69,8 +70,3 @@ async def _read_body(request: Request) -> bytearray:
         if len(body) > MAX_REVIEW_BYTES:
             raise LimitError(f"An AdmissionReview may have {MAX_REVIEW_BYTES:,} bytes.")
     return body
-
-
-def _problem(status: int, title: str, detail: str) -> Response:
-    document = {"type": "about:blank", "title": title, "status": status, "detail": detail}
-    return Response(json.dumps(document), status, media_type="application/problem+json")

@@ -14,6 +14,7 @@ from pathlib import Path, PurePath
 from queuetune.base.errors import NotFoundError
 
 PLOTLY = "plotly.min.js"
+_FOLDER = Path(__file__).parent / "static"
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _IMPORT = re.compile(r'from "(\.[\w./]+)"')
 
@@ -36,18 +37,18 @@ class Asset:
         return f"data:{self.media_type};base64,{base64.b64encode(self.text.encode()).decode()}"
 
 
+@cache
 def get_asset(name: str) -> Asset:
-    if name == PLOTLY:
-        return _plotly()
-    if name not in _own_assets():
+    if name != PLOTLY and name not in _own_names():
         raise NotFoundError(f"The pages have no file named {name!r}.")
-    return _own_assets()[name]
+    folder = files("plotly") / "package_data" if name == PLOTLY else _FOLDER
+    return Asset(name, (folder / name).read_text("utf-8"))
 
 
 @cache
 def fingerprint() -> str:
     """Changes with any asset. It is part of their addresses, so browsers may keep them for good."""
-    texts = [version("plotly"), *(asset.text for asset in _own_assets().values())]
+    texts = [version("plotly"), *(get_asset(name).text for name in _own_names())]
     return hashlib.sha256("".join(texts).encode()).hexdigest()[:12]
 
 
@@ -75,16 +76,6 @@ def _resolve(importer: str, path: str) -> str:
 
 
 @cache
-def _own_assets() -> dict[str, Asset]:
-    folder = Path(__file__).parent / "static"
-    found = [
-        Asset(file.relative_to(folder).as_posix(), file.read_text("utf-8"))
-        for file in sorted(folder.rglob("*"))
-        if file.suffix in _MEDIA_TYPES
-    ]
-    return {asset.name: asset for asset in found}
-
-
-@cache
-def _plotly() -> Asset:
-    return Asset(PLOTLY, (files("plotly") / "package_data" / PLOTLY).read_text("utf-8"))
+def _own_names() -> list[str]:
+    found = (file for file in sorted(_FOLDER.rglob("*")) if file.suffix in _MEDIA_TYPES)
+    return [file.relative_to(_FOLDER).as_posix() for file in found]

@@ -2,9 +2,15 @@
 
 import numpy as np
 
-from queuetune.dashboards import figures
-from queuetune.dashboards.figures import Figure
-from queuetune.dashboards.promises import GUIDE
+from queuetune.dashboards.figures import (
+    GUIDE,
+    Figure,
+    figure,
+    line,
+    line_style,
+    log_time_axis,
+    share_axis,
+)
 from queuetune.dashboards.rendering import percent, render
 from queuetune.simulator.analysis.accuracy import FLOOR_SECONDS
 from queuetune.simulator.experiments import backtest_report
@@ -36,20 +42,13 @@ def calibration_figure(backtest: Backtest) -> Figure:
         f"{point.finished:.1%} finished by their {percent(point.level)} time"
         for point in backtest.calibration
     )
-    axis = {"unit": "percent", "range": [0, 102]}
-    return {
-        "data": [
-            figures.line("Ideal", [0, 100], [0, 100], **GUIDE) | {"hoverinfo": "skip"},
-            figures.line("Finishes", levels, kept, **figures.line_style(0), width=2.5)
-            | {"mode": "lines+markers"}
-            | figures.hover(hints),
-        ],
-        "layout": {
-            "showlegend": True,
-            "xaxis": axis | {"title": "Promised certainty"},
-            "yaxis": axis | {"title": "Jobs that finished by then"},
-        },
-    }
+    traces = [
+        line("Ideal", [0, 100], [0, 100], **GUIDE),
+        line("Finishes", levels, kept, hints, "lines+markers", **line_style(0), width=2.5),
+    ]
+    return figure(
+        traces, share_axis("Promised certainty"), share_axis("Jobs that finished by then")
+    )
 
 
 def outcomes_figure(backtest: Backtest) -> Figure:
@@ -63,21 +62,12 @@ def outcomes_figure(backtest: Backtest) -> Figure:
     index = np.searchsorted(edges, predicted)
     bins = [index == at for at in np.unique(index)]
     middles = [float(np.median(predicted[members])) for members in bins]
-    traces = [figures.line("As predicted", middles, middles, **GUIDE) | {"hoverinfo": "skip"}]
+    traces = [line("As predicted", middles, middles, **GUIDE)]
     for number, (name, level) in enumerate((("Median", 0.5), ("P90", 0.9), ("P10", 0.1))):
         took = [float(np.quantile(actual[members], level)) for members in bins]
         hints = (
             f"Predicted {format_duration(x)}: {percent(level)} took at most {format_duration(y)}"
             for x, y in zip(middles, took, strict=True)
         )
-        line = figures.line(name, middles, took, **figures.line_style(number))
-        traces.append(line | {"mode": "lines+markers"} | figures.hover(hints))
-    axis = {"type": "log", "unit": "seconds"}
-    return {
-        "data": traces,
-        "layout": {
-            "showlegend": True,
-            "xaxis": axis | {"title": "Predicted JCT"},
-            "yaxis": axis | {"title": "Actual JCT"},
-        },
-    }
+        traces.append(line(name, middles, took, hints, "lines+markers", **line_style(number)))
+    return figure(traces, log_time_axis("Predicted JCT"), log_time_axis("Actual JCT"))

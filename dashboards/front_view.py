@@ -7,7 +7,8 @@ from queuetune.dashboards.figures import compact
 from queuetune.dashboards.rendering import capitalized
 from queuetune.optimizer.front import HIGHLIGHT_LABELS, Figures, Front, Point
 from queuetune.simulator.analysis.metric_names import PER_JOB, STORED_MEASURES, WHOLE_RUN, Metric
-from queuetune.simulator.wording import describe_config, describe_jobs, describe_rules
+from queuetune.simulator.model.sites.site import Site
+from queuetune.simulator.wording import describe_config, describe_rules
 
 DOMINATED_POINTS = 500
 """How many to draw behind the front. More would only slow the plot down."""
@@ -57,22 +58,14 @@ def _describe_metric(name: str) -> dict[str, Any]:
     }
 
 
-def point_view(point: Point) -> dict[str, Any]:
-    """A point with its configuration in plain words."""
+def point_view(point: Point, site: Site | None = None) -> dict[str, Any]:
+    """A point with its configuration in plain words. `site` is that of its study."""
     config = point.config
-    queues = zip(config.queues, config.shares, describe_config(config, point.target), strict=True)
+    queues = zip(config.shares, describe_config(config, point.target, site), strict=True)
     return {
         **point.model_dump(mode="json"),
         "ruled_out": point.ruled_out and point.ruled_out.message,
-        "queues": [
-            {
-                "name": queue.name,
-                "share": share,
-                "jobs": describe_jobs(config, index),
-                "sentence": capitalized(sentence) + ".",
-            }
-            for index, (queue, share, sentence) in enumerate(queues)
-        ],
+        "queues": [{"share": share, "sentence": f"{capitalized(text)}."} for share, text in queues],
         "rules": describe_rules(config, point.target),
     }
 

@@ -1,6 +1,4 @@
-"""The small pages and forms: an error, signing in, reading a file and starting a study."""
-
-from http import HTTPStatus
+"""The forms that read a file and start a study."""
 
 from queuetune.base.value import Value
 from queuetune.dashboards.rendering import capitalized, render
@@ -20,14 +18,6 @@ _FIELD_LABELS = {
     "end_time": "End time",
 }
 _UNITS = {"ms": "milliseconds", "s": "seconds", "min": "minutes", "h": "hours", "d": "days"}
-
-
-def error_page(status: int, detail: str) -> str:
-    return render("error.html", status=status, phrase=HTTPStatus(status).phrase, detail=detail)
-
-
-def sign_in_page(error: str | None = None) -> str:
-    return render("sign_in.html", error=error)
 
 
 def home_page(**values: object) -> str:

@@ -1,23 +1,26 @@
 """The part of a study's page that shows a point's simulation: queues, plots and gains."""
 
 import math
-from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
 
 from queuetune.base.arrays import Floats
-from queuetune.dashboards import figures
-from queuetune.dashboards.breakdown import (
-    SAME_WITHIN,
-    Explanation,
-    Gain,
-    JobResults,
-    gain_table,
-    queue_rows,
+from queuetune.dashboards.breakdown import SAME_WITHIN, Explanation, Gain, gain_table, queue_rows
+from queuetune.dashboards.figures import (
+    Figure,
+    axis,
+    figure,
+    line,
+    line_style,
+    share_axis,
 )
-from queuetune.dashboards.figures import Curve, Figure, Style
-from queuetune.dashboards.rendering import render, series_colour
-from queuetune.simulator.wording import format_duration, format_number
+from queuetune.dashboards.rendering import percent, render, series_colour
+from queuetune.simulator.analysis.metric_names import Metric
+from queuetune.simulator.wording import format_duration, format_metric, format_number
 
 _LEAST_PREDERR = 0.1
+_CURVE_POINTS = 80
 # A cell has its full colour at this ratio of JCTs.
 _FULL_TINT_RATIO = 30
 
@@ -30,8 +33,8 @@ def breakdown_part(explanation: Explanation) -> str:
         gains={name: gain_table(explanation, name) for name in explanation.baselines},
         describe_gain=describe_gain,
         sampled=bool((explanation.results.prediction_weight != 1).any()),
-        jct=jct_figure(explanation),
-        prederr=prederr_figure(explanation),
+        jct=spread_figure(explanation, "jct", "Job completion time"),
+        prederr=spread_figure(explanation, "prederr", "Prediction error", _LEAST_PREDERR),
         shares=_over_time(explanation, timeline.gpus, "GPUs in use"),
         backlog=_over_time(explanation, timeline.backlog, "Waiting jobs"),
     )
@@ -54,43 +57,49 @@ def describe_gain(gain: Gain) -> tuple[str, str, float]:
     return f"{times}× later", "bad", strength
 
 
-def jct_figure(explanation: Explanation) -> Figure:
-    curves = [Curve(name, one.jct, None, style) for name, one, style in _policies(explanation)]
-    return figures.distributions(curves, "jct", "Job completion time")
+def spread_figure(
+    explanation: Explanation, metric: Literal["jct", "prederr"], title: str, floor: float = 0
+) -> Figure:
+    """Each policy's share of jobs at or below each value, on a log axis that starts at `floor`."""
+    baselines = enumerate(explanation.baselines.items(), 1)
+    policies = [(name, results, line_style(index)) for index, (name, results) in baselines]
+    policies.append(("This point", explanation.results, line_style(0) | {"width": 3}))
+    every = np.concatenate([getattr(results, metric) for _, results, _ in policies])
+    positive = every[np.isfinite(every) & (every > 0)]
+    floor = floor or (float(np.quantile(positive, 0.005)) if len(positive) else 1.0)
+    steps = np.geomspace(floor, positive.max(initial=10 * floor), _CURVE_POINTS)
+    traces = []
+    for name, results, style in policies:
+        values = getattr(results, metric)
+        weights = results.prediction_weight if metric == "prederr" else np.ones(len(values))
+        if weights.any():
+            shares = _shares_within(steps, values, weights)
+            hints = (
+                f"{name}: {percent(share)} within {format_metric(metric, value)}"
+                for value, share in zip(steps, shares, strict=True)
+            )
+            traces.append(line(name, steps, 100 * shares, hints, **style))
+    unit = Metric.parse(metric).quantity.unit
+    return figure(traces, axis(title, unit, type="log"), share_axis("Jobs within it"))
 
 
-def prederr_figure(explanation: Explanation) -> Figure:
-    curves = [
-        Curve(name, one.prederr, one.prediction_weight, style)
-        for name, one, style in _policies(explanation)
-        if one.prediction_weight.any()
-    ]
-    return figures.distributions(curves, "prederr", "Prediction error", _LEAST_PREDERR)
-
-
-def _policies(explanation: Explanation) -> Iterator[tuple[str, JobResults, Style]]:
-    for index, (name, results) in enumerate(explanation.baselines.items()):
-        yield name, results, figures.line_style(index + 1)
-    yield "This point", explanation.results, figures.line_style(0) | {"width": 3}
+def _shares_within(steps: Floats, values: Floats, weights: Floats) -> Floats:
+    """A value of NaN is unknown, and does not count."""
+    known = ~np.isnan(values)
+    first_step = np.searchsorted(steps * (1 + 1e-9), values[known])
+    reached: Floats = np.bincount(first_step, weights[known], len(steps) + 1).cumsum()
+    return reached[:-1] / (float(reached[-1]) or 1)
 
 
 def _over_time(explanation: Explanation, by_queue: Floats, title: str) -> Figure:
-    times = explanation.timeline.times - explanation.timeline.times[0]
-    traces = [
-        figures.line(queue.name, times, by_queue[index], color=series_colour(index), width=0)
-        | {"stackgroup": "queues", "fillcolor": f"{series_colour(index)}/0.85"}
-        | figures.hover(
+    times, traces = explanation.timeline.times - explanation.timeline.times[0], []
+    for index, queue in enumerate(explanation.config.queues):
+        hints = (
             f"{queue.name}: {format_number(value)} at {format_duration(at)}"
             for at, value in zip(times, by_queue[index], strict=True)
         )
-        for index, queue in enumerate(explanation.config.queues)
-    ]
+        edge = line(queue.name, times, by_queue[index], hints, color=series_colour(index), width=0)
+        traces.append(edge | {"stackgroup": "queues", "fillcolor": f"{series_colour(index)}/0.85"})
     top = 1.04 * float(by_queue.sum(axis=0).max()) or 1
-    return {
-        "data": traces,
-        "layout": {
-            "showlegend": True,
-            "xaxis": {"unit": "seconds", "title": "Time since the first job"},
-            "yaxis": {"unit": "count", "title": title, "range": [0, top]},
-        },
-    }
+    since = axis("Time since the first job", "seconds")
+    return figure(traces, since, axis(title, "count", range=[0, top]))

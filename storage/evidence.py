@@ -5,8 +5,6 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 
-from sqlalchemy import Connection
-
 from queuetune.optimizer.preferences.evidence import Evidence
 from queuetune.storage import points
 from queuetune.storage.database import Database
@@ -22,9 +20,18 @@ def read_evidence(db: Database, study_id: int) -> tuple[Study, Evidence]:
     """A study and the search's own figures, as they were at one moment."""
     cached = _cached(db, storable(study_id))
     with cached.lock, db.read() as connection:
-        study = read_study(connection, study_id)
+        study, evidence = read_study(connection, study_id), cached.evidence
         if study.revision != cached.revision:
-            cached.catch_up(connection, study)
+            changed = points.read_figures(connection, study.id, cached.revision)
+            while batch := list(islice(changed, _BATCH)):
+                evidence = evidence.updated(batch)
+            cached.evidence = replace(
+                evidence,
+                has_holdout=study.has_holdout,
+                front=tuple(points.read_front_ids(connection, study.id)),
+                baselines=tuple(points.read_baselines(connection, study.id)),
+            )
+            cached.revision = study.revision
         return study, cached.evidence
 
 
@@ -33,19 +40,6 @@ class _Cached:
         self.lock = threading.Lock()
         self.revision = -1
         self.evidence = Evidence(has_holdout=False)
-
-    def catch_up(self, connection: Connection, study: Study) -> None:
-        evidence = self.evidence
-        changed = points.read_figures(connection, study.id, self.revision)
-        while batch := list(islice(changed, _BATCH)):
-            evidence = evidence.updated(batch)
-        self.evidence = replace(
-            evidence,
-            has_holdout=study.has_holdout,
-            front=tuple(points.read_front_ids(connection, study.id)),
-            baselines=tuple(points.read_baselines(connection, study.id)),
-        )
-        self.revision = study.revision
 
 
 @lru_cache(maxsize=8)

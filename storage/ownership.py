@@ -115,8 +115,7 @@ def claim_next(db: Database, token: int) -> Ownership | None:
         with db.write() as connection:
             claimed = connection.execute(claim.returning(studies.c.takeovers, studies.c.deaths))
             takeovers, deaths = claimed.first() or (None, None)
-        if former is not None:
-            clear_away(db, former)
+        clear_away(db, former)
         if takeovers is None:
             continue
         ownership = Ownership(db, study_id, token)

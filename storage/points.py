@@ -34,19 +34,9 @@ def write_found(
     connection: Connection, study_id: int, found: Sequence[FoundPoint], revision: int
 ) -> None:
     """A point whose number is stored already replaces the earlier one, and keeps its id."""
-    rows = {
-        point.number: {
-            "study_id": study_id,
-            "number": point.number,
-            "revision": revision,
-            "on_front": False,
-            "config": point.config.to_dict(),
-            "evaluation": _plain(point.evaluation),
-            "holdout": _plain(point.holdout),
-        }
-        for point in found
-    }
-    _upsert(connection, points, ("study_id", "number"), list(rows.values()))
+    shared = {"study_id": study_id, "revision": revision, "on_front": False}
+    rows = [shared | _measured(x, number=x.number, config=x.config.to_dict()) for x in found]
+    _upsert(connection, points, "number", rows)
 
 
 def mark_front(connection: Connection, study_id: int, numbers: Collection[int]) -> None:
@@ -60,16 +50,8 @@ def mark_front(connection: Connection, study_id: int, numbers: Collection[int]) 
 
 
 def write_baselines(connection: Connection, study_id: int, measured: Sequence[Baseline]) -> None:
-    rows = {
-        baseline.name: {
-            "study_id": study_id,
-            "name": baseline.name,
-            "evaluation": _plain(baseline.evaluation),
-            "holdout": _plain(baseline.holdout),
-        }
-        for baseline in measured
-    }
-    _upsert(connection, baselines, ("study_id", "name"), list(rows.values()))
+    rows = [_measured(each, study_id=study_id, name=each.name) for each in measured]
+    _upsert(connection, baselines, "name", rows)
 
 
 def write_queried(
@@ -164,14 +146,18 @@ def get_point(db: Database, point_id: int) -> Point:
         return _point(row, read_study(connection, row.study_id))
 
 
-def _upsert(
-    connection: Connection, table: Table, key: Sequence[str], rows: list[dict[str, Any]]
-) -> None:
+def _upsert(connection: Connection, table: Table, column: str, rows: list[dict[str, Any]]) -> None:
+    """`column` tells one study's rows apart. Of rows that share it, the last one counts."""
     if not rows:
         return
+    key, latest = ("study_id", column), list({row[column]: row for row in rows}.values())
     added = (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(table)
     changes = {name: added.excluded[name] for name in rows[0] if name not in key}
-    connection.execute(added.on_conflict_do_update(index_elements=key, set_=changes), rows)
+    connection.execute(added.on_conflict_do_update(index_elements=key, set_=changes), latest)
+
+
+def _measured(found: FoundPoint | Baseline, **columns: Any) -> dict[str, Any]:
+    return {"evaluation": _plain(found.evaluation), "holdout": _plain(found.holdout), **columns}
 
 
 def _plain(evaluation: Evaluation | None) -> dict[str, Any] | None:

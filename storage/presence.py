@@ -8,7 +8,6 @@ import secrets
 import stat
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
 
 from filelock import FileLock, Timeout
 from sqlalchemy import BigInteger, func, literal, select
@@ -25,26 +24,18 @@ _SESSION_SETTINGS = {
 }
 
 
-class Presence:
+class Presence(ExitStack):
     """While this is open, `is_present(db, token)` is true in every process."""
 
     def __init__(self, db: Database) -> None:
+        super().__init__()
         self.token = secrets.randbits(63)
         with ExitStack() as stack:
             if db.is_sqlite:
                 self._lock_file(db, stack)
             else:
                 self._lock_session(db, stack)
-            self._held = stack.pop_all()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._held.close()
+            self.push(stack.pop_all())
 
     def _lock_file(self, db: Database, stack: ExitStack) -> None:
         path = _lock_path(db, self.token)
@@ -85,9 +76,9 @@ def is_present(db: Database, token: int) -> bool:
     return False
 
 
-def clear_away(db: Database, token: int) -> None:
-    """Remove what a dead owner left behind."""
-    if db.is_sqlite:
+def clear_away(db: Database, token: int | None) -> None:
+    """Remove what a dead owner left behind, if there was one."""
+    if db.is_sqlite and token is not None:
         is_present(db, token)
 
 

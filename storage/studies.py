@@ -1,6 +1,7 @@
 """Stores studies, and moves them between states. Only an owner (ownership.py) stores results."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, get_args
 
 from sqlalchemy import Connection, Row, delete, func, insert, select, update
@@ -87,17 +88,12 @@ def count_studies(db: Database) -> dict[StudyState, int]:
 
 def cancel_study(db: Database, study_id: int) -> Study:
     """Stop a study and keep its results. Nothing that its owner does from now on is stored."""
-    with db.write() as connection:
-        study = read_study(connection, study_id, lock=True)
+    with _from_owner(db, study_id) as (connection, study, _):
         if study.state == "cancelled":
             return study
         if not study.active:
             raise ConflictError(f"Study {study_id} is {study.state}, so there is nothing to stop.")
-        owner = _owner(connection, study_id)
-        study = _change(connection, study_id, state="cancelled", owner=None)
-    if owner is not None:
-        clear_away(db, owner)
-    return study
+        return _change(connection, study_id, state="cancelled", owner=None)
 
 
 def reopen_study(
@@ -107,12 +103,10 @@ def reopen_study(
     owner: int | None = None,
 ) -> Study:
     """Queue a study that nobody is running, or give it to `owner`, with `new_options(study)`."""
-    with db.write() as connection:
-        study = read_study(connection, study_id, lock=True)
-        former = _owner(connection, study_id)
+    with _from_owner(db, study_id) as (connection, study, former):
         if former is not None and is_present(db, former):
             raise ConflictError(f"Study {study_id} is running. Wait for it, or cancel it first.")
-        study = _change(
+        return _change(
             connection,
             study_id,
             state="queued" if owner is None else "running",
@@ -122,24 +116,22 @@ def reopen_study(
             takeovers=0,
             deaths=None,
         )
-    if former is not None:
-        clear_away(db, former)
-    return study
 
 
 def delete_study(db: Database, study_id: int) -> None:
     """Its points and baselines go with it; its workload stays. A running study stops."""
-    with db.write() as connection:
-        read_study(connection, study_id, lock=True)
-        owner = _owner(connection, study_id)
+    with _from_owner(db, study_id) as (connection, _, _):
         connection.execute(delete(studies).where(studies.c.id == study_id))
-    if owner is not None:
-        clear_away(db, owner)
 
 
-def _owner(connection: Connection, study_id: int) -> int | None:
-    owner: int | None = connection.scalar(select(studies.c.owner).where(studies.c.id == study_id))
-    return owner
+@contextmanager
+def _from_owner(db: Database, study_id: int) -> Iterator[tuple[Connection, Study, int | None]]:
+    """A transaction that takes a study from its owner, whose token comes last."""
+    with db.write() as connection:
+        study = read_study(connection, study_id, lock=True)
+        owner = connection.scalar(select(studies.c.owner).where(studies.c.id == study_id))
+        yield connection, study, owner
+    clear_away(db, owner)
 
 
 def _change(connection: Connection, study_id: int, **values: Any) -> Study:

@@ -34,6 +34,14 @@ workloads = Table(
     sqlite_autoincrement=True,
 )
 
+# With its receipt, an upload may be taken back for as long as nobody else has sent it too.
+receipts = Table(
+    "receipts",
+    metadata,
+    Column("workload_id", Id, ForeignKey("workloads.id", ondelete="CASCADE"), primary_key=True),
+    Column("receipt", String(64), nullable=False, unique=True),
+)
+
 studies = Table(
     "studies",
     metadata,

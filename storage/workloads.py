@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+import secrets
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sqlalchemy import Connection, Row, delete, insert, select
+from sqlalchemy import Connection, Row, Select, delete, insert, select
 
 from queuetune.base.errors import ConflictError, NotFoundError
 from queuetune.simulator.model.job_fields import FIELDS
@@ -14,55 +15,57 @@ from queuetune.simulator.model.speedups import Speedups
 from queuetune.simulator.model.workload import Workload
 from queuetune.storage.database import Database, damaged
 from queuetune.storage.paging import DEFAULT_PAGE, Page, read_page
-from queuetune.storage.receipts import issue_receipt, void_receipt, workload_with
 from queuetune.storage.records import StoredWorkload, clean_name
 from queuetune.storage.schema import now, storable
-from queuetune.storage.tables import studies, workloads
+from queuetune.storage.tables import receipts, studies, workloads
+
+if TYPE_CHECKING:
+    from queuetune.traces import Trace
 
 _LISTING = select(*(workloads.c[name] for name in StoredWorkload.model_fields))
 # The fields after `name` are stored only if some job has them, so a new one changes no digest.
 _OPTIONAL = list(FIELDS)[list(FIELDS).index("name") + 1 :]
 
 
-def insert_workload(
-    db: Database, workload: Workload, name: str, summary: dict[str, Any] | None, *, reuse: bool
+def add_workload(
+    db: Database, jobs: "Trace | Workload", name: str = "workload", *, reuse: bool = False
 ) -> StoredWorkload:
-    """With `reuse`, equal jobs under the same name are stored only once."""
-    values = _values(workload, name, summary)
+    """Store the jobs, and what was read if they come as a trace.
+
+    With `reuse`, equal jobs under the same name give the workload that is stored already.
+    """
+    values = _values(jobs, name)
     with db.write() as connection:
         if reuse and (equal := _equal_to(connection, values)):
-            void_receipt(connection, equal.id)
-            return equal
+            return _shared(connection, equal)
         return _insert(connection, values)
 
 
-def insert_upload(
-    db: Database,
-    workload: Workload,
-    name: str,
-    summary: dict[str, Any],
-    *,
-    reuse: bool,
-    receipt: str | None,
+def receive_upload(
+    db: Database, trace: "Trace", name: str, reuse: bool, replaces: str | None
 ) -> tuple[StoredWorkload, str | None]:
-    """The same, with a receipt if the workload is new, or is the one that `receipt` is for."""
-    values = _values(workload, name, summary)
+    """Store a trace, in the place of the upload whose receipt is `replaces`.
+
+    Only whoever stored a workload gets its receipt, with which to take it back while nobody else
+    has uploaded or used it.
+    """
+    values = _values(trace, name)
     with db.write() as connection:
-        if reuse and (equal := _equal_to(connection, values)) and equal.summary == summary:
-            if workload_with(connection, receipt) == equal.id:
-                return equal, receipt
-            void_receipt(connection, equal.id)
-            return equal, None
-        added = _insert(connection, values)
-        return added, issue_receipt(connection, added.id)
+        equal = _equal_to(connection, values) if reuse else None
+        if equal is None or equal.summary != values["summary"]:
+            stored, receipt = _insert(connection, values), secrets.token_hex(16)
+            connection.execute(insert(receipts).values(workload_id=stored.id, receipt=receipt))
+        elif _with_receipt(connection, replaces) == equal.id:
+            return equal, replaces
+        else:
+            stored, receipt = _shared(connection, equal), None
+    if replaces:
+        _take_back(db, replaces)
+    return stored, receipt
 
 
 def get_workload(db: Database, workload_id: int) -> StoredWorkload:
-    with db.read() as connection:
-        row = connection.execute(_LISTING.where(workloads.c.id == storable(workload_id))).first()
-    if row is None:
-        raise no_such_workload(workload_id)
-    return _record(row)
+    return _record(_read(db, _LISTING, workload_id))
 
 
 def list_workloads(
@@ -76,11 +79,7 @@ def list_workloads(
 
 def load_workload(db: Database, workload_id: int) -> Workload:
     """The jobs, bit for bit as they were stored."""
-    content = select(workloads.c.parquet, workloads.c.speedups)
-    with db.read() as connection:
-        row = connection.execute(content.where(workloads.c.id == storable(workload_id))).first()
-    if row is None:
-        raise no_such_workload(workload_id)
+    row = _read(db, select(workloads.c.parquet, workloads.c.speedups), workload_id)
     return _from_parquet(row.parquet, Speedups(row.speedups))
 
 
@@ -97,14 +96,14 @@ def delete_workload(db: Database, workload_id: int) -> None:
         connection.execute(delete(workloads).where(workloads.c.id == workload_id))
 
 
-def take_back(db: Database, receipt: str) -> None:
+def _take_back(db: Database, receipt: str) -> None:
     """Delete the workload with this receipt, if that still holds and no study uses it."""
     with db.write() as connection:
-        found = workload_with(connection, receipt)
+        found = _with_receipt(connection, receipt)
         if found is None or not _lock(connection, found):
             return
         # Whoever had the lock before may have voided the receipt.
-        if workload_with(connection, receipt) and not _studies_of(connection, found):
+        if _with_receipt(connection, receipt) and not _studies_of(connection, found):
             connection.execute(delete(workloads).where(workloads.c.id == found))
 
 
@@ -112,7 +111,33 @@ def no_such_workload(workload_id: int) -> NotFoundError:
     return NotFoundError(f"There is no workload {workload_id}. Upload its trace first.")
 
 
-def _values(workload: Workload, name: str, summary: dict[str, Any] | None) -> dict[str, Any]:
+def _read(db: Database, columns: Select[Any], workload_id: int) -> Row[Any]:
+    with db.read() as connection:
+        row = connection.execute(columns.where(workloads.c.id == storable(workload_id))).first()
+    if row is None:
+        raise no_such_workload(workload_id)
+    return row
+
+
+def _shared(connection: Connection, workload: StoredWorkload) -> StoredWorkload:
+    """Somebody else has it now, so its receipt is void."""
+    connection.execute(delete(receipts).where(receipts.c.workload_id == workload.id))
+    return workload
+
+
+def _with_receipt(connection: Connection, receipt: str | None) -> int | None:
+    # Any text may be offered, and PostgreSQL refuses some.
+    if not (receipt and receipt.isascii() and receipt.isalnum()):
+        return None
+    row = connection.execute(select(receipts).where(receipts.c.receipt == receipt)).first()
+    return row.workload_id if row else None
+
+
+def _values(jobs: "Trace | Workload", name: str) -> dict[str, Any]:
+    if isinstance(jobs, Workload):
+        workload, summary = jobs, None
+    else:
+        workload, summary = jobs.workload, jobs.summary().model_dump(mode="json")
     name, scored = clean_name(name), workload.foreground
     parquet, speedups = _to_parquet(workload), dict(workload.speedups)
     return {

@@ -9,9 +9,10 @@ from urllib.parse import quote, urlsplit
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
+from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from queuetune.api.problems import DATABASE_OUTAGES, database_outage, problem_response, wants_page
+from queuetune.api.problems import problem_response, wants_page
 from queuetune.api.settings import ServerSettings
 from queuetune.api.tokens import COOKIE, Identity, identify_cookie, identify_token
 from queuetune.storage.sessions import has_ended
@@ -32,24 +33,21 @@ class AccessMiddleware:
     async def _refusal(self, request: Request) -> Response | None:
         host = request.headers.get("host", "")
         if not self._knows_host(host):
-            detail = (
+            raise HTTPException(
+                421,
                 f"This server does not answer to the name {host!r}. "
-                "If the name is yours, add it to QUEUETUNE_ALLOWED_HOSTS."
+                "If the name is yours, add it to QUEUETUNE_ALLOWED_HOSTS.",
             )
-            return problem_response(request, 421, detail)
         if _from_foreign_page(request):
-            detail = (
+            raise HTTPException(
+                403,
                 "A page of another site may not use this server. "
-                "A proxy in front of it must pass the Host header on unchanged."
+                "A proxy in front of it must pass the Host header on unchanged.",
             )
-            return problem_response(request, 403, detail)
         path = request.scope["path"]
         if path.startswith(_OPEN_FOLDER):
             return None
-        try:
-            request.state.caller = await self._identify(request)
-        except DATABASE_OUTAGES as error:
-            return await database_outage(request, error)
+        request.state.caller = await self._identify(request)
         if request.state.caller or path in _OPEN_PATHS:
             return None
         return _ask_for_token(request)

@@ -14,7 +14,6 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from queuetune.api.problems import problem_response
 from queuetune.api.settings import ServerSettings
 from queuetune.base.yaml_limits import MAX_VALUES
 
@@ -61,19 +60,10 @@ class ScreeningMiddleware:
         self.large_bodies = asyncio.Lock()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self.app(scope, receive, send)
-        request = Request(scope, receive)
         with suppress(ClientDisconnect):
-            try:
-                receive = await self._screen(request)
-            except HTTPException as refusal:
-                response = problem_response(
-                    request, refusal.status_code, refusal.detail, refusal.headers
-                )
-                return await response(scope, receive, send)
+            if scope["type"] == "http":
+                receive = await self._screen(Request(scope, receive))
             await self.app(scope, receive, send)
-        return None
 
     async def _screen(self, request: Request) -> Receive:
         """The channel that the route should read its body from."""

@@ -2,15 +2,14 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Response
+from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
-from pydantic import Field
 
 from queuetune.api.dependencies import READ, Db, Id
 from queuetune.api.downloads import download
 from queuetune.api.json_route import JsonRoute
 from queuetune.api.limits import HEAVY
-from queuetune.api.schemas import MAX_ID, examples
+from queuetune.api.schemas import StoredId, examples
 from queuetune.base.value import Value
 from queuetune.optimizer.advice.advice import Advice, AdviceRequest
 from queuetune.optimizer.advice.follow_up import FollowUp
@@ -30,11 +29,11 @@ _EXAMPLES = examples(
         },
     }
 )
-Asked = Annotated[AdviceRequest, Body(openapi_examples=_EXAMPLES)]
+Asked = Annotated[AdviceRequest, _EXAMPLES]
 
 
 class FollowUpRequest(Value):
-    workload: int = Field(ge=1, le=MAX_ID)
+    workload: StoredId
     """The stored history since the change, with recorded starts."""
     current: ShortText | None = None
     """With no site, the baseline that the cluster ran before."""

@@ -1,24 +1,28 @@
 """Live clusters: settings, quotes, jobs, reports and accuracy."""
 
-import asyncio
-from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager
-from typing import Annotated, Any
-from weakref import WeakValueDictionary
+from typing import Annotated
 
-from fastapi import APIRouter, Depends, FastAPI, HTTPException, Path, Query, Request, Response
+from fastapi import APIRouter, HTTPException, Path, Query, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import AfterValidator
 
-from queuetune.api.dependencies import ADMIN, EXECUTE, READ, SUBMIT, Caller, Id, Paging, Server
+from queuetune.api.dependencies import (
+    ADMIN,
+    EXECUTE,
+    READ,
+    SUBMIT,
+    Caller,
+    Id,
+    Limit,
+    Live,
+    Offset,
+    Server,
+)
 from queuetune.api.json_route import JsonRoute
-from queuetune.api.limits import HEAVY, QUEUES_A_STUDY, check_budget
-from queuetune.api.middleware.cluster_metrics import ClusterFigures, Staleness
-from queuetune.api.schemas import Page
-from queuetune.api.server.children import dispatcher_process
+from queuetune.api.limits import HEAVY, QUEUES_A_STUDY, check_budget, turns
+from queuetune.api.middleware.cluster_metrics import ClusterFigures
 from queuetune.api.tokens import too_narrow
-from queuetune.base.stopping import current_stop
 from queuetune.optimizer.options import SearchOptions
 from queuetune.scheduler.cluster_spec import NAME_PATTERN, check_name
 from queuetune.scheduler.job import JobRequest, QuoteRequest, Report, SnapshotRequest
@@ -35,33 +39,12 @@ from queuetune.scheduler.views import (
     SnapshotPredictions,
 )
 from queuetune.storage.live.jobs import Order
-from queuetune.storage.paging import DEFAULT_PAGE, MAX_PAGE
+from queuetune.storage.paging import DEFAULT_PAGE, Page
 from queuetune.traces.queues.queue_state import JobBatch, Label, QueueProblem, QueueState
-from queuetune.usecases.live.clusters import Clusters, JobFilter
+from queuetune.usecases.live.clusters import JobFilter
 from queuetune.usecases.live.setup import ClusterRequest
 from queuetune.usecases.searching.studies import Study
 
-
-@asynccontextmanager
-async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    database, address = app.state.database, app.state.settings.ray_address
-    app.state.clusters = Clusters(database)
-    app.state.cluster_turns = WeakValueDictionary()
-    staleness, registry = Staleness(app.state.clusters), app.state.metrics.registry
-    with ExitStack() as stack:
-        registry.register(staleness)
-        stack.callback(registry.unregister, staleness)
-        if address:
-            stack.enter_context(dispatcher_process(database, address))
-        yield
-
-
-async def _clusters(request: Request) -> Clusters:
-    clusters: Clusters = request.app.state.clusters
-    return clusters
-
-
-ClustersDependency = Annotated[Clusters, Depends(_clusters)]
 ClusterName = Annotated[
     str,
     Path(json_schema_extra={"pattern": NAME_PATTERN}, examples=["main"]),
@@ -69,38 +52,26 @@ ClusterName = Annotated[
 ]
 
 
-def _turns(lane: str, threads: int) -> Any:
-    """A cluster serves one request at a time. The rest wait here, where they take no thread."""
-
-    async def take_turn(request: Request) -> AsyncIterator[None]:
-        key = lane, request.path_params["name"]
-        turns = request.app.state.cluster_turns.setdefault(key, asyncio.Semaphore(threads))
-        async with turns:
-            current_stop().check()
-            yield
-
-    return Depends(take_turn, scope="function")
-
-
-IN_TURN = _turns("any", 2)
+# A cluster serves one request at a time, so the rest would only hold threads.
+IN_TURN = turns("any", 2, by_cluster=True)
 # Lanes of their own, so that a crowd of quotes or lookups delays no poll, nor each other.
-_QUOTE_TURN = _turns("quote", 1)
-_LOOKUP_TURN = _turns("lookup", 4)
+_QUOTE_TURN = turns("quote", 1, by_cluster=True)
+_LOOKUP_TURN = turns("lookup", 4, by_cluster=True)
 
-router = APIRouter(
-    prefix="/v1/clusters", tags=["clusters"], lifespan=_lifespan, route_class=JsonRoute
-)
+router = APIRouter(prefix="/v1/clusters", tags=["clusters"], route_class=JsonRoute)
 
 
 @router.get("", dependencies=[READ])
-def list_clusters(clusters: ClustersDependency, page: Paging) -> Page[ClusterView]:
+def list_clusters(
+    clusters: Live, limit: Limit = DEFAULT_PAGE, offset: Offset = 0
+) -> Page[ClusterView]:
     """By name."""
-    return clusters.list(page.limit, page.offset)
+    return clusters.list(limit, offset)
 
 
 @router.put("/{name}", dependencies=[ADMIN, IN_TURN, HEAVY])
 def set_up_cluster(
-    clusters: ClustersDependency,
+    clusters: Live,
     name: ClusterName,
     request: ClusterRequest,
     only_new: Annotated[bool, Query(description="Refuse to change one that exists.")] = False,
@@ -110,19 +81,19 @@ def set_up_cluster(
 
 
 @router.get("/{name}", dependencies=[READ, IN_TURN])
-def get_cluster(clusters: ClustersDependency, name: ClusterName) -> ClusterView:
+def get_cluster(clusters: Live, name: ClusterName) -> ClusterView:
     """Its settings, and what is in each queue."""
     return clusters.get(name)
 
 
 @router.delete("/{name}", status_code=204, dependencies=[ADMIN, IN_TURN])
-def delete_cluster(clusters: ClustersDependency, name: ClusterName) -> None:
+def delete_cluster(clusters: Live, name: ClusterName) -> None:
     """With its ended jobs and their logs. Refused while a job is unfinished."""
     clusters.delete(name)
 
 
 @router.post("/{name}/quotes", dependencies=[READ, _QUOTE_TURN])
-def quote_job(clusters: ClustersDependency, name: ClusterName, request: QuoteRequest) -> Quote:
+def quote_job(clusters: Live, name: ClusterName, request: QuoteRequest) -> Quote:
     """When a job would start and finish. Nothing is submitted."""
     return clusters.quote(name, request)
 
@@ -134,7 +105,7 @@ def quote_job(clusters: ClustersDependency, name: ClusterName, request: QuoteReq
     responses={200: {"model": JobView, "description": "The job that already has this key."}},
 )
 def submit_job(
-    clusters: ClustersDependency,
+    clusters: Live,
     server: Server,
     caller: Caller,
     name: ClusterName,
@@ -156,25 +127,26 @@ def submit_job(
 
 @router.get("/{name}/jobs", dependencies=[READ, IN_TURN])
 def list_jobs(
-    clusters: ClustersDependency,
+    clusters: Live,
     name: ClusterName,
-    page: Paging,
+    limit: Limit = DEFAULT_PAGE,
+    offset: Offset = 0,
     state: JobFilter | None = None,
     order: Annotated[
         Order, Query(description="First the newest, the running ones, or the latest to end.")
     ] = "newest",
 ) -> Page[JobView]:
     """With predictions made now, or at a watched cluster's last poll."""
-    return clusters.jobs(name, state, page.limit, page.offset, order)
+    return clusters.jobs(name, state, limit, offset, order)
 
 
 @router.get("/{name}/eta", dependencies=[READ, _LOOKUP_TURN])
 def get_eta(
-    clusters: ClustersDependency,
+    clusters: Live,
     name: ClusterName,
     job: Annotated[Label | None, Query(description="The scheduler's id of a job or array.")] = None,
     user: Annotated[Label | None, Query(description="Only this user's jobs.")] = None,
-    limit: Annotated[int, Query(ge=1, le=MAX_PAGE, description="The most to give.")] = DEFAULT_PAGE,
+    limit: Limit = DEFAULT_PAGE,
 ) -> Eta:
     """When jobs will start and finish, and why they wait. With no job, the unfinished ones."""
     return clusters.eta(name, job, user, limit)
@@ -182,7 +154,7 @@ def get_eta(
 
 @router.get("/{name}/metrics", dependencies=[READ, IN_TURN], response_class=PlainTextResponse)
 def get_cluster_metrics(
-    clusters: ClustersDependency,
+    clusters: Live,
     name: ClusterName,
     jobs: Annotated[
         int, Query(ge=0, le=100_000, description="The most jobs to give the times of.")
@@ -195,9 +167,7 @@ def get_cluster_metrics(
 
 
 @router.put("/{name}/queue", dependencies=[SUBMIT, IN_TURN])
-def take_queue(
-    clusters: ClustersDependency, caller: Caller, name: ClusterName, queue: QueueState
-) -> Receipt:
+def take_queue(clusters: Live, caller: Caller, name: ClusterName, queue: QueueState) -> Receipt:
     """Mirror another scheduler's whole queue.
 
     For a cluster that is not `watched` yet, this needs the admin scope, and makes it so.
@@ -209,33 +179,31 @@ def take_queue(
 
 
 @router.put("/{name}/queue/problem", status_code=204, dependencies=[SUBMIT, IN_TURN])
-def note_queue_problem(
-    clusters: ClustersDependency, name: ClusterName, problem: QueueProblem
-) -> None:
+def note_queue_problem(clusters: Live, name: ClusterName, problem: QueueProblem) -> None:
     """Tell users why the queue cannot be read. The next queue clears it."""
     clusters.note_problem(name, problem)
 
 
 @router.post("/{name}/history", dependencies=[SUBMIT, IN_TURN])
-def add_history(clusters: ClustersDependency, name: ClusterName, batch: JobBatch) -> Receipt:
+def add_history(clusters: Live, name: ClusterName, batch: JobBatch) -> Receipt:
     """Store ended jobs, for predictions to learn from. Safe to send twice."""
     return clusters.add_history(name, batch)
 
 
 @router.get("/{name}/history", dependencies=[READ, HEAVY], response_class=PlainTextResponse)
-def get_history(clusters: ClustersDependency, name: ClusterName) -> PlainTextResponse:
+def get_history(clusters: Live, name: ClusterName) -> PlainTextResponse:
     """The latest 100,000 jobs that have run, as a trace in CSV."""
     return PlainTextResponse(clusters.history(name))
 
 
 @router.get("/{name}/jobs/{job}", dependencies=[READ, IN_TURN])
-def get_job(clusters: ClustersDependency, name: ClusterName, job: Id) -> JobView:
+def get_job(clusters: Live, name: ClusterName, job: Id) -> JobView:
     """Its state, what it waits for, its first prediction and its present one."""
     return clusters.job(name, job)
 
 
 @router.post("/{name}/jobs/{job}/cancel", dependencies=[SUBMIT, IN_TURN])
-def cancel_job(clusters: ClustersDependency, caller: Caller, name: ClusterName, job: Id) -> JobView:
+def cancel_job(clusters: Live, caller: Caller, name: ClusterName, job: Id) -> JobView:
     """Also cancels its children and fails its dependants. On Ray it needs the execute scope."""
     if clusters.get(name).backend == "ray":
         caller.require("execute")
@@ -243,42 +211,40 @@ def cancel_job(clusters: ClustersDependency, caller: Caller, name: ClusterName, 
 
 
 @router.post("/{name}/jobs/{job}/reports", dependencies=[SUBMIT, IN_TURN])
-def report_on_job(
-    clusters: ClustersDependency, name: ClusterName, job: Id, report: Report
-) -> JobView:
+def report_on_job(clusters: Live, name: ClusterName, job: Id, report: Report) -> JobView:
     """Say that a job started, stopped, ended or changed, or how far it is. Safe to send twice."""
     return clusters.report(name, job, report)
 
 
 @router.get("/{name}/jobs/{job}/logs", dependencies=[EXECUTE, IN_TURN])
-def get_job_logs(clusters: ClustersDependency, name: ClusterName, job: Id) -> Logs:
+def get_job_logs(clusters: Live, name: ClusterName, job: Id) -> Logs:
     """The end of the output of each attempt on Ray."""
     return clusters.logs(name, job)
 
 
 @router.get("/{name}/allocations", dependencies=[READ, IN_TURN])
-def get_allocations(clusters: ClustersDependency, name: ClusterName) -> Allocations:
+def get_allocations(clusters: Live, name: ClusterName) -> Allocations:
     """Which jobs should hold GPUs now, and which do."""
     return clusters.allocations(name)
 
 
 @router.post("/{name}/snapshots", dependencies=[READ, IN_TURN, HEAVY])
 def predict_snapshot(
-    clusters: ClustersDependency, name: ClusterName, request: SnapshotRequest
+    clusters: Live, name: ClusterName, request: SnapshotRequest
 ) -> SnapshotPredictions:
     """Finish times for another scheduler's jobs, under this cluster's settings. Nothing is kept."""
     return clusters.predict_snapshot(name, request)
 
 
 @router.get("/{name}/accuracy", dependencies=[READ, IN_TURN])
-def get_accuracy(clusters: ClustersDependency, name: ClusterName) -> Accuracy:
+def get_accuracy(clusters: Live, name: ClusterName) -> Accuracy:
     """Promised against actual finishes, and whether the error has drifted from the study's."""
     return clusters.accuracy(name)
 
 
 @router.post("/{name}/studies", status_code=202, dependencies=[SUBMIT, IN_TURN, QUEUES_A_STUDY])
 def retune_cluster(
-    clusters: ClustersDependency,
+    clusters: Live,
     server: Server,
     name: ClusterName,
     response: Response,

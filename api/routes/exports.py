@@ -4,7 +4,7 @@ import io
 import zipfile
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Body, Depends, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel, Field, create_model
 
 from queuetune.api.dependencies import READ, Db, Id
@@ -76,38 +76,7 @@ def get_export(
     db: Db, point: Id, request: Annotated[ExportOrFile, _in_address(ExportOrFile)]
 ) -> Export | Response:
     """The files, the figures under the target's rules, and the steps to apply and undo them."""
-    return _export_or_file(_export(db, point, request), request.file)
-
-
-@router.post("/{point}/export", response_model=Export, responses=_OR_FILE)
-def post_export(
-    db: Db, point: Id, request: Annotated[ExportOrFile, Body(openapi_examples=_EXPORTS)]
-) -> Export | Response:
-    """The same as GET, and takes a `volcano_conf` or a `site`. It changes nothing."""
-    return _export_or_file(_export(db, point, request), request.file)
-
-
-@router.get("/{point}/export.zip", response_class=Response, responses=_ZIP)
-def get_export_zip(
-    db: Db, point: Id, request: Annotated[ExportRequest, _in_address(ExportRequest)]
-) -> Response:
-    """Every file of the export."""
-    return _zipped(_export(db, point, request), point)
-
-
-@router.post("/{point}/export.zip", response_class=Response, responses=_ZIP)
-def post_export_zip(
-    db: Db, point: Id, request: Annotated[ExportRequest, Body(openapi_examples=_EXPORTS)]
-) -> Response:
-    """The same as GET, and takes a `volcano_conf` or a `site`. It changes nothing."""
-    return _zipped(_export(db, point, request), point)
-
-
-def _export(db: Db, point: int, request: ExportRequest) -> Export:
-    return export_point(db, point, request.to, part_of(request, ExportOptions), site=request.site)
-
-
-def _export_or_file(export: Export, name: str | None) -> Export | Response:
+    export, name = _export(db, point, request), request.file
     if name is None:
         return export
     if name not in export.files:
@@ -115,8 +84,18 @@ def _export_or_file(export: Export, name: str | None) -> Export | Response:
     return download(export.files[name], name, "application/octet-stream")
 
 
-def _zipped(export: Export, point: int) -> Response:
-    archive = io.BytesIO()
+@router.post("/{point}/export", response_model=Export, responses=_OR_FILE)
+def post_export(db: Db, point: Id, request: Annotated[ExportOrFile, _EXPORTS]) -> Export | Response:
+    """The same as GET, and takes a `volcano_conf` or a `site`. It changes nothing."""
+    return get_export(db, point, request)
+
+
+@router.get("/{point}/export.zip", response_class=Response, responses=_ZIP)
+def get_export_zip(
+    db: Db, point: Id, request: Annotated[ExportRequest, _in_address(ExportRequest)]
+) -> Response:
+    """Every file of the export."""
+    export, archive = _export(db, point, request), io.BytesIO()
     with zipfile.ZipFile(archive, "w") as files:
         for name, text in export.files.items():
             # A ZipInfo has a fixed date, so that one export always gives the same bytes.
@@ -124,3 +103,13 @@ def _zipped(export: Export, point: int) -> Response:
             entry.external_attr = 0o100644 << 16
             files.writestr(entry, text, zipfile.ZIP_DEFLATED)
     return download(archive.getvalue(), f"config-{point}-{export.to}.zip", "application/zip")
+
+
+@router.post("/{point}/export.zip", response_class=Response, responses=_ZIP)
+def post_export_zip(db: Db, point: Id, request: Annotated[ExportRequest, _EXPORTS]) -> Response:
+    """The same as GET, and takes a `volcano_conf` or a `site`. It changes nothing."""
+    return get_export_zip(db, point, request)
+
+
+def _export(db: Db, point: int, request: ExportRequest) -> Export:
+    return export_point(db, point, request.to, part_of(request, ExportOptions), site=request.site)

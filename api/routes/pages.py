@@ -3,13 +3,13 @@
 import io
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 
-from queuetune.api.dependencies import READ, Caller, Db, Id
+from queuetune.api.dependencies import READ, Caller, Db, Id, Offset
 from queuetune.api.downloads import download
 from queuetune.api.limits import HEAVY
-from queuetune.api.schemas import MAX_ID, StoredId
+from queuetune.api.schemas import StoredId
 from queuetune.dashboards.assets import fingerprint, get_asset
 from queuetune.dashboards.front_view import DOMINATED_POINTS, front_view, point_view
 from queuetune.dashboards.pages import home_page, study_form
@@ -34,7 +34,6 @@ router = APIRouter(
 assets = APIRouter(include_in_schema=False)
 
 _ROWS = 20
-Offset = Annotated[int, Query(ge=0, le=MAX_ID)]
 
 
 @assets.get("/static/{version}/{name:path}")
@@ -49,14 +48,22 @@ def get_static_file(request: Request, version: str, name: str) -> Response:
     return Response(asset.gzipped, headers=headers, media_type=asset.media_type)
 
 
+def _lists(db: Db, caller: Caller, studies: Offset = 0, workloads: Offset = 0) -> dict[str, Any]:
+    return {
+        "visitor": caller,
+        "studies": list_studies(db, _ROWS, studies),
+        "workloads": list_workloads(db, _ROWS, workloads),
+    }
+
+
 @router.get("/")
-def show_home(db: Db, caller: Caller, studies: Offset = 0, workloads: Offset = 0) -> str:
-    return home_page(visitor=caller, **_lists(db, studies, workloads))
+def show_home(lists: Annotated[dict[str, Any], Depends(_lists)]) -> str:
+    return home_page(**lists)
 
 
 @router.get("/pages/lists")
-def show_lists(db: Db, caller: Caller, studies: Offset = 0, workloads: Offset = 0) -> str:
-    return render("parts/lists.html", visitor=caller, **_lists(db, studies, workloads))
+def show_lists(lists: Annotated[dict[str, Any], Depends(_lists)]) -> str:
+    return render("parts/lists.html", **lists)
 
 
 @router.get("/pages/sample.csv")
@@ -86,9 +93,7 @@ def show_study(db: Db, caller: Caller, study_id: Id) -> str:
 
 
 @router.get("/studies/{study}/report", dependencies=[HEAVY])
-def download_report(
-    request: Request, db: Db, study: Id, point: Annotated[StoredId | None, Query()] = None
-) -> Response:
+def download_report(request: Request, db: Db, study: Id, point: StoredId | None = None) -> Response:
     """It takes the address of the study's page, and opens as that page stands."""
     report = report_html(db, study, [point] if point else [], str(request.query_params))
     return download(report, f"study-{study}.html", "text/html")
@@ -119,7 +124,8 @@ def answer_preference(db: Db, study: Id, preference: Preference) -> Answer:
 
 @router.get("/pages/studies/{study}/points/{point}")
 def get_point_view(db: Db, study: Id, point: Id) -> JSONResponse:
-    return JSONResponse(point_view(study_point(db, study, point)))
+    site = get_study(db, study).settings.site
+    return JSONResponse(point_view(study_point(db, study, point), site))
 
 
 @router.get("/pages/studies/{study}/points/{point}/breakdown", dependencies=[HEAVY])
@@ -130,13 +136,6 @@ def show_breakdown(db: Db, study: Id, point: Id) -> str:
 @router.post("/pages/configs/{point}/exports/{to}", dependencies=[HEAVY])
 def show_export(db: Db, point: Id, to: ExportFormat, options: ExportOptions) -> str:
     return export_html(db, point, to, options)
-
-
-def _lists(db: Database, studies: int, workloads: int) -> dict[str, Any]:
-    return {
-        "studies": list_studies(db, _ROWS, studies),
-        "workloads": list_workloads(db, _ROWS, workloads),
-    }
 
 
 def _status(study: Study) -> dict[str, Any]:

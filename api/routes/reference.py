@@ -62,14 +62,13 @@ class DocumentedApp(FastAPI):
         problem = Problem.model_json_schema(ref_template="#/components/schemas/{model}")
         schemas.update(problem.pop("$defs"), Problem=problem)
         content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+        problems = {
+            status: {"description": x, "content": content} for status, x in _PROBLEMS.items()
+        }
         for operations in document["paths"].values():
             for operation in operations.values():
                 operation["responses"].pop("422", None)
-                for status, description in _PROBLEMS.items():
-                    operation["responses"][status] = {
-                        "description": description,
-                        "content": content,
-                    }
+                operation["responses"] |= problems
         return document
 
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Response
+from fastapi import APIRouter, Response
 
 from queuetune.api.dependencies import READ, Db, Id
 from queuetune.api.downloads import download
@@ -51,9 +51,7 @@ def get_front_csv(db: Db, study: Id) -> Response:
 
 
 @router.post("/studies/{study}/query")
-def query_study(
-    db: Db, study: Id, query: Annotated[Query, Body(openapi_examples=_QUERIES)]
-) -> Answer:
+def query_study(db: Db, study: Id, query: Annotated[Query, _QUERIES]) -> Answer:
     """Find the points that meet a preference. With no match, `nearest` says what comes closest."""
     return answer_query(db, study, query)
 

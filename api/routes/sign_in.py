@@ -16,7 +16,7 @@ from queuetune.api.tokens import (
     make_cookie,
 )
 from queuetune.base.own_token import CHALLENGE_HEADER, PROOF_HEADER, proof
-from queuetune.dashboards.pages import sign_in_page
+from queuetune.dashboards.rendering import render
 from queuetune.storage.database import Database
 from queuetune.storage.sessions import end_session
 
@@ -30,7 +30,7 @@ _OWN_ADDRESS = re.compile(r"/(?![/\\])[!-~]*")
 def show_form(request: Request, db: Db, token: str | None = None) -> Response:
     """With a `token`, this is the address that `serve` prints. The redirect takes it off show."""
     if token is None:
-        return HTMLResponse(sign_in_page())
+        return HTMLResponse(render("sign_in.html", error=None))
     # Tokens that are handed out stay out of addresses, which proxies log.
     if not (request.app.state.own_token and identify_token(request.app.state.settings, token)):
         return RedirectResponse("/login", 303)
@@ -58,7 +58,7 @@ def sign_in(
 ) -> Response:
     token = token.strip()
     if identify_token(settings, token) is None:
-        page = sign_in_page("This server does not know that token.")
+        page = render("sign_in.html", error="This server does not know that token.")
         return HTMLResponse(page, 401, {"WWW-Authenticate": "Bearer"})
     return _start_session(request, db, token, destination)
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Body
+from fastapi import APIRouter
 from pydantic import Field
 
 from queuetune.api.dependencies import SUBMIT, Db
@@ -49,9 +49,7 @@ _REQUESTS = examples(
 
 
 @router.post("", dependencies=[SUBMIT, HEAVY])
-def run_simulation(
-    db: Db, request: Annotated[SimulationRequest, Body(openapi_examples=_REQUESTS)]
-) -> Simulation:
+def run_simulation(db: Db, request: Annotated[SimulationRequest, _REQUESTS]) -> Simulation:
     """Answers when the run has ended, and stores nothing. A very long run is refused with 413."""
     policy, metrics = _policy(db, request), request.metrics
     if request.study and not request.workload:

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Form, UploadFile
+from fastapi import APIRouter, Form, UploadFile
 from pydantic import Field
 
 from queuetune.api.dependencies import SUBMIT, Db
@@ -46,7 +46,7 @@ _FITS = examples({"A history on 32 GPUs": {"workload": 1, "gpus": 32}})
 
 
 @router.post("/fit")
-def fit_site(db: Db, request: Annotated[FitRequest, Body(openapi_examples=_FITS)]) -> SiteReport:
+def fit_site(db: Db, request: Annotated[FitRequest, _FITS]) -> SiteReport:
     """Fit a site to a history with recorded starts. It answers within about a minute."""
     return sites.fit_site(load_workload(db, request.workload), request.gpus, until=request.until)
 

@@ -6,21 +6,22 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Depends, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import Field
 
-from queuetune.api.dependencies import ADMIN, READ, SUBMIT, Db, Id, Paging, Server
+from queuetune.api.dependencies import ADMIN, READ, SUBMIT, Db, Id, Limit, Offset, Server
 from queuetune.api.json_route import JsonRoute
 from queuetune.api.limits import HEAVY, QUEUES_A_STUDY, check_budget
 from queuetune.api.problems import DATABASE_OUTAGES
-from queuetune.api.schemas import MAX_ID, Name, Page, SettingsRequest, StoredId, examples, part_of
+from queuetune.api.schemas import MAX_ID, Name, SettingsRequest, StoredId, examples, part_of
 from queuetune.base.errors import NotFoundError
 from queuetune.base.value import Value
 from queuetune.optimizer.options import SearchOptions
 from queuetune.simulator.model.settings import MAX_SECONDS, Settings
 from queuetune.storage.database import Database
+from queuetune.storage.paging import DEFAULT_PAGE, Page
 from queuetune.usecases.fronts.results import get_front
 from queuetune.usecases.searching import studies
 from queuetune.usecases.searching.studies import Study
@@ -68,7 +69,7 @@ _EXTENSIONS = examples({"More evaluations": {"evaluations": 500}})
 
 
 def _with_settings(
-    db: Db, server: Server, new: Annotated[NewStudy, Body(openapi_examples=_NEW_STUDIES)]
+    db: Db, server: Server, new: Annotated[NewStudy, _NEW_STUDIES]
 ) -> tuple[NewStudy, Settings]:
     """Fitting a site is slow, so it comes before the turn at the queue that others wait for."""
     check_budget(server, part_of(new, SearchOptions))
@@ -94,9 +95,9 @@ def create_study(
 
 
 @router.get("", dependencies=[READ])
-def list_studies(db: Db, page: Paging) -> Page[Study]:
+def list_studies(db: Db, limit: Limit = DEFAULT_PAGE, offset: Offset = 0) -> Page[Study]:
     """Newest first."""
-    return studies.list_studies(db, page.limit, page.offset)
+    return studies.list_studies(db, limit, offset)
 
 
 @router.get("/{study}", dependencies=[READ])
@@ -128,7 +129,7 @@ def extend_study(
     db: Db,
     server: Server,
     study: Id,
-    more: Annotated[Extension, Body(openapi_examples=_EXTENSIONS)],
+    more: Annotated[Extension, _EXTENSIONS],
 ) -> Study:
     """Queue a study that has stopped, with more evaluations or more time."""
     if more.evaluations or more.time_limit:

@@ -5,11 +5,12 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Form, Response, UploadFile
 from pydantic import Field, field_validator, model_validator
 
-from queuetune.api.dependencies import ADMIN, READ, SUBMIT, Db, Id, Paging
+from queuetune.api.dependencies import ADMIN, READ, SUBMIT, Db, Id, Limit, Offset
 from queuetune.api.json_route import JsonRoute
 from queuetune.api.limits import HEAVY
-from queuetune.api.schemas import Name, Page, part_of
+from queuetune.api.schemas import Name, part_of
 from queuetune.base.stopping import current_stop
+from queuetune.storage.paging import DEFAULT_PAGE, Page
 from queuetune.storage.records import MAX_NAME
 from queuetune.traces import ReadOptions, read_speedups, read_trace
 from queuetune.usecases import workloads
@@ -72,9 +73,9 @@ def upload_workload(
 
 
 @router.get("", dependencies=[READ])
-def list_workloads(db: Db, page: Paging) -> Page[StoredWorkload]:
+def list_workloads(db: Db, limit: Limit = DEFAULT_PAGE, offset: Offset = 0) -> Page[StoredWorkload]:
     """Newest first."""
-    return workloads.list_workloads(db, page.limit, page.offset)
+    return workloads.list_workloads(db, limit, offset)
 
 
 @router.get("/{workload}", dependencies=[READ])

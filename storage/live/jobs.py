@@ -27,10 +27,7 @@ from queuetune.storage.live.tables import cluster_jobs, cluster_logs
 from queuetune.storage.paging import Page, read_page
 
 _STATE = TypeAdapter(JobState)
-_JOBS = cluster_jobs.c
-_UPDATE = update(cluster_jobs).where(
-    _JOBS.cluster_id == bindparam("of_cluster"), _JOBS.id == bindparam("job")
-)
+_JOBS, _LOGS = cluster_jobs.c, cluster_logs.c
 _LOGGED_ATTEMPTS = 10
 _VALUES_AT_ONCE = 10_000
 
@@ -49,6 +46,7 @@ class StoredJobs:
     def __init__(self, connection: Connection, cluster_id: int) -> None:
         self.connection = connection
         self.cluster_id = cluster_id
+        self._ours = _JOBS.cluster_id == cluster_id
 
     def remembered(self) -> list[Job]:
         """All that a cluster keeps in memory: its active jobs and its latest finished ones."""
@@ -62,7 +60,7 @@ class StoredJobs:
         return self._read(self._select(_JOBS.measured).order_by(*order).limit(count))[::-1]
 
     def count_finished(self, after_revision: int) -> int:
-        recent = _JOBS.cluster_id == self.cluster_id, _JOBS.revision > after_revision
+        recent = self._ours, _JOBS.revision > after_revision
         return self.connection.scalar(select(func.count()).where(*recent, _JOBS.measured)) or 0
 
     def changed_after(self, revision: int) -> list[Job]:
@@ -80,8 +78,7 @@ class StoredJobs:
 
         With `numbers`, a name may also be a job's number here.
         """
-        scope = [_JOBS.cluster_id == self.cluster_id]
-        scope += [] if user is None else [_JOBS.user_name == user]
+        scope = [self._ours] if user is None else [self._ours, _JOBS.user_name == user]
         ways: list[ColumnElement[bool]] = [_JOBS.active == true()]
         if name is not None:
             ways = [_JOBS.key == name, _JOBS.array_key == name]
@@ -116,62 +113,45 @@ class StoredJobs:
                 "revision": revision,
             }
             if job.id > last_stored:
-                new.append(
-                    row | _specification(job) | {"cluster_id": self.cluster_id, "id": job.id}
-                )
-                continue
-            row |= {"of_cluster": self.cluster_id, "job": job.id}
-            if job.id in revised:
-                respecified.append(row | _specification(job))
+                new.append(row | _specification(job) | {"id": job.id})
+            elif job.id in revised:
+                respecified.append(row | _specification(job) | {"job": job.id})
             else:
-                old.append(row)
+                old.append(row | {"job": job.id})
+        change = update(cluster_jobs).where(self._ours, _JOBS.id == bindparam("job"))
+        add = insert(cluster_jobs).values(cluster_id=self.cluster_id)
         # A key may pass from an old job to a new one.
-        for statement, rows in (
-            (_UPDATE, respecified),
-            (_UPDATE, old),
-            (insert(cluster_jobs), new),
-        ):
+        for statement, rows in ((change, respecified), (change, old), (add, new)):
             if rows:
                 self.connection.execute(statement, rows)
 
     def delete_ended_before(self, time: float) -> None:
-        expired = (_JOBS.cluster_id == self.cluster_id, _JOBS.ended < time, ~_JOBS.active)
-        logs = cluster_logs.c
-        self.connection.execute(
-            delete(cluster_logs).where(
-                logs.cluster_id == self.cluster_id, logs.job.in_(select(_JOBS.id).where(*expired))
-            )
-        )
+        expired = (self._ours, _JOBS.ended < time, ~_JOBS.active)
+        self._delete_logs(_LOGS.job.in_(select(_JOBS.id).where(*expired)))
         self.connection.execute(delete(cluster_jobs).where(*expired))
 
     def save_log(self, job: int, attempt: int, size: int, tail: bytes) -> None:
         """Replace the attempt's log, and drop those of long-past attempts."""
-        logs = cluster_logs.c
-        outdated = (logs.attempt == attempt) | (logs.attempt <= attempt - _LOGGED_ATTEMPTS)
-        self.connection.execute(
-            delete(cluster_logs).where(
-                logs.cluster_id == self.cluster_id, logs.job == job, outdated
-            )
-        )
-        self.connection.execute(
-            insert(cluster_logs).values(
-                cluster_id=self.cluster_id, job=job, attempt=attempt, size=size, tail=tail
-            )
-        )
+        outdated = (_LOGS.attempt == attempt) | (_LOGS.attempt <= attempt - _LOGGED_ATTEMPTS)
+        self._delete_logs((_LOGS.job == job) & outdated)
+        row = {"job": job, "attempt": attempt, "size": size, "tail": tail}
+        self.connection.execute(insert(cluster_logs).values(cluster_id=self.cluster_id), row)
 
     def logs(self, job: int) -> Logs:
-        logs = cluster_logs.c
-        statement = select(cluster_logs).where(logs.cluster_id == self.cluster_id, logs.job == job)
-        return Logs(
-            attempts=tuple(
-                AttemptLog(
-                    attempt=row.attempt,
-                    text=row.tail.decode(errors="replace"),
-                    dropped_bytes=row.size - len(row.tail),
-                )
-                for row in self.connection.execute(statement.order_by(logs.attempt))
+        its = select(cluster_logs).where(_LOGS.cluster_id == self.cluster_id, _LOGS.job == job)
+        attempts = (
+            AttemptLog(
+                attempt=row.attempt,
+                text=row.tail.decode(errors="replace"),
+                dropped_bytes=row.size - len(row.tail),
             )
+            for row in self.connection.execute(its.order_by(_LOGS.attempt))
         )
+        return Logs(attempts=tuple(attempts))
+
+    def _delete_logs(self, which: ColumnElement[bool]) -> None:
+        ours = _LOGS.cluster_id == self.cluster_id
+        self.connection.execute(delete(cluster_logs).where(ours, which))
 
     def _with(self, column: Column[Any], values: Sequence[Any]) -> dict[Any, Job]:
         found: dict[Any, Job] = {}
@@ -181,7 +161,7 @@ class StoredJobs:
         return found
 
     def _select(self, condition: Any) -> Select[Any]:
-        return select(cluster_jobs).where(_JOBS.cluster_id == self.cluster_id, condition)
+        return select(cluster_jobs).where(self._ours, condition)
 
     def _read(self, statement: Select[Any]) -> list[Job]:
         return [_job(row) for row in self.connection.execute(statement)]

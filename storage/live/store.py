@@ -170,8 +170,7 @@ class ClusterStore:
                 claim = update(clusters).where(*unclaimed).values(dispatcher=token)
                 if connection.execute(claim).rowcount:
                     owners[name] = token
-            if owner is not None:
-                clear_away(self._db, owner)
+            clear_away(self._db, owner)
         return [name for name, owner in owners.items() if owner == token]
 
     def _head(self, connection: Connection, name: str, query: Any) -> Row[Any]:

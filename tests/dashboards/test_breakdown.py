@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from queuetune.dashboards.breakdown import Explanation, Gain, JobResults, gain_table, queue_rows
-from queuetune.dashboards.figures import Curve, distributions
-from queuetune.dashboards.point_parts import breakdown_part, describe_gain
+from queuetune.dashboards.point_parts import breakdown_part, describe_gain, spread_figure
 from queuetune.simulator.experiments.timeline import Timeline
 from queuetune.simulator.model.config import Config
 from queuetune.storage.database import Database
@@ -64,8 +63,9 @@ def test_jobs_that_never_end_or_were_never_predicted_are_shown_as_such():
 
 
 def test_a_distribution_weighs_a_sample_and_stays_short_of_jobs_that_never_end():
-    curve = Curve("a", np.array([1, 100, math.nan, math.inf]), np.array([6.0, 2, 0, 2]), {})
-    (trace,) = distributions([curve], "jct", "JCT", floor=1)["data"]
+    sampled = results([1, 1, 1, 1], [1, 100, math.nan, math.inf], [6, 2, 0, 2])
+    unpredicted = results([1, 1, 1, 1], [math.nan] * 4, [0] * 4)
+    (trace,) = spread_figure(four_jobs(sampled, unpredicted), "prederr", "Error", floor=1)["data"]
     assert (trace["x"][0], trace["x"][-1]) == (1, 100)
     assert (trace["y"][0], trace["y"][-2], trace["y"][-1]) == (60, 60, 80)
 

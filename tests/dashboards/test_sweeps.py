@@ -31,7 +31,7 @@ def test_a_sweep_says_and_marks_where_the_winner_changes():
         step(600, "easy", srpt=-2, easy=3),
         step(3600, None, srpt=-9, easy=-3),
     ]
-    sweep = Sweep(factor="restart-cost", label="restart cost", steps=steps)
+    sweep = Sweep(factor="restart-cost", label="restart cost (seconds)", steps=steps)
     assert describe_sweep(sweep) == (
         "srpt wins from 0s to 1m; easy wins at 10m; no policy is stable at 1h."
     )

@@ -25,6 +25,7 @@ from queuetune.usecases.fronts.query import query
 from queuetune.usecases.fronts.results import get_front
 from queuetune.usecases.optimize import optimize, resume
 from queuetune.usecases.searching import studies
+from queuetune.usecases.searching.running import Resources
 from queuetune.usecases.searching.worker import Worker
 from queuetune.usecases.workloads import add_workload, list_workloads
 from tests.support.studies import results
@@ -141,7 +142,7 @@ def test_two_workers_share_a_queue(db, caplog):
     queued = [queue(db, OPTIONS.replace(evaluations=8)) for _ in range(3)]
     stop = threading.Event()
     with ThreadPoolExecutor(2) as pool:
-        workers = [pool.submit(Worker(db, workers=1).run, stop) for _ in range(2)]
+        workers = [pool.submit(Worker(db, Resources(workers=1)).run, stop) for _ in range(2)]
         try:
             wait_until(lambda: studies.count_studies(db)["done"] == 3)
         finally:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import chain
-from typing import Literal
+from typing import Any, Literal
 
 from queuetune.base.errors import ConflictError, InputError, NotFoundError
 from queuetune.optimizer.options import SearchOptions
@@ -73,6 +73,7 @@ MAX_JOBS_TO_RETUNE = 100_000
 JobFilter = Literal[
     "unfinished", "ended", "blocked", "waiting", "running", "finished", "failed", "cancelled"
 ]
+_PHASES: dict[Any, Any] = {None: UNFINISHED + ENDED, "unfinished": UNFINISHED, "ended": ENDED}
 
 
 class Clusters:
@@ -88,7 +89,7 @@ class Clusters:
 
     def set_up(self, name: str, request: ClusterRequest, *, only_new: bool = False) -> ClusterView:
         """Create the cluster, or change it while its jobs run."""
-        tuning = find_tuning(self._db, request.config)
+        tuning = find_tuning(self._db, request)
         try:
             self._spec(name)
         except NotFoundError:
@@ -149,6 +150,7 @@ class Clusters:
         self, name: str, request: JobRequest, *, may_execute: bool = False
     ) -> tuple[JobView, bool]:
         """The job, and whether it is new. Only a server that has seen a token `may_execute`."""
+        related = (*request.dependencies, request.parent or 0)
         with self._attending(name):
             with self._store.reading(name) as (cluster, stored):
                 if cluster.spec.backend == "ray" and request.command and not may_execute:
@@ -159,7 +161,7 @@ class Clusters:
                 cluster.refuse_if_watched("Submit the job there.")
                 if earlier := _submitted_before(stored, request):
                     return self._view(cluster, stored, earlier), False
-                ended = _ended(cluster, stored, (*request.dependencies, request.parent or 0))
+                ended = _ended(cluster, stored, related)
                 draft, read = cluster.draft(request, ended), (cluster, cluster.revision)
             # This is the slow part, so it is done before other writers are locked out.
             seen = cluster.foresee(draft) if draft.unfinished else None
@@ -167,8 +169,7 @@ class Clusters:
                 if (cluster, cluster.revision) != read:
                     if earlier := _submitted_before(stored, request):
                         return self._view(cluster, stored, earlier), False
-                    ended = _ended(cluster, stored, (*request.dependencies, request.parent or 0))
-                    seen = None
+                    ended, seen = _ended(cluster, stored, related), None
                 job = cluster.submit(request, ended, seen)
             board = draw_up(cluster, [job], seen) if seen else None
             return status.view_jobs(cluster, [job], board)[0], True
@@ -182,7 +183,7 @@ class Clusters:
         order: Order = "newest",
     ) -> Page[JobView]:
         with self._store.reading(name) as (cluster, stored):
-            page = stored.page(_phases(state), order, limit, offset)
+            page = stored.page(_PHASES.get(state, (state,)), order, limit, offset)
             views = status.view_jobs(cluster, page.items, self._boards.read(stored))
         return Page(items=tuple(views), total=page.total, limit=limit, offset=offset)
 
@@ -413,14 +414,6 @@ def _submitted_before(stored: StoredJobs, request: JobRequest) -> Job | None:
                 "else. Use a new key for a new job, or report a new time limit as `changed`."
             )
     return earlier
-
-
-def _phases(state: JobFilter | None) -> tuple[Phase, ...]:
-    if state is None:
-        return UNFINISHED + ENDED
-    if state == "unfinished":
-        return UNFINISHED
-    return ENDED if state == "ended" else (state,)
 
 
 def _ended(cluster: Cluster, stored: StoredJobs, ids: Iterable[int]) -> dict[int, Job]:

@@ -1,25 +1,43 @@
 """Keeps an existing Ray cluster running what the Ray clusters' allocations say."""
 
+import signal
 import threading
 import time
 from contextlib import suppress
+from functools import partial
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
-from queuetune.base.errors import NotFoundError
-from queuetune.scheduler.ray.backend import RayBackend
+from queuetune.base.errors import NotFoundError, missing_extra
 from queuetune.scheduler.ray.dispatch import name_prefix, orders, steps
 from queuetune.simulator.loading import load_scheduler
 from queuetune.storage.database import Database
 from queuetune.storage.live.store import ClusterStore
 from queuetune.storage.presence import Presence
+from queuetune.usecases.children import ChildProcess
 from queuetune.usecases.live.refitting import Refitter
+
+if TYPE_CHECKING:
+    from queuetune.scheduler.ray.backend import RayBackend
 
 _PAUSE_SECONDS = 0.05
 _CLAIM_SECONDS = 0.5
 _SWEEP_SECONDS = 10.0
 
 
-def dispatch(db: Database, ray_address: str, stop: threading.Event) -> None:
-    """Until `stop` is set. Commands run on afterwards, and the next dispatcher finds them."""
+def dispatcher_process(db: Database, ray_address: str) -> ChildProcess:
+    """A process of its own, because Ray ends one that loses its head node."""
+    if find_spec("ray") is None:
+        raise missing_extra("Ray", "ray")
+    return ChildProcess("Ray dispatcher", partial(_dispatch, ray_address), db)
+
+
+def _dispatch(ray_address: str, db: Database) -> None:
+    """Until SIGTERM. Commands run on afterwards, and the next dispatcher finds them."""
+    from queuetune.scheduler.ray.backend import RayBackend
+
+    stop = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
     store = ClusterStore(db, time.time)
     refitter = Refitter(db, store)
     names: list[str] = []
@@ -47,7 +65,7 @@ def dispatch(db: Database, ray_address: str, stop: threading.Event) -> None:
                 stop.wait(max(_PAUSE_SECONDS, len(runners) / 1000))
 
 
-def _attend(store: ClusterStore, backend: RayBackend, name: str, runners: set[str]) -> bool:
+def _attend(store: ClusterStore, backend: "RayBackend", name: str, runners: set[str]) -> bool:
     """Look, store what follows from it, and only then act. Whether anything changed."""
     with store.reading(name) as (cluster, _):
         before, settings = orders(cluster), cluster.spec.settings

@@ -79,31 +79,31 @@ class ClusterRequest(Value):
 class Tuning:
     """What comes with a configuration."""
 
-    config: Config | None = None
-    expectation: Expectation | None = None
     implied: dict[str, Any] = field(default_factory=dict)
-    """Settings without which it would not mean the same."""
+    """Itself, and the settings without which it would not mean the same."""
     suggested: dict[str, Any] = field(default_factory=dict)
     """Settings for a cluster that does not have its own yet."""
     speedups: Speedups = field(default_factory=Speedups)
 
 
-def find_tuning(db: Database, config: Config | int | None) -> Tuning:
+def find_tuning(db: Database, request: ClusterRequest) -> Tuning:
     """A stored point may be simulated, so call this before locking the cluster."""
-    if config is None:
+    if "config" not in request.model_fields_set:
         return Tuning()
-    if isinstance(config, Config):
-        implied: dict[str, Any] = {
-            "mode": config.mode,
-            "estimates": config.estimates and _source(config.estimates),
-        }
-        return Tuning(config, implied={name: value for name, value in implied.items() if value})
+    if not isinstance(config := request.config, int):
+        implied: dict[str, Any] = {"config": config, "expectation": None, "target": None}
+        if config and config.mode:
+            implied["mode"] = config.mode
+        if config and config.estimates:
+            implied["estimates"] = _source(config.estimates)
+        return Tuning(implied)
     point = get_point(db, config)
     study = get_study(db, point.study)
     settings, workload = study.settings, load_workload(db, study.workload)
     prederr = (point.holdout or point.metrics).get("avg_prederr")
-    expectation = Expectation(study=point.study, point=point.id, prederr=prederr)
     implied = {
+        "config": point.config,
+        "expectation": Expectation(study=point.study, point=point.id, prederr=prederr),
         "mode": settings.mode,
         "estimates": _source(settings.estimates),
         "predict_on": _source(settings.predict_on),
@@ -112,18 +112,18 @@ def find_tuning(db: Database, config: Config | int | None) -> Tuning:
     if settings.site:
         implied["site"] = settings.site
     suggested = settings.model_dump(include={"gpus", "restart_cost", "checkpoint_interval"})
-    return Tuning(point.config, expectation, implied, suggested, workload.speedups)
+    return Tuning(implied, suggested, workload.speedups)
 
 
 def settle(request: ClusterRequest, tuning: Tuning, present: ClusterSpec | None) -> ClusterSpec:
+    stated = {name: getattr(request, name) for name in request.model_fields_set - {"config"}}
     given = {
-        name: value
-        for name, value in request
-        if name in request.model_fields_set and (value is not None or name in _NULLABLE)
+        name: value for name, value in stated.items() if value is not None or name in _NULLABLE
     }
-    had = present.model_dump() if present else tuning.suggested
-    if "config" in request.model_fields_set:
-        had.pop("target", None)
+    had = present.model_dump(exclude={"config"}) if present else tuning.suggested
+    # FIFO is made anew, so that it follows a change of mode.
+    if present and present.config != Config.single_queue(present.mode):
+        had["config"] = present.config
     values = had | tuning.implied | given
     if site := (tuning.implied | given).get("site"):
         values |= {"gpus": given.get("gpus", site.total_gpus), "mode": given.get("mode", "gang")}
@@ -131,12 +131,7 @@ def settle(request: ClusterRequest, tuning: Tuning, present: ClusterSpec | None)
         raise InputError("A new cluster needs its size. Give gpus (--gpus N).")
     values["speedups"] = dict(Speedups({**tuning.speedups, **values.get("speedups", {})}))
     mode = values.setdefault("mode", "elastic" if values["speedups"] else "gang")
-    config = tuning.config
-    if "config" in request.model_fields_set:
-        values["expectation"] = tuning.expectation
-    elif present and present.config != Config.single_queue(present.mode):
-        config = present.config
-    config = config or Config.single_queue(mode)
+    config = values.get("config") or Config.single_queue(mode)
     config.require_mode(mode)
     require_mode(values.get("target"), mode)
     spec = ClusterSpec.parse(values | {"config": config.replace(mode=mode)})

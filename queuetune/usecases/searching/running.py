@@ -1,8 +1,8 @@
 """Run a study in this process, storing each step as it ends."""
 
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,7 @@ from sqlalchemy.exc import OperationalError
 from queuetune.base.errors import InputError
 from queuetune.base.stopping import StoppedError, ctrl_c_postponed
 from queuetune.storage.ownership import Ownership, OwnershipLostError
-from queuetune.storage.records import Study, StudyState
+from queuetune.storage.records import Study
 from queuetune.usecases.searching.studies import get_study, study_split
 
 if TYPE_CHECKING:
@@ -56,57 +56,46 @@ def run_owned(
     An interrupt cancels the study and an error fails it; both are raised. `elapsed` gives the
     seconds that the caller has used already, which count against the time limit.
     """
-    try:
-        finished = _search(ownership, evaluator, elapsed, observer, stop or threading.Event())
-    except (OwnershipLostError, OperationalError):
-        # With the database out of reach nothing can be recorded; the next owner goes on.
-        raise
-    except StoppedError:
-        finished = False
-    except KeyboardInterrupt:
-        _give_up(ownership, "cancelled")
-        raise
-    except Exception as error:
-        reason = str(error) if isinstance(error, InputError) else f"Internal error: {error!r}"
-        _give_up(ownership, "failed", reason.encode(errors="replace").decode().replace("\0", ""))
-        raise
+    db, study_id, finished = ownership.db, ownership.study_id, False
+    with _ended_on_failure(ownership), suppress(StoppedError):
+        from queuetune.optimizer.search import Search
+
+        saved, study = ownership.checkpoint(), get_study(db, study_id)
+        if observer:
+            observer(study)
+        search = Search(
+            study_split(db, study_id),
+            study.options,
+            evaluator,
+            history=saved.points,
+            state=saved.state,
+            warm_start=saved.warm_start,
+            elapsed=elapsed(),
+        )
+        while not search.done and not (stop and stop.is_set()):
+            step = search.step()
+            # A statement that is cut short keeps SQLite's lock, which cancelling the study needs.
+            with ctrl_c_postponed():
+                ownership.commit(step)
+            if observer:
+                observer(get_study(db, study_id))
+        finished = search.done
     ownership.release("done" if finished else "queued")
 
 
-def _search(
-    ownership: Ownership,
-    evaluator: "Evaluator",
-    elapsed: Callable[[], float],
-    observer: Observer | None,
-    stop: threading.Event,
-) -> bool:
-    from queuetune.optimizer.search import Search
-
-    db, study_id = ownership.db, ownership.study_id
-    saved = ownership.checkpoint()
-    study = get_study(db, study_id)
-    if observer:
-        observer(study)
-    split = study_split(db, study_id)
-    search = Search(
-        split,
-        study.options,
-        evaluator,
-        history=saved.points,
-        state=saved.state,
-        warm_start=saved.warm_start,
-        elapsed=elapsed(),
-    )
-    while not search.done and not stop.is_set():
-        step = search.step()
-        # A statement that is cut short keeps SQLite's lock, which cancelling the study needs.
-        with ctrl_c_postponed():
-            ownership.commit(step)
-        if observer:
-            observer(get_study(db, study_id))
-    return search.done
-
-
-def _give_up(ownership: Ownership, state: StudyState, error: str | None = None) -> None:
-    with suppress(OwnershipLostError):
-        ownership.release(state, error)
+@contextmanager
+def _ended_on_failure(ownership: Ownership) -> Iterator[None]:
+    try:
+        yield
+    except (OwnershipLostError, OperationalError):
+        # With the database out of reach nothing can be recorded; the next owner goes on.
+        raise
+    except KeyboardInterrupt:
+        with suppress(OwnershipLostError):
+            ownership.release("cancelled")
+        raise
+    except Exception as error:
+        reason = str(error) if isinstance(error, InputError) else f"Internal error: {error!r}"
+        with suppress(OwnershipLostError):
+            ownership.release("failed", reason.encode(errors="replace").decode().replace("\0", ""))
+        raise

@@ -12,39 +12,19 @@ from queuetune.simulator.wording import format_duration
 from queuetune.storage import points
 from queuetune.storage.database import Database
 from queuetune.storage.ownership import unowned_studies
-from queuetune.storage.records import Study, StudyState
-from queuetune.storage.studies import (
-    cancel_study,
-    count_studies,
-    delete_study,
-    get_study,
-    insert_study,
-    list_studies,
-    read_study,
-    reopen_study,
-)
+from queuetune.storage.records import Study as Study
+from queuetune.storage.studies import cancel_study as cancel_study
+from queuetune.storage.studies import count_studies as count_studies
+from queuetune.storage.studies import delete_study as delete_study
+from queuetune.storage.studies import get_study as get_study
+from queuetune.storage.studies import insert_study, read_study, reopen_study
+from queuetune.storage.studies import list_studies as list_studies
 from queuetune.storage.workloads import get_workload
 from queuetune.usecases.workloads import latest_jobs
 
 if TYPE_CHECKING:
     from queuetune.simulator.experiments.holdout import Split
     from queuetune.simulator.model.workload import Workload
-
-__all__ = [
-    "Study",
-    "StudyState",
-    "cancel_study",
-    "count_studies",
-    "create_study",
-    "delete_study",
-    "extend_study",
-    "get_study",
-    "interrupted_studies",
-    "list_studies",
-    "resume_study",
-    "study_jobs",
-    "study_split",
-]
 
 WarmStart = int | Sequence[Config] | None
 
@@ -80,7 +60,7 @@ def create_study(
             "For more, raise --time-limit or --latest-jobs.",
             *notices,
         ]
-    if options.allow_preemption and resolved.site:
+    if options.allow_preemption and not resolved.pooled:
         notices = [*notices, "On a site no queue evicts jobs. To search for that, use --site none."]
     return insert_study(
         db,

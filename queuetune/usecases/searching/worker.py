@@ -4,6 +4,7 @@ import logging
 import signal
 import threading
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from sqlalchemy.exc import OperationalError
 
@@ -20,19 +21,14 @@ _RETRY_SECONDS = 3.0
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
 class Worker:
     """Runs one study at a time. Any number of workers may share a database."""
 
-    def __init__(
-        self,
-        db: Database,
-        workers: int | None = None,
-        ray: str | None = None,
-        on_claim: Callable[[int], None] = lambda _: None,
-    ) -> None:
-        """`on_claim` is given the token that it is about to own a study under."""
-        self._db, self._on_claim = db, on_claim
-        self._resources = Resources(workers, ray)
+    db: Database
+    resources: Resources = field(default_factory=Resources)
+    on_claim: Callable[[int], None] = lambda _: None
+    """Is given the token that it is about to own a study under."""
 
     def run_until_signal(self, *signals: signal.Signals) -> None:
         """Work on the main thread. A signal also ends the simulations that are under way."""
@@ -59,12 +55,12 @@ class Worker:
 
     def run_next(self, stop: threading.Event | None = None) -> bool:
         """Run the oldest study that needs an owner. False if there is none."""
-        if not unowned_studies(self._db):
+        if not unowned_studies(self.db):
             return False
         # The evaluator comes first: a worker that cannot reach Ray must not fail anyone's study.
-        with self._resources.evaluator() as evaluator, Presence(self._db) as presence:
-            self._on_claim(presence.token)
-            ownership = claim_next(self._db, presence.token)
+        with self.resources.evaluator() as evaluator, Presence(self.db) as presence:
+            self.on_claim(presence.token)
+            ownership = claim_next(self.db, presence.token)
             if ownership is None:
                 return False
             log.info("Running study %d", ownership.study_id)

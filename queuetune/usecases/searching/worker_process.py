@@ -42,5 +42,4 @@ def _run_studies(resources: Resources, niceness: int, token: ctypes.c_int64, db:
     from queuetune.usecases.searching.worker import Worker
 
     announce_compiling(logger.info)
-    worker = Worker(db, resources.workers, resources.ray, partial(setattr, token, "value"))
-    worker.run_until_signal(signal.SIGTERM)
+    Worker(db, resources, partial(setattr, token, "value")).run_until_signal(signal.SIGTERM)

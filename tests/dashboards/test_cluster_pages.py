@@ -9,6 +9,16 @@ from tests.dashboards.history import live_through
 from tests.dashboards.visitor import MARKUP, assert_fits, assert_markup_is_inert, hover_over, trace
 from tests.support.server import serve
 
+# The timer fires only after the page has done all that it would do at once with the answer.
+UNTIL_A_REFRESH_SAYS = """(words) => new Promise((resolve) => {
+  const { json } = Response.prototype;
+  Response.prototype.json = async function () {
+    const parts = await json.call(this);
+    if (parts.jobs?.includes(words)) setTimeout(resolve);
+    return parts;
+  };
+})"""
+
 
 @pytest.fixture(scope="module")
 def server(study_url):
@@ -48,9 +58,8 @@ def test_a_new_cluster_quotes_follows_and_cancels_jobs(server, visit):
     page.get_by_label("Cancel job 1").hover()
     page.mouse.down()
     server.client.post("/v1/clusters/lab/jobs/1/reports", json={"event": "started"})
-    with page.expect_response("**/pages/clusters/lab"):
-        pass
-    page.wait_for_timeout(300)
+    page.evaluate(UNTIL_A_REFRESH_SAYS, "pill running")
+    assert page.locator("#jobs .pill.running").count() == 0
     page.mouse.up()
     expect(page.locator("#ended tbody .pill")).to_have_text(["failed", "cancelled"])
     assert "also ends the 1 job" in asked[0]

@@ -1,0 +1,42 @@
+"""A whole change, and a study on a site that has it as its only point."""
+
+from queuetune.optimizer.findings import FoundPoint
+from queuetune.optimizer.options import SearchOptions
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.workload import Workload
+from queuetune.storage.ownership import Ownership
+from queuetune.usecases.searching.studies import create_study
+from queuetune.usecases.simulate import evaluate
+from queuetune.usecases.workloads import add_workload
+from tests.dashboards.visitor import MARKUP
+from tests.support.studies import step
+
+SITE = {"gpus": 8, "limits": {"user": {"jobs": 1}}}
+QUEUES = [
+    {"name": "short", "weight": 4, "max_time": "2h"},
+    {"name": "long", "weight": 1, "max_share": 0.5},
+]
+SETTINGS = {"limits": {"user": {"jobs": None}, "users": {MARKUP: {"gpus": 2}}}}
+CHANGE = {"queues": QUEUES, "site": SETTINGS}
+
+
+def six_jobs():
+    """One user's, each of 2 GPUs for 100 s, all at once. Three have a long time limit."""
+    return Workload.from_columns(
+        [0] * 6, [2] * 6, duration=[100] * 6, time_limit=[10_000] * 3 + [100] * 3, user=["al"] * 6
+    )
+
+
+def study_of_the_change(db):
+    """In an empty database, this makes study 1 and point 1. Gives what a resume would read."""
+    config, settings = Config.parse(CHANGE), Settings(site=SITE, predict_on="limit")
+    workload = add_workload(db, six_jobs())
+    study = create_study(db, workload.id, settings, SearchOptions(holdout=0), owner=1)
+    evaluation, today = evaluate(six_jobs(), settings, [config, "today"])
+    ownership = Ownership(db, study.id, 1)
+    point = FoundPoint(number=0, config=config, evaluation=evaluation)
+    ownership.commit(step([point], [0], {"today": (today, None)}))
+    checkpoint = ownership.checkpoint()
+    ownership.release("done")
+    return checkpoint

@@ -59,8 +59,8 @@ def translate(plan: ExportPlan) -> Translation:
     ]
     if not options.flavor:
         warnings.append(
-            "The flavor has no tolerations, node labels or topology. If jobs rely on a "
-            "ResourceFlavor of yours for those, name it with --flavor."
+            "The flavour has no tolerations, node labels or topology. If jobs rely on a "
+            "ResourceFlavor of yours for those, name it with --flavour."
         )
     return Translation(
         files={

@@ -42,7 +42,7 @@ def obstacle(job: JobManifest, router: RouterSettings) -> str | None:
     annotations = [job.get(*path, "metadata", "annotations") or {} for path in job.templates]
     keys = [str(key) for each in annotations if isinstance(each, dict) for key in each]
     if not router.flavor and any(key.startswith(_TOPOLOGY) and "topology" in key for key in keys):
-        return "it asks for a topology, and the queues' flavor has none; export with --flavor"
+        return "it asks for a topology, and the queues' flavour has none; export with --flavour"
     return _ray_obstacle(job) if job.kind == "RayJob" else None
 
 

@@ -6,7 +6,7 @@ from queuetune.exporters.router.installation import routed_namespaces
 from queuetune.simulator.model.sites.team_queues import KueueSetup, VolcanoSetup
 
 COEXISTENCE = (
-    "Your team queues, their quotas and flavors, and the scheduler's configuration stay as they "
+    "Your team queues, their quotas and flavours, and the scheduler's configuration stay as they "
     "are. Every job stays in its queue, and one with a priority class of its own keeps it. While "
     "the router is down, jobs get no class, and so wait behind those that have one."
 )

@@ -196,7 +196,7 @@ class Present:
         """What each payer among the rows has used, as far back as the cluster remembers."""
         record = np.concatenate([self.rows["entry"], self.ledger.record])
         payer = groups(record["user"], record["account"])
-        half_life = self.spec.settings.cluster.priority.half_life
+        half_life = self.spec.rules.priority.half_life
         used = playing.usage(record, half_life, -np.inf, self.now)
         payers, first = np.unique(payer[: len(self.rows)], return_index=True)
         return request[first], np.bincount(payer, used)[payers].astype(float)

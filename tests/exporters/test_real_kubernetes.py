@@ -241,7 +241,7 @@ def test_an_overlay_goes_beside_team_queues_and_its_undo_leaves_nothing(api, rou
 @pytest.mark.parametrize(
     ("to", "harms"),
     [
-        ("kueue", ["LocalQueue named default", "--flavor", "promise 8 GPUs", "your cohort lab"]),
+        ("kueue", ["LocalQueue named default", "--flavour", "promise 8 GPUs", "your cohort lab"]),
         ("volcano", ["queue vision would lose single pods", "also governs your queue vision"]),
     ],
 )

@@ -149,7 +149,7 @@ ANNOTATIONS = "spec template metadata annotations"
         (
             KUEUE,
             changed("Job", f"{ANNOTATIONS} kueue.x-k8s.io/podset-required-topology", "a"),
-            "--flavor",
+            "--flavour",
         ),
         (KUEUE, changed("Job", "metadata namespace", "other"), "namespace other"),
         (KUEUE, changed("Job", "metadata labels kueue.x-k8s.io/queue-name", "default"), "default"),

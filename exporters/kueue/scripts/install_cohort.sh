@@ -26,7 +26,7 @@ if [ -n "$FLAVOR" ]; then
   [ -n "$(kubectl get resourceflavors.kueue.x-k8s.io "$FLAVOR" --ignore-not-found -o name)" ] ||
     harm "There is no ResourceFlavor $FLAVOR, so no job would be admitted."
 else
-  flavors=$(each '{{if .spec}}{{if or .spec.tolerations .spec.nodeLabels .spec.topologyName}}The ResourceFlavor {{.metadata.name}} has tolerations, node labels or a topology, and ours has none. Jobs that rely on it would never be placed. Export with --flavor.|{{end}}{{end}}' \
+  flavors=$(each '{{if .spec}}{{if or .spec.tolerations .spec.nodeLabels .spec.topologyName}}The ResourceFlavor {{.metadata.name}} has tolerations, node labels or a topology, and ours has none. Jobs that rely on it would never be placed. Export with --flavour.|{{end}}{{end}}' \
     resourceflavors.kueue.x-k8s.io -l "$OTHERS")
   harm "$flavors"
 fi

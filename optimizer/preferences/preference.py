@@ -62,7 +62,7 @@ class Preference:
 
     @property
     def all_required(self) -> bool:
-        return len(self.required) == len(self.bounds)
+        return self.clause.fold([True] * len(self.bounds), all, lambda _: False)
 
     @property
     def reading(self) -> str:

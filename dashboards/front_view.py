@@ -58,7 +58,7 @@ def _describe_metric(name: str) -> dict[str, Any]:
     }
 
 
-def point_view(point: Point, site: Site | None = None) -> dict[str, Any]:
+def point_view(point: Point, site: Site | None) -> dict[str, Any]:
     """A point with its configuration in plain words. `site` is that of its study."""
     config = point.config
     queues = zip(config.shares, describe_config(config, point.target, site), strict=True)
@@ -66,7 +66,7 @@ def point_view(point: Point, site: Site | None = None) -> dict[str, Any]:
         **point.model_dump(mode="json"),
         "ruled_out": point.ruled_out and point.ruled_out.message,
         "queues": [{"share": share, "sentence": f"{capitalized(text)}."} for share, text in queues],
-        "rules": describe_rules(config, point.target),
+        "rules": describe_rules(config, point.target, site),
     }
 
 

@@ -101,14 +101,13 @@ def describe_config(
     return [f"{describe_jobs(config, index)} get {what}" for index, what in enumerate(gets)]
 
 
-def describe_rules(config: Config, target: Target | None = None) -> list[str]:
+def describe_rules(
+    config: Config, target: Target | None = None, site: Site | None = None
+) -> list[str]:
     """What the settings beside the queues do, under ideal WFQ or on a real scheduler."""
-    if config.points is not None:
-        overlay = _OVERLAY if config.limits else f"{_OVERLAY} Its caps and backfill stay."
-        return [overlay, *describe_limits(config)]
-    if config.site:
-        return describe_limits(config)
-    rules = describe_limits(config)
+    rules = describe_limits(config, site)
+    if config.points is not None or config.site:
+        return [_OVERLAY if rules else f"{_OVERLAY} Its caps and backfill stay.", *rules]
     if len(config.queues) > 1:
         on_slurm = _SLURM_SHARING[config.slurm_mapping or "priority"]
         rules.append(on_slurm if target == "slurm" else _LENDING)

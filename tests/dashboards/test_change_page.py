@@ -24,7 +24,7 @@ def test_a_change_is_shown_in_words_and_a_users_name_stays_text(visit, tmp_path)
         expect(rules).to_contain_text(
             "The jobs of queue long hold at most 50% of the GPUs at once."
         )
-        expect(rules).to_contain_text(": no limit.")
+        expect(rules).to_contain_text(": no limit, in place of ")
         expect(rules).to_contain_text(MARKUP)
         expect(page.locator("#breakdown tbody th").first).to_have_text("short")
         assert_markup_is_inert(page)

@@ -110,6 +110,7 @@ SETTINGS = (
     Setting("priority", "partitions.*.tier", "count", "the tier of partition {}"),
     Setting("priority", "volcano.queues.*.priority", "count", "the priority of queue {}"),
     Setting("quotas", "accounts.*.shares", "count", "the number of shares of account {}"),
+    Setting("quotas", "accounts.*.users.*.shares", "count", "the shares in account {} of user {}"),
     Setting("quotas", "kueue.queues.*.quotas.*.gpus", "gpus", "the quota of queue {} in {}"),
     Setting("quotas", "kueue.cohorts.*.quotas.*.gpus", "gpus", "the quota of cohort {} in {}"),
     Setting("quotas", "kueue.queues.*.weight", "count", "the weight of queue {}"),

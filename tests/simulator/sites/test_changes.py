@@ -193,3 +193,12 @@ def test_a_share_keeps_gpus_free_for_a_short_tier():
     for settings in (Settings(gpus=8), Settings(site=Site(gpus=8))):
         run = Simulator(jobs, settings).run(Config(queues=queues, backfill="all"))
         np.testing.assert_array_equal([run.queue, run.start], [[1, 1, 1, 0], [0, 0, 900, 5]])
+
+
+def test_more_shares_put_a_user_first_who_has_used_as_much():
+    users = ["ana", "bo", "ana", "bo"]
+    jobs = Workload.from_columns([0, 0, 1, 2], [4, 4, 8, 8], duration=[900] * 4, user=users)
+    simulator = Simulator(jobs, Settings(site=Site(gpus=8, priority={"fair_share": 1000})))
+    change = Config(site={"accounts": {"root": {"users": {"bo": {"shares": 5}}}}})
+    assert simulator.run("today").start.tolist() == [0, 0, 900, 1800]
+    assert simulator.run(change).start.tolist() == [0, 0, 1800, 900]

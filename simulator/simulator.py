@@ -21,11 +21,10 @@ from queuetune.simulator.kernels.fair_finishes import fair_finishes
 from queuetune.simulator.kernels.memory import NO_EFFORT_LIMIT, Playback, play
 from queuetune.simulator.kernels.rules import Policy, Rulebook, baselines_under
 from queuetune.simulator.kernels.tables.jobs import JobTables
-from queuetune.simulator.model.config import Config
-from queuetune.simulator.model.fitting import fit, never_admitted, why_never_admitted
+from queuetune.simulator.model.change_checks import shut_out
+from queuetune.simulator.model.fitting import fit
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.sites.site_change import idle_names
 from queuetune.simulator.model.sites.team_rules import own_priority
 from queuetune.simulator.model.targets import require_mode
 from queuetune.simulator.model.workload import Workload
@@ -142,7 +141,7 @@ class Simulator:
 
     def verdict(self, run: Run) -> Verdict:
         verdict = self._stability.verdict(run)
-        if not verdict.feasible and (reason := self._shut_out(run)):
+        if not verdict.feasible and (reason := shut_out(run, self.settings.cluster)):
             return verdict.replace(message=f"The change shuts jobs out. {reason}.")
         return verdict
 
@@ -224,43 +223,6 @@ class Simulator:
             estimate = self._in_arrival_order.jobs.estimate
         sizes = estimate * (self.workload.gpus if self.settings.mode == "gang" else 1)
         return np.where(np.isnan(sizes), np.inf, sizes)
-
-    def change_notices(self, config: Config) -> list[str]:
-        """A misspelt name would otherwise pass for a change that does not pay."""
-        if not config.site:
-            return []
-        site, rules = self.settings.cluster, self._tables.site.rules
-        known = {
-            "users": set(self.workload.user),
-            "accounts": {name for each in rules for name in site.lineage(each.account)},
-            "qos": {each.qos for each in rules},
-            "partitions": {each.partition for each in rules},
-        }
-        return [
-            f"Neither the site nor any job has {place[-1]!r} among its {place[-2]}, so what the "
-            f"change sets under {'.'.join(place)} holds for no job."
-            for place in idle_names(config.site, site, known)
-        ]
-
-    def _shut_out(self, run: Run) -> str | None:
-        """Jobs are admitted under today's site, so a change may leave one waiting for ever."""
-        config, never = run.policy, np.isinf(run.start)
-        if isinstance(config, str) or not config.limits or not never.any():
-            return None
-        jobs, site = self.workload.take(never), config.applied_to(self.settings.cluster)
-        if (refused := never_admitted(jobs, site)).any():
-            return why_never_admitted(jobs, int(refused.argmax()), site)
-        queues = run.queue[never]
-        most = np.array(config.most_gpus(self.settings.gpus))[queues]
-        row = int(np.argmax(jobs.gpus > most))
-        return (
-            None
-            if jobs.gpus[row] <= most[row]
-            else (
-                f"Job {jobs.job_id[row]!r} needs {jobs.gpus[row]:g} GPUs, but the max_share of "
-                f"queue {config.queues[queues[row]].name!r} is {most[row]:g}"
-            )
-        )
 
     @cached_property
     def _in_arrival_order(self) -> Playback:

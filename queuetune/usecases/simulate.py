@@ -15,6 +15,7 @@ from queuetune.simulator.experiments.holdout import Split, split
 from queuetune.simulator.experiments.sampling import run_within
 from queuetune.simulator.kernels.memory import NO_EFFORT_LIMIT
 from queuetune.simulator.kernels.rules import Policy
+from queuetune.simulator.model.change_checks import idle_entries
 from queuetune.simulator.model.config import Config, ConfigFile
 from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.model.run import Run
@@ -143,7 +144,9 @@ def policy_notices(name: str, simulator: Simulator, run: Run) -> list[str]:
     policy, estimates = run.policy, simulator.settings.estimates
     if isinstance(policy, Config) and policy.estimates not in (None, estimates):
         notices.append(f"{name} was tuned on {policy.estimates} estimates, not {estimates} ones.")
-    return notices + (simulator.change_notices(policy) if isinstance(policy, Config) else [])
+    if isinstance(policy, Config):
+        notices += idle_entries(policy, run.workload, simulator.settings.cluster)
+    return notices
 
 
 def _simulate(

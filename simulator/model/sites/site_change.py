@@ -1,7 +1,7 @@
 """The settings in which a change differs from today's site."""
 
 import re
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from itertools import islice
 from typing import Annotated, Any, Self, get_args
@@ -31,8 +31,6 @@ class SiteChange(Mapping[Place, Any]):
     """Checked values by place, in one order. None lifts a limit."""
 
     def __init__(self, values: Mapping[Place, Any]) -> None:
-        if len(values) > MAX_CHANGED:
-            raise InputError(f"a change has at most {MAX_CHANGED:,} settings")
         self._values = {place: _checked(place, values[place]) for place in sorted(values)}
 
     def __getitem__(self, place: Place) -> Any:
@@ -63,7 +61,9 @@ class SiteChange(Mapping[Place, Any]):
         """From the site file's own spelling. Listed entries may also stand under their names."""
         if isinstance(data, cls):
             return data
-        return cls(dict(islice(_flattened(data, ()), MAX_CHANGED + 1)))
+        if len(values := dict(islice(_flattened(data, ()), MAX_CHANGED + 1))) > MAX_CHANGED:
+            raise InputError(f"a change has at most {MAX_CHANGED:,} settings")
+        return cls(values)
 
     def to_dict(self) -> dict[str, Any]:
         return dict(_as_in_a_file(_nested(self), ()))
@@ -90,16 +90,15 @@ def value_at(site: Site, place: Place) -> Any:
     return part
 
 
-def idle_names(change: SiteChange, site: Site, known: Mapping[str, Container[str]]) -> list[Place]:
-    """The entries that it adds, though none of the `known` users, accounts, … has that name."""
-    added = {
+def added_entries(change: Iterable[Place], site: Site) -> set[Place]:
+    """The users, accounts, QOS and partitions that the change names and the site does not."""
+    return {
         place[: depth + 1]
         for place in change
         for depth, step in enumerate(setting_at(place).steps)
         if step == ANY_NAME
         and place[depth] not in _entries(value_at(site, place[:depth]), place[:depth])
     }
-    return sorted(place for place in added if place[-1] not in known[place[-2]])
 
 
 def values_of(site: Site, setting: Setting) -> dict[Place, Any]:

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 from queuetune.base.errors import InputError
+from queuetune.simulator.experiments.resizing import resized
 from queuetune.simulator.experiments.what_if import usual_values, vary
+from queuetune.simulator.model.change_checks import idle_entries
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.setting_table import SETTINGS, place_of
@@ -177,11 +179,16 @@ def test_a_sweep_leaves_out_or_refuses_what_would_shut_a_job_out():
         vary("limits.user.gpus", 3, JOBS, settings)
 
 
+def test_a_site_with_more_quotas_than_a_change_may_hold_is_resized():
+    queues = [{"name": str(n), "cohort": "x", "quotas": QUOTAS} for n in range(600)]
+    site = resized(Site(scheduler="kueue", gpus=2400, kueue={"queues": queues}), 2)
+    assert {queue.quotas[0].gpus for queue in site.kueue.queues} == {8}
+
+
 def test_a_name_that_nothing_has_is_pointed_out():
-    simulator = Simulator(JOBS, Settings(site=SITES["slurm"]))
     caps = {"users": {"ana": {"jobs": 2}, "anna": {"jobs": 2}}, "accounts": {"x": {"jobs": 2}}}
     config = Config(site={"limits": caps, "qos": {"normal": {"total": {"jobs": 2}}}})
-    (notice,) = simulator.change_notices(config)
+    (notice,) = idle_entries(config, JOBS, SITES["slurm"])
     assert "limits.users.anna holds for no job" in notice
 
 

@@ -90,7 +90,9 @@ def report_html(db: Database, study_id: int, points: Sequence[int] = (), view: s
         "view": view,
         "answer": answer and answer.model_dump(mode="json"),
         "sheets": sheets,
-        "points": {point.id: point_view(point, study.settings.site) for point in (*shown.values(), *asked)},
+        "points": {
+            point.id: point_view(point, study.settings.site) for point in (*shown.values(), *asked)
+        },
         "breakdowns": breakdowns,
         "exports": exports,
     }

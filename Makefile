@@ -12,7 +12,7 @@ demo: setup
 # Tests that start Ray, Slurm or Kubernetes run only where the network can be cut down to
 # loopback. Elsewhere they skip, as does any test whose server or browser is not installed.
 test: setup
-	$(BIN)/python scripts/run_tests.py $(ARGS)
+	$(BIN)/python -m tests.support.run_tests $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

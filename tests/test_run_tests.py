@@ -9,7 +9,7 @@ from tests.support.waiting import wait_until
 
 RUN = """
 import asyncio, sys
-from scripts.run_tests import Part, Runner
+from tests.support.run_tests import Part, Runner
 parts = [Part(name, ["sh", "-c", script], after) for name, script, after in {parts!r}]
 sys.exit(asyncio.run(Runner().run(parts)))
 """

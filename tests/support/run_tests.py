@@ -15,7 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 # Beside those that hold a kernel against the plain simulator, these run on checked kernels too.
 _CHECKED_FILES = (
     "tests/simulator/test_kernel_safety.py",

@@ -194,7 +194,7 @@ def test_the_undo_takes_the_points_off_waiting_jobs(cluster, install, tmp_path):
 def test_queues_with_a_qos_each_stop_before_doing_harm(cluster, tmp_path):
     capped = THREE_QUEUES.replace(slurm_mapping="priority-caps")
     with pytest.raises(InputError, match=r"default QOS 'normal'.*fair_share.*'vision'"):
-        exported("slurm", capped, site=cluster.site)
+        exported("slurm", capped, site=cluster.site, overlay=False)
     write_export(exported("slurm", capped), tmp_path)
     stopped = cluster.attempt("sh", tmp_path / "create-qos.sh")
     assert stopped.returncode == 1

@@ -129,7 +129,8 @@ def _complete_jobs(w: World, watched: int) -> tuple[int, bool]:
         job = w.running[slot] if ending == 1 else _earliest_ending(w, limit)
         sample_crowd(w)
         finish(w, job)
-        if w.rules.by_job:
+        # A prediction is short, so it need not keep `clock.oldest` up.
+        if w.rules.gated or (w.real and w.rules.by_job):
             leave(w, job)
         over |= job == watched
         if w.real:

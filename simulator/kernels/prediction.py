@@ -103,7 +103,8 @@ def copy_world(source: World, target: World) -> None:
         live = clock.arrived - clock.oldest
         move(target.releases, 0, source.releases, 0, clock.releases)
         move(target.holdings, 0, source.holdings, 0, clock.holdings)
-        move(target.blockers, clock.oldest, source.blockers, clock.oldest, live)
+        if target.real or rules.gated:
+            move(target.blockers, clock.oldest, source.blockers, clock.oldest, live)
         move(target.by_job, clock.oldest, source.by_job, clock.oldest, live)
         move(target.listed, 0, source.listed, 0, clock.listed)
         effort += live // 32 + source.block_size // 512

@@ -1,7 +1,7 @@
 """What Kueue and Volcano share: jobs belong to teams, and wait in batches of like jobs.
 
 Their tables must have `wants`, `queue_points` and `pooled`. A batch is a list in order of
-submission, and is tried by its head alone.
+submission, linked by each job's `next`, and is tried by its head alone.
 """
 
 import math
@@ -22,12 +22,6 @@ WANT = record(
     array=np.int32,  # stands for its throttled array, if it is in one
     priority=np.float64,  # NaN if it has no class of its own
     quotas=np.int64,  # Kueue: a bit for each of its team's quotas under which it could ever run
-)
-TEAM_JOB = record(
-    next=np.int32,
-    quota=np.int32,  # Kueue: the one that it runs under
-    leaving=np.bool_,  # Kueue: it has been told to stop
-    chosen=np.bool_,  # as a victim, for the moment
 )
 TEAM_BATCH = record(
     head=np.int32,

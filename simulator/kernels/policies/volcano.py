@@ -51,6 +51,7 @@ VOLCANO_QUEUE = record(
     priority=np.int64,
     reclaimable=np.bool_,
 )
+VOLCANO_JOB = record(next=np.int32)
 LOAD = record(
     used=np.int64,
     with_pods=np.int64,  # running or not
@@ -72,7 +73,7 @@ class Volcano(NamedTuple):
     preempts: bool
     priority_order: bool
     deserved: Array
-    """Scratch by team, as is `wanting`."""
+    """By team. Under proportion it is scratch, as is `wanting`."""
     wanting: Array
 
 
@@ -116,7 +117,6 @@ def _count_waiting(w: World, job: int, without_pods: bool, sign: int) -> None:
 
 @implements(started, Volcano)
 def _started(w: World, job: int) -> None:
-    w.by_job[job].chosen = False
     _count_running(w, job, 1)
 
 
@@ -162,7 +162,8 @@ def _decide(w: World) -> None:
         _divide(w)
         _give_pods(w)
     _divide(w)
-    _start_jobs(w, _ALLOCATE)
+    if _any_fits(w):
+        _start_jobs(w, _ALLOCATE)
     if volcano.reclaims:
         _start_jobs(w, _RECLAIM)
     while volcano.preempts and _start_jobs(w, _PREEMPT):
@@ -171,15 +172,20 @@ def _decide(w: World) -> None:
         _start_jobs(w, _ALLOCATE)
 
 
-@kernel
+@inline
 def _divide(w: World) -> None:
-    """Work out what each queue deserves."""
+    """Work out what each queue deserves. Under the capacity plugin, that never changes."""
+    if w.scheduler.proportion:
+        _divide_by_weight(w)
+
+
+@kernel
+def _divide_by_weight(w: World) -> None:
     volcano, loads, deserved = w.scheduler, w.own.of_team, w.scheduler.deserved
     weight, left = 0.0, volcano.total
     for team in range(volcano.team_count):
         has_jobs = loads[team].with_pods + loads[team].without_pods > 0
-        volcano.wanting[team] = volcano.proportion and has_jobs
-        deserved[team] = 0.0 if volcano.proportion else volcano.teams[team].deserved
+        volcano.wanting[team], deserved[team] = has_jobs, 0.0
         weight += volcano.teams[team].weight * volcano.wanting[team]
     while weight > 0 and left > _SLACK:
         per_weight = left / weight
@@ -212,6 +218,16 @@ def _give_pods(w: World) -> None:
         else:
             w.listed[index].passed = True
         index = _next_batch(w, _ENQUEUE)
+
+
+@inline
+def _any_fits(w: World) -> bool:
+    """At most events none does, and nothing needs to be ranked."""
+    free = free_gpus(w) + w.rules.slack
+    for index in range(w.clock.listed):  # noqa: SIM110
+        if w.listed[index].gpus <= free:
+            return True
+    return False
 
 
 @kernel
@@ -306,7 +322,7 @@ def _next_victim(w: World, job: int, action: int) -> int:
     best, greatest = NO_JOB, 0.0
     for slot in range(w.clock.running):
         rival = w.running[slot]
-        if not w.by_job[rival].chosen and _may_evict(w, job, rival, action):
+        if w.scratch.wanted[rival] == 0 and _may_evict(w, job, rival, action):
             share = _share(w, team_of(w, rival))
             tied = best != NO_JOB and not below(share, greatest)
             if (
@@ -336,7 +352,7 @@ def _may_evict(w: World, job: int, rival: int, action: int) -> bool:
 
 @implements(lift, Volcano)
 def _lift(w: World, job: int, sign: int) -> None:
-    w.by_job[job].chosen = sign > 0
+    w.scratch.wanted[job] += sign
     _count_used(w, job, -sign)
     suppose_gone(w, job, sign)
 

@@ -11,10 +11,16 @@ from queuetune.base.arrays import Flags, Floats
 from queuetune.simulator.kernels.capacity.nodes import ANY_TYPE, UNITS_PER_GPU
 from queuetune.simulator.kernels.memory import Scheduler
 from queuetune.simulator.kernels.policies.kueue import quotas as books
-from queuetune.simulator.kernels.policies.kueue.cycle import DECISION, HEAD, simulate_kueue
-from queuetune.simulator.kernels.policies.teams import TEAM_BATCH, TEAM_JOB, WANT
+from queuetune.simulator.kernels.policies.kueue.cycle import (
+    DECISION,
+    HEAD,
+    KUEUE_JOB,
+    simulate_kueue,
+)
+from queuetune.simulator.kernels.policies.teams import TEAM_BATCH, WANT
 from queuetune.simulator.kernels.policies.volcano import (
     LOAD,
+    VOLCANO_JOB,
     VOLCANO_QUEUE,
     Loads,
     Volcano,
@@ -101,7 +107,7 @@ class KueueTables:
             sticky=np.full(teams, NO_JOB),
             freed=np.zeros(1, bool),
         )
-        return Scheduler(simulate_kueue, kueue, empty, TEAM_JOB, TEAM_BATCH)
+        return Scheduler(simulate_kueue, kueue, empty, KUEUE_JOB, TEAM_BATCH)
 
     def _stocks(self) -> tuple[Array, Array]:
         """The table of quotas, and what each stock has to lend."""
@@ -159,11 +165,11 @@ class VolcanoTables:
             reclaims=setup.reclaim,
             preempts=setup.preempt,
             priority_order=setup.priority_order,
-            deserved=np.empty(count),
+            deserved=self._teams["deserved"].copy(),
             wanting=np.empty(count, bool),
         )
         loads = Loads(np.zeros(count, LOAD), np.zeros(1, np.int64))
-        return Scheduler(simulate_volcano, volcano, loads, TEAM_JOB, TEAM_BATCH)
+        return Scheduler(simulate_volcano, volcano, loads, VOLCANO_JOB, TEAM_BATCH)
 
 
 def _wants(

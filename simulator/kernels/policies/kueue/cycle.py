@@ -41,6 +41,12 @@ from queuetune.simulator.kernels.state import NO_JOB, World, record
 # Queues can evict one another for ever, in no time at all.
 MOST_EVICTION_ROUNDS = 32
 
+KUEUE_JOB = record(
+    next=np.int32,
+    quota=np.int32,  # the one that it runs under
+    leaving=np.bool_,  # it has been told to stop
+    chosen=np.bool_,  # as a victim, for the moment
+)
 # By team, in one cycle. `scanner` and `scan_from` last for a decision.
 HEAD = record(
     job=np.int64,

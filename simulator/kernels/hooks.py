@@ -42,3 +42,9 @@ def follows(w: World, job: int) -> bool:
 def may_disturb(w: World) -> bool:
     """Whether a running job can be evicted or resized. If not, its start settles its finish."""
     return True
+
+
+@hook("scheduler")
+def first_on_record(w: World) -> int:
+    """A copy of the world needs `by_job` only from this job on."""
+    return int(w.clock.oldest)

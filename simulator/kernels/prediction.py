@@ -5,7 +5,7 @@ import math
 from queuetune.simulator.compiling.compiler import inline, kernel
 from queuetune.simulator.compiling.pointers import move
 from queuetune.simulator.estimates.assumptions import expected_total
-from queuetune.simulator.kernels.hooks import follows, hides_newcomer
+from queuetune.simulator.kernels.hooks import first_on_record, follows, hides_newcomer
 from queuetune.simulator.kernels.loop import ENDED, EXPOSED, SETTLED, decide, play
 from queuetune.simulator.kernels.progress import done_by_now, set_end
 from queuetune.simulator.kernels.releases import join
@@ -105,7 +105,8 @@ def copy_world(source: World, target: World) -> None:
         move(target.holdings, 0, source.holdings, 0, clock.holdings)
         if target.real or rules.gated:
             move(target.blockers, clock.oldest, source.blockers, clock.oldest, live)
-        move(target.by_job, clock.oldest, source.by_job, clock.oldest, live)
+        first = first_on_record(source)
+        move(target.by_job, first, source.by_job, first, clock.arrived - first)
         move(target.listed, 0, source.listed, 0, clock.listed)
         effort += live // 32 + source.block_size // 512
     source.records.tally.effort += effort

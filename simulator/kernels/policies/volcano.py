@@ -16,7 +16,14 @@ from queuetune.simulator.kernels.capacity.pool import (
     nodes_have_room,
     suppose_gone,
 )
-from queuetune.simulator.kernels.hooks import decide, hides_newcomer, may_disturb, started, stopped
+from queuetune.simulator.kernels.hooks import (
+    decide,
+    first_on_record,
+    hides_newcomer,
+    may_disturb,
+    started,
+    stopped,
+)
 from queuetune.simulator.kernels.lines import enqueue
 from queuetune.simulator.kernels.policies.teams import (
     NO_BATCH,
@@ -140,6 +147,14 @@ def _count_used(w: World, job: int, sign: int) -> None:
 @implements(may_disturb, Volcano)
 def _may_disturb(w: World) -> bool:
     return bool(w.scheduler.reclaims or w.scheduler.preempts)
+
+
+@implements(first_on_record, Volcano)
+def _first_on_record(w: World) -> int:
+    first: int = w.clock.arrived
+    for index in range(w.clock.listed):
+        first = min(first, w.listed[index].head)
+    return first
 
 
 @implements(hides_newcomer, Volcano)

@@ -44,6 +44,7 @@ function signInLink() {
 
 export const get = async (path) => (await request("GET", path)).json();
 export const getText = async (path) => (await request("GET", path)).text();
+export const postText = async (...call) => (await request("POST", ...call)).text();
 export const post = async (path, body) => (await request("POST", path, body)).json();
 
 /** Gives [result] or [undefined, problem]. Other errors are bugs and pass on. */

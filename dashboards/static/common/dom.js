@@ -15,6 +15,16 @@ export function element(selector, attributes = {}, ...children) {
   return fill(made, children);
 }
 
+/** `kind` is its classes, such as "link". */
+export function button(kind, content, click, attributes = {}) {
+  return element(`button.${kind}`, { type: "button", click, ...attributes }, content);
+}
+
+export function table(headers, rows) {
+  const head = element("thead", {}, element("tr", {}, headers));
+  return element("div.scroll", {}, element("table", {}, head, element("tbody", {}, rows)));
+}
+
 /** Replace the children. Lists are flattened; null, undefined and false are left out. */
 export function fill(parent, ...children) {
   parent.replaceChildren(...children.flat(Infinity).filter(isShown));

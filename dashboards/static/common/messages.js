@@ -1,5 +1,5 @@
 // Messages are worded for the command line. A page shows its own control in place of each flag.
-import { element, fill, findAll } from "./dom.js";
+import { button, fill, findAll } from "./dom.js";
 
 const FLAG = /--([a-z][a-z-]*[a-z])(?: ('[^']*'|[^\s,;]*[^\s,;.]))?/g;
 // What follows is another program's command, with flags of its own.
@@ -38,7 +38,7 @@ export function replaceFlags(box) {
       const control = controlFor(box, match[1]);
       if (!control) continue;
       const advice = adviceFor(control, match[2]?.replace(/^'(.*)'$/, "$1"));
-      parts.push(text.slice(done, match.index), button(control, advice));
+      parts.push(text.slice(done, match.index), standIn(control, advice));
       done = match.index + (advice ? match[0].length : match[1].length + 2);
       controls.push(control);
     }
@@ -84,7 +84,7 @@ function adviceFor(control, value = "") {
   return isValue ? { words: value, apply: () => (control.value = value) } : null;
 }
 
-function button(control, advice) {
+function standIn(control, advice) {
   const click = () => {
     advice?.apply?.();
     if (advice?.apply) control.dispatchEvent(new Event("change", { bubbles: true }));
@@ -92,5 +92,5 @@ function button(control, advice) {
     control.focus();
   };
   const text = `“${labelOf(control)}${advice ? `: ${advice.words}` : ""}”`;
-  return element("button.link", { type: "button", click }, text);
+  return button("link", text, click);
 }

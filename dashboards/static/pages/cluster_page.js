@@ -1,6 +1,6 @@
 // The page of a live cluster, and that of one of its jobs.
 import { Problem, get } from "../common/api.js";
-import { element, fill, find } from "../common/dom.js";
+import { element, fill, find, table } from "../common/dom.js";
 import { formatDuration } from "../common/format.js";
 import { handleCalls, leaveFor } from "../common/forms.js";
 import { drawAll } from "../plots/plot.js";
@@ -30,20 +30,13 @@ function showQuote(quote) {
   const span = (seconds) => (seconds >= 0.5 ? formatDuration(Math.round(seconds)) : "now");
   const reading = (label, text) =>
     element("span", {}, element("small", {}, label), element("b", {}, text));
-  const cells = (tag, texts) => element("tr", {}, texts.map((text) => element(tag, {}, text)));
-  const row = (one) =>
-    cells("td", [
-      String(one.gpus),
-      one.time_limit ? formatDuration(one.time_limit) : "–",
-      ...[one.predicted_start - now, one.predicted_jct, one.p90_jct].map(span),
-    ]);
-  const others = () =>
-    element(
-      "table",
-      {},
-      element("thead", {}, cells("th", ["GPUs", "Limit", "Starts", "Ends", "90%"])),
-      element("tbody", {}, [quote, ...quote.alternatives].map(row)),
-    );
+  const cells = (tag, texts) => texts.map((text) => element(tag, {}, text));
+  const row = (one) => {
+    const limit = one.time_limit ? formatDuration(one.time_limit) : "–";
+    const spans = [one.predicted_start - now, one.predicted_jct, one.p90_jct].map(span);
+    return element("tr", {}, cells("td", [String(one.gpus), limit, ...spans]));
+  };
+  const headers = cells("th", ["GPUs", "Limit", "Starts", "Ends", "90%"]);
   fill(
     find("#quoted"),
     quote.notices.map((text) => element("p.note.warn", {}, text)),
@@ -59,7 +52,7 @@ function showQuote(quote) {
       ),
       element("p", {}, quote.waiting_for?.message ?? `It would start at once, in queue ${quote.queue}.`),
     ),
-    quote.alternatives.length > 0 && element("div.scroll", {}, others()),
+    quote.alternatives.length > 0 && table(headers, [quote, ...quote.alternatives].map(row)),
   );
 }
 

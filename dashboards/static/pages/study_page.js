@@ -1,5 +1,5 @@
 // The served page of a study, which follows whatever happens to the study.
-import { attempt, get, getText, post, request } from "../common/api.js";
+import { attempt, get, getText, post, postText, request } from "../common/api.js";
 import { element, fill, find, pageData } from "../common/dom.js";
 import { handleCalls, handleDownloads, leaveFor } from "../common/forms.js";
 import { keepRefreshing, replacePart } from "../common/refresh.js";
@@ -14,8 +14,7 @@ const study = new Study({
   point: (point) => get(`${root}/points/${point}`),
   answer: (query, params) => post(`${root}/answer`, { query, params }),
   breakdown: (point) => getText(`${root}/points/${point}/breakdown`),
-  export: async (point, to, options) =>
-    (await request("POST", `/pages/configs/${point}/exports/${to}`, options)).text(),
+  export: (point, to, options) => postText(`/pages/configs/${point}/exports/${to}`, options),
   zip: async (point, to, options) =>
     (await request("POST", `/v1/configs/${point}/export.zip`, { to, ...options })).blob(),
 });

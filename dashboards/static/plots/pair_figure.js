@@ -17,6 +17,13 @@ export function hoverText({ front, view }, item, names) {
   return [`<b>${title}</b>${item.feasible === false ? " (ruled out)" : ""}`, ...lines].join("<br>");
 }
 
+/** Points by how they are drawn. */
+export function byStanding(scene, points) {
+  const standing = (point) =>
+    point.feasible ? (scene.matches(point) ? "matching" : "outside") : "ruledOut";
+  return { matching: [], outside: [], ruledOut: [], ...Object.groupBy(points, standing) };
+}
+
 export function pairFigure(scene, { width, height }) {
   const { front, view, best, marked } = scene;
   const drawable = (items) =>
@@ -79,8 +86,7 @@ export function pairFigure(scene, { width, height }) {
     });
   };
   const line = { color: "var(--card)", width: 0.8 };
-  const stable = points.filter((point) => point.feasible);
-  const matching = stable.filter(scene.matches);
+  const { matching, outside, ruledOut } = byStanding(scene, points);
   const data = [
     trace(
       drawable(front.others),
@@ -89,17 +95,12 @@ export function pairFigure(scene, { width, height }) {
       { hoverinfo: "skip", legendrank: 5 },
     ),
     trace(
-      stable.filter((point) => !scene.matches(point)),
+      outside,
       "Outside your bounds",
       { color: "var(--muted)", size: 7, symbol: "circle-open" },
       { legendrank: 4 },
     ),
-    trace(
-      points.filter((point) => !point.feasible),
-      "Ruled out",
-      { color: "var(--bad)", size: 8, symbol: "x" },
-      { legendrank: 4 },
-    ),
+    trace(ruledOut, "Ruled out", { color: "var(--bad)", size: 8, symbol: "x" }, { legendrank: 4 }),
     trace(
       matching,
       "Front",

@@ -1,7 +1,7 @@
 // Every objective at once: one vertical axis each, better upwards, and one line for each point.
 // Plotly's own parallel coordinates need WebGL and eval, which the pages' policy forbids.
 import { allowed } from "../study/bounds.js";
-import { BASELINE_COLOUR, REGION, hoverText } from "./pair_figure.js";
+import { BASELINE_COLOUR, REGION, byStanding, hoverText } from "./pair_figure.js";
 import { labelWidth } from "./labels.js";
 import { plainText } from "./plot.js";
 import { Scale } from "./scale.js";
@@ -40,30 +40,12 @@ export function parallelFigure(scene, { width }) {
     marker: { color, size: 3 + thickness },
     ...more,
   });
-  const points = drawable(front.points);
+  const { matching, outside, ruledOut } = byStanding(scene, drawable(front.points));
   const baselines = drawable(front.baselines);
   const data = [
-    trace(
-      points.filter((point) => point.feasible && !scene.matches(point)),
-      "Outside your bounds",
-      "var(--cloud)/0.5",
-      1,
-      { legendrank: 4 },
-    ),
-    trace(
-      points.filter((point) => !point.feasible),
-      "Ruled out",
-      "var(--bad)/0.3",
-      1,
-      { legendrank: 4 },
-    ),
-    trace(
-      points.filter((point) => point.feasible && scene.matches(point)),
-      "Front",
-      "var(--series-0)/0.45",
-      1,
-      { legendrank: 1 },
-    ),
+    trace(outside, "Outside your bounds", "var(--cloud)/0.5", 1, { legendrank: 4 }),
+    trace(ruledOut, "Ruled out", "var(--bad)/0.3", 1, { legendrank: 4 }),
+    trace(matching, "Front", "var(--series-0)/0.45", 1, { legendrank: 1 }),
     trace(baselines, "Baselines", BASELINE_COLOUR, 1.5, {
       line: { color: BASELINE_COLOUR, width: 1.5, dash: "dash" },
       marker: { color: BASELINE_COLOUR, size: 9, symbol: "diamond" },

@@ -1,5 +1,5 @@
 // The top of a study's page: whether to change, the brief, and what came of a change.
-import { attempt, post, reporting, request, showProblem } from "../common/api.js";
+import { attempt, post, postText, reporting, request, showProblem } from "../common/api.js";
 import { download, element, fill, find } from "../common/dom.js";
 
 export class Advice {
@@ -37,9 +37,7 @@ export class Advice {
     find("#brief").disabled = true;
     showProblem(find("#advice-problem"), null);
     const path = `/pages/studies/${this.id}/advice`;
-    const [html, problem] = await attempt(async () =>
-      (await request("POST", path, body, asking.signal)).text(),
-    );
+    const [html, problem] = await attempt(() => postText(path, body, asking.signal));
     if (asking.signal.aborted) return;
     showProblem(find("#advice-problem"), problem);
     box.innerHTML = html ?? "";

@@ -3,14 +3,13 @@ import { Problem, attempt, reporting, showProblem } from "../common/api.js";
 import { download, element, fill, find, findAll, pressTab } from "../common/dom.js";
 import { formValues, readFiles } from "../common/forms.js";
 import { labelOf } from "../common/messages.js";
+import { clickEnded } from "../common/refresh.js";
 
 export class ExportPanel {
   #point = null;
   #to = null;
   /** The latest request: what was asked as text, and a promise of whether its files are shown. */
   #latest = null;
-  /** Settles when no pointer is down. A button that is replaced while pressed gets no click. */
-  #released = null;
   #form = find("#export-options");
   #result = find("#export-result");
   #problem = find("#export-problem");
@@ -23,12 +22,6 @@ export class ExportPanel {
     this.#form.onsubmit = (event) => event.preventDefault();
     this.#zip.onclick = () => this.#downloadAll();
     this.#result.onclick = ({ target }) => target.dataset.file && this.#download(target);
-    find("#export").onpointerdown = () => {
-      this.#released = new Promise((resolve) => {
-        for (const end of ["pointerup", "pointercancel"])
-          addEventListener(end, () => setTimeout(resolve), { once: true });
-      });
-    };
   }
 
   show(point) {
@@ -70,7 +63,7 @@ export class ExportPanel {
   async #fetch(turn, getHtml) {
     this.#result.ariaBusy = "true";
     const [html, problem] = await attempt(getHtml);
-    await this.#released;
+    await clickEnded();
     if (turn !== this.#latest) return false;
     showProblem(this.#problem, problem);
     this.#result.innerHTML = html ?? "";

@@ -1,6 +1,6 @@
 // Everything about the chosen point.
 import { attempt, coalesced } from "../common/api.js";
-import { element, fill, find, findAll, pressTab } from "../common/dom.js";
+import { element, fill, find, findAll, pressTab, table } from "../common/dom.js";
 import { ExportPanel } from "./export_panel.js";
 import { capitalized } from "../common/format.js";
 import { drawAll } from "../plots/plot.js";
@@ -12,7 +12,6 @@ import {
   shareBar,
   showFailure,
   shownMetrics,
-  table,
   verdictPill,
   verdicts,
 } from "./widgets.js";

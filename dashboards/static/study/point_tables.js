@@ -1,5 +1,5 @@
 // The highlighted points, the table of the front, and points side by side.
-import { element, fill, find, keepingFocus } from "../common/dom.js";
+import { button, element, fill, find, keepingFocus, table } from "../common/dom.js";
 import { counted } from "../common/format.js";
 import {
   highlightPills,
@@ -9,7 +9,6 @@ import {
   sentences,
   shareBar,
   shownMetrics,
-  table,
   verdictPill,
   verdicts,
 } from "./widgets.js";
@@ -31,27 +30,16 @@ function redraw(selector, ...content) {
 }
 
 export function showPicks(study, { front, view }) {
-  const pick = ({ id, label }) =>
-    element(
-      "button.card.pick",
-      {
-        type: "button",
-        "data-key": label,
-        "aria-pressed": String(id === view.point),
-        click: () => study.choose(id),
-      },
-      element(
-        "span.spread",
-        {},
-        element("b", {}, label),
-        element("small.muted", {}, `Point ${id}`),
-      ),
-      readings(
-        front,
-        front.points.find((point) => point.id === id),
-        { againstBaseline: true },
-      ),
+  const pick = ({ id, label }) => {
+    const point = front.points.find((one) => one.id === id);
+    const title = [element("b", {}, label), element("small.muted", {}, `Point ${id}`)];
+    return button(
+      "card.pick",
+      [element("span.spread", {}, title), readings(front, point, { againstBaseline: true })],
+      () => study.choose(id),
+      { "data-key": label, "aria-pressed": String(id === view.point) },
     );
+  };
   redraw("#picks", front.highlights.map(pick));
   const trust = front.trust;
   redraw(
@@ -86,15 +74,10 @@ export class PointsTable {
     const header = (name) => {
       const ascending = front.metrics.get(name).higher === sign < 0;
       const click = again(() => (this.#sort = { name, sign: name === by ? -sign : 1 }));
-      const button = element(
-        "button.link",
-        { type: "button", "data-key": name, click },
-        front.label(name),
-      );
       return element(
         "th",
         { "aria-sort": name === by && (ascending ? "ascending" : "descending") },
-        button,
+        button("link", front.label(name), click, { "data-key": name }),
       );
     };
     const cells = (item) =>
@@ -117,15 +100,8 @@ export class PointsTable {
         cells(baseline),
         element("td"),
       );
-    const more = element(
-      "button.button",
-      {
-        type: "button",
-        "data-key": "more",
-        click: again(() => (this.#showsAll = !this.#showsAll)),
-      },
-      this.#showsAll ? "Show fewer" : `Show all ${points.length}`,
-    );
+    const toggle = again(() => (this.#showsAll = !this.#showsAll));
+    const offer = this.#showsAll ? "Show fewer" : `Show all ${points.length}`;
     const matching = points.length < front.points.length ? `${points.length} of ` : "";
     const rows = points.slice(0, this.#showsAll ? undefined : FIRST_ROWS);
     redraw(
@@ -138,7 +114,7 @@ export class PointsTable {
           {},
           `The front: ${matching}${counted(front.points.length, "point")}${view.part === "holdout" ? ", on the held-out jobs" : ""}`,
         ),
-        points.length > FIRST_ROWS && more,
+        points.length > FIRST_ROWS && button("button", offer, toggle, { "data-key": "more" }),
       ),
       table(
         [element("th", {}, "Point"), names.map(header), element("th", {}, "Compare")],
@@ -154,7 +130,6 @@ export class PointsTable {
   }
 
   #row({ front, view }, { id, feasible }, cells) {
-    const open = { type: "button", "data-key": `open ${id}`, click: () => this.study.choose(id) };
     const compare = {
       type: "checkbox",
       checked: view.compare.includes(id),
@@ -166,7 +141,7 @@ export class PointsTable {
       "tr",
       { "aria-current": id === view.point && "true" },
       rowHeader(
-        element("button.link", open, `Point ${id}`),
+        button("link", `Point ${id}`, () => this.study.choose(id), { "data-key": `open ${id}` }),
         highlightPills(front, id),
         !feasible && ruledOutPill(),
       ),
@@ -182,16 +157,10 @@ export function showComparison(study, front, points) {
     element(
       "th",
       {},
-      element("button.link", { type: "button", click: () => study.choose(id) }, `Point ${id}`),
-      element(
-        "button.button.quiet",
-        {
-          type: "button",
-          "aria-label": `Stop comparing point ${id}`,
-          click: () => study.toggleCompared(id),
-        },
-        "×",
-      ),
+      button("link", `Point ${id}`, () => study.choose(id)),
+      button("button.quiet", "×", () => study.toggleCompared(id), {
+        "aria-label": `Stop comparing point ${id}`,
+      }),
     );
   const row = (label, cell) => element("tr", {}, rowHeader(label), points.map(cell));
   const settingRow = ([name, label]) => {

@@ -1,7 +1,7 @@
 // The preference box. Its text is the one record of the preference, and the sliders write it.
 import { coalesced, reporting } from "../common/api.js";
 import { meets, writeQuery } from "./bounds.js";
-import { element, fill, find, findAll, keepingFocus } from "../common/dom.js";
+import { button, element, fill, find, findAll, keepingFocus } from "../common/dom.js";
 import { counted, formatNumber } from "../common/format.js";
 import { loosening, showSliders } from "./sliders.js";
 import { readings } from "./widgets.js";
@@ -225,12 +225,7 @@ export class Preference {
   }
 
   #link(id, text = `point ${id}`) {
-    const attributes = {
-      type: "button",
-      "data-key": `${text} ${id}`,
-      click: () => this.study.choose(id),
-    };
-    return element("button.link", attributes, text);
+    return button("link", text, () => this.study.choose(id), { "data-key": `${text} ${id}` });
   }
 }
 

@@ -1,6 +1,6 @@
 // Small displays of a point that several parts of the page share.
 import { showProblem } from "../common/api.js";
-import { element } from "../common/dom.js";
+import { button, element } from "../common/dom.js";
 import { formatNumber, rounded } from "../common/format.js";
 import { series } from "../plots/plot.js";
 
@@ -9,8 +9,7 @@ export function showFailure(box, problem, retry) {
   if (box.problem === problem) return;
   box.problem = problem;
   showProblem(box, problem);
-  if (problem?.mayPass)
-    box.append(" ", element("button.link", { type: "button", click: retry }, "Try again"));
+  if (problem?.mayPass) box.append(" ", button("link", "Try again", retry));
 }
 
 /** The values of `names`. With `againstBaseline`, each says how it compares to the reference. */
@@ -85,11 +84,6 @@ export function shownMetrics(front, points) {
     some((metrics) => metrics.wasted_gpu_seconds > 0) && "wasted_gpu_seconds",
   ];
   return [...new Set(names)].filter((name) => front.metrics.has(name));
-}
-
-export function table(headers, rows) {
-  const head = element("thead", {}, element("tr", {}, headers));
-  return element("div.scroll", {}, element("table", {}, head, element("tbody", {}, rows)));
 }
 
 export const rowHeader = (...content) => element("th", { scope: "row" }, content);

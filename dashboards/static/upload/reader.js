@@ -1,6 +1,7 @@
 // The chosen trace, and the options that it is read with. The options last as long as the file.
 import { Problem, attempt, request, showProblem } from "../common/api.js";
-import { element, fill, find } from "../common/dom.js";
+import { button, element, fill, find } from "../common/dom.js";
+import { counted } from "../common/format.js";
 import { formValues, isReadable, requireReadable } from "../common/forms.js";
 import { clearMessage, labelOf } from "../common/messages.js";
 import { ColumnPicker } from "./column_picker.js";
@@ -100,8 +101,7 @@ export class Reader {
         this.#form.elements.source_clusters.value = name;
         this.#read(true);
       };
-      const words = `Read ${name} (${jobs.toLocaleString("en")} ${jobs === 1 ? "job" : "jobs"})`;
-      return element("button.button", { type: "button", click }, words);
+      return button("button", `Read ${name} (${counted(jobs, "job")})`, click);
     };
     const choices = Object.entries(clusters).map(choice);
     if (choices.length) this.#problem.append(element("span.row", {}, choices));
@@ -109,11 +109,10 @@ export class Reader {
 
   async #upload(signal) {
     if (!(await isReadable(this.#file))) {
-      const again = element("button.link", { type: "button", click: () => find("#trace").click() });
       throw new Problem(
         `${this.#file.name} has changed, and a browser reads a file only as it was when chosen. `,
         {},
-        fill(again, "Choose it again, with the same options."),
+        button("link", "Choose it again, with the same options.", () => find("#trace").click()),
       );
     }
     const body = new FormData();
@@ -149,9 +148,9 @@ export class Reader {
         this.#read(true);
       };
       const label = labelOf(control);
-      const remove = { type: "button", "aria-label": `Remove option ${name}`, click };
+      const remove = button("link", "×", click, { "aria-label": `Remove option ${name}` });
       const text = value === true ? label : `${label}: ${words}`;
-      return element("span.option", {}, text, element("button.link", remove, "×"));
+      return element("span.option", {}, text, remove);
     };
     fill(find("#in-force"), values.length > 0 && ["Read with", values.map(pill)]);
   }

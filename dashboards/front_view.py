@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from queuetune.base.words import capitalized
 from queuetune.dashboards.figures import compact
-from queuetune.dashboards.rendering import capitalized
 from queuetune.optimizer.front import HIGHLIGHT_LABELS, Figures, Front, Point
 from queuetune.simulator.analysis.metric_names import PER_JOB, STORED_MEASURES, WHOLE_RUN, Metric
 from queuetune.simulator.model.sites.site import Site

@@ -1,7 +1,8 @@
 """The forms that read a file and start a study."""
 
 from queuetune.base.value import Value
-from queuetune.dashboards.rendering import capitalized, render
+from queuetune.base.words import capitalized
+from queuetune.dashboards.rendering import render
 from queuetune.optimizer import options
 from queuetune.optimizer.usual_site import fits_by_default
 from queuetune.simulator.model.settings import MAX_GPUS, Settings

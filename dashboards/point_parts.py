@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from queuetune.base.arrays import Floats
+from queuetune.base.words import format_number
 from queuetune.dashboards.breakdown import SAME_WITHIN, Explanation, Gain, gain_table, queue_rows
 from queuetune.dashboards.figures import (
     Figure,
@@ -17,7 +18,7 @@ from queuetune.dashboards.figures import (
 )
 from queuetune.dashboards.rendering import percent, render, series_colour
 from queuetune.simulator.analysis.metric_names import Metric
-from queuetune.simulator.wording import format_duration, format_metric, format_number
+from queuetune.simulator.wording import format_duration, format_metric
 
 _LEAST_PREDERR = 0.1
 _CURVE_POINTS = 80

@@ -7,6 +7,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from queuetune.base.words import capitalized, counted, format_number
 from queuetune.dashboards import assets
 from queuetune.simulator import wording
 from queuetune.simulator.analysis.metric_names import Metric
@@ -26,21 +27,12 @@ def series_colour(index: int) -> str:
     return f"var(--series-{index % _SERIES_COLOURS})"
 
 
-def capitalized(text: str) -> str:
-    """Unlike `str.capitalize`, this leaves `JCT` and `GPUs` as they are."""
-    return text[:1].upper() + text[1:]
-
-
 def metric_label(name: str) -> str:
     return capitalized(Metric.parse(name).label)
 
 
-def counted(count: float, noun: str) -> str:
-    return f"{wording.format_number(count)} {noun}{'' if count == 1 else 's'}"
-
-
 def percent(fraction: float) -> str:
-    return f"{wording.format_number(round(100 * fraction, 3))}%"
+    return f"{format_number(round(100 * fraction, 3))}%"
 
 
 def _prose(text: str) -> Markup:
@@ -68,6 +60,7 @@ def _environment() -> Environment:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.globals |= {
         "assets": assets,
+        "format_figure": wording.format_figure,
         "format_metric": wording.format_metric,
         "series_colour": series_colour,
         "stand_alone": False,
@@ -80,7 +73,7 @@ def _environment() -> Environment:
         "duration": wording.format_duration,
         "metric_label": metric_label,
         "moment": _moment,
-        "number": wording.format_number,
+        "number": format_number,
         "percent": percent,
         "prose": _prose,
         "size": wording.format_size,

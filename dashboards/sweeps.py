@@ -3,6 +3,7 @@
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from queuetune.base.words import capitalized
 from queuetune.dashboards.figures import (
     Figure,
     Style,
@@ -15,7 +16,7 @@ from queuetune.dashboards.figures import (
     plain_text,
     share_axis,
 )
-from queuetune.dashboards.rendering import capitalized, metric_label, percent, render
+from queuetune.dashboards.rendering import metric_label, percent, render
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.experiments.comparison import Comparison, Sweep, WaitCheck
 from queuetune.simulator.model.names import TODAY

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from queuetune.base.cores import on_all_cores
-from queuetune.exporters.plan import listed
+from queuetune.base.words import a_few
 from queuetune.exporters.result import Alternative
 from queuetune.exporters.scope import Scope
 from queuetune.exporters.slurm.qos import mapping_name
@@ -156,7 +156,7 @@ class Subject:
 
 
 def never_start(job_ids: Sequence[str], why: str) -> list[str]:
-    notice = f"{len(job_ids):,} of the workload's jobs could never start {why}: {listed(job_ids)}."
+    notice = f"{len(job_ids):,} of the workload's jobs could never start {why}: {a_few(job_ids)}."
     return [notice] if job_ids else []
 
 

@@ -1,13 +1,13 @@
 """The README of an export, and the tables that the command line shows too."""
 
-import textwrap
 from collections.abc import Sequence
 
+from queuetune.base.words import wrapped
 from queuetune.exporters.plan import ExportPlan
 from queuetune.exporters.result import Export, Step
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.metric_names import DEFAULT_OBJECTIVES, Metric
-from queuetune.simulator.wording import format_metric
+from queuetune.simulator.wording import format_figure
 
 Table = tuple[list[str], list[list[str]]]
 """The headers, and the rows."""
@@ -30,7 +30,7 @@ def figures_table(export: Export) -> Table | None:
     if not columns:
         return None
     rows = [
-        [Metric.parse(name).label, *(_cell(evaluation, name) for evaluation in columns.values())]
+        [Metric.parse(name).label, *(format_figure(each, name) for each in columns.values())]
         for name in dict.fromkeys(
             [*export.objectives, *["avg_wait"] * export.overlay, *_ALWAYS_SHOWN]
         )
@@ -45,7 +45,7 @@ def alternatives_table(export: Export) -> Table | None:
     rows = [
         [
             f"{each.name} (chosen)" if each.chosen else each.name,
-            *(_cell(each.evaluation, name) for name in export.objectives),
+            *(format_figure(each.evaluation, name) for name in export.objectives),
             _stability(each.evaluation),
         ]
         for each in export.alternatives
@@ -61,31 +61,21 @@ def write_guide(export: Export, plan: ExportPlan) -> str:
         "What changes": [f"```diff\n{export.diff}```"] if export.overlay and export.diff else [],
         "What to expect": [
             *([_markdown(figures)] if figures else []),
-            *(_wrap(_plain(note)) for note in export.figure_notes),
+            *(wrapped(_plain(note)) for note in export.figure_notes),
         ],
         "Not modelled": _bullets(export.not_modelled),
         "Mappings tried": [_markdown(alternatives)] if alternatives else [],
         "Warnings": _bullets(export.other_warnings),
         "What did not translate": _bullets(export.untranslated),
-        "Beside your own queues": [_wrap(export.coexistence)],
+        "Beside your own queues": [wrapped(export.coexistence)],
         "To apply": _steps(export.apply),
         "To undo": _steps(export.undo),
     }
-    alerts = [_wrap("**{}:**{}".format(*_plain(text).split(":", 1))) for text in export.alerts]
-    blocks = [f"# Queues for {export.to.title()}", *alerts, _wrap(plan.heading)]
+    alerts = [wrapped("**{}:**{}".format(*_plain(text).split(":", 1))) for text in export.alerts]
+    blocks = [f"# Queues for {export.to.title()}", *alerts, wrapped(plan.heading)]
     for title, paragraphs in sections.items():
         blocks += [f"## {title}", *paragraphs] if paragraphs else []
     return "\n\n".join(blocks) + "\n"
-
-
-def _cell(evaluation: Evaluation, name: str) -> str:
-    sampled = not evaluation.exact and Metric.parse(name).quantity.needs_predictions
-    value = evaluation.metrics.get(name)
-    if not sampled or value is None:
-        return format_metric(name, value)
-    error = evaluation.standard_errors.get(name)
-    spread = "" if error is None else f" ± {format_metric(name, error)}"
-    return f"≈{format_metric(name, value)}{spread}"
 
 
 def _stability(evaluation: Evaluation) -> str:
@@ -98,7 +88,7 @@ def _markdown(table: Table) -> str:
 
 
 def _bullets(items: Sequence[str]) -> list[str]:
-    return ["\n".join(_wrap(_plain(item), "- ") for item in items)] if items else []
+    return ["\n".join(wrapped(_plain(item), "- ") for item in items)] if items else []
 
 
 def _plain(text: str) -> str:
@@ -109,17 +99,6 @@ def _plain(text: str) -> str:
 
 def _steps(steps: Sequence[Step]) -> list[str]:
     return [
-        _wrap(step.text, f"{number}. ") + (f"\n\n       {step.command}" if step.command else "")
+        wrapped(step.text, f"{number}. ") + (f"\n\n       {step.command}" if step.command else "")
         for number, step in enumerate(steps, 1)
     ]
-
-
-def _wrap(text: str, marker: str = "") -> str:
-    return textwrap.fill(
-        text,
-        100,
-        initial_indent=marker,
-        subsequent_indent=" " * len(marker),
-        break_long_words=False,
-        break_on_hyphens=False,
-    )

@@ -133,11 +133,5 @@ def takes_back(config: Config) -> bool:
     return config.mode == "elastic" or config.reclaim
 
 
-def listed(names: Iterable[str]) -> str:
-    """A few of the site's own names, for a message."""
-    shown = [repr(name[:40]) for name in dict.fromkeys(names)]
-    return ", ".join(shown[:3]) + (" …" if len(shown) > 3 else "")
-
-
 def json_file(document: Any) -> str:
     return json.dumps(document, indent=2) + "\n"

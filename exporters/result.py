@@ -12,7 +12,7 @@ _SIMULATED = (
     "Every figure here is simulated, today's too. None is from the record. They are of one replay, "
     "so they differ a little from the advice's, which are means over several."
 )
-_SAMPLED = "≈ marks a figure from a sample of the jobs, and ± its standard error."
+_SAMPLED = "~ marks a figure from a sample of the jobs, and ± its standard error."
 
 
 class Step(Value):

@@ -3,10 +3,11 @@
 import numpy as np
 
 from queuetune.base.errors import InputError
+from queuetune.base.words import a_few
 from queuetune.exporters.kueue import cohort, workload_classes
 from queuetune.exporters.losses import estimate_warning
 from queuetune.exporters.options import ExportOptions
-from queuetune.exporters.plan import ExportPlan, listed
+from queuetune.exporters.plan import ExportPlan
 from queuetune.exporters.result import Rollout, Step, Translation
 from queuetune.exporters.router.installation import with_router
 from queuetune.exporters.slurm import job_submit, qos, site_factor
@@ -58,7 +59,7 @@ def plan_for(
     if config.limits:
         raise InputError(
             f"An export to {target.title()} holds only the order of jobs, and this also sets "
-            f"{listed(config.limits)}. Export it --to json, or take those out and set them by hand."
+            f"{a_few(config.limits)}. Export it --to json, or take those out and set them by hand."
         )
     if not settings.pooled and site.scheduler != target:
         raise InputError(

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from queuetune.base.errors import InputError
-from queuetune.exporters.plan import ExportPlan, listed
+from queuetune.base.words import a_few
+from queuetune.exporters.plan import ExportPlan
 from queuetune.exporters.router.installation import routed_kinds, routed_namespaces, usual_kinds
 from queuetune.exporters.slurm.job_submit import ANY_PARTITION, nodes_by_partition
 from queuetune.simulator.model.reach import Origin, Reach, origins
@@ -73,11 +74,11 @@ def _narrowed(
         )
     if not passed_over:
         return Scope()
-    others = listed(sorted({place for origin in passed_over for place in where[origin]} - routed))
+    others = a_few(sorted({place for origin in passed_over for place in where[origin]} - routed))
     meant = options.force or options.trial or routed & _partitions_of(plan.site)
     if len(passed_over) == len(where) and f"{noun}s" in options.model_fields_set and not meant:
         raise InputError(
-            f"No job of the history is in the {noun} {listed(sorted(routed))}, so "
+            f"No job of the history is in the {noun} {a_few(sorted(routed))}, so "
             f"nothing would be routed. Choose from {others}, or add --force."
         )
     left = sum(origin in passed_over for origin in each)

@@ -26,10 +26,6 @@ Source = Literal["stated", "limit", "history", "learned"]
 model of all the cluster's runs."""
 
 ClusterGpus = Annotated[int, Field(ge=1, le=MAX_GPUS)]
-RestartCost = Annotated[float, Field(ge=0, le=MAX_SECONDS)]
-CheckpointInterval = Annotated[float, Field(ge=1e-6, le=MAX_SECONDS)]
-GracePeriod = Annotated[float, Field(ge=0, le=3600)]
-KeepEnded = Annotated[float, Field(ge=1, le=MAX_SECONDS)]
 
 
 def check_name(name: str) -> str:
@@ -58,18 +54,23 @@ class ClusterSettings(Value):
     config: Config
     backend: Backend = "advisory"
     estimates: Source = "stated"
+    """What jobs are routed and scheduled on."""
     predict_on: Source = "stated"
-    restart_cost: RestartCost = 0.0
-    checkpoint_interval: CheckpointInterval | None = None
-    grace_period: GracePeriod = 30.0
+    """What predictions use."""
+    restart_cost: float = Field(default=0.0, ge=0, le=MAX_SECONDS)
+    """Seconds that a preempted job owes."""
+    checkpoint_interval: float | None = Field(default=None, ge=1e-6, le=MAX_SECONDS)
+    """Seconds between checkpoints; null if a preemption loses no progress."""
+    grace_period: float = Field(default=30.0, ge=0, le=3600)
+    """Ray: seconds from SIGTERM to SIGKILL."""
     target: Target | None = None
-    """The scheduler whose rules the configuration runs under. None means ideal WFQ."""
+    """The scheduler whose rules the configuration runs under; null for ideal WFQ."""
     site: Site | None = None
-    """Its nodes, caps and priority rule. The configuration is then an overlay on them."""
+    """Its size, nodes, caps and priority rule, under the configuration; null for one pool."""
     watched: str | None = None
     """The outside scheduler whose queue it mirrors. Such a cluster decides nothing."""
-    keep_ended: KeepEnded | None = None
-    """Seconds after which an ended job is deleted."""
+    keep_ended: float | None = Field(default=None, ge=1, le=MAX_SECONDS)
+    """Seconds after which an ended job is deleted; null to keep them all."""
 
 
 class ClusterSpec(ClusterSettings):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
+from queuetune.base.words import as_clause, capitalized, counted
 from queuetune.simulator.model.names import FIRST_DATE, LAST_DATE
 from queuetune.simulator.model.sites.site import ROOT, BackfillRules, Cap, NodeGroup, Priority, Site
 from queuetune.simulator.team_wording import describe_team_queues, describe_team_rules
@@ -26,14 +27,14 @@ def describe_site(site: Site) -> list[str]:
         sentences += _few(list(_describe_caps(site)), "caps") or [no_cap]
         rules = [*_describe_order(site), _describe_backfill(site.backfill)]
         if site.fitted:
-            rules = [_NOT_THE_REAL_ONES, *(f"In the model, {x[0].lower()}{x[1:]}" for x in rules)]
+            rules = [_NOT_THE_REAL_ONES, *(f"In the model, {as_clause(x)}" for x in rules)]
         sentences += rules
     if teams := site.kueue or site.volcano:
         sentences += [*_few(describe_team_queues(teams), "queues"), *describe_team_rules(teams)]
     if site.outages:
         lost = format_duration(sum(outage.until - outage.start for outage in site.outages))
         sentences.append(
-            f"No job starts during {_count(len(site.outages), 'outage')}, {lost} in all."
+            f"No job starts during {counted(len(site.outages), 'outage')}, {lost} in all."
         )
     return [*sentences, *describe_fitted_part(site)]
 
@@ -50,17 +51,17 @@ def describe_fitted_part(site: Site) -> list[str]:
 
 def _describe_size(site: Site) -> str:
     if not site.nodes:
-        return f"{_count(site.total_gpus, 'GPU')} in one pool."
+        return f"{counted(site.total_gpus, 'GPU')} in one pool."
     groups = [_describe_nodes(group) for group in site.nodes[:_MOST_OF_A_KIND]]
     if more := sum(group.count for group in site.nodes[_MOST_OF_A_KIND:]):
-        groups.append(f"and {_count(more, 'more node')}")
-    return f"{_count(site.total_gpus, 'GPU')}: {'; '.join(groups)}."
+        groups.append(f"and {counted(more, 'more node')}")
+    return f"{counted(site.total_gpus, 'GPU')}: {'; '.join(groups)}."
 
 
 def _describe_nodes(group: NodeGroup) -> str:
-    gpus = _count(group.gpus, f"{group.type} GPU" if group.type else "GPU")
+    gpus = counted(group.gpus, f"{group.type} GPU" if group.type else "GPU")
     partitions = f" in {', '.join(group.partitions)}" if group.partitions else ""
-    return f"{_count(group.count, 'node')} of {gpus}{partitions}"
+    return f"{counted(group.count, 'node')} of {gpus}{partitions}"
 
 
 def _describe_caps(site: Site) -> Iterator[str]:
@@ -74,7 +75,7 @@ def _describe_caps(site: Site) -> Iterator[str]:
     for name, qos in site.qos.items():
         homes = homes_of.get(name)
         where = f"partition {', '.join(homes)}" if homes else f"QOS {name}"
-        caps += [(where[0].upper() + where[1:], qos.total, "")]
+        caps += [(capitalized(where), qos.total, "")]
         caps += [
             ("Each user", qos.user, f" in {where}"),
             ("Each account", qos.account, f" in {where}"),
@@ -90,11 +91,11 @@ def _describe_caps(site: Site) -> Iterator[str]:
             caps.append((f"User {user}", cap, f" in account {name}"))
     for who, cap, where in caps:
         amounts = [(cap.jobs, "job"), (cap.gpus, "GPU")]
-        if most := [_count(amount, noun) for amount, noun in amounts if amount is not None]:
+        if most := [counted(amount, noun) for amount, noun in amounts if amount is not None]:
             yield f"{who} runs at most {' and '.join(most)} at once{where}."
     for name, qos in site.qos.items():
         if qos.job_gpus is not None:
-            yield f"A job in QOS {name} has at most {_count(qos.job_gpus, 'GPU')}."
+            yield f"A job in QOS {name} has at most {counted(qos.job_gpus, 'GPU')}."
 
 
 def _describe_order(site: Site) -> Iterator[str]:
@@ -108,7 +109,7 @@ def _describe_order(site: Site) -> Iterator[str]:
     parts = [f"{_part(weight / total)} {what}" for weight, what in factors if weight]
     yield f"Priority is {', '.join(parts)}."
     if site.priority.fair_share and (accounts := len(site.accounts.keys() - {ROOT})):
-        yield f"Fair-share goes by {_count(accounts, 'account')}, and then by user."
+        yield f"Fair-share goes by {counted(accounts, 'account')}, and then by user."
 
 
 def _part(fraction: float) -> str:
@@ -146,7 +147,3 @@ def _few(sentences: list[str], what: str) -> list[str]:
     if more < 2:
         return sentences
     return [*sentences[:_MOST_OF_A_KIND], f"There are {more:,} more {what}."]
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -3,6 +3,8 @@
 import math
 from itertools import pairwise
 
+from queuetune.base.words import capitalized, format_number
+from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.model.config import Config, Queue
 from queuetune.simulator.model.names import Backfill, SlurmMapping, Target
@@ -22,11 +24,6 @@ _SLURM_SHARING: dict[SlurmMapping, str] = {
     "always goes first.",
 }
 _OVERTAKERS: dict[Backfill, str] = {"heads": "The first job of another queue", "all": "Any job"}
-
-
-def format_number(value: float) -> str:
-    """Three significant digits, but whole numbers in full."""
-    return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:.3g}"
 
 
 def format_percent(fraction: float) -> str:
@@ -71,6 +68,16 @@ def format_metric(name: str, value: float | None) -> str:
             return f"{value:.3f}"
         case _:
             return format_number(round(value, 3))
+
+
+def format_figure(evaluation: Evaluation | None, metric: str) -> str:
+    """With a `~` if it comes from a sample, and then any standard error."""
+    if evaluation is None or metric not in evaluation.metrics:
+        return format_metric(metric, None)
+    sampled = not evaluation.exact and Metric.parse(metric).quantity.needs_predictions
+    text = "~" * sampled + format_metric(metric, evaluation.metrics[metric])
+    error = evaluation.standard_errors.get(metric)
+    return f"{text} ±{format_number(float(f'{error:.2g}'))}" if error else text
 
 
 def describe_jobs(config: Config, index: int) -> str:
@@ -140,7 +147,7 @@ def describe_limits(config: Config, today: Site | None = None) -> list[str]:
             before = value_at(today, place)
             old = _format_setting(setting, before)
             words += ", as today" if before == value else f", in place of {old}"
-        sentences.append(f"{words[0].upper()}{words[1:]}.")
+        sentences.append(f"{capitalized(words)}.")
     return sentences
 
 

@@ -60,6 +60,10 @@ class Study(Value):
         return self.state in ("queued", "running")
 
     @property
+    def objectives(self) -> tuple[str, ...]:
+        return self.options.objectives_under(self.settings)
+
+    @property
     def scheduler(self) -> Target:
         """Where its points are most likely to be exported to."""
         return self.settings.scheduler or "volcano"

@@ -5,6 +5,7 @@ from typing import Any
 
 from queuetune.base.durations import NUMBER
 from queuetune.base.errors import InputError
+from queuetune.base.words import quoted
 from queuetune.simulator.model.config import Config
 from queuetune.traces.cells.labels import clean_text
 from queuetune.traces.cells.numbers import (
@@ -15,7 +16,6 @@ from queuetune.traces.cells.numbers import (
 )
 from queuetune.traces.files.content import Source
 from queuetune.traces.files.input_limits import MAX_CONFIG_BYTES
-from queuetune.traces.files.read_log import quoted
 from queuetune.traces.files.yaml_file import read_documents
 
 _EXAMPLE = '{"version": 1, "queues": [{"weight": 9, "max_size": 3600}, {"weight": 1}]}'

@@ -4,12 +4,13 @@ import numpy as np
 
 from queuetune.base.arrays import Floats
 from queuetune.base.errors import InputError, LimitError
+from queuetune.base.words import listed, quoted
 from queuetune.simulator.model.speedups import Speedups
 from queuetune.traces.cells.column_names import COMMON, keys_of
 from queuetune.traces.cells.conventions import Spelling
 from queuetune.traces.files.content import Source, open_content
 from queuetune.traces.files.input_limits import MAX_CURVE_BYTES, MAX_CURVE_POINTS
-from queuetune.traces.files.read_log import ReadLog, listed, quoted
+from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.jobs.read_options import ReadOptions
 from queuetune.traces.tables.base_table import MISSHAPEN
 from queuetune.traces.tables.document import Document

@@ -14,10 +14,10 @@ from queuetune.base.value import Value
 from queuetune.optimizer.advice.advice import Advice, AdviceRequest
 from queuetune.optimizer.advice.follow_up import FollowUp
 from queuetune.optimizer.preferences.request import ShortText
+from queuetune.storage.workloads import load_workload
 from queuetune.usecases.fronts.advise import answer_advice
 from queuetune.usecases.fronts.brief import advice_html, brief_html
 from queuetune.usecases.fronts.follow_up import follow_up
-from queuetune.usecases.workloads import load_workload
 
 router = APIRouter(tags=["results"], dependencies=[READ, HEAVY], route_class=JsonRoute)
 

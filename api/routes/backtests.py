@@ -16,8 +16,8 @@ from queuetune.dashboards.rendering import render
 from queuetune.scheduler.cluster_spec import ClusterGpus
 from queuetune.simulator.experiments.backtest_report import Backtest
 from queuetune.simulator.model.sites.site import Site
+from queuetune.storage.workloads import get_workload, load_workload
 from queuetune.usecases.backtest import backtest
-from queuetune.usecases.workloads import get_workload, load_workload
 
 router = APIRouter(tags=["results"], dependencies=[SUBMIT, HEAVY], route_class=JsonRoute)
 

@@ -20,13 +20,13 @@ from queuetune.optimizer.preferences.answer import Answer
 from queuetune.optimizer.preferences.request import Query as Preference
 from queuetune.simulator.model.names import ExportFormat
 from queuetune.storage.database import Database
+from queuetune.storage.workloads import get_workload, list_workloads, load_workload
 from queuetune.traces import generate, write_trace
 from queuetune.usecases.fronts.explain import explain_point
 from queuetune.usecases.fronts.query import answer_on_page
-from queuetune.usecases.fronts.report import export_html, heading_of, report_html, study_point
-from queuetune.usecases.fronts.results import dominated_metrics, get_front
+from queuetune.usecases.fronts.report import export_html, heading_of, report_html
+from queuetune.usecases.fronts.results import dominated_metrics, get_front, study_point
 from queuetune.usecases.searching.studies import Study, get_study, list_studies
-from queuetune.usecases.workloads import get_workload, list_workloads, load_workload
 
 router = APIRouter(
     include_in_schema=False, dependencies=[READ], default_response_class=HTMLResponse

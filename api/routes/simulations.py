@@ -13,10 +13,10 @@ from queuetune.base.errors import InputError
 from queuetune.simulator.experiments.budgets import CORE_SECOND
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
+from queuetune.storage.workloads import load_workload
 from queuetune.usecases.fronts.results import get_point
 from queuetune.usecases.settings import settings_for
 from queuetune.usecases.simulate import Simulation, simulate, simulate_study
-from queuetune.usecases.workloads import load_workload
 
 router = APIRouter(prefix="/v1/simulations", tags=["results"], route_class=JsonRoute)
 

@@ -11,10 +11,10 @@ from queuetune.api.limits import HEAVY
 from queuetune.api.schemas import StoredId, examples
 from queuetune.base.value import Value
 from queuetune.simulator.model.names import MAX_GPUS, Target
+from queuetune.storage.workloads import load_workload
 from queuetune.traces import read_site
 from queuetune.usecases import sites
 from queuetune.usecases.sites import SiteReport
-from queuetune.usecases.workloads import load_workload
 
 router = APIRouter(
     prefix="/v1/sites", tags=["studies"], dependencies=[SUBMIT, HEAVY], route_class=JsonRoute

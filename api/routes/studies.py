@@ -22,11 +22,11 @@ from queuetune.optimizer.options import SearchOptions
 from queuetune.simulator.model.settings import MAX_SECONDS, Settings
 from queuetune.storage.database import Database
 from queuetune.storage.paging import DEFAULT_PAGE, Page
+from queuetune.storage.workloads import load_workload
 from queuetune.usecases.fronts.results import get_front
 from queuetune.usecases.searching import studies
 from queuetune.usecases.searching.studies import Study
 from queuetune.usecases.settings import settings_for, with_usual_site
-from queuetune.usecases.workloads import load_workload
 
 router = APIRouter(prefix="/v1/studies", tags=["studies"], route_class=JsonRoute)
 

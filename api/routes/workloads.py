@@ -10,11 +10,10 @@ from queuetune.api.json_route import JsonRoute
 from queuetune.api.limits import HEAVY
 from queuetune.api.schemas import Name, part_of
 from queuetune.base.stopping import current_stop
+from queuetune.storage import workloads
 from queuetune.storage.paging import DEFAULT_PAGE, Page
-from queuetune.storage.records import MAX_NAME
+from queuetune.storage.records import MAX_NAME, StoredWorkload
 from queuetune.traces import ReadOptions, read_speedups, read_trace
-from queuetune.usecases import workloads
-from queuetune.usecases.workloads import StoredWorkload
 
 router = APIRouter(prefix="/v1/workloads", tags=["workloads"], route_class=JsonRoute)
 

@@ -4,7 +4,8 @@ import textwrap
 from functools import partial
 from typing import Any
 
-from queuetune.exporters.plan import ExportPlan, listed
+from queuetune.base.words import a_few
+from queuetune.exporters.plan import ExportPlan
 from queuetune.exporters.result import Step, Translation
 from queuetune.exporters.router.installation import has_default_queue, resource_of, routed_kinds
 from queuetune.exporters.router.job_manifest import API_GROUPS
@@ -99,10 +100,10 @@ def _conflicts(plan: ExportPlan, own: KueueSetup) -> list[str]:
         conflicts.append("GPU jobs that name no queue would leave their team's `default` quota.")
     cohorts = [queue.cohort for queue in own.queues if queue.cohort]
     if cohorts and not own.fair_sharing:
-        conflicts.append(f"Fair sharing would be switched on for {listed(cohorts)} too.")
+        conflicts.append(f"Fair sharing would be switched on for {a_few(cohorts)} too.")
     typed = [flavour.name for flavour in own.flavours if flavour.gpu_type]
     if typed and not plan.options.flavor:
-        conflicts.append(f"Jobs would lose the node labels and tolerations of {listed(typed)}.")
+        conflicts.append(f"Jobs would lose the node labels and tolerations of {a_few(typed)}.")
     return conflicts
 
 

@@ -1,6 +1,7 @@
 """What the Kueue and Volcano overlays share: priority classes, which the router hands out."""
 
-from queuetune.exporters.plan import ExportPlan, listed, with_diff
+from queuetune.base.words import a_few
+from queuetune.exporters.plan import ExportPlan, with_diff
 from queuetune.exporters.result import Step, Translation
 from queuetune.exporters.router.installation import routed_namespaces
 from queuetune.simulator.model.sites.team_queues import KueueSetup, VolcanoSetup
@@ -44,7 +45,7 @@ def _warnings(plan: ExportPlan, setup: KueueSetup | VolcanoSetup) -> list[str]:
     warnings = []
     if evicting := setup.evicting_by_priority:
         warnings.append(
-            f"In {listed(evicting)}, a higher priority evicts running jobs. Jobs in these classes "
+            f"In {a_few(evicting)}, a higher priority evicts running jobs. Jobs in these classes "
             "will evict those in lower ones, and those with none. The figures count that for GPU "
             "jobs, and install.sh needs --force."
         )
@@ -52,7 +53,7 @@ def _warnings(plan: ExportPlan, setup: KueueSetup | VolcanoSetup) -> list[str]:
     if passed := [each.name for each in setup.priority_classes if 0 < each.value <= top]:
         warnings.append(
             f"The highest class has the value {top:,}, so its jobs no longer wait behind those in "
-            f"your own {listed(passed)}. To keep yours ahead, lower `points` in the configuration."
+            f"your own {a_few(passed)}. To keep yours ahead, lower `points` in the configuration."
         )
     if routed_namespaces(plan):
         warnings.append(

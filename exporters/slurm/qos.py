@@ -2,7 +2,8 @@
 
 import math
 
-from queuetune.exporters.plan import ExportPlan, listed
+from queuetune.base.words import a_few
+from queuetune.exporters.plan import ExportPlan
 from queuetune.exporters.result import Step, Translation
 from queuetune.exporters.slurm import job_submit
 from queuetune.simulator.model.config import Config
@@ -121,7 +122,7 @@ def _conflicts(site: Site, *, capped: bool) -> list[str]:
             list(site.partitions) if len(site.partitions) > 1 else []
         ),
     }
-    conflicts = [text.format(listed(names)) for text, names in found.items() if names]
+    conflicts = [text.format(a_few(names)) for text, names in found.items() if names]
     if conflicts and site.fitted:
         conflicts.insert(0, "These rules were fitted to the history; your real ones may differ.")
     if site.limits.user != Cap() or site.limits.users:

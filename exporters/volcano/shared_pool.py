@@ -4,8 +4,9 @@ import hashlib
 import re
 from typing import Any
 
+from queuetune.base.words import a_few
 from queuetune.exporters.options import LABEL
-from queuetune.exporters.plan import ExportPlan, listed, takes_back, with_diff
+from queuetune.exporters.plan import ExportPlan, takes_back, with_diff
 from queuetune.exporters.result import Step, Translation
 from queuetune.exporters.volcano.conf import CONF_KEY, HELM_KEY, Unwrapped, unwrap
 from queuetune.exporters.volcano.merge import STARTING_CONF, merge_conf
@@ -151,13 +152,13 @@ def _conflicts(plan: ExportPlan, own: VolcanoSetup) -> list[str]:
     if not teams:
         return []
     conflicts = [
-        f"The new queues claim all {plan.gpus} GPUs beside {listed(q.name for q in teams)}, whose "
+        f"The new queues claim all {plan.gpus} GPUs beside {a_few(q.name for q in teams)}, whose "
         "job order and enqueue limits would change too."
     ]
     if own.plugin != (plugin := "proportion" if plan.config.mode == "elastic" else "capacity"):
         conflicts.append(f"Their shares are set for {own.plugin}, which {plugin} would replace.")
     if takes_back(plan.config) and (victims := [q.name for q in teams if q.reclaimable]):
-        conflicts.append(f"Gangs in {listed(victims)} would lose single pods, and hang or fail.")
+        conflicts.append(f"Gangs in {a_few(victims)} would lose single pods, and hang or fail.")
     return conflicts
 
 

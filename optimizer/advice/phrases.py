@@ -28,7 +28,3 @@ def change_in_words(gain: PairedGain) -> str:
 
 def interval_in_words(gain: PairedGain) -> str:
     return f"{format_change(gain.low)} to {format_change(gain.high)}"
-
-
-def as_clause(sentence: str) -> str:
-    return sentence[0].lower() + sentence[1:]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from queuetune.base.words import all_of, format_number
 from queuetune.optimizer.advice.advice import Advice
 from queuetune.optimizer.advice.phrases import change_in_words, figure_label, interval_in_words
 from queuetune.simulator.analysis.gains import PairedGain
@@ -11,7 +12,7 @@ from queuetune.simulator.analysis.losers import GroupWait
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.analysis.metrics import MIN_JOBS_PER_USER
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.wording import format_change, format_duration, format_metric, format_number
+from queuetune.simulator.wording import format_change, format_duration, format_metric
 from queuetune.traces.sites.slurm_dumps import DUMP
 
 _TITLES = {
@@ -172,9 +173,8 @@ def about_losers(advice: Advice) -> str:
     counts = [_losing(groups, noun) for noun, groups in kinds.items() if groups]
     if not counts:
         return "Some jobs never start, so the losses cannot be measured."
-    listed = counts[0] if len(counts) == 1 else f"{', '.join(counts[:-1])} and {counts[-1]}"
     return (
-        f"Over the whole history, {listed} would wait longer beyond noise. "
+        f"Over the whole history, {all_of(counts)} would wait longer beyond noise. "
         "It takes ten jobs to count, and a mean under ten minutes counts as ten."
     )
 

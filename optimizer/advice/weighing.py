@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+from queuetune.base.words import as_clause, counted
 from queuetune.optimizer.advice import doubts, lasting, recorded
 from queuetune.optimizer.advice.advice import Recommendation, RecordedWait, Requirement
 from queuetune.optimizer.advice.contest import Contest
 from queuetune.optimizer.advice.judging import Hearing, contests_on
-from queuetune.optimizer.advice.phrases import as_clause
 from queuetune.optimizer.advice.wish import Wish
 from queuetune.optimizer.front import Figures, Point
 from queuetune.optimizer.preferences.evidence import Evidence
@@ -140,7 +140,7 @@ def _under_other_fits(own: Hearing, others: list[Hearing]) -> list[Requirement]:
     if not others:
         return []
     failed = [each.failed[0] for each in others if each.failed]
-    fits = f"{len(others)} other model{'s' * (len(others) > 1)} of the site that fit about as well"
+    fits = f"{counted(len(others), 'other model')} of the site that fit about as well"
     if own.failed:
         message = f"It does pass under {len(others) - len(failed)} of the {fits}."
     elif failed:

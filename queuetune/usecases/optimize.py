@@ -14,6 +14,7 @@ from queuetune.storage.database import Database
 from queuetune.storage.ownership import Ownership
 from queuetune.storage.presence import Presence
 from queuetune.storage.studies import reopen_study
+from queuetune.storage.workloads import add_workload
 from queuetune.traces import Trace, workload_of
 from queuetune.usecases.fronts.results import get_front
 from queuetune.usecases.searching.running import Observer, Resources, run_owned
@@ -24,7 +25,6 @@ from queuetune.usecases.searching.studies import (
     with_more_budget,
 )
 from queuetune.usecases.settings import settings_for, with_usual_site
-from queuetune.usecases.workloads import add_workload
 
 
 def optimize(

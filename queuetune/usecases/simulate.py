@@ -97,8 +97,7 @@ def simulate_study(
     effort_limit: int = NO_EFFORT_LIMIT,
 ) -> Simulation:
     """The same on a study's workload, settings and split, which gives its stored figures."""
-    study = get_study(db, study_id)
-    metrics = (*study.options.objectives_under(study.settings), *metrics)
+    metrics = (*get_study(db, study_id).objectives, *metrics)
     return _simulate(study_split(db, study_id), policy, metrics, predict_all, effort_limit)
 
 

@@ -4,6 +4,7 @@ from itertools import chain, islice
 
 import numpy as np
 
+from queuetune.base.words import counted
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.views import Accuracy, ScoredJob, StartScore, StartScores
 from queuetune.simulator.analysis.accuracy import typical_error, within_2x
@@ -107,7 +108,7 @@ def _score_starts(cluster: Cluster) -> StartScores | None:
         for x in predicted
     )
     rival = "squeue --start" if cluster.spec.watched == "slurm" else cluster.spec.scheduler_name
-    jobs = "1 job" if len(waits) == 1 else f"{len(waits):,} jobs"
+    jobs = counted(len(waits), "job")
     own, other = (format_duration(round(score.typical_error)) for score in (ours, theirs))
     message = f"Waits of {jobs}: queuetune was typically off by {own}, and {rival} by {other}."
     return StartScores(jobs=len(waits), ours=ours, scheduler=theirs, message=message)

@@ -4,10 +4,10 @@ import re
 from collections import Counter, defaultdict
 from functools import cache, cached_property
 
+from queuetune.base.words import counted, format_number
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.job import Job
 from queuetune.scheduler.views import WaitReason
-from queuetune.simulator.wording import format_number
 
 Explanation = tuple[WaitReason, str]
 
@@ -52,7 +52,7 @@ class Explanations:
         code = state.pending.partition(",")[0]
         if code == "JobArrayTaskLimit":
             running = self._in_use["array", spec.array or ""][0]
-            return "limit", f"Its array has {_count(running, 'task')} running, the most allowed."
+            return "limit", f"Its array has {counted(running, 'task')} running, the most allowed."
         if (awaited := state.open_dependencies) and code in ("Dependency", "", "None"):
             words = dependency_words(self._cluster.jobs[awaited[0]].spec.key, len(awaited))
             held = ", and so on a job that is on hold" if state.on_hold else ""
@@ -72,10 +72,10 @@ class Explanations:
         if state.open_dependencies:
             return "queue", "Earlier tasks of its array go first."
         if ahead and code != "Resources":
-            return "queue", f"{_count(ahead, 'job')} {'goes' if ahead == 1 else 'go'} before it."
+            return "queue", f"{counted(ahead, 'job')} {'goes' if ahead == 1 else 'go'} before it."
         if code == "Priority":
             return "queue", "Jobs of higher priority go before it."
-        return "gpus", f"It is next, and needs {_count(spec.gpus, 'GPU')}, with {self._free} free."
+        return "gpus", f"It is next, and needs {counted(spec.gpus, 'GPU')}, with {self._free} free."
 
     def _capped(self, job: Job, level: str, owner: str, resource: str) -> Explanation:
         spec = job.spec
@@ -131,8 +131,8 @@ def dependency_words(first: object, count: int) -> str:
 def cap_words(who: str, *, jobs: float | None = None, gpus: float = 0, more: float = 0) -> str:
     """For a cap on jobs, or else on GPUs."""
     if jobs is not None:
-        return f"{who} {_count(jobs, 'job')} running, the most allowed."
-    return f"{who} {_count(gpus, 'GPU')} in use, and may not have {format_number(more)} more."
+        return f"{who} {counted(jobs, 'job')} running, the most allowed."
+    return f"{who} {counted(gpus, 'GPU')} in use, and may not have {format_number(more)} more."
 
 
 @cache
@@ -149,7 +149,3 @@ def _cap(code: str) -> tuple[str, str, str] | None:
         owner = "account" if "PerAccount" in rest else "user"
     resource = next((word for start, word in _RESOURCES.items() if rest.startswith(start)), "jobs")
     return level, owner, "use over time" if "Minutes" in rest else resource
-
-
-def _count(number: float, noun: str) -> str:
-    return f"{format_number(number)} {noun}{'' if number == 1 else 's'}"

@@ -9,6 +9,7 @@ from itertools import compress
 import numpy as np
 
 from queuetune.base.arrays import Flags, Floats, Ints
+from queuetune.base.words import all_of
 from queuetune.simulator.analysis.evaluation import QUEUE_GROUP, Verdict
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.workload import Workload
@@ -115,15 +116,15 @@ class StabilityTest:
             message = (
                 "Overload: the backlog grows without bound."
                 if state == "overload"
-                else f"Starvation of {_listed(groups)}: their backlog grows without bound."
+                else f"Starvation of {all_of(groups)}: their backlog grows without bound."
             )
         elif unlike_fifo:
             message = (
-                f"The backlog of {_listed(unlike_fifo)} grew during this trace, "
+                f"The backlog of {all_of(unlike_fifo)} grew during this trace, "
                 "which it does not in arrival order."
             )
         else:
-            whose = "" if state == "overload" else f" of {_listed(groups)}"
+            whose = "" if state == "overload" else f" of {all_of(groups)}"
             message = f"The backlog{whose} grew during this trace, as it does in arrival order."
         feasible = not self._stationary and not unlike_fifo
         return Verdict.parse(
@@ -138,7 +139,3 @@ def _signs(totals: Floats) -> tuple[Flags, Flags, Flags]:
     swollen = (third + fourth) / 2 + 1 >= 2**0.5 * (second + 1)
     swollen &= fourth >= np.maximum(20, jobs / 100)
     return swollen, swollen & (first < second) & (second < third) & (third < fourth), stranded >= 3
-
-
-def _listed(names: list[str]) -> str:
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"

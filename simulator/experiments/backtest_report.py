@@ -11,6 +11,7 @@ from queuetune.base.spreadsheet import write_csv
 from queuetune.base.value import Value
 from queuetune.simulator.analysis import accuracy
 from queuetune.simulator.analysis.stability import width_classes
+from queuetune.simulator.model.names import FIRST_DATE, LAST_DATE
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.wording import format_duration
@@ -27,8 +28,6 @@ _WAITS = {
 }
 _MONTH_DAYS = 30
 _MOST_MONTHS = 36
-# From 1980 to 2500. Any other clock is taken to count from the trace's own beginning.
-_CALENDAR = (3.2e8, 1.7e10)
 
 
 class Promised(NamedTuple):
@@ -200,7 +199,7 @@ def _score(wait: Floats, jct: Floats, promised: Promised, rows: Ints) -> Scores:
 
 def _months(submit: Floats, origin: float) -> tuple[Ints, list[str]]:
     """Calendar months in UTC, or years if those are many. Without a calendar, spans of days."""
-    if _CALENDAR[0] < submit[0] and submit[-1] < _CALENDAR[1]:
+    if submit[0] > FIRST_DATE and submit[-1] < LAST_DATE:
         moments = submit.astype(np.int64).astype("datetime64[s]")
         months = moments.astype("datetime64[M]")
         if len(np.unique(months)) > _MOST_MONTHS:

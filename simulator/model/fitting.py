@@ -10,6 +10,7 @@ import numpy as np
 
 from queuetune.base.arrays import Flags, Floats
 from queuetune.base.errors import InputError
+from queuetune.base.words import counted
 from queuetune.simulator.model.pooling import pooling_warnings
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
@@ -86,7 +87,7 @@ def _without_misfit_background(
     dropped[dropped] = widths == 0 if settings.too_wide == "clip" else ~np.isnan(widths)
     if dropped.all() or not dropped.any():
         return workload, []
-    notice = f"Dropped {_count(dropped)}, unscored, that could never start."
+    notice = f"Dropped {counted(dropped.sum(), 'job')}, unscored, that could never start."
     return workload.take(~dropped), [notice]
 
 
@@ -100,7 +101,7 @@ def _without_misfits(workload: Workload, settings: Settings) -> tuple[Workload, 
         if settings.pooled
         else ("that no node or cap of the site admits", "what it does", "Edit the site")
     )
-    jobs = f"{_count(refused)} {why}"
+    jobs = f"{counted(refused.sum(), 'job')} {why}"
     helps = {"drop": not (refused | workload.background).all(), "clip": not hopeless.any()}
     if settings.too_wide == "drop" and helps["drop"]:
         return workload.take(~refused), [f"Dropped {jobs}."]
@@ -139,7 +140,7 @@ def _obstacle(
     if not site.nodes and job.gpus > (there := site.node_groups[0].gpus):
         return f"it needs {job.gpus:g} GPUs, but the cluster has {there}"
     if not placements(site, rules.partition, job.gpu_type, job.gpus, nodes):
-        spread = f" on {job.nodes:g} node{'s' * (job.nodes > 1)}" if job.nodes else ""
+        spread = f" on {counted(job.nodes, 'node')}" if job.nodes else ""
         return f"it needs {job.gpus:g} GPUs{spread}, which is more than it can get of one type"
     return None
 
@@ -167,7 +168,3 @@ def _narrowed(workload: Workload, gpus: Floats) -> Workload:
         narrowed, workload.time_limit * duration / workload.duration, workload.time_limit
     )
     return replace(workload, gpus=gpus, duration=duration, time_limit=limit)
-
-
-def _count(jobs: Flags) -> str:
-    return f"{jobs.sum():,} job{'s' if jobs.sum() > 1 else ''}"

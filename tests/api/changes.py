@@ -6,9 +6,9 @@ from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 from queuetune.storage.ownership import Ownership
+from queuetune.storage.workloads import add_workload
 from queuetune.usecases.searching.studies import create_study
 from queuetune.usecases.simulate import evaluate
-from queuetune.usecases.workloads import add_workload
 from tests.dashboards.visitor import MARKUP
 from tests.support.studies import step
 

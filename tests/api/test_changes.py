@@ -3,9 +3,9 @@
 import pytest
 
 from queuetune.simulator.model.config import Config
+from queuetune.storage.workloads import add_workload
 from queuetune.usecases.fronts.results import get_point
 from queuetune.usecases.live.clusters import Clusters
-from queuetune.usecases.workloads import add_workload
 from tests.api.changes import CHANGE, QUEUES, SETTINGS, SITE, six_jobs, study_of_the_change
 from tests.support.server import problem
 

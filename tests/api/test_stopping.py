@@ -16,8 +16,8 @@ from sqlalchemy import update
 from queuetune.simulator.model.workload import Workload
 from queuetune.storage.database import Database
 from queuetune.storage.tables import studies
+from queuetune.storage.workloads import add_workload
 from queuetune.usecases.searching.studies import get_study
-from queuetune.usecases.workloads import add_workload
 from tests.support.server import bearer, serve
 from tests.support.waiting import wait_for_work, wait_until
 

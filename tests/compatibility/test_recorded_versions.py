@@ -13,6 +13,7 @@ from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.wording import format_metric
 from queuetune.storage.database import Database
 from queuetune.storage.tables import studies
+from queuetune.storage.workloads import add_workload, get_workload, load_workload
 from queuetune.traces import read_config
 from queuetune.usecases.fronts.query import query
 from queuetune.usecases.fronts.report import write_report
@@ -20,7 +21,6 @@ from queuetune.usecases.fronts.results import get_point
 from queuetune.usecases.live.clusters import Clusters
 from queuetune.usecases.optimize import resume
 from queuetune.usecases.searching.studies import get_study, list_studies, study_split
-from queuetune.usecases.workloads import add_workload, get_workload, load_workload
 from tests.compatibility.record import BOUNDS, NOW, SITE, kinds_of_bound, watched_answer
 
 VERSIONS = sorted(path.parent.name for path in Path(__file__).parent.glob("*/queuetune.db"))

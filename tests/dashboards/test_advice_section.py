@@ -7,10 +7,10 @@ from playwright.sync_api import expect
 from queuetune.optimizer.options import SearchOptions
 from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
+from queuetune.storage.workloads import add_workload
 from queuetune.usecases.fronts.results import get_point
 from queuetune.usecases.optimize import optimize
 from queuetune.usecases.simulate import simulate
-from queuetune.usecases.workloads import add_workload
 from tests.dashboards.visitor import assert_fits, downloaded
 from tests.support.advisable import GPUS, in_batches
 from tests.support.server import serve

@@ -10,8 +10,7 @@ from queuetune.optimizer.options import SearchOptions
 from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
 from queuetune.usecases.fronts.export import export_point
-from queuetune.usecases.fronts.report import study_point
-from queuetune.usecases.fronts.results import get_front
+from queuetune.usecases.fronts.results import get_front, study_point
 from queuetune.usecases.searching.studies import create_study
 from tests.dashboards.visitor import MARKUP, assert_markup_is_inert, downloaded, trace
 

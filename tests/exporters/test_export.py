@@ -130,7 +130,7 @@ def test_sampled_figures_show_their_standard_error(monkeypatch):
     workload = generate("training", jobs=1500, gpus=32, load=1.1, seed=2)
     result = export(SIZED, "kueue", Settings(gpus=32, mode="gang"), workload)
     cells = [cell for row in figures_table(result)[1] for cell in row[1:]]
-    assert [cell for cell in cells if re.fullmatch("≈.*% ± .*%", cell)]
+    assert [cell for cell in cells if re.fullmatch(r"~.*% ±[\d.]+", cell)]
     assert "standard error" in result.files["README.md"]
 
 

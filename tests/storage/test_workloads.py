@@ -6,9 +6,7 @@ import pytest
 from queuetune.base.errors import ConflictError, InputError, LimitError, NotFoundError
 from queuetune.simulator.model.speedups import Speedups
 from queuetune.simulator.model.workload import Workload
-from queuetune.traces import Trace
-from queuetune.usecases.searching.studies import delete_study
-from queuetune.usecases.workloads import (
+from queuetune.storage.workloads import (
     add_workload,
     delete_workload,
     get_workload,
@@ -16,6 +14,8 @@ from queuetune.usecases.workloads import (
     load_workload,
     receive_upload,
 )
+from queuetune.traces import Trace
+from queuetune.usecases.searching.studies import delete_study
 from tests.support.studies import new_study
 
 

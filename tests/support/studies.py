@@ -8,7 +8,7 @@ from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 from queuetune.storage.ownership import Ownership
 from queuetune.storage.studies import insert_study
-from queuetune.usecases.workloads import add_workload
+from queuetune.storage.workloads import add_workload
 
 STARVING = Verdict(state="starvation", feasible=False, message="8-GPU jobs starve.")
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from queuetune.usecases.workloads import add_workload, load_workload
+from queuetune.storage.workloads import add_workload, load_workload
 from tests.traces.helpers import read, shapes
 from tests.traces.test_pbs import entry, qstat, qstat_job
 from tests.traces.test_sacct import json_job, sacct

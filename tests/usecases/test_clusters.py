@@ -46,6 +46,14 @@ def set_up(clusters, name="main", **fields):
     return clusters.set_up(name, ClusterRequest.parse(fields))
 
 
+def test_a_null_takes_a_setting_away_or_leaves_one_that_a_cluster_needs(clusters):
+    set_up(clusters, estimates="limit", restart_cost=5, keep_ended=60)
+    view = set_up(clusters, gpus=None, estimates=None, restart_cost=None, keep_ended=None)
+    assert (view.gpus, view.estimates, view.restart_cost, view.keep_ended) == (4, "limit", 5, None)
+    with pytest.raises(InputError, match="restart_costs"):
+        set_up(clusters, restart_costs=None)
+
+
 def test_a_cluster_starts_as_fifo_and_keeps_what_a_change_leaves_out(clusters):
     assert clusters.get("main").config == Config.single_queue("gang")
     assert set_up(clusters, mode="elastic").config == Config.single_queue("elastic")

@@ -8,8 +8,8 @@ from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 from queuetune.storage.database import Database
 from queuetune.storage.studies import insert_study
+from queuetune.storage.workloads import add_workload
 from queuetune.usecases.searching.studies import create_study, study_jobs, study_split
-from queuetune.usecases.workloads import add_workload
 
 POOL = Settings(gpus=4, mode="gang")
 COUNT = 20_000

@@ -14,6 +14,7 @@ from queuetune.simulator.model.settings import Settings
 from queuetune.storage import points
 from queuetune.storage.database import Database
 from queuetune.storage.ownership import Ownership
+from queuetune.storage.workloads import add_workload
 from queuetune.traces import generate
 from queuetune.usecases.fronts import measuring
 from queuetune.usecases.fronts import query as querying
@@ -21,7 +22,6 @@ from queuetune.usecases.fronts.query import query
 from queuetune.usecases.fronts.results import get_point
 from queuetune.usecases.optimize import optimize
 from queuetune.usecases.searching.studies import create_study, delete_study, get_study, study_split
-from queuetune.usecases.workloads import add_workload
 from tests.support.studies import step
 
 JOBS = generate("training", jobs=400, gpus=16, load=1.1)

@@ -20,6 +20,7 @@ from queuetune.simulator.model.settings import Settings
 from queuetune.storage import tables
 from queuetune.storage.database import Database
 from queuetune.storage.ownership import OwnershipLostError
+from queuetune.storage.workloads import add_workload, list_workloads
 from queuetune.traces import generate
 from queuetune.usecases.fronts.query import query
 from queuetune.usecases.fronts.results import get_front
@@ -27,7 +28,6 @@ from queuetune.usecases.optimize import optimize, resume
 from queuetune.usecases.searching import studies
 from queuetune.usecases.searching.running import Resources
 from queuetune.usecases.searching.worker import Worker
-from queuetune.usecases.workloads import add_workload, list_workloads
 from tests.support.studies import results
 from tests.support.waiting import wait_until
 

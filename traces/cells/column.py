@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from queuetune.base.arrays import Flags, Floats, Ints, Texts
 from queuetune.base.errors import InputError
+from queuetune.base.words import quoted
 from queuetune.traces.cells.labels import clean_text
 from queuetune.traces.cells.numbers import MISSING, fold
 from queuetune.traces.files.input_limits import MAX_TEXT
-from queuetune.traces.files.read_log import quoted
 
 _MISSING_CELLS = pa.array(sorted(MISSING), pa.large_string())
 _BATCH = 2**16

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from dateutil import parser
 
+from queuetune.simulator.model.names import FIRST_DATE, LAST_DATE
 from queuetune.traces.names import DateOrder
 
 _YEAR_LAST = re.compile(r"(?:[a-z]+[.,]? )?(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)(?!\d)")
@@ -59,7 +60,7 @@ def _moment(text: str, day_first: bool) -> float:
 
 
 def format_date(seconds: float) -> str:
-    """A date for a time since 1973; otherwise the trace's clock is its own, so the number."""
-    if not 1e8 <= seconds <= 1e11:
+    """A date, or on a clock of the trace's own, the number."""
+    if not FIRST_DATE <= seconds <= LAST_DATE:
         return f"{seconds:.10g}"
     return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%S}"

@@ -49,12 +49,3 @@ class ReadLog:
     def describe_skipped(self) -> str:
         """Such as `step (12), no GPU (3)`."""
         return ", ".join(f"{reason} ({count:,})" for reason, count in self.skipped.most_common())
-
-
-def quoted(text: str) -> str:
-    """A user's text, short enough for a message."""
-    return repr(text if len(text) <= 40 else text[:40] + "…")
-
-
-def listed(names: list[str], most: int = 20) -> str:
-    return ", ".join(map(quoted, names[:most])) + (" and more" if len(names) > most else "")

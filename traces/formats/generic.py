@@ -7,9 +7,10 @@ import numpy as np
 
 from queuetune.base.arrays import Floats
 from queuetune.base.errors import InputError
+from queuetune.base.words import listed, quoted
 from queuetune.simulator.model.job_fields import FIELDS
 from queuetune.traces.cells.column_names import COMMON, LENGTH_FIELDS, Vocabulary, key
-from queuetune.traces.files.read_log import ReadLog, listed, quoted
+from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import Format
 from queuetune.traces.formats.links import dependency_ids, throttle_in
 from queuetune.traces.jobs.job_rows import JobRows

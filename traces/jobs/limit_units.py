@@ -5,9 +5,10 @@ import numpy as np
 from queuetune.base.arrays import Flags, Floats
 from queuetune.base.durations import UNITS
 from queuetune.base.errors import InputError
+from queuetune.base.words import quoted
 from queuetune.simulator.estimates.assumptions import LIMIT_GRACE
 from queuetune.simulator.model.workload import Workload
-from queuetune.traces.files.read_log import ReadLog, quoted
+from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.jobs.read_options import ReadOptions
 
 _LARGER_UNITS = ("s", "min", "h", "d")

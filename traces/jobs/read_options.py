@@ -7,8 +7,8 @@ from pydantic import Field, field_validator
 
 from queuetune.base.durations import UNITS
 from queuetune.base.value import Value
+from queuetune.base.words import quoted
 from queuetune.traces.cells.column_names import COMMON, key
-from queuetune.traces.files.read_log import quoted
 from queuetune.traces.names import DateOrder, DecimalMark
 
 WHOLE_NODES = " If jobs hold whole nodes, say how many GPUs each has with --gpus-per-node N."

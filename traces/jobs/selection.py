@@ -9,6 +9,7 @@ import numpy as np
 
 from queuetune.base.arrays import Flags, Floats, Ints, Texts
 from queuetune.base.errors import InputError
+from queuetune.base.words import listed, quoted
 from queuetune.simulator.model.job_fields import FIELDS, MIN_GPUS, MIN_SECONDS
 from queuetune.simulator.model.settings import MAX_GPUS, MAX_SECONDS
 from queuetune.simulator.model.speedups import Speedups
@@ -16,7 +17,7 @@ from queuetune.simulator.model.workload import Workload
 from queuetune.traces.cells.dates import format_date, parse_date
 from queuetune.traces.cells.labels import among, label_key, respelled
 from queuetune.traces.cells.numbers import fold
-from queuetune.traces.files.read_log import ReadLog, listed, quoted
+from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.jobs.job_rows import JobRows
 from queuetune.traces.jobs.limit_units import check_limit_unit
 from queuetune.traces.jobs.read_options import WHOLE_NODES, ReadOptions

@@ -10,10 +10,11 @@ from pydantic import Field
 from queuetune.base.arrays import Floats, Texts
 from queuetune.base.errors import InputError
 from queuetune.base.value import Value
+from queuetune.base.words import listed
 from queuetune.simulator.model.pooling import pooling_warnings
 from queuetune.simulator.model.workload import Workload
 from queuetune.traces.cells.dates import format_date
-from queuetune.traces.files.read_log import ReadLog, listed
+from queuetune.traces.files.read_log import ReadLog
 
 # Each band's label, by the most that it holds.
 _WIDTHS = {0.999: "part of a GPU", 1: "1 GPU", 2: "2 GPUs"} | {

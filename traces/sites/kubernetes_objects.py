@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 
 from queuetune.base.errors import InputError
 from queuetune.base.stopping import current_stop
+from queuetune.base.words import quoted
 from queuetune.base.yaml_data import read_data, typed
 from queuetune.simulator.model.sites.bounds import roots_of
 from queuetune.traces.files.content import Source, open_content
-from queuetune.traces.files.read_log import ReadLog, quoted
+from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.files.yaml_file import yaml_text
 from queuetune.traces.formats.kubernetes.accelerators import TYPE_LABEL, GpuCounter, quantity
 from queuetune.traces.sites.left_out import LeftOut

@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 from queuetune.base.stopping import current_stop
+from queuetune.base.words import listed
 from queuetune.simulator.model.sites.bounds import MAX_SENTENCE, MAX_SENTENCES
-from queuetune.traces.files.read_log import listed
 
 
 class LeftOut:
@@ -20,7 +20,7 @@ class LeftOut:
     def sentences(self) -> list[str]:
         """No more, and none longer, than a site holds."""
         sentences = [
-            text.replace("{}", listed(list(names), self._most_names), 1) if names else text
+            text.replace("{}", listed(names, self._most_names), 1) if names else text
             for text, names in self._names.items()
         ]
         if len(sentences) > MAX_SENTENCES:

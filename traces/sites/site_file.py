@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 
 from queuetune.base.errors import InputError, LimitError
 from queuetune.base.stopping import current_stop
+from queuetune.base.words import quoted
 from queuetune.base.yaml_data import Bare, Entries, Items, Written, is_null, read_data, write_data
 from queuetune.simulator.model.sites.site import Site, one_line
 from queuetune.simulator.site_wording import describe_site
@@ -20,7 +21,6 @@ from queuetune.traces.cells.dates import format_date
 from queuetune.traces.cells.labels import clean_text, label_key
 from queuetune.traces.files.content import Source, open_content
 from queuetune.traces.files.input_limits import MAX_TEXT
-from queuetune.traces.files.read_log import quoted
 from queuetune.traces.files.yaml_file import yaml_text
 from queuetune.traces.sites.left_out import LeftOut
 

@@ -9,10 +9,10 @@ from typing import Any
 from queuetune.base.durations import seconds_in
 from queuetune.base.errors import InputError
 from queuetune.base.stopping import current_stop
+from queuetune.base.words import listed
 from queuetune.simulator.model.sites.setting_table import settings_under
 from queuetune.simulator.model.sites.site import ROOT, Site
 from queuetune.traces.files.content import Source, open_content
-from queuetune.traces.files.read_log import listed
 from queuetune.traces.sites.left_out import LeftOut
 from queuetune.traces.sites.slurm_dumps import DUMP, DumpRow, Dumps
 

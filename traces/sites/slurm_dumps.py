@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from queuetune.base.errors import InputError
 from queuetune.base.stopping import current_stop
+from queuetune.base.words import quoted
 from queuetune.traces.cells.labels import clean_text
 from queuetune.traces.files.input_limits import MAX_TEXT
-from queuetune.traces.files.read_log import quoted
 
 _ASSOCIATION_FORMAT = (
     "Cluster,Account,ParentName,User,Partition,Share,Priority,GrpTRES,GrpJobs,MaxJobs,MaxTRES,"

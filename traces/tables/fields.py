@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from queuetune.base.arrays import Flags, Floats, Ints, Texts
 from queuetune.base.errors import InputError
+from queuetune.base.words import listed, quoted
 from queuetune.traces.cells.column import Column
 from queuetune.traces.cells.column_names import (
     COLUMNS,
@@ -25,7 +26,7 @@ from queuetune.traces.cells.column_names import (
 from queuetune.traces.cells.conventions import Spelling
 from queuetune.traces.cells.labels import clean_text, other_spellings, respelled
 from queuetune.traces.cells.numbers import MISSING, fold
-from queuetune.traces.files.read_log import ReadLog, listed, quoted
+from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.tables.base_table import Table
 from queuetune.traces.tables.document import Document
 

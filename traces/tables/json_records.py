@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from queuetune.base.errors import InputError
+from queuetune.base.words import quoted
 from queuetune.traces.cells.dates import parse_date
 from queuetune.traces.cells.labels import clean_text, label_key
 from queuetune.traces.cells.numbers import MISSING, fold
 from queuetune.traces.files.content import Content
 from queuetune.traces.files.input_limits import MAX_RECORD_BYTES, MAX_TEXT, check_bytes, check_rows
-from queuetune.traces.files.read_log import quoted
 
 _LIST_KEYS = ("items", "jobs", "tasks", "data", "records", "rows", "results")
 _BETWEEN_VALUES = re.compile(r"(?:[\s,:\ufeff]+|(?:```|//|#).*)*+")

@@ -8,11 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from queuetune.base.errors import InputError
+from queuetune.base.words import quoted
 from queuetune.traces.cells.column import Column
 from queuetune.traces.cells.column_names import COMMON, DESCRIPTIVE_FIELDS, key, keys_of
 from queuetune.traces.files.content import Content
 from queuetune.traces.files.input_limits import MAX_BYTES, MAX_TEXT, check_bytes, check_rows
-from queuetune.traces.files.read_log import ReadLog, quoted
+from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.tables.base_table import Table
 
 _DESCRIPTIVE_KEYS = keys_of({field: COMMON[field] for field in DESCRIPTIVE_FIELDS})

@@ -9,9 +9,10 @@ from itertools import islice
 from typing import Any
 
 from queuetune.base.errors import InputError
+from queuetune.base.words import quoted
 from queuetune.traces.files.content import Content
 from queuetune.traces.files.input_limits import MAX_WORKBOOK_BYTES, check_bytes, check_rows
-from queuetune.traces.files.read_log import ReadLog, quoted
+from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.tables.base_table import (
     HEADER_SEARCH_ROWS,
     Row,

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from queuetune.base.words import counted
 from queuetune.cli.options.common import AsJson
 from queuetune.cli.options.headings import option
 from queuetune.cli.options.traces import TraceArgument, TraceOptions
@@ -49,7 +50,7 @@ def inspect(
 def _facts(summary: "TraceSummary") -> dict[str, str]:
     from queuetune.simulator.wording import format_duration, format_size
 
-    users = f" from {summary.users:,} user{'s' * (summary.users > 1)}" if summary.users else ""
+    users = f" from {counted(summary.users, 'user')}" if summary.users else ""
     facts = {
         "Format": summary.format,
         "Jobs": f"{summary.jobs:,}{users}",
@@ -85,16 +86,12 @@ def _facts(summary: "TraceSummary") -> dict[str, str]:
             f"on {summary.jobs_with_limits / summary.jobs:.0%} of jobs; the median job uses "
             f"{summary.median_limit_used:.0%} of its limit"
         )
-    facts["Widest job"] = _gpus(summary.widest_job)
+    facts["Widest job"] = counted(summary.widest_job, "GPU")
     if summary.peak_gpus is not None:
-        facts["Peak in use"] = _gpus(summary.peak_gpus)
+        facts["Peak in use"] = counted(summary.peak_gpus, "GPU")
     if summary.offered_load is not None:
-        facts["Offered load"] = f"{summary.offered_load:.0%} of {_gpus(summary.gpus)}"
+        facts["Offered load"] = f"{summary.offered_load:.0%} of {counted(summary.gpus, 'GPU')}"
     basis = "the trace records no starts" if summary.peak_gpus is None else "from the peak"
     basis = "as the file states" if summary.stated_gpus else basis
     facts["Cluster size"] = f"if you do not know it, try --gpus {summary.suggested_gpus} ({basis})"
     return facts
-
-
-def _gpus(count: float) -> str:
-    return f"{count:,.10g} GPU{'' if count == 1 else 's'}"

@@ -33,7 +33,7 @@ def query(
         print_json(answer)
         return
     stored = queuetune.get_study(database, study)
-    print_answer(answer, stored.options.objectives_under(stored.settings))
+    print_answer(answer, stored.objectives)
     print_trust(answer.trust)
     if best := answer.best or (answer.schederr and answer.schederr.best):
         say(f"\nExport it with: queuetune export {best.id} --to {stored.scheduler} --out queues")

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import queuetune
-from queuetune.base.errors import ConflictError, InputError
+from queuetune.base.errors import ConflictError
 from queuetune.base.files import write_text
 from queuetune.cli.options.common import DATABASE, AsJson, Limit, Offset
 from queuetune.cli.options.headings import option
@@ -56,9 +56,7 @@ def show(
 
     database = queuetune.Database(db)
     stored, front = queuetune.get_study(database, study), results.get_front(database, study)
-    chosen = None if point is None else results.get_point(database, point)
-    if chosen and chosen.study != study:
-        raise InputError(f"Point {point} belongs to study {chosen.study}. Give that study's id.")
+    chosen = None if point is None else results.study_point(database, study, point)
     if csv:
         write_text(csv, results.front_csv(front))
         notify(f"Wrote {csv}.")
@@ -78,7 +76,7 @@ def show(
 
 def _delete(database: "queuetune.Database", study_id: int) -> None:
     from queuetune.storage.live.store import clusters_running
-    from queuetune.usecases.workloads import delete_workload
+    from queuetune.storage.workloads import delete_workload
 
     workload = queuetune.get_study(database, study_id).workload
     queuetune.delete_study(database, study_id)

@@ -3,14 +3,10 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from queuetune.base.words import format_number
 from queuetune.cli.render.output import notify, print_table, say
 from queuetune.scheduler.views import ClusterView, Eta, JobEta, JobView, Quote
-from queuetune.simulator.wording import (
-    format_duration,
-    format_metric,
-    format_number,
-    format_percent,
-)
+from queuetune.simulator.wording import format_duration, format_metric, format_percent
 
 _LAST_DATE = 32_503_680_000  # The year 3000.
 _BASES = {

@@ -7,15 +7,14 @@ from queuetune.cli.render.output import paragraph, print_commands, print_table, 
 from queuetune.optimizer.front import HIGHLIGHT_LABELS, BaselinePoint, Figures, Front, Point
 from queuetune.optimizer.preferences.answer import Answer
 from queuetune.simulator.analysis.evaluation import Evaluation
-from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.wording import (
     describe_jobs,
     describe_rules,
     describe_weights,
     format_duration,
+    format_figure,
     format_metric,
-    format_number,
 )
 from queuetune.storage.records import Study
 
@@ -67,7 +66,7 @@ def print_figures(
         else:
             cells = [f"  {row.name}", "", ""]
         for name in metrics:
-            cells += [figure(row, name), figure(row.holdout_evaluation, name)][: 1 + held_out]
+            cells += [format_figure(x, name) for x in (row, row.holdout_evaluation)[: 1 + held_out]]
         table.append([*cells, _stability(row)] if flagged else cells)
     point_count = sum(isinstance(row, Point) for row in rows)
     if point_count < len(rows):
@@ -103,9 +102,9 @@ def print_point(point: Point, metrics: Sequence[str], *, brief: bool = False) ->
     rows = [
         [
             name,
-            figure(point, name),
+            format_figure(point, name),
             _interval(name, point.intervals),
-            figure(point.holdout_evaluation, name),
+            format_figure(point.holdout_evaluation, name),
             _interval(name, point.holdout_intervals),
         ]
         for name in names
@@ -193,16 +192,6 @@ def distinct(metrics: Sequence[str], *runs: Evaluation) -> list[str]:
     """Without schederr where it only repeats prederr, as it does on exact run times."""
     differs = any(x.metrics.get("avg_schederr") != x.metrics.get("avg_prederr") for x in runs)
     return [name for name in metrics if differs or not name.endswith("schederr")]
-
-
-def figure(evaluation: Evaluation | None, metric: str) -> str:
-    """With a `~` if it comes from a sample, and then any standard error."""
-    if evaluation is None or metric not in evaluation.metrics:
-        return format_metric(metric, None)
-    sampled = not evaluation.exact and Metric.parse(metric).quantity.needs_predictions
-    text = "~" * sampled + format_metric(metric, evaluation.metrics[metric])
-    error = evaluation.standard_errors.get(metric)
-    return f"{text} ±{format_number(float(f'{error:.2g}'))}" if error else text
 
 
 def _interval(metric: str, intervals: Mapping[str, tuple[float, float]]) -> str:

@@ -4,11 +4,11 @@ import json
 import re
 import shutil
 import sys
-import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import queuetune
+from queuetune.base.words import wrapped
 
 Result = TypeVar("Result")
 
@@ -32,7 +32,7 @@ def notify(*lines: str) -> None:
 
 
 def paragraph(text: str) -> None:
-    say(textwrap.fill(text, 100, break_long_words=False, break_on_hyphens=False))
+    say(wrapped(text))
 
 
 def print_json(result: Any) -> None:

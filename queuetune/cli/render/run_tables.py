@@ -1,6 +1,6 @@
 """Simulations and comparisons as tables. Commands import this only when they run."""
 
-from queuetune.cli.render.front_tables import distinct, figure
+from queuetune.cli.render.front_tables import distinct
 from queuetune.cli.render.output import print_table, say
 from queuetune.simulator.analysis.evaluation import Evaluation, Verdict
 from queuetune.simulator.analysis.metric_names import PER_JOB, WHOLE_RUN, Metric
@@ -9,6 +9,7 @@ from queuetune.simulator.wording import (
     describe_config,
     describe_limits,
     format_duration,
+    format_figure,
     format_metric,
 )
 from queuetune.usecases.simulate import Simulation
@@ -58,7 +59,7 @@ def print_comparison(result: Comparison) -> None:
     for name, figures in result.results.items():
         value = figures.metrics.get(result.metric)
         ratio = [f"{value / today:.2f}x" if value is not None else "–"] if today else []
-        cells = [figure(figures, column) for column in columns]
+        cells = [format_figure(figures, column) for column in columns]
         rows.append([name, cells[0], *ratio, *cells[1:], _stability(figures)])
     print_table(["policy", columns[0], *(["of today"] if today else []), *columns[1:], ""], rows)
     say()
@@ -86,7 +87,7 @@ def _show_sweep(sweep: Sweep, metric: str) -> None:
     for name in sweep.steps[0].results:
         row = [name]
         for step in sweep.steps:
-            cell = figure(step.results[name], metric)
+            cell = format_figure(step.results[name], metric)
             cell = cell if step.results[name].verdict.feasible else f"({cell})"
             row.append(f"* {cell}" if step.winner == name else cell)
         rows.append(row)

@@ -64,7 +64,7 @@ def _advice(db: Database, study_id: int, _searched_seconds: float | None, asked:
         remedy = "Ask again in a moment." if study.active else more_budget(study)
         raise ConflictError(f"Study {study_id} has no points to hold against {today} yet. {remedy}")
     evidence, split = with_today(evidence, today), study_split(db, study_id)
-    wish = Wish.of(request, evidence, today, settings.mode or "gang", inquiry.objectives)
+    wish = Wish.of(request, evidence, today, settings.mode or "gang", study.objectives)
     trust = study.progress.trust if study.progress and not request.current else None
     trust = trust or check_trust(split.whole, settings, today)
     point = _candidate(inquiry, evidence, wish)

@@ -12,8 +12,8 @@ from queuetune.optimizer.advice import summary
 from queuetune.optimizer.advice.advice import Advice
 from queuetune.simulator.wording import describe_config
 from queuetune.storage.database import Database
+from queuetune.storage.workloads import get_workload
 from queuetune.usecases.searching.studies import get_study, study_split
-from queuetune.usecases.workloads import get_workload
 
 
 def write_brief(db: Database, advice: Advice, path: Path | str) -> Path:

@@ -9,10 +9,10 @@ from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
 from queuetune.storage import points
 from queuetune.storage.database import Database
+from queuetune.storage.workloads import load_workload
 from queuetune.traces import Trace, workload_of
 from queuetune.usecases.fronts.advise import running_today
 from queuetune.usecases.searching.studies import get_study, study_split
-from queuetune.usecases.workloads import load_workload
 
 
 def follow_up(

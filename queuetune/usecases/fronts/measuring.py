@@ -26,7 +26,6 @@ class Inquiry:
     def __init__(self, db: Database, study_id: int) -> None:
         self.db = db
         self.study, self.evidence = read_evidence(db, study_id)
-        self.objectives = self.study.options.objectives_under(self.study.settings)
         self._measured: dict[int, Point] = {}
 
     def points(self, ids: Sequence[int]) -> list[Point]:
@@ -53,7 +52,7 @@ class Inquiry:
         with self.db.read() as connection:
             figures = points.read_queried(connection, self.study.id, point_id).get(point_id)
         if figures is None:
-            key = (self.db, self.study.id, self.objectives, point.config)
+            key = (self.db, self.study.id, self.study.objectives, point.config)
             figures = _figures(*key, budgets.CLOSE, self.study.has_holdout)
             points.write_queried(self.db, point, *figures)
         self._take(_with_figures(point, *figures), settled=True)
@@ -89,13 +88,13 @@ def with_verdict(db: Database, study: Study, point: Point) -> Point:
     """Checked on any held-out jobs, so that it has the same verdict wherever it is shown."""
     if point.holdout_verdict or not study.has_holdout:
         return point
-    later = _on_held_out(db, study.id, study.options.objectives_under(study.settings), point.config)
+    later = _on_held_out(db, study.id, study.objectives, point.config)
     return _with_figures(point, point, later)
 
 
 def completed(db: Database, study: Study, point: Point, keep: Iterable[str] = ()) -> Point:
     """A point with every metric, for showing. The metrics in `keep` stay as they are stored."""
-    key = (db, study.id, study.options.objectives_under(study.settings), point.config)
+    key = (db, study.id, study.objectives, point.config)
     early, later = _figures(*key, budgets.QUICK // 2, bool(point.holdout))
     if later and (stored := point.holdout_evaluation):
         later = _merged(later, stored, keep)

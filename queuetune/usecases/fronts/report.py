@@ -5,7 +5,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import lru_cache, partial
 from itertools import product
 from operator import call
 from pathlib import Path
@@ -29,19 +29,21 @@ from queuetune.exporters.guide import alternatives_table, figures_table
 from queuetune.exporters.options import ExportOptions
 from queuetune.optimizer.front import Front, Point
 from queuetune.optimizer.preferences.request import Query
+from queuetune.simulator.model.fitting import fit
 from queuetune.simulator.model.names import ExportFormat
+from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.site_wording import describe_site
 from queuetune.storage.database import Database
 from queuetune.storage.live.store import clusters_running
 from queuetune.storage.records import Study
+from queuetune.storage.workloads import get_workload, load_workload
 from queuetune.usecases.fronts.explain import baseline_results, explain_point
 from queuetune.usecases.fronts.export import export_point
 from queuetune.usecases.fronts.measuring import Inquiry
 from queuetune.usecases.fronts.query import answer_on_page
-from queuetune.usecases.fronts.results import dominated_metrics, get_front, get_point
+from queuetune.usecases.fronts.results import dominated_metrics, get_front, study_point
 from queuetune.usecases.fronts.sliders import slider_answers
 from queuetune.usecases.searching.studies import get_study, study_split
-from queuetune.usecases.workloads import get_workload, simulated_jobs
 
 # Each needs a simulation, and adds about 100 kB to the file.
 SPREAD_POINTS = 10
@@ -101,16 +103,22 @@ def report_html(db: Database, study_id: int, points: Sequence[int] = (), view: s
 
 def heading_of(db: Database, study: Study) -> dict[str, object]:
     """What the top of a study's page, and of its report, is filled with."""
-    site = study.settings.site
+    site, latest = study.settings.site, study.options.latest_jobs
     return {
         "study": study,
         "workload": get_workload(db, study.workload),
-        "simulated_jobs": simulated_jobs(
-            db, study.workload, study.settings, study.options.latest_jobs
-        ),
+        "simulated_jobs": _simulated_jobs(db, study.workload, study.settings, latest),
         "site_rules": describe_site(site) if site else [],
         "live": clusters_running(db, study.id),
     }
+
+
+# Workloads never change, and a running study's page asks every second.
+@lru_cache(maxsize=64)
+def _simulated_jobs(db: Database, workload_id: int, settings: Settings, latest: int | None) -> int:
+    """How many of its latest jobs are left once those that the cluster cannot run are dropped."""
+    jobs = load_workload(db, workload_id).foreground
+    return len(fit(jobs.take(slice(-latest, None)) if latest else jobs, settings)[0])
 
 
 def _parts(
@@ -161,16 +169,6 @@ def _stop_after(seconds: float) -> Iterator[Stop]:
     finally:
         timer.cancel()
         stop.set()
-
-
-def study_point(db: Database, study_id: int, point_id: int) -> Point:
-    """A point, which must belong to this study."""
-    point = get_point(db, point_id)
-    if point.study != study_id:
-        raise NotFoundError(
-            f"Point {point_id} belongs to study {point.study}, not to study {study_id}."
-        )
-    return point
 
 
 def export_html(

@@ -3,6 +3,7 @@
 import io
 import json
 
+from queuetune.base.errors import NotFoundError
 from queuetune.base.spreadsheet import write_csv
 from queuetune.optimizer.front import (
     ALL_RULED_OUT,
@@ -29,7 +30,7 @@ def get_front(db: Database, study_id: int) -> Front:
         study = read_study(connection, study_id)
         front = points.read_front(connection, study)
         baselines = points.read_baselines(connection, study_id)
-    objectives = study.options.objectives_under(study.settings)
+    objectives = study.objectives
     front.sort(key=lambda point: (*(cost(name, point) for name in objectives), point.id))
     no_choice = too_few_tried(study.options, study.progress) and all(
         len(point.config.queues) == 1 for point in front
@@ -54,6 +55,16 @@ def get_point(db: Database, point_id: int) -> Point:
     study = get_study(db, point.study)
     point = measuring.with_verdict(db, study, point)
     return measuring.completed(db, study, point) if measuring.lacks_figures(point) else point
+
+
+def study_point(db: Database, study_id: int, point_id: int) -> Point:
+    """A point, which must belong to this study."""
+    point = get_point(db, point_id)
+    if point.study != study_id:
+        raise NotFoundError(
+            f"Point {point_id} belongs to study {point.study}, not to study {study_id}."
+        )
+    return point
 
 
 def caveats(study: Study) -> list[str]:
@@ -136,5 +147,5 @@ def write_to_optuna(db: Database, study_id: int, storage_url: str) -> str:
         study = read_study(connection, study_id)
         found = points.read_found(connection, study_id)
     name = f"{study.name} (study {study.id}, {len(found)} evaluations)"
-    to_optuna(found, study.options.objectives_under(study.settings), storage_url, name)
+    to_optuna(found, study.objectives, storage_url, name)
     return name

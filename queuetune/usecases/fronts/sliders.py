@@ -18,7 +18,9 @@ def slider_answers(
 ) -> tuple[list[list[dict[str, Any]]], dict[int, Point]]:
     """The sheets of each query, and every point that they name."""
     stored, split = inquiry.evidence, study_split(inquiry.db, inquiry.study.id)
-    by_query = [sheets_of(resolve(each, stored), stored, inquiry.objectives) for each in queries]
+    by_query = [
+        sheets_of(resolve(each, stored), stored, inquiry.study.objectives) for each in queries
+    ]
     sheets = [sheet for own in by_query for sheet in own]
     # Prices come from one point, so that what earlier questions have stored changes nothing.
     (typical,) = inquiry.points([stored.front[len(stored.front) // 2]])

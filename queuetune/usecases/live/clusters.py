@@ -11,6 +11,7 @@ from itertools import chain
 from typing import Any, Literal
 
 from queuetune.base.errors import ConflictError, InputError, NotFoundError
+from queuetune.base.words import counted
 from queuetune.optimizer.options import SearchOptions
 from queuetune.scheduler.answers import quotes, status
 from queuetune.scheduler.answers.accuracy import accuracy
@@ -60,12 +61,12 @@ from queuetune.storage.live.documents import ClusterDocuments
 from queuetune.storage.live.jobs import Order, StoredJobs
 from queuetune.storage.live.store import ClusterStore, Opened
 from queuetune.storage.paging import DEFAULT_PAGE, MAX_PAGE, Page
+from queuetune.storage.workloads import add_workload
 from queuetune.traces import write_trace
 from queuetune.traces.queues.queue_state import JobBatch, QueueProblem, QueueState
 from queuetune.usecases.live.refitting import Refitter, refit
 from queuetune.usecases.live.setup import ClusterRequest, find_tuning, settle
 from queuetune.usecases.searching.studies import Study, create_study
-from queuetune.usecases.workloads import add_workload
 
 MIN_JOBS_TO_RETUNE = 20
 MAX_JOBS_TO_RETUNE = 100_000
@@ -347,7 +348,7 @@ class Clusters:
             jobs = stored.finished(MAX_JOBS_TO_RETUNE)
         if len(jobs) < least:
             raise ConflictError(
-                f"This needs at least {least} finished job{'s' * (least > 1)}, and cluster {name} "
+                f"This needs at least {counted(least, 'finished job')}, and cluster {name} "
                 f"has {len(jobs)}. Try again when more have finished."
             )
         workload, settings = as_workload(spec, sorted(jobs, key=lambda job: job.id), startup)

@@ -3,36 +3,30 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Any, get_args
 
-from pydantic import ConfigDict, Discriminator, Field, Tag
+from pydantic import ConfigDict, Discriminator, Field, Tag, model_validator
 
 from queuetune.base.errors import InputError
-from queuetune.base.value import Value
 from queuetune.scheduler.cluster_spec import (
-    Backend,
-    CheckpointInterval,
     ClusterGpus,
+    ClusterSettings,
     ClusterSpec,
     Expectation,
-    GracePeriod,
-    KeepEnded,
-    RestartCost,
     Source,
     check_mirrors,
 )
 from queuetune.simulator.kernels.rules import check_policy
 from queuetune.simulator.model.config import Config
-from queuetune.simulator.model.names import Estimates, Mode, Target
+from queuetune.simulator.model.names import Estimates, Mode
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.speedups import Speedups
 from queuetune.simulator.model.targets import require_mode
 from queuetune.storage.database import Database
 from queuetune.storage.studies import get_study
+from queuetune.storage.workloads import load_workload
 from queuetune.traces.queues.queue_state import Label
 from queuetune.usecases.fronts.results import get_point
-from queuetune.usecases.workloads import load_workload
 
-_NULLABLE = ("checkpoint_interval", "target", "site", "keep_ended", "watched")
+_NULLABLE = {"config", "checkpoint_interval", "target", "site", "keep_ended", "watched"}
 
 _Curve = Annotated[tuple[float, ...], Field(min_length=1, max_length=4096)]
 _ConfigOrPoint = Annotated[
@@ -41,38 +35,30 @@ _ConfigOrPoint = Annotated[
 ]
 
 
-class ClusterRequest(Value):
-    """A new cluster needs only `gpus`. Fields that are left out keep their values."""
+class ClusterRequest(ClusterSettings):
+    """A new cluster needs only `gpus`. Fields that are left out keep their values, so the defaults
+    are those of a new cluster."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"gpus": 32, "mode": "gang"}]})
 
-    gpus: ClusterGpus | None = None
-    mode: Mode | None = None
+    gpus: ClusterGpus | None = None  # type: ignore[assignment]
+    mode: Mode | None = None  # type: ignore[assignment]
     """At first: the configuration's, else elastic if there are curves, else gang."""
-    config: _ConfigOrPoint | None = None
+    config: _ConfigOrPoint | None = None  # type: ignore[assignment]
     """A configuration, the id of a stored point, or null for FIFO."""
-    backend: Backend | None = None
-    """At first: advisory."""
     speedups: dict[Label, _Curve] | None = Field(default=None, max_length=256)
     """Each model's speed-up on 1, 2, 3 … GPUs."""
-    estimates: Source | None = None
-    """What jobs are routed and scheduled on. At first: stated."""
-    predict_on: Source | None = None
-    """What predictions use. At first: stated."""
-    restart_cost: RestartCost | None = None
-    """Seconds that a preempted job owes."""
-    checkpoint_interval: CheckpointInterval | None = None
-    """Seconds between checkpoints; null if a preemption loses no progress."""
-    grace_period: GracePeriod | None = None
-    """Ray: seconds from SIGTERM to SIGKILL. At first: 30."""
-    target: Target | None = None
-    """The scheduler whose rules the configuration runs under; null for ideal WFQ."""
-    site: Site | None = None
-    """Its nodes, caps and priority rule, which also give its size; null for one pool."""
-    keep_ended: KeepEnded | None = None
-    """Seconds after which an ended job is deleted; null to keep them all."""
     watched: str | None = Field(default=None, pattern=r"^[a-z][a-z0-9-]{0,31}$")
     """The scheduler whose queue it mirrors, such as slurm; null to take jobs of its own."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_nulls(cls, data: Any) -> Any:
+        """A null for a setting that cannot be taken away counts as leaving it out."""
+        if not isinstance(data, dict):
+            return data
+        needed = cls.model_fields.keys() - _NULLABLE
+        return {name: x for name, x in data.items() if x is not None or name not in needed}
 
 
 @dataclass(frozen=True)
@@ -116,10 +102,7 @@ def find_tuning(db: Database, request: ClusterRequest) -> Tuning:
 
 
 def settle(request: ClusterRequest, tuning: Tuning, present: ClusterSpec | None) -> ClusterSpec:
-    stated = {name: getattr(request, name) for name in request.model_fields_set - {"config"}}
-    given = {
-        name: value for name, value in stated.items() if value is not None or name in _NULLABLE
-    }
+    given = {name: getattr(request, name) for name in request.model_fields_set - {"config"}}
     had = present.model_dump(exclude={"config"}) if present else tuning.suggested
     # FIFO is made anew, so that it follows a change of mode.
     if present and present.config != Config.single_queue(present.mode):

@@ -19,8 +19,7 @@ from queuetune.storage.studies import delete_study as delete_study
 from queuetune.storage.studies import get_study as get_study
 from queuetune.storage.studies import insert_study, read_study, reopen_study
 from queuetune.storage.studies import list_studies as list_studies
-from queuetune.storage.workloads import get_workload
-from queuetune.usecases.workloads import latest_jobs
+from queuetune.storage.workloads import get_workload, load_workload
 
 if TYPE_CHECKING:
     from queuetune.simulator.experiments.holdout import Split
@@ -150,7 +149,17 @@ def study_split(db: Database, study_id: int) -> "Split":
 
 def study_jobs(db: Database, study: Study) -> "Workload":
     """The jobs of its history that a study uses, before any are dropped or clipped."""
-    return latest_jobs(db, study.workload, *_extent(study.options), study.settings)
+    return _latest_jobs(db, study.workload, *_extent(study.options), study.settings)
+
+
+def _latest_jobs(
+    db: Database, workload_id: int, count: int | None, warm_up: int, settings: Settings
+) -> "Workload":
+    """All of them, if `count` is None. What earlier jobs left behind comes first, as background."""
+    from queuetune.simulator.experiments.warm_up import warmed_up
+
+    jobs = load_workload(db, workload_id)
+    return warmed_up(jobs, count, warm_up, settings) if count else jobs
 
 
 def _extent(options: SearchOptions) -> tuple[int | None, int]:
@@ -169,4 +178,4 @@ def _split(
 ) -> "Split":
     from queuetune.simulator.experiments.holdout import split
 
-    return split(latest_jobs(db, workload_id, latest, warm_up, settings), settings, holdout)
+    return split(_latest_jobs(db, workload_id, latest, warm_up, settings), settings, holdout)

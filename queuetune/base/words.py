@@ -1,0 +1,55 @@
+"""Small turns of phrase that the messages of every layer share."""
+
+import textwrap
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+
+def format_number(value: float) -> str:
+    """Three significant digits, but whole numbers in full."""
+    return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:.3g}"
+
+
+def counted(count: float, noun: str) -> str:
+    """Such as `1 GPU` or `1,024 GPUs`."""
+    return f"{format_number(count)} {noun}{'' if count == 1 else 's'}"
+
+
+def capitalized(text: str) -> str:
+    """Unlike `str.capitalize`, this leaves `JCT` and `GPUs` as they are."""
+    return text[:1].upper() + text[1:]
+
+
+def as_clause(sentence: str) -> str:
+    return sentence[:1].lower() + sentence[1:]
+
+
+def all_of(parts: Sequence[str]) -> str:
+    """Such as `a, b and c`."""
+    return parts[0] if len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"
+
+
+def quoted(text: str) -> str:
+    """A user's text, short enough for a message."""
+    return repr(text if len(text) <= 40 else text[:40] + "…")
+
+
+def listed(names: Iterable[str], most: int = 20) -> str:
+    """The first of a user's names, each once."""
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(map(quoted, distinct[:most])) + " and more" * (len(distinct) > most)
+
+
+a_few = partial(listed, most=3)
+
+
+def wrapped(text: str, marker: str = "") -> str:
+    """Names and flags stay whole, and later lines are indented as far as the marker."""
+    return textwrap.fill(
+        text,
+        100,
+        initial_indent=marker,
+        subsequent_indent=" " * len(marker),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

@@ -81,10 +81,10 @@ def cluster(
     """
     from queuetune.cli.render.cluster_tables import print_cluster
 
-    changes = options.changes()
+    read, changes = reading.if_given(history, "--history", options), options.changes()
     if delete and (changes or history or history_out):
         raise InputError("Give --delete alone, or leave it out to change the cluster.")
-    past = reading.read(history).workload if history else None
+    past = read().workload if read else None
     service = where.open()
     if delete:
         service.delete(name)

@@ -82,8 +82,7 @@ def export(
     """Write a scheduler's files, with the figures to expect."""
     options = flags.options()
     if (point := point_id(config)) is not None:
-        filters = reading.in_use() - vars(flags).keys()
-        if given(settings).keys() - {"site"} or trace or filters:
+        if given(settings).keys() - {"site"} or trace or reading.in_use(flags):
             raise InputError(
                 "A stored configuration has its study's cluster and workload, so leave out those "
                 "options. For others, export it --to json, and export that file."
@@ -92,7 +91,7 @@ def export(
         run = partial(queuetune.export_point, queuetune.Database(db), point, to, options, site=site)
     else:
         chosen = queuetune.read_config(config)
-        history = reading.when_needed(trace) if trace else None
+        history = reading.if_given(trace, "--trace", flags)
         cluster, jobs = settings.settings(history), None
         # A site that is fitted on the way is one of the routed partitions alone.
         shared = to == "slurm" and options.overlay is not False and settings.site != [FIT]

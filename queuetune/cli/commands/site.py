@@ -64,7 +64,8 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Check a site file, and say what it means."""
-    site, jobs = queuetune.read_site(file), reading.read(trace) if trace else None
+    history = reading.if_given(trace, "--trace")
+    site, jobs = queuetune.read_site(file), history() if history else None
     with simulating():
         report = queuetune.check_site(site, jobs)
     present(report, as_json, _show)

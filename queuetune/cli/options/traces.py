@@ -7,6 +7,8 @@ from typing import Annotated
 from typer import Argument
 
 import queuetune
+from queuetune.base.errors import InputError
+from queuetune.base.words import all_of
 from queuetune.cli.options.common import History
 from queuetune.cli.options.groups import given, parse_as
 from queuetune.cli.options.headings import choosing, parsing
@@ -57,8 +59,19 @@ class TraceOptions:
             notify(*trace.notices)
         return trace
 
-    def in_use(self) -> set[str]:
-        return {name for name, value in given(self).items() if value is not False}
+    def in_use(self, beside: object = None) -> list[str]:
+        """The options that are given, but for those that the group `beside` has too."""
+        names = (name for name, value in given(self).items() if value is not False)
+        return [f"--{name.replace('_', '-')}" for name in names if not hasattr(beside, name)]
+
+    def if_given(self, path: str | None, option: str, beside: object = None) -> History | None:
+        """For a history that a command can do without, and that `option` names."""
+        if not path and (idle := self.in_use(beside)):
+            raise InputError(
+                f"No history is given to read with {all_of(idle)}. Add {option} FILE, or leave "
+                "that out."
+            )
+        return self.when_needed(path) if path else None
 
     def when_needed(self, path: str) -> History:
         return cache(lambda: self.read(path))

@@ -5,7 +5,8 @@ from queuetune.base.words import capitalized
 from queuetune.dashboards.rendering import render
 from queuetune.optimizer import options
 from queuetune.optimizer.usual_site import fits_by_default
-from queuetune.simulator.model.settings import MAX_GPUS, Settings
+from queuetune.simulator.model.names import MAX_GPUS
+from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 from queuetune.traces.cells.column_names import COMMON, LENGTH_FIELDS, TIME_FIELDS
 

@@ -54,11 +54,10 @@ def draft_job(cluster: ClusterSpec, ledger: Ledger, spec: JobSpec, learned: Lear
         estimate = state.estimate = learned.estimate(job, ledger) * full_rate
     state.size = estimate and estimate * (spec.gpus if cluster.mode == "gang" else 1)
     route(cluster, job)
-    most = cluster.config.most_gpus(cluster.gpus)[state.queue]
-    if spec.gpus > most and not cluster.watched:
+    if spec.gpus > (most := cluster.most_gpus(spec, state.size)):
         raise InputError(
-            f"A job of {spec.gpus:g} GPUs could never start in queue {state.queue_name}, whose "
-            f"jobs hold at most {most:g}. Ask for fewer."
+            f"A job of {spec.gpus:g} GPUs could never start in queue {state.queue_name}, where "
+            f"its caps allow at most {most:g}. Ask for fewer."
         )
     return job
 

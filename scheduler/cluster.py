@@ -294,10 +294,10 @@ class Cluster:
                     f"Job {job.id} uses the speed-up curve of {model!r}, so that cannot change. "
                     "Give the new curve another name."
                 )
-            if spec.mode == "gang" and job.spec.gpus > spec.gpus and not spec.watched:
+            if job.spec.gpus > (most := spec.most_gpus(job.spec, job.state.size)):
                 raise ConflictError(
                     f"Job {job.id} needs {job.spec.gpus:g} GPUs, and could never run on "
-                    f"{spec.gpus}. Wait for it, or cancel it."
+                    f"{most:g}. Wait for it, or cancel it."
                 )
 
 

@@ -1,5 +1,6 @@
 """What an operator has decided about one cluster."""
 
+import math
 import re
 import uuid
 from functools import cached_property
@@ -12,9 +13,10 @@ from queuetune.base.errors import ConflictError, InputError
 from queuetune.base.value import Value
 from queuetune.scheduler.job import Demand
 from queuetune.simulator.model.config import Config
-from queuetune.simulator.model.names import Mode, Target
-from queuetune.simulator.model.settings import MAX_GPUS, MAX_SECONDS, Settings
+from queuetune.simulator.model.names import MAX_GPUS, MAX_SECONDS, Mode, Target
+from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
+from queuetune.simulator.model.sites.site_rules import default_time, job_rules
 from queuetune.simulator.model.speedups import Speedups
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$"
@@ -110,7 +112,15 @@ class ClusterSpec(ClusterSettings):
         """The index of a job's queue, given its size in GPU-seconds if that is known."""
         speedup = self.speedup(job.model, job.gpus)
         estimate = (size or 0) / (job.gpus if self.mode == "gang" else speedup)
-        return self.config.route(size, job.time_limit or estimate, job.gpus, speedup / job.gpus)
+        limit = job.time_limit or default_time(self.rules, job.partition)
+        return self.config.route(size, limit or estimate, job.gpus, speedup / job.gpus)
+
+    def most_gpus(self, job: Demand, size: float | None) -> float:
+        """The widest that such a job could ever run. A mirror takes whatever the real queue has."""
+        if self.mode == "elastic" or self.watched:
+            return math.inf
+        capped = job_rules(self.rules, job.user, job.account, job.qos, job.partition).most_gpus
+        return min(self.gpus, capped, self.config.most_gpus(self.gpus)[self.route(job, size)])
 
     def speedup(self, model: str, gpus: float) -> float:
         if model not in self.speedups:

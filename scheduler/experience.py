@@ -10,8 +10,8 @@ import numpy as np
 from queuetune.scheduler.cluster_spec import ClusterSpec, Source
 from queuetune.scheduler.job import Job
 from queuetune.simulator.model.job_requests import workload_asking
-from queuetune.simulator.model.names import Estimates
-from queuetune.simulator.model.settings import MAX_SECONDS, Settings
+from queuetune.simulator.model.names import MAX_SECONDS, Estimates
+from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 
 _NEGLIGIBLE_ERROR = 0.01
@@ -50,6 +50,7 @@ def as_workload(
         speedups=spec.curves,
     )
     settings = spec.settings.replace(
+        site=spec.site and spec.rules,
         estimates=estimates(spec.estimates, "limit"),
         predict_on=estimates(spec.predict_on, "learned"),
         restart_cost=min(spec.restart_cost + startup, MAX_SECONDS),

@@ -185,6 +185,8 @@ class ClusterView(ClusterSettings):
     running: int
     waiting: int
     queues: tuple[QueueView, ...]
+    limits: tuple[str, ...]
+    """The configuration's shares and settings of the site, in words."""
 
 
 class Allocation(Value):

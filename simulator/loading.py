@@ -2,13 +2,16 @@
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from numba.core import event
 
-if TYPE_CHECKING:
-    from queuetune.simulator.model.names import Mode, Target
-    from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.names import Mode, Target
+from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.sites.site import Site
+from queuetune.simulator.model.targets import as_teams
+from queuetune.simulator.model.workload import Workload
+from queuetune.simulator.simulator import Simulator
 
 _NOTICE = "Compiling the simulator. This happens once, and takes some 10 s for each scheduler."
 
@@ -34,22 +37,13 @@ def announce_compiling(notify: Callable[[str], None]) -> None:
     _listener.tell = notify
 
 
-def load_scheduler(settings: "Settings", *, baselines: bool = False) -> None:
+def load_scheduler(settings: Settings, *, baselines: bool = False) -> None:
     """Load the kernel that runs a configuration under these settings, and those of `baselines`."""
     _run_one_job(settings.mode, settings.scheduler, settings.pooled, baselines)
 
 
 @functools.cache
-def _run_one_job(
-    mode: "Mode | None", rules: "Target | None", pooled: bool, baselines: bool
-) -> None:
-    from queuetune.simulator.model.config import Config
-    from queuetune.simulator.model.settings import Settings
-    from queuetune.simulator.model.sites.site import Site
-    from queuetune.simulator.model.targets import as_teams
-    from queuetune.simulator.model.workload import Workload
-    from queuetune.simulator.simulator import Simulator
-
+def _run_one_job(mode: Mode | None, rules: Target | None, pooled: bool, baselines: bool) -> None:
     workload, config = Workload.from_columns([0], [1], duration=[1]), Config.single_queue()
     site = as_teams(config, rules, 1) if rules in ("kueue", "volcano") else Site(gpus=1)
     settings = Settings(gpus=1, mode=mode, target=rules, site=None if pooled else site)

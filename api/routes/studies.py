@@ -19,7 +19,8 @@ from queuetune.api.schemas import MAX_ID, Name, SettingsRequest, StoredId, examp
 from queuetune.base.errors import NotFoundError
 from queuetune.base.value import Value
 from queuetune.optimizer.options import SearchOptions
-from queuetune.simulator.model.settings import MAX_SECONDS, Settings
+from queuetune.simulator.model.names import MAX_SECONDS
+from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
 from queuetune.storage.paging import DEFAULT_PAGE, Page
 from queuetune.storage.workloads import load_workload

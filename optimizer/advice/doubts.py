@@ -2,7 +2,8 @@
 
 from typing import Literal, NamedTuple
 
-from queuetune.simulator.model.settings import MAX_SECONDS, Settings
+from queuetune.simulator.model.names import MAX_SECONDS
+from queuetune.simulator.model.settings import Settings
 
 
 class Doubt(NamedTuple):

@@ -10,7 +10,7 @@ from queuetune.simulator.analysis.trust import todays_policy, trust_in
 from queuetune.simulator.experiments import budgets
 from queuetune.simulator.experiments.comparison import Comparison, Sweep, SweepStep
 from queuetune.simulator.experiments.recorded_waits import check_waits
-from queuetune.simulator.experiments.what_if import factor_label, usual_values, vary
+from queuetune.simulator.experiments.what_if import factor_label, usual_values, vary, vary_change
 from queuetune.simulator.kernels.rules import Policy, check_policy
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import TODAY
@@ -23,6 +23,7 @@ from queuetune.traces import Trace, workload_of
 from queuetune.usecases.simulate import affordable_run, policy_notices
 
 MAX_SWEEP_STEPS = 50
+_Case = tuple[Workload, Settings, Mapping[str, Policy]]
 
 
 def compare(
@@ -48,7 +49,7 @@ def compare(
         )
     jobs = workload_of(workload)
     simulator = Simulator(jobs, settings)
-    goal = Metric.parse(metric)
+    goal = Metric.parse(metric).measured()
     site, pooled = simulator.settings.cluster, simulator.settings.pooled
     current = current or (None if pooled else TODAY)
     today = "current" if isinstance(current, Config) else current
@@ -65,7 +66,7 @@ def compare(
         elsewhere = simulator.settings.replace(gpus=None, site=other)
         rows[name] = (Simulator(simulator.workload, elsewhere), TODAY)
     variants = {
-        factor: _variants(factor, values, jobs, simulator.settings)
+        factor: _variants(factor, values, (jobs, simulator.settings, entrants))
         for factor, values in (sweeps or {}).items()
     }
 
@@ -85,7 +86,7 @@ def compare(
         Sweep(
             factor=factor,
             label=factor_label(factor, simulator.settings),
-            steps=[_step(value, Simulator(*case), entrants, goal) for value, case in cases],
+            steps=[_step(value, *case, goal) for value, case in cases.items()],
         )
         for factor, cases in variants.items()
     ]
@@ -121,22 +122,25 @@ def _site_notices(site: Site, policies: Collection[str], factors: Collection[str
     return notices
 
 
-def _variants(
-    factor: str, values: Sequence[float] | None, workload: Workload, settings: Settings
-) -> list[tuple[float, tuple[Workload, Settings]]]:
-    steps = sorted(set(values or usual_values(factor, workload, settings)))
+def _variants(factor: str, values: Sequence[float] | None, today: _Case) -> dict[float, _Case]:
+    jobs, settings, entrants = today
+    steps = sorted(set(values or usual_values(factor, jobs, settings)))
     if len(steps) > MAX_SWEEP_STEPS:
         raise LimitError(f"A sweep has at most {MAX_SWEEP_STEPS} values, not {len(steps)}.")
-    cases = {value: vary(factor, value, workload, settings) for value in steps}
-    if factor == "gpus":
+    cases: dict[float, _Case] = {}
+    for value in steps:
+        varied, other = vary(factor, value, jobs, settings)
+        policies = {name: vary_change(factor, value, x, *today[:2]) for name, x in entrants.items()}
         # A site grows by whole nodes.
-        cases = {float(case[1].gpus): case for case in cases.values()}
-    return list(cases.items())
+        cases[float(other.gpus) if factor == "gpus" else value] = varied, other, policies
+    return cases
 
 
 def _step(
-    value: float, simulator: Simulator, entrants: Mapping[str, Policy], goal: Metric
+    value: float, jobs: Workload, settings: Settings, entrants: Mapping[str, Policy], goal: Metric
 ) -> SweepStep:
+    simulator = Simulator(jobs, settings)
+
     def measure(policy: Policy) -> Evaluation:
         if goal.quantity.needs_predictions:
             return simulator.measure(affordable_run(simulator, policy, budgets.USUAL), [goal.name])

@@ -16,7 +16,7 @@ from queuetune.scheduler.views import (
     QueueView,
 )
 from queuetune.simulator.estimates.assumptions import expected_total
-from queuetune.simulator.wording import describe_jobs
+from queuetune.simulator.wording import describe_jobs, describe_limits
 
 _AS_IN_STATE = JobView.model_fields.keys() & (
     JobState.__dataclass_fields__.keys() - {"queue", "progress"}
@@ -48,6 +48,7 @@ def view_cluster(cluster: Cluster, freshness: Freshness | None = None) -> Cluste
         point=spec.expectation.point if spec.expectation else None,
         study=spec.expectation.study if spec.expectation else None,
         models=tuple(spec.speedups),
+        limits=tuple(describe_limits(spec.config, spec.site)),
         startup_seconds=cluster.ledger.startup,
         now=cluster.now,
         freshness=freshness,

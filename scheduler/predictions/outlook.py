@@ -15,7 +15,7 @@ from queuetune.scheduler.predictions import playing
 from queuetune.simulator.estimates.assumptions import expected_total
 from queuetune.simulator.estimates.record import groups
 from queuetune.simulator.futures import Futures, Lineup, Played, Until
-from queuetune.simulator.model.settings import MAX_SECONDS
+from queuetune.simulator.model.names import MAX_SECONDS
 
 _MAX_PASSES = 8
 # Beyond this, one pass is played, in which dependants keep their order among themselves.

@@ -87,6 +87,12 @@ class Metric:
         hint = f" Did you mean {close[0]}?" if close else ""
         raise InputError(f"Unknown metric {text!r}.{hint} The metrics are {', '.join(known)}.")
 
+    def measured(self) -> "Metric":
+        """Itself, if it can be the goal of new runs."""
+        if self.base in RETIRED:
+            raise InputError(f"Simulations no longer give {self.base}. Use `queuetune backtest`.")
+        return self
+
     @property
     def name(self) -> str:
         return f"{self.measure}_{self.base}" if self.measure else self.base

@@ -84,7 +84,7 @@ class Entry(Generic[P, T]):
         return self._loaded
 
     def _compile(self, signature: tuple[Any, ...]) -> Callable[P, T]:
-        folder = cache_folder(self._function.__module__)
+        folder = cache_folder()
         # No fast-math: the order of events depends on exact comparisons and on infinity.
         options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
         before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)

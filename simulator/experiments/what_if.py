@@ -7,6 +7,7 @@ import numpy as np
 
 from queuetune.base.errors import InputError
 from queuetune.simulator.experiments.resizing import resized
+from queuetune.simulator.kernels.rules import Policy
 from queuetune.simulator.model.fitting import never_admitted, why_never_admitted
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.setting_table import Place, place_of, setting_at
@@ -69,15 +70,21 @@ def vary(
             return workload, settings.replace(restart_cost=value)
         case "load":
             return _at_load(workload, settings.gpus, value), settings
-        case "gpus" if not settings.pooled:
-            site = resized(
-                settings.cluster, settings.replace(site=None, gpus=value).gpus / settings.gpus
-            )
-            return workload, settings.replace(gpus=None, site=site)
         case "gpus":
-            return workload, settings.replace(gpus=value)
+            site = resized(settings.cluster, Settings.parse({"gpus": value}).gpus / settings.gpus)
+            return workload, settings.replace(gpus=site.total_gpus, site=settings.site and site)
     site = _with_setting(_place(factor, settings), value, workload, settings.cluster)
     return workload, settings.replace(site=site)
+
+
+def vary_change(
+    factor: str, value: float, policy: Policy, jobs: Workload, today: Settings
+) -> Policy:
+    """What a change sets is varied too: its quotas grow, and a swept setting overrides it."""
+    if isinstance(policy, str) or not policy.site:
+        return policy
+    _, varied = vary(factor, value, jobs, today.replace(site=policy.applied_to(today.cluster)))
+    return policy.replace(site=SiteChange({x: value_at(varied.cluster, x) for x in policy.site}))
 
 
 def _with_setting(place: Place, value: float, jobs: Workload, site: Site) -> Site:

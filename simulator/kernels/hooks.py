@@ -33,12 +33,6 @@ def hides_newcomer(w: World, job: int) -> bool:
 
 
 @hook("scheduler")
-def follows(w: World, job: int) -> bool:
-    """Whether a job is such a newcomer to the one before it."""
-    return bool(w.jobs.queue[job] == w.jobs.queue[job - 1])
-
-
-@hook("scheduler")
 def may_disturb(w: World) -> bool:
     """Whether a running job can be evicted or resized. If not, its start settles its finish."""
     return True

@@ -24,6 +24,21 @@ def precedes(key: float, tie: int, other_key: float, other_tie: int) -> bool:
     return key < other_key or (key == other_key and tie < other_tie)
 
 
+@inline
+def sift_down(heap: Array, place: int, count: int) -> None:
+    """Mend a heap of records with a `rank` and a `job`. It needs room for one item more."""
+    move(heap, count, heap, place, 1)
+    while 2 * place + 1 < count:
+        child = 2 * place + 1
+        other = heap[min(child + 1, count - 1)]
+        child += precedes(other.rank, other.job, heap[child].rank, heap[child].job)
+        if precedes(heap[count].rank, heap[count].job, heap[child].rank, heap[child].job):
+            break
+        move(heap, place, heap, child, 1)
+        place = child
+    move(heap, place, heap, count, 1)
+
+
 @hook("scheduler")
 def enqueue(w: World, job: int, since: float) -> None:
     """Put a job in its line. It has just arrived or been released, and is eligible `since`."""

@@ -25,7 +25,6 @@ from queuetune.simulator.kernels.state import (
     Scratch,
     World,
 )
-from queuetune.simulator.model.kinds import Kinds
 
 Milestone = Literal["start", "finish"]
 NO_EFFORT_LIMIT = 2**62
@@ -77,39 +76,6 @@ class Playback:
     records: JobLog
     probe_gpus: Floats
     probe_waiting: Floats
-
-
-def job_table(
-    kinds: Kinds, *, submit: Floats, full_rate: Floats, scaling: Floats, work: Floats
-) -> Jobs:
-    """Jobs whose work is known, with no limits or priorities. `with_columns` changes that."""
-    count = len(submit)
-    submit, full_rate, scaling, work = (
-        np.array(column, np.float64) for column in (submit, full_rate, scaling, work)
-    )
-    return Jobs(
-        submit=submit,
-        release=submit,
-        gpus=np.array(kinds.gpus[kinds.of_job], np.float64),
-        full_rate=full_rate,
-        scaling=scaling,
-        work=work,
-        estimate=work,
-        predicted=work,
-        limit=np.full(count, np.inf),
-        time_limit=np.full(count, np.nan),
-        priority=np.full(count, np.nan),
-        queue=np.full(count, state.NO_QUEUE, np.int32),
-        kind=kinds.of_job,
-        profile=np.zeros(count, np.int32),
-        curve=kinds.curve_start,
-        speedups=kinds.table.ravel(),
-        curve_points=kinds.points,
-        as_wide=_NOTHING,
-        alike=_NOTHING,
-        crowd_sum=_NOTHING,
-        crowd_samples=_NOTHING,
-    )
 
 
 def with_columns(jobs: Jobs, **columns: Any) -> Jobs:
@@ -289,7 +255,6 @@ def _scratch(count: int, queues: int) -> Scratch:
         cursor=np.empty(queues, np.int64),
         queue_gpus=np.empty(queues),
         queue_jobs=np.empty(queues, np.int64),
-        had_turn=np.zeros(queues, bool),
     )
 
 

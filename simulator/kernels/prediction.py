@@ -5,7 +5,7 @@ import math
 from queuetune.simulator.compiling.compiler import inline, kernel
 from queuetune.simulator.compiling.pointers import move
 from queuetune.simulator.estimates.assumptions import expected_total
-from queuetune.simulator.kernels.hooks import first_on_record, follows, hides_newcomer
+from queuetune.simulator.kernels.hooks import first_on_record, hides_newcomer
 from queuetune.simulator.kernels.loop import ENDED, EXPOSED, SETTLED, decide, play
 from queuetune.simulator.kernels.progress import done_by_now, set_end
 from queuetune.simulator.kernels.releases import join
@@ -17,7 +17,8 @@ _expected_total = inline(expected_total)
 @kernel
 def predict(real: World, predicted: World, informed: World, bookmark: World, job: int) -> None:
     """Record the finish of a job that has just arrived, on true and on predicted run times."""
-    resumable = job > 0 and real.errand.predict[job - 1] and follows(real, job)
+    queue = real.jobs.queue
+    resumable = job > 0 and real.errand.predict[job - 1] and queue[job] == queue[job - 1]
     real.records.informed[job] = _predict_on_truth(real, informed, bookmark, job, resumable)
     if real.rules.predicts_on_truth:
         real.records.predicted[job] = real.records.informed[job]

@@ -3,7 +3,8 @@
 import math
 
 from queuetune.simulator.compiling.compiler import inline, kernel
-from queuetune.simulator.kernels.lines import enqueue, precedes
+from queuetune.simulator.compiling.pointers import move
+from queuetune.simulator.kernels.lines import enqueue, precedes, sift_down
 from queuetune.simulator.kernels.progress import count_demand
 from queuetune.simulator.kernels.state import FINISHED, World
 
@@ -53,14 +54,16 @@ def leave(w: World, job: int) -> None:
 
 @inline
 def next_release(w: World) -> float:
-    return float(w.releases[0].time) if w.clock.releases > 0 else math.inf
+    return float(w.releases[0].rank) if w.clock.releases > 0 else math.inf
 
 
 @kernel
 def release_jobs(w: World, until: float) -> None:
     while next_release(w) <= until:
-        time, job = w.releases[0].time, w.releases[0].job
-        _pop(w)
+        time, job = w.releases[0].rank, w.releases[0].job
+        w.clock.releases -= 1
+        move(w.releases, 0, w.releases, w.clock.releases, 1)
+        sift_down(w.releases, 0, w.clock.releases)
         enqueue(w, job, time)
 
 
@@ -70,24 +73,8 @@ def _push(w: World, time: float, job: int) -> None:
     w.clock.releases += 1
     while place > 0:
         parent = heap[(place - 1) // 2]
-        if precedes(parent.time, parent.job, time, job):
+        if precedes(parent.rank, parent.job, time, job):
             break
-        heap[place].time, heap[place].job = parent.time, parent.job
+        heap[place].rank, heap[place].job = parent.rank, parent.job
         place = (place - 1) // 2
-    heap[place].time, heap[place].job = time, job
-
-
-@inline
-def _pop(w: World) -> None:
-    w.clock.releases -= 1
-    heap, count, place = w.releases, w.clock.releases, 0
-    time, job = heap[count].time, heap[count].job
-    while 2 * place + 1 < count:
-        child = 2 * place + 1
-        other = heap[min(child + 1, count - 1)]
-        child += precedes(other.time, other.job, heap[child].time, heap[child].job)
-        if precedes(time, job, heap[child].time, heap[child].job):
-            break
-        heap[place].time, heap[place].job = heap[child].time, heap[child].job
-        place = child
-    heap[place].time, heap[place].job = time, job
+    heap[place].rank, heap[place].job = time, job

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from queuetune.base.arrays import Flags, Floats
+from queuetune.base.arrays import Floats
 from queuetune.base.errors import InputError
 from queuetune.simulator.kernels import state
 from queuetune.simulator.kernels.memory import Scheduler, Setup
@@ -21,7 +21,6 @@ from queuetune.simulator.kernels.tables.teams import KueueTables, VolcanoTables
 from queuetune.simulator.model import targets
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import BASELINES, TODAY, Target
-from queuetune.simulator.model.reach import reach_of
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site_change import SiteChange
 
@@ -142,7 +141,7 @@ class Rulebook:
         rules, queues = self._rules_and_queues(config, target)
         if rules.gang and target in ("kueue", "volcano"):
             teams = self._site.changed_to(targets.as_teams(config, target, settings.gpus))
-            tables = _SCHEDULERS[target](teams, None)
+            tables = _SCHEDULERS[target](teams)
             schedule: _Schedule = partial(tables.scheduler, config.model_copy(update={"points": 0}))
         elif settings.pooled:
             scheduler = self._in_lines(policy, config, target, rules, queues)
@@ -160,7 +159,7 @@ class Rulebook:
 
     @cached_property
     def slurm(self) -> SlurmTables:
-        return SlurmTables(self._site, self._passed_over())
+        return SlurmTables(self._site)
 
     @cached_property
     def past_usage(self) -> Floats | None:
@@ -176,14 +175,7 @@ class Rulebook:
     @cached_property
     def _own_scheduler(self) -> SlurmTables | KueueTables | VolcanoTables:
         name = self._site.site.scheduler
-        return self.slurm if name == "slurm" else _SCHEDULERS[name](self._site, self._passed_over())
-
-    def _passed_over(self) -> Flags | None:
-        """By profile: whether an overlay leaves its jobs as they are."""
-        if (reach := reach_of(self._settings)) is None:
-            return None
-        jobs = self._site.profiles.all
-        return np.array([(x.user, x.account, x.partition) in reach.passed_over for x in jobs])
+        return self.slurm if name == "slurm" else _SCHEDULERS[name](self._site)
 
     def _rules_and_queues(
         self, config: Config, target: Target | None

@@ -92,7 +92,7 @@ PROGRESS = record(
     done_at_resume=np.float64,
 )
 
-RELEASE = record(time=np.float64, job=np.int64)
+RELEASE = record(rank=np.float64, job=np.int64)  # the rank is its time
 
 HOLDING = record(due=np.float64, job=np.int32, node=np.int32, units=np.int64)
 
@@ -198,7 +198,6 @@ class Scratch(NamedTuple):
     cursor: Array
     queue_gpus: Array
     queue_jobs: Array
-    had_turn: Array
 
 
 class JobLog(NamedTuple):

@@ -65,21 +65,16 @@ class Config(Value):
     """Gang, on Slurm only: what the weights become. Left out, it is simulated as `priority`."""
     points: int | None = Field(default=None, ge=0, le=MAX_POINTS, exclude_if=is_none)
     """Gang, on a site only: the priority points that the heaviest queue adds to the site's own.
-    Left out, as many as the site's own factors can give together."""
+    Left out, as many as the site's own factors can give together; for a lone queue, none."""
     site: SiteChange | None = Field(default=None, exclude_if=is_none)
     """The site's settings that differ from today's, as a site file spells them."""
 
     @model_validator(mode="before")
     @classmethod
-    def _drop_source(cls, data: Any) -> Any:
-        """An exported file says where it came from, which is no part of the configuration."""
+    def _fill_in(cls, data: Any) -> Any:
+        # An exported file says where it came from, which is no part of the configuration.
         if isinstance(data, dict) and isinstance(data.get("source"), str):
-            return {key: value for key, value in data.items() if key != "source"}
-        return data
-
-    @model_validator(mode="before")
-    @classmethod
-    def _name_queues(cls, data: Any) -> Any:
+            data = {key: value for key, value in data.items() if key != "source"}
         if isinstance(data, dict) and data.get("site"):
             data = {"queues": [{"weight": 1}], **data}
         if not isinstance(data, dict) or not isinstance(data.get("queues"), list | tuple):
@@ -137,7 +132,7 @@ class Config(Value):
         most = self.points
         if most is None:
             assert site
-            most = min(self.applied_to(site).priority_scale, MAX_POINTS)
+            most = min(self.applied_to(site).priority_scale, MAX_POINTS) * (len(self.queues) > 1)
         heaviest = max(queue.weight for queue in self.queues)
         return [round(most * queue.weight / heaviest) for queue in self.queues]
 

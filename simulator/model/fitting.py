@@ -1,6 +1,7 @@
 """Making a workload fit the cluster that it is simulated on."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, lru_cache, partial
@@ -150,14 +151,8 @@ def _widest(site: Site, job: _Request) -> float:
     free = job._replace(nodes=0)
     if not _obstacle(site, free):
         return job.gpus
-    admitted, refused = 0, math.ceil(job.gpus)
-    while refused - admitted > 1:
-        middle = (admitted + refused) // 2
-        if _obstacle(site, free._replace(gpus=middle)):
-            refused = middle
-        else:
-            admitted = middle
-    return admitted
+    widths = range(1, math.ceil(job.gpus))
+    return bisect_left(widths, True, key=lambda n: bool(_obstacle(site, free._replace(gpus=n))))
 
 
 def _narrowed(workload: Workload, gpus: Floats) -> Workload:

@@ -30,10 +30,10 @@ class Reach(Value):
         rows = zip(jobs.partition, jobs.gpus, np.nan_to_num(jobs.nodes), strict=True)
         return np.array([self._width(*row) for row in rows], float)
 
-    def queues(self, jobs: Workload, estimates: Floats, usual: int) -> Ints:
+    def queues(self, jobs: Workload, estimates: Floats, limits: Floats, usual: int) -> Ints:
         """Each job's queue, or `usual` where the configuration alone decides."""
         queues, widths = np.full(len(jobs), usual), self.widths(jobs)
-        seconds = np.where(np.isnan(jobs.time_limit), estimates, jobs.time_limit)
+        seconds = np.where(np.isnan(limits), estimates, limits)
         for row in np.flatnonzero((widths != jobs.gpus) & np.isfinite(estimates)):
             queues[row] = self.config.route(widths[row] * estimates[row], seconds[row], widths[row])
         queues[self.passes_over(jobs)] = len(self.config.queues) - 1

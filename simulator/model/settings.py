@@ -1,25 +1,22 @@
 """The cluster and the frictions that a workload is simulated under."""
 
-from collections.abc import Sized
 from functools import lru_cache
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
 from queuetune.base.value import Value, is_none
-from queuetune.simulator.model.names import MAX_GPUS as MAX_GPUS
-from queuetune.simulator.model.names import MAX_SECONDS as MAX_SECONDS
-from queuetune.simulator.model.names import Estimates, Mode, NoiseModel, Target, TooWide
+from queuetune.simulator.model.names import (
+    MAX_GPUS,
+    MAX_SECONDS,
+    Estimates,
+    Mode,
+    NoiseModel,
+    Target,
+    TooWide,
+)
 from queuetune.simulator.model.sites.site import Site
-
-
-class _Jobs(Protocol):
-    """What the defaults depend on, of a Workload."""
-
-    @property
-    def speedups(self) -> Sized: ...
-    @property
-    def has_limits(self) -> bool: ...
+from queuetune.simulator.model.workload import Workload
 
 
 @lru_cache(maxsize=16)
@@ -106,7 +103,7 @@ class Settings(Value):
         """Whose rules hold. With none, they are those of ideal WFQ."""
         return self.site.scheduler if self.site else self.target
 
-    def resolved(self, workload: _Jobs) -> Self:
+    def resolved(self, workload: Workload) -> Self:
         """These settings with the defaults that depend on the workload filled in."""
         resizes = self.pooled and self.target in (None, "volcano")
         mode = self.mode or ("elastic" if workload.speedups and resizes else "gang")

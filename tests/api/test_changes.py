@@ -66,7 +66,7 @@ def test_a_live_cluster_keeps_a_change_and_runs_under_it(db, api, request_):
     def submit(**job):
         return api.client.post(f"{MAIN}/jobs", json=job)
 
-    assert "queue long, whose jobs hold at most 4" in problem(submit(gpus=5, **LONG), 422)
+    assert "queue long, where its caps allow at most 4" in problem(submit(gpus=5, **LONG), 422)
     first, short, held = (
         submit(gpus=3, **LONG).json(),
         submit(gpus=1, time_limit=7200, user="al").json(),
@@ -81,6 +81,17 @@ def test_a_live_cluster_keeps_a_change_and_runs_under_it(db, api, request_):
     assert held["waiting_for"]["reason"] == "limit"
     assert held["waiting_for"]["message"].startswith("Queue long has 3 GPUs")
     assert held["predicted_start"] == pytest.approx(first["predicted_finish"], abs=1)
+
+
+def test_a_live_cluster_shows_a_change_routes_on_default_times_and_strands_nobody(open_api):
+    api = open_api()
+    site = {"gpus": 8, "partitions": {"main": {"default": True, "default_time": "3h"}}}
+    api.client.put(MAIN, json={"site": site, "config": CHANGE}).raise_for_status()
+    assert "queue long hold at most 50%" in api.get(MAIN)["limits"][0]
+    job = api.client.post(f"{MAIN}/jobs", json={"gpus": 3, "duration": 60, "user": "al"}).json()
+    assert job["queue"] == "long"
+    tighter = {"config": {"site": {"limits": {"user": {"gpus": 2}}}}}
+    assert "could never run on 2" in problem(api.client.put(MAIN, json=tighter), 409)
 
 
 def test_a_pool_takes_the_queues_of_a_change_but_not_its_site(open_api):

@@ -5,8 +5,10 @@
 
 import math
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -82,10 +84,14 @@ def test_a_truncated_cache_is_compiled_again(tmp_path, suffix):
     assert file.stat().st_size > 100
 
 
-def test_the_cache_is_keyed_on_rules_that_live_outside_the_kernels():
-    compiled = cache.imported_modules("queuetune.simulator.kernels.policies.gang_wfq")
-    outside = ("model.routing", "model.progress", "estimates.assumptions")
-    assert {f"queuetune.simulator.{name}" for name in outside} <= compiled
+@pytest.mark.parametrize(
+    "name", ["model/routing", "estimates/assumptions", "kernels/capacity/pool"]
+)
+def test_the_cache_is_keyed_on_all_that_a_kernel_can_call(name, tmp_path):
+    own = Path(cache.__file__).parents[1]
+    same, edited = (shutil.copytree(own, tmp_path / copy) for copy in "ab")
+    (edited / f"{name}.py").write_text("")
+    assert cache.source_digest(own) == cache.source_digest(same) != cache.source_digest(edited)
 
 
 def amounts(low, high, *usual):

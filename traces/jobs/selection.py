@@ -11,7 +11,7 @@ from queuetune.base.arrays import Flags, Floats, Ints, Texts
 from queuetune.base.errors import InputError
 from queuetune.base.words import listed, quoted
 from queuetune.simulator.model.job_fields import FIELDS, MIN_GPUS, MIN_SECONDS
-from queuetune.simulator.model.settings import MAX_GPUS, MAX_SECONDS
+from queuetune.simulator.model.names import MAX_GPUS, MAX_SECONDS
 from queuetune.simulator.model.speedups import Speedups
 from queuetune.simulator.model.workload import Workload
 from queuetune.traces.cells.dates import format_date, parse_date

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from queuetune.base.errors import InputError
 from queuetune.base.value import Value
-from queuetune.simulator.model.settings import MAX_GPUS
+from queuetune.simulator.model.names import MAX_GPUS
 from queuetune.simulator.model.workload import Workload
 from queuetune.traces.files.input_limits import MAX_ROWS
 from queuetune.traces.names import Preset

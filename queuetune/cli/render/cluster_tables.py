@@ -22,7 +22,8 @@ def print_cluster(cluster: ClusterView) -> None:
         kind = f"mirrors a queue ({cluster.watched})"
     if cluster.freshness and cluster.freshness.notice:
         notify(cluster.freshness.notice)
-    say(f"Cluster {cluster.name} {kind}: {cluster.gpus:,} GPUs, {cluster.mode} mode{origin}.\n")
+    say(f"Cluster {cluster.name} {kind}: {cluster.gpus:,} GPUs, {cluster.mode} mode{origin}.")
+    say("".join(f"{sentence}\n" for sentence in cluster.limits))
     gets = "Share" if cluster.queues[0].points is None else "Priority points"
     print_table(
         ("Queue", "Takes", gets, "GPUs", "Running", "Waiting"),

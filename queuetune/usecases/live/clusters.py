@@ -352,7 +352,7 @@ class Clusters:
                 f"has {len(jobs)}. Try again when more have finished."
             )
         workload, settings = as_workload(spec, sorted(jobs, key=lambda job: job.id), startup)
-        return workload, settings, spec.config
+        return workload, settings, spec.config.replace(site=None)
 
     def _view(self, cluster: Cluster, stored: StoredJobs, job: Job) -> JobView:
         return status.view_jobs(cluster, [job], self._boards.read(stored))[0]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from queuetune.base.errors import ConflictError, InputError
 from queuetune.optimizer.options import SearchOptions
+from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.wording import format_duration
@@ -61,15 +62,22 @@ def create_study(
         ]
     if options.allow_preemption and not resolved.pooled:
         notices = [*notices, "On a site no queue evicts jobs. To search for that, use --site none."]
+    starts = starting_points(db, warm_start, resolved)
+    if any(x.limits or any(queue.max_time for queue in x.queues) for x in starts):
+        notices = [
+            *notices,
+            "A search starts without the `site`, `max_share` and `max_time` given.",
+        ]
+    objectives = [Metric.parse(name).measured().name for name in options.objectives_under(resolved)]
     return insert_study(
         db,
         name=name or workload.name,
         workload_id=workload_id,
         settings=resolved,
-        options=options.replace(objectives=options.objectives_under(resolved)),
+        options=options.replace(objectives=objectives),
         has_holdout=split.holdout is not None,
         notices=notices,
-        warm_start=starting_points(db, warm_start, resolved),
+        warm_start=starts,
         owner=owner,
     )
 

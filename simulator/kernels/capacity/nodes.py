@@ -11,7 +11,6 @@ import numpy as np
 from queuetune.simulator.compiling.compiler import implements, inline, kernel
 from queuetune.simulator.compiling.pointers import CHECKED, move
 from queuetune.simulator.kernels.capacity.pool import (
-    can_start,
     claim,
     closed_until,
     find_any_room,
@@ -73,11 +72,6 @@ class Occupancy(NamedTuple):
     opened: Array
     type_free: Array
     counters: Array
-
-
-@implements(can_start, Nodes)
-def _can_start(w: World, job: int) -> bool:
-    return not held_by_cap(w, job) and nodes_have_room(w, job, ANY_TYPE)
 
 
 @implements(held_by_cap, Nodes)

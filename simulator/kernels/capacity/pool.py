@@ -20,7 +20,6 @@ _PARTS_OF_A_GPU = 2.0**42
 class Pool(NamedTuple):
     """Needs no books of its own: the clock counts the GPUs in use."""
 
-    gpus: float
     divisible: bool = True
 
 
@@ -35,9 +34,8 @@ def free_gpus(w: World) -> float:
     return float(w.rules.gpus - w.clock.used)
 
 
-@hook("capacity")
+@inline
 def can_start(w: World, job: int) -> bool:
-    """Whether the whole job fits now. If so, the next `claim` takes the room that was found."""
     return bool(w.jobs.gpus[job] <= free_gpus(w) + w.rules.slack)
 
 

@@ -23,7 +23,7 @@ from queuetune.simulator.kernels.capacity.timetable import (
     reserve,
 )
 from queuetune.simulator.kernels.hooks import decide, may_disturb, started, stopped
-from queuetune.simulator.kernels.lines import enqueue, precedes
+from queuetune.simulator.kernels.lines import enqueue, sift_down
 from queuetune.simulator.kernels.policies.fair_tree import FairTree, charge, last_tick, rank_users
 from queuetune.simulator.kernels.progress import start
 from queuetune.simulator.kernels.runs import simulate
@@ -177,7 +177,7 @@ def _order_turns(w: World) -> None:
         for place in range(count):
             slurm.turns[place].rank = _rank(w, slurm.turns[place].job)
         for place in range(count // 2 - 1, -1, -1):
-            _sift_down(w, place)
+            sift_down(slurm.turns, place, count)
         w.records.tally.effort += count
     for partition in range(slurm.partitions):
         slurm.reserved[partition] = 0
@@ -305,22 +305,7 @@ def _end_turn(w: World, following: int) -> None:
         if walk.turns > 1:
             turns[0].rank = _rank(w, following)
     if walk.turns > 1:
-        _sift_down(w, 0)
-
-
-@inline
-def _sift_down(w: World, place: int) -> None:
-    turns, count = w.scheduler.turns, w.scheduler.walk.turns
-    rank, job, batch = turns[place].rank, turns[place].job, turns[place].batch
-    while 2 * place + 1 < count:
-        child = 2 * place + 1
-        other = turns[min(child + 1, count - 1)]
-        child += precedes(other.rank, other.job, turns[child].rank, turns[child].job)
-        if precedes(rank, job, turns[child].rank, turns[child].job):
-            break
-        move(turns, place, turns, child, 1)
-        place = child
-    turns[place].rank, turns[place].job, turns[place].batch = rank, job, batch
+        sift_down(turns, 0, walk.turns)
 
 
 @inline

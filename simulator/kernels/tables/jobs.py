@@ -10,7 +10,6 @@ from queuetune.simulator.kernels.memory import (
     NO_DEPENDENCIES,
     NO_HISTORY,
     dependency_table,
-    job_table,
     with_columns,
 )
 from queuetune.simulator.kernels.state import NO_QUEUE, Dependencies, History, Jobs
@@ -50,19 +49,34 @@ class JobTables:
         stated = workload.time_limit
         self.time_limit = np.where(np.isnan(stated), self.site.default_times(), stated)
         """With the site's defaults."""
-        jobs = job_table(
-            self.kinds,
-            submit=workload.submit_time - workload.submit_time[0],
-            full_rate=self._full_rate,
-            scaling=workload.speedup / workload.gpus,
-            work=self._work,
-        )
-        estimates = self._estimates(settings.estimates)
-        jobs = with_columns(jobs, estimate=estimates, time_limit=self.time_limit)
+        kinds, count, nothing = self.kinds, len(workload), np.zeros(0)
+        submit, work = workload.submit_time - workload.submit_time[0], self._work.copy()
+        limit = np.full(count, np.inf)
         if settings.predict_on not in _FROM_TRUTH:
             limit = np.nan_to_num(self.time_limit * self._full_rate, nan=np.inf)
-            jobs = with_columns(jobs, limit=limit)
-        self.jobs = jobs._replace(profile=self.site.profiles.of_job)
+        self.jobs = Jobs(
+            submit=submit,
+            release=submit,
+            gpus=kinds.gpus[kinds.of_job],
+            full_rate=self._full_rate.copy(),
+            scaling=workload.speedup / workload.gpus,
+            work=work,
+            estimate=self._estimates(settings.estimates),
+            predicted=work,
+            limit=limit,
+            time_limit=self.time_limit,
+            priority=np.full(count, np.nan),
+            queue=np.full(count, NO_QUEUE, np.int32),
+            kind=kinds.of_job,
+            profile=self.site.profiles.of_job,
+            curve=kinds.curve_start,
+            speedups=kinds.table.ravel(),
+            curve_points=kinds.points,
+            as_wide=nothing,
+            alike=nothing,
+            crowd_sum=nothing,
+            crowd_samples=nothing,
+        )
         """As baselines see them. Until `predicted` is put in, predictions know the truth."""
         self.learning = not {settings.estimates, settings.predict_on} <= set(_FROM_TRUTH)
 
@@ -75,7 +89,9 @@ class JobTables:
             estimate, limit = 60 * np.ceil(np.array([jobs.estimate, jobs.time_limit]) / 60)
             jobs = with_columns(jobs, estimate=estimate, time_limit=limit)
         if reach := reach_of(self.settings):
-            jobs = with_columns(jobs, queue=reach.queues(self.workload, jobs.estimate, NO_QUEUE))
+            jobs = with_columns(
+                jobs, queue=reach.queues(self.workload, jobs.estimate, jobs.time_limit, NO_QUEUE)
+            )
         return jobs
 
     @cached_property

@@ -20,11 +20,14 @@ from queuetune.simulator.kernels.capacity.pool import Pool
 from queuetune.simulator.kernels.memory import Capacity
 from queuetune.simulator.kernels.state import Array, Jobs
 from queuetune.simulator.kernels.tables.profiles import Profile, Profiles
+from queuetune.simulator.model.names import MAX_GPUS
+from queuetune.simulator.model.reach import reach_of
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Cap, Site
 from queuetune.simulator.model.sites.site_rules import (
     Counter,
     JobRules,
+    default_time,
     job_rules,
     placements,
     usable_groups,
@@ -41,6 +44,10 @@ class SiteTables:
         site, self.pooled = settings.cluster, settings.pooled
         self._origin = workload.submit_time[0]
         self.profiles = Profiles(workload, by_priority=site.scheduler != "slurm", alike=self.pooled)
+        origins = ((job.user, job.account, job.partition) for job in self.profiles.all)
+        passed_over = reach.passed_over if (reach := reach_of(settings)) else ()
+        self.passed_over = np.array([origin in passed_over for origin in origins])
+        """By profile: whether an overlay leaves its jobs as they are."""
         self._build(site)
 
     def changed_to(self, site: Site) -> Self:
@@ -78,16 +85,17 @@ class SiteTables:
         group = np.repeat(np.arange(len(groups)), [entry.count for entry in groups])
         types = np.array([self.types.index(entry.type) for entry in groups])[group]
         free = np.array([entry.gpus * UNITS_PER_GPU for entry in groups])[group]
+        self.node_count = len(group)
         begins, ends = _merged_outages(site) - self._origin
         self._nodes = Nodes(
-            total=len(group),
+            total=self.node_count,
             divisible=not site.nodes,
             group=group,
             type=types,
             untyped=[*self.types, None].index(None),
             access=access.ravel(),
             usable=np.array([usable for usable, _ in places]),
-            units=np.array([_units(job.gpus) for job in self.profiles.all]),
+            units=np.array([as_units(job.gpus) for job in self.profiles.all]),
             first_layout=first_layout,
             layouts=layouts,
             first_cap=first_cap,
@@ -107,21 +115,15 @@ class SiteTables:
             counters=np.zeros(len(self._counters), COUNTER),
         )
 
-    @property
-    def node_count(self) -> int:
-        return self._nodes.total
-
     def default_times(self) -> Array:
         """By job: the time limit that its partition gives it if it has none, or NaN."""
-        partitions = self.site.partitions
-        times = {name: entry.default_time or math.nan for name, entry in partitions.items()}
-        by_profile = np.array([times.get(rules.partition, math.nan) for rules in self.rules])
-        return by_profile[self.profiles.of_job]
+        times = [default_time(self.site, rules.partition) or math.nan for rules in self.rules]
+        return np.array(times)[self.profiles.of_job]
 
     def capacity(self, jobs: Jobs) -> Capacity:
         """With scratch of its own, so for one run. A pool is faster with no books of nodes."""
         if self.pooled:
-            return Capacity(Pool(float(self.site.total_gpus)))
+            return Capacity(Pool())
         count = self.node_count
         nodes = self._nodes._replace(
             chosen=np.empty(count, np.int64),
@@ -139,7 +141,7 @@ class SiteTables:
             (
                 self.types.index(site.node_groups[indices[0]].type),
                 count,
-                _units(gpus) // count,
+                as_units(gpus) // count,
                 self._row(indices),
             )
             for indices, count in placements(site, partition, gpu_type, gpus, nodes)
@@ -174,8 +176,9 @@ class SiteTables:
         ]
 
 
-def _units(gpus: float) -> int:
-    return round(gpus * UNITS_PER_GPU)
+def as_units(gpus: float) -> int:
+    """A quota beyond any cluster's size is cut, so that sums of them cannot overflow."""
+    return round(min(gpus, MAX_GPUS) * UNITS_PER_GPU)
 
 
 def _concatenated(lists: Sequence[Sequence[Any]], kind: np.dtype[Any]) -> tuple[Array, Array]:

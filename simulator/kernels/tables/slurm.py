@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from queuetune.base.arrays import Flags, Floats
+from queuetune.base.arrays import Floats
 from queuetune.simulator.kernels.capacity.timetable import NO_SPAN, SIZES, SPAN, STEP, Timetable
 from queuetune.simulator.kernels.memory import Scheduler
 from queuetune.simulator.kernels.policies.fair_tree import TICK, FairTree, Usage
@@ -37,9 +37,8 @@ _TIER = 2.0**36
 class SlurmTables:
     """Serves `today` and overlays; and fcfs and easy, which ignore priorities."""
 
-    def __init__(self, tables: SiteTables, passed_over: Flags | None = None) -> None:
-        """`passed_over` marks the profiles to which an overlay gives no points."""
-        self._tables, self._site, self._passed_over = tables, tables.site, passed_over
+    def __init__(self, tables: SiteTables) -> None:
+        self._tables, self._site = tables, tables.site
         site, pairs = tables.site, list(zip(tables.profiles.all, tables.rules, strict=True))
         numbers, self._associations = association_table(
             site, {(rules.account, job.user) for job, rules in pairs}
@@ -64,12 +63,7 @@ class SlurmTables:
             )
         self.standings = np.array(standings, STANDING)
         """By profile."""
-        self._without_priority = self.standings.copy()
-        self._without_priority["tier"] = self._without_priority["points"] = 0
-
-    @property
-    def association_count(self) -> int:
-        return len(self._associations)
+        self.association_count = len(self._associations)
 
     def scheduler(self, policy: str | Config, jobs: Jobs, usage: Floats | None = None) -> Scheduler:
         """For one run. `usage` is what each user's association has used before it."""
@@ -89,11 +83,11 @@ class SlurmTables:
             np.empty(size),
         )
         points = np.array(policy.queue_points(site) if isinstance(policy, Config) else [0], float)
-        standings = self.standings if own_rules else self._without_priority
-        if self._passed_over is not None:
-            # These jobs count with the last queue, whose points this takes back.
-            standings = standings.copy()
-            standings["tier"][self._passed_over] -= points[-1]
+        standings = self.standings.copy()
+        if not own_rules:
+            standings["tier"] = standings["points"] = 0
+        # These jobs count with the last queue, whose points this takes back.
+        standings["tier"][self._tables.passed_over] -= points[-1]
         slurm = Slurm(
             standings=standings,
             queue_points=points,
@@ -108,7 +102,7 @@ class SlurmTables:
             partitions=self._partitions,
             timetable=self._timetable(jobs, min(depth, count, most * self._partitions)),
             walk=np.zeros(1, PASS)[0],
-            turns=np.empty(count, TURN),
+            turns=np.empty(count + 1, TURN),
             blocked=np.empty(count, np.int32),
             reserved=np.empty(self._partitions, np.int64),
         )

@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from queuetune.base.arrays import Flags, Floats
-from queuetune.simulator.kernels.capacity.nodes import ANY_TYPE, UNITS_PER_GPU
+from queuetune.base.arrays import Floats
+from queuetune.simulator.kernels.capacity.nodes import ANY_TYPE
 from queuetune.simulator.kernels.memory import Scheduler
 from queuetune.simulator.kernels.policies.kueue import quotas as books
 from queuetune.simulator.kernels.policies.kueue.cycle import (
@@ -28,9 +28,9 @@ from queuetune.simulator.kernels.policies.volcano import (
 )
 from queuetune.simulator.kernels.state import NO_JOB, Array, Jobs
 from queuetune.simulator.kernels.tables.profiles import Profile
-from queuetune.simulator.kernels.tables.site import UNLIMITED, SiteTables
+from queuetune.simulator.kernels.tables.site import UNLIMITED, SiteTables, as_units
 from queuetune.simulator.model.config import Config
-from queuetune.simulator.model.names import MAX_GPUS, TODAY
+from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.team_queues import ClusterQueue
 from queuetune.simulator.model.sites.team_rules import (
@@ -55,16 +55,13 @@ _EVICTING_HEADS = 16
 
 
 class KueueTables:
-    def __init__(self, site: SiteTables, passed_over: Flags | None) -> None:
+    def __init__(self, site: SiteTables) -> None:
         setup = site.site.kueue
         assert setup
         self._setup, self._site = setup, site
         bits = functools.cache(functools.partial(_quota_bits, site.site))
         self._wants = _wants(
-            site,
-            setup,
-            lambda team, job: bits(team, job.gpu_type, job.gpus, job.nodes),
-            passed_over,
+            site, setup, lambda team, job: bits(team, job.gpu_type, job.gpus, job.nodes)
         )
         firsts = np.cumsum([0, *(len(queue.quotas) for queue in setup.queues)])
         self._teams = np.array(list(map(_team, setup.queues, firsts)), books.CLUSTER_QUEUE)
@@ -118,13 +115,13 @@ class KueueTables:
         for team, queue in enumerate(setup.queues):
             for quota in queue.quotas:
                 stock = stocks.setdefault((queue.cohort or team, quota.flavour), len(stocks))
-                nominal, withheld = _units(quota.gpus), _units(kept(quota))
-                ceiling = UNLIMITED if quota.borrow is None else nominal + _units(quota.borrow)
+                nominal, withheld = as_units(quota.gpus), as_units(kept(quota))
+                ceiling = UNLIMITED if quota.borrow is None else nominal + as_units(quota.borrow)
                 rows.append((team, stock, types[quota.flavour], nominal, withheld, ceiling))
-                lent[stock] += _units(quota.gpus - kept(quota))
+                lent[stock] += as_units(quota.gpus - kept(quota))
         for cohort in setup.cohorts:
             for quota in cohort.quotas:
-                lent[stocks.get((cohort.name, quota.flavour), -1)] += _units(quota.gpus)
+                lent[stocks.get((cohort.name, quota.flavour), -1)] += as_units(quota.gpus)
         return np.array(rows, books.QUOTA), np.array([lent[stock] for stock in range(len(stocks))])
 
     def _type_number(self, gpu_type: str | None) -> int:
@@ -136,20 +133,20 @@ class KueueTables:
 
 
 class VolcanoTables:
-    def __init__(self, site: SiteTables, passed_over: Flags | None) -> None:
+    def __init__(self, site: SiteTables) -> None:
         assert site.site.volcano
         self._site, self._setup, self._pooled = site.site, site.site.volcano, site.pooled
-        self._wants = _wants(site, self._setup, lambda team, job: 0, passed_over)
+        self._wants = _wants(site, self._setup, lambda team, job: 0)
         rows = []
         for queue in self._setup.queues:
             ceiling = volcano_ceiling(self._setup, queue, site.site.total_gpus)
             deserved = max(min(queue.deserved, ceiling), queue.guarantee)
-            amounts = map(_units, (deserved, ceiling, queue.guarantee))
+            amounts = map(as_units, (deserved, ceiling, queue.guarantee))
             rows.append((queue.weight, *amounts, queue.priority, queue.reclaimable))
         self._teams = np.array(rows, VOLCANO_QUEUE)
 
     def scheduler(self, policy: str | Config, jobs: Jobs, usage: Floats | None) -> Scheduler:
-        setup, count, total = self._setup, len(self._teams), float(_units(self._site.total_gpus))
+        setup, count, total = self._setup, len(self._teams), float(as_units(self._site.total_gpus))
         volcano = Volcano(
             wants=_wants_under(policy, self._wants),
             queue_points=_queue_points(policy, self._site),
@@ -172,13 +169,7 @@ class VolcanoTables:
         return Scheduler(simulate_volcano, volcano, loads, VOLCANO_JOB, TEAM_BATCH)
 
 
-def _wants(
-    site: SiteTables,
-    setup: TeamSetup,
-    quotas: Callable[[int, Profile], int],
-    passed_over: Flags | None,
-) -> Array:
-    """`passed_over` marks the profiles to which an overlay gives no class."""
+def _wants(site: SiteTables, setup: TeamSetup, quotas: Callable[[int, Profile], int]) -> Array:
     shapes: dict[tuple[str, float], int] = {}
     arrays, rows = {"": 0}, []
     team_by_name = functools.cache(functools.partial(team_of, setup))
@@ -191,8 +182,7 @@ def _wants(
         own = math.nan if priority is None else priority
         rows.append((team, shape, array, own, quotas(team, job)))
     wants = np.array(rows, WANT)
-    if passed_over is not None:
-        wants["priority"][passed_over & np.isnan(wants["priority"])] = 0
+    wants["priority"][site.passed_over & np.isnan(wants["priority"])] = 0
     return wants
 
 
@@ -234,8 +224,3 @@ def _team(queue: ClusterQueue, first_quota: int) -> tuple[object, ...]:
 
 def _queue_points(policy: str | Config, site: Site) -> Floats:
     return np.array(policy.queue_points(site) if isinstance(policy, Config) else [0], float)
-
-
-def _units(gpus: float) -> int:
-    """A quota beyond any cluster's size is cut, so that sums of them cannot overflow."""
-    return round(min(gpus, MAX_GPUS) * UNITS_PER_GPU)

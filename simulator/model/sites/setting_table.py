@@ -159,6 +159,8 @@ def no_such_setting(path: str) -> InputError:
     remedy = f"The nearest are {', '.join(close)}"
     if section in ("gpus", "nodes"):
         remedy = "To try other nodes, give `compare` a second --site, or --sweep gpus"
+    elif path in paths:
+        remedy = "Nest its steps, as a site file does"
     elif not close:
         remedy = f"They are under {', '.join(dict.fromkeys(x.steps[0] for x in SETTINGS))}"
     return InputError(f"{path[:200]!r} is no setting that can be changed. {remedy}")

@@ -99,8 +99,8 @@ class Cap(Value):
     gpus: Count | None = None
 
     @property
-    def limits(self) -> bool:
-        return self.jobs is not None or self.gpus is not None
+    def limits(self) -> set[str]:
+        return {name for name in ("jobs", "gpus") if getattr(self, name) is not None}
 
 
 class Limits(Value):

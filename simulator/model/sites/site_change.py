@@ -10,6 +10,7 @@ from pydantic import BaseModel, GetCoreSchemaHandler, TypeAdapter, ValidationErr
 from pydantic_core import CoreSchema, core_schema
 
 from queuetune.base.errors import InputError
+from queuetune.base.words import listed
 from queuetune.simulator.model.sites.setting_table import (
     ANY_NAME,
     SETTINGS,
@@ -27,26 +28,14 @@ _NAMED_BY = {"queues": "name", "cohorts": "name", "quotas": "flavour"}
 """The sections that a site lists, each with what names an entry."""
 
 
-class SiteChange(Mapping[Place, Any]):
-    """Checked values by place, in one order. None lifts a limit."""
+class SiteChange(dict[Place, Any]):
+    """Checked values by place, in one order. None lifts a limit. Never edit one."""
 
     def __init__(self, values: Mapping[Place, Any]) -> None:
-        self._values = {place: _checked(place, values[place]) for place in sorted(values)}
+        super().__init__((place, _checked(place, values[place])) for place in sorted(values))
 
-    def __getitem__(self, place: Place) -> Any:
-        return self._values[place]
-
-    def __iter__(self) -> Iterator[Place]:
-        return iter(self._values)
-
-    def __len__(self) -> int:
-        return len(self._values)
-
-    def __hash__(self) -> int:
-        return hash(tuple(self._values.items()))
-
-    def __repr__(self) -> str:
-        return repr(self.to_dict())
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(tuple(self.items()))
 
     @classmethod
     def __get_pydantic_core_schema__(cls, _: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
@@ -130,8 +119,8 @@ def _inside(part: Any, step: str, place: Place, site: Site) -> Any:
     if step in (entries := _entries(part, place)):
         return entries[step]
     if isinstance(part, tuple):
-        known = ", ".join(map(repr, list(entries)[:8])) or "none"
-        raise InputError(f"{'.'.join(place)} has no {step[:100]!r}, but {known}")
+        known = listed(entries, 8) or "none"
+        raise InputError(f"{'.'.join(place)} has no {step[:100]!r}; the site's file lists {known}")
     # A user's own caps replace those of every user, so the ones that are not changed come along.
     return site.limits.user if place == ("limits", "users") else _model_at((*place, step))()
 
@@ -201,17 +190,19 @@ def _flattened(data: Any, place: Place) -> Iterator[tuple[Place, Any]]:
     elif isinstance(data, dict):
         entries = list(data.items())
     else:
-        form = f"a list of entries, each with its `{key}`" if key else "settings by name"
-        raise InputError(f"{where} takes {form}")
+        by_name = f"settings by name: {', '.join(sorted(steps)).replace(ANY_NAME, 'NAME')}"
+        form = f"a list of entries, each with its `{key}`" if key else by_name
+        raise InputError(f"{where} takes {form}{'' if place else '. A site file goes in --site'}")
     names = [str(name) for name, _ in entries]
     if ANY_NAME not in steps:
         names = [re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|[- ]", "_", x[:100]).lower() for x in names]
     if len(entries) > MAX_CHANGED or len(set(names)) < len(names):
         raise InputError(f"{where} takes each name once, and at most {MAX_CHANGED:,} of them")
     for name, (_, inner) in zip(names, entries, strict=True):
-        if not steps & {name, ANY_NAME} or not 0 < len(name) <= _LONGEST_NAME:
+        if steps & {name, ANY_NAME} and 0 < len(name) <= _LONGEST_NAME:
+            yield from _flattened(inner, (*place, name))
+        else:
             raise no_such_setting(".".join((*place, name)))
-        yield from _flattened(inner, (*place, name))
 
 
 def _nested(values: Mapping[Place, Any]) -> dict[str, Any]:

@@ -39,23 +39,20 @@ def job_rules(
     member = site.accounts.get(account, NO_ACCOUNT).users.get(user, NO_MEMBER)
     inherited = (site.accounts[name].default_qos for name in lineage if name in site.accounts)
     qos = qos or member.default_qos or next(filter(None, inherited), DEFAULT_QOS)
-    # Of several partitions, the first is taken.
-    partition = partition.partition(",")[0] or next(
-        (name for name, entry in site.partitions.items() if entry.default), ""
-    )
+    partition = _partition_of(site, partition)
 
     names = [site.partitions.get(partition, NO_PARTITION).qos, qos]
     if site.qos.get(qos, NO_QOS).over_partition:
         names.reverse()
     levels = {name: site.qos[name] for name in names if name is not None and name in site.qos}
     caps: dict[Counter, Cap] = {}
-    taken: dict[str, set[Resource]] = {"total": set(), "user": set(), "account": set()}
+    taken: dict[str, set[str]] = {"total": set(), "user": set(), "account": set()}
     for name, level in levels.items():
         for scope, owner in (("total", ""), ("user", user), ("account", account)):
             if scope != "user" or user:
                 cap: Cap = getattr(level, scope)
                 caps[f"qos {scope}", name, owner] = _without(cap, taken[scope])
-                taken[scope] |= _limited(cap)
+                taken[scope] |= cap.limits
     for name in lineage:
         if name in site.limits.accounts:
             caps["account", name] = _without(site.limits.accounts[name], taken["total"])
@@ -69,6 +66,16 @@ def job_rules(
     widths += [cap.gpus for cap in caps.values() if cap.gpus is not None]
     widths += [0 for cap in caps.values() if cap.jobs == 0]
     return JobRules(account, qos, partition, caps, min(widths))
+
+
+def default_time(site: Site, partition: str) -> float | None:
+    return site.partitions.get(_partition_of(site, partition), NO_PARTITION).default_time
+
+
+def _partition_of(site: Site, named: str) -> str:
+    """Of several, the first is taken."""
+    defaults = (name for name, entry in site.partitions.items() if entry.default)
+    return named.partition(",")[0] or next(defaults, "")
 
 
 def usable_groups(site: Site, partition: str, gpu_type: str) -> list[int]:
@@ -103,10 +110,5 @@ def placements(
     return found
 
 
-def _limited(cap: Cap) -> set[Resource]:
-    resources: tuple[Resource, ...] = ("jobs", "gpus")
-    return {resource for resource in resources if getattr(cap, resource) is not None}
-
-
-def _without(cap: Cap, lifted: set[Resource]) -> Cap:
-    return Cap(**{resource: getattr(cap, resource) for resource in _limited(cap) - lifted})
+def _without(cap: Cap, lifted: set[str]) -> Cap:
+    return Cap(**{resource: getattr(cap, resource) for resource in cap.limits - lifted})

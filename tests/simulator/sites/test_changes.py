@@ -19,6 +19,7 @@ from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
 from queuetune.simulator.wording import describe_limits
 from queuetune.traces import read_config
+from queuetune.usecases.compare import compare
 from tests.simulator.sites.slurm_cases import Dice, random_site_case
 
 QUOTAS = [{"flavour": "x", "gpus": 4, "borrow": 0}]
@@ -130,11 +131,12 @@ def test_a_file_as_people_write_it(tmp_path):
         ("slurm", {"priority": {"age": None}}, "priority.age"),
         ("slurm", {"limits": {"user": 3}}, "limits.user takes settings by name"),
         ("slurm", {"nodes": [{"gpus": 4}]}, "second --site"),
-        ("slurm", "site.yaml", "settings by name"),
+        ("slurm", "site.yaml", "goes in --site"),
+        ("slurm", {"limits.user.jobs": 3}, "Nest its steps"),
         ("slurm", {"limits": {"users": {n: {"jobs": 1} for n in range(5000)}}}, "at most 1,000"),
         ("slurm", {"kueue": {"fair_sharing": True}}, "a Slurm site does not have"),
         ("kueue", {"limits": {"user": {"jobs": 3}}}, "a Kueue site does not have"),
-        ("kueue", {"kueue": {"queues": [{"name": "z", "weight": 2}]}}, "no 'z', but 'x', 'y'"),
+        ("kueue", {"kueue": {"queues": [{"name": "z", "weight": 2}]}}, "no 'z'.* lists 'x', 'y'"),
         ("kueue", {"kueue": {"queues": [{"weight": 2}]}}, "each with its `name`"),
         ("kueue", {"kueue": {"queues": [{"name": "x", "weight": 2}] * 2}}, "each name once"),
         ("kueue", {"kueue": {"queues": {"x": {"quotas": {"x": {"lend": 5}}}}}}, "at most gpus"),
@@ -209,3 +211,26 @@ def test_more_shares_put_a_user_first_who_has_used_as_much():
     change = Config(site={"accounts": {"root": {"users": {"bo": {"shares": 5}}}}})
     assert simulator.run("today").start.tolist() == [0, 0, 900, 1800]
     assert simulator.run(change).start.tolist() == [0, 0, 1800, 900]
+
+
+def test_settings_alone_put_no_job_ahead_of_one_with_a_priority():
+    columns = {"duration": [100] * 3, "account": ["x"] * 3, "priority": [math.nan, math.nan, 50]}
+    jobs = Workload.from_columns([0, 1, 2], [4] * 3, **columns)
+    simulator = Simulator(jobs, Settings(site=SITES["kueue"]))
+    change = Config(site={"kueue": {"queues": {"y": {"weight": 2}}}})
+    assert simulator.run(change).start.tolist() == [0, 200, 100]
+
+
+def test_a_sweep_varies_what_a_change_sets():
+    def waits(site, change, sweeps):
+        found = compare(
+            JOBS, Settings(site=SITES[site]), {"it": Config(site=change)}, sweeps=sweeps
+        )
+        return [step.results["it"].metrics["max_wait"] for step in found.sweeps[0].steps]
+
+    assert waits("slurm", {"limits": {"user": {"jobs": 3}}}, {"limits.user.jobs": [1, 3]}) == [
+        198,
+        98,
+    ]
+    quota = {"kueue": {"queues": {"x": {"quotas": {"x": {"gpus": 5}}}}}}
+    assert waits("kueue", quota, {"gpus": [8, 16]}) == [99, 0]

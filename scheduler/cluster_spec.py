@@ -116,10 +116,11 @@ class ClusterSpec(ClusterSettings):
         return self.config.route(size, limit or estimate, job.gpus, speedup / job.gpus)
 
     def most_gpus(self, job: Demand, size: float | None) -> float:
-        """The widest that such a job could ever run. A mirror takes whatever the real queue has."""
+        """The widest that the size and the change allow. A mirror takes what its queue has."""
         if self.mode == "elastic" or self.watched:
             return math.inf
-        capped = job_rules(self.rules, job.user, job.account, job.qos, job.partition).most_gpus
+        owner = (job.user, job.account, job.qos, job.partition)
+        capped = job_rules(self.rules, *owner).most_gpus if self.config.site else math.inf
         return min(self.gpus, capped, self.config.most_gpus(self.gpus)[self.route(job, size)])
 
     def speedup(self, model: str, gpus: float) -> float:

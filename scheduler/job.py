@@ -6,10 +6,10 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from queuetune.base.value import Value
+from queuetune.simulator.model.job_fields import MIN_GPUS
 from queuetune.simulator.model.job_requests import NO_NUL, Asked, Label, checked
 from queuetune.simulator.model.names import MAX_GPUS, MAX_SECONDS
 from queuetune.simulator.model.progress import settled
-from queuetune.simulator.model.workload import MIN_GPUS
 from queuetune.traces.queues.queue_state import MAX_DEPENDENCIES, Key
 
 MAX_JOB_ID = 2**31 - 1

@@ -38,9 +38,10 @@ from queuetune.scheduler.views import (
     Receipt,
     SnapshotPredictions,
 )
+from queuetune.simulator.model.job_requests import Label
 from queuetune.storage.live.jobs import Order
 from queuetune.storage.paging import DEFAULT_PAGE, Page
-from queuetune.traces.queues.queue_state import JobBatch, Label, QueueProblem, QueueState
+from queuetune.traces.queues.queue_state import JobBatch, QueueProblem, QueueState
 from queuetune.usecases.live.clusters import JobFilter
 from queuetune.usecases.live.setup import ClusterRequest
 from queuetune.usecases.searching.studies import Study

@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike, NDArray
 from queuetune.base.arrays import Flags, Floats, Ints, Texts
 from queuetune.base.errors import InputError, LimitError
 from queuetune.simulator.model.job_fields import FIELDS, MIN_SECONDS, JobColumns
-from queuetune.simulator.model.job_fields import MIN_GPUS as MIN_GPUS
 from queuetune.simulator.model.names import MAX_SECONDS
 from queuetune.simulator.model.speedups import Speedups
 from queuetune.simulator.model.window import covered_rows

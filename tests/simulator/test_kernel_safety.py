@@ -33,7 +33,8 @@ def test_a_copy_of_a_world_is_whole(monkeypatch):
     made = []
     monkeypatch.setattr(memory, "borrow", lambda *worlds: made.append(worlds) or borrow(*worlds))
     count, site = 40, Site(nodes=[{"count": 2, "gpus": 2}], priority={"fair_share": 1})
-    jobs = Workload.from_columns(range(count), np.ones(count), duration=np.ones(count))
+    ones = np.ones(count)
+    jobs = Workload.from_columns(range(count), ones, duration=ones, after=["0"] * count)
     Simulator(jobs, Settings(site=site)).run("today")
     source, _, target, _ = made[-1]
     changing = [

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from queuetune.base.errors import InputError, missing_extra
-from queuetune.simulator.model.job_requests import ASKED
+from queuetune.simulator.model.job_requests import ASKED, MAX_LABEL
 from queuetune.simulator.model.sites.site import Site
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.kubernetes.accelerators import GpuCounter
@@ -22,7 +22,6 @@ from queuetune.traces.formats.kubernetes.object_rows import (
     workload_row,
 )
 from queuetune.traces.queues.queue_state import (
-    MAX_LABEL,
     QueuedJob,
     QueueReading,
     SchedulerDownError,

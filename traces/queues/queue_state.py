@@ -7,9 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_v
 
 from queuetune.base.errors import UnavailableError
 from queuetune.base.value import Value
-from queuetune.simulator.model.job_requests import MAX_LABEL as MAX_LABEL
-from queuetune.simulator.model.job_requests import NO_NUL, Asked, checked
-from queuetune.simulator.model.job_requests import Label as Label
+from queuetune.simulator.model.job_requests import NO_NUL, Asked, Label, checked
 from queuetune.simulator.model.names import MAX_SECONDS
 
 MAX_PROBLEM = 500

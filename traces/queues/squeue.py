@@ -13,13 +13,13 @@ from typing import Any
 
 from queuetune.base.durations import seconds_in
 from queuetune.base.errors import InputError
+from queuetune.simulator.model.job_requests import MAX_LABEL
 from queuetune.simulator.model.sites.site import Site
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.links import array_of, dependency_ids
 from queuetune.traces.formats.slurm.accounting import gres_gpus, tres_gpus, tres_nodes
 from queuetune.traces.queues.queue_state import (
     MAX_DEPENDENCIES,
-    MAX_LABEL,
     QueuedJob,
     QueueReading,
     SchedulerDownError,

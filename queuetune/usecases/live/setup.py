@@ -16,6 +16,7 @@ from queuetune.scheduler.cluster_spec import (
 )
 from queuetune.simulator.kernels.rules import check_policy
 from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.job_requests import Label
 from queuetune.simulator.model.names import Estimates, Mode
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.speedups import Speedups
@@ -23,7 +24,6 @@ from queuetune.simulator.model.targets import require_mode
 from queuetune.storage.database import Database
 from queuetune.storage.studies import get_study
 from queuetune.storage.workloads import load_workload
-from queuetune.traces.queues.queue_state import Label
 from queuetune.usecases.fronts.results import get_point
 
 _NULLABLE = {"config", "checkpoint_interval", "target", "site", "keep_ended", "watched"}

@@ -1,6 +1,6 @@
 """The 90% time: a first guess, stretched by how earlier guesses turned out, within time limits.
 
-The guess is the 90th percentile of a job's learned times, or else its one predicted time.
+The low and high guess are the 80th and 90th percentile of learned times, or both the one predicted.
 """
 
 import math
@@ -36,32 +36,33 @@ def group_of(queue: Any, wait: Any, jct: Any) -> Any:
 
 
 def measured_stretch(
-    guess: Floats, p90: Floats, age: Floats, remaining: Floats, floor: float = FLOOR_SECONDS
+    guess: Floats, p90: Any, age: Floats, left: Floats, room: Any, floor: float = FLOOR_SECONDS
 ) -> float | None:
     """The factor that nine guesses in ten have needed. None on too little evidence.
 
     It goes by earlier jobs of one group, in seconds from the submission of each. `age` is by now or
-    at its end, and `remaining` is what is now predicted to be left, or 0 if it has ended.
+    at its end, and `left` is what is now predicted to remain, or 0 if it has ended.
 
-    Lateness is measured against `floor` seconds at least. Unfinished jobs count by how far along
-    they are: ended ones alone would flatter the cluster, since the latest are not among them, and
-    in a long queue they tell only of weeks ago.
+    Lateness is measured against `floor` seconds at least, and earliness against the `room` between
+    a job's two guesses. Unfinished jobs count by how far along they are: ended ones alone would
+    flatter the cluster, as the latest are missing, and in a long queue they tell only of weeks ago.
     """
-    weights = np.divide(age, age + remaining, out=np.ones(len(age)), where=remaining > 0)
+    weights = np.divide(age, age + left, out=np.ones(len(age)), where=left > 0)
     total, jobs = float(weights.sum()), len(weights)
     if total < _LEAST_EVIDENCE:
         return None
     # The seconds that each second of predicted time has taken so far.
-    pace = np.clip(age / np.maximum(guess - remaining, _INSTANT), 1, _SLOWEST_PACE)
-    lateness = 1 + (age + remaining * pace - guess) / np.maximum(guess, floor)
-    misses = np.count_nonzero(age + remaining > p90)
+    pace = np.clip(age / np.maximum(guess - left, _INSTANT), 1, _SLOWEST_PACE)
+    over = age + left * pace - guess
+    lateness = 1 + over / np.where(over > 0, np.maximum(guess, floor), np.maximum(room, _INSTANT))
+    misses = np.count_nonzero(age + left > p90)
     excess = max(misses / max(jobs, _LEAST_JOBS_FOR_MISSES) - _TOLERATED_MISSES, 0)
     # As in conformal prediction, the new job counts as one more, of unknown rank. The one latest
     # job never decides, since it may be a freak.
     level = min(LEVEL * (total + 1) / total + excess, 1 - 1.01 / total)
-    stretch = max(np.quantile(lateness, level, weights=weights, method="inverted_cdf"), 1.0)
+    stretch = max(np.quantile(lateness, level, weights=weights, method="inverted_cdf"), 0.0)
     margin = _MARGIN_FOR_PROJECTIONS * (1 - total / jobs)
-    margin += _MARGIN_FOR_UNFINISHED * np.count_nonzero(remaining) / jobs
+    margin += _MARGIN_FOR_UNFINISHED * np.count_nonzero(left) / jobs
     return float(stretch * (1 + margin) + _LEAST_MARGIN)
 
 
@@ -71,12 +72,14 @@ def floor_for(remaining: float) -> float:
 
 
 def ninety_percent(
-    wait: Any, remaining: Any, stretch: Any, longest: Any, elapsed: Any = 0, latest: Any = math.inf
+    waits: Any, lefts: Any, stretch: Any, longest: Any, elapsed: Any = 0, latest: Any = math.inf
 ) -> tuple[Any, Any]:
-    """Seconds until the 90% start and finish, from the guesses of one job or of many.
+    """Seconds until the 90% start and finish, from the (low, high) guesses of one job or many.
 
-    The job starts by `latest`, and is stopped at most `longest` seconds after that.
+    A `stretch` under 1 lies between them. A job starts by `latest`, and runs for at most `longest`.
     """
+    spare, stretch = np.maximum(1 - stretch, 0), np.maximum(stretch, 1)
+    wait, remaining = (high - spare * (high - low) for low, high in (waits, lefts))
     # An error in the job's own estimate does not shrink as it runs.
     finish = remaining + (stretch - 1) * (remaining + elapsed)
     # Lateness that the job's own run cannot make up must come from its wait, if it has one.

@@ -19,7 +19,7 @@ from queuetune.simulator.estimates.run_times import LEAST_EXAMPLES, MOST_EXAMPLE
 
 LEVELS = np.arange(1, 10) / 10
 """The quantiles that are kept of each distribution."""
-MEDIAN, GUESS = map(LEVELS.tolist().index, (0.5, LEVEL))
+MEDIAN, *GUESSES = map(LEVELS.tolist().index, (0.5, 0.8, LEVEL))
 
 _RECENT_WAITS = 8
 _AS_PLAYED_FACTOR = 1.3

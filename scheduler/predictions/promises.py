@@ -11,7 +11,7 @@ from queuetune.base.arrays import Floats, Ints
 from queuetune.scheduler.backlog import holding, owed
 from queuetune.scheduler.job import Promise
 from queuetune.scheduler.predictions import calibration, correction, playing
-from queuetune.scheduler.predictions.correction import GUESS, MEDIAN, Looks
+from queuetune.scheduler.predictions.correction import GUESSES, MEDIAN, Looks
 from queuetune.scheduler.predictions.learning import Learned, in_order
 from queuetune.scheduler.predictions.outlook import Outlook, Present
 from queuetune.scheduler.views import Basis
@@ -142,7 +142,7 @@ class Foresight:
         group = calibration.group_of(0, waits[:, MEDIAN], jcts[:, MEDIAN])
         stretch = np.where(rows["held"] > 0, 1, self._learned.stretches[group])
         longest = np.maximum(limit - elapsed, 0) + debt + LIMIT_GRACE
-        late = calibration.ninety_percent(waits[:, GUESS], jcts[:, GUESS], stretch, longest)
+        late = calibration.ninety_percent(waits.T[GUESSES], jcts.T[GUESSES], stretch, longest)
         columns = (x.tolist() for x in (waits[:, MEDIAN], jcts[:, MEDIAN], *late))
         for place, times in zip(places.tolist(), zip(*columns, strict=True), strict=True):
             self._corrected[place] = Times(*times)
@@ -209,7 +209,7 @@ class Foresight:
             latest = max(float(self._on_limits.wait[place]), wait)
         stretch = measured or calibration.COLD_STRETCH
         start, finish = calibration.ninety_percent(
-            wait, remaining, stretch, longest, elapsed, latest
+            (wait, wait), (remaining, remaining), stretch, longest, elapsed, latest
         )
         return Times(
             wait, remaining, float(start), float(finish), "learned" if measured else "default"
@@ -224,7 +224,8 @@ class Foresight:
             unfinished = [*(time - since for time in times), self.outlook.remaining[own]]
             ended = present.ledger.promises(present.spec.epoch, group)
             guess, p90, age, left = np.hstack([ended, unfinished])
-            measured = calibration.measured_stretch(guess, p90, age, left, floor)
+            # A single predicted time cannot be lowered, so an early job counts as on time.
+            measured = calibration.measured_stretch(guess, p90, age, left, math.inf, floor)
             self._stretches[group, floor] = measured
         return self._stretches[group, floor]
 

@@ -13,7 +13,7 @@ import numpy as np
 from queuetune.base.arrays import Flags, Floats, Ints
 from queuetune.base.stopping import current_stop
 from queuetune.scheduler.predictions import calibration, correction, playing
-from queuetune.scheduler.predictions.correction import GUESS, LEVELS, MEDIAN, Looks
+from queuetune.scheduler.predictions.correction import GUESSES, LEVELS, MEDIAN, Looks
 from queuetune.simulator.estimates.assumptions import (
     LIMIT_GRACE,
     OVERDUE_REMAINDER,
@@ -81,10 +81,11 @@ class Walk:
         found = []
         for group in (0, 1):
             own = rows[self._group[rows] == group][-_CALIBRATION_JOBS:]
-            end, guess = self.record["end"][own], self.jcts[own, GUESS]
+            end, (low, guess) = self.record["end"][own], self.jcts[own].T[GUESSES]
             age = np.minimum(end, now) - self.record["submit"][own]
             left = np.where(age < guess, guess - age, OVERDUE_REMAINDER * age) * (end >= now)
-            measured = calibration.measured_stretch(guess, self.promised.p90_jct[own], age, left)
+            # Each fit follows a jam by itself, so no job counts as a miss that raises the level.
+            measured = calibration.measured_stretch(guess, np.inf, age, left, room=guess - low)
             found.append(measured or (1.0 if learned else calibration.COLD_STRETCH))
         return np.minimum(found, calibration.MOST_LEARNED_STRETCH if learned else np.inf)
 
@@ -92,12 +93,10 @@ class Walk:
         for learned in np.unique(self._corrected[stage]):
             rows = stage[self._corrected[stage] == learned]
             stretches = self.stretches(stage[0], self.record["submit"][stage[0]], learned)
-            self.promised.p90_wait[rows], self.promised.p90_jct[rows] = calibration.ninety_percent(
-                self.waits[rows, GUESS],
-                self.jcts[rows, GUESS],
-                stretches[self._group[rows]],
-                self.record["limit"][rows] + LIMIT_GRACE,
-            )
+            waits, jcts = self.waits[rows].T[GUESSES], self.jcts[rows].T[GUESSES]
+            longest = self.record["limit"][rows] + LIMIT_GRACE
+            late = calibration.ninety_percent(waits, jcts, stretches[self._group[rows]], longest)
+            self.promised.p90_wait[rows], self.promised.p90_jct[rows] = late
 
     def baselines(self) -> dict[str, Promised]:
         limit = self.record["limit"]

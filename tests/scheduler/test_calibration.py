@@ -5,6 +5,7 @@ from queuetune.scheduler import ledger
 from queuetune.scheduler.answers.accuracy import accuracy
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.cluster_spec import Expectation
+from queuetune.scheduler.predictions.calibration import measured_stretch, ninety_percent
 from queuetune.simulator.estimates.assumptions import LIMIT_GRACE
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
@@ -40,6 +41,22 @@ def test_the_first_jobs_of_a_cluster_keep_their_time_on_poor_estimates(mode):
         live = replay(workload, settings, cluster_spec(workload, settings, Config.single_queue()))
         kept.append(live.finish <= live.p90)
     assert 0.85 <= np.mean(kept) <= 0.97
+
+
+@pytest.mark.parametrize(("took", "promised"), [(100, 802), (900, 902), (1100, 1110)])
+def test_a_learned_guess_moves_to_what_jobs_needed_but_not_below_the_low_one(took, promised):
+    guess, age = np.full(50, 1000.0), np.full(50, took)
+    stretch = measured_stretch(guess, np.inf, age, np.zeros(50), room=guess - 800)
+    _, finish = ninety_percent((0, 0), (800, 1000), stretch, np.inf)
+    assert finish == pytest.approx(promised)
+
+
+def test_early_jobs_do_not_lower_a_single_predicted_time():
+    rig = Rig()
+    for _ in range(20):
+        rig.run(10, duration=100)
+    quote = rig.quote(duration=100)
+    assert quote.p90_jct == pytest.approx(1.01 * quote.predicted_jct)
 
 
 def test_a_new_configuration_starts_its_evidence_afresh():

@@ -76,7 +76,8 @@ def test_from_a_dropped_file_to_a_downloaded_export(server, sign_in):
 
 
 def test_the_front_grows_until_cancelled_and_goes_on_when_resumed(server, sign_in):
-    page = sign_in("admin").page
+    visitor = sign_in("admin")
+    page = visitor.page
     page.get_by_role("button", name="Try a sample").click()
     study = start_study(page, 100_000)
     first = trace(page, "Front")["customdata"]
@@ -88,9 +89,12 @@ def test_the_front_grows_until_cancelled_and_goes_on_when_resumed(server, sign_i
     for button, state in [("Cancel", "cancelled"), ("Resume", "running"), ("Cancel", "cancelled")]:
         page.get_by_role("button", name=button).click()
         expect(page.locator("#state")).to_have_text(state)
+    assert visitor.errors == []
     page.get_by_role("button", name="Delete").click()
     page.wait_for_url(server.url + "/")
     assert server.client.get(f"/v1/studies/{study}").status_code == 404
+    # A request that was under way when the study went is rightly answered so.
+    visitor.errors = [error for error in visitor.errors if "status of 404" not in error]
 
 
 def test_markup_in_a_file_stays_text(sign_in):

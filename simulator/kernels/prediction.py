@@ -102,9 +102,10 @@ def copy_world(source: World, target: World) -> None:
     effort = (clock.running + clock.paused) // 4 + clock.unfinished // 128
     if rules.by_job:
         live = clock.arrived - clock.oldest
-        move(target.releases, 0, source.releases, 0, clock.releases)
-        move(target.holdings, 0, source.holdings, 0, clock.holdings)
+        if clock.holdings > 0:
+            move(target.holdings, 0, source.holdings, 0, clock.holdings)
         if target.real or rules.gated:
+            move(target.releases, 0, source.releases, 0, clock.releases)
             move(target.blockers, clock.oldest, source.blockers, clock.oldest, live)
         first = first_on_record(source)
         move(target.by_job, first, source.by_job, first, clock.arrived - first)

@@ -100,13 +100,13 @@ def _enqueue(w: World, job: int, since: float) -> None:
     _wait(w, job, w.scheduler.enqueues)
 
 
-@kernel
+@inline
 def _wait(w: World, job: int, without_pods: bool) -> None:
     add_to_batch(w, job, without_pods)
     _count_waiting(w, job, without_pods, 1)
 
 
-@kernel
+@inline
 def _take_head(w: World, index: int) -> None:
     job = w.listed[index].head
     _count_waiting(w, job, w.listed[index].aside, -1)
@@ -177,8 +177,7 @@ def _decide(w: World) -> None:
         _divide(w)
         _give_pods(w)
     _divide(w)
-    if _any_fits(w):
-        _start_jobs(w, _ALLOCATE)
+    _allocate(w)
     if volcano.reclaims:
         _start_jobs(w, _RECLAIM)
     while volcano.preempts and _start_jobs(w, _PREEMPT):
@@ -236,13 +235,21 @@ def _give_pods(w: World) -> None:
 
 
 @inline
-def _any_fits(w: World) -> bool:
-    """At most events none does, and nothing needs to be ranked."""
-    free = free_gpus(w) + w.rules.slack
-    for index in range(w.clock.listed):  # noqa: SIM110
-        if w.listed[index].gpus <= free:
-            return True
-    return False
+def _allocate(w: World) -> None:
+    """Mostly no batch fits, or one alone does, and nothing needs to be ranked."""
+    while True:
+        free, fitting, only = free_gpus(w) + w.rules.slack, 0, 0
+        for index in range(w.clock.listed):
+            if w.listed[index].gpus <= free and not w.listed[index].aside:
+                fitting, only = fitting + 1, index
+        if fitting != 1:
+            break
+        job = w.listed[only].head
+        if held_by_cap(w, job) or not has_room(w, job, _ALLOCATE):
+            return
+        _start_head(w, only)
+    if fitting > 1:
+        _start_jobs(w, _ALLOCATE)
 
 
 @kernel
@@ -256,17 +263,22 @@ def _start_jobs(w: World, action: int) -> bool:
         if allowed and action != _ALLOCATE and not has_room(w, job, action):
             _evict_for(w, job, action)
         if allowed and has_room(w, job, action):
-            _take_head(w, index)
-            start(w, job, w.jobs.gpus[job])
-            team = team_of(w, job)
-            if CHECKED and w.own.of_team[team].used > w.scheduler.teams[team].ceiling + _SLACK:
-                raise AssertionError("a queue uses more than its capability")
+            _start_head(w, index)
             if action == _PREEMPT:
                 return True
         else:
             w.listed[index].passed = True
         index = _next_batch(w, action)
     return False
+
+
+@inline
+def _start_head(w: World, index: int) -> None:
+    job, team = w.listed[index].head, w.listed[index].team
+    _take_head(w, index)
+    start(w, job, w.jobs.gpus[job])
+    if CHECKED and w.own.of_team[team].used > w.scheduler.teams[team].ceiling + _SLACK:
+        raise AssertionError("a queue uses more than its capability")
 
 
 @inline

@@ -30,6 +30,11 @@ SITES: dict[str, tuple[str, str | dict[str, Any]]] = {
         {"gpus": 240, "limits": {"user": {"jobs": 100}}, "priority": _USUAL},
     ),
     "kth-easy": ("kth-sp2.swf", {"gpus": 100, "priority": {"age": 1000}, "backfill": _EASY}),
+    "kth-capped": (
+        "kth-sp2.swf",
+        {"gpus": 112, "limits": {"user": {"jobs": 3}}, "priority": _USUAL},
+    ),
+    "hpc2n-easy": ("hpc2n-2002.csv", {"gpus": 240, "priority": _USUAL, "backfill": _EASY}),
 }
 """Each one's history, and its site: a file of known/, or one that is made up here."""
 PERIODS = {"all": (0.0, 1.0), "early": (0.0, 0.6), "late": (0.4, 1.0)}

@@ -107,3 +107,12 @@ baselines = Table(
     Column("evaluation", Json, nullable=False),
     Column("holdout", Json),
 )
+
+reviews = Table(
+    "reviews",
+    metadata,
+    Column("study_id", Id, ForeignKey("studies.id", ondelete="CASCADE"), primary_key=True),
+    # Null until its study has ended and has been weighed.
+    Column("recommendation", String(16)),
+    Column("point_id", Id),
+)

@@ -2,10 +2,8 @@
 
 import logging
 import math
-import os
 import re
 import secrets
-import subprocess
 import time
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -24,6 +22,7 @@ from queuetune.traces.queues.queue_state import (
     QueueReading,
     SchedulerDownError,
 )
+from queuetune.traces.queues.slurm_commands import run_slurm
 from queuetune.traces.sites.slurm import parse_slurm
 from queuetune.traces.sites.slurm_dumps import DUMP_COMMANDS
 
@@ -138,30 +137,7 @@ class SlurmQueue:
         return [dict(zip(columns, (row[0].strip(), *row[1:]), strict=True)) for row in rows]
 
     def _run(self, *command: str) -> str:
-        # A user's own defaults would filter or reformat the output.
-        own = ("SQUEUE_", "SACCT_", "SINFO_")
-        env = {name: value for name, value in os.environ.items() if not name.startswith(own)}
-        try:
-            done = subprocess.run(
-                command,
-                env=env | {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=self._timeout,
-            )
-        except FileNotFoundError:
-            raise InputError(
-                f"Cannot find {command[0]}. Run this where Slurm's commands are on PATH."
-            ) from None
-        except subprocess.TimeoutExpired:
-            raise SchedulerDownError(
-                f"{command[0]} did not answer within {self._timeout:g} s."
-            ) from None
-        if done.returncode:
-            said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2][:200]
-            raise SchedulerDownError(f"{command[0]} failed: {said.rstrip('.') or done.returncode}.")
-        # One job's name must not stop a watch, and different names must stay different.
-        return done.stdout.decode(errors="backslashreplace")
+        return run_slurm(*command, timeout=self._timeout)
 
 
 def queued_jobs(rows: list[Row], at: float) -> list[QueuedJob]:

@@ -1,13 +1,15 @@
 """Which parts of a change an export can write to a site. The search varies no others."""
 
 from queuetune.simulator.exportable import slurm, teams
-from queuetune.simulator.model.sites.setting_table import Place
+from queuetune.simulator.model.sites.setting_table import Place, is_max_time
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 
 
 def why_not_written(site: Site, place: Place) -> str | None:
     """A clause on why this setting of the site cannot be exported. None if it can."""
+    if is_max_time(place):
+        return "it stops jobs that cannot resume from a checkpoint, so tell users, and set it by hand"
     why_not = slurm.why_not_written if site.scheduler == "slurm" else teams.why_not_written
     return why_not(site, place)
 

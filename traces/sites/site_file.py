@@ -26,7 +26,7 @@ from queuetune.traces.sites.left_out import LeftOut
 
 MAX_SITE_BYTES = 2**25
 _EXAMPLE = "{version: 1, nodes: [{count: 8, gpus: 4}]}"
-_SPANS = ("max_age", "half_life", "period", "window", "default_time")
+_SPANS = ("max_age", "half_life", "period", "window", "default_time", "max_time")
 _MOMENTS = ("from", "since", "until")
 _SPAN_UNITS = {"d": 86_400, "h": 3600, "m": 60}
 _MOST_PROBLEMS = 3

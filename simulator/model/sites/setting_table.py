@@ -22,6 +22,7 @@ _USUAL_CAPS = {("accounts", ANY_NAME, "users", ANY_NAME, name) for name in ("job
 _DAY = 86_400
 _TIMES_TODAYS = (0.5, 1, 1.5, 2)
 _PARTS_OF_THE_SITE = (1 / 8, 1 / 4, 1 / 2)
+_MAX_DAYS = (0.25, 0.5, 1, 2)
 _RANKS = (0, 1000, 10_000, 100_000)
 _SHARES = (0, 300, 1000, 3000, 10_000, 100_000)
 
@@ -113,6 +114,10 @@ SETTINGS = (
     ),
     _of_team(
         "caps", "volcano.queues.*.capability", "gpus", "the capability of queue {}", "capability"
+    ),
+    _span("caps", "max_time", "the maximum time limit", "", *_MAX_DAYS),
+    _span(
+        "caps", "partitions.*.max_time", "the maximum time limit in partition {}", "", *_MAX_DAYS
     ),
     Setting("backfill", "backfill.enabled", "choice", "backfill"),
     Setting(
@@ -232,6 +237,10 @@ def settings_under(path: str) -> dict[str, Setting]:
 def is_usual_cap(place: Place) -> bool:
     """With `*` for both names, a place stands for all associations that have the commonest cap."""
     return place in _USUAL_CAPS
+
+
+def is_max_time(place: Place) -> bool:
+    return place[-1] == "max_time"
 
 
 def fits_steps(place: Place, steps: Place) -> bool:

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_v
 
 from queuetune.base.durations import seconds_in
 from queuetune.base.errors import InputError
-from queuetune.base.value import Value
+from queuetune.base.value import Value, is_none
 from queuetune.simulator.model.names import MAX_GPUS, MAX_SECONDS, Target
 from queuetune.simulator.model.sites.bounds import (
     MAX_ASSOCIATIONS,
@@ -157,6 +157,8 @@ class Partition(Value):
     """What fair-share charges for one GPU for one second."""
     default_time: Span | None = None
     """The time limit of a job that has none."""
+    max_time: Span | None = Field(default=None, gt=0, exclude_if=is_none)
+    """The longest time limit, in place of the site's `max_time`."""
     default: bool = False
     """Whether jobs that name no partition go here."""
 
@@ -240,6 +242,8 @@ class Site(Value):
     nodes: tuple[NodeGroup, ...] = Field(default=(), max_length=MAX_LISTED)
     out_of_service: int = Field(default=0, ge=0, le=MAX_GPUS)
     """How many of the GPUs are drained or down at a usual moment."""
+    max_time: Span | None = Field(default=None, gt=0, exclude_if=is_none)
+    """The longest time limit. A job that runs longer is simulated as a chain of jobs."""
     limits: Limits = Limits()
     priority: Priority = Priority()
     backfill: BackfillRules = BackfillRules()

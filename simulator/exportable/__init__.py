@@ -9,7 +9,7 @@ from queuetune.simulator.model.workload import Workload
 def why_not_written(site: Site, place: Place) -> str | None:
     """A clause on why this setting of the site cannot be exported. None if it can."""
     if is_max_time(place):
-        return "it stops jobs that cannot resume from a checkpoint, so tell users, and set it by hand"
+        return "it ends jobs that cannot resume from a checkpoint, so users must be told first"
     why_not = slurm.why_not_written if site.scheduler == "slurm" else teams.why_not_written
     return why_not(site, place)
 

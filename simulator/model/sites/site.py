@@ -31,7 +31,17 @@ ROOT = "root"
 """The account at the top of the tree."""
 _LEAST_PRIORITY_SCALE = 1000
 _SECTION_OWNERS = {"kueue": "kueue", "volcano": "volcano"} | dict.fromkeys(
-    ("out_of_service", "limits", "priority", "backfill", "accounts", "qos", "partitions"), "slurm"
+    (
+        "out_of_service",
+        "max_time",
+        "limits",
+        "priority",
+        "backfill",
+        "accounts",
+        "qos",
+        "partitions",
+    ),
+    "slurm",
 )
 
 

@@ -65,7 +65,7 @@ class SiteChange(dict[Place, Any]):
         return dict(_as_in_a_file(_nested(self), ()))
 
     def applied_to(self, site: Site) -> Site:
-        for section in {place[0] for place in self if place[1:]}:
+        for section in {place[0] for place in self}:
             if section != site.scheduler and {section, site.scheduler} & {"kueue", "volcano"}:
                 raise InputError(
                     f"The change sets `{section}`, which a {site.scheduler.title()} site does not "

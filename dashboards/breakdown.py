@@ -41,7 +41,7 @@ class JobResults:
 
 
 @dataclass(frozen=True, eq=False)
-class Explanation:
+class Breakdown:
     """The searched jobs of a study under one configuration, and under the baselines."""
 
     config: Config
@@ -93,16 +93,16 @@ class GainTable:
     """By size, then by width. None where there is no such job."""
 
 
-def queue_rows(explanation: Explanation) -> list[QueueRow]:
-    config, results = explanation.config, explanation.results
-    if not has_queues(config, explanation.site):
+def queue_rows(breakdown: Breakdown) -> list[QueueRow]:
+    config, results = breakdown.config, breakdown.results
+    if not has_queues(config, breakdown.site):
         return []
-    rows, gets = [], describe_weights(config, explanation.target, explanation.site)
+    rows, gets = [], describe_weights(config, breakdown.target, breakdown.site)
     for index, queue in enumerate(config.queues):
-        member = explanation.queue == index
+        member = breakdown.queue == index
         predicted = member & np.isfinite(results.prederr)
         weights = results.prediction_weight[predicted]
-        work = explanation.gpu_seconds[member].sum() / explanation.gpu_seconds.sum()
+        work = breakdown.gpu_seconds[member].sum() / breakdown.gpu_seconds.sum()
         rows.append(
             QueueRow(
                 name=queue.name,
@@ -120,10 +120,10 @@ def queue_rows(explanation: Explanation) -> list[QueueRow]:
     return rows
 
 
-def gain_table(explanation: Explanation, baseline: str) -> GainTable:
-    ours, theirs = explanation.results.jct, explanation.baselines[baseline].jct
-    size_class = np.searchsorted(_SIZE_EDGES, explanation.gpu_seconds)
-    width_class = np.searchsorted(_WIDTH_EDGES, explanation.gpus)
+def gain_table(breakdown: Breakdown, baseline: str) -> GainTable:
+    ours, theirs = breakdown.results.jct, breakdown.baselines[baseline].jct
+    size_class = np.searchsorted(_SIZE_EDGES, breakdown.gpu_seconds)
+    width_class = np.searchsorted(_WIDTH_EDGES, breakdown.gpus)
     columns = [width_class == found for found in np.unique(width_class)]
 
     def gain(member: Flags) -> Gain | None:
@@ -134,7 +134,7 @@ def gain_table(explanation: Explanation, baseline: str) -> GainTable:
     return GainTable(
         sooner=float(np.mean(ours * SAME_WITHIN < theirs)),
         later=float(np.mean(theirs * SAME_WITHIN < ours)),
-        widths=[_width_label(explanation.gpus[column]) for column in columns],
+        widths=[_width_label(breakdown.gpus[column]) for column in columns],
         rows={
             _SIZE_LABELS[found]: [gain(column & (size_class == found)) for column in columns]
             for found in np.unique(size_class)

@@ -7,7 +7,7 @@ import numpy as np
 
 from queuetune.base.arrays import Floats
 from queuetune.base.words import format_number
-from queuetune.dashboards.breakdown import SAME_WITHIN, Explanation, Gain, gain_table, queue_rows
+from queuetune.dashboards.breakdown import SAME_WITHIN, Breakdown, Gain, gain_table, queue_rows
 from queuetune.dashboards.figures import (
     Figure,
     axis,
@@ -26,18 +26,18 @@ _CURVE_POINTS = 80
 _FULL_TINT_RATIO = 30
 
 
-def breakdown_part(explanation: Explanation) -> str:
-    timeline = explanation.timeline
+def breakdown_part(breakdown: Breakdown) -> str:
+    timeline = breakdown.timeline
     return render(
         "parts/breakdown.html",
-        queues=queue_rows(explanation),
-        gains={name: gain_table(explanation, name) for name in explanation.baselines},
+        queues=queue_rows(breakdown),
+        gains={name: gain_table(breakdown, name) for name in breakdown.baselines},
         describe_gain=describe_gain,
-        sampled=bool((explanation.results.prediction_weight != 1).any()),
-        jct=spread_figure(explanation, "jct", "Job completion time"),
-        prederr=spread_figure(explanation, "prederr", "Prediction error", _LEAST_PREDERR),
-        shares=_over_time(explanation, timeline.gpus, "GPUs in use"),
-        backlog=_over_time(explanation, timeline.backlog, "Waiting jobs"),
+        sampled=bool((breakdown.results.prediction_weight != 1).any()),
+        jct=spread_figure(breakdown, "jct", "Job completion time"),
+        prederr=spread_figure(breakdown, "prederr", "Prediction error", _LEAST_PREDERR),
+        shares=_over_time(breakdown, timeline.gpus, "GPUs in use"),
+        backlog=_over_time(breakdown, timeline.backlog, "Waiting jobs"),
     )
 
 
@@ -59,12 +59,12 @@ def describe_gain(gain: Gain) -> tuple[str, str, float]:
 
 
 def spread_figure(
-    explanation: Explanation, metric: Literal["jct", "prederr"], title: str, floor: float = 0
+    breakdown: Breakdown, metric: Literal["jct", "prederr"], title: str, floor: float = 0
 ) -> Figure:
     """Each policy's share of jobs at or below each value, on a log axis that starts at `floor`."""
-    baselines = enumerate(explanation.baselines.items(), 1)
+    baselines = enumerate(breakdown.baselines.items(), 1)
     policies = [(name, results, line_style(index)) for index, (name, results) in baselines]
-    policies.append(("This point", explanation.results, line_style(0) | {"width": 3}))
+    policies.append(("This point", breakdown.results, line_style(0) | {"width": 3}))
     every = np.concatenate([getattr(results, metric) for _, results, _ in policies])
     positive = every[np.isfinite(every) & (every > 0)]
     floor = floor or (float(np.quantile(positive, 0.005)) if len(positive) else 1.0)
@@ -92,12 +92,10 @@ def _shares_within(steps: Floats, values: Floats, weights: Floats) -> Floats:
     return reached[:-1] / (float(reached[-1]) or 1)
 
 
-def _over_time(explanation: Explanation, by_queue: Floats, title: str) -> Figure:
-    times, traces = explanation.timeline.times - explanation.timeline.times[0], []
-    config = explanation.config
-    names = (
-        [x.name for x in config.queues] if has_queues(config, explanation.site) else ["All jobs"]
-    )
+def _over_time(breakdown: Breakdown, by_queue: Floats, title: str) -> Figure:
+    times, traces = breakdown.timeline.times - breakdown.timeline.times[0], []
+    config = breakdown.config
+    names = [x.name for x in config.queues] if has_queues(config, breakdown.site) else ["All jobs"]
     for index, name in enumerate(names):
         hints = (
             f"{name}: {format_number(value)} at {format_duration(at)}"

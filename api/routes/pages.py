@@ -22,7 +22,7 @@ from queuetune.simulator.model.names import ExportFormat
 from queuetune.storage.database import Database
 from queuetune.storage.workloads import get_workload, list_workloads, load_workload
 from queuetune.traces import generate, write_trace
-from queuetune.usecases.fronts.explain import explain_point
+from queuetune.usecases.fronts.breakdown import point_breakdown
 from queuetune.usecases.fronts.query import answer_on_page
 from queuetune.usecases.fronts.report import export_html, heading_of, report_html
 from queuetune.usecases.fronts.results import dominated_metrics, get_front, study_point
@@ -130,7 +130,7 @@ def get_point_view(db: Db, study: Id, point: Id) -> JSONResponse:
 
 @router.get("/pages/studies/{study}/points/{point}/breakdown", dependencies=[HEAVY])
 def show_breakdown(db: Db, study: Id, point: Id) -> str:
-    return breakdown_part(explain_point(db, study_point(db, study, point)))
+    return breakdown_part(point_breakdown(db, study_point(db, study, point)))
 
 
 @router.post("/pages/configs/{point}/exports/{to}", dependencies=[HEAVY])

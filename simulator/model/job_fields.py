@@ -212,6 +212,11 @@ class JobColumns:
         descriptive=True,
         asked=True,
     )
+    time_held: Floats = row(
+        "length",
+        "Seconds from the job's submission to `submit_time`, in which it was not yet eligible.",
+        descriptive=True,
+    )
 
 
 FIELDS = rows_of(JobColumns)

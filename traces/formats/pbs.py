@@ -49,8 +49,9 @@ def _read_log(document: Document) -> JobRows:
         if math.isnan(row.end) and row is not last_runs[row.job_id, row.submit_time]:
             log.skip(LOST_END, [row.place])
             continue
-        rerun = (row.job_id, row.submit_time) in ends
-        rows.append(row.replace(eligible=ends[row.job_id, row.submit_time]) if rerun else row)
+        # Until a rerun became eligible, the job was running and not held.
+        earlier = ends.get((row.job_id, row.submit_time))
+        rows.append(row if earlier is None else row.replace(eligible=earlier, time_held=0.0))
         ends[row.job_id, row.submit_time] = row.end
     return _without_array_parents(rows, log)
 

@@ -95,8 +95,9 @@ def select_jobs(
         rows, later = np.split(rows, [scored[options.first_jobs - 1] + 1])
         log.skip("after the first jobs", records.place[later])
     clusters = _one_cluster(records.cluster[rows], options, log)
-    if held := int(np.sum(arrival[rows] > records.submit_time[rows])):
-        log.assume(f"Jobs arrive when they became eligible; for {held:,} that is after submission.")
+    held, stated = (arrival - records.submit_time)[rows], records.time_held[rows]
+    if late := np.count_nonzero(held):
+        log.assume(f"Jobs arrive when they became eligible; for {late:,} that is after submission.")
     ids, starts = records.job_id[rows], records.start[rows]
     columns: dict[str, Any] = {
         "job_id": ids if (ids != "").any() else rows,
@@ -110,6 +111,7 @@ def select_jobs(
         "model": _as_in_curves(records.model[rows], speedups),
         "background": background[rows],
         "cut_short": cut_short[rows],
+        "time_held": FIELDS["time_held"].where_valid(np.where(np.isnan(stated), held, stated)),
     }
     as_read = {
         name: field.where_valid(getattr(records, name)[rows])

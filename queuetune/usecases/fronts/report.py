@@ -37,7 +37,7 @@ from queuetune.storage.database import Database
 from queuetune.storage.live.store import clusters_running
 from queuetune.storage.records import Study
 from queuetune.storage.workloads import get_workload, load_workload
-from queuetune.usecases.fronts.explain import baseline_results, explain_point
+from queuetune.usecases.fronts.breakdown import baseline_results, point_breakdown
 from queuetune.usecases.fronts.export import export_point
 from queuetune.usecases.fronts.measuring import Inquiry
 from queuetune.usecases.fronts.query import answer_on_page
@@ -130,8 +130,8 @@ def _parts(
     breakdowns: dict[int, str] = {}
     exports: dict[int, dict[str, str]] = defaultdict(dict)
 
-    def explain(point: Point) -> None:
-        breakdowns[point.id] = breakdown_part(explain_point(db, point))
+    def break_down(point: Point) -> None:
+        breakdowns[point.id] = breakdown_part(point_breakdown(db, point))
 
     def export(point: Point, to: ExportFormat) -> None:
         exports[point.id][to] = _export_or_refusal(db, point.id, to)
@@ -151,11 +151,13 @@ def _parts(
     formats = sorted(get_args(ExportFormat), key=lambda to: to != study.scheduler)
     # The baselines are shared by every breakdown, so they come first and only once.
     baseline_results(study_split(db, study.id).search)
-    needed: list[Callable[[], None]] = [partial(explain, point) for point in asked]
-    optional: list[Callable[[], None]] = [partial(explain, point) for point in named[len(asked) :]]
+    needed: list[Callable[[], None]] = [partial(break_down, point) for point in asked]
+    optional: list[Callable[[], None]] = [
+        partial(break_down, point) for point in named[len(asked) :]
+    ]
     for to, point in product(formats, named):
         (needed if in_full and point in asked else optional).append(partial(export, point, to))
-    optional += [partial(explain, point) for point in others.values()]
+    optional += [partial(break_down, point) for point in others.values()]
     needed += [partial(if_there_is_time, work) for work in optional]
     on_all_cores(call, needed)
     return dict(sorted(breakdowns.items())), dict(sorted(exports.items()))

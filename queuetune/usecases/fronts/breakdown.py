@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from queuetune.base.cores import on_all_cores
 from queuetune.base.errors import TooSlowError
-from queuetune.dashboards.breakdown import Explanation, JobResults
+from queuetune.dashboards.breakdown import Breakdown, JobResults
 from queuetune.optimizer.front import Point
 from queuetune.simulator.analysis.metrics import per_job
 from queuetune.simulator.experiments import budgets
@@ -18,12 +18,12 @@ from queuetune.usecases.searching.studies import study_split
 _TIMELINE_POINTS = 160
 
 
-def explain_point(db: Database, point: Point) -> Explanation:
+def point_breakdown(db: Database, point: Point) -> Breakdown:
     """The searched jobs under the point's configuration and under the study's baselines."""
     simulator = study_split(db, point.study).search
     scored, workload = simulator.scored_rows, simulator.workload
     run = run_within(simulator, point.config, budgets.USUAL).run
-    return Explanation(
+    return Breakdown(
         config=point.config,
         gpus=workload.gpus[scored],
         gpu_seconds=(workload.gpus * workload.duration)[scored],

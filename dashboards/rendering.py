@@ -69,6 +69,7 @@ def _environment() -> Environment:
     }
     environment.filters |= {
         "capitalized": capitalized,
+        "change": wording.format_change,
         "counted": counted,
         "duration": wording.format_duration,
         "metric_label": metric_label,

@@ -24,6 +24,7 @@ from .traces import read_speedups as read_speedups
 from .traces import read_trace as read_trace
 from .traces import write_trace as write_trace
 from .usecases.backtest import backtest as backtest
+from .usecases.capacity import what_nodes_buy as what_nodes_buy
 from .usecases.compare import compare as compare
 from .usecases.fronts.advise import advise as advise
 from .usecases.fronts.brief import write_brief as write_brief

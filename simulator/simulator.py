@@ -16,6 +16,7 @@ from queuetune.simulator.analysis.evaluation import Evaluation, Verdict
 from queuetune.simulator.analysis.intervals import block_intervals
 from queuetune.simulator.analysis.metrics import run_metrics, scored_values, standard_error
 from queuetune.simulator.analysis.stability import StabilityTest, width_classes
+from queuetune.simulator.chains import BY_ARRIVAL, Chains, above_arrival, max_times
 from queuetune.simulator.estimates.initial import describe_estimates
 from queuetune.simulator.kernels.fair_finishes import fair_finishes
 from queuetune.simulator.kernels.memory import NO_EFFORT_LIMIT, Playback, play
@@ -25,6 +26,7 @@ from queuetune.simulator.model.change_checks import shut_out
 from queuetune.simulator.model.fitting import fit
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.sites.setting_table import is_max_time
 from queuetune.simulator.model.sites.team_rules import own_priority
 from queuetune.simulator.model.targets import require_mode
 from queuetune.simulator.model.workload import Workload
@@ -64,6 +66,7 @@ class Simulator:
         self._origin = float(workload.submit_time[0])
         self._tables = JobTables(workload, settings)
         self._rulebook = Rulebook(self._tables, self._tables.site)
+        self._in_parts: dict[object, tuple[Chains, Simulator] | None] = {}
         self._width_class, _ = width_classes(workload.gpus)
         users = {"": -1}
         self._user = np.array([users.setdefault(user, len(users) - 1) for user in workload.user])
@@ -74,6 +77,7 @@ class Simulator:
         for name in ("fair_finish", "sizes", "_in_arrival_order", "_stability"):
             vars(twin).pop(name, None)
         twin.workload, twin._tables = jobs, JobTables(jobs, self.settings, self._tables)
+        twin._in_parts = {}
         return twin
 
     def run(
@@ -170,11 +174,16 @@ class Simulator:
     ) -> Playback:
         """The kernel's raw results, on a clock that starts at the first arrival."""
         tables, settings = self._tables, self.settings
+        rulebook = self._rulebook.under(policy)
+        if chained := self._chained(policy):
+            chains, parts, policy = chained
+            predict = None if predict is None else chains.of_last_parts(predict)
+            played = parts.play(policy, predict, effort_limit, probe_times, on_estimates)
+            return chains.joined(played, tables.jobs)
         jobs = tables.jobs if isinstance(policy, str) else tables.jobs_on_target
         estimating = predict is not None and on_estimates
         if estimating:
             jobs = jobs._replace(predicted=tables.predicted)
-        rulebook = self._rulebook.under(policy)
         setup = rulebook.prepare(policy)(jobs, rulebook.past_usage)
         rules = setup.rules
         rules.learning = tables.learning
@@ -192,6 +201,25 @@ class Simulator:
             effort_limit=effort_limit,
             probe_times=np.zeros(0) if probe_times is None else probe_times,
         )
+
+    def _chained(self, policy: Policy) -> "tuple[Chains, Simulator, Policy] | None":
+        """If a maximum time limit, as the policy leaves it, is below some job's limit."""
+        today, change = self.settings.cluster, None if isinstance(policy, str) else policy.site
+        if not (max_times(today) or any(map(is_max_time, change or ()))):
+            return None
+        site = change.applied_to(today) if change else today
+        by_arrival = not any(
+            weight for x in (today, site) for weight in x.priority.weights.values()
+        )
+        if (key := (max_times(site), by_arrival)) not in self._in_parts:
+            chains, found = Chains(self.workload, site), None
+            if chains.lowered.any():
+                rules = today.replace(priority=BY_ARRIVAL) if by_arrival else today
+                rows = slice(chains.first[self.scored.start], chains.last[self.scored.stop - 1] + 1)
+                found = chains, Simulator(chains.parts(), self.settings.replace(site=rules), rows)
+            self._in_parts[key] = found
+        found = self._in_parts[key]
+        return found and (*found, above_arrival(policy, site) if by_arrival else policy)
 
     @cached_property
     def fair_finish(self) -> Floats:

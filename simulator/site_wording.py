@@ -52,13 +52,13 @@ def describe_fitted_part(site: Site) -> list[str]:
 def _describe_size(site: Site) -> str:
     if not site.nodes:
         return f"{counted(site.total_gpus, 'GPU')} in one pool."
-    groups = [_describe_nodes(group) for group in site.nodes[:_MOST_OF_A_KIND]]
+    groups = [describe_nodes(group) for group in site.nodes[:_MOST_OF_A_KIND]]
     if more := sum(group.count for group in site.nodes[_MOST_OF_A_KIND:]):
         groups.append(f"and {counted(more, 'more node')}")
     return f"{counted(site.total_gpus, 'GPU')}: {'; '.join(groups)}."
 
 
-def _describe_nodes(group: NodeGroup) -> str:
+def describe_nodes(group: NodeGroup) -> str:
     gpus = counted(group.gpus, f"{group.type} GPU" if group.type else "GPU")
     partitions = f" in {', '.join(group.partitions)}" if group.partitions else ""
     return f"{counted(group.count, 'node')} of {gpus}{partitions}"
@@ -93,6 +93,12 @@ def _describe_caps(site: Site) -> Iterator[str]:
         amounts = [(cap.jobs, "job"), (cap.gpus, "GPU")]
         if most := [counted(amount, noun) for amount, noun in amounts if amount is not None]:
             yield f"{who} runs at most {' and '.join(most)} at once{where}."
+    times = {"": site.max_time} | {
+        f" in partition {x}": y.max_time for x, y in site.partitions.items()
+    }
+    for where, seconds in times.items():
+        if seconds:
+            yield f"A job's time limit{where} is at most {format_duration(seconds)}."
     for name, qos in site.qos.items():
         if qos.job_gpus is not None:
             yield f"A job in QOS {name} has at most {counted(qos.job_gpus, 'GPU')}."

@@ -11,6 +11,7 @@ from queuetune.simulator.analysis.evaluation import Evaluation, Verdict
 from queuetune.simulator.analysis.metric_checks import require_jobs_for
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.analysis.trust import Trust, trust_in
+from queuetune.simulator.chains import about_chains
 from queuetune.simulator.experiments import budgets
 from queuetune.simulator.experiments.holdout import Split, split
 from queuetune.simulator.experiments.sampling import run_within
@@ -144,9 +145,11 @@ def policy_notices(name: str, simulator: Simulator, run: Run) -> list[str]:
     policy, estimates = run.policy, simulator.settings.estimates
     if isinstance(policy, Config) and policy.estimates not in (None, estimates):
         notices.append(f"{name} was tuned on {policy.estimates} estimates, not {estimates} ones.")
+    site = simulator.settings.cluster
     if isinstance(policy, Config):
-        notices += idle_entries(policy, run.workload, simulator.settings.cluster)
-    return notices
+        notices += idle_entries(policy, run.workload, site)
+        site = policy.applied_to(site)
+    return notices + about_chains(run.workload, site)
 
 
 def _simulate(

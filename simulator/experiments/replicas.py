@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from queuetune.base.cores import on_all_cores
+from queuetune.simulator.experiments import budgets
 from queuetune.simulator.experiments.sampling import run_within
 from queuetune.simulator.kernels.rules import Policy
 from queuetune.simulator.model.run import Run
@@ -24,6 +25,11 @@ def replica_of(jobs: Workload, seed: int) -> Workload:
     """Run times are only ever cut, so that no job passes a limit that it kept."""
     kept = 1 - _MOST_CUT * np.random.default_rng([seed, 1]).random(len(jobs))
     return replace(jobs, duration=jobs.duration * kept, work=jobs.work * kept)
+
+
+def affordable_replicas(plain: Run) -> int:
+    """Fewer where a run with no predictions takes seconds. Intervals widen to match."""
+    return int(np.clip(2 * budgets.THOROUGH // max(plain.effort, 1), 2, REPLICAS))
 
 
 class Replicas:

@@ -1,12 +1,73 @@
 """A site with more or fewer GPUs."""
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import Literal
 
+import numpy as np
+
+from queuetune.simulator.model.names import MAX_GPUS
+from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.setting_table import SETTINGS, Place
-from queuetune.simulator.model.sites.site import Site
+from queuetune.simulator.model.sites.site import MAX_NODES, NodeGroup, Site
 from queuetune.simulator.model.sites.site_change import SiteChange, values_of
 from queuetune.simulator.model.targets import apportion
+from queuetune.simulator.model.workload import Workload
+
+Unit = Literal["node", "GPU"]
+
+
+class Growth:
+    """A cluster with some nodes added, or with some GPUs where the size of a node is not known."""
+
+    def __init__(
+        self, settings: Settings, jobs: Workload, gpus_per_node: float | None = None
+    ) -> None:
+        self._settings, site = settings, settings.cluster
+        size = math.ceil(gpus_per_node or _node_size(jobs, site.total_gpus))
+        self.unit: Unit = "node" if site.nodes or size else "GPU"
+        in_a_pool = NodeGroup(count=1, gpus=min(size or 1, site.total_gpus))
+        self._kinds = site.nodes or (in_a_pool,)
+        self.today = sum(x.count for x in site.nodes) or round(site.total_gpus / in_a_pool.gpus)
+        room = (MAX_GPUS - site.total_gpus) // max(kind.gpus for kind in self._kinds)
+        self.most = max(min(room, MAX_NODES - self.today), 0) if self.unit == "node" else room
+        """That can be added within the limits on a site."""
+
+    def counts(self, added: int) -> list[int]:
+        """Of each kind of node, in today's proportions. One more never takes another away."""
+        if len(self._kinds) == 1:
+            return [added]
+        today = np.array([kind.count for kind in self._kinds])
+        enough = np.ceil(today * (added + len(today)) / self.today).astype(int)
+        kinds = np.repeat(np.arange(len(today)), enough)
+        turns = (np.concatenate([np.arange(n) for n in enough]) + 0.5) / today[kinds]
+        chosen = kinds[np.argsort(turns, kind="stable")[:added]]
+        return list(map(int, np.bincount(chosen, minlength=len(today))))
+
+    def gpus(self, added: int) -> int:
+        return sum(x.gpus * n for x, n in zip(self._kinds, self.counts(added), strict=True))
+
+    def nodes(self, added: int) -> list[NodeGroup]:
+        """Empty where GPUs are counted."""
+        pairs = zip(self._kinds, self.counts(added), strict=True)
+        return [x.replace(count=n) for x, n in pairs if n and self.unit == "node"]
+
+    def settings(self, added: int) -> Settings:
+        settings, site = self._settings, self._settings.site
+        gpus = settings.gpus + self.gpus(added)
+        if site is None:
+            return settings.replace(gpus=gpus)
+        pairs = zip(site.nodes, self.counts(added), strict=False)
+        nodes = [kind.replace(count=kind.count + count) for kind, count in pairs]
+        grown = site.replace(gpus=None if nodes else gpus, nodes=nodes)
+        return settings.replace(gpus=gpus, site=_with_quotas_of(site, grown))
+
+
+def _node_size(jobs: Workload, gpus: int) -> int:
+    """The most GPUs that a job had on one node; 0 unless that could be the size of them all."""
+    size = math.ceil(np.nan_to_num(jobs.gpus / jobs.nodes).max())
+    return size if size > 1 and gpus % size == 0 else 0
 
 
 def resized(site: Site, factor: float) -> Site:
@@ -14,12 +75,21 @@ def resized(site: Site, factor: float) -> Site:
 
     GPUs that are in nobody's quota would stand idle, and a quota beyond the nodes is no quota.
     """
-    grown = _with_nodes(site, factor)
+    return _with_quotas_of(site, _with_nodes(site, factor))
+
+
+def _with_quotas_of(site: Site, grown: Site) -> Site:
     overall = grown.total_gpus / site.total_gpus
-    by_flavour = {}
+    quotas: Counter[str] = Counter()
+    for queue in site.kueue.queues if site.kueue else ():
+        quotas.update({quota.flavour: quota.gpus for quota in queue.quotas if quota.gpus})
+    # Rounded one by one, the flavours of a pool would gain more GPUs than it does, or none.
+    shares = zip(quotas, _shared_out(list(quotas.values()), overall), strict=True)
+    by_flavour = {name: gpus / quotas[name] for name, gpus in shares}
     for flavour in site.kueue.flavours_in_use if site.kueue else ():
         before, after = (_gpus_of(each, flavour.gpu_type) for each in (site, grown))
-        by_flavour[flavour.name] = after / before if before else overall
+        if before:
+            by_flavour[flavour.name] = after / before
     amounts: dict[Place, float] = {}
     for together in _amounts_that_grow(site):
         flavour_name = next(iter(together))[-2]

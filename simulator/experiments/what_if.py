@@ -10,7 +10,13 @@ from queuetune.simulator.experiments.resizing import resized
 from queuetune.simulator.kernels.rules import Policy
 from queuetune.simulator.model.fitting import never_admitted, why_never_admitted
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.sites.setting_table import Place, is_usual_cap, place_of, setting_at
+from queuetune.simulator.model.sites.setting_table import (
+    Place,
+    is_max_time,
+    is_usual_cap,
+    place_of,
+    setting_at,
+)
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.site_change import SiteChange, value_at
 from queuetune.simulator.model.workload import Workload
@@ -101,7 +107,7 @@ def _with_setting(place: Place, value: float, jobs: Workload, site: Site) -> Sit
 
 
 def _place(factor: str, settings: Settings) -> Place:
-    if "." not in factor:
+    if "." not in factor and not is_max_time((factor,)):
         raise InputError(
             f"Cannot sweep {factor!r}. Choose from {', '.join(_LABELS)}, "
             "or name a setting of the site, such as limits.user.jobs."

@@ -98,5 +98,6 @@ def _read_sweeps(texts: list[str]) -> dict[str, list[float] | None]:
         if text == "all":
             sweeps = dict.fromkeys(FACTORS) | sweeps
         else:
-            sweeps[name if "." in name else name.replace("_", "-")] = numbers
+            dashed = name.replace("_", "-")
+            sweeps[dashed if dashed in FACTORS else name] = numbers
     return sweeps

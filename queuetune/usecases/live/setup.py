@@ -14,6 +14,7 @@ from queuetune.scheduler.cluster_spec import (
     Source,
     check_mirrors,
 )
+from queuetune.simulator.chains import max_times
 from queuetune.simulator.kernels.rules import check_policy
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.job_requests import Label
@@ -121,6 +122,12 @@ def settle(request: ClusterRequest, tuning: Tuning, present: ClusterSpec | None)
     settings = Settings.parse({x: getattr(spec, x) for x in ("gpus", "mode", "target", "site")})
     check_policy(config, settings)
     check_mirrors(spec)
+    # A watched scheduler applies its own maximum, which shows in its jobs' limits.
+    if max_times(spec.rules) and not spec.watched:
+        raise InputError(
+            "A live cluster does not end a job at a maximum time limit. Take `max_time` out of the "
+            "site and the change; `simulate` and `compare` can try it."
+        )
     return spec
 
 

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from queuetune.base.words import capitalized, counted, format_number
-from queuetune.dashboards import assets
+from queuetune.dashboards import assets, wait_pictures
 from queuetune.simulator import wording
 from queuetune.simulator.analysis.metric_names import Metric
 
@@ -66,6 +66,7 @@ def _environment() -> Environment:
         "stand_alone": False,
         "section": None,
         "visitor": None,
+        "waits": wait_pictures,
     }
     environment.filters |= {
         "capitalized": capitalized,

@@ -1,6 +1,7 @@
 from .base.errors import InputError as InputError
 from .exporters.options import ExportOptions as ExportOptions
 from .optimizer.advice.advice import Advice as Advice
+from .optimizer.explaining.explanation import Explanation as Explanation
 from .optimizer.front import Front as Front
 from .optimizer.front import Point as Point
 from .optimizer.options import SearchOptions as SearchOptions
@@ -26,6 +27,7 @@ from .traces import write_trace as write_trace
 from .usecases.backtest import backtest as backtest
 from .usecases.capacity import what_nodes_buy as what_nodes_buy
 from .usecases.compare import compare as compare
+from .usecases.explain import explain as explain
 from .usecases.fronts.advise import advise as advise
 from .usecases.fronts.brief import write_brief as write_brief
 from .usecases.fronts.export import export as export

@@ -13,6 +13,7 @@ import numpy as np
 
 from queuetune.base.arrays import Flags, Ints, Texts
 from queuetune.optimizer.site_fit.record import PROMPT_SECONDS, Record
+from queuetune.simulator.analysis.waiting.spans import Level
 from queuetune.simulator.model.sites.setting_table import Place
 from queuetune.simulator.model.sites.site_rules import Resource
 from queuetune.simulator.model.workload import Workload
@@ -49,20 +50,23 @@ class FoundCap:
 
 def find_caps(record: Record, gpus: int, everyone: Workload) -> list[FoundCap]:
     """The fewest caps that explain the turns taken. None would refuse a job of `everyone`."""
-    evidence: dict[FoundCap, Flags] = {}
+    evidence: dict[FoundCap, Ints] = {}
+    in_use = Level.of(record.start, record.end, record.jobs.gpus)
     for scope, name, owners in _scopes(record.jobs):
+        if not (plateaus := list(_plateaus(record, in_use, gpus, owners))):
+            continue
         widest = everyone.gpus[_members(everyone, scope, name)].max(initial=0)
-        for resource, most, turns in _plateaus(record, gpus, owners):
+        for resource, most, turns in plateaus:
             if resource == "jobs" or most >= widest:
                 evidence[FoundCap(scope, name, resource, most)] = turns
     found: list[FoundCap] = []
-    explained = np.zeros(len(record.jobs), bool)
+    unexplained = np.ones(len(record.jobs), bool)
     while evidence and len(found) < _MOST_CAPS:
-        best = max(evidence, key=lambda cap: np.count_nonzero(evidence[cap] & ~explained))
-        if np.count_nonzero(evidence[best] & ~explained) < _FEWEST_TURNS:
+        best = max(evidence, key=lambda cap: np.count_nonzero(unexplained[evidence[cap]]))
+        if np.count_nonzero(unexplained[evidence[best]]) < _FEWEST_TURNS:
             break
         found.append(best)
-        explained |= evidence[best]
+        unexplained[evidence[best]] = False
         evidence = {cap: turns for cap, turns in evidence.items() if cap.place != best.place}
     return found
 
@@ -99,30 +103,34 @@ def _grouped(names: Texts) -> dict[str, Ints]:
 
 
 def _plateaus(
-    record: Record, gpus: int, owners: list[Ints]
-) -> Iterator[tuple[Resource, int, Flags]]:
-    """Each likely level, with the jobs that took a turn at it."""
-    jobs = record.jobs
+    record: Record, in_use: Level, gpus: int, owners: list[Ints]
+) -> Iterator[tuple[Resource, int, Ints]]:
+    """Each likely level, with the rows of the jobs that took a turn at it."""
     if not owners:
         return
-    freed = np.full(len(jobs), -np.inf)
-    for rows in owners:
-        freed[rows] = record.latest_end(record.start[rows], rows)
+    jobs, members = record.jobs, np.concatenate(owners)
+    freed = np.concatenate([record.latest_end(record.start[rows], rows) for rows in owners])
     before = np.nextafter(freed, -np.inf)
-    took_turn = (
-        (record.start - freed <= PROMPT_SECONDS)
-        & (freed - jobs.submit_time > PROMPT_SECONDS)
-        & (record.running(before, jobs.gpus) + jobs.gpus <= gpus)
+    took_turn = np.flatnonzero(
+        (record.start[members] - freed <= PROMPT_SECONDS)
+        & (freed - jobs.submit_time[members] > PROMPT_SECONDS)
+        & (np.round(in_use.at(before), 6) + jobs.gpus[members] <= gpus)
     )
-    amounts: dict[Resource, Any] = {"jobs": np.ones(len(jobs)), "gpus": jobs.gpus}
+    if len(took_turn) < _FEWEST_TURNS:
+        return
+    befores = np.split(before, np.cumsum([len(rows) for rows in owners[:-1]], dtype=np.int64))
+    amounts: dict[Resource, Any] = {"jobs": np.broadcast_to(1.0, len(jobs)), "gpus": jobs.gpus}
     for resource, amount in amounts.items():
-        reached, wanted = np.zeros((2, len(jobs)))
-        for rows in owners:
-            reached[rows] = record.running(record.start[rows], amount, rows)
-            wanted[rows] = record.running(before[rows], amount, rows) + amount[rows]
-        members = np.concatenate(owners)
-        counted = reached[members[members >= record.first]]
+        reached, held = np.hstack(
+            [
+                record.running(np.array([record.start[rows], moments]), amount, rows)
+                for rows, moments in zip(owners, befores, strict=True)
+            ]
+        )
+        counted = reached[members >= record.first]
+        reached, wanted = reached[took_turn], (held + amount[members])[took_turn]
         for level in np.unique(np.ceil(counted))[::-1][:_MOST_LEVELS]:
-            turns = took_turn & (reached <= level) & (wanted > level)
-            if np.count_nonzero(counted > level) <= _EXCEPTIONS_A_TURN * turns.sum():
+            turns = members[took_turn[(reached <= level) & (wanted > level)]]
+            exceptions = np.count_nonzero(counted > level)
+            if len(turns) >= _FEWEST_TURNS and exceptions <= _EXCEPTIONS_A_TURN * len(turns):
                 yield resource, math.ceil(level), turns

@@ -11,8 +11,8 @@ _NEARLY_EMPTY = 0.1
 _MOST_OUTAGES = 20
 
 
-def find_outages(record: Record, gpus: int) -> list[Outage]:
-    """Spells in which nothing started, though several users waited at a nearly empty cluster."""
+def find_outages(record: Record, gpus: int, most: int = _MOST_OUTAGES) -> list[Outage]:
+    """The longest spells with no start, though several users waited at a nearly empty cluster."""
     jobs, starts = record.jobs, np.unique(record.start)
     begin, end = starts[:-1], starts[1:]
     late = end - _SHORTEST_SECONDS
@@ -25,10 +25,14 @@ def find_outages(record: Record, gpus: int) -> list[Outage]:
         # A cluster that drains for one wide job looks the same, but starts it as another job ends.
         & (end - record.latest_end(end) > PROMPT_SECONDS)
     )
-    outages = []
-    for gap in np.flatnonzero(likely):
-        waiting = (jobs.submit_time <= late[gap]) & (record.start >= end[gap])
-        if len(set(jobs.user[waiting])) >= _FEWEST_WAITING_USERS:
-            outages.append(Outage.parse({"from": np.floor(begin[gap]) + 1, "until": end[gap]}))
-    longest = sorted(outages, key=lambda outage: outage.start - outage.until)[:_MOST_OUTAGES]
-    return sorted(longest, key=lambda outage: outage.start)
+    gaps, outages = np.flatnonzero(likely), []
+    begin = np.floor(begin) + 1
+    # No job before this row was still waiting when the gap ended.
+    oldest = np.searchsorted(np.maximum.accumulate(record.start), end)
+    for gap in gaps[np.argsort((begin - end)[gaps], kind="stable")]:
+        rows = slice(oldest[gap], np.searchsorted(jobs.submit_time, late[gap], "right"))
+        if len(set(jobs.user[rows][record.start[rows] >= end[gap]])) >= _FEWEST_WAITING_USERS:
+            outages.append(Outage.parse({"from": begin[gap], "until": end[gap]}))
+        if len(outages) == most:
+            break
+    return sorted(outages, key=lambda outage: outage.start)

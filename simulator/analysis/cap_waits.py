@@ -1,15 +1,20 @@
-"""How long each job of a run waited while its owner was at a cap."""
+"""Which jobs of a run a setting holds for, and how long each waited at it if it is a cap."""
 
+from collections import defaultdict
 from collections.abc import Callable, Container
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
 from queuetune.base.arrays import Flags, Floats, Ints, Texts
+from queuetune.simulator.analysis.waiting.causes import limits_of
+from queuetune.simulator.analysis.waiting.schedule import Schedule, rows_of_each
+from queuetune.simulator.analysis.waiting.slurm_caps import section_of
+from queuetune.simulator.analysis.waiting.spans import Spans
 from queuetune.simulator.model.run import Run
-from queuetune.simulator.model.sites.setting_table import Place, is_usual_cap, setting_at
+from queuetune.simulator.model.sites.setting_table import Place, setting_at
 from queuetune.simulator.model.sites.site import Site
-from queuetune.simulator.model.sites.site_change import places_meant, value_at
+from queuetune.simulator.model.sites.site_change import SiteChange, places_meant, value_at
 from queuetune.simulator.model.sites.site_rules import job_rules
 from queuetune.simulator.model.sites.team_rules import takes, team_of
 from queuetune.simulator.model.workload import Workload
@@ -23,7 +28,6 @@ class CapWaits:
 
     def __init__(self, run: Run, site: Site, change: Container[Place] = ()) -> None:
         self._run, self._site, self._change, jobs = run, site, change, run.workload
-        self._users = np.unique(jobs.user, return_inverse=True)[1]
         self._named = {"user": jobs.user, **_homes(jobs, site)}
         self._rows_of: Callable[[str, str], Flags] = cache(lambda x, name: self._named[x] == name)
 
@@ -38,38 +42,58 @@ class CapWaits:
             case ("limits", "users", user, _):
                 return self._rows_of("user", user)
             case ("qos", name, *_):
-                return self._rows_of("qos", name) | self._rows_of("partition_qos", name)
+                rows = self._rows_of("qos", name) | self._rows_of("partition_qos", name)
+                return self._unless_overridden(place, rows)
             case ("accounts", _, "users", _, _):
                 meant = {(x[1], x[3]) for x in places_meant(self._site, place, self._change)}
                 owners = zip(self._named["account"], self._named["user"], strict=True)
-                return np.array([owner in meant for owner in owners])
+                return self._unless_overridden(place, np.array([x in meant for x in owners]))
             case ("accounts", name, *_):
                 return self._rows_of("account", name)
-        return np.ones(len(self._users), np.bool_)
+        return np.ones(len(self._run.workload), np.bool_)
 
     def at_cap(self, place: Place) -> Floats:
-        """Seconds, by job, for a cap on each user or on what a team may use. Else all are 0."""
-        run, seconds = self._run, np.zeros(len(self._users))
-        most = value_at(self._site, place)
-        # By the table's own steps, since a team or an account may be named `user`.
-        setting = setting_at(place)
-        of_users = setting.group == "caps" and not {"user", "users"}.isdisjoint(setting.steps)
-        if most is None or not (of_users or place[-1] in ("borrow", "capability")):
+        """Seconds, by job, whatever else held then. All are 0 for a setting that is no cap."""
+        run, seconds = self._run, np.zeros(len(self._run.workload))
+        if setting_at(place).group != "caps" or value_at(self._site, place) is None:
             return seconds
-        most += value_at(self._site, (*place[:-1], "gpus")) if place[-1] == "borrow" else 0
-        amounts = np.ones(len(seconds)) if place[-1] == "jobs" else run.workload.gpus
-        capped = self.concerned(place) & (~self._rows_of("user", "") if of_users else True)
-        rows = np.flatnonzero(capped & np.isfinite(run.finish))
-        owners = self._users[rows] * of_users
-        if is_usual_cap(place):
-            # A user's jobs count apart in each account.
-            accounts = np.unique(self._named["account"][rows], return_inverse=True)[1]
-            owners = owners * len(seconds) + accounts
-        order = np.argsort(owners, kind="stable")
-        for own in np.split(rows[order], np.flatnonzero(np.diff(owners[order])) + 1):
-            if amounts[own].sum() > most:
-                seconds[own] = _blocked(run, own, amounts[own], most)
+        for meant in places_meant(self._site, place, self._change):
+            for rows, spans in self._stopped.get(meant, ()):
+                seconds[rows] = spans.seconds(run.workload.submit_time[rows], run.start[rows])
         return seconds
+
+    @cached_property
+    def _stopped(self) -> dict[Place, list[tuple[Ints, Spans]]]:
+        """By cap: jobs that are alike, and when it would have stopped them."""
+        run, found = self._run, defaultdict(list)
+        done = np.flatnonzero(np.isfinite(run.finish))
+        schedule = Schedule(run.workload.take(done), run.start[done], run.finish[done])
+        kinds, of_job = limits_of(schedule, self._site).stops()
+        for stops, rows in zip(kinds, rows_of_each(of_job), strict=True):
+            # Where a cap is in both lists, the later has all of its moments.
+            for limit, spans in dict((*stops.caps, *stops.shared)).items():
+                found[limit.place].append((done[rows], spans))
+        return found
+
+    def _unless_overridden(self, place: Place, rows: Flags) -> Flags:
+        """Without the jobs for which a QOS sets its own cap in the place of this one."""
+        site, jobs, resource = self._site, self._run.workload, place[-1]
+        if setting_at(place).group != "caps" or not site.qos or not rows.any():
+            return rows
+        if value_at(site, place) is None:
+            site = SiteChange({place: 1}).applied_to(site)
+        sections = {meant[:-1] for meant in places_meant(self._site, place, self._change)}
+
+        @cache
+        def overridden(*owner: str) -> bool:
+            caps = job_rules(site, *owner).caps.items()
+            own = (cap for counter, cap in caps if section_of(counter, site) in sections)
+            return any(getattr(cap, resource) is None for cap in own)
+
+        owners = (column[rows] for column in (jobs.user, jobs.account, jobs.qos, jobs.partition))
+        kept = rows.copy()
+        kept[rows] = ~np.fromiter(map(overridden, *owners), np.bool_)
+        return kept
 
     def _accepting(self, name: str) -> Flags:
         assert self._site.kueue
@@ -93,18 +117,3 @@ def _homes(jobs: Workload, site: Site) -> dict[str, Texts]:
 
     found = np.array(list(map(home, jobs.user, jobs.account, jobs.qos, jobs.partition)), object)
     return dict(zip(("team", "account", "qos", "partition_qos"), found.T, strict=True))
-
-
-def _blocked(run: Run, rows: Ints, amounts: Floats, most: float) -> Floats:
-    """For one owner's jobs: the part of each wait in which the job would have passed the cap."""
-    submit, start = run.workload.submit_time[rows], run.start[rows]
-    times = np.concatenate([start, run.finish[rows]])
-    order = np.argsort(times, kind="stable")
-    times, held = times[order], np.cumsum(np.concatenate([amounts, -amounts])[order])[:-1]
-    seconds = np.zeros(len(rows))
-    for amount in np.unique(amounts[start > submit]):
-        so_far = np.append(0, np.cumsum(np.diff(times) * (held + amount > most)))
-        these = amounts == amount
-        ends = np.interp([submit[these], start[these]], times, so_far)
-        seconds[these] = ends[1] - ends[0]
-    return seconds

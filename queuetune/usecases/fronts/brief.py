@@ -13,7 +13,8 @@ from queuetune.optimizer.advice.advice import Advice
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.wording import describe_config, has_queues
 from queuetune.storage.database import Database
-from queuetune.storage.workloads import get_workload
+from queuetune.storage.workloads import get_workload, load_workload
+from queuetune.usecases.explain import Explanation, can_explain, explain
 from queuetune.usecases.searching.studies import get_study, study_split
 
 
@@ -24,7 +25,8 @@ def write_brief(db: Database, advice: Advice, path: Path | str) -> Path:
 
 
 def brief_html(db: Database, advice: Advice) -> str:
-    return render("brief.html", rollout=_rollout(db, advice), **_values(db, advice))
+    rollout, explanation = _rollout(db, advice), _explanation(db, advice)
+    return render("brief.html", rollout=rollout, explanation=explanation, **_values(db, advice))
 
 
 def advice_html(db: Database, advice: Advice) -> str:
@@ -61,6 +63,14 @@ def about_points(db: Database, advice: Advice) -> str:
         f"The points suit the fitted model, whose weights add up to {site.priority_scale:,}. "
         "Those are not your real weights."
     )
+
+
+def _explanation(db: Database, advice: Advice) -> Explanation | None:
+    """None if the history has no recorded starts."""
+    study = get_study(db, advice.study)
+    if not can_explain(jobs := load_workload(db, study.workload)):
+        return None
+    return explain(jobs, study.settings.gpus, site=study.settings.site, priced=False)
 
 
 def _rollout(db: Database, advice: Advice) -> Rollout | None:

@@ -1,0 +1,1 @@
+"""Why the jobs of a history waited: the figures, their prices, and the words for both."""

@@ -1,0 +1,1 @@
+"""Why the jobs of a schedule waited, second by second. It needs no simulation."""

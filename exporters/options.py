@@ -11,6 +11,7 @@ from pydantic import AfterValidator, Field
 
 from queuetune.base.value import Value
 from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.names import USUAL_PREFIX
 
 MAX_CONF_CHARACTERS = 50_000
 MAX_LABEL = 63
@@ -68,7 +69,7 @@ Deadline = Annotated[float, Field(ge=1, le=1000)]
 class ExportOptions(Value):
     """A format ignores the options that it has no use for."""
 
-    prefix: Label = Field(default="wfq", max_length=24)
+    prefix: Label = Field(default=USUAL_PREFIX, max_length=24)
     """Starts the name of everything that the export creates."""
     gpu_resource: Resource | None = None
     """Left out: nvidia.com/gpu on Kubernetes, and the GRES gpu on Slurm."""

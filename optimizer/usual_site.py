@@ -12,7 +12,7 @@ _STARTS_TO_FIT = 200
 
 def fits_by_default(jobs: Workload, settings: Settings) -> bool:
     """Gains over one pool are mostly gains that the cluster's own rules give already."""
-    if settings.scheduler or settings.resolved(jobs).mode != "gang":
+    if settings.scheduler or settings.in_force or settings.resolved(jobs).mode != "gang":
         return False
     started = np.isfinite(jobs.recorded_start).sum()
     rows, _ = fitted_part(jobs, settings.gpus)

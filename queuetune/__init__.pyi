@@ -38,6 +38,8 @@ from .usecases.fronts.query import query as query
 from .usecases.fronts.report import write_report as write_report
 from .usecases.fronts.results import get_front as get_front
 from .usecases.fronts.results import get_point as get_point
+from .usecases.installed import recognised as recognised
+from .usecases.installed import with_installed as with_installed
 from .usecases.live.clusters import eta as eta
 from .usecases.live.watching import watch as watch
 from .usecases.optimize import optimize as optimize

@@ -64,7 +64,7 @@ def draft_job(cluster: ClusterSpec, ledger: Ledger, spec: JobSpec, learned: Lear
 
 def route(cluster: ClusterSpec, job: Job) -> None:
     job.state.queue = cluster.route(job.spec, job.state.size)
-    job.state.queue_name = cluster.config.queues[job.state.queue].name
+    job.state.queue_name = cluster.in_force.queues[job.state.queue].name
 
 
 def _work_from(

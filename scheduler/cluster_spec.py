@@ -13,6 +13,7 @@ from queuetune.base.errors import ConflictError, InputError
 from queuetune.base.value import Value
 from queuetune.scheduler.job import Demand
 from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.in_force import in_force
 from queuetune.simulator.model.names import MAX_GPUS, MAX_SECONDS, Mode, Target
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
@@ -94,6 +95,11 @@ class ClusterSpec(ClusterSettings):
         return Settings(**{name: getattr(self, name) for name in _SIMULATED})
 
     @cached_property
+    def in_force(self) -> Config:
+        """The configuration, with any of the site's installed queues that it keeps."""
+        return in_force(self.config, self.settings)
+
+    @cached_property
     def rules(self) -> Site:
         """The site as the configuration leaves it."""
         return self.config.applied_to(self.settings.cluster)
@@ -113,7 +119,7 @@ class ClusterSpec(ClusterSettings):
         speedup = self.speedup(job.model, job.gpus)
         estimate = (size or 0) / (job.gpus if self.mode == "gang" else speedup)
         limit = job.time_limit or default_time(self.rules, job.partition)
-        return self.config.route(size, limit or estimate, job.gpus, speedup / job.gpus)
+        return self.in_force.route(size, limit or estimate, job.gpus, speedup / job.gpus)
 
     def most_gpus(self, job: Demand, size: float | None) -> float:
         """The widest that the size and the change allow. A mirror takes what its queue has."""
@@ -121,7 +127,7 @@ class ClusterSpec(ClusterSettings):
             return math.inf
         owner = (job.user, job.account, job.qos, job.partition)
         capped = job_rules(self.rules, *owner).most_gpus if self.config.site else math.inf
-        return min(self.gpus, capped, self.config.most_gpus(self.gpus)[self.route(job, size)])
+        return min(self.gpus, capped, self.in_force.most_gpus(self.gpus)[self.route(job, size)])
 
     def speedup(self, model: str, gpus: float) -> float:
         if model not in self.speedups:

@@ -12,7 +12,7 @@ from queuetune.base.words import counted
 from queuetune.simulator.kernels.memory import Playback
 from queuetune.simulator.kernels.rules import Policy
 from queuetune.simulator.kernels.state import Jobs
-from queuetune.simulator.model.config import MAX_POINTS
+from queuetune.simulator.model.names import MAX_POINTS
 from queuetune.simulator.model.sites.site import Priority, Site
 from queuetune.simulator.model.sites.site_rules import NO_PARTITION, default_time, job_rules
 from queuetune.simulator.model.workload import Workload

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from queuetune.base.words import all_of, capitalized, counted
 from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.in_force import installed_queues
 from queuetune.simulator.model.sites.setting_table import (
     ANY_NAME,
     Place,
@@ -70,7 +71,8 @@ class _Move(NamedTuple):
 def change_phrase(config: Config, site: Site | None) -> str:
     """Such as `user cap 8→16 jobs, 3 queues`."""
     parts = _said(config, site, lambda x: f"{x.label.removeprefix('the ')} {'→'.join(x.ends)}", "")
-    parts += [counted(len(config.queues), "queue")] * has_queues(config, site)
+    kind = "new queue" if installed_queues(site) else "queue"
+    parts += [counted(len(config.queues), kind)] * has_queues(config, site)
     if shares := [format_percent(x.max_share) for x in config.queues if x.max_share]:
         whom = len(shares) if config.queues[1:] else "all jobs"
         parts.append(f"{whom} held to {'/'.join(shares)} of the GPUs")
@@ -80,6 +82,8 @@ def change_phrase(config: Config, site: Site | None) -> str:
 def change_instruction(config: Config, site: Site | None) -> str:
     """Such as `Raise the user cap from 8 to 16 jobs and sort jobs into 3 queues by size.`"""
     parts, queues = _said(config, site, _instruction, "change "), config.queues
+    if config.brings_queues and (installed := installed_queues(site)):
+        parts.append(f"take out the {counted(len(installed), 'installed queue')}")
     if queues[1:]:
         by = [_BOUNDS[x] for x in _BOUNDS if any(getattr(y, x) is not None for y in queues)]
         parts.append(f"sort jobs into {len(queues)} queues" + (f" by {all_of(by)}" if by else ""))
@@ -89,6 +93,8 @@ def change_instruction(config: Config, site: Site | None) -> str:
     if shares:
         whom = f"{len(shares)} of them" if queues[1:] else "all jobs"
         parts.append(f"let {whom} hold at most {all_of(shares)} of the GPUs")
+    if parts and installed_queues(site) and not config.brings_queues:
+        parts.append("keep the installed queues")
     *first, last = parts or ["change nothing"]
     return capitalized(", ".join([*first, f"and {last}" if first else last])) + "."
 

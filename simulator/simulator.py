@@ -18,12 +18,14 @@ from queuetune.simulator.analysis.metrics import run_metrics, scored_values, sta
 from queuetune.simulator.analysis.stability import StabilityTest, width_classes
 from queuetune.simulator.chains import BY_ARRIVAL, Chains, above_arrival, max_times
 from queuetune.simulator.estimates.initial import describe_estimates
+from queuetune.simulator.installed_wording import about_installed
 from queuetune.simulator.kernels.fair_finishes import fair_finishes
 from queuetune.simulator.kernels.memory import NO_EFFORT_LIMIT, Playback, play
 from queuetune.simulator.kernels.rules import Policy, Rulebook, baselines_under
 from queuetune.simulator.kernels.tables.jobs import JobTables
 from queuetune.simulator.model.change_checks import shut_out
 from queuetune.simulator.model.fitting import fit
+from queuetune.simulator.model.in_force import in_force
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.setting_table import is_max_time
@@ -59,6 +61,7 @@ class Simulator:
             _MODE_NOTICES[settings.mode],
             *describe_estimates(workload, settings),
             *fitting_notices,
+            *about_installed(settings),
             *_unknown_model_notices(workload, settings),
             *_own_priority_notices(workload, settings),
         ]
@@ -108,6 +111,7 @@ class Simulator:
         return Run(
             workload=self.workload,
             policy=policy,
+            in_force=in_force(policy, self.settings),
             scored=scored,
             queue=playback.jobs.queue.astype(np.int64),
             start=records.start + self._origin,
@@ -174,7 +178,7 @@ class Simulator:
     ) -> Playback:
         """The kernel's raw results, on a clock that starts at the first arrival."""
         tables, settings = self._tables, self.settings
-        rulebook = self._rulebook.under(policy)
+        rulebook, policy = self._rulebook.under(policy), in_force(policy, settings)
         if chained := self._chained(policy):
             chains, parts, policy = chained
             predict = None if predict is None else chains.of_last_parts(predict)
@@ -283,10 +287,10 @@ def _unknown_model_notices(workload: Workload, settings: Settings) -> list[str]:
 
 
 def _own_priority_notices(workload: Workload, settings: Settings) -> list[str]:
-    teams = settings.cluster.kueue or settings.cluster.volcano
-    if not teams:
+    site = settings.cluster
+    if site.scheduler == "slurm":
         return []
     classes = zip(workload.qos, workload.priority.tolist(), strict=True)
-    count = sum(own_priority(teams, *given) is not None for given in classes)
+    count = sum(own_priority(site, *given) is not None for given in classes)
     sentence = f"{count:,} of {len(workload):,} jobs have a priority of their own"
     return [f"{sentence}, which queues on top of the site leave alone."] if count else []

@@ -1,13 +1,12 @@
 """A site in plain words."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
 
 from queuetune.base.words import as_clause, capitalized, counted
-from queuetune.simulator.model.names import FIRST_DATE, LAST_DATE
+from queuetune.simulator.installed_wording import describe_installed
 from queuetune.simulator.model.sites.site import ROOT, BackfillRules, Cap, NodeGroup, Priority, Site
 from queuetune.simulator.team_wording import describe_team_queues, describe_team_rules
-from queuetune.simulator.wording import format_duration
+from queuetune.simulator.wording import format_duration, format_moment
 
 _MOST_OF_A_KIND = 6
 _NOT_THE_REAL_ONES = (
@@ -31,6 +30,7 @@ def describe_site(site: Site) -> list[str]:
         sentences += rules
     if teams := site.kueue or site.volcano:
         sentences += [*_few(describe_team_queues(teams), "queues"), *describe_team_rules(teams)]
+    sentences += describe_installed(site)
     if site.outages:
         lost = format_duration(sum(outage.until - outage.start for outage in site.outages))
         sentences.append(
@@ -43,9 +43,7 @@ def describe_fitted_part(site: Site) -> list[str]:
     """A sentence if the site was fitted to the recent part of a history only, else none."""
     if not site.fitted or (since := site.fitted.since) is None:
         return []
-    moment = f"second {since:,.0f} of the history's clock"
-    if FIRST_DATE <= since <= LAST_DATE:
-        moment = f"{datetime.fromtimestamp(since, UTC):%Y-%m-%d %H:%M} UTC"
+    moment = format_moment(since)
     return [f"The cluster behaved otherwise before about {moment}, so only later jobs were fitted."]
 
 

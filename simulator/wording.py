@@ -2,13 +2,22 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
 from itertools import pairwise
 
-from queuetune.base.words import all_of, capitalized, format_number
+from queuetune.base.words import all_of, capitalized, counted, format_number
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.model.config import Config, Queue
-from queuetune.simulator.model.names import BASELINES, Backfill, SlurmMapping, Target
+from queuetune.simulator.model.in_force import installed_queues
+from queuetune.simulator.model.names import (
+    BASELINES,
+    FIRST_DATE,
+    LAST_DATE,
+    Backfill,
+    SlurmMapping,
+    Target,
+)
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.setting_table import Place, Setting, setting_at
 from queuetune.simulator.model.sites.site import Site
@@ -48,6 +57,12 @@ def format_duration(seconds: float) -> str:
             whole, rest = divmod(round(seconds / small_span), large_span // small_span)
             return f"{whole:,}{large} {rest}{small}" if rest else f"{whole:,}{large}"
     raise AssertionError("every duration of a minute or more has a unit")
+
+
+def format_moment(moment: float) -> str:
+    if FIRST_DATE <= moment <= LAST_DATE:
+        return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d %H:%M} UTC"
+    return f"second {moment:,.0f} of the history's clock"
 
 
 def format_size(gpu_seconds: float) -> str:
@@ -126,10 +141,16 @@ def describe_rules(
     config: Config, target: Target | None = None, site: Site | None = None
 ) -> list[str]:
     """How the queues are served, under ideal WFQ or on a real scheduler."""
+    if not has_queues(config, site) and not config.limits:
+        return ["It changes nothing: this is today's policy."]
+    installed = describe_succession(config, site)
     if not has_queues(config, site):
-        return [_SETTINGS_ALONE if config.limits else "It changes nothing: this is today's policy."]
+        return [_SETTINGS_ALONE, *installed]
     if _is_overlay(config, site):
-        return [_OVERLAY if config.limits else f"{_OVERLAY} Its caps and backfill stay."]
+        return [
+            _OVERLAY if config.limits else f"{_OVERLAY} Its caps and backfill stay.",
+            *installed,
+        ]
     rules = []
     if len(config.queues) > 1:
         on_slurm = _SLURM_SHARING[config.slurm_mapping or "priority"]
@@ -147,6 +168,14 @@ def describe_rules(
             else "No running job is evicted."
         )
     return rules
+
+
+def describe_succession(config: Config, site: Site | None) -> list[str]:
+    """What becomes of the installed queues, if there are any."""
+    if not (queues := installed_queues(site)):
+        return []
+    ours = f"the {counted(len(queues), 'queue')} installed today"
+    return [f"It replaces {ours}." if config.brings_queues else f"It keeps {ours}."]
 
 
 def describe_limits(config: Config, today: Site | None = None) -> list[str]:

@@ -80,6 +80,13 @@ def list_studies(db: Database, limit: int = DEFAULT_PAGE, offset: int = 0) -> Pa
         return read_page(connection, _LISTING.order_by(studies.c.id.desc()), _record, limit, offset)
 
 
+def studies_named(db: Database, workload_id: int, name: str) -> list[Study]:
+    """Newest first."""
+    named = _LISTING.where(studies.c.workload_id == workload_id, studies.c.name == name)
+    with db.read() as connection:
+        return list(map(_record, connection.execute(named.order_by(studies.c.id.desc()))))
+
+
 def count_studies(db: Database) -> dict[StudyState, int]:
     with db.read() as connection:
         counts = select(studies.c.state, func.count()).group_by(studies.c.state)

@@ -25,6 +25,7 @@ from queuetune.storage.database import Database
 from queuetune.storage.paging import DEFAULT_PAGE, Page
 from queuetune.storage.workloads import load_workload
 from queuetune.usecases.fronts.results import get_front
+from queuetune.usecases.installed import installed_settings
 from queuetune.usecases.searching import studies
 from queuetune.usecases.searching.studies import Study
 from queuetune.usecases.settings import settings_for, with_usual_site
@@ -43,6 +44,9 @@ class NewStudy(SearchOptions, SettingsRequest):
     """Left out: the workload's name."""
     warm_start: StoredId | None = None
     """An earlier study, whose front the search starts from."""
+    installed: StoredId | None = None
+    """A point that has been applied, which is then part of today. With no `site`, that of its
+    study is taken, and `gpus` may be left out."""
 
 
 class Extension(Value):
@@ -81,6 +85,8 @@ def _with_settings(
     """Fitting a site is slow, so it comes before the turn at the queue that others wait for."""
     check_budget(server, part_of(new, SearchOptions))
     jobs = load_workload(db, new.workload)
+    if new.installed:
+        return new, installed_settings(db, new.given_settings(), new.installed, lambda: jobs)
     return new, settings_for(with_usual_site(new.given_settings(), jobs), lambda: jobs)
 
 

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 from queuetune.base.errors import InputError
 from queuetune.exporters.plan import Edit, ExportPlan
 from queuetune.exporters.slurm.job_submit import gres_of, licences
-from queuetune.simulator.exportable.slurm import partition_of, why_not_value
+from queuetune.simulator.exportable.slurm import is_sought, partition_of, why_not_value
 from queuetune.simulator.model.sites.setting_table import (
     ANY_NAME,
     SETTINGS,
-    Place,
     Setting,
     setting_at,
     settings_under,
@@ -119,7 +118,7 @@ def _row(plan: ExportPlan, edit: Edit) -> Wanted | Sought:
     field, entry = _field(plan, setting)
     needs = {"caps": "limits", "quotas": "priority"}.get(setting.group, setting.group)
     needs += " gpus" * (place[-1] == "gpus")
-    if is_sought(plan, place):
+    if is_sought(plan.site, place):
         partition = partition_of(plan.site, place)
         qos = place[1] if place[0] == "qos" and not partition else ""
         return Sought("find", qos, partition, place[-1], before, after, needs, ".".join(place))
@@ -130,13 +129,6 @@ def _row(plan: ExportPlan, edit: Edit) -> Wanted | Sought:
         unset = _spelt(setting, getattr(BackfillRules(), place[1]))
     how = "jobs" if user and place[-1] == "jobs" else "set"
     return Wanted(how, _KINDS[place[0]], name, user, field, entry, before, after, unset, needs)
-
-
-def is_sought(plan: ExportPlan, place: Place) -> bool:
-    """A fit sees a cap on each user, but not whether a QOS or the associations hold it."""
-    # By the table's own steps, since an account or a user may be named `user`.
-    steps = setting_at(place).steps
-    return steps[-2] == "user" and (steps[0] == "limits" or bool(plan.site.fitted))
 
 
 def caps_by_partition(plan: ExportPlan) -> list[str]:

@@ -13,10 +13,11 @@ from queuetune.optimizer.advice.phrases import change_in_words
 from queuetune.simulator.analysis.gains import PairedGain, paired_gain
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.analysis.metrics import JobValues
+from queuetune.simulator.model.in_force import Era
 from queuetune.simulator.model.names import FIRST_DATE
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.workload import Workload
-from queuetune.simulator.wording import format_change, format_duration
+from queuetune.simulator.wording import format_change, format_duration, format_moment
 
 Sequel = Literal["came", "partly", "did_not_come", "unclear"]
 FEWEST_JOBS = 100
@@ -46,30 +47,46 @@ class FollowUp(Value):
     notices: tuple[str, ...] = ()
 
 
-def after_study(since: Workload, studied: Workload) -> tuple[Workload, list[str]]:
-    """The history, in which jobs of the study's own period only make up the backlog."""
-    last = studied.submit_time[-1]
-    # Clocks that count from a trace's own start overlap by chance, so there the jobs must match.
-    if last < FIRST_DATE:
-        own = set(zip(studied.submit_time, studied.duration, studied.gpus, strict=True))
-        rows = zip(since.submit_time, since.duration, since.gpus, strict=True)
-        if sum(row in own for row in rows) <= _MOST_COINCIDENCES:
-            return since, []
-    before = since.submit_time <= last
+def on_one_clock(jobs: Workload, studied: Workload) -> bool:
+    """Clocks that count from a trace's own start overlap by chance, so there the jobs must match."""
+    if studied.submit_time[-1] >= FIRST_DATE:
+        return True
+    own = set(zip(studied.submit_time, studied.duration, studied.gpus, strict=True))
+    rows = zip(jobs.submit_time, jobs.duration, jobs.gpus, strict=True)
+    return sum(row in own for row in rows) > _MOST_COINCIDENCES
+
+
+def after_change(
+    jobs: Workload, studied: Workload, since: float | None
+) -> tuple[Workload, list[str]]:
+    """The history, in which jobs from before the change only make up the backlog.
+
+    Those are the study's own, and any up to `since`.
+    """
+    last = studied.submit_time[-1] if on_one_clock(jobs, studied) else -math.inf
+    when = "the study's end"
+    if (
+        since is not None
+        and since > last
+        and (since < FIRST_DATE) == (jobs.submit_time[-1] < FIRST_DATE)
+    ):
+        last, when = since, f"the install at {format_moment(since)}"
+    before = jobs.submit_time <= last
     if np.count_nonzero(~before) < FEWEST_JOBS and before.any():
         raise InputError(
-            f"{before.sum():,} of these {len(since):,} jobs are from the study's own period or "
-            f"before it, so they ran before the change. Give {FEWEST_JOBS} or more jobs that "
+            f"{before.sum():,} of these {len(jobs):,} jobs are from before {when}, "
+            f"so they ran before the change. Give {FEWEST_JOBS} or more jobs that "
             "were submitted since the change."
         )
-    said = f"{before.sum():,} jobs are from before the study's end, and so are not counted."
-    return replace(since, background=since.background | before), [said] if before.any() else []
+    said = f"{before.sum():,} jobs are from before {when}, and so are not counted."
+    return replace(jobs, background=jobs.background | before), [said] if before.any() else []
 
 
-def recorded_over_simulated(runs: Sequence[Run]) -> PairedGain | None:
+def recorded_over_simulated(runs: Sequence[Run], era: Era | None = None) -> PairedGain | None:
     jobs = runs[0].workload
     starts = np.array([jobs.recorded_start, *(run.start for run in runs)])
     known = np.isfinite(starts).all(axis=0) & ~jobs.background
+    known &= era.holds_for(jobs) if era else True
     if known.sum() < FEWEST_JOBS:
         return None
     recorded, *simulated = map(JobValues.whole, np.maximum(starts - jobs.submit_time, 0)[:, known])
@@ -81,14 +98,14 @@ def against_the_record(
     promised: PairedGain,
     expected: PairedGain,
     since: Sequence[Run],
-    before: Sequence[Run],
+    bias: PairedGain | None,
 ) -> FollowUp:
-    """`since` and `before` are the old policy's runs on replicas of the two histories.
+    """`since` has the old policy's runs on replicas of the jobs since the change.
 
     Waits before and after a change differ mostly by load, so the record is held against a
-    simulation of the same jobs. How far that simulation was off before the change is taken out.
+    simulation of the same jobs. Its `bias` on the study's own history is taken out.
     """
-    observed, bias = recorded_over_simulated(since), recorded_over_simulated(before)
+    observed = recorded_over_simulated(since)
     if observed is None:
         raise InputError(
             f"The history since the change needs {FEWEST_JOBS} jobs with recorded starts. "

@@ -13,7 +13,7 @@ from typing import Any
 from queuetune.optimizer.options import SearchOptions
 from queuetune.optimizer.space.rounding import round_down, round_near
 from queuetune.simulator.exportable import why_no_share
-from queuetune.simulator.model.config import MAX_POINTS, MAX_QUEUES
+from queuetune.simulator.model.names import MAX_POINTS, MAX_QUEUES
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.targets import genes_under
 from queuetune.simulator.simulator import Simulator

@@ -1,7 +1,7 @@
 """From a workload to a stored front in one call."""
 
 import time
-from typing import Literal
+from typing import Any, Literal
 
 from queuetune.base.errors import InputError
 from queuetune.optimizer.front import Front
@@ -17,6 +17,7 @@ from queuetune.storage.studies import reopen_study
 from queuetune.storage.workloads import add_workload
 from queuetune.traces import Trace, workload_of
 from queuetune.usecases.fronts.results import get_front
+from queuetune.usecases.installed import installed_settings
 from queuetune.usecases.searching.running import Observer, Resources, run_owned
 from queuetune.usecases.searching.studies import (
     WarmStart,
@@ -35,6 +36,7 @@ def optimize(
     options: SearchOptions | None = None,
     *,
     site: Literal["fit", "none"] | None = None,
+    installed: int | None = None,
     name: str = "workload",
     warm_start: WarmStart = None,
     workers: int | None = None,
@@ -48,9 +50,16 @@ def optimize(
     target, or `site` is "none". `warm_start` is an earlier study's id, or configurations, to start
     from. `observer` gets the study after each step. The time limit counts from `started`, a
     `time.monotonic()` that defaults to now, and leaves out the fit.
+
+    `installed` is a stored point that is part of today. With no site in the settings, that of its
+    study is then taken in place of a fit.
     """
     used = 0.0 if started is None else time.monotonic() - started
-    settings = _with_site(settings, site, workload)
+    given = _with_site(settings, site)
+    if installed is None:
+        settings = settings_for(with_usual_site(given, workload), lambda: workload)
+    else:
+        settings = installed_settings(db, given, installed, lambda: workload)
     since = time.monotonic() - used
     # Bad input is refused before the jobs are stored, so that it leaves nothing behind.
     checked = Simulator(workload_of(workload), settings)
@@ -66,13 +75,12 @@ def optimize(
     return get_front(db, study.id)
 
 
-def _with_site(settings: Settings, site: str | None, history: Workload | Trace) -> Settings:
+def _with_site(settings: Settings, site: str | None) -> dict[str, Any]:
     if site not in (None, FIT, NO_SITE):
         raise InputError('`site` takes "fit" or "none". A site itself goes in Settings(site=…).')
     if site and settings.site:
         raise InputError(f"The settings have a site already. Leave out that, or site={site!r}.")
-    given = with_usual_site(dict(settings) | {"site": site or settings.site}, history)
-    return settings_for(given, lambda: history)
+    return dict(settings) | {"site": site or settings.site}
 
 
 def resume(

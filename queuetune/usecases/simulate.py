@@ -10,9 +10,10 @@ from queuetune.base.spreadsheet import write_csv
 from queuetune.simulator.analysis.evaluation import Evaluation, Verdict
 from queuetune.simulator.analysis.metric_checks import require_jobs_for
 from queuetune.simulator.analysis.metric_names import Metric
-from queuetune.simulator.analysis.trust import Trust, trust_in
+from queuetune.simulator.analysis.trust import Trust
 from queuetune.simulator.chains import about_chains
 from queuetune.simulator.experiments import budgets
+from queuetune.simulator.experiments.checking import trust_of
 from queuetune.simulator.experiments.holdout import Split, split
 from queuetune.simulator.experiments.sampling import run_within
 from queuetune.simulator.kernels.memory import NO_EFFORT_LIMIT
@@ -189,4 +190,4 @@ def _trust(simulator: Simulator, run: Run) -> Trust | None:
     """A configuration never ran on the real cluster, so it is not held against the record."""
     if TODAY in simulator.baselines and run.policy != TODAY:
         run = simulator.run(TODAY, predict=False)
-    return trust_in(run, simulator.settings.cluster) if isinstance(run.policy, str) else None
+    return trust_of(run, simulator.settings) if isinstance(run.policy, str) else None

@@ -80,6 +80,6 @@ def predict_snapshot(cluster: Cluster, request: SnapshotRequest) -> SnapshotPred
     predictions = []
     for place, given in enumerate(request.jobs):
         times = seen.of(place + 1).counted_from(now, waits=not given.running)
-        queue = spec.config.queues[seen.outlook.rows["queue"][place]]
+        queue = spec.in_force.queues[seen.outlook.rows["queue"][place]]
         predictions.append(SnapshotPrediction(id=given.id, queue=queue.name, **times))
     return SnapshotPredictions(now=now, jobs=tuple(predictions))

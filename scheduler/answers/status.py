@@ -26,15 +26,15 @@ _AS_IN_STATE = JobView.model_fields.keys() & (
 def view_cluster(cluster: Cluster, freshness: Freshness | None = None) -> ClusterView:
     spec, rows = cluster.spec, cluster.backlog.at(cluster.now)
     on_hold = Counter(job.state.queue for job in cluster.blocked.values() if job.state.on_hold)
-    points = spec.config.queue_points(spec.site) if spec.site else None
+    points = spec.in_force.queue_points(spec.site) if spec.site else None
     queues = []
-    for index, share in enumerate(spec.config.shares):
+    for index, share in enumerate(spec.in_force.shares):
         members = rows["queue"] == index
         running = int((rows["held"][members] > 0).sum())
         queues.append(
             QueueView(
-                name=spec.config.queues[index].name,
-                description=describe_jobs(spec.config, index),
+                name=spec.in_force.queues[index].name,
+                description=describe_jobs(spec.in_force, index),
                 share=share,
                 points=points[index] if points else None,
                 allocation=float(rows["allocation"][members].sum()),
@@ -48,7 +48,7 @@ def view_cluster(cluster: Cluster, freshness: Freshness | None = None) -> Cluste
         point=spec.expectation.point if spec.expectation else None,
         study=spec.expectation.study if spec.expectation else None,
         models=tuple(spec.speedups),
-        limits=tuple(describe_limits(spec.config, spec.site)),
+        limits=tuple(describe_limits(spec.in_force, spec.site)),
         startup_seconds=cluster.ledger.startup,
         now=cluster.now,
         freshness=freshness,

@@ -55,7 +55,7 @@ def _few(ids: Iterable[int]) -> tuple[int, ...]:
 
 def _cap_in_the_way(cluster: Cluster, job: Job) -> str | None:
     spec, site, queue = cluster.spec, cluster.spec.rules, job.state.queue
-    if (most := spec.config.most_gpus(spec.gpus)[queue]) < math.inf:
+    if (most := spec.in_force.most_gpus(spec.gpus)[queue]) < math.inf:
         used = sum(x.spec.gpus for x in cluster.engaged.values() if x.state.queue == queue)
         if used + job.spec.gpus > most:
             return cap_words(f"Queue {job.state.queue_name} has", gpus=used, more=job.spec.gpus)

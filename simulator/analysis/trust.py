@@ -1,20 +1,25 @@
 """How far simulated waits match those that the real scheduler gave, job by job."""
 
+import operator
 from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
-from queuetune.base.arrays import Floats
+from queuetune.base.arrays import Flags, Floats, Ints
 from queuetune.base.value import Value
 from queuetune.simulator.analysis.accuracy import log_error
+from queuetune.simulator.model.in_force import Era, eras
 from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
+from queuetune.simulator.model.workload import Workload
 
 Grade = Literal["good", "fair", "poor", "unknown"]
 # Mean waits below this are a scheduler's own delay, whose ratio says nothing.
 _NEGLIGIBLE_MEAN_SECONDS = 1.0
+_ENOUGH_FOR_AN_ERA = 100
 _ADVICE: dict[Grade, str] = {
     "good": "The figures can be taken as they stand.",
     "fair": "Rely on which policy is better, but not on the exact gain.",
@@ -40,6 +45,8 @@ class Trust(Value):
     """How many jobs were compared."""
     in_sample: bool = False
     """True if the site was fitted to those very jobs, which flatters it."""
+    before_change: bool = Field(default=False, exclude_if=operator.not_)
+    """True if too few jobs ran since the installed change, so that earlier ones were compared."""
     advice: str = ""
     """What to do about the verdict."""
 
@@ -50,27 +57,38 @@ class Trust(Value):
             return f"Trust: {self.verdict}. {self.advice}"
         mean = "" if self.mean_ratio is None else f", and average {self.mean_ratio:.2f}× as long"
         seen = " that the site was fitted to" if self.in_sample else ""
+        rules = "the rules from before the installed change" if self.before_change else self.policy
         return (
-            f"Trust: {self.verdict}. On {self.jobs:,} jobs{seen}, waits under {self.policy} are "
+            f"Trust: {self.verdict}. On {self.jobs:,} jobs{seen}, waits under {rules} are "
             f"typically within a factor of {np.exp(self.log_error):.2f} of the recorded ones"
             f"{mean}. {self.advice}"
         )
 
 
 def todays_policy(settings: Settings, current: str | None = None) -> str:
-    """What stands for the real scheduler: the site, a named baseline, or the usual one."""
-    if settings.site:
+    """What stands for the real scheduler: the site or our queues, a baseline, or the usual."""
+    if settings.site or settings.in_force:
         return TODAY
     return current or ("fifo" if settings.mode == "elastic" else "easy")
 
 
-def trust_in(run: Run, site: Site) -> Trust:
+def recorded_era(jobs: Workload, settings: Settings, among: slice | Ints = slice(None)) -> Era:
+    """The latest in which enough of these jobs have a recorded start, or else the fullest."""
+
+    def count(era: Era) -> int:
+        known = np.isfinite(jobs.recorded_start) & ~jobs.background & era.holds_for(jobs)
+        return min(int(known[among].sum()), _ENOUGH_FOR_AN_ERA)
+
+    return max(eras(settings, jobs), key=count)
+
+
+def trust_in(run: Run, site: Site | None, among: Flags | bool = True) -> Trust:
     """The verdict on a run of today's policy. Jobs that a fit saw count only if all are such."""
     jobs = run.workload
-    known = np.isfinite(jobs.recorded_start) & np.isfinite(run.start) & ~jobs.background
+    known = np.isfinite(jobs.recorded_start) & np.isfinite(run.start) & ~jobs.background & among
     if not known.any():
         return unknown_trust()
-    unseen = known & (jobs.submit_time >= site.fitted.until) if site.fitted else known
+    unseen = known & (jobs.submit_time >= site.fitted.until) if site and site.fitted else known
     rows = unseen if unseen.any() else known
     simulated, recorded = (
         np.maximum(start - jobs.submit_time, 0)[rows] for start in (run.start, jobs.recorded_start)
@@ -120,8 +138,8 @@ def _grade(error: float, ratio: float | None, error_if_nobody_waits: float) -> G
     return "poor"
 
 
-def _remedy(policy: str, site: Site) -> str:
-    if policy != TODAY:
+def _remedy(policy: str, site: Site | None) -> str:
+    if policy != TODAY or site is None:
         return (
             "To model the cluster's own caps and priorities, use a site, in gang mode: fitted "
             "(--site fit), or read with `queuetune site read`."

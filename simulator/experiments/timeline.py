@@ -6,6 +6,7 @@ import numpy as np
 
 from queuetune.base.arrays import Floats
 from queuetune.simulator.kernels.rules import Policy
+from queuetune.simulator.model.in_force import in_force
 from queuetune.simulator.simulator import Simulator
 
 
@@ -29,4 +30,8 @@ def timeline(simulator: Simulator, policy: Policy, points: int = 200) -> Timelin
         last = finish[np.isfinite(finish)].max(initial=first)
     times = np.linspace(first, last, points)
     outcome = simulator.play(policy, probe_times=times)
-    return Timeline(times + submit[0], outcome.probe_gpus.T, outcome.probe_waiting.T)
+    by_queue = [outcome.probe_gpus.T, outcome.probe_waiting.T]
+    if in_force(policy, simulator.settings) != policy:
+        # The installed queues are no part of this policy, which is shown as one queue.
+        by_queue = [each.sum(axis=0, keepdims=True) for each in by_queue]
+    return Timeline(times + submit[0], *by_queue)

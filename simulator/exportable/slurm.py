@@ -61,6 +61,13 @@ def why_not_value(place: Place, value: object) -> str | None:
     return None
 
 
+def is_sought(site: Site, place: Place) -> bool:
+    """A fit sees a cap on each user, but not whether a QOS or the associations hold it."""
+    # By the table's own steps, since an account or a user may be named `user`.
+    steps = setting_at(place).steps
+    return steps[-2:-1] == ("user",) and (steps[0] == "limits" or bool(site.fitted))
+
+
 def partition_of(site: Site, place: Place) -> str:
     """The partition that a fit's own QOS stands for. Empty for any other place."""
     made_up = site.fitted and place[0] == "qos" and place[1].startswith(PARTITION_QOS)

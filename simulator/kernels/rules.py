@@ -20,6 +20,7 @@ from queuetune.simulator.kernels.tables.slurm import SlurmTables
 from queuetune.simulator.kernels.tables.teams import KueueTables, VolcanoTables
 from queuetune.simulator.model import targets
 from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.in_force import in_force
 from queuetune.simulator.model.names import BASELINES, TODAY, Target
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site_change import SiteChange
@@ -68,7 +69,7 @@ def baselines_under(settings: Settings) -> tuple[str, ...]:
     assert settings.mode is not None
     site = settings.cluster
     if settings.pooled:
-        return BASELINES[settings.mode]
+        return (*BASELINES[settings.mode], *[TODAY] * bool(settings.in_force))
     if site.volcano:
         # Volcano cannot hold jobs back behind one that does not fit.
         return "easy", TODAY
@@ -134,6 +135,7 @@ class Rulebook:
     def prepare(self, policy: Policy) -> Callable[[state.Jobs, Floats | None], Setup]:
         """What gives the setup of one run, from its jobs and the usage before them."""
         settings = self._settings
+        policy = in_force(policy, settings)
         target = settings.target if settings.pooled and isinstance(policy, Config) else None
         if isinstance(policy, str):
             config = _ONE_QUEUE_BASELINES.get(policy) or Config.single_queue()

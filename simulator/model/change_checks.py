@@ -13,7 +13,7 @@ from queuetune.simulator.model.workload import Workload
 
 def shut_out(run: Run, today: Site) -> str | None:
     """Jobs are admitted under today's site, so a change may leave one waiting for ever."""
-    config, never = run.policy, np.isinf(run.start)
+    config, never = run.in_force, np.isinf(run.start)
     if isinstance(config, str) or not config.limits or not never.any():
         return None
     jobs, site = run.workload.take(never), config.applied_to(today)

@@ -7,13 +7,20 @@ from pydantic import Field, PlainSerializer, model_validator
 
 from queuetune.base.errors import InputError
 from queuetune.base.value import Value, is_none
-from queuetune.simulator.model.names import Backfill, Estimates, Mode, SlurmMapping
+from queuetune.simulator.model.names import (
+    MAX_POINTS,
+    MAX_QUEUES,
+    Backfill,
+    Estimates,
+    Mode,
+    SlurmMapping,
+)
 from queuetune.simulator.model.routing import first_queue
-from queuetune.simulator.model.sites.site import Site, Span
+from queuetune.simulator.model.sites.field_types import Span
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.site_change import SiteChange
 
-MAX_QUEUES = 64
-MAX_POINTS = 1_000_000_000
+LEAST_WEIGHT = 1e-12
 _GANG_ONLY = "`max_share` and `site` are for gang mode, where a job holds all of its GPUs or none"
 _MODE_SETTINGS: dict[Mode, set[str]] = {
     "elastic": {"min_efficiency", "efficiency_step"},
@@ -26,7 +33,7 @@ class Queue(Value):
 
     name: str = Field(min_length=1, max_length=63)
     """Unique in its configuration. Left out, it is q0, q1 and so on."""
-    weight: float = Field(ge=1e-12, le=1e12)
+    weight: float = Field(ge=LEAST_WEIGHT, le=1e12)
     """The queue's claim on the cluster, relative to the other weights."""
     max_size: float | None = Field(default=None, gt=0)
     """The largest estimated size, in GPU-seconds."""
@@ -118,6 +125,11 @@ class Config(Value):
         """What it sets beside the order of jobs, by the file's own names."""
         capped = any(queue.max_share for queue in self.queues)
         return ["max_share"] * capped + [".".join(place) for place in self.site or ()]
+
+    @property
+    def brings_queues(self) -> bool:
+        """On a site, a lone queue with no share leaves the order of jobs as it is."""
+        return len(self.queues) > 1 or self.queues[0].max_share is not None
 
     def applied_to(self, site: Site) -> Site:
         return self.site.applied_to(site) if self.site else site

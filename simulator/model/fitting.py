@@ -12,6 +12,7 @@ import numpy as np
 from queuetune.base.arrays import Flags, Floats
 from queuetune.base.errors import InputError
 from queuetune.base.words import counted
+from queuetune.simulator.model.in_force import as_config, installed_queues
 from queuetune.simulator.model.pooling import pooling_warnings
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
@@ -54,7 +55,8 @@ def never_admitted(workload: Workload, site: Site) -> Flags:
 
 def why_never_admitted(workload: Workload, row: int, site: Site) -> str:
     (request,) = _requests(workload.take(slice(row, row + 1)))
-    return f"Job {workload.job_id[row]!r} could never start: {_obstacle(site, request)}"
+    why = _obstacle(site, request) or "it is wider than the share of its installed queue"
+    return f"Job {workload.job_id[row]!r} could never start: {why}"
 
 
 def _is_bare(site: Site) -> bool:
@@ -74,7 +76,23 @@ def _admissible_widths(workload: Workload, settings: Settings) -> Floats:
     if settings.mode == "gang" and (refused := never_admitted(workload, site)).any():
         requests = _requests(workload.take(refused))
         widths[refused] = list(map(cache(partial(_widest, site)), requests))
-    return widths
+    return np.fmin(widths, _installed_shares(workload, settings))
+
+
+def _installed_shares(workload: Workload, settings: Settings) -> Floats:
+    """The GPUs of its queue's share, for each job that is wider, as one from before may be."""
+    shares = np.full(len(workload), np.nan)
+    if not (queues := installed_queues(settings.site)):
+        return shares
+    config, limits = as_config(queues), workload.time_limit
+    most = config.most_gpus(settings.gpus)
+    estimates = limits if settings.estimates == "limit" else workload.duration
+    for row in np.flatnonzero(workload.gpus > min(most)):
+        gpus, estimate = workload.gpus[row], estimates[row]
+        size = None if math.isnan(estimate) else gpus * estimate
+        queue = config.route(size, estimate if math.isnan(limits[row]) else limits[row], gpus)
+        shares[row] = most[queue] if gpus > most[queue] else np.nan
+    return shares
 
 
 def _without_misfit_background(

@@ -4,6 +4,8 @@ from typing import Literal
 
 MAX_GPUS = 1_000_000
 MAX_SECONDS = 1e12
+MAX_QUEUES = 64
+MAX_POINTS = 1_000_000_000
 FIRST_DATE, LAST_DATE = 3e8, 1e11
 """Times between these are dates. Outside them, a history has a clock of its own."""
 
@@ -22,6 +24,8 @@ FIT = "fit"
 """Stands for a site that is fitted to the history on the way."""
 NO_SITE = "none"
 """Stands for one pool, where a site would otherwise be fitted."""
+USUAL_PREFIX = "wfq"
+"""Starts the name of everything that an export creates."""
 TODAY = "today"
 """The baseline that follows a site's own rules."""
 

@@ -13,6 +13,8 @@ class Run:
 
     workload: Workload
     policy: str | Config
+    in_force: str | Config
+    """The policy, with any installed queues that it keeps."""
     scored: slice | Ints
     """The rows that metrics count. The run ends when they have, so others may be unfinished."""
     queue: Ints
@@ -43,6 +45,6 @@ class Run:
 
     @property
     def queue_names(self) -> list[str]:
-        if isinstance(self.policy, Config):
-            return [queue.name for queue in self.policy.queues]
-        return [self.policy]
+        if isinstance(self.in_force, Config):
+            return [queue.name for queue in self.in_force.queues]
+        return [self.in_force]

@@ -6,6 +6,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from queuetune.base.value import Value, is_none
+from queuetune.simulator.model.config import ConfigFile
 from queuetune.simulator.model.names import (
     MAX_GPUS,
     MAX_SECONDS,
@@ -15,6 +16,7 @@ from queuetune.simulator.model.names import (
     Target,
     TooWide,
 )
+from queuetune.simulator.model.sites.installed import MAX_EARLIER, Installation
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 
@@ -22,6 +24,17 @@ from queuetune.simulator.model.workload import Workload
 @lru_cache(maxsize=16)
 def _pool(gpus: int) -> Site:
     return Site(gpus=gpus)
+
+
+class PoolInstallation(Installation):
+    config: ConfigFile
+
+
+class InForce(PoolInstallation):
+    """The configuration that a pool runs."""
+
+    earlier: tuple[PoolInstallation, ...] = Field(default=(), max_length=MAX_EARLIER)
+    """Those before it, oldest first."""
 
 
 class Settings(Value):
@@ -53,6 +66,8 @@ class Settings(Value):
     """Run configurations under this scheduler's rules instead of ideal WFQ."""
     site: Site | None = Field(default=None, exclude_if=is_none)
     """The cluster as it runs today. Left out, the GPUs are one pool with no rules of its own."""
+    in_force: InForce | None = Field(default=None, exclude_if=is_none)
+    """With no site: our own queues, which `today` then stands for."""
 
     @model_validator(mode="before")
     @classmethod
@@ -66,6 +81,8 @@ class Settings(Value):
     def _check_site(self) -> Self:
         if not isinstance(self.site, Site):
             return self
+        if self.in_force:
+            raise ValueError("`in_force` is for a pool. A site has its own `installed`")
         if self.gpus != self.site.total_gpus:
             raise ValueError(
                 f"The site has {self.site.total_gpus} GPUs, not {self.gpus}. "

@@ -15,7 +15,8 @@ from queuetune.base.errors import InputError, LimitError
 from queuetune.base.stopping import current_stop
 from queuetune.base.words import quoted
 from queuetune.base.yaml_data import Bare, Entries, Items, Written, is_null, read_data, write_data
-from queuetune.simulator.model.sites.site import Site, one_line
+from queuetune.simulator.model.sites.field_types import one_line
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.site_wording import describe_site
 from queuetune.traces.cells.dates import format_date
 from queuetune.traces.cells.labels import clean_text, label_key
@@ -135,7 +136,7 @@ class _Fields:
             return self._named(value, shape.entry, place) if shape.entry else {}
         if isinstance(value, Bare) and not shape.is_text:
             meaning = value.meaning()
-            if isinstance(meaning, bool) and kind is not bool:
+            if isinstance(meaning, bool) and bool not in (kind, *get_args(kind)):
                 raise InputError(f"Line {line}, {_path(place)}: give a value, not true or false.")
             if not isinstance(meaning, str):
                 return meaning

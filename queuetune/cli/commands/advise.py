@@ -39,6 +39,7 @@ def advise(
     param: list[str] | None = PARAMETERS,
     current: str | None = _CURRENT,
     short: str = option("A job is short if its time limit is at most this.", "TIME", default="2h"),
+    installed: int | None = option("A point that you have applied, as part of today.", "POINT"),
     out: Path | None = option("Also write the one-page brief.", "FILE.html"),
     db: str | None = DATABASE,
     as_json: AsJson = False,
@@ -47,7 +48,9 @@ def advise(
     values, limit = parameter_values(param), seconds_of("--short", short)
     database = queuetune.Database(db)
     with working("Comparing with today"):
-        advice = queuetune.advise(database, study, preference, values, current=current, short=limit)
+        advice = queuetune.advise(
+            database, study, preference, values, current=current, short=limit, installed=installed
+        )
         if out:
             queuetune.write_brief(database, advice, out)
     present(advice, as_json, partial(_print_advice, database))
@@ -65,7 +68,7 @@ def advise(
     elif advice.point and not as_json:
         say("\nFor queues that your scheduler can run, search again with --site or --target.")
     elif advice.would_work and not as_json:
-        again = f"advise {study} {shlex.quote(advice.would_work)}"
+        again = f"advise {advice.study} {shlex.quote(advice.would_work)}"
         print_commands("Next:", {again: "bounds that the nearest change meets"})
 
 

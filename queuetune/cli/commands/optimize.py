@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 import queuetune
-from queuetune.cli.options.common import DATABASE, AsJson, SettingsOptions
+from queuetune.cli.options.common import DATABASE, INSTALLED, AsJson, SettingsOptions
 from queuetune.cli.options.headings import expert, option
 from queuetune.cli.options.search import (
     RAY,
@@ -27,6 +27,7 @@ def optimize(
     reading: TraceOptions,
     preference: PreferenceArgument = "",
     name: str | None = option("The study's name. [default: the trace's]"),
+    installed: int | None = INSTALLED,
     warm_start: int | None = expert("Start from an earlier study's front.", "STUDY"),
     workers: int | None = WORKERS,
     ray: str | None = RAY,
@@ -40,7 +41,7 @@ def optimize(
 
     history, options = reading.when_needed(trace), search.options().replace(preference=preference)
     began = time.monotonic()
-    cluster = settings.of_study(history)
+    cluster = settings.of_study(history, installed, db)
     # Fitting a site is no part of the search's time.
     started += time.monotonic() - began if cluster.site else 0
     database = queuetune.Database(db)

@@ -33,6 +33,11 @@ Offset = Annotated[int, Option(help="How many to skip first.")]
 DATABASE = storage(
     "The database. [default: SQLite in your data folder]", "URL", envvar="QUEUETUNE_DB"
 )
+INSTALLED = modelling(
+    "A point that you have applied, which is then part of today. With no --site, that of its "
+    "study is taken.",
+    "POINT",
+)
 
 
 @dataclass(frozen=True)
@@ -65,10 +70,19 @@ class SettingsOptions:
     too_wide: TooWide | None = modelling("For a gang job that could never start. [default: error]")
     target: Target | None = modelling("Simulate this scheduler's rules. [default: ideal WFQ]")
 
-    def settings(self, history: History | None = None) -> "queuetune.Settings":
+    def settings(
+        self, history: History | None = None, installed: int | None = None, db: str | None = None
+    ) -> "queuetune.Settings":
+        """`installed` and `db` are the values of INSTALLED and DATABASE."""
         site, *others = self.site or [NO_SITE]
         if others:
             raise InputError("Give --site once. Only `compare` takes several.")
+        if installed is not None and history:
+            from queuetune.usecases.installed import installed_settings
+
+            named = site if site in (FIT, NO_SITE) else queuetune.read_site(site)
+            fields = given(self) | {"site": named if self.site else None}
+            return installed_settings(queuetune.Database(db), fields, installed, history)
         if site == FIT:
             return self._fitted(history)
         if site == NO_SITE and self.gpus is None:
@@ -79,12 +93,14 @@ class SettingsOptions:
         rules = None if site == NO_SITE else queuetune.read_site(site)
         return queuetune.Settings.parse(given(self) | {"site": rules})
 
-    def of_study(self, history: History) -> "queuetune.Settings":
+    def of_study(
+        self, history: History, installed: int | None = None, db: str | None = None
+    ) -> "queuetune.Settings":
         """The same, but a history that allows it gets a fitted site unless told otherwise."""
         from queuetune.usecases.settings import with_usual_site
 
-        settings = self.settings(history)
-        if self.site or with_usual_site(given(self), history()).get("site") != FIT:
+        settings = self.settings(history, installed, db)
+        if self.site or installed or with_usual_site(given(self), history()).get("site") != FIT:
             return settings
         notify(
             "The history has recorded starts, so a site is fitted, under Slurm's rules. For one "

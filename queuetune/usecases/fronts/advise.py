@@ -27,6 +27,7 @@ from queuetune.storage.database import Database
 from queuetune.storage.records import Study
 from queuetune.usecases.fronts import measuring
 from queuetune.usecases.fronts.results import caveats, more_budget
+from queuetune.usecases.searching.derived import study_with_installed
 from queuetune.usecases.searching.studies import get_study, study_split
 
 
@@ -38,11 +39,15 @@ def advise(
     *,
     current: str | None = None,
     short: float = SHORT_LIMIT,
+    installed: int | None = None,
 ) -> Advice:
     """Whether to change to one of a study's points, or to keep what the cluster runs today.
 
     With no site, `current` names that: easy by default, or in elastic mode fifo.
     A job is short if its time limit is at most `short` seconds.
+
+    `installed` is a point that has been applied. If the study was searched without it, the advice
+    is that of a small study with it, which is made once.
     """
     request = {
         "query": preference if isinstance(preference, str) else dict(preference),
@@ -50,7 +55,12 @@ def advise(
         "current": current,
         "short": short,
     }
-    return answer_advice(db, study_id, AdviceRequest.parse(request))
+    asked = AdviceRequest.parse(request)
+    if installed is not None:
+        if current:
+            raise InputError("--installed says what runs today. Leave out --current.")
+        study_id = study_with_installed(db, study_id, installed)
+    return answer_advice(db, study_id, asked)
 
 
 def answer_advice(db: Database, study_id: int, request: AdviceRequest) -> Advice:
@@ -103,6 +113,8 @@ def _advice(db: Database, study_id: int, _searched_seconds: float | None, asked:
 
 def running_today(study: Study, current: str | None) -> str:
     today = todays_policy(study.settings, current)
+    if current not in (None, today) and (ours := study.settings.in_force):
+        raise InputError(f"In study {study.id}, point {ours.point} runs today. Name no other.")
     if current not in (None, today):
         raise InputError(
             f"Study {study.id} has a site, which says what runs today. Name no other, or search "

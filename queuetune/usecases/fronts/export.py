@@ -116,7 +116,7 @@ def export_point(
         from queuetune.usecases.settings import settings_for
 
         given = {"site": site, "gpus": own.gpus if isinstance(site, str) else None}
-        given |= {} if site == NO_SITE else {"target": None}
+        given |= {} if site == NO_SITE else {"target": None, "in_force": None}
         subject = subject.under(settings_for(dict(own) | given, lambda: workload))
     return assemble(subject, to, options or ExportOptions())
 

@@ -176,7 +176,7 @@ def _wants(site: SiteTables, setup: TeamSetup, quotas: Callable[[int, Profile], 
     for job in site.profiles.all:
         # A live cluster may hold a job that no queue takes. It then counts against the first.
         team = team_by_name(job.account, job.user) or 0
-        priority = own_priority(setup, job.qos, job.priority)
+        priority = own_priority(site.site, job.qos, job.priority)
         shape = shapes.setdefault((job.gpu_type, job.nodes), len(shapes))
         array = arrays.setdefault(job.array, len(arrays))
         own = math.nan if priority is None else priority

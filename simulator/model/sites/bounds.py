@@ -13,6 +13,8 @@ MAX_QOS = 20_000
 MAX_PARTITIONS = 2_000
 MAX_LISTED = 10_000
 """Of node groups, outages, cohorts, flavours and priority classes, each."""
+MAX_CHANGED = 1_000
+"""Settings in one change."""
 MAX_SENTENCES = 100
 MAX_SENTENCE = 2_000
 

@@ -3,25 +3,24 @@
 import math
 from collections import Counter
 from collections.abc import Sized
-from datetime import UTC, date, datetime
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
-from queuetune.base.durations import seconds_in
 from queuetune.base.errors import InputError
 from queuetune.base.value import Value, is_none
-from queuetune.simulator.model.names import MAX_GPUS, MAX_SECONDS, Target
+from queuetune.simulator.model.names import MAX_GPUS, Target
 from queuetune.simulator.model.sites.bounds import (
     MAX_ASSOCIATIONS,
     MAX_LISTED,
     MAX_PARTITIONS,
     MAX_QOS,
-    MAX_SENTENCE,
     MAX_SENTENCES,
     roots_of,
 )
+from queuetune.simulator.model.sites.field_types import Moment, Sentence, Span
+from queuetune.simulator.model.sites.installed import Installed
 from queuetune.simulator.model.sites.setting_table import settings_under
 from queuetune.simulator.model.sites.team_queues import KueueSetup, VolcanoSetup
 
@@ -45,34 +44,6 @@ _SECTION_OWNERS = {"kueue": "kueue", "volcano": "volcano"} | dict.fromkeys(
 )
 
 
-def _seconds(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    if (seconds := seconds_in(value)) is None:
-        raise ValueError("write a length of time like 7d, 12h, 30m or 90s")
-    return seconds
-
-
-def _moment(value: Any) -> Any:
-    if isinstance(value, str):
-        try:
-            return float(value)
-        except ValueError:
-            pass
-    if not isinstance(value, str | date):
-        return value
-    try:
-        moment = datetime.fromisoformat(str(value).strip())
-    except ValueError:
-        raise ValueError("write a time like 2023-03-14T08:00, or the trace's seconds") from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-
-
-def one_line(text: str) -> str:
-    """Safe in a terminal, and in a comment of a script."""
-    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
-
-
 def _part(whole: Any, name: str) -> Any:
     """Of a value, or of its fields as they were given, whatever their shape."""
     return whole.get(name) if isinstance(whole, dict) else getattr(whole, name, None)
@@ -82,11 +53,6 @@ def _count(whole: Any, name: str) -> int:
     return len(part) if isinstance(part := _part(whole, name), Sized) else 0
 
 
-Sentence = Annotated[str, Field(max_length=MAX_SENTENCE), AfterValidator(one_line)]
-Span = Annotated[float, BeforeValidator(_seconds), Field(ge=0, le=MAX_SECONDS)]
-"""Seconds, which may be written like `7d`."""
-Moment = Annotated[float, BeforeValidator(_moment), Field(ge=-MAX_SECONDS, le=MAX_SECONDS)]
-"""Seconds on the trace's clock, which may be written as a date."""
 Name = Annotated[str, Field(min_length=1, max_length=253, coerce_numbers_to_str=True)]
 Weight = Annotated[float, Field(ge=0, le=MAX_WEIGHT)]
 Count = Annotated[int, Field(ge=0, le=MAX_WEIGHT)]
@@ -265,6 +231,8 @@ class Site(Value):
     volcano: VolcanoSetup | None = None
     outages: tuple[Outage, ...] = Field(default=(), max_length=MAX_LISTED)
     fitted: Fitted | None = None
+    installed: Installed | None = Field(default=None, exclude_if=is_none)
+    """Our own change, which is part of how the cluster runs today."""
     not_modelled: tuple[Sentence, ...] = Field(default=(), max_length=MAX_SENTENCES)
     """The scheduler's settings that bear on waits and that the site leaves out, in sentences."""
 

@@ -11,6 +11,7 @@ from pydantic_core import CoreSchema, core_schema
 
 from queuetune.base.errors import InputError
 from queuetune.base.words import listed
+from queuetune.simulator.model.sites.bounds import MAX_CHANGED
 from queuetune.simulator.model.sites.setting_table import (
     ANY_NAME,
     SETTINGS,
@@ -23,7 +24,6 @@ from queuetune.simulator.model.sites.setting_table import (
 )
 from queuetune.simulator.model.sites.site import Site
 
-MAX_CHANGED = 1_000
 _LONGEST_NAME = 320
 _NAMED_BY = {"queues": "name", "cohorts": "name", "quotas": "flavour"}
 """The sections that a site lists, each with what names an entry."""

@@ -3,6 +3,7 @@
 import math
 
 from queuetune.base.stopping import current_stop
+from queuetune.simulator.model.sites.installed import is_our_class
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.site_rules import placements
 from queuetune.simulator.model.sites.team_queues import (
@@ -34,11 +35,15 @@ def team_of(setup: TeamSetup, account: str, namespace: str = "") -> int | None:
     return 0 if len(names) == 1 else None
 
 
-def own_priority(setup: TeamSetup, priority_class: str, priority: float) -> float | None:
+def own_priority(site: Site, priority_class: str, priority: float) -> float | None:
     """None for a job with no class of its own, which is the only kind that an overlay sorts."""
+    setup = site.kueue or site.volcano
+    assert setup
+    values = {each.name: each.value for each in setup.priority_classes}
+    if priority_class not in values and is_our_class(priority_class, site.installed):
+        return None
     if priority and not math.isnan(priority):
         return priority
-    values = {each.name: each.value for each in setup.priority_classes}
     return values.get(priority_class, 0) if priority_class else None
 
 

@@ -1,0 +1,45 @@
+"""Times and sentences, as a site's file may write them."""
+
+from datetime import UTC, date, datetime
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from queuetune.base.durations import seconds_in
+from queuetune.simulator.model.names import MAX_SECONDS
+from queuetune.simulator.model.sites.bounds import MAX_SENTENCE
+
+
+def _seconds(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if (seconds := seconds_in(value)) is None:
+        raise ValueError("write a length of time like 7d, 12h, 30m or 90s")
+    return seconds
+
+
+def _moment(value: Any) -> Any:
+    if isinstance(value, str):
+        try:
+            return float(value)
+        except ValueError:
+            pass
+    if not isinstance(value, str | date):
+        return value
+    try:
+        moment = datetime.fromisoformat(str(value).strip())
+    except ValueError:
+        raise ValueError("write a time like 2023-03-14T08:00, or the trace's seconds") from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def one_line(text: str) -> str:
+    """Safe in a terminal, and in a comment of a script."""
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+
+
+Sentence = Annotated[str, Field(max_length=MAX_SENTENCE), AfterValidator(one_line)]
+Span = Annotated[float, BeforeValidator(_seconds), Field(ge=0, le=MAX_SECONDS)]
+"""Seconds, which may be written like `7d`."""
+Moment = Annotated[float, BeforeValidator(_moment), Field(ge=-MAX_SECONDS, le=MAX_SECONDS)]
+"""Seconds on the trace's clock, which may be written as a date."""

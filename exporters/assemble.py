@@ -51,6 +51,7 @@ def assemble(subject: Subject, to: ExportFormat, options: ExportOptions) -> Expo
 def _for_scheduler(subject: Subject, asked: Config, to: Target, options: ExportOptions) -> Export:
     workload, settings = subject.workload, subject.settings
     plan = plan_for(asked, to, settings, options, subject.source, workload)
+    plan = replace(plan, mark=subject.mark)
     # What can be refused is refused before any time goes into simulating.
     translate(plan)
     _require_consent(subject.ruled_out, options)

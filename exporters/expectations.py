@@ -65,6 +65,8 @@ class Subject:
     """Likewise."""
     ruled_out: str | None = None
     """Why its study rules it out, if it does."""
+    mark: str = ""
+    """By which the cluster can later say which stored point this is."""
 
     def under(self, settings: Settings) -> "Subject":
         if settings == self.settings:

@@ -14,6 +14,7 @@ from queuetune.base.yaml_documents import dump_documents, styled
 from queuetune.exporters.options import ExportOptions, queue_names
 from queuetune.exporters.result import Translation
 from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.in_force import as_config, installed_queues
 from queuetune.simulator.model.names import Target
 from queuetune.simulator.model.sites.setting_table import Place
 from queuetune.simulator.model.sites.site import Site
@@ -42,12 +43,19 @@ class ExportPlan:
     overlay: bool
     longest_limit: float | None
     """Of the workload's jobs, in seconds."""
+    mark: str = ""
+    """Of the stored point, if it is one."""
 
     @property
     def routes(self) -> bool:
         """False for a change of settings alone, which needs no Lua script and no router."""
-        first, *others = self.config.queues
-        return bool(not self.config.site or others or first.max_share)
+        return not self.config.site or self.config.brings_queues
+
+    @property
+    def replaced(self) -> Config | None:
+        """The installed queues whose place this overlay's take."""
+        queues = installed_queues(self.site) if self.overlay and self.routes else ()
+        return as_config(queues) if queues else None
 
     @cached_property
     def changed_site(self) -> Site:

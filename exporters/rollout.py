@@ -21,6 +21,7 @@ from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.targets import as_applied, supports_mode
 from queuetune.simulator.model.workload import Workload
+from queuetune.simulator.wording import describe_succession
 
 # For a pool that the queues have to themselves, and for an overlay.
 _TRANSLATORS = {
@@ -29,6 +30,10 @@ _TRANSLATORS = {
     "slurm": (qos.translate, overlay.translate),
 }
 _TRIAL = "This is a trial: no job is changed. The figures are those of the real export."
+_NO_TRIAL = Step(
+    text="The new queues cannot be tried on real jobs, since that would switch the installed ones "
+    "off. Export again without --trial to replace them."
+)
 
 
 def describe_rollout(
@@ -74,6 +79,7 @@ def plan_for(
     applied = as_applied(config, target, mode if supports_mode(target, mode) else "gang")
     if overlay:
         _require_writable(config, site, workload)
+        _require_succession(config, site, options)
         applied = Config(
             mode="gang",
             estimates=config.estimates,
@@ -106,6 +112,21 @@ def _require_writable(config: Config, site: Site, jobs: Workload | None) -> None
             )
 
 
+def _require_succession(config: Config, site: Site, options: ExportOptions) -> None:
+    if not (site.installed and site.installed.queues):
+        return
+    if not (config.brings_queues or config.site):
+        raise InputError(
+            "There is nothing to export: this is today's policy. To take the installed queues "
+            "out, follow the undo steps of their export."
+        )
+    if config.brings_queues and site.scheduler != "slurm" and options.prefix != site.installed.prefix:
+        raise InputError(
+            "The installed queues' router would go on giving jobs its classes. To replace those "
+            f"queues, export with --prefix {site.installed.prefix}."
+        )
+
+
 def translate(plan: ExportPlan) -> Translation:
     """Raises if the files would harm the site, unless that is accepted or they are a trial's."""
     real = _own_part(plan)
@@ -120,7 +141,10 @@ def _own_part(plan: ExportPlan) -> Translation:
     """All but the router. Where `plan.edits` has any, its files hold a self-contained check.sh,
     which only reads: it prints what would change, and fails if install.sh would stop."""
     for_pool, for_site = _TRANSLATORS[plan.target]
-    return for_site(plan) if plan.overlay else for_pool(plan)
+    if not plan.overlay:
+        return for_pool(plan)
+    made = for_site(plan)
+    return made.replace(how=[*made.how, *describe_succession(plan.config, plan.site)])
 
 
 def _trial(plan: ExportPlan, real: Translation) -> Translation:
@@ -129,6 +153,8 @@ def _trial(plan: ExportPlan, real: Translation) -> Translation:
     first = [CHECK] if checks else []
     if not plan.routes:
         return Translation(files=checks, apply=first)
+    if plan.replaced:
+        return Translation(files=checks, apply=[*first, _NO_TRIAL])
     plan = replace(plan, options=plan.options.replace(trial=True))
     if plan.target == "slurm":
         part, where = installation.installed(plan), "look for `queuetune trial` in slurmctld's log"

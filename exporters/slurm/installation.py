@@ -52,7 +52,7 @@ def _values(plan: ExportPlan) -> dict[str, object]:
     rows = [*(weight_rows(plan) if plan.overlay else []), *settings]
     wanted = "\n".join(map("|".join, rows))
     # The same change has the same name on the cluster, whatever its file was called.
-    identity = wanted + (lua_script(replace(plan, source=""), "") if plan.routes else "")
+    identity = wanted + (lua_script(replace(plan, source="", mark=""), "") if plan.routes else "")
     if any(isinstance(row, Sought) for row in settings):
         # These decide which limits the script finds.
         identity += repr((sorted({*options.partitions}), gres_of(plan)))
@@ -60,6 +60,7 @@ def _values(plan: ExportPlan) -> dict[str, object]:
         "id": hashlib.sha256(identity.encode()).hexdigest()[:12],
         "wanted": shlex.quote(wanted),
         "routes": int(plan.routes),
+        "replaces": int(bool(plan.replaced)),
         "trial": int(options.trial),
         "sets_points": int(plan.overlay and plan.routes),
         "licences": int(bool(licences(plan)) and not options.trial),

@@ -4,6 +4,7 @@ import math
 import re
 
 from queuetune.base.errors import InputError
+from queuetune.exporters.options import queue_names
 from queuetune.exporters.plan import ExportPlan
 
 ANY_PARTITION = "*"
@@ -20,9 +21,10 @@ def lua_script(plan: ExportPlan, export_id: str) -> str:
         rows.append("  {" + ", ".join([f'name = "{name}"', *fields]) + "},")
     mapping = "site_factor" if plan.overlay else "qos"
     return plan.script(
-        *(f"slurm/scripts/{part}.lua" for part in ("request", mapping, "chain")),
+        *(f"slurm/scripts/{part}.lua" for part in ("request", mapping, "status", "chain")),
         queues="\n".join(rows),
         id=export_id,
+        mark=plan.mark,
         gres=gres_of(plan),
         trial=str(options.trial).lower(),
         partitions=", ".join(f"[{_lua_text(name)}] = true" for name in options.partitions),
@@ -38,6 +40,14 @@ def licences(plan: ExportPlan) -> dict[str, int]:
     """The GPUs that each queue with a share may hold, by its name."""
     pairs = zip(plan.names, plan.config.most_gpus(plan.gpus), strict=True)
     return {name: int(most) for name, most in pairs if math.isfinite(most)}
+
+
+def replaced_queues(plan: ExportPlan) -> dict[str, tuple[int, float]]:
+    """The points and the most GPUs of each installed queue that the plan replaces, by its name."""
+    if not (plan.site.installed and (old := plan.replaced)):
+        return {}
+    amounts = zip(old.queue_points(plan.site), old.most_gpus(plan.gpus), strict=True)
+    return dict(zip(queue_names(old, plan.site.installed.prefix), amounts, strict=True))
 
 
 def gres_of(plan: ExportPlan) -> str:

@@ -1,9 +1,11 @@
 """A change to a Slurm site: its settings, and queues that add points through `site_factor`."""
 
+import math
+
 from queuetune.exporters.plan import ExportPlan, with_diff
 from queuetune.exporters.result import CHECK, Step, Translation
 from queuetune.exporters.slurm import installation
-from queuetune.exporters.slurm.job_submit import licences
+from queuetune.exporters.slurm.job_submit import licences, replaced_queues
 from queuetune.exporters.slurm.wanted import Sought, Wanted, wanted_rows
 from queuetune.simulator.model.sites.setting_table import setting_at, settings_under
 from queuetune.simulator.model.sites.site import Site
@@ -89,11 +91,12 @@ def _install(plan: ExportPlan, rows: list[Wanted | Sought]) -> Step:
 
 
 def _uninstall(plan: ExportPlan, rows: list[Wanted | Sought]) -> Step:
-    if not rows:
+    if not (rows or plan.replaced):
         return installation.UNINSTALL
     text = "As root on the controller, put every setting and file back as it was"
     jobs = "points and licences" if licences(plan) else "points"
     text += f", and take the {jobs} off the jobs in the queue." if plan.routes else "."
+    text += " The queues that are installed today are then in force again." * bool(plan.replaced)
     return installation.UNINSTALL.replace(text=text)
 
 
@@ -142,7 +145,14 @@ def _before_and_after(plan: ExportPlan, rows: list[Wanted | Sought]) -> tuple[li
     ]
     edited = {row.field for row in rows if isinstance(row, Wanted)}
     kept = [line for line in _settings(plan.site) if line.partition("=")[0] not in edited]
-    return [*old, *kept], [*new, *kept, "job_submit.lua: then runs queuetune.lua", *added]
+    hook = ["job_submit.lua: then runs queuetune.lua"]
+    had = [f"site_factor += {x} for {name}{scaled}" for name, (x, _) in replaced_queues(plan).items()]
+    had += [
+        f"{name} holds at most {most} GPUs"
+        for name, (_, most) in replaced_queues(plan).items()
+        if most < math.inf and name not in licences(plan)
+    ]
+    return [*old, *kept, *hook * bool(had), *had], [*new, *kept, *hook, *added]
 
 
 def _settings(site: Site) -> list[str]:
@@ -168,7 +178,9 @@ def _routing_warnings(plan: ExportPlan) -> list[str]:
         "behind them. The figures count GPU jobs only.",
         "Users can no longer enlarge a waiting job with scontrol if that may cost it points. "
         "They must submit it again. Each routed job gets a mark in its AdminComment.",
-        "Jobs that are already in the queue get no points, so new ones may pass them.",
+        "Jobs that are already in the queue keep the points of the queues that are replaced."
+        if plan.replaced
+        else "Jobs that are already in the queue get no points, so new ones may pass them.",
     ]
     warnings += [
         f"A job of {name} that may take more than {most:,} GPUs is refused when it is submitted. "

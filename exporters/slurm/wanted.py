@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from queuetune.base.errors import InputError
 from queuetune.exporters.plan import Edit, ExportPlan
-from queuetune.exporters.slurm.job_submit import gres_of, licences
+from queuetune.exporters.slurm.job_submit import gres_of, licences, replaced_queues
 from queuetune.simulator.exportable.slurm import is_sought, partition_of, why_not_value
 from queuetune.simulator.model.sites.setting_table import (
     ANY_NAME,
@@ -76,8 +76,11 @@ class Sought(NamedTuple):
 
 def wanted_rows(plan: ExportPlan) -> list[Wanted | Sought]:
     """For people to read, with one row for the usual cap."""
+    had = {name: str(x) for name, (_, x) in replaced_queues(plan).items() if math.isfinite(x)}
+    # Queues that were replaced leave their licences, for their jobs and for the undo.
+    needs = "ours" if plan.replaced else ""
     shares = [
-        Wanted("set", "conf", "", "", "Licenses", f"{name}:", "", str(most))
+        Wanted("set", "conf", "", "", "Licenses", f"{name}:", had.get(name, ""), str(most), "", needs)
         for name, most in licences(plan).items()
     ]
     return [*(_row(plan, edit) for edit in plan.edits), *shares]

@@ -1,8 +1,12 @@
 """A change on a site of team queues: patches to them, and classes that the router hands out."""
 
+import hashlib
+import json
 from dataclasses import dataclass, field
+from typing import Any
 
 from queuetune.base.words import a_few
+from queuetune.exporters.options import queue_names
 from queuetune.exporters.plan import ExportPlan, with_diff
 from queuetune.exporters.result import Step, Translation
 from queuetune.exporters.router.installation import routed_namespaces
@@ -80,7 +84,11 @@ def team_overlay(plan: ExportPlan, classes: Classes, checked: str) -> Translatio
         own = [f"{kind} {x.name!a}: {x.value}" for x in _setup(plan.site).priority_classes]
         added = [f"{kind} {name!a}: {value}" for name, value in values]
         own = [*["---"] * settings, *own]
-        before, after = [*before, *own], [*after, *own, *added, "webhook: the router"]
+        router, had = ["webhook: the router"], []
+        if old := plan.replaced:
+            values = zip(queue_names(old, plan.options.prefix), old.queue_points(plan.site), strict=True)
+            had = [*(f"{kind} {name!a}: {value}" for name, value in values), *router]
+        before, after = [*before, *own, *had], [*after, *own, *added, *router]
     return with_diff(made, "site", before, after)
 
 
@@ -91,11 +99,26 @@ def _setup(site: Site) -> TeamSetup:
 
 
 def _manifests(plan: ExportPlan, classes: Classes) -> dict[str, str]:
-    objects = (
-        plan.kubernetes_object(classes.api, classes.kind, name, index, value=plan.points[index])
-        for index, name in enumerate(plan.names)
-    )
+    objects = (_class(plan, classes, index) for index in range(len(plan.names)))
     return {"priority-classes.yaml": plan.manifest(objects)} if plan.routes else {}
+
+
+def _class(plan: ExportPlan, classes: Classes, index: int) -> dict[str, Any]:
+    """It says enough for `site read` to put the queues together again."""
+    name, queue = plan.names[index], plan.config.queues[index]
+    made = plan.kubernetes_object(classes.api, classes.kind, name, index, value=plan.points[index])
+    bounds = queue.model_dump(exclude={"name", "weight"}, exclude_none=True)
+    notes = {name: repr(bound) for name, bound in bounds.items()}
+    notes |= {"point": plan.mark} if plan.mark else {}
+    made["metadata"]["annotations"] |= {f"queuetune/{name}": x for name, x in notes.items()}
+    made["metadata"]["labels"]["queuetune/export"] = _export_id(plan)
+    return made
+
+
+def _export_id(plan: ExportPlan) -> str:
+    """The same queues have the same one, wherever they came from."""
+    queues = json.dumps([plan.names, plan.points, plan.config.bounds()])
+    return f"q{hashlib.sha256(queues.encode()).hexdigest()[:12]}"
 
 
 def _scripts(
@@ -128,6 +151,7 @@ def _scripts(
     values = {
         "class_kind": f"{classes.kind.lower()}es.{classes.api.partition('/')[0]}",
         "classes": " ".join(plan.names),
+        "export_id": _export_id(plan),
         **patches.script_values(plan, changes),
         **classes.values,
     }
@@ -165,6 +189,10 @@ def _undo_step(plan: ExportPlan, classes: Classes) -> Step:
         )
     elif plan.routes:
         sentences.append(f"{'It also deletes' if plan.edits else 'Delete'} the classes.")
+    if plan.replaced:
+        sentences.append(
+            "No queues are then left. To have today's back, follow their export's steps again."
+        )
     return Step(text=" ".join(sentences), command="sh uninstall.sh")
 
 
@@ -198,6 +226,11 @@ def _class_warnings(plan: ExportPlan, classes: Classes) -> list[str]:
         warnings.append(
             f"The highest class has the value {top:,}, so its jobs no longer wait behind those in "
             f"your own {a_few(passed)}. To keep yours ahead, lower `points` in the configuration."
+        )
+    if plan.replaced:
+        warnings.append(
+            "The router must follow the new router.json as soon as install.sh has run. Classes of "
+            "the replaced queues stay, for the jobs that have them, until the undo."
         )
     if routed_namespaces(plan):
         warnings.append(

@@ -48,7 +48,7 @@ class FollowUp(Value):
 
 
 def on_one_clock(jobs: Workload, studied: Workload) -> bool:
-    """Clocks that count from a trace's own start overlap by chance, so there the jobs must match."""
+    """Clocks that count from a trace's own start overlap by chance, so there jobs must match."""
     if studied.submit_time[-1] >= FIRST_DATE:
         return True
     own = set(zip(studied.submit_time, studied.duration, studied.gpus, strict=True))

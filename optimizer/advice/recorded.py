@@ -1,14 +1,20 @@
 """The waits that the history records, beside those that the model gives the same jobs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from queuetune.base.arrays import Flags
 from queuetune.optimizer.advice.advice import RecordedWait
+from queuetune.optimizer.advice.contest import Contest
 from queuetune.optimizer.advice.wish import LEAST_SECONDS
 from queuetune.simulator.analysis.gains import PairedGain
 from queuetune.simulator.analysis.metrics import per_job, short_jobs
+from queuetune.simulator.analysis.trust import todays_policy
+from queuetune.simulator.experiments.checking import simulator_of
+from queuetune.simulator.experiments.replicas import Replicas
+from queuetune.simulator.model.in_force import Era
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.wording import format_duration
 
@@ -16,13 +22,20 @@ _MOST_OVERSTATED = 2
 
 
 def recorded_waits(
-    today: Sequence[Run], point: Sequence[Run] | None, short_limit: float
+    today: Sequence[Run], point: Sequence[Run] | None, short_limit: float, era: Era
 ) -> list[RecordedWait]:
-    """Of the scored jobs that have a recorded start: all, and then the short ones."""
+    """Of the era's scored jobs that have a recorded start: all, and then the short ones.
+
+    `today` ran under its rules.
+    """
     jobs, scored = today[0].workload, today[0].scored
     recorded = np.maximum(jobs.recorded_start - jobs.submit_time, 0)[scored]
     what = "limit" if jobs.has_limits else "run time"
-    known = np.isfinite(recorded)
+    within = era.holds_for(jobs)[scored]
+    known = np.isfinite(recorded) & within
+    when = "" if within.all() else " since the change"
+    if not era.is_present:
+        when, point = " before the installed change", None
 
     def mean(runs: Sequence[Run] | None, rows: Flags) -> float | None:
         waits = [per_job(run, "wait")[scored][rows].mean() for run in runs or ()]
@@ -32,7 +45,7 @@ def recorded_waits(
     return [
         RecordedWait(
             kind="all" if rows is known else "short",
-            label=label,
+            label=label + when,
             jobs=int(rows.sum()),
             recorded=float(recorded[rows].mean()),
             today=mean(today, rows),
@@ -44,6 +57,17 @@ def recorded_waits(
         )
         if rows.any()
     ]
+
+
+def runs_in(era: Era, contest: Contest) -> Sequence[Run]:
+    """Of the contest's jobs, under the rules that held in the era."""
+    if era.is_present:
+        return contest.today.runs
+    original = contest.replicas.original
+    jobs, unscored = original.workload, np.ones(len(original.workload), np.bool_)
+    unscored[original.scored_rows] = False
+    then = simulator_of(era, replace(jobs, background=unscored))
+    return Replicas(then).run(todays_policy(era.settings))
 
 
 def invents_waits(waits: RecordedWait) -> bool:

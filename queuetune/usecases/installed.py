@@ -153,7 +153,7 @@ def _require_same_scheduler(point: Point, study: Study, settings: Settings) -> N
     if mode not in (None, own.mode):
         raise InputError(
             f"Point {point.id} is for {own.mode} mode, where size means something else than in "
-            f"{mode} mode. Leave out --{'site' if settings.site else 'mode'}, or name another point."
+            f"{mode} mode. Leave out --{'site' if settings.site else 'mode'}, or name another."
         )
     if own.scheduler and settings.scheduler not in (None, own.scheduler):
         raise InputError(

@@ -82,7 +82,7 @@ class Objects:
     def priority_classes(self, *kinds: str) -> list[dict[str, Any]]:
         values = {}
         for each in (each for kind in kinds for each in self.of(kind)):
-            if not name_of(each).startswith("system-"):
+            if not name_of(each).startswith("system-") and not is_ours(each):
                 values[name_of(each)] = each["value"].number(0, low=-(2**31))
             if each["globalDefault"].value is True and each["value"].value:
                 self.leave_out(
@@ -122,6 +122,11 @@ class Objects:
 
 def name_of(item: Node) -> str:
     return item["metadata"]["name"].text()
+
+
+def is_ours(item: Node) -> bool:
+    """Whether one of our exports created it."""
+    return bool(item["metadata"]["labels"]["queuetune/prefix"])
 
 
 def type_keys(labels: Node) -> list[str]:

@@ -12,6 +12,7 @@ from queuetune.simulator.model.sites.team_queues import ClusterQueue, KueueSetup
 from queuetune.traces.files.content import Source
 from queuetune.traces.formats.kubernetes.accelerators import quantity
 from queuetune.traces.sites.kubernetes_objects import Objects, choice, name_of, reading, type_keys
+from queuetune.traces.sites.our_classes import installed_classes
 from queuetune.traces.tables.json_records import Node
 
 KUEUE_DUMP = (
@@ -87,8 +88,9 @@ def read_kueue(sources: Iterable[Source]) -> Site:
     )
     labels = [key for item in flavours for key in type_keys(item["spec"]["nodeLabels"])]
     size = _size(objects, setup, list(dict.fromkeys(labels)))
-    fields = {"scheduler": "kueue", "kueue": setup, "not_modelled": objects.left_out.sentences()}
-    return Site.parse(fields | size)
+    installed = installed_classes(objects, "WorkloadPriorityClass")
+    fields = {"scheduler": "kueue", "kueue": setup, "installed": installed, **size}
+    return Site.parse(fields | {"not_modelled": objects.left_out.sentences()})
 
 
 def _root(objects: Objects, parents: dict[str, str], cohort: str) -> str | None:

@@ -11,11 +11,13 @@ from queuetune.base.errors import InputError
 from queuetune.base.stopping import current_stop
 from queuetune.base.words import listed
 from queuetune.simulator.exportable.slurm import LICENCES_BLOCK, NO_LIMITS, NO_WEIGHTS
+from queuetune.simulator.model.sites.installed import Installed
 from queuetune.simulator.model.sites.setting_table import settings_under
 from queuetune.simulator.model.sites.site import ROOT, Site
 from queuetune.traces.files.content import Source, open_content
 from queuetune.traces.sites.left_out import LeftOut
 from queuetune.traces.sites.slurm_dumps import DUMP, DumpRow, Dumps
+from queuetune.traces.sites.slurm_installed import CANNOT_TELL
 
 MAX_DUMP_BYTES = 2**25
 _GPU = "gres/gpu"
@@ -97,7 +99,17 @@ class _Reader:
         self._note_settings()
         if site.priority.fair_share:
             self._note("Use from before the history is not counted: fair-share starts from zero.")
-        return site.replace(not_modelled=self._left_out.sentences())
+        installed = self._installed(site)
+        return site.replace(installed=installed, not_modelled=self._left_out.sentences())
+
+    def _installed(self, site: Site) -> Installed | None:
+        dumps = self._dumps
+        lua = any(name.endswith("lua") for name in self._words("JobSubmitPlugins"))
+        if script := dumps.answer or (dumps.script if lua or not dumps.settings else None):
+            return script.installed(site, self._left_out)
+        if lua:
+            self._note(CANNOT_TELL)
+        return None
 
     def _text(self, name: str) -> str:
         return self._dumps.setting(name)[name]

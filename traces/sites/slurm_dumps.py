@@ -9,6 +9,7 @@ from queuetune.base.stopping import current_stop
 from queuetune.base.words import quoted
 from queuetune.traces.cells.labels import clean_text
 from queuetune.traces.files.input_limits import MAX_TEXT
+from queuetune.traces.sites.slurm_installed import ANSWER, ASK, Script, heard, take_script
 
 _ASSOCIATION_FORMAT = (
     "Cluster,Account,ParentName,User,Partition,Share,Priority,GrpTRES,GrpJobs,MaxJobs,MaxTRES,"
@@ -22,7 +23,8 @@ DUMP_COMMANDS = (
     ("sacctmgr", "-P", "show", "assoc", f"format={_ASSOCIATION_FORMAT}"),
 )
 """All only read. The last two fail where there is no accounting, which leaves a valid dump."""
-DUMP = f"({'; '.join(map(shlex.join, DUMP_COMMANDS))}) > slurm.txt"
+_ASKING = f"{shlex.join(ASK)} 2>&1 | grep {ANSWER}"
+DUMP = f"({_ASKING}; {'; '.join(map(shlex.join, DUMP_COMMANDS))}) > slurm.txt"
 
 _SETTING = re.compile(r"([A-Za-z]\w*)\s+=(?:\s+(.*))?")
 _PAIR = re.compile(r"(?:^|\s)([A-Za-z]+)=(\S*)")
@@ -67,6 +69,10 @@ class Dumps:
     """One for each node and partition."""
     qos: list[DumpRow] = field(default_factory=list)
     associations: list[DumpRow] = field(default_factory=list)
+    answer: Script | None = None
+    """What our own Lua script said to sbatch."""
+    script: Script | None = None
+    """The same from its file, which may be an old copy."""
 
     def setting(self, name: str) -> DumpRow:
         return self.settings.get(name.lower(), DumpRow({}, ""))
@@ -75,12 +81,15 @@ class Dumps:
         """Take in any of the dumps, one after another."""
         header: list[str] = []
         record: DumpRow | None = None
-        understood, stop = False, current_stop()
+        script, text = take_script(text)
+        understood, stop, self.script = bool(script), current_stop(), script or self.script
         for number, written in enumerate(text.splitlines(), start=1):
             stop.check()
             line, where = written.strip(), f"{name}, line {number}"
             pairs = {key.lower(): value for key, value in reversed(_PAIR.findall(line))}
-            if line.startswith(("PartitionName=", "NodeName=")):
+            if ANSWER in line and (answer := heard(line, self.answer)):
+                self.answer = answer
+            elif line.startswith(("PartitionName=", "NodeName=")):
                 record = DumpRow(pairs, where)
                 (self.partitions if line[0] == "P" else self.nodes).append(record)
             elif record and pairs and re.match(r"\w+=", line):

@@ -10,6 +10,7 @@ from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.team_queues import VolcanoQueue, VolcanoSetup
 from queuetune.traces.files.content import Source
 from queuetune.traces.sites.kubernetes_objects import Objects, name_of, reading
+from queuetune.traces.sites.our_classes import installed_classes
 from queuetune.traces.tables.json_records import Node
 
 VOLCANO_DUMP = (
@@ -56,6 +57,7 @@ def read_volcano(sources: Iterable[Source]) -> Site:
     if setup.reclaim or setup.preempt:
         objects.leave_out("Volcano evicts single pods; the model evicts whole jobs, newest first.")
     fields = {"scheduler": "volcano", "volcano": setup, **_size(objects, setup)}
+    fields["installed"] = installed_classes(objects, "PriorityClass")
     return Site.parse(fields | {"not_modelled": objects.left_out.sentences()})
 
 

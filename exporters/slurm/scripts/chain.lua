@@ -5,6 +5,7 @@ local EXPORT = "@ID@"
 
 function slurm_job_submit(job, partitions, uid)
   if job.name == EXPORT then return refuse("queuetune is loaded") end
+  if job.name == STATUS then return refuse(status()) end
   local verdict = site_submit and site_submit(job, partitions, uid) or slurm.SUCCESS
   return verdict == slurm.SUCCESS and on_submit(job, partitions) or verdict
 end

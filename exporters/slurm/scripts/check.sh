@@ -34,8 +34,8 @@ if [ $ROUTES = 1 ]; then
   case "$own" in
     *"Written by queuetune"*) harm "$script holds an earlier export. Take that out first." ;;
   esac
-  if grep -qs 'licences = [0-9]' "$ours"; then
-    stop "The queues that are installed have shares. First run their uninstall.sh, of which $folder/queuetune-undo has a copy."
+  if [ @REPLACES@ = 0 ] && grep -qs 'licences = [0-9]' "$ours"; then
+    stop "The queues that are installed have shares, and this export does not know of them. Search or export again on the site as it is now, or first run their uninstall.sh, of which $folder/queuetune-undo has a copy."
   fi
   if [ @TRIAL@ = 1 ] && grep -qs '^local TRIAL = false' "$ours"; then
     stop "Queues are installed, and a trial would switch them off. First run their uninstall.sh."

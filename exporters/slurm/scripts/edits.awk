@@ -35,18 +35,19 @@ $1 == "set" || $1 == "jobs" {
   count = $2 == "assoc" ? variants[$3, $4] : ($2 "|" $3 "||") in exists
   if (!count) stop("There is no " named($2 "|" $3 "|" $4 "||" $5 "|" $6) ". Read the site again, with: queuetune site read slurm")
   matching = 0
-  for (n = 1; n <= count; n++) matching += same(value_of(owner_at(n)), $7)
+  for (n = 1; n <= count; n++) matching += as_the_site_has(owner_at(n))
   # A user may have an association for each partition. Those with another value are not the site's.
   for (n = 1; n <= count; n++) {
     owner = owner_at(n); setting = owner "|" $5 "|" $6
     if (!matching) drifted(named($1 == "jobs" ? owner "|MaxJobs or GrpJobs|" : setting), value_of(owner), $7)
-    else if (!same(value_of(owner), $7)) continue
+    else if (!as_the_site_has(owner)) continue
     if ($1 == "jobs") set_jobs(owner, $8)
     else put(setting, $8)
   }
 }
 
 function owner_at(n) { return $2 == "assoc" ? alike[$3, $4, n] : $2 "|" $3 "||" }
+function as_the_site_has(owner) { return $10 == "ours" || same(value_of(owner), $7) }
 function value_of(owner,  now) {
   now = $1 == "jobs" ? own_jobs(owner) : get(owner "|" $5 "|" $6)
   return now == "" ? $9 : now

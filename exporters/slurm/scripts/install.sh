@@ -52,6 +52,12 @@ while read -r file; do
   [ ! -f "$file" ] || cp -p "$file" "$copy"
 done < "$journal/files"
 cp uninstall.sh "$journal"
+since=""
+if grep -qs "\"$ID\"" "$ours"; then
+  since=$(sed -n 's/^local SINCE = //p' "$ours")
+elif [ @REPLACES@ = 1 ] && grep -qs '^local TRIAL = false' "$ours"; then
+  cp -p "$ours" "$replaced"
+fi
 trap roll_back EXIT
 
 write_accounting after
@@ -71,7 +77,8 @@ left=$(settle after)
 
 if [ $ROUTES = 1 ]; then
   scale=$(lines_of scale "$plan")
-  sed "s|^local SCALE = 1$|local SCALE = ${scale:-1}|" job_submit.lua > "$ours"
+  sed -e "s|^local SCALE = 1$|local SCALE = ${scale:-1}|" \
+    -e "s|^local SINCE = 0$|local SINCE = ${since:-$(date +%s)}|" job_submit.lua > "$ours"
   printf '%s\n' "$hooked" > "$script"
   reload
   # slurmctld passes over a broken script until its next start, which then fails. This submits no job.
@@ -84,6 +91,8 @@ fi
 
 marked_lines "$ID" > "$journal/marked"
 trap - EXIT
-[ -s "$journal/edits" ] || forget
+# A waiting job that needs more licences than a share now has would never start.
+[ ! -f "$replaced" ] || release_licences
+[ -s "$journal/edits" ] || [ -f "$replaced" ] || forget
 echo "Installed."
 [ -z "$lines$new_plugins" ] || echo "slurm.conf has changed. Copy its lines marked #queuetune to wherever else it is kept."

@@ -1,6 +1,7 @@
 ID=@ID@ ROUTES=@ROUTES@ LICENCES=@LICENCES@
 journal="$folder/queuetune-undo/$ID"
 ours="$folder/queuetune.lua"
+replaced="$journal/replaced.lua"
 own=$([ ! -f "$script" ] || sed '/ -- queuetune$/d' "$script")
 READ_LIVE=@READ_LIVE@
 COMPARE=@COMPARE@

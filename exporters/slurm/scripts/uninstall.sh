@@ -8,21 +8,30 @@ else
     [ ! -f "$other" ] || echo "Another change is installed, and stays. Its undo is: sh $other" >&2
   done
 fi
+later=$(grep -ls "\"$ID\"" "$folder"/queuetune-undo/*/replaced.lua || true)
+[ -z "$later" ] || harm "A later change has replaced these queues. Undo it first: sh $(dirname "$later")/uninstall.sh"
+# The queues that this change replaced come back, unless others have taken its place.
+goes_back=""
+[ ! -f "$replaced" ] || ! grep -qs "\"$ID\"" "$ours" || goes_back=yes
 if [ $ROUTES = 1 ] && [ -z "$force" ] && grep -qs '^local EXPORT = ' "$ours" && ! grep -q "\"$ID\"" "$ours"; then
   echo "The queues in $ours are those of another export, and stay. --force removes them." >&2
   ROUTES=0
 fi
 # Rules that you have added since still need Lua.
 drop_lua=""
-[ $ROUTES = 0 ] || [ "$own" != "$(cat "$saved" 2> /dev/null)" ] || drop_lua=$(marked_lines lua)
+[ $ROUTES = 0 ] || [ -n "$goes_back" ] || [ "$own" != "$(cat "$saved" 2> /dev/null)" ] || drop_lua=$(marked_lines lua)
 reconfigure=$drop_lua$(grep -Es '^edit\|(conf|partition)\|' "$journal/edits" || true)
 # After a run that was cut short, the edits that are not loaded are its own.
 [ -z "$reconfigure" ] || { [ -d "$journal" ] && [ ! -f "$journal/marked" ]; } || check_conf_is_loaded
 stop_if_harmful
 rm -f "$journal/marked"
+printf '%s\n' "$later" | while read -r file; do rm -f "$file"; done
 
 if [ $ROUTES = 1 ]; then
-  if grep -qs ' -- queuetune$' "$script"; then
+  if [ -n "$goes_back" ]; then
+    cat "$replaced" > "$ours"
+    reload
+  elif grep -qs ' -- queuetune$' "$script"; then
     if [ -n "$own" ] && [ "$own" = "$(cat "$saved" 2> /dev/null)" ]; then
       cat "$saved" > "$script"
     else
@@ -52,7 +61,9 @@ if [ -d "$journal" ]; then
   forget
 fi
 
-if [ $ROUTES = 1 ]; then
+if [ -n "$goes_back" ]; then
+  echo "The queues from before this change are in force again."
+elif [ $ROUTES = 1 ]; then
   rm -f "$ours" "$saved"
   if [ -z "$own" ] && grep -qs ' -- queuetune$' "$script"; then
     config=$(scontrol show config)

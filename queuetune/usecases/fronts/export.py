@@ -93,6 +93,7 @@ def export_point(
     study or under these rules, is refused unless `options.force`.
     """
     from queuetune.usecases.fronts.results import get_front, get_point
+    from queuetune.usecases.installed import mark_of
     from queuetune.usecases.searching.studies import get_study, study_jobs
 
     point = get_point(db, point_id)
@@ -111,6 +112,7 @@ def export_point(
         stored_today=_as_stored(today, study.has_holdout) if today else None,
         trust=front.trust,
         ruled_out=why_ruled_out(point.verdict, point.holdout_verdict),
+        mark=mark_of(db, point),
     )
     if site is not None:
         from queuetune.usecases.settings import settings_for

@@ -12,7 +12,7 @@ from queuetune.usecases.installed import with_installed
 from queuetune.usecases.searching.running import Resources, run_owned
 from queuetune.usecases.searching.studies import create_study
 
-_MOST_EVALUATIONS, _MOST_SECONDS = 400, 60.0
+_MOST_STARTS, _MOST_EVALUATIONS, _MOST_SECONDS = 100, 400, 60.0
 
 
 def study_with_installed(
@@ -32,6 +32,7 @@ def study_with_installed(
     before_search()
     with db.read() as connection:
         starts = [x.config for x in sorted(read_front(connection, study), key=lambda x: x.id)]
+    starts = starts[:: len(starts) // _MOST_STARTS + 1]
     options = study.options.replace(
         evaluations=min(study.options.evaluations or _MOST_EVALUATIONS, _MOST_EVALUATIONS),
         time_limit=_MOST_SECONDS,

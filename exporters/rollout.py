@@ -120,7 +120,11 @@ def _require_succession(config: Config, site: Site, options: ExportOptions) -> N
             "There is nothing to export: this is today's policy. To take the installed queues "
             "out, follow the undo steps of their export."
         )
-    if config.brings_queues and site.scheduler != "slurm" and options.prefix != site.installed.prefix:
+    if (
+        config.brings_queues
+        and site.scheduler != "slurm"
+        and options.prefix != site.installed.prefix
+    ):
         raise InputError(
             "The installed queues' router would go on giving jobs its classes. To replace those "
             f"queues, export with --prefix {site.installed.prefix}."

@@ -146,7 +146,9 @@ def _before_and_after(plan: ExportPlan, rows: list[Wanted | Sought]) -> tuple[li
     edited = {row.field for row in rows if isinstance(row, Wanted)}
     kept = [line for line in _settings(plan.site) if line.partition("=")[0] not in edited]
     hook = ["job_submit.lua: then runs queuetune.lua"]
-    had = [f"site_factor += {x} for {name}{scaled}" for name, (x, _) in replaced_queues(plan).items()]
+    had = [
+        f"site_factor += {x} for {name}{scaled}" for name, (x, _) in replaced_queues(plan).items()
+    ]
     had += [
         f"{name} holds at most {most} GPUs"
         for name, (_, most) in replaced_queues(plan).items()

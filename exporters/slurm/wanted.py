@@ -80,7 +80,9 @@ def wanted_rows(plan: ExportPlan) -> list[Wanted | Sought]:
     # Queues that were replaced leave their licences, for their jobs and for the undo.
     needs = "ours" if plan.replaced else ""
     shares = [
-        Wanted("set", "conf", "", "", "Licenses", f"{name}:", had.get(name, ""), str(most), "", needs)
+        Wanted(
+            "set", "conf", "", "", "Licenses", f"{name}:", had.get(name, ""), str(most), "", needs
+        )
         for name, most in licences(plan).items()
     ]
     return [*(_row(plan, edit) for edit in plan.edits), *shares]

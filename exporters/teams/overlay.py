@@ -86,7 +86,9 @@ def team_overlay(plan: ExportPlan, classes: Classes, checked: str) -> Translatio
         own = [*["---"] * settings, *own]
         router, had = ["webhook: the router"], []
         if old := plan.replaced:
-            values = zip(queue_names(old, plan.options.prefix), old.queue_points(plan.site), strict=True)
+            values = zip(
+                queue_names(old, plan.options.prefix), old.queue_points(plan.site), strict=True
+            )
             had = [*(f"{kind} {name!a}: {value}" for name, value in values), *router]
         before, after = [*before, *own, *had], [*after, *own, *added, *router]
     return with_diff(made, "site", before, after)

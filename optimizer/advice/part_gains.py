@@ -7,6 +7,7 @@ from queuetune.optimizer.advice.contest import Contest, Contestant
 from queuetune.optimizer.parts import Part, parts_of
 from queuetune.simulator.analysis.gains import PairedGain
 from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.in_force import installed_queues
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.wording import describe_settings, describe_shares
 
@@ -35,7 +36,8 @@ def _gain(contest: Contest, entry: Contestant, part: Part, site: Site) -> Paired
 
 def _words(part: Part, config: Config, site: Site) -> str:
     if part.kind == "queues":
-        return f"Jobs are sorted into {counted(len(config.queues), 'queue')}."
+        instead = ", in place of the installed ones" * bool(installed_queues(site))
+        return f"Jobs are sorted into {counted(len(config.queues), 'queue')}{instead}."
     if part.kind == "share":
         return " ".join(describe_shares(config))
     assert config.site

@@ -1,7 +1,8 @@
 """The waits that the history records, beside those that the model gives the same jobs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from queuetune.optimizer.advice.contest import Contest
 from queuetune.optimizer.advice.wish import LEAST_SECONDS
 from queuetune.simulator.analysis.gains import PairedGain
 from queuetune.simulator.analysis.metrics import per_job, short_jobs
-from queuetune.simulator.analysis.trust import todays_policy
+from queuetune.simulator.analysis.trust import recorded_era, todays_policy
 from queuetune.simulator.experiments.checking import simulator_of
 from queuetune.simulator.experiments.replicas import Replicas
 from queuetune.simulator.model.in_force import Era
@@ -19,6 +20,22 @@ from queuetune.simulator.model.run import Run
 from queuetune.simulator.wording import format_duration
 
 _MOST_OVERSTATED = 2
+
+
+def beside_the_record(contest: Contest) -> Callable[[Sequence[Run] | None], list[RecordedWait]]:
+    """Gives the waits of the contest's jobs, from a change's runs if there is one.
+
+    The record is only held against the rules that it was made under.
+    """
+    original, runs = contest.replicas.original, contest.today.runs
+    jobs = original.workload
+    era = recorded_era(jobs, original.settings, original.scored_rows)
+    if not era.is_present:
+        unscored = np.ones(len(jobs), np.bool_)
+        unscored[original.scored_rows] = False
+        then = simulator_of(era, replace(jobs, background=unscored))
+        runs = Replicas(then).run(todays_policy(era.settings))
+    return partial(recorded_waits, runs, short_limit=contest.wish.short, era=era)
 
 
 def recorded_waits(
@@ -57,17 +74,6 @@ def recorded_waits(
         )
         if rows.any()
     ]
-
-
-def runs_in(era: Era, contest: Contest) -> Sequence[Run]:
-    """Of the contest's jobs, under the rules that held in the era."""
-    if era.is_present:
-        return contest.today.runs
-    original = contest.replicas.original
-    jobs, unscored = original.workload, np.ones(len(original.workload), np.bool_)
-    unscored[original.scored_rows] = False
-    then = simulator_of(era, replace(jobs, background=unscored))
-    return Replicas(then).run(todays_policy(era.settings))
 
 
 def invents_waits(waits: RecordedWait) -> bool:

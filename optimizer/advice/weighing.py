@@ -79,6 +79,7 @@ class Scales:
         parts = [later, Simulator(split.whole, self._settings)] if later else [split.search]
         self._contests = contests_on(parts, wish, baselines, budgets.CLOSE, metrics=GAIN_METRICS)
         self._under = cache(partial(contests_on, parts, wish, baselines, budgets.USUAL))
+        self._recorded_waits = recorded.beside_the_record(self._contests[0])
         self._grounds = (
             [] if later else [Requirement(name="held_out", met=False, message=_NONE_HELD_OUT)]
         )
@@ -96,7 +97,7 @@ class Scales:
             if hopeless or (last.recommendation == "change" and not last.narrowly):
                 break
         if not tried:
-            waits = recorded.recorded_waits(self._contests[0].today.runs, None, self._wish.short)
+            waits = self._recorded_waits(None)
             distrust = _distrust(self._trust, waits)
             return {
                 "recommendation": "unsure" if distrust else "keep",
@@ -124,8 +125,7 @@ class Scales:
 
     def _weighed(self, point: Point) -> Weighed:
         hearing = Hearing(self._contests, point.config)
-        runs = self._contests[0].today.runs, hearing.entries[0].runs
-        waits = recorded.recorded_waits(*runs, self._wish.short)
+        waits = self._recorded_waits(hearing.entries[0].runs)
         distrust = _distrust(self._trust, waits)
         grounds = [*self._grounds, self._stability(point, hearing)]
         recommendation: Recommendation = "unsure" if distrust else "keep"

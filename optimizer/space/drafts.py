@@ -14,8 +14,10 @@ from queuetune.optimizer.space.bounds import queue_bounds
 from queuetune.optimizer.space.levers import Levers
 from queuetune.optimizer.space.rounding import round_near, round_weights
 from queuetune.optimizer.space.scalars import legal_values, most_points, scalar_genes
+from queuetune.optimizer.succession import same_queues
 from queuetune.simulator.exportable.slurm import why_no_queues
 from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.in_force import as_installed, installed_queues
 from queuetune.simulator.model.targets import slurm_caps
 from queuetune.simulator.simulator import Simulator
 
@@ -119,6 +121,8 @@ class Space:
         )
         if self._shuts_out(config, [jobs for _, jobs in occupied]):
             return self.build(Draft(draft.rules, **settings | {"slurm_mapping": "priority"}))
+        if config.brings_queues and self._is_installed(config):
+            return self.build(Draft([Rule(1)], **settings))
         return config
 
     def respelled(self, config: Config) -> Config:
@@ -144,6 +148,11 @@ class Space:
         """A set of jobs, as a mask over `sizes`."""
         packed = np.frombuffer(jobs.to_bytes(len(self.sizes) // 8 + 1, "little"), np.uint8)
         return np.unpackbits(packed, count=len(self.sizes), bitorder="little").view(np.bool_)
+
+    def _is_installed(self, config: Config) -> bool:
+        """A change without queues keeps those, and says no more than it changes."""
+        installed = installed_queues(site := self.levers.site)
+        return bool(installed) and same_queues(as_installed(config, site), installed, self.gpus)
 
     def _shuts_out(self, config: Config, members: list[int]) -> bool:
         """Whether a job is wider than its queue's cap, and so would wait for ever."""

@@ -15,6 +15,7 @@ from queuetune.simulator.estimates.record import record_of
 from queuetune.simulator.estimates.run_times import LEAST_EXAMPLES, SHORTEST_RUN
 from queuetune.simulator.experiments.backtest_report import Backtest, report_backtest
 from queuetune.simulator.model.fitting import never_admitted
+from queuetune.simulator.model.in_force import eras
 from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
@@ -37,7 +38,13 @@ def backtest(
     """
     settings = cluster_settings(gpus, site)
     jobs, notices = _recorded(workload_of(workload), settings)
-    rules = [Rules(0, TODAY if site else "easy", settings)]
+    # Each job is played under the rules that held when it came.
+    firsts = {
+        int(np.argmax(held)): era.settings
+        for era in reversed(eras(settings, jobs))
+        if (held := era.holds_for(jobs)).any()
+    }
+    rules = [Rules(first, TODAY if site else "easy", then) for first, then in firsts.items()]
     if site is None:
         rules += _fitted_rules(jobs, settings)
     walk = Walk(jobs, record_of(jobs), rules, _GROWTH)

@@ -7,8 +7,9 @@ from queuetune.base.errors import InputError, LimitError
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.metric_checks import require_jobs_for
 from queuetune.simulator.analysis.metric_names import Metric
-from queuetune.simulator.analysis.trust import todays_policy, trust_in
+from queuetune.simulator.analysis.trust import todays_policy
 from queuetune.simulator.experiments import budgets
+from queuetune.simulator.experiments.checking import trust_of
 from queuetune.simulator.experiments.comparison import Comparison, Sweep, SweepStep
 from queuetune.simulator.experiments.recorded_waits import check_waits
 from queuetune.simulator.experiments.what_if import factor_label, usual_values, vary, vary_change
@@ -53,7 +54,7 @@ def compare(
     goal = Metric.parse(metric).measured()
     require_jobs_for([goal.name], simulator.workload)
     site, pooled = simulator.settings.cluster, simulator.settings.pooled
-    current = current or (None if pooled else TODAY)
+    current = current or (TODAY if TODAY in simulator.baselines else None)
     today = "current" if isinstance(current, Config) else current
     entrants: dict[str, Policy] = {today: current} if today and current else {}
     entrants |= {name: name for name in (simulator.baselines if baselines is None else baselines)}
@@ -103,7 +104,7 @@ def compare(
         winner=_winner(results, goal, simulator.settings),
         sweeps=swept,
         waits=check_waits(simulator.workload, runs | {real: real_run}, plausible),
-        trust=trust_in(real_run, site),
+        trust=trust_of(real_run, simulator.settings),
         other_sites=other_sites,
         notices=notices,
     )

@@ -22,9 +22,8 @@ from queuetune.traces.queues.queue_state import (
     QueueReading,
     SchedulerDownError,
 )
-from queuetune.traces.queues.slurm_commands import run_slurm
+from queuetune.traces.queues.slurm_commands import dump_slurm, run_slurm
 from queuetune.traces.sites.slurm import parse_slurm
-from queuetune.traces.sites.slurm_dumps import DUMP_COMMANDS
 
 # Our name for a column, squeue's and sacct's. No command, script or folder is ever asked for.
 _COLUMNS = (
@@ -82,7 +81,7 @@ class SlurmQueue:
         self._separator = f"|{secrets.token_hex(4)}|"
 
     def site(self) -> Site:
-        text = "\n".join(self._run(*command) for command in DUMP_COMMANDS)
+        text = dump_slurm(self._timeout)
         if not re.search(r"^AccountingStorageTRES\s*=.*gres/gpu", text, re.MULTILINE):
             raise InputError(
                 "Slurm does not record GPUs. Add gres/gpu to AccountingStorageTRES in slurm.conf."

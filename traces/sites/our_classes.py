@@ -29,7 +29,8 @@ def installed_classes(objects: Objects, kind: str) -> Installed | None:
     (prefix, _), items = max(exports.items(), key=lambda export: max(map(_since, export[1])))
     # In the order of their numbers, and of two with one number the later.
     numbered = {
-        name_of(item)[len(prefix) + 1 :].partition("-")[0]: item for item in sorted(items, key=_since)
+        name_of(item)[len(prefix) + 1 :].partition("-")[0]: item
+        for item in sorted(items, key=_since)
     }
     queues: dict[str, dict[str, Any]] = {}
     with suppress(InputError):

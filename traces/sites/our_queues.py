@@ -10,7 +10,9 @@ from queuetune.simulator.model.sites.installed import Installed
 _HEADING = re.compile(r"Written by queuetune from configuration ([1-9]\d{0,9}) of study")
 
 
-def installed_from(queues: Mapping[str, Mapping[str, Any]], prefix: str = "", **known: Any) -> Installed:
+def installed_from(
+    queues: Mapping[str, Mapping[str, Any]], prefix: str = "", **known: Any
+) -> Installed:
     """`queues` are in order, under names such as `wfq-0-small`."""
     prefix = prefix or _prefix_of(list(queues))
     named = [

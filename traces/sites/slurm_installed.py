@@ -15,12 +15,13 @@ ASK = ("sbatch", "--test-only", "-Jqueuetune-status", "-pqueuetune-status", "-t1
 """slurmctld runs job_submit.lua even for a test, and passes its words on to any user. Where ours
 is not there to answer, the unknown partition ends the test before it takes a job id."""
 ANSWER = "queuetune:"
+SCRIPT_FILE = "queuetune.lua"
 CANNOT_TELL = (
     "Lua rules are on, and queuetune's script is not known to be among them. If you have installed "
     "its queues, add the controller's queuetune.lua to the dumps, or give --installed POINT."
 )
 _SAID = re.compile(rf"(?:^|\s){ANSWER} (status|queue) (.*)")
-_SCRIPT = re.compile(r"(?ms)^-- Written by queuetune .*?^function slurm_job_modify.*?^end\b")
+_SCRIPT = re.compile(r"(?ms)^-- Written by queuetune (?>.*?^function slurm_job_modify).*?^end\b")
 _BOUNDS = ("max_size", "max_time", "max_gpus")
 
 

@@ -2,6 +2,7 @@ import io
 import json
 import shutil
 import subprocess
+import time
 
 import pytest
 
@@ -10,6 +11,7 @@ from queuetune.exporters.kueue.cohort import API
 from queuetune.exporters.options import ExportOptions
 from queuetune.exporters.router.job_manifest import API_GROUPS
 from queuetune.optimizer.options import SearchOptions
+from queuetune.simulator.model.in_force import as_installed
 from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
 from queuetune.traces import generate
@@ -18,6 +20,7 @@ from queuetune.usecases.optimize import optimize
 from queuetune.usecases.route import route
 from queuetune.usecases.sites import read_scheduler
 from tests.exporters.samples import (
+    BY_TIME,
     GPU,
     KINDS,
     NAMES,
@@ -229,11 +232,17 @@ def test_volcano_jobs_are_routed_over_tls_until_the_export_is_undone(api, router
 
 @pytest.mark.usefixtures("teams")
 @pytest.mark.parametrize(("to", "unrouted"), [("kueue", "Volcano Job"), ("volcano", "TrainJob")])
-def test_an_overlay_goes_beside_team_queues_and_its_undo_leaves_nothing(api, router, to, unrouted):
+def test_an_overlay_goes_beside_team_queues_and_its_undo_leaves_nothing(
+    api, router, to, unrouted, tmp_path
+):
     before = state(api)
     node = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n1"}}
     node["status"] = {"allocatable": {GPU: "8"}}
-    site = read_scheduler(to, [io.BytesIO(as_list([*before, node]).encode())]).site
+
+    def read():
+        return read_scheduler(to, [io.BytesIO(as_list([*state(api), node]).encode())]).site
+
+    site, began = read(), int(time.time())
     jobs = [in_team_queue(kind, to, estimate="1m") for kind in KINDS if kind != unrouted]
     export = install(api, router, to, OVERLAY, jobs[0], site=site)
     during = state(api)
@@ -241,6 +250,16 @@ def test_an_overlay_goes_beside_team_queues_and_its_undo_leaves_nothing(api, rou
     values = {item["metadata"]["name"]: item.get("value") for item in during if item not in before}
     assert values == {**dict(zip(NAMES, POINTS, strict=True)), "0-wfq-router": None}
     assert all("vision" in text for text in assert_each_is_routed(api, jobs, "-n", "elsewhere"))
+
+    now = read()
+    assert now.installed.queues == as_installed(OVERLAY, site)
+    assert began <= now.installed.since <= time.time()
+    assert now.replace(installed=None) == site
+    # One of these has the name of an earlier class, and the other two earlier ones stay.
+    two = OVERLAY.replace(queues=[BY_TIME.queues[0], OVERLAY.queues[2]], points=70)
+    write_export(exported(to, two, site=now), tmp_path)
+    api.shell("sh install.sh", tmp_path)
+    assert read().installed.queues == as_installed(two, site)
     follow(api, export.undo, router.folder)
     assert state(api) == before
 

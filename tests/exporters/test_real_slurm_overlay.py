@@ -1,6 +1,8 @@
 """Changes on a real Slurm that has rules of its own."""
 
 import os
+import re
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -13,8 +15,10 @@ from queuetune.simulator.model.sites.setting_table import SETTINGS, setting_at
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
+from queuetune.traces.queues.squeue import SlurmQueue
 from queuetune.traces.sites.slurm import parse_slurm
 from queuetune.traces.sites.slurm_dumps import DUMP
+from queuetune.traces.sites.slurm_installed import CANNOT_TELL
 from queuetune.usecases.fronts.export import write_export
 from tests.exporters.samples import NAMES, OVERLAY, POINTS, THREE_QUEUES, exported
 from tests.support.daemons import missing_programs
@@ -115,8 +119,8 @@ def reason(cluster, user, *options):
     return field(cluster, job, "reason")
 
 
-def read_site(cluster):
-    return parse_slurm(cluster.run("sh", "-c", DUMP.rpartition(">")[0]))
+def read_site(cluster, user=None):
+    return parse_slurm(cluster.run("sh", "-c", DUMP.rpartition(">")[0], user=user))
 
 
 def written(folder, change, site, **options):
@@ -370,6 +374,11 @@ def test_fitted_points_are_scaled_only_by_the_weights_that_were_fitted(cluster, 
     unrelated = written(tmp_path / "qos", {"site": {"priority": {"qos": 1e6}}}, cluster.site)
     cluster.run("sh", unrelated / "install.sh")
     assert "multiplied by 2," in cluster.run("sh", check(age=500, fair_share=5000))
+    scaled = check(age=500, fair_share=5000).with_name("install.sh")
+    cluster.run("sh", scaled)
+    assert [x.points for x in read_site(cluster).installed.queues] == [2 * x for x in POINTS]
+    cluster.run("sh", scaled.with_name("uninstall.sh"))
+    assert read_site(cluster).installed is None
     assert "WeightAge is 1000" in refusal(cluster, "sh", check(age=1000, fair_share=300))
     assert "WeightFairshare is 10000" in refusal(cluster, "sh", check(age=1000))
     cluster.run("sh", unrelated / "uninstall.sh")
@@ -378,11 +387,14 @@ def test_fitted_points_are_scaled_only_by_the_weights_that_were_fitted(cluster, 
 
 def test_whole_nodes_and_scope_count_and_no_edit_keeps_points(cluster, install):
     install(trial=True)
+    tried = read_site(cluster)
+    assert (tried.installed, CANNOT_TELL in tried.not_modelled) == (None, False)
     assert points(cluster, waiting(cluster, "-G1")) == 0
     logs = "".join(log.read_text() for log in cluster.folder.glob("slurmctld*.log"))
     assert f"1 GPUs would get {NARROW} points, in {NAMES[0]}" in logs
 
     install(partitions=["gpu", "whole"])
+    assert any("queues leave out 'other':" in each for each in read_site(cluster).not_modelled)
     requests = {
         "-G2": NARROW,
         "-G3": SMALL,
@@ -421,6 +433,48 @@ def test_a_trial_leaves_live_queues_and_the_undo_takes_their_points_off(cluster,
     job = waiting(cluster, "-G1", "-Jfavoured")
     cluster.run("sh", tmp_path / "uninstall.sh")
     assert [points(cluster, each) for each in (job, waiting(cluster, "-G1"))] == [7, 0]
+
+
+def test_a_user_reads_the_installed_queues_and_new_ones_replace_them_until_their_undo(
+    cluster, install, tmp_path, monkeypatch
+):
+    def next_job():
+        return re.search("NEXT_JOB_ID.*", cluster.run("scontrol", "show", "config"))[0]
+
+    first, began = next_job(), int(time.time())
+    assert CANNOT_TELL in read_site(cluster).not_modelled
+    assert next_job() == first
+
+    whole = Config.parse(WHOLE)
+    install(whole)
+    # As on a login node, which lacks the controller's scripts.
+    (cluster.folder / "queuetune.lua").chmod(0o600)
+    site, with_first = read_site(cluster, user=BEN), dumps(cluster)
+    assert [(x.name, x.points, x.max_time, x.max_share) for x in site.installed.queues] == [
+        ("short", 800, 600, None),
+        ("long", 100, None, 3 / 16),
+    ]
+    assert began <= site.installed.since <= time.time()
+    assert CANNOT_TELL not in site.not_modelled
+    monkeypatch.setenv("SLURM_CONF", cluster.env["SLURM_CONF"])
+    assert SlurmQueue().site() == site
+
+    wide = waiting(cluster, "-G3", "-t60")
+    narrower = [WHOLE["queues"][0], WHOLE["queues"][1] | {"max_share": 0.125}]
+    change = {"queues": narrower, "points": 1600}
+    unaware = written(tmp_path / "unaware", change, site.replace(installed=None))
+    assert "have shares" in refusal(cluster, "sh", unaware / "install.sh", "--force")
+    second = written(tmp_path / "second", change, site)
+    cluster.run("sh", second / "install.sh")
+    now = read_site(cluster)
+    assert [(x.points, x.max_share) for x in now.installed.queues] == [(1600, None), (200, 0.125)]
+    assert (now.qos, now.priority) == (site.qos, site.priority)
+    assert field(cluster, wide, "licenses") in ("", "(null)")
+    assert "Undo it first" in refusal(cluster, "sh", tmp_path / "uninstall.sh")
+
+    cluster.run("sh", second / "uninstall.sh")
+    assert dumps(cluster) == with_first
+    assert points(cluster, waiting(cluster, "-G3", "-t60")) == 100
 
 
 def test_queues_with_a_qos_each_stop_before_doing_harm(cluster, tmp_path):

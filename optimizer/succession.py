@@ -124,7 +124,8 @@ def _cap_places(cap: ChangedSetting, made_for: Site, site: Site) -> list[Place]:
     if listed and value_at(site, place) in {cap.was, cap.now} - {None}:
         return [place]
     members = [each for account in site.accounts.values() for each in account.users.values()]
-    names = {DEFAULT_QOS, *(x.default_qos for x in (*site.accounts.values(), *members))}
+    names = {DEFAULT_QOS, *(x.default_qos for x in members)}
+    names |= {account.default_qos for account in site.accounts.values()}
     partition = partition_of(made_for, place)
     own = site.partitions.get(partition, NO_PARTITION).qos
     names |= {own} if partition else {each.qos for each in site.partitions.values()}

@@ -83,6 +83,8 @@ def baselines_under(settings: Settings) -> tuple[str, ...]:
 
 def check_policy(policy: Policy, settings: Settings) -> None:
     assert settings.mode is not None
+    if settings.in_force and policy == TODAY:
+        policy = settings.in_force.config
     if isinstance(policy, Config):
         policy.require_mode(settings.mode)
         if policy.site and settings.pooled:

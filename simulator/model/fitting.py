@@ -76,7 +76,7 @@ def _admissible_widths(workload: Workload, settings: Settings) -> Floats:
     if settings.mode == "gang" and (refused := never_admitted(workload, site)).any():
         requests = _requests(workload.take(refused))
         widths[refused] = list(map(cache(partial(_widest, site)), requests))
-    return np.fmin(widths, _installed_shares(workload, settings))
+    return np.asarray(np.fmin(widths, _installed_shares(workload, settings)))
 
 
 def _installed_shares(workload: Workload, settings: Settings) -> Floats:

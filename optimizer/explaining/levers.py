@@ -27,6 +27,7 @@ _BEHIND = {
     "volcano": "The queues' weights and what each deserves, which keep GPUs for a queue whose next "
     "job does not fit yet.",
 }
+_NODES_DOWN = " Nodes that were down look like such gaps, so check those first."
 _READ_THE_SITE = " A site from `queuetune site read` adds the real nodes and caps."
 
 
@@ -36,6 +37,8 @@ def levers(explanation: Explanation, site: Site | None) -> tuple[Lever, ...]:
         return ()
     advice = dict(_ADVICE)
     advice["behind"] = _BEHIND.get(site.scheduler if site else "", advice["behind"])
+    if not (site and site.out_of_service):
+        advice["behind"] += _NODES_DOWN
     advice["unknown"] += _READ_THE_SITE * (site is None or site.fitted is not None)
     if caps := explanation.caps:
         large = [cap for cap in caps[:_MOST_CAPS] if explanation.part(cap.seconds) >= LARGE / 2]

@@ -94,7 +94,9 @@ class WaitCauses:
                 left, seconds = left - taken, taken.seconds(*wait)
                 self.seconds[cause][rows] += seconds
                 if limit:
-                    with_room = seconds - taken.seconds(*wait, shortage.blocked)
+                    spare = taken - stops.spent
+                    with_room = spare.seconds(*wait) if stops.spent else seconds
+                    with_room = with_room - spare.seconds(*wait, shortage.blocked)
                     self.at_caps.append(AtCap(limit, rows, seconds, with_room))
                     self._stuck[stops.strict_queue].append(taken)
             return taken

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from queuetune.base.arrays import Ints
-from queuetune.simulator.analysis.waiting.spans import Spans
+from queuetune.simulator.analysis.waiting.spans import NEVER, Spans
 from queuetune.simulator.model.sites.setting_table import Place
 
 
@@ -26,6 +26,8 @@ class Stops(NamedTuple):
     """Quotas that a cohort has used up. They count only while the nodes are not full."""
     strict_queue: str | None = None
     """No job of this queue overtakes one that its quota stops."""
+    spent: Spans = NEVER
+    """When all GPUs of its flavours were in use, which a site of one pool does not show."""
 
 
 class Sorted(NamedTuple):

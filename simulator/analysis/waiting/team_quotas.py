@@ -44,7 +44,7 @@ class VolcanoCeilings:
             return Stops()
         queue, limits = self._setup.queues[team], []
         if (own := queue.capability) is not None:
-            words = f"queue {queue.name}'s capability of {counted(own, 'GPU')}"
+            words = f"the capability of {counted(own, 'GPU')} for queue {queue.name}"
             limits.append((Limit(words, ("volcano", "queues", queue.name, "capability")), own))
         left = volcano_ceiling(self._setup, queue.replace(capability=None), self._gpus)
         if left < self._gpus:
@@ -72,6 +72,7 @@ class KueueQuotas:
                 self._lent[cohort.name, quota.flavour] += quota.gpus
         self._types = {x.name: x.gpu_type for x in site.kueue.flavours_in_use}
         self._team, self._usable = cache(partial(team_of, site.kueue)), cache(self._usable_by)
+        self._all_promised = site.kueue.promised_gpus >= site.total_gpus
         self._node_type = cache(partial(node_type, site))
         self._taken = self._quotas_taken()
         rows = rows_of_each(self._taken + 1, len(self._quotas) + 1)[1:]
@@ -144,6 +145,7 @@ class KueueQuotas:
             tuple((limit, spans & surely) for limit, spans in limits),
             tuple((limit, spans & at_all) for limit, spans in (*limits, *shared)),
             queue.name if queue.strict else None,
+            reduce(and_, (spans for _, spans in shared)) if self._all_promised else NEVER,
         )
 
     def _stops_in(self, index: int, gpus: float) -> tuple[list[Stop], Stop]:
@@ -152,12 +154,12 @@ class KueueQuotas:
         place = ("kueue", "queues", queue.name, "quotas", quota.flavour)
         unit = f"{quota.flavour} GPU" if len(self._types) > 1 else "GPU"
         if queue.cohort is None:
-            words = f"queue {queue.name}'s quota of {counted(quota.gpus, unit)}"
+            words = f"the quota of {counted(quota.gpus, unit)} for queue {queue.name}"
             limit = Limit(words, (*place, "gpus"))
             return [(limit, used.above(quota.gpus - gpus))], (limit, NEVER)
         stops = []
         if quota.borrow is not None:
-            words = f"queue {queue.name}'s borrowing limit of {counted(quota.borrow, unit)}"
+            words = f"the borrowing limit of {counted(quota.borrow, unit)} for queue {queue.name}"
             most = quota.gpus + quota.borrow
             stops.append((Limit(words, (*place, "borrow")), used.above(most - gpus)))
         members = self._stocks[stock]
@@ -170,7 +172,7 @@ class KueueQuotas:
             who = "the other queues" if names[_MOST_LENDERS_NAMED:] else who
             dry = self._claimed(stock, others).above(self._lent[stock] + kept(quota) - gpus)
             stops.append((Limit(f"the limit on the {unit}s lent by {who}"), dry - used_up))
-        words = f"cohort {queue.cohort}'s whole quota of {counted(whole, unit)}"
+        words = f"the whole quota of {counted(whole, unit)} for cohort {queue.cohort}"
         return stops, (Limit(words), used_up)
 
     def _claimed_of(self, stock: object, keepers: frozenset[int]) -> Level:

@@ -91,3 +91,14 @@ def test_a_name_does_not_make_a_setting_a_cap_on_each_user():
     assert seconds == pytest.approx(
         counted_slowly(run, EVERYONE, ONE_OWNER, JOBS.gpus, 4), abs=1e-3
     )
+
+
+def test_a_cap_that_another_qos_overrides_holds_nobody():
+    tight = {"user": {"jobs": 1}}
+    site = slurm(**IN_A_PARTITION | {"qos": IN_A_PARTITION["qos"] | {"normal": tight}})
+    run, seconds = at_cap(site, "qos.normal.user.jobs")
+    waits = CapWaits(run, site)
+    assert not seconds.any()
+    assert not waits.concerned(("qos", "normal", "user", "jobs")).any()
+    assert waits.concerned(("qos", "normal", "user", "gpus")).all()
+    assert waits.at_cap(("qos", "tight", "user", "jobs")).sum() > 3600

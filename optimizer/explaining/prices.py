@@ -12,8 +12,9 @@ from queuetune.base.words import counted
 from queuetune.optimizer.explaining.explanation import Explanation, Price
 from queuetune.optimizer.site_fit.layouts import are_alike
 from queuetune.simulator.analysis.gains import paired_gains
-from queuetune.simulator.analysis.trust import Trust, trust_in
+from queuetune.simulator.analysis.trust import Trust
 from queuetune.simulator.experiments import budgets
+from queuetune.simulator.experiments.checking import trust_of
 from queuetune.simulator.experiments.replicas import REPLICAS, Replicas
 from queuetune.simulator.experiments.warm_up import warm_up_jobs, warmed_up
 from queuetune.simulator.model.names import TODAY
@@ -43,7 +44,7 @@ def price(jobs: Workload, site: Site, assumed: Site, explanation: Explanation) -
         return Pricing((), _TOO_SLOW)
     except InputError as error:
         return Pricing((), f"Nothing is priced, because the site cannot replay these jobs. {error}")
-    trust = trust_in(run, site)
+    trust = trust_of(run, simulator.settings)
     if trust.verdict not in ("good", "fair"):
         note = (
             "Nothing is priced, because the model does not reproduce the recorded waits closely "

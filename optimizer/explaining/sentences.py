@@ -22,6 +22,7 @@ _BECAUSE: dict[Cause, str] = {
 _MOST_NAMED = 3
 _LONGEST_NAME = 40
 _OVERSTATED = 0.5
+_WORTH_SAYING = 0.01
 
 
 def share(part: float) -> str:
@@ -41,7 +42,7 @@ def lead(explanation: Explanation) -> tuple[str, ...]:
     if is_negligible(explanation):
         mean = format_duration(explanation.mean_wait)
         return (f"Jobs hardly waited: {mean} on average, {_while_busy(explanation)}.",)
-    parts = (_how_long, _why, _who, _idle_at_cap, _without_holds, _short_jobs, _prices)
+    parts = (_how_long, _why, _who, _idle_at_cap, _short_jobs, _prices)
     return tuple(sentence for part in parts for sentence in part(explanation))
 
 
@@ -55,7 +56,11 @@ def _how_long(explanation: Explanation) -> Iterator[str]:
     spread = f"Half started within {half}, and one in ten waited {slow} or more."
     if explanation.p90_wait < PROMPT_SECONDS:
         spread = f"Nine in ten started within {half}."
-    yield f"Jobs waited {mean} on average, {_while_busy(explanation)}. {spread}"
+    # Elsewhere a wait begins when a job is eligible, and a reader may see both figures.
+    aside, held = "", explanation.shares.get("held", 0)
+    if held >= _WORTH_SAYING:
+        aside = f" ({format_duration(explanation.mean_wait * max(1 - held, 0))} without their own holds)"
+    yield f"Jobs waited {mean} on average{aside}, {_while_busy(explanation)}. {spread}"
 
 
 def _why(explanation: Explanation) -> Iterator[str]:
@@ -109,12 +114,6 @@ def _idle_at_cap(explanation: Explanation) -> Iterator[str]:
             )
         else:
             yield f"Jobs at {cap.words} would seldom have found room without it."
-
-
-def _without_holds(explanation: Explanation) -> Iterator[str]:
-    if explanation.shares.get("held", 0) >= LARGE:
-        rest = (explanation.wait_seconds - explanation.causes["held"]) / explanation.jobs
-        yield f"Once they were eligible to start, jobs waited {format_duration(max(rest, 0))}."
 
 
 def _short_jobs(explanation: Explanation) -> Iterator[str]:

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from queuetune.base.arrays import Flags, Floats, Ints, Texts
-from queuetune.simulator.analysis.waiting.causes import limits_of
+from queuetune.simulator.analysis.waiting.limits import limits_of
 from queuetune.simulator.analysis.waiting.schedule import Schedule, rows_of_each
 from queuetune.simulator.analysis.waiting.slurm_caps import section_of
 from queuetune.simulator.analysis.waiting.spans import Spans

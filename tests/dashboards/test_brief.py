@@ -11,6 +11,7 @@ from queuetune.optimizer.advice import summary
 from tests.api.changes import advice_on_caps
 from tests.dashboards.visitor import MARKUP, assert_markup_is_inert
 from tests.support.advisable import GPUS, in_batches
+from tests.support.server import EXAMPLES
 
 
 @pytest.mark.parametrize("target", ["slurm", "kueue"])
@@ -46,11 +47,18 @@ def test_an_unsure_brief_says_what_would_settle_it(visit, tmp_path):
     expect(page.get_by_role("row", name="All jobs")).to_contain_text("1m")
     expect(page.get_by_text("Not modelled:")).to_contain_text("6 more")
     expect(page.locator("dt")).to_have_count(0)
+    expect(page.get_by_text("Jobs waited 1m on average, while")).to_be_visible()
     assert_markup_is_inert(page)
     assert_prints_on_one_page(page)
 
 
-def test_the_fullest_brief_prints_on_one_page(visit, tmp_path):
+def test_the_fullest_brief_prints_on_one_page(visit, tmp_path, monkeypatch):
+    waited = queuetune.explain(queuetune.read_trace(EXAMPLES / "sacct.txt"))
+    waited = waited.replace(
+        sentences=[f"{MARKUP} {'Some words. ' * 20}"] * 6,
+        causes=dict.fromkeys(waited.causes, waited.wait_seconds / 7),
+    )
+    monkeypatch.setattr("queuetune.usecases.fronts.brief._explanation", lambda *_: waited)
     with queuetune.Database() as db:
         advice, site = advice_on_caps(db), queuetune.get_study(db, 1).settings.site
         (part,), point, words = advice.parts, advice.point, "Some words. "
@@ -74,7 +82,12 @@ def test_the_fullest_brief_prints_on_one_page(visit, tmp_path):
         brief = queuetune.write_brief(db, advice, tmp_path / "brief.html")
     page = visit(brief.as_uri(), offline=True).page
     expect(page.get_by_role("rowheader", name="All of it, against today")).to_be_visible()
-    for words in ("For the 5 other parts", "Worst hit", "turned down 2 other changes first"):
+    for words in (
+        "Why jobs waited",
+        "For the 5 other parts",
+        "Worst hit",
+        "turned down 2 other changes first",
+    ):
         expect(page.get_by_text(words)).to_be_visible()
     assert_markup_is_inert(page)
     assert_prints_on_one_page(page)

@@ -151,6 +151,29 @@ def test_volcanos_capability_is_a_cap():
     assert caps(site, (0, 0, 100, 3), (0, 100, 110, 2)) == {"volcano.queues.a.capability": 100}
 
 
+def test_an_installed_queues_share_is_a_cap():
+    queues = [{"name": "short", "points": 9, "max_time": 60}]
+    queues += [{"name": "long", "points": 0, "max_share": 0.5}]
+    jobs, limits = (
+        [(0, 0, 100, 3), (0, 0, 50, 1), (0, 100, 200, 1), (0, 100, 200, 2)],
+        [99, 60, 99, 99],
+    )
+    found = caps({"gpus": 8, "installed": {"queues": queues}}, *jobs, time_limit=limits)
+    assert found == {"the share of 50% (4 GPUs) for queue long": 100}
+
+
+def test_a_cap_that_was_changed_holds_with_each_value_in_its_own_time():
+    changed = [{"setting": ["limits", "user", "jobs"], "was": 1, "now": 2}]
+    site = {"gpus": 8, "limits": {"user": {"jobs": 2}}}
+    site["installed"] = {"since": 40, "changed": changed}
+    found = explained(site, (0, 0, 100, 1), (0, 45, 150, 1), (0, 100, 110, 1), user=["ana"] * 3)
+    assert [(cap.words, cap.setting, cap.seconds) for cap in found.caps] == [
+        ("the cap of 1 running job for each user (since changed)", None, 80),
+        ("the cap of 2 running jobs for each user", "limits.user.jobs", 55),
+    ]
+    assert found.notices == ()
+
+
 def test_background_and_earlier_jobs_hold_gpus_but_are_not_explained():
     jobs = history((0, 0, 100, 3), (0, 100, 200, 4), (20, 50, 60, 1))
     background = replace(jobs, background=[True, True, False])

@@ -4,7 +4,7 @@ Jobs that the same things stop are taken together, and what holds when is worked
 of them. So the cost does not grow with the length of the queue.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from functools import cache
 from typing import Literal, NamedTuple, get_args
 
@@ -12,12 +12,11 @@ import numpy as np
 
 from queuetune.base.arrays import Floats, Ints
 from queuetune.base.stopping import current_stop
+from queuetune.simulator.analysis.waiting.limits import limits_in_force
 from queuetune.simulator.analysis.waiting.room import Room, Shortage
 from queuetune.simulator.analysis.waiting.schedule import Schedule, rows_of_each
-from queuetune.simulator.analysis.waiting.slurm_caps import SlurmCaps
 from queuetune.simulator.analysis.waiting.spans import NEVER, Spans
 from queuetune.simulator.analysis.waiting.stops import Limit, Stops
-from queuetune.simulator.analysis.waiting.team_quotas import KueueQuotas, VolcanoCeilings
 from queuetune.simulator.estimates.record import groups
 from queuetune.simulator.model.sites.site import Site
 
@@ -54,11 +53,8 @@ class WaitCauses:
         self.at_caps: list[AtCap] = []
         self.eligible = _after_dependencies(schedule)
         self.seconds["held"] += np.nan_to_num(jobs.time_held) + (self.eligible - jobs.submit_time)
-        limits = limits_of(schedule, site)
-        stops = limits.stops()
-        room = Room(schedule, site, limits if isinstance(limits, KueueQuotas) else None)
-        self.breaches = limits.breaches() if isinstance(limits, SlurmCaps) else Counter()
-        """How many jobs started although a cap should have stopped them, by its words."""
+        stops, self.breaches, quotas = limits_in_force(schedule, site)
+        room = Room(schedule, site, quotas)
         self.misfits = room.misfits
         self._shortage = cache(lambda need: room.shortage(room.needs[need]))
         outages = np.array([(x.start, x.until) for x in site.outages]).reshape(-1, 2)
@@ -139,12 +135,6 @@ class WaitCauses:
             self.seconds["fragmented"][rows] = blocked - full
             self.seconds["behind"][rows] = queued
             self.seconds["unknown"][rows] = spans.seconds(*wait) - blocked - queued
-
-
-def limits_of(schedule: Schedule, site: Site) -> SlurmCaps | KueueQuotas | VolcanoCeilings:
-    if site.kueue:
-        return KueueQuotas(schedule, site)
-    return (VolcanoCeilings if site.volcano else SlurmCaps)(schedule, site)
 
 
 def _after_dependencies(schedule: Schedule) -> Floats:

@@ -44,8 +44,7 @@ class Room:
         held, held_by = self.needs, self.of_job
         if quotas and len(self._groups) > 1:
             pairs, held_by = numbered(zip(of_job.tolist(), quotas.types_taken(), strict=True))
-            narrowed = ((shapes[at], (own,) if own else shapes[at][1]) for at, own in pairs)
-            held = [need(shape[0], types, *shape[2:]) for shape, types in narrowed]
+            held = [need(shapes[at][0], (own,), *shapes[at][2:]) for at, own in pairs]
         self._divisible = not site.nodes or all(map(self._takes_whole_nodes, held))
         if self._divisible and all(len(each.groups) == 1 for each in held):
             group, units = (

@@ -46,13 +46,14 @@ class SlurmCaps:
         by_profile = self._schedule.sorted_by
         return Sorted(*by_profile(lambda x: of((x.user, x.account, x.qos, x.partition), x.gpus)))
 
-    def breaches(self) -> Tally[str]:
-        """How many jobs started although a cap should have stopped them, by its words."""
+    def breaches(self, since: float, until: float) -> Tally[str]:
+        """How many jobs started then although a cap should have stopped them, by the cap's words."""
         found: Tally[str] = Tally()
         for rules, rows in zip(self._rules.values(), self._rows, strict=True):
             for limit, level, _, most in self._checks(rules):
                 if level.peak > most + SLACK:
                     start = self._schedule.start[rows]
+                    start = start[(start > since) & (start <= until)]
                     held = np.minimum(level.at(start), level.at(start + _OVERLAP_SECONDS))
                     found[limit.words] += int(np.count_nonzero(held > most + SLACK))
         return +found

@@ -90,9 +90,12 @@ class KueueQuotas:
         return tuple(dict.fromkeys(self._types[name] or own for name in flavours)) or (own,)
 
     def types_taken(self) -> Texts:
-        """By job: the GPU type of the flavour that it ran on, if that has one."""
+        """By job: the GPU type of the flavour that it ran on, or else its own."""
         types = [self._types[quota.flavour] or "" for _, quota in self._quotas]
-        return np.array([*types, ""], object)[self._taken]
+        taken = np.array([*types, ""], object)[self._taken]
+        return np.where(
+            taken == "", list(map(self._node_type, self._schedule.jobs.gpu_type)), taken
+        )
 
     def _choices(self, job: Profile) -> tuple[int, ...]:
         return self._usable(self._team(job.account, job.user), job.gpu_type, job.gpus, job.nodes)

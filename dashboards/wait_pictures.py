@@ -13,6 +13,7 @@ from queuetune.base.words import format_number
 from queuetune.optimizer.explaining.explanation import LABELS, Explanation, TimeLimits, Timeline
 from queuetune.optimizer.explaining.figures import is_date
 from queuetune.optimizer.explaining.sentences import describe_price, share
+from queuetune.simulator.analysis.waiting.causes import Cause
 from queuetune.simulator.wording import format_duration
 
 __all__ = ["LABELS", "describe_price", "share"]
@@ -45,7 +46,7 @@ class Plot(NamedTuple):
     """Each with its radius in pixels."""
 
 
-def stacked(shares: dict[str, float]) -> list[tuple[str, float, float]]:
+def stacked(shares: dict[Cause, float]) -> list[tuple[Cause, float, float]]:
     """Each part's name, beginning and width."""
     begins = accumulate(shares.values(), initial=0.0)
     pairs = zip(shares.items(), begins, strict=False)

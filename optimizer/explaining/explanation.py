@@ -59,6 +59,8 @@ class CapWaiting(Value):
     words: str
     setting: str | None
     """Its place in a site file, if it is one setting."""
+    known_as: str | None
+    """The scheduler's own name for that setting."""
     seconds: float
     with_room: float
     """Those of the seconds in which the job's nodes had room for it."""
@@ -122,6 +124,8 @@ class Explanation(Waiting):
     users: int
     caps: tuple[CapWaiting, ...]
     """The largest parts of `causes["cap"]`, in order."""
+    unknown_in_turn: float
+    """The part of `causes["unknown"]` by jobs that started as another of their user's ended."""
     levers: tuple[Lever, ...] = ()
     by_week: tuple[Group, ...]
     """By when the jobs were submitted."""

@@ -17,12 +17,14 @@ from queuetune.optimizer.explaining.explanation import (
     TimeLimits,
     Timeline,
 )
+from queuetune.optimizer.site_fit.record import PROMPT_SECONDS
 from queuetune.simulator.analysis.metrics import short_jobs
 from queuetune.simulator.analysis.waiting.causes import CAUSES, AtCap, WaitCauses
-from queuetune.simulator.analysis.waiting.schedule import numbered
+from queuetune.simulator.analysis.waiting.schedule import numbered, rows_of_each
 from queuetune.simulator.analysis.waiting.slurm_caps import as_shown
 from queuetune.simulator.analysis.waiting.spans import Level
 from queuetune.simulator.model.names import FIRST_DATE, LAST_DATE
+from queuetune.simulator.model.sites.setting_table import Place, setting_at
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.wording import format_duration
@@ -74,6 +76,7 @@ class Figures:
             last_submit=self._submitted.max(),
             users=len(set(self._users[0]) - {""}),
             caps=self._caps(),
+            unknown_in_turn=self._unknown_in_turn(),
             by_week=self._groups(*_weeks(self._submitted)),
             by_user=self._leaders(*self._users, "user"),
             by_account=self._leaders(*numbered(jobs.account), "account"),
@@ -106,6 +109,7 @@ class Figures:
             CapWaiting(
                 words=limit.words,
                 setting=".".join(limit.place) or None,
+                known_as=_known_as(limit.place),
                 seconds=round(seconds.sum(), _DIGITS),
                 with_room=round(max(with_room.sum(), 0), _DIGITS),
                 jobs=len(np.unique(rows)),
@@ -113,6 +117,17 @@ class Figures:
             )
             for limit, rows, seconds, with_room in self._at_caps[:_MOST_CAPS]
         )
+
+    def _unknown_in_turn(self) -> float:
+        schedule, seconds = self._causes.schedule, 0.0
+        unknown = np.maximum(self._causes.seconds["unknown"], 0) * self._explained
+        users, of_job = schedule.sorted_by(lambda job: job.user)
+        for user, rows in zip(users, rows_of_each(of_job), strict=True):
+            if user:
+                ends, starts = np.sort(schedule.end[rows]), schedule.start[rows]
+                ended = ends.searchsorted([starts - PROMPT_SECONDS, starts], "right")
+                seconds += unknown[rows][ended[1] > ended[0]].sum()
+        return round(seconds, _DIGITS)
 
     def _sums(self, group: Ints, count: int) -> list[dict[str, Any]]:
         jobs, waits = (np.bincount(group, x, count) for x in (None, self._waits))
@@ -170,6 +185,11 @@ class Figures:
 
 def is_date(moment: float) -> bool:
     return FIRST_DATE <= moment <= LAST_DATE
+
+
+def _known_as(place: Place) -> str | None:
+    row = setting_at(place) if place else None
+    return (row.slurm or row.kubernetes or None) if row else None
 
 
 def _node_gpus(site: Site, jobs: Workload) -> int | None:

@@ -4,7 +4,6 @@ from queuetune.base.words import capitalized
 from queuetune.optimizer.explaining.explanation import LARGE, CapWaiting, Explanation, Lever
 from queuetune.optimizer.explaining.sentences import is_negligible, share
 from queuetune.simulator.analysis.waiting.causes import Cause
-from queuetune.simulator.model.sites.setting_table import place_of, setting_at
 from queuetune.simulator.model.sites.site import Site
 
 _MOST_CAPS = 3
@@ -51,11 +50,8 @@ def levers(explanation: Explanation, site: Site | None) -> tuple[Lever, ...]:
 
 
 def _about_cap(cap: CapWaiting) -> str:
-    where = ""
-    if cap.setting:
-        row = setting_at(place_of(cap.setting))
-        own = row.slurm or row.kubernetes
-        where = f" (`{cap.setting}`{f', or {own} to the scheduler' * bool(own)})"
+    own = f", or {cap.known_as} to the scheduler" if cap.known_as else ""
+    where = f" (`{cap.setting}`{own})" if cap.setting else ""
     room = share(cap.with_room / cap.seconds)
     return f"{capitalized(cap.words)}{where}: there was room for the job {room} of the time."
 

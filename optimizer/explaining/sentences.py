@@ -42,7 +42,7 @@ def lead(explanation: Explanation) -> tuple[str, ...]:
     if is_negligible(explanation):
         mean = format_duration(explanation.mean_wait)
         return (f"Jobs hardly waited: {mean} on average, {_while_busy(explanation)}.",)
-    parts = (_how_long, _why, _who, _idle_at_cap, _short_jobs, _prices)
+    parts = (_how_long, _why, _who, _idle_at_cap, _unexplained, _short_jobs, _prices)
     return tuple(sentence for part in parts for sentence in part(explanation))
 
 
@@ -59,12 +59,14 @@ def _how_long(explanation: Explanation) -> Iterator[str]:
     # Elsewhere a wait begins when a job is eligible, and a reader may see both figures.
     aside, held = "", explanation.shares.get("held", 0)
     if held >= _WORTH_SAYING:
-        aside = f" ({format_duration(explanation.mean_wait * max(1 - held, 0))} without their own holds)"
+        eligible = format_duration(explanation.mean_wait * max(1 - held, 0))
+        aside = f" ({eligible} without their own holds)"
     yield f"Jobs waited {mean} on average{aside}, {_while_busy(explanation)}. {spread}"
 
 
 def _why(explanation: Explanation) -> Iterator[str]:
-    shares, parts = explanation.shares, []
+    shares = explanation.shares
+    parts: list[str] = []
     for cause in [x for x in explanation.ranked if shares[x] >= LARGE][:_MOST_NAMED]:
         reason = _BECAUSE[cause]
         if cause == "cap" and explanation.caps:
@@ -88,15 +90,15 @@ def _who(explanation: Explanation) -> Iterator[str]:
     most, rest, first = _together(users[:count]), users[count:], users[0]
     if not rest:
         return
-    who = f"{count:,} of the {counted(len(named) + users[-1].others, noun)}"
-    if count == 1:
-        who = f"One {who[2:]}, {_shortened(first.name)},"
+    everyone, name = counted(len(named) + users[-1].others, noun), _shortened(first.name)
+    name = f"{noun} {name}" if name != f"No {noun}" else f"the jobs with no {noun}"
+    who = f"{count:,} of the {everyone}" if count > 1 else f"Of {everyone}, {name}"
     top = first.ranked[0]
     reason = f"at {first.cap}" if top == "cap" and first.cap else _BECAUSE[top]
     why = f"{'mostly' if first.shares[top] > 0.5 else 'above all'} {reason}"
     if count > 1:
         part = share(explanation.part(first.wait_seconds))
-        why = f"and {_shortened(first.name)} alone {part}, {why}"
+        why = f"and {name} alone {part}, {why}"
     yield (
         f"{who} sent {share(most.jobs / explanation.jobs)} of the jobs and did "
         f"{share(explanation.part(most.wait_seconds))} of the waiting, {why}. The other "
@@ -114,6 +116,17 @@ def _idle_at_cap(explanation: Explanation) -> Iterator[str]:
             )
         else:
             yield f"Jobs at {cap.words} would seldom have found room without it."
+
+
+def _unexplained(explanation: Explanation) -> Iterator[str]:
+    if explanation.shares.get("unknown", 0) < LARGE:
+        return
+    if (part := explanation.unknown_in_turn / explanation.causes["unknown"]) > 0.5:
+        yield (
+            f"Of the waiting with no visible cause, {share(part)} was by jobs that started just as "
+            "another of their user's ended. That points to dependencies, or to a cap that is not "
+            "known here."
+        )
 
 
 def _short_jobs(explanation: Explanation) -> Iterator[str]:

@@ -14,7 +14,7 @@ import numpy as np
 from queuetune.base.arrays import Flags, Ints, Texts
 from queuetune.optimizer.site_fit.record import PROMPT_SECONDS, Record
 from queuetune.simulator.analysis.waiting.spans import Level
-from queuetune.simulator.model.sites.setting_table import Place
+from queuetune.simulator.model.sites.setting_table import ANY_NAME, Place
 from queuetune.simulator.model.sites.site_rules import Resource
 from queuetune.simulator.model.workload import Workload
 
@@ -25,6 +25,8 @@ _EXCEPTIONS_A_TURN = 0.1
 _MOST_LEVELS = 50
 _MOST_CAPS = 8
 _MOST_NAMES = 200
+# A site cannot hold a much longer one.
+_LONGEST_NAME = 240
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ def _scopes(jobs: Workload) -> Iterator[tuple[Scope, str, list[Ints]]]:
     for scope, names in scopes:
         groups = sorted(_grouped(names).items(), key=lambda group: -len(group[1]))
         for name, rows in groups[:_MOST_NAMES]:
-            if len(rows) == len(jobs):
+            if len(rows) == len(jobs) or len(name) > _LONGEST_NAME or name == ANY_NAME:
                 continue
             by_user = [rows[own] for own in _grouped(jobs.user[rows]).values()]
             yield scope, name, by_user if scope.endswith("user") else [rows]

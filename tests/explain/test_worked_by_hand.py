@@ -82,6 +82,20 @@ def test_gpus_are_scattered_only_on_nodes_and_where_packing_leaves_gaps():
     assert causes(TWO_NODES, *twos, (0, 100, 110, 4)) == {"unknown": 100}
 
 
+def test_a_chain_that_the_history_does_not_declare_is_pointed_out():
+    found = explained({"gpus": 4}, (0, 0, 900, 1), (0, 905, 990, 1), (0, 95, 99, 1), user=[*"aab"])
+    assert (found.causes["unknown"], found.unknown_in_turn) == (1000, 905)
+    assert found.sentences[2].startswith("Of 2 users, user a sent 67% of the jobs and did 90%")
+    assert "90% was by jobs that started just as another" in found.sentences[3]
+
+
+@pytest.mark.parametrize(("name", "found"), [("a.gpus\n`b", 1), ("*", 0), ("x" * 400, 0)])
+def test_any_name_may_have_a_plateau(name, found):
+    turns = [(0, 100 * index, 100 * index + 100, 1) for index in range(12)]
+    jobs = history(*turns, (0, 0, 1, 1), account=[name] * 12 + ["other"])
+    assert len(queuetune.explain(jobs, 8).caps) == found
+
+
 def test_dependencies_and_throttles_hold_a_job():
     jobs = [(0, 0, 50, 1), (0, 70, 80, 1), (0, 20, 30, 1)]
     # The last did not wait for the first to end, so it did not depend on that.

@@ -50,8 +50,8 @@ def _read_log(document: Document) -> JobRows:
             log.skip(LOST_END, [row.place])
             continue
         # Until a rerun became eligible, the job was running and not held.
-        earlier = ends.get((row.job_id, row.submit_time))
-        rows.append(row if earlier is None else row.replace(eligible=earlier, time_held=0.0))
+        ended = ends.get((row.job_id, row.submit_time))
+        rows.append(row if ended is None else row.replace(eligible=ended, time_held=0.0))
         ends[row.job_id, row.submit_time] = row.end
     return _without_array_parents(rows, log)
 

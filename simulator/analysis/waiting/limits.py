@@ -81,7 +81,10 @@ def _shares(schedule: Schedule, era: Era) -> list[Sorted]:
     sizes = jobs.gpus * (limits if jobs.has_limits else jobs.duration)
     seconds = np.where(np.isnan(limits), sizes / jobs.gpus, limits)
     columns = (x.tolist() for x in (sizes, seconds, jobs.gpus, jobs.speedup / jobs.gpus))
-    routed = [first_queue(*job, len(queues), *bounds) for job in zip(*columns, strict=True)]
+    routed = [
+        first_queue(size, limit, gpus, scaling, len(queues), *bounds)
+        for size, limit, gpus, scaling in zip(*columns, strict=True)
+    ]
     homes = np.where(era.holds_for(jobs), routed, len(queues))
     used = list(map(schedule.running, rows_of_each(homes, len(queues))))
 

@@ -47,7 +47,7 @@ class SlurmCaps:
         return Sorted(*by_profile(lambda x: of((x.user, x.account, x.qos, x.partition), x.gpus)))
 
     def breaches(self, since: float, until: float) -> Tally[str]:
-        """How many jobs started then although a cap should have stopped them, by the cap's words."""
+        """How many jobs started then although a cap should have stopped them, by its words."""
         found: Tally[str] = Tally()
         for rules, rows in zip(self._rules.values(), self._rows, strict=True):
             for limit, level, _, most in self._checks(rules):

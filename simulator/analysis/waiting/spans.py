@@ -65,7 +65,7 @@ class Spans:
         moments = np.concatenate([begins, ends])
         span, reached = self._reached(moments)
         so_far = before[span] + also.seconds(self.begins[span], reached)
-        return so_far[len(begins) :] - so_far[: len(begins)]
+        return np.asarray(so_far[len(begins) :] - so_far[: len(begins)])
 
     def _until(self, moments: Floats) -> Floats:
         span, reached = self._reached(moments)

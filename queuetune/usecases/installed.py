@@ -34,6 +34,7 @@ from queuetune.storage.records import Study
 from queuetune.storage.studies import get_study
 from queuetune.storage.workloads import get_workload, load_workload
 from queuetune.traces import Trace, workload_of
+from queuetune.traces.sites.slurm_installed import CANNOT_TELL
 
 
 def with_installed(
@@ -137,6 +138,9 @@ def _shows(db: Database, site: Site, point: Point, study: Study) -> bool:
         return False
     changed = succession.settings_changed(point.config, made_for)
     if not point.config.brings_queues:
+        undone = not (installed_queues(site) or CANNOT_TELL in site.not_modelled)
+        if installed_queues(made_for) and undone:
+            return False
         return bool(changed) and succession.stands(
             succession.located(changed, made_for, site), site
         )

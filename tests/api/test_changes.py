@@ -7,7 +7,7 @@ from queuetune.storage.workloads import add_workload
 from queuetune.usecases.fronts.results import get_point
 from queuetune.usecases.live.clusters import Clusters
 from tests.api.changes import CHANGE, QUEUES, SETTINGS, SITE, six_jobs, study_of_the_change
-from tests.support.server import problem
+from tests.support.server import TOKENS, bearer, problem
 
 MAIN = "/v1/clusters/main"
 LONG = {"time_limit": 10_000, "user": "al"}
@@ -111,3 +111,20 @@ def test_a_pool_takes_the_queues_of_a_change_but_not_its_site(open_api):
 
     set_up(site=SITE, config=CHANGE).raise_for_status()
     assert refusal in problem(set_up(site=None), 422)
+
+
+def test_an_installed_point_is_part_of_a_new_study_and_only_a_submitter_derives_one(db, open_api):
+    study_of_the_change(db)
+    tokens = {f"{scope}_tokens": token for scope, token in TOKENS.items()}
+    client = open_api(db.url.render_as_string(hide_password=False), **tokens).client
+
+    def post(path, scope, **body):
+        return client.post(f"/v1/studies{path}", json=body, headers=bearer(scope))
+
+    installed = post("", "submit", workload=1, installed=1).json()["settings"]["site"]["installed"]
+    assert (installed["point"], len(installed["queues"])) == (1, len(QUEUES))
+    assert "configuration 9" in problem(post("", "submit", workload=1, installed=9), 404)
+    assert "submit scope" in problem(post("/1/advice", "read", installed=1), 403)
+    advice = post("/1/advice", "submit", installed=1).json()
+    assert advice["study"] == post("/1/advice", "read", installed=1).json()["study"] == 3
+    assert any("Point 1 is part of today" in notice for notice in advice["notices"])

@@ -12,6 +12,7 @@ from queuetune.simulator.experiments.checking import check_trust
 from queuetune.simulator.model.in_force import eras
 from queuetune.simulator.simulator import Simulator
 from queuetune.traces.sites.site_file import site_text
+from queuetune.traces.sites.slurm import parse_slurm
 from queuetune.usecases.fronts.measuring import Inquiry
 from queuetune.usecases.installed import installed_of, mark_of
 from tests.support.capped import HOUR, bursts, kueue, settings_of, settings_on, slurm
@@ -43,6 +44,10 @@ def search(db, jobs, settings, **more):
 
 def stored(db, study, config):
     return Inquiry(db, study).point_of(config).id
+
+
+def db_site(db, study):
+    return queuetune.get_study(db, study).settings.site
 
 
 def cap(jobs, **more):
@@ -153,6 +158,9 @@ def test_a_third_month_builds_on_both_changes_and_follows_the_second_up(db):
         "It keeps the 2 queues installed today." in queuetune.export_point(db, point, "slurm").how
     )
 
+    with_queues = cap(8, installed={"queues": db_site(db, study).installed.queues})
+    assert [recognised(db, x, [point]) for x in (with_queues, cap(8))] == [point, None]
+
     third = month(2)
     now = with_installed(db, settings_on(slurm()), point)
     assert (starts(third, now) == starts(third, settings_on(slurm()), BOTH)).all()
@@ -250,7 +258,8 @@ def test_a_point_is_recognised_by_its_mark_or_its_values_and_never_by_its_id_alo
     def read(mark, jobs=8, **more):
         return cap(jobs, installed={"queues": queues, "mark": mark}, **more)
 
-    assert recognised(db, read(mark)) == both
+    script = queuetune.export_point(db, both, "slurm").files["job_submit.lua"]
+    assert recognised(db, parse_slurm(f"n1|gpu|idle|gpu:16\n{script}")) == both
     assert recognised(db, read(f"{both}-{'0' * 12}")) is None
     assert recognised(db, read(f"999999-{'0' * 12}")) is None
     # Release 0.2.0 left the id alone, and an export from a file leaves nothing.

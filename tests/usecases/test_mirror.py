@@ -208,3 +208,25 @@ def test_ended_jobs_expire_only_if_asked(db):
     assert [row[0] for row in mirror.record()] == ["0"]
     mirror.poll(2000, job(5))
     assert [row[0] for row in mirror.record()] == ["5"]
+
+
+def test_waits_are_predicted_with_the_queues_that_the_site_has_installed(mirror):
+    queues = [{"name": "short", "points": 900, "max_time": 50}, {"name": "long", "points": 0}]
+    jobs = [
+        job(1, "running", started=990),
+        job(2, time_limit=1000),
+        job(3, time_limit=10, submitted=950),
+    ]
+
+    def short_jobs_start(**installed):
+        mirror.clusters.set_up("main", ClusterRequest(site={"gpus": 4, **installed}))
+        mirror.poll(1000, *jobs)
+        return mirror.eta("3")[0].predicted_start
+
+    assert short_jobs_start(installed={"queues": queues}) < 1200
+    view = mirror.restarted().get("main")
+    assert [(x.name, x.points, x.waiting) for x in view.queues] == [
+        ("short", 900, 1),
+        ("long", 0, 1),
+    ]
+    assert short_jobs_start() > 2000

@@ -16,6 +16,7 @@ from queuetune.optimizer.front import (
     too_few_tried,
 )
 from queuetune.optimizer.parts import size_of
+from queuetune.simulator.installed_wording import about_installed
 from queuetune.simulator.site_wording import describe_fitted_part
 from queuetune.simulator.wording import exact_run_times_caveat
 from queuetune.storage import points
@@ -71,6 +72,7 @@ def study_point(db: Database, study_id: int, point_id: int) -> Point:
 def caveats(study: Study) -> list[str]:
     """What goes with every answer from this study."""
     said = exact_run_times_caveat(study.settings) + describe_fitted_part(study.settings.cluster)
+    said += about_installed(study.settings)
     if too_few_tried(study.options, study.progress):
         said.append(
             f"The budget allowed only {study.evaluations} configurations, too few for a front. "

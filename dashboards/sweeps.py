@@ -1,4 +1,4 @@
-"""The page of `compare`: policies side by side, where the winner changes, and recorded waits."""
+"""The page of `compare`: policies side by side, what-ifs, more nodes, sweeps and recorded waits."""
 
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from queuetune.dashboards.figures import (
     share_axis,
 )
 from queuetune.dashboards.rendering import metric_label, percent, render
+from queuetune.optimizer.advice import summary
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.experiments.comparison import Comparison, Sweep, WaitCheck
 from queuetune.simulator.model.names import TODAY
@@ -60,6 +61,7 @@ def comparison_page(comparison: Comparison, title: str) -> str:
         title=title,
         comparison=comparison,
         styles=styles,
+        summary=summary,
         yardsticks=YARDSTICKS,
         about_yardsticks=about_yardsticks(comparison.results),
         columns=list(dict.fromkeys([comparison.metric, *_COLUMNS])),

@@ -258,5 +258,5 @@ def format_change(ratio: float) -> str:
     if ratio >= 2:
         return f"{ratio:,.1f}×"
     change = round(100 * (ratio - 1), 1)
-    digits = f"{abs(change):.0f}" if abs(change) >= 10 else f"{abs(change):g}"
+    digits = f"{abs(change):.0f}" if 10 <= abs(change) < 99.5 else f"{abs(change):g}"
     return f"{'+' if change > 0 else '−' if change else ''}{digits}%"

@@ -1,6 +1,7 @@
 """Reading a configuration from JSON or YAML."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from queuetune.base.durations import NUMBER
@@ -36,6 +37,15 @@ def read_config(source: Source) -> Config:
     except InputError as error:
         error.args = (f"Configuration: {error}",)
         raise
+
+
+def holds_config(source: Source) -> bool:
+    """Whether the file is meant as a configuration, and not as a site. It may yet be a bad one."""
+    with suppress(InputError):
+        documents = read_documents(source, MAX_CONFIG_BYTES)
+        keys = (key for each in documents if isinstance(each, dict) for key in each)
+        return any(str(key).lower() in ("queues", "site") for key in keys)
+    return False
 
 
 def _validated(data: dict[str, Any]) -> Config:

@@ -13,6 +13,7 @@ from queuetune.simulator.analysis.gains import PairedGain
 from queuetune.simulator.analysis.losers import GroupWait
 from queuetune.simulator.analysis.metric_names import SHORT_LIMIT
 from queuetune.simulator.analysis.trust import Trust
+from queuetune.simulator.experiments.capacity import Worth
 from queuetune.simulator.model.names import MAX_SECONDS
 
 Recommendation = Literal["change", "keep", "unsure"]
@@ -128,6 +129,9 @@ class Advice(Value):
     """The candidate over today, on the held-out jobs, which had no part in choosing it."""
     overall: PairedGain | None = None
     """The same for the goal on the whole history, of which the search saw the earlier part."""
+    worth: Worth | None = None
+    """The added nodes that would give `overall` under today's policy. Null unless the advice is to
+    change, and for a goal of predictions."""
     parts: tuple[PartGain, ...] = ()
     tried: int = 0
     """How many changes met the held-out jobs, up to the candidate. After the first, its gain on

@@ -14,7 +14,7 @@ from queuetune.simulator.analysis.intervals import block_intervals
 from queuetune.simulator.analysis.losers import Grouping, GroupWait, group_waits
 from queuetune.simulator.analysis.metric_names import AGAINST_TODAY, SHORT_WAIT, Metric
 from queuetune.simulator.analysis.metrics import job_values
-from queuetune.simulator.experiments.replicas import Replicas
+from queuetune.simulator.experiments.replicas import Replicas, mean_figures
 from queuetune.simulator.kernels.rules import Policy
 from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.model.run import Run
@@ -83,9 +83,8 @@ class Contest:
     def _entry(self, today: list[Run], runs: list[Run]) -> Contestant:
         # The replicas differ too little to need a yardstick for stability each.
         measured = on_all_cores(lambda x: self.replicas.original.measure(x, self._metrics), runs)
-        names = set.intersection(*(set(each.metrics) for each in measured))
-        figures = {name: fmean(each.metrics[name] for each in measured) for name in names}
-        for metric in map(Metric.parse, names):
+        figures = mean_figures(measured)
+        for metric in map(Metric.parse, figures):
             if metric.base == SHORT_WAIT and metric.measure:
                 each = (job_values(run, SHORT_WAIT, self.wish.short) for run in runs)
                 figures[metric.name] = fmean(x.figure(metric.measure) for x in each)

@@ -1,18 +1,20 @@
 """Advice in sentences and rows, the same in a terminal, on a page and in print."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from queuetune.base.words import all_of, as_clause, counted, format_number
 from queuetune.optimizer.advice.advice import Advice
 from queuetune.optimizer.advice.phrases import change_in_words, figure_label, interval_in_words
 from queuetune.optimizer.advice.wish import large_enough
+from queuetune.simulator.analysis.evaluation import Verdict
 from queuetune.simulator.analysis.gains import PairedGain
 from queuetune.simulator.analysis.losers import GroupWait
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.analysis.metrics import MIN_JOBS_PER_USER
 from queuetune.simulator.change_wording import change_instruction, change_phrase
+from queuetune.simulator.experiments.comparison import Comparison, WhatIf
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.wording import format_change, format_duration, format_metric
@@ -30,7 +32,7 @@ _READ_THE_SITE = (
     "`queuetune site read slurm slurm.txt --out site.yaml`, and search again with "
     "`--site site.yaml`."
 )
-_WORST_SHOWN = {"User": 3, "Account": 2, "Size": 2}
+_WHO_COUNTS = "It takes ten jobs to count, and a mean under ten minutes counts as ten."
 
 
 class GainRow(NamedTuple):
@@ -58,7 +60,8 @@ def headline(advice: Advice, site: Site | None = None) -> str:
         goal += f", with the aim to {advice.aim.direction} {figure_label(advice.aim.metric)}"
     if point := advice.point:
         what = change_instruction(point.config, site)
-        return f"{opening}Change to point {point.id}, for {goal}. {what} {_gain_in_words(advice)}"
+        gain = f"{_gain_in_words(advice)} {about_worth(advice)}".rstrip()
+        return f"{opening}Change to point {point.id}, for {goal}. {what} {gain}"
     reason, best = next(each for each in advice.requirements if not each.met), ""
     if point := advice.candidate:
         best = f" The {'nearest change' if advice.would_work else 'best candidate'} is point "
@@ -130,6 +133,15 @@ def _gain_in_words(advice: Advice) -> str:
     )
 
 
+def about_worth(advice: Advice) -> str:
+    if not (worth := advice.worth):
+        return ""
+    if worth.count is None:
+        return f"Over the whole history, no number of added {worth.unit}s would gain as much."
+    more = counted(worth.count, f"more {worth.unit}")
+    return f"Over the whole history, it would take about {more} to gain as much."
+
+
 def _moves(metric: str, gain: PairedGain) -> str:
     today, point = (format_metric(metric, each) for each in (gain.today, gain.point))
     return f"{figure_label(metric)} goes from {today} to {point}: {change_in_words(gain)}."
@@ -163,14 +175,14 @@ def recorded_rows(advice: Advice) -> list[tuple[str, ...]]:
     ]
 
 
-def about_replicas(advice: Advice) -> str:
+def about_replicas(advice: Advice | Comparison) -> str:
     return (
         f"Simulated figures are means over {advice.replicas} replays, each with the run times cut "
         "at random by up to 1%. Intervals cover those, and the stretches of the history."
     )
 
 
-def gain_rows(advice: Advice) -> list[GainRow]:
+def gain_rows(advice: Advice | WhatIf) -> list[GainRow]:
     """The goal first, and then the other waits."""
     waits = sorted(name for name in advice.gain if "wait" in name)
     names = sorted(dict.fromkeys([*waits, *advice.gain]), key=lambda name: name != advice.goal)
@@ -210,32 +222,60 @@ def stress_rows(advice: Advice) -> list[GainRow]:
     ]
 
 
-def loser_rows(advice: Advice) -> list[tuple[str, ...]]:
+def loser_rows(advice: Advice | WhatIf) -> list[tuple[str, ...]]:
     """The worst hit: who, their jobs, both mean waits, the change and the least that it is."""
-    kinds = zip(_WORST_SHOWN.items(), (advice.users, advice.accounts, advice.sizes), strict=True)
     return [
-        (
-            group.name if kind == "Size" else f"{kind} {group.name}",
-            f"{group.jobs:,}",
-            format_duration(group.today),
-            format_duration(group.point),
-            format_change(group.ratio),
-            format_change(group.low),
-        )
-        for (kind, count), groups in kinds
+        _group_row(kind, group, group.low)
+        for kind, count, groups in _groups_shown(advice)
         for group in [each for each in groups if each.loses][:count]
     ]
 
 
+def gainer_rows(advice: Advice | WhatIf) -> list[tuple[str, ...]]:
+    """The same for those who gain most."""
+    return [
+        _group_row(kind, group, group.high)
+        for kind, count, groups in _groups_shown(advice)
+        for group in [each for each in reversed(groups) if each.gains][:count]
+    ]
+
+
+def _groups_shown(advice: Advice | WhatIf) -> Iterator[tuple[str, int, Sequence[GroupWait]]]:
+    """A brief has to fit on one page."""
+    counts = (3, 2, 2) if isinstance(advice, Advice) else (3, 6, 3)
+    groups = advice.users, advice.accounts, advice.sizes
+    return zip(("User ", "Account ", ""), counts, groups, strict=True)
+
+
+def _group_row(kind: str, group: GroupWait, least: float) -> tuple[str, ...]:
+    waits = map(format_duration, (group.today, group.point))
+    return kind + group.name, f"{group.jobs:,}", *waits, *map(format_change, (group.ratio, least))
+
+
 def about_losers(advice: Advice) -> str:
-    kinds = {"users": advice.users, "accounts": advice.accounts, "job sizes": advice.sizes}
-    counts = [_losing(groups, noun) for noun, groups in kinds.items() if groups]
-    if not counts:
+    if not advice.sizes:
         return "Some jobs never start, so the losses cannot be measured."
-    return (
-        f"Over the whole history, {all_of(counts)} would wait longer beyond noise. "
-        "It takes ten jobs to count, and a mean under ten minutes counts as ten."
-    )
+    losing = _how_many(advice, lambda group: group.loses)
+    return f"Over the whole history, {losing} would wait longer beyond noise. {_WHO_COUNTS}"
+
+
+def about_groups(what_if: WhatIf) -> str:
+    gaining, losing = _how_many(what_if, lambda x: x.gains), _how_many(what_if, lambda x: x.loses)
+    return f"Beyond noise, {gaining} would wait less; {losing} would wait longer. {_WHO_COUNTS}"
+
+
+def what_if_headline(what_if: WhatIf, verdict: Verdict) -> str:
+    if what_if.shut_out:
+        never = f"{counted(what_if.shut_out, 'job')} that can run today would never start"
+        return f"Ruled out: {never}, so no gain is given. {verdict.message}"
+    if not (gain := what_if.gain.get(what_if.goal)):
+        return f"No gain can be measured. {verdict.message}"
+    said = f"The {_moves(what_if.goal, gain)}"
+    if not _beyond_noise(what_if.goal, gain):
+        said += " That is within noise." * (gain.ratio != 1)
+        moved = (_moves(x, each) for x, each in what_if.gain.items() if _beyond_noise(x, each))
+        said += next((f" The {words}" for words in moved), "")
+    return said if verdict.feasible else f"Ruled out. {verdict.message} {said}"
 
 
 def about_windows(advice: Advice) -> str:
@@ -252,9 +292,16 @@ def about_windows(advice: Advice) -> str:
     return said
 
 
-def _losing(groups: Sequence[GroupWait], noun: str) -> str:
-    enough = sum(group.jobs >= MIN_JOBS_PER_USER for group in groups)
-    return f"{sum(group.loses for group in groups):,} of {enough:,} {noun}"
+def _how_many(advice: Advice | WhatIf, counts: Callable[[GroupWait], bool]) -> str:
+    kinds = {"users": advice.users, "accounts": advice.accounts, "job sizes": advice.sizes}
+    return all_of(
+        [
+            f"{sum(map(counts, groups)):,} of {enough:,} {noun}"
+            for noun, groups in kinds.items()
+            if groups
+            for enough in [sum(group.jobs >= MIN_JOBS_PER_USER for group in groups)]
+        ]
+    )
 
 
 def _beyond_noise(metric: str, gain: PairedGain) -> int:

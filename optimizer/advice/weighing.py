@@ -16,12 +16,14 @@ from queuetune.optimizer.advice.loosening import bounds_that_work
 from queuetune.optimizer.advice.margin import margin_of
 from queuetune.optimizer.advice.part_gains import part_gains
 from queuetune.optimizer.advice.wish import Wish
+from queuetune.optimizer.capacity.worth import worth_of
 from queuetune.optimizer.front import Figures, Point
 from queuetune.optimizer.preferences.evidence import Evidence
 from queuetune.simulator.analysis.evaluation import Verdict
-from queuetune.simulator.analysis.gains import paired_gains
+from queuetune.simulator.analysis.gains import PairedGain, paired_gains
 from queuetune.simulator.analysis.trust import Trust
 from queuetune.simulator.experiments import budgets
+from queuetune.simulator.experiments.capacity import Worth
 from queuetune.simulator.experiments.holdout import Split
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
@@ -178,6 +180,7 @@ class Scales:
             "candidate": point,
             "gain": gain,
             "overall": hearing.overall,
+            "worth": _worth(whole, hearing.overall) if recommendation == "change" else None,
             "parts": part_gains(*of_parts, point.config),
             "would_work": would_work,
             "hours_saved": delay and recorded.hours_saved(delay, entry.runs[0].scored_count, waits),
@@ -186,6 +189,13 @@ class Scales:
             "windows": lasting.periods(whole, overall, first_held_out),
             "stresses": lasting.stresses(whole, overall, point.config),
         }
+
+
+def _worth(whole: Contest, gain: PairedGain | None) -> Worth | None:
+    wish = whole.wish
+    if not gain or wish.quantity.needs_predictions or wish.quantity.sign * (gain.ratio - 1) >= 0:
+        return None
+    return worth_of(whole.replicas.original, wish.today, wish.goal, gain.point, wish.short)
 
 
 def _merit(weighed: Weighed) -> tuple[int, bool]:

@@ -10,7 +10,7 @@ from queuetune.optimizer.capacity.wanted import Wanted
 from queuetune.optimizer.capacity.words import Answer, notes
 from queuetune.simulator.analysis.gains import paired_gains
 from queuetune.simulator.analysis.metric_checks import require_jobs_for
-from queuetune.simulator.analysis.trust import trust_in
+from queuetune.simulator.analysis.trust import Trust
 from queuetune.simulator.experiments import budgets
 from queuetune.simulator.experiments.capacity import Capacity, CapacityStep, NodesNeeded
 from queuetune.simulator.experiments.more_demand import with_a_quarter_more
@@ -26,17 +26,13 @@ def plan_capacity(
     plain: Run,
     settings: Settings,
     wanted: Wanted,
+    trust: Trust,
     gpus_per_node: float | None = None,
     on_progress: Progress | None = None,
 ) -> Capacity:
     """`plain` is a run of today's policy on today's cluster, with no predictions."""
     jobs, policy = plain.workload, plain.policy
     require_jobs_for(wanted.metrics, jobs)
-    trust = trust_in(plain, settings.cluster).verdict
-    if not isinstance(policy, str) and policy.site:
-        # The quotas that it sets are to grow too.
-        settings = settings.replace(site=policy.applied_to(settings.cluster))
-        policy = policy.replace(site=None)
     growth = Growth(settings, jobs, gpus_per_node)
     sizes_for = partial(Sizes, policy=policy, metrics=wanted.metrics)
     sizes, first = sizes_for(jobs, growth, on_progress=on_progress), affordable_replicas(plain)
@@ -62,7 +58,7 @@ def plan_capacity(
         [min(added, growth.most) for added in likely], now.count or 0
     )
 
-    answer = Answer(wanted, growth, todays, trust)
+    answer = Answer(wanted, growth, todays, trust.verdict)
     needed = NodesNeeded(
         **dict(now),
         preference=wanted.reading,
@@ -77,7 +73,7 @@ def plan_capacity(
         steps=steps,
         nodes_needed=needed,
         sentence=answer.sentence(now, later),
-        trust=trust,
+        trust=trust.verdict,
         replicas=first,
-        notes=[*notes(growth, trust), *wanted.preference.notices],
+        notes=[*notes(growth, trust.verdict), *wanted.preference.notices],
     )

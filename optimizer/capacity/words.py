@@ -71,7 +71,7 @@ class Answer:
         kinds = list(map(describe_nodes, found.nodes[:_MOST_KINDS]))
         kinds += ["others"] * (len(found.nodes) > _MOST_KINDS)
         what = all_of(kinds) if kinds else counted(found.count, "GPU")
-        return f"Adding {what} gives {self._figures(found)}. {_range(found)}"
+        return f"Adding {what} gives {self._figures(found)}. {_range(found)}".rstrip()
 
     def _figures(self, found: NodeCount) -> str:
         figures = {x: format_metric(x, found.figures.get(x)) for x in self._wanted.metrics}
@@ -81,12 +81,12 @@ class Answer:
 
 
 def _range(found: NodeCount) -> str:
-    opening = "Over another period like this one,"
-    if found.high is None:
-        return f"{opening} it could take as few as {found.low:,}, or no number might be enough."
     if found.low == found.high:
-        return f"{opening} it should take as many."
-    return f"{opening} it could take from {found.low:,} to {found.high:,}."
+        return ""
+    opening = "Given how waits vary along the history, it could take"
+    if found.high is None:
+        return f"{opening} as few as {found.low:,}, or no number might be enough."
+    return f"{opening} from {found.low:,} to {found.high:,}."
 
 
 def notes(growth: Growth, trust: Grade) -> list[str]:

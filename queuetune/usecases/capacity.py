@@ -5,6 +5,7 @@ from queuetune.optimizer.capacity.sizes import Progress
 from queuetune.optimizer.capacity.wanted import Wanted
 from queuetune.simulator.analysis.trust import todays_policy
 from queuetune.simulator.experiments.capacity import HALF_THE_WAIT, Capacity
+from queuetune.simulator.experiments.checking import trust_of
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
@@ -27,4 +28,5 @@ def what_nodes_buy(
     today = todays_policy(simulator.settings)
     wanted = Wanted(preference, today)
     plain = simulator.run(today, predict=False)
-    return plan_capacity(plain, simulator.settings, wanted, gpus_per_node, on_progress)
+    trust = trust_of(plain, simulator.settings)
+    return plan_capacity(plain, simulator.settings, wanted, trust, gpus_per_node, on_progress)

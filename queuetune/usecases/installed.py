@@ -83,6 +83,18 @@ def installed_settings(
     return with_installed(db, Settings.parse(given), point_id, history())
 
 
+def installed_elsewhere(
+    db: Database, sites: Mapping[str, Site], point_id: int, history: Workload | Trace
+) -> dict[str, Site]:
+    """Sites that are compared with today's keep its change, wherever that suits them."""
+    found = dict(sites)
+    for name, site in sites.items():
+        with suppress(InputError):
+            today = Settings(gpus=site.total_gpus, site=site)
+            found[name] = with_installed(db, today, point_id, history).cluster
+    return found
+
+
 def recognised(db: Database, site: Site, candidates: Iterable[int] = ()) -> int | None:
     """The latest stored point that a freshly read site shows to be installed.
 

@@ -1,4 +1,4 @@
-"""Who waits longer under one policy than under another: by user, account and job size."""
+"""Who waits longer, or less, under one policy than under another: by user, account and job size."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -37,6 +37,10 @@ class GroupWait(Value):
     """What `ratio` is at least, with 95% confidence."""
     loses: bool
     """Whether the group has ten jobs, and waits over 5% longer and beyond noise."""
+    high: float
+    """What `ratio` is at most, with 95% confidence."""
+    gains: bool
+    """The reverse of `loses`."""
 
 
 class Losses(NamedTuple):
@@ -48,6 +52,8 @@ class Losses(NamedTuple):
     ratio: Floats
     low: Floats
     loses: Flags
+    high: Floats
+    gains: Flags
 
 
 def group_waits(
@@ -81,18 +87,20 @@ def losses(member: Ints, today: Floats, point: Floats) -> Losses:
         for side in sides
     )
     testable = (counts >= MIN_JOBS_PER_USER) & np.isfinite(before + after).all(axis=0)
-    with np.errstate(invalid="ignore", over="ignore"):
+    with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
         was, now = before.mean(axis=0), after.mean(axis=0)
         ratios = np.maximum(now, _FLOOR_SECONDS) / np.maximum(was, _FLOOR_SECONDS)
         floored = np.maximum(before, _FLOOR_SECONDS), np.maximum(after, _FLOOR_SECONDS)
         by_stretch = _stretch_margin(member, counts, *(side.mean(axis=0) for side in sides))
         # Of many groups, one is unlucky. So it takes more to be named than to bound one's loss.
-        lows, lows_of_all = (
-            ratios / np.exp(np.hypot(replica_margin(*floored, doubt), by_stretch))
+        own, of_all = (
+            np.exp(np.hypot(replica_margin(*floored, doubt), by_stretch))
             for doubt in (_DOUBT, _NAMING_DOUBT / max(testable.sum(), 1))
         )
-        loses = testable & (ratios > _NOTICEABLE) & (lows_of_all > 1)
-    return Losses(counts, was, now, ratios, lows, loses)
+        loses, gains = (
+            testable & (x > np.maximum(of_all, _NOTICEABLE)) for x in (ratios, 1 / ratios)
+        )
+        return Losses(counts, was, now, ratios, ratios / own, loses, ratios * own, gains)
 
 
 def _stretch_margin(member: Ints, counts: Ints, before: Floats, after: Floats) -> Floats:

@@ -4,12 +4,14 @@ A queue is chaotic. With each run time cut by under 1%, a mean wait moves by a t
 user's by a factor of three. So no figure of one replay says that a policy is better.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from statistics import fmean
 
 import numpy as np
 
 from queuetune.base.cores import on_all_cores
+from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.experiments import budgets
 from queuetune.simulator.experiments.sampling import run_within
 from queuetune.simulator.kernels.rules import Policy
@@ -52,3 +54,9 @@ class Replicas:
             return run_within(simulator, policy, budget / count, seed=(2, seed)).run
 
         return on_all_cores(run_one, self._simulators)
+
+
+def mean_figures(evaluations: Sequence[Evaluation]) -> dict[str, float]:
+    """Over the replicas, of the metrics that each of them has."""
+    names = set.intersection(*(set(each.metrics) for each in evaluations))
+    return {name: fmean(each.metrics[name] for each in evaluations) for name in names}

@@ -42,6 +42,27 @@ def test_a_run_past_the_limit_is_refused(finished, monkeypatch):
     problem(simulate(finished, study=1, config=1), 413)
 
 
+def test_a_comparison_holds_what_ifs_against_today_and_counts_nodes(finished, monkeypatch):
+    def compared(**request):
+        request = {"workload": 1, "baselines": [], **request}
+        return finished.client.post("/v1/comparisons", json=request)
+
+    found = compared(
+        site={"gpus": 32},
+        configs={"shorter": {"site": {"max_time": "4h"}}},
+        sites={"large": {"gpus": 1000}},
+        nodes_for="wait <= 0.5x today",
+    ).json()
+    assert found["what_ifs"]["today on large"]["gain"]["avg_wait"]["point"] == 0
+    assert "chains" in found["what_ifs"]["shorter"]["notices"][-1]
+    assert found["nodes_needed"]["count"] > 0
+    same = compared(installed=1, configs={"again": 1}).json()
+    assert same["what_ifs"]["again"]["gain"]["avg_jct"]["ratio"] == 1
+    assert "Give bounds" in problem(compared(gpus=32, nodes_for=""), 422)
+    monkeypatch.setattr("queuetune.api.routes.simulations.MAX_EFFORT", 100)
+    problem(compared(gpus=32, nodes_for="wait <= 1h"), 413)
+
+
 def test_from_a_real_trace_to_a_posted_query_and_back(shared, cli, tmp_path):
     philly, url = shared / "data/philly", f"sqlite:///{tmp_path / 'philly.db'}"
     trace = (philly / "0e4a51.csv", "--gpus", 64, "--speedups", philly / "speedups.csv")

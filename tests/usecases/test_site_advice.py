@@ -12,6 +12,7 @@ import queuetune
 from queuetune.base.errors import InputError
 from queuetune.optimizer.advice.advice import AdviceRequest
 from queuetune.simulator.experiments.replicas import Replicas
+from queuetune.simulator.experiments.resizing import resized
 from queuetune.storage import points
 from queuetune.storage.workloads import list_workloads
 from queuetune.usecases.fronts.advise import answer_advice
@@ -75,6 +76,23 @@ def test_a_cap_that_binds_beside_idle_gpus_is_raised(studies, site, change):
     (part,) = advice.parts
     assert (part.kind, part.gain.ratio) == ("setting", pytest.approx(advice.overall.ratio))
     assert export_point(studies, advice.point.id, site.scheduler).files
+
+
+def test_advice_says_how_many_nodes_its_gain_is_worth(studies):
+    capped_today = queuetune.advise(studies, 1)
+    assert capped_today.worth.count is None
+    assert "no number of added GPUs would gain as much" in capped_today.headline
+    assert queuetune.advise(studies, 2, "wait <= 0.01x today").worth is None
+
+    advice = queuetune.advise(studies, search(studies, kueue()))
+    count = advice.worth.count
+    assert f"about {count} more GPUs to gain as much" in advice.headline
+
+    def wait(added):
+        grown = simulator_on(resized(kueue(), 1 + added / 16))
+        return grown.evaluate("today", False).metrics["avg_wait"]
+
+    assert wait(count) <= 1.02 * advice.overall.point < wait(count // 2)
 
 
 def test_each_part_is_held_against_the_change_without_it(studies):

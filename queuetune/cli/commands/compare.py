@@ -7,8 +7,15 @@ import queuetune
 from queuetune.base.durations import seconds_in
 from queuetune.base.errors import InputError
 from queuetune.base.files import write_text
-from queuetune.cli.options.common import DATABASE, AsJson, SettingsOptions, load_config
-from queuetune.cli.options.headings import option
+from queuetune.cli.options.common import (
+    DATABASE,
+    INSTALLED,
+    AsJson,
+    SettingsOptions,
+    load_config,
+    point_id,
+)
+from queuetune.cli.options.headings import modelling, option
 from queuetune.cli.options.traces import TraceArgument, TraceOptions
 from queuetune.cli.render.output import notify, present
 from queuetune.cli.render.progress import simulating
@@ -19,15 +26,19 @@ def compare(
     trace: TraceArgument,
     *,
     config: list[str] | None = option(
-        "A WFQ configuration, or a stored one's id. Repeatable.", "FILE"
+        "A change or WFQ configuration, or a stored one's id. Repeatable.", "FILE|POINT"
     ),
     policy: list[str] | None = option("A baseline. Repeatable. [default: all]", "NAME"),
-    current: str | None = option("What you run today: a baseline or a configuration.", "POLICY"),
+    current: str | None = modelling("What you run today: a baseline or a configuration.", "POLICY"),
+    installed: int | None = INSTALLED,
     metric: str = option("What the winner is best at.", "NAME", default="avg_jct"),
     sweep: list[str] | None = option(
         f"Repeat while varying {', '.join(FACTORS)}, all of those, or a setting of the "
         "site such as limits.user.jobs. Repeatable.",
         "FACTOR[=A,B]",
+    ),
+    nodes_for: str | None = option(
+        'Count the nodes to add for these bounds, such as "p90_wait <= 0.5x today".', "PREFERENCE"
     ),
     out: Path | None = option("Plot it all in one file.", "HTML"),
     settings: SettingsOptions,
@@ -37,22 +48,28 @@ def compare(
 ) -> None:
     """Set policies side by side, and ask what if.
 
-    Repeat --site to see what other nodes would do. The first is today's.
+    Repeat --site to see what another site or a change would do. The first is today's.
     """
     from queuetune.cli.render.run_tables import print_comparison
+    from queuetune.usecases.installed import installed_elsewhere
 
     sweeps, sources = _read_sweeps(sweep or []), settings.site or []
     own_site, others = sources[:1] or None, sources[1:]
+    if current and installed is not None:
+        raise InputError("--current and --installed both say what runs today. Give one of them.")
     if FIT in others:
         raise InputError("--site fit stands for today's cluster, so give it before other sites.")
+    changes = [*(config or []), *filter(_is_change, others)]
+    others = [source for source in others if source not in changes]
     sites = {_short_name(source, others): queuetune.read_site(source) for source in others}
     today = load_config(current, db) if current and not _is_baseline(current) else current
-    configs = {
-        _config_name(source, config or []): load_config(source, db) for source in config or []
-    }
+    configs = {_config_name(source, changes): load_config(source, db) for source in changes}
     history = reading.when_needed(trace)
-    cluster, jobs = replace(settings, site=own_site).settings(history), history()
-    with simulating():
+    cluster, jobs = replace(settings, site=own_site).settings(history, installed, db), history()
+    if installed is not None:
+        sites = installed_elsewhere(queuetune.Database(db), sites, installed, jobs)
+    doing = ["Simulating"]
+    with simulating(lambda: doing[-1]):
         result = queuetune.compare(
             jobs,
             cluster,
@@ -62,6 +79,9 @@ def compare(
             metric=metric,
             sweeps=sweeps,
             sites=sites,
+            nodes_for=nodes_for,
+            gpus_per_node=reading.gpus_per_node,
+            on_progress=doing.append,
         )
     present(result, as_json, print_comparison)
     if out:
@@ -69,6 +89,13 @@ def compare(
 
         write_text(out, comparison_page(result, Path(trace).name))
         notify(f"Wrote {out}")
+
+
+def _is_change(source: str) -> bool:
+    from queuetune.traces.config_file import holds_config
+
+    # A pipe can be read only once.
+    return holds_config(source) if Path(source).is_file() else point_id(source) is not None
 
 
 def _config_name(source: str, sources: list[str]) -> str:

@@ -10,7 +10,7 @@ from typer import Exit
 
 import queuetune
 from queuetune.base.errors import UnavailableError
-from queuetune.cli.render.output import notify
+from queuetune.cli.render.output import notify, printable
 
 _QUIET_SECONDS, _LOG_SECONDS = 2, 15
 _PHASES = {
@@ -22,15 +22,21 @@ _PHASES = {
 
 
 @contextmanager
-def working(what: str) -> Iterator[None]:
+def working(what: str | Callable[[], str]) -> Iterator[None]:
     """If the block takes more than a moment, say what it is doing, and for how long so far."""
     began, ended, on_terminal = time.monotonic(), threading.Event(), sys.stderr.isatty()
 
     def tick() -> None:
         pause: float = _QUIET_SECONDS
         while not ended.wait(pause):
-            line = f"{what}: {time.monotonic() - began:.0f} s so far. Ctrl-C stops it."
-            print(line, end="\r" if on_terminal else "\n", file=sys.stderr, flush=True)
+            doing = what if isinstance(what, str) else what()
+            line = f"{doing}: {time.monotonic() - began:.0f} s so far. Ctrl-C stops it."
+            print(
+                printable(line),
+                end="\x1b[K\r" if on_terminal else "\n",
+                file=sys.stderr,
+                flush=True,
+            )
             pause = 1 if on_terminal else _LOG_SECONDS
         if on_terminal and pause != _QUIET_SECONDS:
             print("\x1b[2K", end="", file=sys.stderr, flush=True)
@@ -51,7 +57,7 @@ def announce_compiling() -> None:
     loading.announce_compiling(notify)
 
 
-def simulating(what: str = "Simulating") -> AbstractContextManager[None]:
+def simulating(what: str | Callable[[], str] = "Simulating") -> AbstractContextManager[None]:
     announce_compiling()
     return working(what)
 

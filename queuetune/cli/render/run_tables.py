@@ -1,14 +1,19 @@
 """Simulations and comparisons as tables. Commands import this only when they run."""
 
 from queuetune.cli.render.front_tables import distinct
-from queuetune.cli.render.output import print_table, say
+from queuetune.cli.render.output import paragraph, print_table, say
+from queuetune.optimizer.advice import summary
+from queuetune.optimizer.advice.phrases import interval_in_words
 from queuetune.simulator.analysis.evaluation import Evaluation, Verdict
+from queuetune.simulator.analysis.gains import PairedGain
 from queuetune.simulator.analysis.metric_names import PER_JOB, WHOLE_RUN, Metric
-from queuetune.simulator.experiments.comparison import Comparison, Sweep, WaitCheck
+from queuetune.simulator.experiments.capacity import Capacity
+from queuetune.simulator.experiments.comparison import Comparison, Sweep, WaitCheck, WhatIf
 from queuetune.simulator.wording import (
     YARDSTICKS,
     describe_config,
     describe_limits,
+    format_change,
     format_duration,
     format_figure,
     format_metric,
@@ -59,13 +64,18 @@ def _show_part(title: str, bases: list[str], metrics: dict[str, float], verdict:
 
 def print_comparison(result: Comparison) -> None:
     say(f"{result.jobs:,} jobs on {result.settings.gpus:,} GPUs")
+    said_below = {text for each in result.what_ifs.values() for text in each.notices}
     for notice in result.notices:
-        say(notice)
+        if notice not in said_below:
+            say(notice)
     say()
     columns = list(dict.fromkeys([result.metric, *distinct(_COLUMNS, *result.results.values())]))
     today = result.results[result.current].metrics.get(result.metric) if result.current else None
     rows = []
     for name, figures in result.results.items():
+        if result.shuts_out(name):
+            rows.append([name, *["–"] * (len(columns) + bool(today)), "shuts jobs out"])
+            continue
         value = figures.metrics.get(result.metric)
         ratio = [f"{value / today:.2f}x" if value is not None else "–"] if today else []
         cells = [format_figure(figures, column) for column in columns]
@@ -77,13 +87,56 @@ def print_comparison(result: Comparison) -> None:
         aside = not result.settings.pooled and not YARDSTICKS.isdisjoint(result.results)
         say(f"Best {result.metric}{', yardsticks aside' * aside}: {result.winner}{caveat}.")
     for name, figures in result.results.items():
-        if not figures.verdict.feasible:
+        if not figures.verdict.feasible and name not in result.what_ifs:
             say(f"{name} is ruled out. {figures.verdict.message}")
+    if result.replicas > 1:
+        paragraph(summary.about_replicas(result))
+    for name, what_if in result.what_ifs.items():
+        _show_what_if(f"{name}, against {result.against}", what_if)
+    if result.capacity:
+        _show_capacity(result.capacity)
     for sweep in result.sweeps:
         _show_sweep(sweep, result.metric)
     if result.waits:
         _show_waits(result.waits, result.trust.policy)
     say(f"\n{result.trust.summary}")
+
+
+def _show_what_if(title: str, what_if: WhatIf) -> None:
+    say(f"\nWhat if: {title}")
+    for text in filter(None, (what_if.changes, what_if.headline, *what_if.notices)):
+        paragraph(text)
+    if not what_if.gain:
+        return
+    columns = ["today", "new", "change"]
+    say()
+    print_table(["", *columns, "95% interval"], [row[:5] for row in summary.gain_rows(what_if)])
+    say()
+    paragraph(summary.about_groups(what_if))
+    tables = {"gain most": summary.gainer_rows(what_if), "worst hit": summary.loser_rows(what_if)}
+    for first, rows in tables.items():
+        if rows:
+            say()
+            print_table([first, "jobs", *columns, "at least"], rows)
+
+
+def _show_capacity(capacity: Capacity) -> None:
+    def cells(gain: PairedGain | None) -> list[str]:
+        if gain is None:
+            return ["–"] * 3
+        return [format_duration(gain.point), format_change(gain.ratio), interval_in_words(gain)]
+
+    say(f"\nMore {capacity.unit}s")
+    paragraph(capacity.nodes_needed.summary)
+    rows = [[f"{x.added:,} more", *cells(x.avg_wait), *cells(x.p90_wait)] for x in capacity.steps]
+    for step in capacity.steps[:1]:
+        mean, p90 = (format_metric("wait", x and x.today) for x in (step.avg_wait, step.p90_wait))
+        rows.insert(0, [f"today's {capacity.today:,}", mean, "", "", p90, "", ""])
+    beside = ["change", "95% interval"]
+    say()
+    print_table([f"{capacity.unit}s", "mean wait", *beside, "p90 wait", *beside], rows)
+    say()
+    paragraph(" ".join(capacity.notes))
 
 
 def _stability(figures: Evaluation) -> str:

@@ -228,9 +228,8 @@ def test_a_sweep_varies_what_a_change_sets():
         )
         return [step.results["it"].metrics["max_wait"] for step in found.sweeps[0].steps]
 
-    assert waits("slurm", {"limits": {"user": {"jobs": 3}}}, {"limits.user.jobs": [1, 3]}) == [
-        198,
-        98,
-    ]
+    # Means over replicas, in which each job ahead is up to a second shorter.
+    capped = waits("slurm", {"limits": {"user": {"jobs": 3}}}, {"limits.user.jobs": [1, 3]})
+    assert capped == pytest.approx([197, 97.5], abs=0.5)
     quota = {"kueue": {"queues": {"x": {"quotas": {"x": {"gpus": 5}}}}}}
-    assert waits("kueue", quota, {"gpus": [8, 16]}) == [99, 0]
+    assert waits("kueue", quota, {"gpus": [8, 16]}) == pytest.approx([98.5, 0], abs=0.5)

@@ -25,6 +25,7 @@ _TITLES = {
     "keep": "Keep today's policy",
     "unsure": "Too unsure to advise a change",
 }
+DISTRUST = "The model matches the recorded waits poorly, so its gains may not be real."
 _IDEAL = "This is about ideal queues, which no scheduler runs as they are simulated here. "
 _MODEL_ALONE = "With no recorded starts to check it against, this is about the model alone. "
 _READ_THE_SITE = (

@@ -15,6 +15,7 @@ from queuetune.optimizer.advice.judging import Hearing, contests_on
 from queuetune.optimizer.advice.loosening import bounds_that_work
 from queuetune.optimizer.advice.margin import margin_of
 from queuetune.optimizer.advice.part_gains import part_gains
+from queuetune.optimizer.advice.summary import DISTRUST
 from queuetune.optimizer.advice.wish import Wish
 from queuetune.optimizer.capacity.worth import worth_of
 from queuetune.optimizer.front import Figures, Point
@@ -205,7 +206,7 @@ def _merit(weighed: Weighed) -> tuple[int, bool]:
 
 def _distrust(trust: Trust, waits: list[RecordedWait]) -> list[Requirement]:
     if trust.verdict == "poor":
-        message = "The model matches the recorded waits poorly, so its gains may not be real."
+        message = DISTRUST
     elif waits and recorded.invents_waits(waits[0]):
         message = (
             f"The record contradicts the model. The jobs that test a change waited "

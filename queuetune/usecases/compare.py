@@ -16,7 +16,7 @@ from queuetune.simulator.change_wording import change_instruction
 from queuetune.simulator.experiments import budgets
 from queuetune.simulator.experiments.checking import trust_of
 from queuetune.simulator.experiments.comparison import Comparison, Sweep, SweepStep
-from queuetune.simulator.experiments.entrants import Entrant, on_replicas, typical, what_if_of
+from queuetune.simulator.experiments.entrants import Entrant, on_replicas, what_if_of
 from queuetune.simulator.experiments.recorded_waits import check_waits
 from queuetune.simulator.experiments.replicas import affordable_replicas
 from queuetune.simulator.experiments.what_if import factor_label, usual_values, vary, vary_change
@@ -138,9 +138,9 @@ def compare(
         steps = [_step(value, case, goal, replicas) for value, case in cases.items()]
         swept.append(Sweep(factor=factor, label=factor_label(factor, settings), steps=steps))
     runs = {name: entered[name][0].runs for name in entrants}
-    if real not in runs:
-        runs[real] = runs[against] if own_queues else [simulator.run(real, False, effort_limit)]
-    trust = trust_of(typical(runs[real]), settings)
+    as_it_ran = plain if plain.policy == real else simulator.run(real, False, effort_limit)
+    runs.setdefault(real, runs[against] if own_queues else [as_it_ran])
+    trust = trust_of(as_it_ran, settings)
     capacity = wanted and plan_capacity(plain, settings, wanted, trust, gpus_per_node, on_progress)
 
     notices = [*simulator.notices, *exact_run_times_caveat(settings)]

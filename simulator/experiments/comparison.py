@@ -102,3 +102,9 @@ class Comparison(Value):
     def shuts_out(self, name: str) -> bool:
         """Whether this row's figures leave out jobs that today's count."""
         return name in self.what_ifs and self.what_ifs[name].shut_out > 0
+
+    @property
+    def about_trust(self) -> str:
+        if self.replicas == 1 or self.trust.log_error is None:
+            return self.trust.summary
+        return f"{self.trust.summary} Trust alone is from one replay, with the run times uncut."

@@ -7,7 +7,7 @@ import numpy as np
 from queuetune.base.errors import TooSlowError
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.gains import paired_gains
-from queuetune.simulator.analysis.losers import Grouping, delays, group_waits
+from queuetune.simulator.analysis.losers import Grouping, group_waits
 from queuetune.simulator.analysis.metric_names import SHORT_WAIT, Metric
 from queuetune.simulator.experiments import budgets
 from queuetune.simulator.experiments.comparison import WhatIf
@@ -61,10 +61,3 @@ def what_if_of(today: Entrant, other: Entrant, goal: Metric, delay: str) -> What
     metrics = dict.fromkeys([goal.name, *_GAIN_METRICS])
     groups = {f"{x}s": group_waits(today.runs, other.runs, x, delay) for x in get_args(Grouping)}
     return found.replace(gain=paired_gains(today.runs, other.runs, metrics), **groups)
-
-
-def typical(runs: list[Run]) -> Run:
-    """The replica whose mean wait is nearest to the mean of them all."""
-    with np.errstate(invalid="ignore"):
-        waits = delays(runs, "wait").mean(axis=1)
-        return runs[int(np.argmin(np.abs(waits - waits.mean())))]

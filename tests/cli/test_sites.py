@@ -2,7 +2,10 @@ import csv
 
 import pytest
 
-from queuetune import Settings, Site, read_site, simulate, write_site, write_trace
+from queuetune import Settings, Site, read_site, write_site, write_trace
+from queuetune.simulator.analysis.losers import delays
+from queuetune.simulator.experiments.replicas import Replicas
+from queuetune.simulator.simulator import Simulator
 from tests.support.known_sites import history_on
 from tests.support.server import EXAMPLES
 
@@ -52,8 +55,9 @@ def test_compare_sets_other_sites_beside_today(cli, history, site_file, tmp_path
     result = cli("compare", history, *sites, "--sweep", "gpus", "--out", page, "--json").json
     waits = {name: row["metrics"]["avg_wait"] for name, row in result["results"].items()}
     assert list(waits) == ["today", "fcfs", "easy", "saf", "today on higher"]
-    alone = simulate(history_on(CAPPED, seed=0, jobs=600), Settings(site=higher), "today")
-    assert waits["today on higher"] == pytest.approx(alone.metrics["avg_wait"])
+    jobs = history_on(CAPPED, seed=0, jobs=600)
+    runs = Replicas(Simulator(jobs, Settings(site=higher))).run("today")
+    assert waits["today on higher"] == pytest.approx(delays(runs, "wait").mean())
     assert waits["today on higher"] < waits["today"]
     assert (result["current"], result["trust"]["log_error"]) == ("today", 0)
     assert [step["value"] for step in result["sweeps"][0]["steps"]] == [24, 32, 36, 48]

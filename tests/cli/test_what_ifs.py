@@ -6,10 +6,12 @@ from dataclasses import replace
 import pytest
 
 import queuetune
+from queuetune.dashboards.sweeps import comparison_page
 from queuetune.simulator.wording import format_duration
 from tests.support import capped
 
 SITE = capped.slurm(gpus=8)
+MARKUP = "<b>speech</b>"
 
 
 @pytest.fixture
@@ -34,7 +36,19 @@ def test_a_change_and_the_site_that_it_makes_get_the_same_evidence(cli, today, t
     assert gain["low"] < gain["ratio"] < gain["high"] < 1
     assert [team["name"] for team in change["accounts"] if team["gains"]] == ["vision"]
     assert [user["name"] for user in change["users"] if user["gains"]] == ["ana"]
-    assert change["accounts"][0]["loses"]
+    assert not any(user["loses"] for user in change["users"])
+
+
+def test_those_who_lose_are_named_as_text():
+    jobs = capped.bursts(teams=("vision", MARKUP, "robots"))
+    smaller = {"half": SITE.replace(gpus=3)}
+    found = queuetune.compare(jobs, capped.settings_on(SITE), baselines=[], sites=smaller)
+    worst = found.what_ifs["today on half"].accounts[0]
+    assert (worst.name, worst.loses, worst.gains) == (MARKUP, True, False)
+    assert 1 < worst.low < worst.ratio < worst.high
+    page = comparison_page(found, "jobs")
+    assert "Worst hit" in page
+    assert "Account &lt;b&gt;" in page
 
 
 def test_every_figure_is_the_same_mean_over_replicas(cli, today, tmp_path):
@@ -51,7 +65,7 @@ def test_every_figure_is_the_same_mean_over_replicas(cli, today, tmp_path):
     assert todays == pytest.approx([gain["today"]] * 5, rel=1e-9)
     assert found["results"]["cap"]["metrics"]["avg_wait"] == pytest.approx(gain["point"])
     assert 0.99 < gain["today"] / found["waits"]["recorded"]["mean"] < 0.999
-    assert found["trust"]["mean_ratio"] < 0.999
+    assert found["trust"]["mean_ratio"] == pytest.approx(1)
 
     shown = cli(*today, *asked, "--out", tmp_path / "page.html").out
     for text in (shown, (tmp_path / "page.html").read_text()):

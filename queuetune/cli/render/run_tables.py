@@ -91,6 +91,8 @@ def print_comparison(result: Comparison) -> None:
             say(f"{name} is ruled out. {figures.verdict.message}")
     if result.replicas > 1:
         paragraph(summary.about_replicas(result))
+    if result.what_ifs and result.trust.verdict == "poor":
+        say(f"\n{summary.DISTRUST}")
     for name, what_if in result.what_ifs.items():
         _show_what_if(f"{name}, against {result.against}", what_if)
     if result.capacity:
@@ -99,7 +101,7 @@ def print_comparison(result: Comparison) -> None:
         _show_sweep(sweep, result.metric)
     if result.waits:
         _show_waits(result.waits, result.trust.policy)
-    say(f"\n{result.trust.summary}")
+    say(f"\n{result.about_trust}")
 
 
 def _show_what_if(title: str, what_if: WhatIf) -> None:

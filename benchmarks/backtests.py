@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 import queuetune
-from queuetune.simulator.experiments.backtest_report import SCORE_HEADINGS
+from queuetune.simulator.experiments.backtest_report import Scores
 from queuetune.simulator.model.workload import Workload
 from tests.support.kernels import load_pool_kernels
 
@@ -18,7 +18,7 @@ def backtest(workload: Workload, gpus: int) -> float:
     seconds, cpu = time.perf_counter() - began, time.process_time() - cpu
     print(f"  {len(workload):,} jobs in {seconds:.0f} s, {cpu:.0f} s of CPU")
     print(
-        f"  {'':18}" + "".join(f"{x:>16}" for x in (*SCORE_HEADINGS, "Wait within 2×", "Pinball"))
+        f"  {'':18}" + "".join(f"{x:>16}" for x in (*Scores.HEADINGS, "Wait within 2×", "Pinball"))
     )
     for name, scores in result.methods.items():
         cells = (*scores.cells(), f"{scores.wait_within_2x:.1%}", f"{scores.pinball:.3f}")

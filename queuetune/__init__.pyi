@@ -6,6 +6,7 @@ from .optimizer.front import Front as Front
 from .optimizer.front import Point as Point
 from .optimizer.options import SearchOptions as SearchOptions
 from .optimizer.preferences.answer import Answer as Answer
+from .optimizer.review.review import Review as Review
 from .simulator.analysis.trust import Trust as Trust
 from .simulator.model.config import Config as Config
 from .simulator.model.config import Queue as Queue
@@ -44,6 +45,8 @@ from .usecases.live.clusters import eta as eta
 from .usecases.live.watching import watch as watch
 from .usecases.optimize import optimize as optimize
 from .usecases.optimize import resume as resume
+from .usecases.reviews.page import write_review as write_review
+from .usecases.reviews.starting import review as review
 from .usecases.searching.studies import delete_study as delete_study
 from .usecases.searching.studies import get_study as get_study
 from .usecases.searching.studies import list_studies as list_studies

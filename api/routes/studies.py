@@ -84,10 +84,14 @@ def _with_settings(
 ) -> tuple[NewStudy, Settings]:
     """Fitting a site is slow, so it comes before the turn at the queue that others wait for."""
     check_budget(server, part_of(new, SearchOptions))
+    return new, settings_asked(db, new)
+
+
+def settings_asked(db: Database, new: NewStudy) -> Settings:
     jobs = load_workload(db, new.workload)
     if new.installed:
-        return new, installed_settings(db, new.given_settings(), new.installed, lambda: jobs)
-    return new, settings_for(with_usual_site(new.given_settings(), jobs), lambda: jobs)
+        return installed_settings(db, new.given_settings(), new.installed, lambda: jobs)
+    return settings_for(with_usual_site(new.given_settings(), jobs), lambda: jobs)
 
 
 @router.post("", status_code=202, dependencies=[SUBMIT, HEAVY])

@@ -108,15 +108,22 @@ def remedy(advice: Advice, settings: Settings) -> str | None:
     return f"Model the cluster's own caps and priorities: search again with `--site fit{rigid}`."
 
 
+def stated_gain(advice: Advice) -> PairedGain:
+    """On the held-out jobs; or where those alone cannot tell, on the whole history."""
+    gain = advice.gain[advice.goal]
+    large = large_enough(gain, Metric.parse(advice.goal).quantity)
+    return gain if large and _beyond_noise(advice.goal, gain) > 0 else advice.overall or gain
+
+
 def _gain_in_words(advice: Advice) -> str:
     goal, jobs = advice.goal, f"{advice.jobs:,} held-out jobs"
     gain = advice.gain[goal]
-    large = large_enough(gain, Metric.parse(goal).quantity)
-    if advice.overall and not (large and _beyond_noise(goal, gain) > 0):
+    if (stated := stated_gain(advice)) is not gain:
+        large = large_enough(gain, Metric.parse(goal).quantity)
         later = "gain too, but not beyond noise" if large else "had little waiting to save"
         return (
             f"Simulated on the whole history, of which the search saw the earlier part, the "
-            f"{_moves(goal, advice.overall)} The {jobs} alone {later}: their {_moves(goal, gain)}"
+            f"{_moves(goal, stated)} The {jobs} alone {later}: their {_moves(goal, gain)}"
         )
     said = f"Simulated on {jobs}, the {_moves(goal, gain)}"
     if goal != advice.metric:

@@ -21,7 +21,13 @@ from queuetune.cli.render.output import notify
 
 # Each `module.function` of commands/, in the order of an operator's work, as --help lists them.
 COMMANDS = {
-    "Start": ("demo.demo", "inspect.inspect", "explain.explain", "generate.generate"),
+    "Start": (
+        "demo.demo",
+        "review.review",
+        "inspect.inspect",
+        "explain.explain",
+        "generate.generate",
+    ),
     "Describe your cluster": ("site.fit", "site.read", "site.show"),
     "Search and choose": ("optimize.optimize", "advise.advise", "query.query", "report.report"),
     "Ask what if": ("simulate.simulate", "compare.compare"),

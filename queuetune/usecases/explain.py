@@ -13,6 +13,7 @@ from queuetune.optimizer.explaining.figures import Figures, submitted
 from queuetune.optimizer.explaining.levers import levers
 from queuetune.optimizer.explaining.sentences import is_negligible, lead, share
 from queuetune.simulator.analysis.metric_names import SHORT_LIMIT
+from queuetune.simulator.analysis.trust import recorded_era
 from queuetune.simulator.analysis.waiting.causes import WaitCauses
 from queuetune.simulator.analysis.waiting.schedule import Schedule
 from queuetune.simulator.model.names import FIT, MAX_SECONDS, NO_SITE
@@ -21,7 +22,7 @@ from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 from queuetune.traces import Trace, workload_of
 
-__all__ = ["Explanation", "can_explain", "explain"]
+__all__ = ["Explanation", "can_explain", "explain", "explain_under"]
 
 _NO_MODEL = (
     "With a site that reproduces the recorded waits, such as that of `--site fit`, this also says "
@@ -73,6 +74,13 @@ def explain(
         levers=levers(found, given),
         notices=(*_disagreements(causes, assumed, bool(given)), *notices),
     )
+
+
+def explain_under(jobs: Workload, settings: Settings, *, priced: bool = False) -> Explanation:
+    """Of the jobs since the latest installed change; or with too few, of those before it."""
+    era = recorded_era(jobs, settings)
+    jobs = replace(jobs, background=jobs.background | ~era.holds_for(jobs))
+    return explain(jobs, settings.gpus, site=era.settings.site, priced=priced)
 
 
 def can_explain(jobs: Workload) -> bool:

@@ -1,7 +1,7 @@
 """From a workload to a stored front in one call."""
 
 import time
-from typing import Any, Literal
+from typing import Literal
 
 from queuetune.base.errors import InputError
 from queuetune.optimizer.front import Front
@@ -55,11 +55,7 @@ def optimize(
     study is then taken in place of a fit.
     """
     used = 0.0 if started is None else time.monotonic() - started
-    given = _with_site(settings, site)
-    if installed is None:
-        settings = settings_for(with_usual_site(given, workload), lambda: workload)
-    else:
-        settings = installed_settings(db, given, installed, lambda: workload)
+    settings = study_settings(db, workload, settings, site, installed)
     since = time.monotonic() - used
     # Bad input is refused before the jobs are stored, so that it leaves nothing behind.
     checked = Simulator(workload_of(workload), settings)
@@ -75,12 +71,22 @@ def optimize(
     return get_front(db, study.id)
 
 
-def _with_site(settings: Settings, site: str | None) -> dict[str, Any]:
+def study_settings(
+    db: Database,
+    history: Workload | Trace,
+    settings: Settings,
+    site: str | None,
+    installed: int | None,
+) -> Settings:
+    """With the site that `optimize` would search on."""
     if site not in (None, FIT, NO_SITE):
         raise InputError('`site` takes "fit" or "none". A site itself goes in Settings(site=…).')
     if site and settings.site:
         raise InputError(f"The settings have a site already. Leave out that, or site={site!r}.")
-    return dict(settings) | {"site": site or settings.site}
+    given = dict(settings) | {"site": site or settings.site}
+    if installed is None:
+        return settings_for(with_usual_site(given, history), lambda: history)
+    return installed_settings(db, given, installed, lambda: history)
 
 
 def resume(

@@ -1,7 +1,7 @@
 """How good the promises on a recorded history would have been."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, TextIO
+from typing import ClassVar, NamedTuple, TextIO
 
 import numpy as np
 from pydantic import PrivateAttr
@@ -59,13 +59,12 @@ class Scores(Value):
     pinball: float
     """Lower for 90% times that are both safe and tight."""
 
+    HEADINGS: ClassVar = ("Typical error", "90% time kept", "JCT within 2×")
+
     def cells(self) -> list[str]:
-        """In the order of SCORE_HEADINGS."""
+        """In the order of HEADINGS."""
         error = format_duration(self.typical_error)
         return [error, f"{self.coverage:.1%}", f"{self.jct_within_2x:.1%}"]
-
-
-SCORE_HEADINGS = ("Typical error", "90% time kept", "JCT within 2×")
 
 
 class Slice(Value):

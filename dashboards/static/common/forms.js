@@ -86,8 +86,10 @@ export function handleDownloads() {
 }
 
 /**
- * Send each form that has `data-call="METHOD /path"` to the service, and give `done` the answer.
- * `{field}` in the path takes that field, and `data-confirm` asks first.
+ * Send each form that has `data-call="METHOD /path"` to the service, and give `done` the form,
+ * the answer and the path.
+ * A button's own `data-call` goes first. `{field}` in the path takes that field, and
+ * `data-confirm` asks first.
  * `prepare(form, values)` may change the values before they are sent.
  * A refusal shows in the form's own alert, or else in `#problem`.
  */
@@ -103,7 +105,8 @@ export function handleCalls(done, prepare = () => {}) {
     event.preventDefault();
     if (form.ariaBusy === "true" || (form.dataset.confirm && !confirm(form.dataset.confirm)))
       return;
-    const [method, template] = form.dataset.call.split(" ");
+    const call = event.submitter?.dataset.call ?? form.dataset.call;
+    const [method, template] = call.split(" ");
     const values = formValues(form);
     const path = template.replace(/\{(\w+)\}/, (_, field) => encodeURIComponent(values[field]));
     delete values[/\{(\w+)\}/.exec(template)?.[1]];
@@ -113,7 +116,7 @@ export function handleCalls(done, prepare = () => {}) {
       await prepare(form, values);
       await readFiles(form, values);
       const response = await request(method, path, method === "DELETE" ? undefined : values);
-      await done(form, response.status === 204 ? null : await response.json());
+      await done(form, response.status === 204 ? null : await response.json(), path);
     }).finally(() => (form.ariaBusy = "false"));
     alert.scrollIntoView({ block: "nearest" });
   });

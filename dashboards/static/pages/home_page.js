@@ -60,7 +60,10 @@ function acceptFiles(upload) {
 localizeTimes();
 const studyForm = find("#upload") && offerStudies();
 handleCalls(
-  (form, study) => (study ? leaveFor(`/studies/${study.id}`) : refreshLists()),
+  (form, study, path) =>
+    study
+      ? leaveFor(`/studies/${study.id}${path === "/v1/reviews" ? "/review" : ""}`)
+      : refreshLists(),
   (form, values) => values.workload && studyForm.prepare(values),
 );
 keepRefreshing(2, refreshLists, () => find("#lists [data-active]"));

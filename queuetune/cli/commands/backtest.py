@@ -48,7 +48,7 @@ def backtest(
 
 
 def _show(result: "Backtest") -> None:
-    from queuetune.simulator.experiments.backtest_report import SCORE_HEADINGS, TOPICS
+    from queuetune.simulator.experiments.backtest_report import TOPICS, Scores
 
     say(
         f"{result.jobs:,} jobs on {result.gpus:,} GPUs, each predicted from its past alone. "
@@ -58,11 +58,11 @@ def _show(result: "Backtest") -> None:
         say(notice)
     say(f"\n{result.summary}\n")
     methods = ([name, *scores.cells()] for name, scores in result.methods.items())
-    print_table(["Method", *SCORE_HEADINGS], methods)
+    print_table(["Method", *Scores.HEADINGS], methods)
     for topic, slices in result.by.items():
         say()
         rows = ([x.label, f"{x.scores.jobs:,}", *x.scores.cells()] for x in slices)
-        print_table([TOPICS[topic], "Jobs", *SCORE_HEADINGS], rows)
+        print_table([TOPICS[topic], "Jobs", *Scores.HEADINGS], rows)
     say("\nCalibration: the share of jobs that finished by each time. | marks the ideal.")
     for point in result.calibration:
         bar, ideal = ("#" * round(point.finished * _BAR)).ljust(_BAR), round(point.level * _BAR)

@@ -8,7 +8,8 @@ import queuetune
 from queuetune.cli.options.common import DATABASE, AsJson
 from queuetune.cli.options.headings import option
 from queuetune.cli.render.output import notify, print_commands, print_json, say
-from queuetune.cli.render.progress import watching
+from queuetune.cli.render.progress import watching_steps
+from queuetune.cli.render.review_text import print_review
 
 
 def demo(
@@ -16,14 +17,14 @@ def demo(
     db: str | None = DATABASE,
     as_json: AsJson = False,
 ) -> None:
-    """Search, query and export a built-in workload."""
+    """Review a made-up site, and query its front."""
     from queuetune.cli.render.front_tables import print_answer, print_front
-    from queuetune.usecases.demo import GPUS, JOBS, QUERY, run_demo
+    from queuetune.usecases.demo import JOBS, QUERY, SITE, run_demo
 
     database = queuetune.Database(db)
-    notify(f"Tuning {GPUS} GPUs for {JOBS:,} synthetic training jobs.")
-    with watching() as observer:
-        result = run_demo(database, out, observer)
+    notify(f"Reviewing a made-up Slurm site of {SITE.total_gpus} GPUs, with {JOBS:,} jobs.")
+    with watching_steps() as (observer, on_step):
+        result = run_demo(database, out, observer, on_step)
     if as_json:
         print_json(result)
         return
@@ -31,16 +32,20 @@ def demo(
     print_front(study, result.front)
     say(f'\n$ queuetune query {study.id} "{QUERY}"')
     print_answer(result.answer, result.front.objectives, others=False)
-    say(f"Wrote {result.report}: open it in a browser.")
-    say(f"Wrote {result.export}/: that point as Volcano queues, with the steps to apply them.")
-    say(f"Wrote {result.trace} and {result.speedups}: the jobs and their speed-up curves.")
+    print_review(result.review)
+    say(f"\nWrote {result.page}: that review, with its evidence. Open it in a browser.")
+    if result.export:
+        say(f"Wrote {result.export}/: the change, with the steps to check, apply and undo it.")
+    say(f"Wrote {result.report}: the front, to explore in a browser.")
+    say(f"Wrote {result.trace} and {result.site}: the history and its site.")
+    files = f"{shlex.quote(str(result.trace))} --site {shlex.quote(str(result.site))}"
     where = f" --db {shlex.quote(db)}" if db and db != os.environ.get("QUEUETUNE_DB") else ""
     print_commands(
         "Try next:",
         {
             f'query {study.id} "queues <= 2 minimize p99_jct"{where}': "ask something else",
             f"serve{where}": "explore the study in the dashboard",
-            f"optimize {shlex.quote(str(result.trace))} --gpus {GPUS}": "the same jobs, but rigid",
-            "inspect YOUR-JOB-HISTORY": "start on your own cluster",
+            f"explain {files}": "why its jobs wait",
+            "review YOUR-JOB-HISTORY": "start on your own cluster",
         },
     )

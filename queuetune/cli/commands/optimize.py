@@ -1,7 +1,6 @@
 """`optimize` and `resume`."""
 
 import time
-from pathlib import Path
 
 import queuetune
 from queuetune.cli.options.common import DATABASE, INSTALLED, AsJson, SettingsOptions
@@ -12,6 +11,7 @@ from queuetune.cli.options.search import (
     PreferenceArgument,
     SearchFlags,
     StudyArgument,
+    study_name,
 )
 from queuetune.cli.options.traces import TraceArgument, TraceOptions
 from queuetune.cli.render.output import print_json
@@ -36,7 +36,6 @@ def optimize(
 ) -> None:
     """Search for the best changes, and store them as a study."""
     started = _command_start()
-    from queuetune.storage.records import MAX_NAME
     from queuetune.usecases.optimize import optimize as run
 
     history, options = reading.when_needed(trace), search.options().replace(preference=preference)
@@ -52,7 +51,7 @@ def optimize(
             cluster,
             options,
             site=None if cluster.site else "none",
-            name=name or ("standard input" if trace == "-" else Path(trace).name[:MAX_NAME]),
+            name=name or study_name(trace),
             warm_start=warm_start,
             workers=workers,
             ray=ray,

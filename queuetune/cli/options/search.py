@@ -1,6 +1,7 @@
 """The options of commands that search."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument
@@ -67,6 +68,12 @@ class SearchFlags:
 
     def options(self) -> "queuetune.SearchOptions":
         return queuetune.SearchOptions.parse(given(self))
+
+
+def study_name(trace: str) -> str:
+    from queuetune.storage.records import MAX_NAME
+
+    return "standard input" if trace == "-" else Path(trace).name[:MAX_NAME]
 
 
 def parameter_values(assignments: list[str] | None) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated
+from typing import Annotated, BinaryIO
 
 from typer import Argument
 
@@ -47,7 +47,7 @@ class TraceOptions:
         "Count these as GPUs too, such as google.com/tpu or 1002.", "LIST"
     )
 
-    def read(self, path: str, *, quiet: bool = False) -> "queuetune.Trace":
+    def read(self, path: str | BinaryIO, *, quiet: bool = False) -> "queuetune.Trace":
         """Read the trace, and print its notices to standard error unless `quiet`."""
         options = given(self)
         curves = options.pop("speedups", None)

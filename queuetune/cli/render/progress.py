@@ -4,7 +4,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from typer import Exit
 
@@ -80,6 +80,19 @@ def watching() -> Iterator[Callable[["queuetune.Study"], None]]:
         raise
     finally:
         display.close()
+
+
+@contextmanager
+def watching_steps() -> Iterator[tuple[Callable[["queuetune.Study"], None], Callable[[str], None]]]:
+    """Gives a study's observer, and what to tell of each step that follows the search."""
+    with ExitStack() as shown:
+
+        def begin(step: str) -> None:
+            shown.close()
+            notify(f"{step}…")
+            shown.enter_context(working(step))
+
+        yield shown.enter_context(watching()), begin
 
 
 class _Display:

@@ -14,7 +14,7 @@ from queuetune.simulator.model.config import Config
 from queuetune.simulator.wording import describe_config, has_queues
 from queuetune.storage.database import Database
 from queuetune.storage.workloads import get_workload, load_workload
-from queuetune.usecases.explain import Explanation, can_explain, explain
+from queuetune.usecases.explain import Explanation, can_explain, explain_under
 from queuetune.usecases.searching.studies import get_study, study_split
 
 
@@ -25,8 +25,12 @@ def write_brief(db: Database, advice: Advice, path: Path | str) -> Path:
 
 
 def brief_html(db: Database, advice: Advice) -> str:
-    rollout, explanation = _rollout(db, advice), _explanation(db, advice)
-    return render("brief.html", rollout=rollout, explanation=explanation, **_values(db, advice))
+    return render("brief.html", explanation=_explanation(db, advice), **brief_values(db, advice))
+
+
+def brief_values(db: Database, advice: Advice) -> dict[str, Any]:
+    """What templates need to show advice, with the steps to follow it."""
+    return _values(db, advice) | {"rollout": _rollout(db, advice)}
 
 
 def advice_html(db: Database, advice: Advice) -> str:
@@ -70,7 +74,7 @@ def _explanation(db: Database, advice: Advice) -> Explanation | None:
     study = get_study(db, advice.study)
     if not can_explain(jobs := load_workload(db, study.workload)):
         return None
-    return explain(jobs, study.settings.gpus, site=study.settings.site, priced=False)
+    return explain_under(jobs, study.settings)
 
 
 def _rollout(db: Database, advice: Advice) -> Rollout | None:

@@ -1,0 +1,37 @@
+"""How a cluster differs from what it was at an earlier review."""
+
+from queuetune.base.words import counted
+from queuetune.simulator.change_wording import change_phrase
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.sites.bounds import MAX_CHANGED
+from queuetune.simulator.model.sites.setting_table import SETTINGS
+from queuetune.simulator.model.sites.site import Site
+from queuetune.simulator.model.sites.site_change import SiteChange, values_of
+
+
+def differences(then: Site, now: Site) -> list[str]:
+    """Sentences. Users, accounts and queues that only one of the two lists are no difference."""
+    said = []
+    if then.total_gpus != now.total_gpus:
+        said.append(f"The cluster went from {_size(then, now)} to {_size(now, then)}.")
+    # Two fits agree on the caps that show in the record. Their other settings are guesses.
+    rows = (x for x in SETTINGS if x.group == "caps" or not (then.fitted or now.fitted))
+    changed = {}
+    for setting in rows:
+        before = values_of(then, setting)
+        changed |= {x: y for x, y in values_of(now, setting).items() if before.get(x, y) != y}
+    if changed:
+        change = Config.parse({"site": SiteChange(dict([*changed.items()][:MAX_CHANGED]))})
+        subject = "The settings seem to have" if then.fitted or now.fitted else "The settings have"
+        said.append(f"{subject} changed: {change_phrase(change, then)}.")
+    return said
+
+
+def _size(site: Site, other: Site) -> str:
+    if (
+        len({group.gpus for group in (*site.nodes, *other.nodes)}) == 1
+        and site.nodes
+        and other.nodes
+    ):
+        return counted(sum(group.count for group in site.nodes), "node")
+    return counted(site.total_gpus, "GPU")

@@ -145,7 +145,7 @@ def _follow_up(review: Review) -> Iterator[str]:
     yield (
         f"Since then, jobs have waited {format_duration(observed.point)} on average. Without it "
         f"they would have waited about {format_duration(observed.today)}. That is "
-        f"{_more_or_less(observed.ratio)}, where {_more_or_less(found.promised.ratio)} was promised."
+        f"{_more_or_less(observed.ratio)}. The promise was {_more_or_less(found.promised.ratio)}."
     )
     if observed.low > 1:
         yield "Waits are clearly worse for it, so it should be undone."

@@ -209,5 +209,8 @@ def test_the_demo_does_the_main_job(cli, tmp_path, monkeypatch):
     assert "Try next" in outcome.out
     folder = tmp_path / "queuetune-demo"
     assert "plotly" in (folder / "report.html").read_text()
-    assert any("kind: Queue" in path.read_text() for path in (folder / "volcano").iterdir())
-    assert len(read_trace(folder / "jobs.csv").workload) == 1000
+    assert "A change of settings should cut the average wait" in outcome.out
+    assert "Why do people wait?" in (folder / "review.html").read_text()
+    assert len(list(folder.glob("review-change-*/install.sh"))) == 1
+    explained = cli("explain", folder / "jobs.csv", "--site", folder / "site.yaml", "--json").json
+    assert max(explained["causes"], key=explained["causes"].get) == "cap"

@@ -34,7 +34,8 @@ def slurm_history(seconds: float) -> BinaryIO:
 
 def _require_everybodys_jobs() -> None:
     """sacct leaves out what it may not show, and says nothing of it."""
-    settings = run_slurm("sacctmgr", "show", "config", timeout=_PATIENCE)
+    shown = run_slurm("sacctmgr", "show", "config", timeout=_PATIENCE)
+    settings = shown.rpartition("SlurmDBD configuration")[2]
     if not re.search(r"^PrivateData\s*=.*jobs", settings, re.MULTILINE):
         return
     me = run_slurm("id", "-un", timeout=_PATIENCE).strip()

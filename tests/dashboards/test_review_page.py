@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 import queuetune
-from tests.dashboards.visitor import MARKUP, assert_markup_is_inert, downloaded
+from tests.dashboards.visitor import MARKUP, assert_fits, assert_markup_is_inert, downloaded
 from tests.support import capped
 from tests.support.months import recorded
 from tests.support.server import TOKEN_ENV, serve
@@ -34,11 +34,11 @@ def test_the_first_button_reviews_and_the_page_needs_no_server(server, sign_in, 
     expect(page.locator(".finding p")).to_have_text([x["answer"] for x in review["findings"]])
 
     saved = tmp_path / "review.html"
-    saved.write_bytes(downloaded(page, page.get_by_text("Download this page")).read_bytes())
+    downloaded(page, page.get_by_text("Download this page")).save_as(saved)
     alone = visit(saved.as_uri(), width=390).page
     expect(alone.locator("#first-screen h1")).to_have_text(review["headline"])
     expect(alone.locator("#waits")).to_contain_text(MARKUP[:20])
     assert_markup_is_inert(alone)
-    assert alone.evaluate("document.documentElement.scrollWidth") == 390
+    assert_fits(alone)
     for link in alone.get_by_role("link", name="The evidence").all():
         expect(alone.locator(link.get_attribute("href"))).to_be_visible()

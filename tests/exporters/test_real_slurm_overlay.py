@@ -2,12 +2,14 @@
 
 import os
 import re
+import shlex
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
 
+import queuetune
 from queuetune.base.errors import InputError
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
@@ -20,8 +22,10 @@ from queuetune.traces.sites.slurm import parse_slurm
 from queuetune.traces.sites.slurm_dumps import DUMP
 from queuetune.traces.sites.slurm_installed import CANNOT_TELL
 from queuetune.usecases.fronts.export import write_export
+from queuetune.usecases.fronts.measuring import Inquiry
 from tests.exporters.samples import NAMES, OVERLAY, POINTS, THREE_QUEUES, exported
 from tests.support.daemons import missing_programs
+from tests.support.server import EXAMPLES
 from tests.support.slurm import FAIR_SHARE, PROGRAMS, USERS, slurm
 from tests.support.waiting import wait_until
 
@@ -475,6 +479,42 @@ def test_a_user_reads_the_installed_queues_and_new_ones_replace_them_until_their
     cluster.run("sh", second / "uninstall.sh")
     assert dumps(cluster) == with_first
     assert points(cluster, waiting(cluster, "-G3", "-t60")) == 100
+
+
+def test_the_timers_review_only_reads_and_the_next_knows_of_an_installed_change(
+    cluster, tmp_path, monkeypatch, cli
+):
+    def run_jobs():
+        for number in range(12):
+            cluster.submit(f"-G{1 + number % 2}", "-t1", seconds=1, user=(ANA, BEN)[number % 2])
+        cluster.drain()
+        wait_until(lambda: not re.search("RUNNING|PENDING", cluster.history()))
+
+    unit = (EXAMPLES / "queuetune-review.service").read_text()
+    words = shlex.split(re.search("ExecStart=.*'.*/queuetune (.*)'", unit)[1])
+    assert words[-2] == "--out"
+    command = (*words[:-1], tmp_path / "review.html", "--evaluations", 4, "--json")
+    monkeypatch.setenv("SLURM_CONF", cluster.env["SLURM_CONF"])
+    run_jobs()
+    first = cli(*command).json
+    assert dumps(cluster) == cluster.before
+    assert (first["name"], first["installed"], first["since_last"]) == ("test", None, None)
+    assert first["explanation"]["causes"]["cap"] > 0
+
+    with queuetune.Database() as db:
+        point = Inquiry(db, first["study"]).point_of(Config.parse(WHOLE)).id
+    assert cli("export", point, "--to", "slurm", "--force", "--out", tmp_path / "change").code == 0
+    cluster.run("sh", tmp_path / "change" / "install.sh")
+    try:
+        run_jobs()
+        second = cli(*command).json
+    finally:
+        cluster.run("sh", tmp_path / "change" / "uninstall.sh")
+    assert (second["installed"]["point"], second["since_last"]["study"]) == (point, first["study"])
+    assert second["since_last"]["now"]["jobs"] == 12
+    assert "user cap of QOS normal 2→3 jobs" in second["since_last"]["differences"][0]
+    assert "This is in force: raise" in (tmp_path / "review.html").read_text()
+    assert dumps(cluster) == cluster.before
 
 
 def test_queues_with_a_qos_each_stop_before_doing_harm(cluster, tmp_path):

@@ -3,13 +3,18 @@
 import csv
 import json
 import logging
+import os
+import subprocess
+import sys
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 from kubernetes import client, config
 
 from queuetune.base.errors import InputError
 from queuetune.storage.database import Database
+from queuetune.storage.studies import count_studies
 from queuetune.traces.queues.kueue_workloads import GROUP, KueueQueue
 from queuetune.usecases.live.clusters import Clusters
 from queuetune.usecases.live.watching import Watcher
@@ -58,8 +63,9 @@ def server(tmp_path_factory):
         for namespace in ("queuetune", "vision", "speech", "robots"):
             api.kubectl("create", "namespace", namespace)
         api.kubectl("apply", "-f", EXAMPLES / "watch-kueue.yaml")
+        api.kubectl("apply", "-f", EXAMPLES / "review-kueue.yaml")
         api.kubectl("create", "serviceaccount", "nobody", "-n", "queuetune")
-        for account in ("queuetune-watch", "nobody"):
+        for account in ("queuetune-watch", "queuetune-review", "nobody"):
             settings = json.loads((folder / "kubeconfig").read_text())
             token = api.kubectl("create", "token", account, "-n", "queuetune").strip()
             settings["users"][0]["user"] = {"token": token}
@@ -287,3 +293,26 @@ def test_the_role_only_reads_and_its_absence_is_explained(server, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(folder / "nobody"))
     with pytest.raises(InputError, match=r"does not let this account list .* ClusterRole"):
         KueueQueue().read(0)
+
+
+def test_the_cron_job_lists_each_day_and_reviews_once_a_month(stage, server, tmp_path):
+    scene, (api, folder) = stage("RECORDING"), server
+    for workload in scene.workloads("end").values():
+        scene.create(workload)
+        scene.set(workload["metadata"]["name"], status=workload["status"])
+    api.kubectl("create", "namespace", "kueue-system")
+    api.kubectl("create", "configmap", "kueue-manager-config", "-n", "kueue-system")
+    job = json.loads(api.kubectl("get", "cronjob", "queuetune-review", "-nqueuetune", "-ojson"))
+    pod = job["spec"]["jobTemplate"]["spec"]["template"]["spec"]
+    env = os.environ | {"KUBECONFIG": str(folder / "queuetune-review"), "HOME": str(tmp_path)}
+    env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
+    for _ in range(2):
+        for container in (*pod["initContainers"], *pod["containers"]):
+            # As the kubelet unescapes it, and with a budget that does not go by the clock.
+            *shell, script = container["command"]
+            script = script.replace("$$", "$").replace("--workers 2", "--evaluations 4")
+            subprocess.run([*shell, script], cwd=tmp_path, env=env, check=True)
+    (page,) = tmp_path.glob("review-*.html")
+    assert "Why do people wait?" in page.read_text()
+    with Database() as db:
+        assert count_studies(db)["done"] == 1

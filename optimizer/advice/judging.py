@@ -92,11 +92,11 @@ class Hearing:
             return alone
         sure, large = _beyond_noise(contest, overall), _matters(contest, overall)
         quiet = contest.wish.quantity.unit == "seconds" and gain.today < _QUIET * overall.today
-        # Quiet jobs test nothing, and the best of many queues beats the others' noise by luck.
-        # So there, tuned queues must gain twice their margin.
+        # The whole history has the searched jobs, where the best of many queues beats the noise
+        # by luck. So tuned queues must gain twice their margin.
         beyond_luck = not self._tuned or overall.high**2 < overall.ratio
-        borne_out = alone[1].met or (quiet and gain.ratio <= 1 and beyond_luck)
-        if not (sure.met and large.met and borne_out):
+        borne_out = alone[1].met or (quiet and gain.ratio <= 1)
+        if not (sure.met and large.met and beyond_luck and borne_out):
             return alone
         later = "had little waiting to save" if quiet else "gain too, though not beyond noise alone"
         message = (

@@ -1,7 +1,7 @@
 """When the nodes that a job may use had no room for it."""
 
 from collections import Counter
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from operator import and_
 from typing import NamedTuple
 
@@ -59,6 +59,7 @@ class Room:
             )
         else:
             self._changes = Seating(self._groups, self._divisible).replay(schedule, held, held_by)
+        self._within = lru_cache(2)(self._changes_within)
         self._used, self._spoilt = cache(self._used_of), cache(self._spoilt_of)
 
     def shortage(self, need: Need) -> Shortage:
@@ -94,19 +95,20 @@ class Room:
         return self._spoilt(layout.groups, layout.each).above(large_enough - layout.nodes)
 
     def _used_of(self, groups: tuple[int, ...]) -> Level:
-        moment, _, before, after = self._changes
-        own = self._in(groups)
-        return Level(moment[own], (before[own] - after[own]) / UNITS)
+        moment, _, before, after = self._within(groups)
+        return Level(moment, (before - after) / UNITS)
 
     def _spoilt_of(self, groups: tuple[int, ...], each: int) -> Level:
         """How many nodes had fewer than `each` units free, though they have as many."""
-        moment, _, before, after = self._changes
-        had, has = before >= each, after >= each
-        own = (had != has) & self._in(groups)
-        return Level(moment[own], np.where(had[own], 1.0, -1.0))
+        moment, _, before, after = self._within(groups)
+        had = before >= each
+        rows = np.flatnonzero(had != (after >= each))
+        return Level(moment[rows], np.where(had[rows], 1.0, -1.0))
 
-    def _in(self, groups: tuple[int, ...]) -> Flags:
-        return np.isin(np.arange(len(self._groups)), groups)[self._changes.group]
+    def _changes_within(self, groups: tuple[int, ...]) -> Changes:
+        own = np.isin(np.arange(len(self._groups)), groups)[self._changes.group]
+        moment, group, before, after = self._changes
+        return Changes(moment[own], group[own], before[own], after[own])
 
 
 def _with_like_nodes_together(site: Site) -> Site:

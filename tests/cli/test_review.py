@@ -31,7 +31,7 @@ def test_what_cannot_work_is_refused_before_the_search(cli, tmp_path, monkeypatc
         (history, "--gpus", 16, "--out", tmp_path / "no" / "page.html"): "Cannot write",
         (history, "--gpus", 16, "--out", tmp_path): "Cannot write",
         (history, "--gpus", 16, "--history-span", "7d"): "is for `review slurm`",
-        (history, "--installed", 7): "no configuration 7",
+        (history, "--installed", 7): "no stored configuration 7",
         (history,): "--gpus N",
         ("slurm",): "Cannot find scontrol",
     }.items():

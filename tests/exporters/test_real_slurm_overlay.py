@@ -4,8 +4,10 @@ import os
 import re
 import shlex
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
+from multiprocessing import get_context
+from pwd import getpwnam
 
 import pytest
 
@@ -17,6 +19,7 @@ from queuetune.simulator.model.sites.setting_table import SETTINGS, setting_at
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
+from queuetune.traces.queues.slurm_history import slurm_history
 from queuetune.traces.queues.squeue import SlurmQueue
 from queuetune.traces.sites.slurm import parse_slurm
 from queuetune.traces.sites.slurm_dumps import DUMP
@@ -515,6 +518,31 @@ def test_the_timers_review_only_reads_and_the_next_knows_of_an_installed_change(
     assert "user cap of QOS normal 2→3 jobs" in second["since_last"]["differences"][0]
     assert "This is in force: raise" in (tmp_path / "review.html").read_text()
     assert dumps(cluster) == cluster.before
+
+
+def test_a_history_that_private_data_would_thin_out_is_refused(cluster, monkeypatch):
+    def as_ben():
+        with ProcessPoolExecutor(1, get_context("fork"), os.setuid, (getpwnam(BEN).pw_uid,)) as ben:
+            return ben.submit(slurm_history, 3600).result().read().decode()
+
+    monkeypatch.setenv("SLURM_CONF", cluster.env["SLURM_CONF"])
+    monkeypatch.chdir(cluster.folder)
+    cluster.submit("-G1", "-t1", user=ANA)
+    cluster.drain()
+    wait_until(lambda: f"|{ANA}|" in as_ben())
+    conf = cluster.folder / "slurmdbd.conf"
+    before = conf.read_text()
+    conf.write_text(f"{before}PrivateData=jobs\n")
+    cluster.manage("reconfigure")
+    try:
+        with pytest.raises(InputError, match=f"PrivateData hides others' jobs from {BEN}"):
+            as_ben()
+        cluster.manage("modify", "user", BEN, "set", "AdminLevel=Operator")
+        assert f"|{ANA}|" in as_ben()
+    finally:
+        cluster.manage("modify", "user", BEN, "set", "AdminLevel=None")
+        conf.write_text(before)
+        cluster.manage("reconfigure")
 
 
 def test_queues_with_a_qos_each_stop_before_doing_harm(cluster, tmp_path):

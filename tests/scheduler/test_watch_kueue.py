@@ -296,7 +296,7 @@ def test_the_role_only_reads_and_its_absence_is_explained(server, monkeypatch):
 
 
 def test_the_cron_job_lists_each_day_and_reviews_once_a_month(stage, server, tmp_path):
-    scene, (api, folder) = stage("RECORDING"), server
+    scene, (api, folder) = stage("teams"), server
     for workload in scene.workloads("end").values():
         scene.create(workload)
         scene.set(workload["metadata"]["name"], status=workload["status"])

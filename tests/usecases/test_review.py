@@ -8,8 +8,8 @@ import pytest
 import queuetune
 from queuetune.base.errors import ConflictError
 from queuetune.optimizer.review.differences import differences
-from queuetune.storage.tables import studies as studies_table
 from queuetune.storage.reviews import past_reviews
+from queuetune.storage.tables import studies as studies_table
 from queuetune.storage.workloads import add_workload
 from queuetune.usecases.reviews.concluding import review_of
 from queuetune.usecases.reviews.earlier import last_review

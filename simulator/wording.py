@@ -239,7 +239,7 @@ def exact_run_times_caveat(settings: Settings) -> list[str]:
     if not (who := [name for name, source in knowers.items() if source == "exact"]):
         return []
     return [
-        "These figures rest on exact run times, the default when a trace has no time limits: "
+        "These figures rest on exact run times: "
         f"{' and '.join(who)} know in advance how long each job runs. A real cluster does not, "
         "so expect less. Noisy estimates show how much less."
     ]

@@ -91,7 +91,10 @@ def _who(explanation: Explanation) -> Iterator[str]:
     if not rest:
         return
     everyone, name = counted(len(named) + users[-1].others, noun), _shortened(first.name)
-    name = f"{noun} {name}" if name != f"No {noun}" else f"the jobs with no {noun}"
+    if name == f"No {noun}":
+        name = f"the jobs with no {noun}"
+    elif not name.lower().startswith(noun):
+        name = f"{noun} {name}"
     who = f"{count:,} of the {everyone}" if count > 1 else f"Of {everyone}, {name}"
     top = first.ranked[0]
     reason = f"at {first.cap}" if top == "cap" and first.cap else _BECAUSE[top]

@@ -23,6 +23,7 @@ def demo(
 
     database = queuetune.Database(db)
     notify(f"Reviewing a made-up Slurm site of {SITE.total_gpus} GPUs, with {JOBS:,} jobs.")
+    notify("Its waits are simulated too, so the model matches them better than it will yours.")
     with watching_steps() as (observer, on_step):
         result = run_demo(database, out, observer, on_step)
     if as_json:
@@ -31,7 +32,10 @@ def demo(
     study = queuetune.get_study(database, result.study)
     print_front(study, result.front)
     say(f'\n$ queuetune query {study.id} "{QUERY}"')
-    print_answer(result.answer, result.front.objectives, others=False)
+    # The front's warnings stand just above.
+    new = [each for each in result.answer.notices if each not in result.front.warnings]
+    answer = result.answer.model_copy(update={"notices": new})
+    print_answer(answer, result.front.objectives, study.settings.site, others=False)
     print_review(result.review)
     say(f"\nWrote {result.page}: that review, with its evidence. Open it in a browser.")
     if result.export:

@@ -141,7 +141,7 @@ def print_point(
 
 
 def print_answer(
-    answer: Answer, objectives: Sequence[str], site: Site | None = None, *, others: bool = True
+    answer: Answer, objectives: Sequence[str], site: Site | None, *, others: bool = True
 ) -> None:
     asked = list(dict.fromkeys([answer.goal.metric, *(bound.metric for bound in answer.bounds)]))
     say(f"Read as: {answer.reading}\n")

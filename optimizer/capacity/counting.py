@@ -149,7 +149,7 @@ def _spread(metric: Metric, today: Sequence[Run], runs: Sequence[Run]) -> Floats
         return np.ones(2)
     constant = [JobValues.whole(np.ones(len(each.values))) for each in after]
     gain = paired_gain(metric, before or constant, after)
-    return np.array([gain.low, gain.high]) / gain.ratio
+    return np.array([gain.low / gain.ratio, gain.high / gain.ratio])
 
 
 def _finite(figures: dict[str, float]) -> dict[str, float]:

@@ -15,11 +15,10 @@ def differences(then: Site, now: Site) -> list[str]:
     if then.total_gpus != now.total_gpus:
         said.append(f"The cluster went from {_size(then, now)} to {_size(now, then)}.")
     # Two fits agree on the caps that show in the record. Their other settings are guesses.
-    rows = (x for x in SETTINGS if x.group == "caps" or not (then.fitted or now.fitted))
-    changed = {}
-    for setting in rows:
-        before = values_of(then, setting)
-        changed |= {x: y for x, y in values_of(now, setting).items() if before.get(x, y) != y}
+    rows = [x for x in SETTINGS if x.group == "caps" or not (then.fitted or now.fitted)]
+    before = {place: x for setting in rows for place, x in values_of(then, setting).items()}
+    after = {place: x for setting in rows for place, x in values_of(now, setting).items()}
+    changed = {place: x for place, x in after.items() if before.get(place, x) != x}
     if changed:
         change = Config.parse({"site": SiteChange(dict([*changed.items()][:MAX_CHANGED]))})
         subject = "The settings seem to have" if then.fitted or now.fitted else "The settings have"

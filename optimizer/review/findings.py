@@ -208,7 +208,8 @@ def _trust(advice: Advice, settings: Settings) -> Iterator[str]:
     mean = "" if ratio is None else f", and their average is {ratio:.0%} of the real one"
     factor = math.exp(trust.log_error)
     near = f"{max(factor - 1, 0.01):.0%}" if factor < 1.5 else f"a factor of {factor:.1f}"
-    yield f"Gains are simulated. Simulated waits are typically within {near} of the real ones{mean}."
+    yield "Gains are simulated."
+    yield f"Simulated waits are typically within {near} of the real ones{mean}."
     yield _RELIANCE[trust.verdict]
     if settings.cluster.fitted:
         yield "The scheduler's settings were not given, and were inferred from the waits."

@@ -132,7 +132,9 @@ def _show_capacity(capacity: Capacity) -> None:
     paragraph(capacity.nodes_needed.summary)
     rows = [[f"{x.added:,} more", *cells(x.avg_wait), *cells(x.p90_wait)] for x in capacity.steps]
     for step in capacity.steps[:1]:
-        mean, p90 = (format_metric("wait", x and x.today) for x in (step.avg_wait, step.p90_wait))
+        mean, p90 = (
+            format_metric("wait", x.today if x else None) for x in (step.avg_wait, step.p90_wait)
+        )
         rows.insert(0, [f"today's {capacity.today:,}", mean, "", "", p90, "", ""])
     beside = ["change", "95% interval"]
     say()

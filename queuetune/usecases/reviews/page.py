@@ -28,7 +28,7 @@ def write_review(db: Database, review: Review, path: Path | str) -> Path | None:
         except InputError as error:
             notices = (f"The change was not exported. {error}", *review.notices)
             review, folder = review.model_copy(update={"notices": notices}), None
-    write_text(path, review_html(db, review, folder and folder.name))
+    write_text(path, review_html(db, review, folder.name if folder else None))
     return folder
 
 

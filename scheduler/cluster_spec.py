@@ -17,7 +17,7 @@ from queuetune.simulator.model.in_force import in_force
 from queuetune.simulator.model.names import MAX_GPUS, MAX_SECONDS, Mode, Target
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
-from queuetune.simulator.model.sites.site_rules import default_time, job_rules
+from queuetune.simulator.model.sites.site_rules import job_rules
 from queuetune.simulator.model.speedups import Speedups
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$"
@@ -118,7 +118,8 @@ class ClusterSpec(ClusterSettings):
         """The index of a job's queue, given its size in GPU-seconds if that is known."""
         speedup = self.speedup(job.model, job.gpus)
         estimate = (size or 0) / (job.gpus if self.mode == "gang" else speedup)
-        limit = job.time_limit or default_time(self.rules, job.partition)
+        owner = (job.user, job.account, job.qos, job.partition)
+        limit = job.time_limit or job_rules(self.rules, *owner).default_time
         return self.in_force.route(size, limit or estimate, job.gpus, speedup / job.gpus)
 
     def most_gpus(self, job: Demand, size: float | None) -> float:

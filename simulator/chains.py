@@ -14,7 +14,7 @@ from queuetune.simulator.kernels.rules import Policy
 from queuetune.simulator.kernels.state import Jobs
 from queuetune.simulator.model.names import MAX_POINTS
 from queuetune.simulator.model.sites.site import Priority, Site
-from queuetune.simulator.model.sites.site_rules import NO_PARTITION, default_time, job_rules
+from queuetune.simulator.model.sites.site_rules import NO_PARTITION, job_rules
 from queuetune.simulator.model.workload import Workload
 
 MAX_LATER_PARTS = 1_000_000
@@ -40,15 +40,14 @@ class Chains:
 
     def __init__(self, jobs: Workload, site: Site) -> None:
         @cache
-        def times_in(partition: str) -> tuple[float, float]:
-            entry = site.partitions.get(
-                job_rules(site, partition=partition).partition, NO_PARTITION
-            )
-            most = entry.max_time or site.max_time
-            return most or math.inf, default_time(site, partition) or math.inf
+        def times_of(*owner: str) -> tuple[float, float]:
+            rules = job_rules(site, *owner)
+            most = site.partitions.get(rules.partition, NO_PARTITION).max_time or site.max_time
+            return most or math.inf, rules.default_time or math.inf
 
         self._jobs = jobs
-        self._most, default = np.array(list(map(times_in, jobs.partition))).T
+        owners = jobs.user, jobs.account, jobs.qos, jobs.partition
+        self._most, default = np.array(list(map(times_of, *owners))).T
         self._asked = np.where(np.isnan(jobs.time_limit), default, jobs.time_limit)
         self.lowered: Flags = self._asked > self._most
         # Slurm lets a job pass its limit by a moment, which calls for no further part.

@@ -17,7 +17,7 @@ from queuetune.simulator.kernels.memory import (
 from queuetune.simulator.kernels.rules import Policy, Rulebook
 from queuetune.simulator.kernels.state import Dependencies
 from queuetune.simulator.kernels.tables.jobs import JobTables
-from queuetune.simulator.model.fitting import never_admitted
+from queuetune.simulator.model.admission import never_admitted
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 

@@ -56,7 +56,7 @@ class Simulator:
         self.scored_rows = _foreground_rows(workload, self.scored)
         self.scored_count = len(workload.gpus[self.scored_rows])
         self.baselines = baselines_under(settings)
-        self.scaling: Floats = workload.speedup / workload.gpus
+        self.scaling: Floats = workload.scaling
         self.notices = [
             _MODE_NOTICES[settings.mode],
             *describe_estimates(workload, settings),
@@ -229,12 +229,14 @@ class Simulator:
     def fair_finish(self) -> Floats:
         """Each job's finish under the elastic `fair` policy, with no frictions."""
         kinds = self._tables.kinds
-        finish: Floats = np.full(len(self.workload), np.inf)
+        # Jobs without GPUs take no part of a pool.
+        rows = np.flatnonzero(self.workload.gpus)
+        finish: Floats = np.full(len(rows), np.inf)
         stop = Stop(current_stop())
         arguments = (
-            self._tables.jobs.submit,
-            self.workload.work.copy(),
-            kinds.of_job,
+            self._tables.jobs.submit[rows],
+            self.workload.work[rows],
+            kinds.of_job[rows],
             kinds.gpus,
             kinds.table[kinds.curve],
             float(self.settings.gpus),
@@ -242,7 +244,9 @@ class Simulator:
             stop.flag,
         )
         run_interruptibly(partial(fair_finishes.load(*arguments), *arguments), stop)
-        return finish + self._origin
+        finishes = self.workload.submit_time + self.workload.duration
+        finishes[rows] = finish + self._origin
+        return finishes
 
     @cached_property
     def sizes(self) -> Floats:

@@ -15,7 +15,6 @@ from queuetune.base.arrays import Flags, Ints, Texts
 from queuetune.optimizer.site_fit.record import PROMPT_SECONDS, Record
 from queuetune.simulator.analysis.waiting.spans import Level
 from queuetune.simulator.model.sites.setting_table import ANY_NAME, Place
-from queuetune.simulator.model.sites.site_rules import Resource
 from queuetune.simulator.model.workload import Workload
 
 Scope = Literal["user", "account", "qos", "qos user", "partition user"]
@@ -34,7 +33,7 @@ class FoundCap:
     scope: Scope
     name: str
     """The account, QOS or partition. Empty for the cap on every user."""
-    resource: Resource
+    resource: str
     most: int
 
     @property
@@ -106,7 +105,7 @@ def _grouped(names: Texts) -> dict[str, Ints]:
 
 def _plateaus(
     record: Record, in_use: Level, gpus: int, owners: list[Ints]
-) -> Iterator[tuple[Resource, int, Ints]]:
+) -> Iterator[tuple[str, int, Ints]]:
     """Each likely level, with the rows of the jobs that took a turn at it."""
     if not owners:
         return
@@ -121,7 +120,7 @@ def _plateaus(
     if len(took_turn) < _FEWEST_TURNS:
         return
     befores = np.split(before, np.cumsum([len(rows) for rows in owners[:-1]], dtype=np.int64))
-    amounts: dict[Resource, Any] = {"jobs": np.broadcast_to(1.0, len(jobs)), "gpus": jobs.gpus}
+    amounts: dict[str, Any] = {"jobs": np.broadcast_to(1.0, len(jobs)), "gpus": jobs.gpus}
     for resource, amount in amounts.items():
         reached, held = np.hstack(
             [

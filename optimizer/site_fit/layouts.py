@@ -8,7 +8,7 @@ import numpy as np
 
 from queuetune.base.arrays import Texts
 from queuetune.optimizer.site_fit.record import Record
-from queuetune.simulator.model.fitting import never_admitted
+from queuetune.simulator.model.admission import never_admitted
 from queuetune.simulator.model.sites.site import NodeGroup, Site
 from queuetune.simulator.model.targets import apportion
 from queuetune.simulator.model.workload import Workload

@@ -3,7 +3,7 @@
 import numpy as np
 
 from queuetune.optimizer.site_fit.record import PROMPT_SECONDS, Record
-from queuetune.simulator.model.fitting import never_admitted
+from queuetune.simulator.model.admission import never_admitted
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 

@@ -60,9 +60,14 @@ class Value(BaseModel):
 
     def replace(self, **changes: Any) -> Self:
         """A validated copy with some fields changed."""
-        return self.parse({**dict(self), **changes})
+        return self.parse({name: getattr(self, name) for name in type(self).model_fields} | changes)
 
 
 def is_none(value: object) -> bool:
     """For `exclude_if`, on a field that is written only when it is set."""
     return value is None
+
+
+def is_empty(value: object) -> bool:
+    """The same, on a field whose default is 0, false or an empty collection."""
+    return not value

@@ -14,7 +14,7 @@ from queuetune.scheduler.predictions.walk import Rules, Walk
 from queuetune.simulator.estimates.record import record_of
 from queuetune.simulator.estimates.run_times import LEAST_EXAMPLES, SHORTEST_RUN
 from queuetune.simulator.experiments.backtest_report import Backtest, report_backtest
-from queuetune.simulator.model.fitting import never_admitted
+from queuetune.simulator.model.admission import never_admitted
 from queuetune.simulator.model.in_force import eras
 from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.model.settings import Settings

@@ -22,8 +22,8 @@ from queuetune.simulator.experiments.replicas import affordable_replicas
 from queuetune.simulator.experiments.what_if import factor_label, usual_values, vary, vary_change
 from queuetune.simulator.kernels.memory import NO_EFFORT_LIMIT
 from queuetune.simulator.kernels.rules import Policy, check_policy
+from queuetune.simulator.model.admission import never_admitted, why_never_admitted
 from queuetune.simulator.model.config import Config
-from queuetune.simulator.model.fitting import never_admitted, why_never_admitted
 from queuetune.simulator.model.in_force import as_installed, eras, installed_of
 from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.model.settings import InForce, Settings

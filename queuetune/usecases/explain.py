@@ -16,6 +16,8 @@ from queuetune.simulator.analysis.metric_names import SHORT_LIMIT
 from queuetune.simulator.analysis.trust import recorded_era
 from queuetune.simulator.analysis.waiting.causes import WaitCauses
 from queuetune.simulator.analysis.waiting.schedule import Schedule
+from queuetune.simulator.model.fitting import competing
+from queuetune.simulator.model.lost_runs import run_by_run
 from queuetune.simulator.model.names import FIT, MAX_SECONDS, NO_SITE
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
@@ -51,11 +53,11 @@ def explain(
         raise InputError("The limit of a short job must be a time above 0, such as 2h.")
     everyone = _explained_from(everyone, since)
     known = np.isfinite(everyone.recorded_start)
-    jobs, notices = everyone if known.all() else everyone.take(known), []
-    if missing := int(np.count_nonzero(~known)):
+    jobs, notices = run_by_run(everyone if known.all() else everyone.take(known)), []
+    if missing := int(np.count_nonzero(~known & (everyone.gpus > 0))):
         notices.append(f"Left out {counted(missing, 'job')} with no recorded start.")
     if (given := _site_of(site, gpus, workload_of(workload))) is not None:
-        assumed = with_later_outages(given, jobs)
+        assumed = with_later_outages(given, jobs.gpu_jobs)
     else:
         if gpus is None:
             gpus = (workload if isinstance(workload, Trace) else Trace(jobs)).summary().gpus
@@ -63,16 +65,17 @@ def explain(
                 f"The cluster is taken to have {counted(gpus, 'GPU')}, as the history suggests. "
                 "If it has more, give its size: they would have stood idle."
             )
-        assumed, about = site_in_the_record(jobs, gpus)
+        assumed, about = site_in_the_record(jobs.gpu_jobs, gpus)
         notices += about
-    causes = WaitCauses(Schedule.recorded(jobs), assumed)
+    jobs, apart = competing(jobs, assumed)
+    causes = WaitCauses(Schedule.recorded(jobs, assumed), assumed)
     found = Figures(causes, assumed, ~jobs.background).explanation(short)
     if priced and not is_negligible(found):
         found = _priced(found, everyone, given, assumed)
     return found.replace(
         sentences=lead(found),
         levers=levers(found, given),
-        notices=(*_disagreements(causes, assumed, bool(given)), *notices),
+        notices=(*_disagreements(causes, assumed, bool(given)), *notices, *apart),
     )
 
 

@@ -59,7 +59,7 @@ def _cap_in_the_way(cluster: Cluster, job: Job) -> str | None:
         used = sum(x.spec.gpus for x in cluster.engaged.values() if x.state.queue == queue)
         if used + job.spec.gpus > most:
             return cap_words(f"Queue {job.state.queue_name} has", gpus=used, more=job.spec.gpus)
-    caps = {x: cap for x, cap in job_rules(site, *_owner(job)).caps.items() if cap.limits}
+    caps = {x: cap for x, cap in job_rules(site, *_owner(job)).caps.items() if cap}
     widths = defaultdict(list)
     for other in cluster.engaged.values() if caps else ():
         widths[_owner(other)].append(other.spec.gpus)
@@ -72,9 +72,9 @@ def _cap_in_the_way(cluster: Cluster, job: Job) -> str | None:
         else:
             who, owners = f"Account {name} has", list(widths)
         held = [x for one in owners if counter in job_rules(site, *one).caps for x in widths[one]]
-        if cap.jobs is not None and len(held) >= cap.jobs:
+        if len(held) >= cap.get("jobs", math.inf):
             return cap_words(who, jobs=len(held))
-        if cap.gpus is not None and sum(held) + job.spec.gpus > cap.gpus:
+        if sum(held) + job.spec.gpus > cap.get("gpus", math.inf):
             return cap_words(who, gpus=sum(held), more=job.spec.gpus)
     return None
 

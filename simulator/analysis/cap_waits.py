@@ -67,7 +67,7 @@ class CapWaits:
         """By cap: jobs that are alike, and when it would have stopped them."""
         run, found = self._run, defaultdict(list)
         done = np.flatnonzero(np.isfinite(run.finish))
-        schedule = Schedule(run.workload.take(done), run.start[done], run.finish[done])
+        schedule = Schedule(run.workload.take(done), run.start[done], run.finish[done], self._site)
         kinds, of_job = limits_of(schedule, self._site).stops()
         for stops, rows in zip(kinds, rows_of_each(of_job), strict=True):
             # Where a cap is in both lists, the later has all of its moments.
@@ -88,7 +88,7 @@ class CapWaits:
         def overridden(*owner: str) -> bool:
             caps = job_rules(site, *owner).caps.items()
             own = (cap for counter, cap in caps if section_of(counter, site) in sections)
-            return any(getattr(cap, resource) is None for cap in own)
+            return any(resource not in cap for cap in own)
 
         owners = (column[rows] for column in (jobs.user, jobs.account, jobs.qos, jobs.partition))
         kept = rows.copy()

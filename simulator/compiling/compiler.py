@@ -39,17 +39,20 @@ def inline(function: F) -> F:
 def hook(member: str) -> Callable[[F], F]:
     """A kernel whose body is chosen by the class of this member of its first argument.
 
-    The decorated function serves every class that nothing `implements` it for.
+    A class inherits its bases' bodies. The decorated function serves every class that has none.
     """
 
     def decorate(default: F) -> F:
         bodies: dict[type, Callable[..., Any]] = {}
 
+        def body(kind: type) -> Callable[..., Any]:
+            return next((bodies[each] for each in kind.__mro__ if each in bodies), default)
+
         def uncompiled(world: Any, *others: Any) -> Any:
-            return bodies.get(type(getattr(world, member)), default)(world, *others)
+            return body(type(getattr(world, member)))(world, *others)
 
         def choose(world: Any) -> Callable[..., Any]:
-            return bodies.get(world.members[member].source_class, default)
+            return body(world.members[member].source_class)
 
         result = uncompiled if numba.config.DISABLE_JIT else _callable(default, choose, True)
         _implementations[result] = bodies

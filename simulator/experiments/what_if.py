@@ -8,7 +8,7 @@ import numpy as np
 from queuetune.base.errors import InputError
 from queuetune.simulator.experiments.resizing import resized
 from queuetune.simulator.kernels.rules import Policy
-from queuetune.simulator.model.fitting import never_admitted, why_never_admitted
+from queuetune.simulator.model.admission import never_admitted, why_never_admitted
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.setting_table import (
     Place,

@@ -23,6 +23,8 @@ def estimate_and_route(w: World, job: int) -> None:
     if math.isnan(jobs.estimate[job]):
         jobs.estimate[job] = _median_duration(w) * jobs.full_rate[job]
         jobs.queue[job] = rules.queues - 1
+    if jobs.gpus[job] == 0:
+        jobs.queue[job] = rules.queues - 1
     if jobs.queue[job] == NO_QUEUE:
         limit = jobs.time_limit[job]
         jobs.queue[job] = _first_queue(

@@ -33,8 +33,8 @@ def hides_newcomer(w: World, job: int) -> bool:
 
 
 @hook("scheduler")
-def may_disturb(w: World) -> bool:
-    """Whether a running job can be evicted or resized. If not, its start settles its finish."""
+def may_disturb(w: World, job: int) -> bool:
+    """Whether the job can ever be evicted or resized. If not, its start settles its finish."""
     return True
 
 

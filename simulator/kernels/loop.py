@@ -28,7 +28,7 @@ def play(w: World, watched: int, hidden: bool) -> int:
     once that job runs, if nothing can disturb it.
     """
     clock, tally = w.clock, w.records.tally
-    settles = watched != NO_JOB and not hidden and not hooks.may_disturb(w)
+    settles = watched != NO_JOB and not hidden and not hooks.may_disturb(w, watched)
     while may_go_on(w):
         if settles and is_running(w, watched):
             return SETTLED

@@ -50,6 +50,8 @@ class Scheduler(NamedTuple):
     """A named tuple of flat arrays, with their first values."""
     by_job: np.dtype[Any] | None = None
     listed: np.dtype[Any] | None = None
+    lists_of_a_job: int = 1
+    """The most items of `listed` that stand for one job."""
 
 
 class Capacity(NamedTuple):
@@ -58,6 +60,7 @@ class Capacity(NamedTuple):
     """A named tuple of flat arrays, as they are on an empty cluster."""
     holdings: int = 0
     """The most that there can be. With none, the capacity is one pool."""
+    shared: bool = False
 
 
 class Setup(NamedTuple):
@@ -148,6 +151,7 @@ def play(
     if errand.predict.shape != (count,):
         raise ValueError(f"predict needs one value for each of the {count} jobs")
     derived = {
+        "shared": setup.capacity.shared,
         "gated": len(dependencies.first_before) > 0,
         "by_job": setup.capacity.holdings > 0 or setup.scheduler.by_job is not None,
     }
@@ -298,9 +302,10 @@ class _WorldMaker:
             due=np.zeros(count),
             releases=np.empty(self._tracked, state.RELEASE),
             holdings=np.empty(capacity.holdings, state.HOLDING),
+            held_beside=np.empty(capacity.holdings * capacity.shared, state.BESIDE),
             blockers=np.zeros(self._tracked, np.int32),
-            by_job=np.empty(self._tracked, scheduler.by_job or _UNUSED),
-            listed=np.empty(self._tracked, scheduler.listed or _UNUSED),
+            by_job=np.zeros(self._tracked, scheduler.by_job or _UNUSED),
+            listed=np.empty(self._tracked * scheduler.lists_of_a_job, scheduler.listed or _UNUSED),
             **self._shared,
         )
 

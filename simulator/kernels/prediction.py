@@ -104,8 +104,11 @@ def copy_world(source: World, target: World) -> None:
         live = clock.arrived - clock.oldest
         if clock.holdings > 0:
             move(target.holdings, 0, source.holdings, 0, clock.holdings)
-        if target.real or rules.gated:
+        if rules.shared:
+            move(target.held_beside, 0, source.held_beside, 0, clock.holdings)
+        if clock.releases > 0:
             move(target.releases, 0, source.releases, 0, clock.releases)
+        if target.real or rules.gated:
             move(target.blockers, clock.oldest, source.blockers, clock.oldest, live)
         first = first_on_record(source)
         move(target.by_job, first, source.by_job, first, clock.arrived - first)

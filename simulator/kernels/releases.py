@@ -29,7 +29,7 @@ def join(w: World, job: int) -> None:
         if w.blockers[job] > 0:
             return
         if w.jobs.release[job] > w.clock.now:
-            _push(w, w.jobs.release[job], job)
+            release_at(w, w.jobs.release[job], job)
             return
     enqueue(w, job, w.jobs.release[job])
 
@@ -49,7 +49,7 @@ def leave(w: World, job: int) -> None:
         if clock.oldest <= other < clock.arrived and w.blockers[other] > 0:
             w.blockers[other] -= 1
             if w.blockers[other] == 0:
-                _push(w, max(clock.now, w.jobs.release[other]), other)
+                release_at(w, max(clock.now, w.jobs.release[other]), other)
 
 
 @inline
@@ -68,7 +68,7 @@ def release_jobs(w: World, until: float) -> None:
 
 
 @kernel
-def _push(w: World, time: float, job: int) -> None:
+def release_at(w: World, time: float, job: int) -> None:
     heap, place = w.releases, w.clock.releases
     w.clock.releases += 1
     while place > 0:

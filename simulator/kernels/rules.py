@@ -50,6 +50,8 @@ _BACKFILL = {
 }
 # Only leases can make more events than one arrival, one release and one end for each job.
 _LEASE_EVENTS = 5_000_000
+# A job that Slurm requeues starts from the beginning.
+_NEVER = 1e300
 _REMEMBERED_CHANGES = 16
 _SCHEDULERS: dict[Target, type[KueueTables | VolcanoTables]] = {
     "kueue": KueueTables,
@@ -175,7 +177,7 @@ class Rulebook:
         if not workload.has("past_use"):
             return None
         standings = self.slurm.standings[self._site.profiles.of_job]
-        charged = np.nan_to_num(workload.past_use) * standings["billing"] / workload.gpus
+        charged = np.nan_to_num(workload.past_use) * self.slurm.rates[self._site.profiles.of_job]
         used = np.bincount(standings["association"], charged, self.slurm.association_count)
         return used.astype(float)
 
@@ -203,7 +205,9 @@ class Rulebook:
         rules.queues = len(config.queues)
         rules.levels = caps.shape[1]
         rules.restart_cost = settings.restart_cost
-        rules.checkpoint_interval = settings.checkpoint_interval or 0
+        rules.checkpoint_interval = settings.checkpoint_interval or (
+            _NEVER if settings.cluster.preempts else 0
+        )
         columns = ([x.weight for x in config.queues], config.most_gpus(settings.gpus))
         by_queue = np.array([*columns, *config.bounds()], float)
         return rules, state.Queues._make([*by_queue, caps.flatten()])

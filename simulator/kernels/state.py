@@ -43,6 +43,7 @@ RULES = record(
     predicts_on_truth=np.bool_,
     gated=np.bool_,  # some job has dependencies, or a release after its arrival
     by_job=np.bool_,  # `World.blockers` and `World.by_job` are in use
+    shared=np.bool_,  # `World.held_beside` is in use
     origin=np.float64,  # the clock's zero, in seconds after the history's first arrival
     event_limit=np.int64,
 )
@@ -82,7 +83,8 @@ QUEUE = record(
 )
 
 PROGRESS = record(
-    slot=np.int64,  # its place among the running or the paused jobs
+    slot=np.int32,  # its place among the running or the paused jobs
+    layout=np.int32,  # on a site: how it is placed
     rate=np.float64,
     since=np.float64,  # when `done` and `debt` were last brought up to date
     done=np.float64,
@@ -95,6 +97,8 @@ PROGRESS = record(
 RELEASE = record(rank=np.float64, job=np.int64)  # the rank is its time
 
 HOLDING = record(due=np.float64, job=np.int32, node=np.int32, units=np.int64)
+
+BESIDE = record(cpus=np.int64, memory=np.int64)
 
 TALLY = record(
     effort=np.int64,
@@ -288,6 +292,8 @@ class World(NamedTuple):
     """A heap of the jobs that wait only for their time to come."""
     holdings: Array
     """On a site, what each running job has of each of its nodes, in order of `due`."""
+    held_beside: Array
+    """On shared nodes, the CPUs and memory of each of those holdings."""
     blockers: Array
     """By job, from `clock.oldest`: how many jobs it still depends on, or FINISHED."""
     by_job: Array

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from queuetune.simulator.model.admission import never_admitted, why_never_admitted
 from queuetune.simulator.model.config import Config
-from queuetune.simulator.model.fitting import never_admitted, why_never_admitted
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.site_change import added_entries

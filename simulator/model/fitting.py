@@ -1,81 +1,61 @@
 """Making a workload fit the cluster that it is simulated on."""
 
 import math
-from bisect import bisect_left
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, lru_cache, partial
-from typing import NamedTuple
+from functools import cache, partial
 
 import numpy as np
 
-from queuetune.base.arrays import Flags, Floats
+from queuetune.base.arrays import Floats
 from queuetune.base.errors import InputError
 from queuetune.base.words import counted
+from queuetune.simulator.model.admission import (
+    never_admitted,
+    requests_of,
+    why_never_admitted,
+    widest,
+)
 from queuetune.simulator.model.in_force import as_config, installed_queues
 from queuetune.simulator.model.pooling import pooling_warnings
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
-from queuetune.simulator.model.sites.site_rules import (
-    JobRules,
-    job_rules,
-    placements,
-    usable_groups,
-)
-from queuetune.simulator.model.sites.team_rules import node_type, team_obstacle
 from queuetune.simulator.model.workload import Workload
-
-_REMEMBERED_REQUESTS = 20_000
-
-
-class _Request(NamedTuple):
-    user: str
-    account: str
-    qos: str
-    partition: str
-    gpu_type: str
-    gpus: float
-    nodes: float
-    """0 if the job does not say."""
 
 
 def fit(workload: Workload, settings: Settings) -> tuple[Workload, list[str]]:
     """Deal with gang jobs that could never start, and say what was done."""
+    workload, reserved = competing(workload, settings.cluster)
     workload, left_out = _without_misfit_background(workload, settings)
     fitted, notices = _without_misfits(workload, settings)
-    return fitted, [*left_out, *notices, *(pooling_warnings(fitted) if settings.pooled else [])]
+    pooling = pooling_warnings(fitted) if settings.pooled else []
+    return fitted, [*reserved, *left_out, *notices, *pooling]
 
 
-def never_admitted(workload: Workload, site: Site) -> Flags:
-    """The jobs that the site's nodes or caps would keep waiting for ever."""
-    if _is_bare(site):
-        return workload.gpus > site.total_gpus
-    return np.fromiter(map(_refusals(site), _requests(workload)), bool, len(workload))
-
-
-def why_never_admitted(workload: Workload, row: int, site: Site) -> str:
-    (request,) = _requests(workload.take(slice(row, row + 1)))
-    why = _obstacle(site, request) or "it is wider than the share of its installed queue"
-    return f"Job {workload.job_id[row]!r} could never start: {why}"
-
-
-def _is_bare(site: Site) -> bool:
-    return site.model_fields_set == {"gpus"}
-
-
-# A live cluster asks about the same requests for every prediction.
-@lru_cache(maxsize=4)
-def _refusals(site: Site) -> Callable[[_Request], bool]:
-    rules = lru_cache(_REMEMBERED_REQUESTS)(partial(job_rules, site))
-    return lru_cache(_REMEMBERED_REQUESTS)(lambda request: bool(_obstacle(site, request, rules)))
+def competing(workload: Workload, site: Site) -> tuple[Workload, list[str]]:
+    """Without the jobs that cannot be in an ordinary GPU job's way, and a notice if one is due."""
+    apart = workload.gpus == 0
+    if apart.any() and site.counted:
+        others = workload.take(apart)
+        asks = np.any([np.isfinite(getattr(others, name)) for name in site.counted], axis=0)
+        apart[apart] = ~asks | never_admitted(others, site)
+    notices = []
+    if site.reservations and workload.has("reservation"):
+        names = {each.name for each in site.reservations}
+        inside = np.fromiter(map(names.__contains__, workload.reservation), bool, len(workload))
+        if count := np.count_nonzero(inside & ~workload.background):
+            notices = [f"Left out {counted(count, 'job')} that ran in the site's reservations."]
+        apart |= inside
+    if apart.all():
+        raise InputError("No job has GPUs and ran outside the site's reservations.")
+    return workload.take(~apart) if apart.any() else workload, notices
 
 
 def _admissible_widths(workload: Workload, settings: Settings) -> Floats:
     """The most GPUs, up to its own, that each job could get. 0 if none; NaN if it fits as it is."""
     widths, site = np.full(len(workload), np.nan), settings.cluster
     if settings.mode == "gang" and (refused := never_admitted(workload, site)).any():
-        requests = _requests(workload.take(refused))
-        widths[refused] = list(map(cache(partial(_widest, site)), requests))
+        requests = requests_of(workload.take(refused), site)
+        widths[refused] = list(map(cache(partial(widest, site)), requests))
     return np.asarray(np.fmin(widths, _installed_shares(workload, settings)))
 
 
@@ -136,43 +116,6 @@ def _without_misfits(workload: Workload, settings: Settings) -> tuple[Workload, 
     )
 
 
-def _requests(jobs: Workload) -> list[_Request]:
-    texts = (jobs.user, jobs.account, jobs.qos, jobs.partition, jobs.gpu_type)
-    numbers = (jobs.gpus.tolist(), np.nan_to_num(jobs.nodes).tolist())
-    return list(map(_Request._make, zip(*texts, *numbers, strict=True)))
-
-
-def _obstacle(
-    site: Site, job: _Request, rules_of: Callable[..., JobRules] | None = None
-) -> str | None:
-    nodes = job.nodes or math.nan
-    if reason := team_obstacle(site, job.account, job.user, job.gpu_type, job.gpus, nodes):
-        return reason
-    job = job._replace(gpu_type=node_type(site, job.gpu_type))
-    rules = (rules_of or partial(job_rules, site))(job.user, job.account, job.qos, job.partition)
-    if job.gpus > rules.most_gpus:
-        return f"it needs {job.gpus:g} GPUs, but its caps allow {rules.most_gpus:g}"
-    if not usable_groups(site, rules.partition, ""):
-        return f"no node is in its partition, {rules.partition!r}"
-    if not usable_groups(site, rules.partition, job.gpu_type):
-        return f"no node that it may use has its GPU type, {job.gpu_type!r}"
-    if not site.nodes and job.gpus > (there := site.node_groups[0].gpus):
-        return f"it needs {job.gpus:g} GPUs, but the cluster has {there}"
-    if not placements(site, rules.partition, job.gpu_type, job.gpus, nodes):
-        spread = f" on {counted(job.nodes, 'node')}" if job.nodes else ""
-        return f"it needs {job.gpus:g} GPUs{spread}, which is more than it can get of one type"
-    return None
-
-
-def _widest(site: Site, job: _Request) -> float:
-    """The most GPUs, up to its own, that the job could have on any number of nodes. 0 if none."""
-    free = job._replace(nodes=0)
-    if not _obstacle(site, free):
-        return job.gpus
-    widths = range(1, math.ceil(job.gpus))
-    return bisect_left(widths, True, key=lambda n: bool(_obstacle(site, free._replace(gpus=n))))
-
-
 def _narrowed(workload: Workload, gpus: Floats) -> Workload:
     speedup = workload.speedups.at(workload.model, gpus)
     narrowed = gpus < workload.gpus
@@ -180,4 +123,6 @@ def _narrowed(workload: Workload, gpus: Floats) -> Workload:
     limit = np.where(
         narrowed, workload.time_limit * duration / workload.duration, workload.time_limit
     )
-    return replace(workload, gpus=gpus, duration=duration, time_limit=limit)
+    part = np.divide(gpus, workload.gpus, out=np.ones(len(gpus)), where=narrowed)
+    rest = {name: getattr(workload, name) * part for name in ("cpus", "memory")}
+    return replace(workload, gpus=gpus, duration=duration, time_limit=limit, **rest)

@@ -3,8 +3,7 @@
 A new field is a new row, at the end. From the row alone, a `Workload` checks, holds and stores
 it, tables are read by its spellings or by --map, and `write_trace` writes it. If it is `asked`,
 live requests take it too: see `job_requests.py`. Only a scheduler's own format needs a line in
-its reader. A new kind, such as an amount of memory with units, also needs a case in
-`Fields.read`, which turns a table's cells into values.
+its reader. A new kind also needs a case in `Fields.read`, which turns a table's cells into values.
 """
 
 # ruff: noqa: RUF009 (`row` makes a dataclass field)
@@ -18,18 +17,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from queuetune.base.arrays import Flags, Floats, Texts
-from queuetune.simulator.model.names import MAX_GPUS, MAX_SECONDS
+from queuetune.simulator.model.names import MAX_CPUS, MAX_GPUS, MAX_MEMORY, MAX_SECONDS
 
 MIN_GPUS = 1e-3
 MIN_SECONDS = 1e-9
 
-Kind = Literal["text", "mark", "number", "count", "instant", "length"]
-"""A count is a whole number. An instant and a length are seconds."""
+Kind = Literal["text", "mark", "number", "count", "instant", "length", "memory"]
+"""A count is a whole number. An instant and a length are seconds, and memory is MiB."""
 
 _RANGES: dict[Kind, tuple[float, float]] = {
     "mark": (0, 1),
     "instant": (-MAX_SECONDS, MAX_SECONDS),
     "length": (MIN_SECONDS, MAX_SECONDS),
+    "memory": (1e-6, MAX_MEMORY),
 }
 
 
@@ -39,6 +39,8 @@ class JobField:
     meaning: str = ""
     within: tuple[float, float] | None = None
     """Left out: the range of its kind."""
+    or_none: bool = False
+    """In a workload it may also be 0."""
     spellings: str = ""
     """Other names of its column, best first, in lower case and without punctuation."""
     required: bool = False
@@ -103,6 +105,7 @@ class JobColumns:
         "number",
         "The job's full width.",
         within=(MIN_GPUS, MAX_GPUS),
+        or_none=True,
         spellings="numgpus numgpu gpunum ngpus ngpu gpucount numberofgpus totalgpus allocgpus "
         "gpusallocated allocatedgpus gpusrequested requestedgpus reqgpus gpurequest nvidiacomgpu "
         "gpu",
@@ -189,7 +192,8 @@ class JobColumns:
     )
     background: Flags = row(
         "mark",
-        "The job competes for GPUs and is charged by fair-share, but is not scored or predicted.",
+        "The job competes and is charged by fair-share, but is not scored or predicted. "
+        "A job with no GPUs always is.",
         in_files=False,
     )
     cut_short: Flags = row(
@@ -199,14 +203,14 @@ class JobColumns:
     )
     past_use: Floats = row(
         "number",
-        "GPU-seconds from before the first job, decayed, that are charged as this job would be.",
+        "Seconds of this job's resources, decayed, that were used before the first job.",
         within=(0, np.finfo(float).max),
         in_files=False,
     )
     cpus: Floats = row(
         "number",
         "The CPUs of the whole job.",
-        within=(1e-3, 1e9),
+        within=(1e-3, MAX_CPUS),
         spellings="numcpus numcpu cpunum ncpus ncpu cpucount totalcpus alloccpus allocatedcpus "
         "cpusrequested requestedcpus reqcpus cpurequest cpucores numcores cores cpu",
         descriptive=True,
@@ -215,6 +219,22 @@ class JobColumns:
     time_held: Floats = row(
         "length",
         "Seconds from the job's submission to `submit_time`, in which it was not yet eligible.",
+        descriptive=True,
+    )
+    memory: Floats = row(
+        "memory",
+        "The memory of the whole job, in MiB.",
+        spellings="mem memoryrequest requestedmemory reqmem memreq memalloc allocmem ram",
+        descriptive=True,
+        asked=True,
+    )
+    reservation: Texts = row(
+        "text", "The advance reservation that it ran in.", spellings="resv", descriptive=True
+    )
+    lost_runs: Texts = row(
+        "text",
+        "Runs that were preempted, before the one that `duration` is of: for each, the seconds "
+        "that it ran and those until the next began, as in `600+90,1200+30`.",
         descriptive=True,
     )
 

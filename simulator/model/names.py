@@ -3,6 +3,9 @@
 from typing import Literal
 
 MAX_GPUS = 1_000_000
+MAX_CPUS = 1e9
+MAX_MEMORY = 1e12
+"""In MiB."""
 MAX_SECONDS = 1e12
 MAX_QUEUES = 64
 MAX_POINTS = 1_000_000_000

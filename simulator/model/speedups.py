@@ -34,9 +34,9 @@ class Speedups(Mapping[str, tuple[float, ...]]):
         return len(self._curves)
 
     def at(self, models: Texts, gpus: Floats) -> Floats:
-        """The speed-up of each model on its number of GPUs."""
+        """The speed-up of each model on its number of GPUs. On none, it is 1."""
         speedups = np.array(gpus, dtype=np.float64)
         for model, curve in self._curves.items():
             rows = models == model
             speedups[rows] = np.interp(gpus[rows], np.arange(len(curve) + 1), (0.0, *curve))
-        return speedups
+        return np.where(gpus > 0, speedups, 1.0)

@@ -90,6 +90,7 @@ class Workload(JobColumns):
                 f"Job {columns['job_id'][np.argmax(early) + 1]!r} was submitted before the job "
                 "that it follows. Keep jobs in arrival order, or sort them with from_columns."
             )
+        columns["background"] = columns["background"] | (columns["gpus"] == 0)
         for name, column in columns.items():
             held = np.ascontiguousarray(column)
             held.flags.writeable = False
@@ -127,6 +128,10 @@ class Workload(JobColumns):
         """The jobs that can be scored."""
         return self.take(~self.background) if self.background.any() else self
 
+    @property
+    def gpu_jobs(self) -> Workload:
+        return self if self.gpus.all() else self.take(self.gpus > 0)
+
     @cached_property
     def dependencies(self) -> tuple[Ints, Ints]:
         """`first, rows`: job j may start once the jobs `rows[first[j]:first[j + 1]]` have finished.
@@ -158,6 +163,11 @@ class Workload(JobColumns):
     def speedup(self) -> Floats:
         """Each job's speed-up at its full width."""
         return self.speedups.at(self.model, self.gpus)
+
+    @cached_property
+    def scaling(self) -> Floats:
+        """Each job's speed-up for each of its GPUs."""
+        return self.speedup / np.where(self.gpus > 0, self.gpus, 1)
 
     @property
     def has_limits(self) -> bool:
@@ -236,7 +246,8 @@ def _numbers(column: str, values: Any, ids: Texts, ranges: _Ranges) -> Floats:
     field = FIELDS[column]
     low, high = ranges.get(field.kind, field.range)
     missing = np.isnan(numbers) & (field.required or field.kind == "mark")
-    refuse((numbers < low) | (numbers > high) | missing, f"from {low:g} to {high:g}")
+    outside = ((numbers < low) | (numbers > high)) & ~((numbers == 0) & field.or_none)
+    refuse(outside | missing, f"from {low:g} to {high:g}" + ", or 0" * field.or_none)
     if field.kind == "count":
         refuse(numbers % 1 > 0, "a whole number")
     return numbers

@@ -9,7 +9,8 @@ from fractions import Fraction
 from itertools import count
 from math import inf
 
-from queuetune.simulator.model.sites.site_rules import job_rules, placements, usable_groups
+from queuetune.simulator.model.sites.placement import Shape, placements, usable_groups
+from queuetune.simulator.model.sites.site_rules import job_rules
 from queuetune.simulator.model.sites.team_rules import node_type, team_of, usable_quotas
 
 CAUSES = ("held", "outage", "cap", "full", "fragmented", "behind", "unknown")
@@ -30,6 +31,10 @@ class Job:
     @property
     def end(self):
         return self.start + self.duration
+
+
+def shape(job, gpu_type):
+    return Shape(gpu_type, job.gpus, 0 if job.nodes != job.nodes else job.nodes, ran=True)
 
 
 class Cluster:
@@ -104,7 +109,7 @@ class Cluster:
     def quotas(self, job):
         if not self.site.kueue:
             return []
-        return usable_quotas(self.site, job.team, job.gpu_type, job.gpus, job.nodes)
+        return usable_quotas(self.site, job.team, shape(job, job.gpu_type))
 
     def used(self, quota):
         return sum(job.gpus for job in self.running if job.quota is quota)
@@ -140,8 +145,8 @@ class Cluster:
         return self.site.node_groups[node[0]].gpus - taken
 
     def seats(self, job, gpu_type):
-        ways = placements(self.site, job.rules.partition, gpu_type, job.gpus, job.nodes)
-        for groups, nodes in ways:
+        ways = placements(self.site, job.rules.partition, shape(job, gpu_type))
+        for groups, nodes, _ in (way for way in ways if way.nodes):
             each = Fraction(job.gpus) / nodes
             fitting = [x for x in self.nodes if x[0] in groups and self.free(x) >= each]
             if len(fitting) >= nodes:

@@ -10,7 +10,7 @@ import queuetune
 from benchmarks.known_sites import SITES, truth
 from queuetune.simulator.analysis.waiting.causes import WaitCauses
 from queuetune.simulator.analysis.waiting.schedule import Schedule
-from queuetune.simulator.model.fitting import never_admitted
+from queuetune.simulator.model.admission import never_admitted
 from tests.explain.plain import CAUSES, record_with_causes
 from tests.simulator.sites.slurm_cases import random_site_case
 from tests.simulator.sites.test_kueue_and_volcano import crowded_case
@@ -33,7 +33,7 @@ def test_each_job_gets_the_seconds_of_a_count_second_by_second(scheduler):
     for seed in range(SEEDS):
         if case := random_case(scheduler, seed):
             jobs, expected = record_with_causes(*case, np.random.default_rng(seed))
-            found = WaitCauses(Schedule.recorded(jobs), case[1]).seconds
+            found = WaitCauses(Schedule.recorded(jobs, case[1]), case[1]).seconds
             assert {cause: found[cause].tolist() for cause in found} == expected, seed
             seen.update({cause: sum(seconds) for cause, seconds in expected.items()})
     assert min(seen[cause] for cause in CAUSES) > 20

@@ -27,7 +27,10 @@ from queuetune.traces.sites.left_out import LeftOut
 
 MAX_SITE_BYTES = 2**25
 _EXAMPLE = "{version: 1, nodes: [{count: 8, gpus: 4}]}"
-_SPANS = ("max_age", "half_life", "period", "window", "default_time", "max_time")
+_SPANS = (
+    *("max_age", "half_life", "period", "window", "default_time", "max_time", "max_wall"),
+    *("grace", "exempt", "requeue_delay"),
+)
 _MOMENTS = ("from", "since", "until")
 _SPAN_UNITS = {"d": 86_400, "h": 3600, "m": 60}
 _MOST_PROBLEMS = 3
@@ -270,6 +273,8 @@ def _readable(value: Any, name: str = "") -> Any:
         return value
     if name in _MOMENTS and "T" in format_date(value):
         return format_date(value)
+    if name == "memory" and value and value % 1024 == 0:
+        return f"{value // 1024:.0f}G"
     for unit, span in _SPAN_UNITS.items():
         if name in _SPANS and value and value % span == 0:
             return f"{value // span:.0f}{unit}"

@@ -13,6 +13,7 @@ import numpy as np
 from queuetune.base.arrays import Floats, Ints
 from queuetune.base.stopping import current_stop
 from queuetune.simulator.analysis.waiting.limits import limits_in_force
+from queuetune.simulator.analysis.waiting.reserved import Reserved
 from queuetune.simulator.analysis.waiting.room import Room, Shortage
 from queuetune.simulator.analysis.waiting.schedule import Schedule, rows_of_each
 from queuetune.simulator.analysis.waiting.spans import NEVER, Spans
@@ -54,11 +55,11 @@ class WaitCauses:
         self.eligible = _after_dependencies(schedule)
         self.seconds["held"] += np.nan_to_num(jobs.time_held) + (self.eligible - jobs.submit_time)
         stops, self.breaches, quotas = limits_in_force(schedule, site)
-        room = Room(schedule, site, quotas)
+        self.room = room = Room(schedule, site, quotas)
         self.misfits = room.misfits
         self._shortage = cache(lambda need: room.shortage(room.needs[need]))
-        outages = np.array([(x.start, x.until) for x in site.outages]).reshape(-1, 2)
-        self._outages = Spans.covering(*outages.T)
+        self._reserved = Reserved(site, room)
+        self._limits = _limits_that_reach(schedule, site)
         self._wanting: defaultdict[frozenset[int], list[Spans]] = defaultdict(list)
         """When jobs waited for room, by the node groups that they may use."""
         self._stuck: defaultdict[str | None, list[Spans]] = defaultdict(list)
@@ -66,7 +67,8 @@ class WaitCauses:
 
         throttles, throttle_of = _throttles(schedule)
         waiting = np.flatnonzero(schedule.start > self.eligible)
-        alike = groups(throttle_of[waiting], stops.of_job[waiting], room.of_job[waiting])
+        limit_of = np.unique(self._limits[waiting], return_inverse=True)[1]
+        alike = groups(throttle_of[waiting], stops.of_job[waiting], room.of_job[waiting], limit_of)
         self._share_out_the_rest(
             [
                 self._take_own_causes(
@@ -98,12 +100,14 @@ class WaitCauses:
             return taken
 
         take("held", throttled)
-        take("outage", self._outages)
+        asked, time_limit = self.room.needs[need], self._limits[rows[0]]
+        take("outage", self._reserved.all_nodes(asked, time_limit))
         for limit, spans in stops.caps:
             take("cap", spans, limit)
         for limit, spans in stops.shared:
             taken = take("cap", (left & spans) - shortage.full, limit)
             self._wanting[shortage.groups].append(taken)
+        take("outage", self._reserved.the_rest(asked, time_limit, left) - shortage.blocked)
         return _Open(rows, left, need, stops.strict_queue)
 
     def _share_out_the_rest(self, kinds: list[_Open]) -> None:
@@ -135,6 +139,15 @@ class WaitCauses:
             self.seconds["fragmented"][rows] = blocked - full
             self.seconds["behind"][rows] = queued
             self.seconds["unknown"][rows] = spans.seconds(*wait) - blocked - queued
+
+
+def _limits_that_reach(schedule: Schedule, site: Site) -> Floats:
+    """By job: its time limit, if that ever reached into a reservation while it waited. Else 0."""
+    jobs = schedule.jobs
+    limits = np.where(np.isnan(jobs.time_limit), jobs.duration, jobs.time_limit)
+    begins = np.sort([float(each.start) for each in site.reservations])
+    reaches = begins.searchsorted(schedule.start + limits) > begins.searchsorted(jobs.submit_time)
+    return np.where(reaches, limits, 0)
 
 
 def _after_dependencies(schedule: Schedule) -> Floats:

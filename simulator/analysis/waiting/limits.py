@@ -18,7 +18,7 @@ from queuetune.simulator.model.routing import first_queue
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.site_change import value_at
-from queuetune.simulator.model.sites.site_rules import default_time
+from queuetune.simulator.model.sites.site_rules import job_rules
 
 
 class InForce(NamedTuple):
@@ -76,16 +76,17 @@ def _shares(schedule: Schedule, era: Era) -> list[Sorted]:
         return []
     config = as_config(queues)
     bounds, most = config.bounds(), config.most_gpus(site.total_gpus)
-    defaults, of_job = schedule.sorted_by(lambda job: default_time(site, job.partition) or np.nan)
+    default = cache(lambda *owner: job_rules(site, *owner).default_time or np.nan)
+    defaults, of_job = schedule.sorted_by(lambda x: default(x.user, x.account, x.qos, x.partition))
     limits = np.where(np.isnan(jobs.time_limit), np.array(defaults)[of_job], jobs.time_limit)
-    sizes = jobs.gpus * (limits if jobs.has_limits else jobs.duration)
-    seconds = np.where(np.isnan(limits), sizes / jobs.gpus, limits)
-    columns = (x.tolist() for x in (sizes, seconds, jobs.gpus, jobs.speedup / jobs.gpus))
+    estimates = limits if jobs.has_limits else jobs.duration
+    sizes, seconds = jobs.gpus * estimates, np.where(np.isnan(limits), estimates, limits)
+    columns = (x.tolist() for x in (sizes, seconds, jobs.gpus, jobs.scaling))
     routed = [
         first_queue(size, limit, gpus, scaling, len(queues), *bounds)
         for size, limit, gpus, scaling in zip(*columns, strict=True)
     ]
-    homes = np.where(era.holds_for(jobs), routed, len(queues))
+    homes = np.where(era.holds_for(jobs) & (jobs.gpus > 0), routed, len(queues))
     used = list(map(schedule.running, rows_of_each(homes, len(queues))))
 
     def of(home: int, gpus: float) -> Stops:

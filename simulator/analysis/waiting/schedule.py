@@ -9,6 +9,8 @@ import numpy as np
 from queuetune.base.arrays import Floats, Ints
 from queuetune.simulator.analysis.waiting.spans import Level
 from queuetune.simulator.kernels.tables.profiles import Profile, Profiles
+from queuetune.simulator.model.sites.site import Site
+from queuetune.simulator.model.sites.site_rules import asked_of
 from queuetune.simulator.model.workload import Workload
 
 Key = TypeVar("Key", bound=Hashable)
@@ -18,14 +20,15 @@ _ROUNDING_SECONDS = 1e-4
 class Schedule:
     """Of jobs that all have a start and an end."""
 
-    def __init__(self, jobs: Workload, start: Floats, end: Floats) -> None:
+    def __init__(self, jobs: Workload, start: Floats, end: Floats, site: Site) -> None:
         self.jobs, self.start, self.end = jobs, start, end
-        self.profiles = Profiles(jobs, by_priority=False, alike=False)
+        self.profiles = Profiles(jobs, site, by_priority=False, alike=False)
+        self._held = {"gpus": jobs.gpus}
 
     @classmethod
-    def recorded(cls, jobs: Workload) -> "Schedule":
+    def recorded(cls, jobs: Workload, site: Site) -> "Schedule":
         start = np.maximum(jobs.recorded_start, jobs.submit_time)
-        return cls(jobs, start, start + jobs.duration)
+        return cls(jobs, start, start + jobs.duration, site)
 
     def sorted_by(self, key: Callable[[Profile], Key]) -> tuple[list[Key], Ints]:
         """The distinct keys, and each job's index among them."""
@@ -33,10 +36,11 @@ class Schedule:
         return keys, of_profile[self.profiles.of_job]
 
     def running(self, rows: Ints | slice, resource: str = "gpus") -> Level:
-        """How many `jobs` or `gpus` these rows held at each moment."""
-        gpus = self.jobs.gpus[rows]
-        amounts = gpus if resource == "gpus" else np.ones(len(gpus))
-        return Level.of(self.start[rows], self.end[rows], amounts)
+        """How much these rows held at each moment, of a resource that a cap may count."""
+        if resource not in self._held:
+            amounts = np.array([asked_of(resource, job.shape) for job in self.profiles.all], float)
+            self._held[resource] = amounts[self.profiles.of_job]
+        return Level.of(self.start[rows], self.end[rows], self._held[resource][rows])
 
     @cached_property
     def in_use(self) -> Level:

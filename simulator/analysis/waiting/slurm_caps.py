@@ -12,9 +12,11 @@ from queuetune.base.words import counted
 from queuetune.simulator.analysis.waiting.schedule import Schedule, rows_of_each
 from queuetune.simulator.analysis.waiting.spans import SLACK, Level
 from queuetune.simulator.analysis.waiting.stops import Limit, Sorted, Stops
+from queuetune.simulator.model.admission import amount_in_words
+from queuetune.simulator.model.sites.placement import Shape
 from queuetune.simulator.model.sites.setting_table import ANY_NAME, Place, setting_at
 from queuetune.simulator.model.sites.site import Site
-from queuetune.simulator.model.sites.site_rules import Counter, JobRules, job_rules
+from queuetune.simulator.model.sites.site_rules import Counter, JobRules, asked_of, job_rules
 
 # A record's times are rounded, so one job may seem to start just before another has ended.
 _OVERLAP_SECONDS = 60
@@ -36,15 +38,16 @@ class SlurmCaps:
         checks = {owner: list(self._checks(rules)) for owner, rules in self._rules.items()}
 
         @cache
-        def of(owner: tuple[str, str, str, str], gpus: float) -> Stops:
+        def of(owner: tuple[str, str, str, str], job: Shape) -> Stops:
             found = (
-                (limit, level.above(most - (gpus if resource == "gpus" else 1)))
+                (limit, level.above(most - amount))
                 for limit, level, resource, most in checks[owner]
+                if (amount := min(asked_of(resource, job), most or 1))
             )
             return Stops(tuple(stop for stop in found if stop[1]))
 
         by_profile = self._schedule.sorted_by
-        return Sorted(*by_profile(lambda x: of((x.user, x.account, x.qos, x.partition), x.gpus)))
+        return Sorted(*by_profile(lambda x: of((x.user, x.account, x.qos, x.partition), x.shape)))
 
     def breaches(self, since: float, until: float) -> Tally[str]:
         """How many jobs started then although a cap should have stopped them, by its words."""
@@ -58,22 +61,25 @@ class SlurmCaps:
                     found[limit.words] += int(np.count_nonzero(held > most + SLACK))
         return +found
 
-    def _checks(self, rules: JobRules) -> Iterator[tuple[Limit, Level, str, int]]:
+    def _checks(self, rules: JobRules) -> Iterator[tuple[Limit, Level, str, float]]:
         for counter, cap in rules.caps.items():
-            for resource in ("jobs", "gpus"):
-                if (most := getattr(cap, resource)) is not None:
-                    limit = self._limit((*section_of(counter, self._site), resource), most)
-                    yield limit, self._level(counter, resource), resource, most
+            for resource, most in cap.items():
+                limit = self._limit(section_of(counter, self._site), resource, most)
+                yield limit, self._level(counter, resource), resource, most
 
     def _level_of(self, counter: Counter, resource: str) -> Level:
         return self._schedule.running(np.concatenate(self._members[counter]), resource)
 
-    def _limit_of(self, place: Place, most: int) -> Limit:
-        amount = counted(most, "running job" if place[-1] == "jobs" else "GPU")
-        whose = setting_at(place).words_at(as_shown(place, self._site)).partition(" of ")[2]
+    def _limit_of(self, section: Place, resource: str, most: float) -> Limit:
+        """Only caps on jobs and GPUs are settings that a change may hold."""
+        amount, place = amount_in_words(resource, most), (*section, "gpus")
+        if resource == "jobs":
+            amount, place = counted(most, "running job"), (*section, "jobs")
+        shown = as_shown(place, self._site) if place[-1] == resource else place
+        whose = setting_at(place).words_at(shown).partition(" of ")[2]
         # A fit gives a partition's caps a QOS of that name, which the real site does not have.
         whose = whose.replace("QOS partition-", "partition ")
-        return Limit(f"the cap of {amount} for {whose}", place)
+        return Limit(f"the cap of {amount} for {whose}", place if place[-1] == resource else ())
 
 
 def section_of(counter: Counter, site: Site) -> Place:

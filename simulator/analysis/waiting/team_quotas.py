@@ -13,6 +13,7 @@ from queuetune.simulator.analysis.waiting.schedule import Schedule, rows_of_each
 from queuetune.simulator.analysis.waiting.spans import NEVER, SLACK, Level, Spans
 from queuetune.simulator.analysis.waiting.stops import Limit, Sorted, Stop, Stops
 from queuetune.simulator.kernels.tables.profiles import Profile
+from queuetune.simulator.model.sites.placement import Shape
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.team_rules import (
     kept,
@@ -98,15 +99,13 @@ class KueueQuotas:
         )
 
     def _choices(self, job: Profile) -> tuple[int, ...]:
-        return self._usable(self._team(job.account, job.user), job.gpu_type, job.gpus, job.nodes)
+        return self._usable(self._team(job.account, job.user), job.shape)
 
-    def _usable_by(
-        self, team: int | None, gpu_type: str, gpus: float, nodes: float
-    ) -> tuple[int, ...]:
+    def _usable_by(self, team: int | None, job: Shape) -> tuple[int, ...]:
         if team is None:
             return ()
         queue = self._setup.queues[team]
-        quotas = usable_quotas(self._site, queue, gpu_type, gpus, nodes)
+        quotas = usable_quotas(self._site, queue, job)
         return tuple(self._numbers[queue.name, quota.flavour] for quota in quotas)
 
     def _quotas_taken(self) -> Ints:

@@ -1,6 +1,6 @@
-"""A site's capacity: nodes of several GPU types, caps on groups of jobs, and outages.
+"""A site's nodes: their GPUs of several types, CPUs and memory, and who holds them.
 
-GPUs are counted in whole units, so that nodes which are equally full on paper are so here.
+Amounts are counted in whole units, so that nodes which are equally full on paper are so here.
 """
 
 import math
@@ -10,6 +10,8 @@ import numpy as np
 
 from queuetune.simulator.compiling.compiler import implements, inline, kernel
 from queuetune.simulator.compiling.pointers import CHECKED, move
+from queuetune.simulator.kernels.capacity.calendar import Calendar, outage_end
+from queuetune.simulator.kernels.capacity.caps import Caps, count, within_caps
 from queuetune.simulator.kernels.capacity.pool import (
     claim,
     closed_until,
@@ -22,21 +24,36 @@ from queuetune.simulator.kernels.capacity.pool import (
     suppose_gone,
 )
 from queuetune.simulator.kernels.state import Array, World, record
+from queuetune.simulator.model.sites.placement import SPREAD
 
 UNITS_PER_GPU = 720_720_000
 """Every number up to 16 divides it, and so does 1,000."""
+UNITS_PER_CPU_OR_MIB = 720_720
 ANY_TYPE = -1
 
-# One way to place a job: so many nodes of one type, and so many units on each.
-LAYOUT = record(type=np.int64, nodes=np.int64, each=np.int64, access=np.int64)
-CAP = record(counter=np.int64, jobs=np.int64, units=np.int64)
-COUNTER = record(jobs=np.int64, units=np.int64)
+# One way to place a job: so many nodes of one type, and so much on each; or so much in all, SPREAD.
+LAYOUT = record(
+    type=np.int32,
+    nodes=np.int32,
+    each=np.int64,
+    cpus=np.int64,
+    memory=np.int64,
+    access=np.int64,
+    profile=np.int32,
+    demand=np.int32,  # from 1; the same for layouts that ask the same of a node
+)
+SEAT = record(node=np.int64, units=np.int64, cpus=np.int64, memory=np.int64)
+CHOICE = record(layout=np.int64, nodes=np.int64)
 
 
 class Nodes(NamedTuple):
     total: int
     divisible: bool
     """The site is one pool. It counts as one node, of which a reservation takes only a part."""
+    shared: bool
+    """CPUs or memory count."""
+    open_above: int
+    """Nodes with more free units are open. It is below any amount if a full node may be of use."""
     group: Array
     """By node, as is `type`."""
     type: Array
@@ -47,18 +64,14 @@ class Nodes(NamedTuple):
     usable: Array
     """By profile: the row of all the groups that its jobs may use."""
     units: Array
-    """By profile: the job's GPUs."""
+    """By profile: the most GPUs that a job takes."""
     first_layout: Array
     """By profile: where its layouts begin, and those of the profile before end."""
     layouts: Array
-    first_cap: Array
-    caps: Array
-    outages: int
-    outage_from: Array
-    """Ascending and disjoint, in seconds after the history's first arrival."""
-    outage_until: Array
+    caps: Caps
+    calendar: Calendar
     chosen: Array
-    """Scratch: the nodes that were last found. `choice` holds their layout."""
+    """Scratch: the seats that were last found. `choice` has their number and layout."""
     choice: Array
     reserved_from: Array
     """Scratch by node: when its first reservation begins. It is left all infinite."""
@@ -67,8 +80,10 @@ class Nodes(NamedTuple):
 class Occupancy(NamedTuple):
     free: Array
     """Units by node. Only a live cluster's jobs can make it negative."""
+    spare: Array
+    """CPUs and memory likewise, on shared nodes."""
     open: Array
-    """The `opened[0]` nodes with anything free: the fullest first, and then the first."""
+    """The `opened[0]` open nodes: the fullest first, and then the first."""
     opened: Array
     type_free: Array
     counters: Array
@@ -90,19 +105,16 @@ def _serves(w: World, node_type: int, gpu_type: int) -> bool:
 
 
 @inline
-def within_caps(w: World, profile: int) -> bool:
-    site = w.capacity
-    for place in range(site.first_cap[profile], site.first_cap[profile + 1]):
-        cap = site.caps[place]
-        counter = w.occupancy.counters[cap.counter]
-        if counter.jobs >= cap.jobs or counter.units + site.units[profile] > cap.units:
-            return False
-    return True
+def may_use(w: World, access: int, node: int) -> bool:
+    return bool(w.capacity.access[access + w.capacity.group[node]])
 
 
 @inline
-def may_use(w: World, access: int, node: int) -> bool:
-    return bool(w.capacity.access[access + w.capacity.group[node]])
+def _is_offered(w: World, access: int, node: int, until: float) -> bool:
+    site = w.capacity
+    if site.reserved_from[node] < until or not may_use(w, access, node):
+        return False
+    return bool(site.calendar.closing == 0 or site.calendar.closed_from[site.group[node]] >= until)
 
 
 @kernel
@@ -111,21 +123,57 @@ def find_room(w: World, profile: int, gpu_type: int, until: float) -> bool:
     site, state = w.capacity, w.occupancy
     for index in range(site.first_layout[profile], site.first_layout[profile + 1]):
         layout, found = site.layouts[index], 0
-        if not _serves(w, layout.type, gpu_type):
+        if layout.nodes == SPREAD:
+            return _spread(w, index, until)
+        if layout.type != ANY_TYPE and (
+            state.type_free[layout.type] < layout.nodes * layout.each
+            or not _serves(w, layout.type, gpu_type)
+        ):
             continue
-        if state.type_free[layout.type] < layout.nodes * layout.each:
-            continue
-        for place in range(state.opened[0]):
+        first = _place_among_open(w, layout.each, -1, state.opened[0])
+        for place in range(first, state.opened[0]):
             node = state.open[place]
-            fits = state.free[node] >= layout.each and site.reserved_from[node] >= until
-            if fits and may_use(w, layout.access, node):
-                site.chosen[found] = node
-                found += 1
-                if found == layout.nodes:
-                    site.choice[0].nodes, site.choice[0].each = found, layout.each
-                    w.records.tally.effort += place // 8
-                    return True
-        w.records.tally.effort += state.opened[0] // 8
+            if not _is_offered(w, layout.access, node, until):
+                continue
+            if site.shared and (
+                state.spare[node].cpus < layout.cpus or state.spare[node].memory < layout.memory
+            ):
+                continue
+            _seat(w, found, node, layout.each, layout.cpus, layout.memory)
+            found += 1
+            if found == layout.nodes:
+                site.choice[0].layout, site.choice[0].nodes = index, found
+                w.records.tally.effort += (place - first) // 8
+                return True
+        w.records.tally.effort += (state.opened[0] - first) // 8
+    return False
+
+
+@inline
+def _seat(w: World, place: int, node: int, units: int, cpus: int, memory: int) -> None:
+    seat = w.capacity.chosen[place]
+    seat.node, seat.units, seat.cpus, seat.memory = node, units, cpus, memory
+
+
+@kernel
+def _spread(w: World, index: int, until: float) -> bool:
+    """Take whatever is still needed from each node, the emptiest and then the last first."""
+    site, state, layout = w.capacity, w.occupancy, w.capacity.layouts[index]
+    units, cpus, memory, found = layout.each, layout.cpus, layout.memory, 0
+    w.records.tally.effort += state.opened[0] // 8
+    for place in range(state.opened[0] - 1, -1, -1):
+        node = state.open[place]
+        own_units, own_cpus, own_memory = min(max(state.free[node], 0), units), 0, 0
+        if site.shared:
+            own_cpus = min(max(state.spare[node].cpus, 0), cpus)
+            own_memory = min(max(state.spare[node].memory, 0), memory)
+        if own_units + own_cpus + own_memory > 0 and _is_offered(w, layout.access, node, until):
+            _seat(w, found, node, own_units, own_cpus, own_memory)
+            units, cpus, memory = units - own_units, cpus - own_cpus, memory - own_memory
+            found += 1
+            if units + cpus + memory == 0:
+                site.choice[0].layout, site.choice[0].nodes = index, found
+                return True
     return False
 
 
@@ -135,20 +183,26 @@ def _find_any_room(w: World, job: int) -> None:
     site, profile = w.capacity, w.jobs.profile[job]
     if find_room(w, profile, ANY_TYPE, -math.inf):
         return
-    first = site.first_layout[profile]
-    placeable = first < site.first_layout[profile + 1]
-    count = site.layouts[first].nodes if placeable else 1
-    for found in range(count):
+    index = site.first_layout[profile]
+    layout = site.layouts[index]
+    nodes = max(layout.nodes, 1)
+    for found in range(nodes):
         best = -1
         for node in range(site.total):
-            allowed = not placeable or may_use(w, site.layouts[first].access, node)
-            emptier = best < 0 or w.occupancy.free[node] > w.occupancy.free[best]
-            if allowed and emptier and site.reserved_from[node] == math.inf:
+            if site.reserved_from[node] == math.inf and _roomier(w, layout.access, node, best):
                 best = node
-        site.chosen[found], site.reserved_from[best] = best, 0.0
-    for found in range(count):
-        site.reserved_from[site.chosen[found]] = math.inf
-    site.choice[0].nodes, site.choice[0].each = count, site.units[profile] // count
+        _seat(w, found, best, layout.each, layout.cpus, layout.memory)
+        site.reserved_from[best] = 0.0
+    for found in range(nodes):
+        site.reserved_from[site.chosen[found].node] = math.inf
+    site.choice[0].layout, site.choice[0].nodes = index, nodes
+
+
+@inline
+def _roomier(w: World, access: int, node: int, other: int) -> bool:
+    if other < 0 or may_use(w, access, node) != may_use(w, access, other):
+        return other < 0 or may_use(w, access, node)
+    return bool(w.occupancy.free[node] > w.occupancy.free[other])
 
 
 @implements(claim, Nodes)
@@ -159,26 +213,44 @@ def _claim(w: World, job: int) -> None:
 @kernel
 def _book(w: World, job: int) -> None:
     site, due = w.capacity, w.due[w.progress[job].slot]
-    count, each = site.choice[0].nodes, site.choice[0].each
+    index, nodes = site.choice[0].layout, site.choice[0].nodes
     first = _first_due_after(w, due)
-    move(w.holdings, first + count, w.holdings, first, w.clock.holdings - first)
-    w.clock.holdings += count
-    for place in range(count):
-        holding = w.holdings[first + place]
-        holding.due, holding.job, holding.node, holding.units = due, job, site.chosen[place], each
-        _change_free(w, holding.node, -each)
-        if CHECKED and w.occupancy.free[holding.node] < 0 and w.present.draws == 0:
+    _shift_holdings(w, first, first + nodes)
+    w.progress[job].layout = index
+    for place in range(nodes):
+        holding, seat = w.holdings[first + place], site.chosen[place]
+        holding.due, holding.job, holding.node, holding.units = due, job, seat.node, seat.units
+        if site.shared:
+            beside = w.held_beside[first + place]
+            beside.cpus, beside.memory = seat.cpus, seat.memory
+        _change_free(w, first + place, -1)
+        if CHECKED and w.present.draws == 0 and _is_overbooked(w, seat.node):
             raise AssertionError("a node holds more than it has")
-    if CHECKED and not within_caps(w, w.jobs.profile[job]) and w.present.draws == 0:
+    if CHECKED and not within_caps(w, site.layouts[index].profile) and w.present.draws == 0:
         raise AssertionError("a job started against a cap")
-    _count(w, job, 1)
+    count(w, site.layouts[index].profile, index, 1)
+
+
+@inline
+def _is_overbooked(w: World, node: int) -> bool:
+    state = w.occupancy
+    if w.capacity.shared and min(state.spare[node].cpus, state.spare[node].memory) < 0:
+        return True
+    return bool(state.free[node] < 0)
+
+
+@inline
+def _shift_holdings(w: World, first: int, to: int) -> None:
+    move(w.holdings, to, w.holdings, first, w.clock.holdings - first)
+    if w.capacity.shared:
+        move(w.held_beside, to, w.held_beside, first, w.clock.holdings - first)
+    w.clock.holdings += to - first
 
 
 @implements(release, Nodes)
 def _release(w: World, job: int) -> None:
     first, stop = _set_aside(w, job, 1)
-    move(w.holdings, first, w.holdings, stop, w.clock.holdings - stop)
-    w.clock.holdings -= stop - first
+    _shift_holdings(w, stop, first)
 
 
 @implements(suppose_gone, Nodes)
@@ -189,30 +261,27 @@ def _suppose_gone(w: World, job: int, sign: int) -> None:
 @kernel
 def _set_aside(w: World, job: int, sign: int) -> tuple[int, int]:
     """Count a running job's room as free (1), or as taken again (-1). Returns its holdings."""
-    first = stop = _last_holding(w, job) + 1
-    while first > 0 and w.holdings[first - 1].job == job:
-        first -= 1
-        _change_free(w, w.holdings[first].node, sign * w.holdings[first].units)
-    _count(w, job, -sign)
+    first, stop = holdings_of(w, job)
+    for place in range(first, stop):
+        _change_free(w, place, sign)
+    count(w, running_profile(w, job), w.progress[job].layout, -sign)
     return first, stop
+
+
+@inline
+def running_profile(w: World, job: int) -> int:
+    """Which of its partitions' profiles a running job has."""
+    return int(w.capacity.layouts[w.progress[job].layout].profile)
 
 
 @implements(runs_on, Nodes)
 def _runs_on(w: World, job: int, gpu_type: int) -> bool:
-    return _serves(w, w.capacity.type[w.holdings[_last_holding(w, job)].node], gpu_type)
+    return _serves(w, w.capacity.type[w.holdings[holdings_of(w, job)[1] - 1].node], gpu_type)
 
 
 @implements(closed_until, Nodes)
 def _closed_until(w: World) -> float:
-    site, origin, now = w.capacity, w.rules.origin, w.clock.now
-    low, high = 0, site.outages
-    while low < high:
-        middle = (low + high) // 2
-        if site.outage_from[middle] - origin <= now:
-            low = middle + 1
-        else:
-            high = middle
-    return float(site.outage_until[low - 1] - origin) if low > 0 else -math.inf
+    return outage_end(w)
 
 
 @inline
@@ -227,50 +296,47 @@ def _first_due_after(w: World, time: float) -> int:
     return low
 
 
-@inline
-def _last_holding(w: World, job: int) -> int:
-    place = _first_due_after(w, w.due[w.progress[job].slot]) - 1
-    while w.holdings[place].job != job:
-        place -= 1
-    return place
-
-
-@inline
-def _count(w: World, job: int, sign: int) -> None:
-    site, profile = w.capacity, w.jobs.profile[job]
-    for place in range(site.first_cap[profile], site.first_cap[profile + 1]):
-        counter = w.occupancy.counters[site.caps[place].counter]
-        counter.jobs += sign
-        counter.units += sign * site.units[profile]
-    w.records.tally.effort += 2
+@kernel
+def holdings_of(w: World, job: int) -> tuple[int, int]:
+    """A running job's first place in `holdings`, and that after its last."""
+    stop = _first_due_after(w, w.due[w.progress[job].slot])
+    while w.holdings[stop - 1].job != job:
+        stop -= 1
+    first = stop - 1
+    while first > 0 and w.holdings[first - 1].job == job:
+        first -= 1
+    return first, stop
 
 
 @kernel
-def _change_free(w: World, node: int, change: int) -> None:
-    state = w.occupancy
+def _change_free(w: World, holding: int, sign: int) -> None:
+    site, state, node = w.capacity, w.occupancy, w.holdings[holding].node
+    if site.shared:
+        state.spare[node].cpus += sign * w.held_beside[holding].cpus
+        state.spare[node].memory += sign * w.held_beside[holding].memory
     before, opened = state.free[node], state.opened[0]
-    if before > 0:
-        place = _place_among_open(w, node, opened)
+    if before > site.open_above:
+        place = _place_among_open(w, before, node, opened)
         opened -= 1
         move(state.open, place, state.open, place + 1, opened - place)
-    state.free[node] = after = before + change
-    if after > 0:
-        place = _place_among_open(w, node, opened)
+    state.free[node] = after = before + sign * w.holdings[holding].units
+    if after > site.open_above:
+        place = _place_among_open(w, after, node, opened)
         move(state.open, place + 1, state.open, place, opened - place)
         state.open[place] = node
         opened += 1
     state.opened[0] = opened
-    state.type_free[w.capacity.type[node]] += max(after, 0) - max(before, 0)
+    state.type_free[site.type[node]] += max(after, 0) - max(before, 0)
     w.records.tally.effort += 1 + opened // 256
 
 
 @inline
-def _place_among_open(w: World, node: int, opened: int) -> int:
+def _place_among_open(w: World, units: int, node: int, opened: int) -> int:
     free, low, high = w.occupancy.free, 0, opened
     while low < high:
         middle = (low + high) // 2
         other = w.occupancy.open[middle]
-        if free[other] < free[node] or (free[other] == free[node] and other < node):
+        if free[other] < units or (free[other] == units and other < node):
             low = middle + 1
         else:
             high = middle

@@ -9,12 +9,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from queuetune.simulator.compiling.compiler import inline, kernel
-from queuetune.simulator.compiling.pointers import move
-from queuetune.simulator.kernels.capacity.nodes import ANY_TYPE, find_room, may_use
+from queuetune.simulator.compiling.compiler import hook, inline, kernel
+from queuetune.simulator.kernels.capacity.calendar import find_closures, open_for
+from queuetune.simulator.kernels.capacity.nodes import ANY_TYPE, find_room, holdings_of, may_use
+from queuetune.simulator.kernels.capacity.steps import (
+    NO_STEP,
+    first_lasting,
+    lasts_from_now,
+    list_steps,
+    take,
+    withholds_later,
+)
 from queuetune.simulator.kernels.state import Array, World, record
+from queuetune.simulator.model.sites.placement import SPREAD
 
-STEP = record(time=np.float64, room=np.int64)
 SPAN = record(start=np.float64, end=np.float64, node=np.int64, next=np.int64)
 SIZES = record(steps=np.int64, spans=np.int64, ready_for=np.int64)
 NO_SPAN = -1
@@ -29,39 +37,93 @@ class Timetable(NamedTuple):
     first_span: Array
     """By node, as are the rest."""
     ready: Array
-    """When the running jobs leave `sizes.ready_for` units free."""
+    """When the running jobs leave room for the layouts whose demand is `sizes.ready_for`."""
     missing: Array
     earliest: Array
     unordered: Array
     best: Array
+    whole: Array
+    """What each node has. It never changes."""
+
+
+@hook("scheduler")
+def preempts(w: World, profile: int) -> bool:
+    """Whether such a job may preempt any other."""
+    return False
+
+
+@hook("scheduler")
+def yields(w: World, job: int, profile: int) -> bool:
+    """Whether such a job could have this running one preempted now."""
+    return False
+
+
+@inline
+def begin(w: World, table: Timetable) -> None:
+    """Enter the site's advance reservations."""
+    if w.capacity.calendar.reservations > 0:
+        find_closures(w)
+        if withholds_later(w):
+            list_steps(w, table)
 
 
 @inline
 def fits_now(w: World, table: Timetable, profile: int, length: float) -> bool:
     """Whether a job can run from now on and delay no reservation. If so, `claim` may follow."""
     until = w.clock.now + length
-    for step in range(table.sizes.steps):
-        if step > 0 and table.steps[step].time >= until:
-            break
-        if table.steps[step].room < w.capacity.units[profile]:
-            return False
-        w.records.tally.effort += step % 16 == 15
-    return find_room(w, profile, ANY_TYPE, until)
+    lasts = lasts_from_now(w, table, w.capacity.units[profile], until)
+    return lasts and find_room(w, profile, ANY_TYPE, until)
 
 
 @inline
-def note_start(w: World, table: Timetable, profile: int, length: float) -> None:
+def note_start(w: World, table: Timetable, job: int) -> None:
     table.sizes.ready_for = 0
     if table.sizes.steps > 0:
-        _take_from_pool(table, 0, w.clock.now + length, w.capacity.units[profile])
+        plan_without(w, table, job, -1)
+
+
+@kernel
+def plan_without(w: World, table: Timetable, job: int, sign: int) -> None:
+    """Count a running job's GPUs as free in the steps (1), or as taken (-1)."""
+    (first, stop), units = holdings_of(w, job), 0
+    for place in range(first, stop):
+        units += w.holdings[place].units
+    take(table, 0, w.clock.now, w.holdings[first].due, -sign * units)
 
 
 @inline
+def need_steps(w: World, table: Timetable) -> None:
+    if w.capacity.divisible and table.sizes.steps == 0:
+        list_steps(w, table)
+
+
+@kernel
 def reserve(w: World, table: Timetable, profile: int, length: float, latest: float) -> bool:
     """Reserve the earliest time at which a job fits, unless that is after `latest`."""
-    if w.capacity.divisible:
-        return _reserve_on_pool(w, table, w.capacity.units[profile], length, latest)
-    return _reserve_nodes(w, table, profile, length, latest)
+    site, step, start, nodes = w.capacity, 0, math.inf, 0
+    need_steps(w, table)
+    _plan_without_victims(w, table, profile, 1)
+    for index in range(site.first_layout[profile], site.first_layout[profile + 1]):
+        own_step, time = _earliest(w, table, index, length, latest)
+        if time <= latest and time < start:
+            step, start = own_step, time
+            nodes = 0 if site.divisible else _gather(w, table, index, time)
+    for place in range(nodes):
+        _add_span(w, table, table.best[place], start, start + length)
+    if start < math.inf and table.sizes.steps > 0:
+        take(table, step, start, start + length, site.units[profile])
+    _plan_without_victims(w, table, profile, -1)
+    return start < math.inf
+
+
+@inline
+def hold_chosen(w: World, table: Timetable, profile: int, until: float) -> None:
+    """Keep the room that was last found for a job that cannot start yet."""
+    site, now = w.capacity, w.clock.now
+    for place in range(0 if site.divisible else site.choice[0].nodes):
+        _add_span(w, table, site.chosen[place].node, now, until)
+    if table.sizes.steps > 0:
+        take(table, 0, now, until, site.units[profile])
 
 
 @kernel
@@ -82,119 +144,126 @@ def clear(w: World, table: Timetable) -> None:
     table.sizes.steps = table.sizes.spans = table.sizes.ready_for = 0
 
 
-@kernel
-def _reserve_on_pool(w: World, table: Timetable, units: int, length: float, latest: float) -> bool:
-    if table.sizes.steps == 0:
-        _list_steps(w, table)
-    steps, count, first = table.steps, table.sizes.steps, 0
-    for step in range(count):
-        if step > first and steps[step].time >= steps[first].time + length:
-            break
-        if steps[step].room < units:
-            first = step + 1
-            if first == count or steps[first].time > latest:
-                w.records.tally.effort += first // 8
-                return False
-    w.records.tally.effort += 2 + count // 6
-    _take_from_pool(table, first, steps[first].time + length, units)
-    return True
+@inline
+def _plan_without_victims(w: World, table: Timetable, profile: int, sign: int) -> None:
+    if preempts(w, profile) and table.sizes.steps > 0:
+        for slot in range(w.clock.running):
+            if yields(w, w.running[slot], profile):
+                plan_without(w, table, w.running[slot], sign)
 
 
 @inline
-def _list_steps(w: World, table: Timetable) -> None:
-    steps, last = table.steps, 0
-    time, room = w.clock.now, w.occupancy.free[0]
-    for place in range(w.clock.holdings):
-        holding = w.holdings[place]
-        if holding.due > time:
-            steps[last].time, steps[last].room = time, room
-            time, last = holding.due, last + 1
-        room += holding.units
-    steps[last].time, steps[last].room = time, room
-    table.sizes.steps = last + 1
-    w.records.tally.effort += w.clock.holdings // 8
-
-
-@kernel
-def _take_from_pool(table: Timetable, step: int, until: float, units: int) -> None:
-    steps, count, first = table.steps, table.sizes.steps, step
-    while step < count and steps[step].time < until:
-        steps[step].room -= units
-        step += 1
-    if step > first and (step == count or steps[step].time > until):
-        move(steps, step + 1, steps, step, count - step)
-        steps[step].time, steps[step].room = until, steps[step - 1].room + units
-        table.sizes.steps += 1
-
-
-@kernel
-def _reserve_nodes(w: World, table: Timetable, profile: int, length: float, latest: float) -> bool:
-    site, start, count = w.capacity, math.inf, 0
-    for index in range(site.first_layout[profile], site.first_layout[profile + 1]):
-        time = _earliest_on_nodes(w, table, index, length, latest)
-        if time <= latest and time < start:
-            start, count, node = time, 0, 0
-            while count < site.layouts[index].nodes:
-                if table.earliest[node] <= time:
-                    table.best[count] = node
-                    count += 1
-                node += 1
-    for place in range(count):
-        _add_span(w, table, table.best[place], start, start + length)
-    return count > 0
+def _earliest(
+    w: World, table: Timetable, index: int, length: float, latest: float
+) -> tuple[int, float]:
+    """When both the nodes and the steps have room, and in which step that is."""
+    time, units = w.clock.now, w.capacity.units[w.capacity.layouts[index].profile]
+    while True:
+        if not w.capacity.divisible:
+            time = _earliest_on_nodes(w, table, index, time, length, latest)
+        if table.sizes.steps == 0 or time > latest:
+            return NO_STEP, time
+        step, later = first_lasting(w, table, time, units, length, latest)
+        if later == time or step == NO_STEP or w.capacity.divisible:
+            return step, later
+        time = later
 
 
 @inline
 def _earliest_on_nodes(
-    w: World, table: Timetable, index: int, length: float, latest: float
+    w: World, table: Timetable, index: int, time: float, length: float, latest: float
 ) -> float:
     """When enough nodes have a gap. Afterwards those nodes are the ones `earliest` by then."""
     layout, earliest, total = w.capacity.layouts[index], table.earliest, w.capacity.total
-    if table.sizes.ready_for != layout.each:
-        _find_ready(w, table, layout.each)
+    if table.sizes.ready_for != layout.demand or preempts(w, layout.profile):
+        _find_ready(w, table, index)
     for node in range(total):
         earliest[node] = table.ready[node] if may_use(w, layout.access, node) else math.inf
-    time = w.clock.now
+    closing = w.capacity.calendar.closing > 0
     while True:
         candidates = ready = 0
         for node in range(total):
-            if table.first_span[node] != NO_SPAN:
-                earliest[node] = _first_gap(table, node, max(earliest[node], time), length)
+            if closing or table.first_span[node] != NO_SPAN:
+                earliest[node] = _first_gap(w, table, node, max(earliest[node], time), length)
             ready += earliest[node] <= time
             table.unordered[candidates] = earliest[node]
             candidates += time < earliest[node] <= latest
         w.records.tally.effort += (total + table.sizes.spans) // 4
-        if ready >= layout.nodes:
+        missing = layout.nodes - ready
+        if layout.nodes == SPREAD:
+            missing = _gather(w, table, index, time) == 0
+        if missing <= 0:
             return float(time)
-        if ready + candidates < layout.nodes:
+        if candidates < missing:
             return math.inf
-        time = _nth_least(table.unordered, candidates, layout.nodes - ready - 1)
+        time = _nth_least(table.unordered, candidates, missing - 1)
         if layout.nodes == 1:
             return float(time)
 
 
-@inline
-def _find_ready(w: World, table: Timetable, each: int) -> None:
-    now, ready, missing = w.clock.now, table.ready, table.missing
+@kernel
+def _gather(w: World, table: Timetable, index: int, time: float) -> int:
+    """List in `best` the first nodes that are `earliest` by then. If they are too few, none."""
+    layout, count = w.capacity.layouts[index], 0
+    units, cpus, memory = layout.each, layout.cpus, layout.memory
     for node in range(w.capacity.total):
-        missing[node] = each - w.occupancy.free[node]
-        ready[node] = now if missing[node] <= 0 else math.inf
+        if table.earliest[node] <= time:
+            # A spread job is the only way of its profile, so no other's nodes are overwritten.
+            table.best[count], count = node, count + 1
+            if layout.nodes == SPREAD:
+                own = table.whole[node]
+                units, cpus = max(units - own.units, 0), max(cpus - own.cpus, 0)
+                memory = max(memory - own.memory, 0)
+            if count == layout.nodes or (layout.nodes == SPREAD and units + cpus + memory == 0):
+                return count
+    return 0
+
+
+@kernel
+def _find_ready(w: World, table: Timetable, index: int) -> None:
+    """A job that is spread is planned on whole nodes."""
+    site, layout, ready, missing = w.capacity, w.capacity.layouts[index], table.ready, table.missing
+    spread, lifting = layout.nodes == SPREAD, preempts(w, layout.profile)
+    for node in range(site.total):
+        lack, whole = missing[node], table.whole[node]
+        lack.units = (whole.units if spread else layout.each) - w.occupancy.free[node]
+        lack.cpus = lack.memory = 0
+        if site.shared:
+            spare = w.occupancy.spare[node]
+            lack.cpus = (whole.cpus if spread else layout.cpus) - spare.cpus
+            lack.memory = (whole.memory if spread else layout.memory) - spare.memory
+        ready[node] = w.clock.now if max(lack.units, lack.cpus, lack.memory) <= 0 else math.inf
+    for place in range(w.clock.holdings if lifting else 0):
+        if yields(w, w.holdings[place].job, layout.profile):
+            _leave(w, table, place, w.clock.now)
     for place in range(w.clock.holdings):
-        holding = w.holdings[place]
-        missing[holding.node] -= holding.units
-        if missing[holding.node] <= 0:
-            ready[holding.node] = min(ready[holding.node], max(holding.due, now))
-    table.sizes.ready_for = each
-    w.records.tally.effort += (w.capacity.total + w.clock.holdings) // 10
+        if not (lifting and yields(w, w.holdings[place].job, layout.profile)):
+            _leave(w, table, place, max(w.holdings[place].due, w.clock.now))
+    table.sizes.ready_for = 0 if lifting else layout.demand
+    w.records.tally.effort += (site.total + w.clock.holdings) // 10
 
 
 @inline
-def _first_gap(table: Timetable, node: int, time: float, length: float) -> float:
+def _leave(w: World, table: Timetable, holding: int, time: float) -> None:
+    node = w.holdings[holding].node
+    lack = table.missing[node]
+    lack.units -= w.holdings[holding].units
+    if w.capacity.shared:
+        lack.cpus -= w.held_beside[holding].cpus
+        lack.memory -= w.held_beside[holding].memory
+    if max(lack.units, lack.cpus, lack.memory) <= 0:
+        table.ready[node] = min(table.ready[node], time)
+
+
+@inline
+def _first_gap(w: World, table: Timetable, node: int, time: float, length: float) -> float:
     index = table.first_span[node]
-    while index != NO_SPAN and table.spans[index].start < time + length:
-        time = max(time, table.spans[index].end)
-        index = table.spans[index].next
-    return time
+    while True:
+        if w.capacity.calendar.closing > 0:
+            time = open_for(w, w.capacity.group[node], time, length)
+        if index == NO_SPAN or table.spans[index].start >= time + length:
+            return time
+        time, index = max(time, table.spans[index].end), table.spans[index].next
 
 
 @inline

@@ -37,7 +37,7 @@ def simulate_gang_wfq(real: World, predicted: World, informed: World, bookmark: 
 
 
 @implements(may_disturb, GangWfq)
-def _may_disturb(w: World) -> bool:
+def _may_disturb(w: World, job: int) -> bool:
     return bool(w.scheduler.reclaim)
 
 

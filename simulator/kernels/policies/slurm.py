@@ -2,7 +2,8 @@
 
 Waiting jobs that differ only in age form a batch, which is tested once. Plans are forgotten after
 each pass, so reservations matter only to a job that could otherwise start now: they are worked
-out when such a job's turn comes, and the pass ends when none is left.
+out when such a job's turn comes, and the pass ends when none is left. A job that names several
+partitions is in a batch for each. Those are neighbours, and share one list of jobs.
 """
 
 import math
@@ -10,12 +11,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from queuetune.simulator.compiling.compiler import entry, implements, inline, kernel
+from queuetune.simulator.compiling.compiler import entry, hook, implements, inline, kernel
 from queuetune.simulator.compiling.pointers import move
-from queuetune.simulator.kernels.capacity.nodes import within_caps
-from queuetune.simulator.kernels.capacity.pool import held_by_cap, over_share
+from queuetune.simulator.kernels.capacity.calendar import next_reservation_end
+from queuetune.simulator.kernels.capacity.caps import within_caps
+from queuetune.simulator.kernels.capacity.nodes import running_profile
+from queuetune.simulator.kernels.capacity.pool import over_share
 from queuetune.simulator.kernels.capacity.timetable import (
     Timetable,
+    begin,
     clear,
     close_nodes,
     fits_now,
@@ -26,18 +30,21 @@ from queuetune.simulator.kernels.hooks import decide, may_disturb, started, stop
 from queuetune.simulator.kernels.lines import enqueue, sift_down
 from queuetune.simulator.kernels.policies.baselines.saf import area_rank
 from queuetune.simulator.kernels.policies.fair_tree import FairTree, charge, last_tick, rank_users
-from queuetune.simulator.kernels.progress import start
+from queuetune.simulator.kernels.progress import estimated_left_waiting, start
 from queuetune.simulator.kernels.runs import simulate
 from queuetune.simulator.kernels.state import NO_JOB, Array, World, record
+from queuetune.simulator.model.sites.site_rules import MOST_PARTITIONS_OF_A_JOB
 
 # By profile. `tier` is so large a number of points that nothing else outweighs it.
 STANDING = record(
     tier=np.float64,
     points=np.float64,
-    billing=np.float64,
     association=np.int32,
     partition=np.int32,
+    choice=np.int32,  # which of its jobs' partitions that is, from 0
+    next_partition=np.int32,  # the profile of the same jobs in their next one
 )
+NO_PROFILE = -1
 WAITING = record(eligible=np.float64, next=np.int64)
 BATCH = record(
     head=np.int32,
@@ -47,8 +54,10 @@ BATCH = record(
     hopeful=np.bool_,  # in a pass: its head may still start
     unplanned=np.bool_,  # in a pass: none of its jobs will get a reservation
 )
-# In a pass: a batch's next job. The lowest rank goes first.
-TURN = record(rank=np.float64, job=np.int32, batch=np.int32)
+# In a pass: a batch's next job. The lowest rank goes first, and then the lowest `job`.
+TURN = record(rank=np.float64, job=np.int64, row=np.int32, batch=np.int32)
+# What came of a job's try to preempt others.
+BLOCKED, PENDING, EVICTED = range(3)
 PASS = record(
     turns=np.int64,
     hopeful=np.int64,
@@ -61,6 +70,9 @@ _BATCHES_SEARCHED = 48
 
 class Slurm(NamedTuple):
     standings: Array
+    billing: Array
+    """By layout."""
+    preemption: Any
     queue_points: Array
     age_weight: float
     max_age: float
@@ -89,19 +101,43 @@ def simulate_slurm(real: World, predicted: World, informed: World, bookmark: Wor
     simulate(real, predicted, informed, bookmark)
 
 
+@hook("scheduler")
+def place_in_line(w: World, job: int) -> int:
+    """Of jobs with one priority, the lowest goes first."""
+    return job
+
+
+@hook("scheduler")
+def may_make_room(w: World, profile: int) -> bool:
+    """Whether it is worth trying `make_room` for such a job."""
+    return False
+
+
+@hook("scheduler")
+def make_room(w: World, job: int, index: int) -> int:
+    """Preempt others for a job of this batch that does not fit."""
+    return BLOCKED
+
+
 @implements(enqueue, Slurm)
 def _enqueue(w: World, job: int, since: float) -> None:
     w.by_job[job].eligible, w.by_job[job].next = since, NO_JOB
-    count = w.clock.listed
+    count, profile, length = w.clock.listed, w.jobs.profile[job], estimated_left_waiting(w, job)
+    first = count
     for index in range(count - 1, max(count - _BATCHES_SEARCHED, 0) - 1, -1):
         batch = w.listed[index]
-        if batch.profile == w.jobs.profile[job] and _always_behind(w, job, batch.tail):
-            w.by_job[batch.tail].next = batch.tail = job
-            return
-    batch = w.listed[count]
-    batch.head = batch.tail = job
-    batch.profile, batch.length = w.jobs.profile[job], w.jobs.estimate[job]
-    w.clock.listed += 1
+        if (batch.profile, batch.length) == (profile, length) and _always_behind(
+            w, job, batch.tail
+        ):
+            w.by_job[batch.tail].next, first = job, index
+            break
+    while profile != NO_PROFILE:
+        batch = w.listed[first]
+        if first == w.clock.listed:
+            batch.head, batch.profile, batch.length = job, profile, length
+            w.clock.listed += 1
+        batch.tail = job
+        first, profile = first + 1, w.scheduler.standings[profile].next_partition
 
 
 @inline
@@ -112,6 +148,7 @@ def _always_behind(w: World, job: int, other: int) -> bool:
         jobs.estimate[job] == jobs.estimate[other]
         and jobs.queue[job] == jobs.queue[other]
         and job > other
+        and place_in_line(w, job) > place_in_line(w, other)
         and w.by_job[job].eligible >= w.by_job[other].eligible
         and (given <= other_given or (math.isnan(given) and math.isnan(other_given)))
     )
@@ -119,51 +156,70 @@ def _always_behind(w: World, job: int, other: int) -> bool:
 
 @implements(started, Slurm)
 def _started(w: World, job: int) -> None:
-    _charge(w, job, 1)
+    charge_job(w, job, 1)
 
 
 @implements(stopped, Slurm)
 def _stopped(w: World, job: int) -> None:
-    _charge(w, job, -1)
+    charge_job(w, job, -1)
 
 
 @inline
-def _charge(w: World, job: int, jobs: int) -> None:
-    if w.scheduler.fair_share_weight > 0:
-        standing = w.scheduler.standings[w.jobs.profile[job]]
-        charge(w, w.scheduler.tree, w.own, standing.association, standing.billing, jobs)
+def charge_job(w: World, job: int, jobs: int) -> None:
+    slurm = w.scheduler
+    if slurm.fair_share_weight > 0:
+        association = slurm.standings[running_profile(w, job)].association
+        charge(w, slurm.tree, w.own, association, slurm.billing[w.progress[job].layout], jobs)
 
 
 @implements(may_disturb, Slurm)
-def _may_disturb(w: World) -> bool:
+def _may_disturb(w: World, job: int) -> bool:
     return False
 
 
 @implements(decide, Slurm)
 def _decide(w: World) -> None:
+    make_pass(w)
+    if w.capacity.calendar.reservations > 0:
+        w.clock.alarm = next_reservation_end(w)
+
+
+@inline
+def make_pass(w: World) -> bool:
+    """Say whether it was cut short by an eviction."""
+    slurm, evicted = w.scheduler, False
     if w.clock.listed > 0 and w.occupancy.opened[0] > 0:
+        begin(w, slurm.timetable)
         _list_turns(w)
-        if w.scheduler.walk.hopeful > 0:
+        if slurm.walk.hopeful > 0:
             _order_turns(w)
-            _take_turns(w)
-            clear(w, w.scheduler.timetable)
+            evicted = _take_turns(w)
             _drop_empty_batches(w)
+        clear(w, slurm.timetable)
+    return evicted
+
+
+@inline
+def _has_hope(w: World, profile: int, length: float) -> bool:
+    return may_make_room(w, profile) or fits_now(w, w.scheduler.timetable, profile, length)
 
 
 @inline
 def _list_turns(w: World) -> None:
     """Every batch that no cap stops gets a turn. It is hopeful if there is room for its head."""
     slurm, turns, hopeful = w.scheduler, 0, 0
-    profile, allowed, fits = -1, False, False
+    profile, allowed, fits = NO_PROFILE, False, False
+    # Only advance reservations make room depend on a job's length at the start of a pass.
+    timeless = w.capacity.calendar.reservations == 0
     for index in range(w.clock.listed):
         batch = w.listed[index]
-        if batch.profile != profile:
+        if batch.profile != profile or not timeless:
             profile = batch.profile
             allowed = within_caps(w, profile)
-            fits = allowed and fits_now(w, slurm.timetable, profile, batch.length)
+            fits = allowed and _has_hope(w, profile, batch.length)
         free = allowed and not over_share(w, batch.head)
         batch.hopeful, batch.unplanned = free and fits, False
-        slurm.turns[turns].job, slurm.turns[turns].batch = batch.head, index
+        slurm.turns[turns].row, slurm.turns[turns].batch = batch.head, index
         turns += free
         hopeful += batch.hopeful
     walk = slurm.walk
@@ -178,7 +234,7 @@ def _order_turns(w: World) -> None:
         if slurm.fair_share_weight > 0:
             rank_users(w, slurm.tree, w.own)
         for place in range(count):
-            slurm.turns[place].rank = _rank(w, slurm.turns[place].job)
+            _rank_turn(w, place)
         for place in range(count // 2 - 1, -1, -1):
             sift_down(slurm.turns, place, count)
         w.records.tally.effort += count
@@ -187,11 +243,18 @@ def _order_turns(w: World) -> None:
 
 
 @inline
-def _rank(w: World, job: int) -> float:
+def _rank_turn(w: World, place: int) -> None:
+    turn = w.scheduler.turns[place]
+    standing = w.scheduler.standings[w.listed[turn.batch].profile]
+    turn.rank = _rank(w, turn.row, standing)
+    turn.job = place_in_line(w, turn.row) * MOST_PARTITIONS_OF_A_JOB + standing.choice
+
+
+@inline
+def _rank(w: World, job: int, standing: Any) -> float:
     if w.scheduler.by_area:
         return area_rank(w, job)
-    slurm, standing = w.scheduler, w.scheduler.standings[w.jobs.profile[job]]
-    priority = w.jobs.priority[job]
+    slurm, priority = w.scheduler, w.jobs.priority[job]
     if math.isnan(priority):
         age = max(last_tick(w, slurm.tree) - w.by_job[job].eligible, 0.0)
         users = slurm.tree.associations[0].users
@@ -203,15 +266,19 @@ def _rank(w: World, job: int) -> float:
 
 
 @kernel
-def _take_turns(w: World) -> None:
+def _take_turns(w: World) -> bool:
     slurm, walk, tried = w.scheduler, w.scheduler.walk, 0
     # Whether room has shrunk since the hopeful batches were last reviewed.
     shrunk = False
     while walk.hopeful > 0 and tried < slurm.depth and w.occupancy.opened[0] > 0:
-        index = slurm.turns[0].batch
+        index, job = slurm.turns[0].batch, slurm.turns[0].row
         batch = w.listed[index]
         w.records.tally.effort += 2
-        if held_by_cap(w, slurm.turns[0].job):
+        if batch.head == NO_JOB or job < batch.head:
+            # It has started in another partition.
+            _end_turn(w, batch.head)
+            continue
+        if over_share(w, job) or not within_caps(w, batch.profile):
             _give_up(w, index)
             _end_turn(w, NO_JOB)
             continue
@@ -221,7 +288,15 @@ def _take_turns(w: World) -> None:
             _end_turn(w, batch.head)
             shrunk = True
             continue
+        outcome = make_room(w, job, index) if batch.hopeful else BLOCKED
+        if outcome == EVICTED:
+            if job == batch.head and fits_now(w, slurm.timetable, batch.profile, batch.length):
+                _start_head(w, index)
+            return True
         shrunk |= batch.hopeful
+        if outcome == PENDING and slurm.backfills:
+            _end_turn(w, w.by_job[job].next)
+            continue
         _give_up(w, index)
         if not slurm.backfills:
             close_nodes(w, slurm.timetable, batch.profile)
@@ -232,14 +307,23 @@ def _take_turns(w: World) -> None:
         walk.blocked += 1
         # Where the line is within the depth, a job that gets no reservation has no effect at all.
         idle = batch.unplanned and w.clock.unfinished - w.clock.running + tried <= slurm.depth
-        _end_turn(w, NO_JOB if idle else w.by_job[slurm.turns[0].job].next)
+        _end_turn(w, NO_JOB if idle else w.by_job[job].next)
         # The first reservations are the likeliest to end all hopes, and so to spare a long walk.
         if walk.blocked & (walk.blocked - 1) == 0 and walk.hopeful > 0:
-            while walk.planned < walk.blocked:
-                shrunk |= _plan_next(w)
+            shrunk |= plan_blocked(w)
         if shrunk:
             _review_hopes(w)
             shrunk = False
+    return False
+
+
+@inline
+def plan_blocked(w: World) -> bool:
+    """Say whether any job got a reservation."""
+    reserved = False
+    while w.scheduler.walk.planned < w.scheduler.walk.blocked:
+        reserved |= _plan_next(w)
+    return reserved
 
 
 @inline
@@ -276,7 +360,7 @@ def _review_hopes(w: World) -> None:
     for place in range(slurm.walk.turns):
         index = slurm.turns[place].batch
         batch = w.listed[index]
-        if batch.hopeful and not fits_now(w, slurm.timetable, batch.profile, batch.length):
+        if batch.hopeful and not _has_hope(w, batch.profile, batch.length):
             _give_up(w, index)
     w.records.tally.effort += slurm.walk.turns // 4
 
@@ -290,12 +374,16 @@ def _give_up(w: World, index: int) -> None:
 
 @inline
 def _start_head(w: World, index: int) -> None:
-    batch = w.listed[index]
-    start(w, batch.head, w.jobs.gpus[batch.head])
-    note_start(w, w.scheduler.timetable, batch.profile, batch.length)
-    batch.head = w.by_job[batch.head].next
-    if batch.head == NO_JOB:
-        _give_up(w, index)
+    job, standings = w.listed[index].head, w.scheduler.standings
+    start(w, job, w.jobs.gpus[job])
+    note_start(w, w.scheduler.timetable, job)
+    index -= standings[w.listed[index].profile].choice
+    profile = w.listed[index].profile
+    while profile != NO_PROFILE:
+        w.listed[index].head = w.by_job[job].next
+        if w.listed[index].head == NO_JOB:
+            _give_up(w, index)
+        index, profile = index + 1, standings[profile].next_partition
 
 
 @kernel
@@ -306,9 +394,9 @@ def _end_turn(w: World, following: int) -> None:
         walk.turns -= 1
         move(turns, 0, turns, walk.turns, 1)
     else:
-        turns[0].job = following
+        turns[0].row = following
         if walk.turns > 1:
-            turns[0].rank = _rank(w, following)
+            _rank_turn(w, 0)
     if walk.turns > 1:
         sift_down(turns, 0, walk.turns)
 

@@ -18,7 +18,7 @@ NO_BATCH = -1
 # By profile.
 WANT = record(
     team=np.int32,
-    shape=np.int32,  # stands for its GPU type and node count
+    shape=np.int32,  # stands for all that it asks of nodes, but for its GPUs
     array=np.int32,  # stands for its throttled array, if it is in one
     priority=np.float64,  # NaN if it has no class of its own
     quotas=np.int64,  # Kueue: a bit for each of its team's quotas under which it could ever run

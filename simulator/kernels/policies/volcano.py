@@ -145,7 +145,7 @@ def _count_used(w: World, job: int, sign: int) -> None:
 
 
 @implements(may_disturb, Volcano)
-def _may_disturb(w: World) -> bool:
+def _may_disturb(w: World, job: int) -> bool:
     return bool(w.scheduler.reclaims or w.scheduler.preempts)
 
 

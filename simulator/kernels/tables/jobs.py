@@ -59,7 +59,7 @@ class JobTables:
             release=submit,
             gpus=kinds.gpus[kinds.of_job],
             full_rate=self._full_rate.copy(),
-            scaling=workload.speedup / workload.gpus,
+            scaling=workload.scaling.copy(),
             work=work,
             estimate=self._estimates(settings.estimates),
             predicted=work,

@@ -5,39 +5,49 @@ from typing import NamedTuple
 
 import numpy as np
 
+from queuetune.simulator.model.admission import binding_limits, shapes_of
+from queuetune.simulator.model.sites.placement import Shape
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 
 
 class Profile(NamedTuple):
-    """An unknown number is NaN."""
-
     user: str
     account: str
     qos: str
     partition: str
-    gpu_type: str
-    gpus: float
-    nodes: float
+    shape: Shape
+    time_limit: float
+    """0 if it cannot keep the job out of a partition."""
     priority: float
+    """NaN if unknown, as is `throttle`."""
     array: str
     """Empty unless the array is throttled."""
     throttle: float
 
+    @property
+    def gpus(self) -> float:
+        return self.shape.gpus
 
-_ANY_JOB = Profile("", "", "", "", "", 1.0, math.nan, math.nan, "", math.nan)
+    @property
+    def gpu_type(self) -> str:
+        return self.shape.gpu_type
+
+
+_ANY_JOB = Profile("", "", "", "", Shape("", 1.0), 0, math.nan, "", math.nan)
 
 
 class Profiles:
-    def __init__(self, jobs: Workload, *, by_priority: bool, alike: bool) -> None:
+    def __init__(self, jobs: Workload, site: Site, *, by_priority: bool, alike: bool) -> None:
         """Slurm's recorded priorities are an outcome, and differ for every job: leave them out."""
         if alike:
             self.of_job, self.all = np.zeros(len(jobs), np.int32), [_ANY_JOB]
             return
         unknown = np.full(len(jobs), np.nan)
         columns = (
-            *(jobs.user, jobs.account, jobs.qos, jobs.partition, jobs.gpu_type),
-            jobs.gpus.tolist(),
-            _comparable(jobs.nodes),
+            *(jobs.user, jobs.account, jobs.qos, jobs.partition),
+            shapes_of(jobs, site),
+            binding_limits(jobs, site),
             _comparable(jobs.priority if by_priority else unknown),
             np.where(np.isnan(jobs.array_throttle), "", jobs.array),
             _comparable(jobs.array_throttle),

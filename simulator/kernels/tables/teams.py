@@ -28,9 +28,11 @@ from queuetune.simulator.kernels.policies.volcano import (
 )
 from queuetune.simulator.kernels.state import NO_JOB, Array, Jobs
 from queuetune.simulator.kernels.tables.profiles import Profile
-from queuetune.simulator.kernels.tables.site import UNLIMITED, SiteTables, as_units
+from queuetune.simulator.kernels.tables.site import SiteTables
+from queuetune.simulator.kernels.tables.units import UNLIMITED, as_units
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import TODAY
+from queuetune.simulator.model.sites.placement import Shape
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.team_queues import ClusterQueue
 from queuetune.simulator.model.sites.team_rules import (
@@ -60,9 +62,7 @@ class KueueTables:
         assert setup
         self._setup, self._site = setup, site
         bits = functools.cache(functools.partial(_quota_bits, site.site))
-        self._wants = _wants(
-            site, setup, lambda team, job: bits(team, job.gpu_type, job.gpus, job.nodes)
-        )
+        self._wants = _wants(site, setup, lambda team, job: bits(team, job.shape))
         firsts = np.cumsum([0, *(len(queue.quotas) for queue in setup.queues)])
         self._teams = np.array(list(map(_team, setup.queues, firsts)), books.CLUSTER_QUEUE)
         self._quotas, self._unclaimed = self._stocks()
@@ -170,14 +170,14 @@ class VolcanoTables:
 
 
 def _wants(site: SiteTables, setup: TeamSetup, quotas: Callable[[int, Profile], int]) -> Array:
-    shapes: dict[tuple[str, float], int] = {}
+    shapes: dict[Shape, int] = {}
     arrays, rows = {"": 0}, []
     team_by_name = functools.cache(functools.partial(team_of, setup))
     for job in site.profiles.all:
         # A live cluster may hold a job that no queue takes. It then counts against the first.
         team = team_by_name(job.account, job.user) or 0
         priority = own_priority(site.site, job.qos, job.priority)
-        shape = shapes.setdefault((job.gpu_type, job.nodes), len(shapes))
+        shape = shapes.setdefault(job.shape._replace(gpus=0, ran=False), len(shapes))
         array = arrays.setdefault(job.array, len(arrays))
         own = math.nan if priority is None else priority
         rows.append((team, shape, array, own, quotas(team, job)))
@@ -197,10 +197,10 @@ def _wants_under(policy: str | Config, wants: Array) -> Array:
     return wants
 
 
-def _quota_bits(site: Site, team: int, gpu_type: str, gpus: float, nodes: float) -> int:
+def _quota_bits(site: Site, team: int, job: Shape) -> int:
     assert site.kueue
     queue = site.kueue.queues[team]
-    usable = usable_quotas(site, queue, gpu_type, gpus, nodes)
+    usable = usable_quotas(site, queue, job)
     return sum(1 << place for place, quota in enumerate(queue.quotas) if quota in usable)
 
 

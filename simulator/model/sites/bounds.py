@@ -1,8 +1,9 @@
 """The stated limits on a site. Within them it is checked in time proportional to its size."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from graphlib import CycleError, TopologicalSorter
 
 from queuetune.base.errors import InputError
 
@@ -12,7 +13,7 @@ MAX_ASSOCIATIONS = 200_000
 MAX_QOS = 20_000
 MAX_PARTITIONS = 2_000
 MAX_LISTED = 10_000
-"""Of node groups, outages, cohorts, flavours and priority classes, each."""
+"""Of node groups, outages, reservations, cohorts, flavours and priority classes, each."""
 MAX_CHANGED = 1_000
 """Settings in one change."""
 MAX_SENTENCES = 100
@@ -50,3 +51,16 @@ def roots_of(parents: Mapping[str, str]) -> dict[str, str]:
         for level, name in enumerate(reversed(path), depth + 1):
             found[name] = root, level
     return {name: root for name, (root, _) in found.items()}
+
+
+def depths_of(victims: Mapping[str, Iterable[str]]) -> dict[str, int]:
+    """For each name that preempts or is preempted, the most steps down to it. Refuses a circle."""
+    try:
+        upwards = list(TopologicalSorter(victims).static_order())
+    except CycleError as error:
+        raise InputError(f"{error.args[1][0]!r} could preempt itself; mend a `preempts`") from None
+    depths = dict.fromkeys(upwards, 0)
+    for name in reversed(upwards):
+        for victim in victims.get(name, ()):
+            depths[victim] = max(depths[victim], depths[name] + 1)
+    return depths

@@ -1,12 +1,13 @@
-"""Times and sentences, as a site's file may write them."""
+"""Times, memory and sentences, as a site's file may write them."""
 
 from datetime import UTC, date, datetime
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from queuetune.base.amounts import mebibytes_in
 from queuetune.base.durations import seconds_in
-from queuetune.simulator.model.names import MAX_SECONDS
+from queuetune.simulator.model.names import MAX_CPUS, MAX_MEMORY, MAX_SECONDS
 from queuetune.simulator.model.sites.bounds import MAX_SENTENCE
 
 
@@ -16,6 +17,14 @@ def _seconds(value: Any) -> Any:
     if (seconds := seconds_in(value)) is None:
         raise ValueError("write a length of time like 7d, 12h, 30m or 90s")
     return seconds
+
+
+def _mebibytes(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if (amount := mebibytes_in(value)) is None:
+        raise ValueError("write an amount of memory like 512G or 1T, or a number of MiB")
+    return amount
 
 
 def _moment(value: Any) -> Any:
@@ -41,5 +50,8 @@ def one_line(text: str) -> str:
 Sentence = Annotated[str, Field(max_length=MAX_SENTENCE), AfterValidator(one_line)]
 Span = Annotated[float, BeforeValidator(_seconds), Field(ge=0, le=MAX_SECONDS)]
 """Seconds, which may be written like `7d`."""
+Cpus = Annotated[float, Field(ge=0, le=MAX_CPUS)]
+Memory = Annotated[float, BeforeValidator(_mebibytes), Field(ge=0, le=MAX_MEMORY)]
+"""MiB, which may be written like `512G`."""
 Moment = Annotated[float, BeforeValidator(_moment), Field(ge=-MAX_SECONDS, le=MAX_SECONDS)]
 """Seconds on the trace's clock, which may be written as a date."""

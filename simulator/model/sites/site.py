@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from queuetune.base.errors import InputError
-from queuetune.base.value import Value, is_none
+from queuetune.base.value import Value, is_empty, is_none
 from queuetune.simulator.model.names import MAX_GPUS, Target
 from queuetune.simulator.model.sites.bounds import (
     MAX_ASSOCIATIONS,
@@ -17,9 +17,10 @@ from queuetune.simulator.model.sites.bounds import (
     MAX_PARTITIONS,
     MAX_QOS,
     MAX_SENTENCES,
+    depths_of,
     roots_of,
 )
-from queuetune.simulator.model.sites.field_types import Moment, Sentence, Span
+from queuetune.simulator.model.sites.field_types import Cpus, Memory, Moment, Sentence, Span
 from queuetune.simulator.model.sites.installed import Installed
 from queuetune.simulator.model.sites.setting_table import settings_under
 from queuetune.simulator.model.sites.team_queues import KueueSetup, VolcanoSetup
@@ -39,6 +40,9 @@ _SECTION_OWNERS = {"kueue": "kueue", "volcano": "volcano"} | dict.fromkeys(
         "accounts",
         "qos",
         "partitions",
+        "preemption",
+        "reservations",
+        "elsewhere",
     ),
     "slurm",
 )
@@ -56,18 +60,31 @@ def _count(whole: Any, name: str) -> int:
 Name = Annotated[str, Field(min_length=1, max_length=253, coerce_numbers_to_str=True)]
 Weight = Annotated[float, Field(ge=0, le=MAX_WEIGHT)]
 Count = Annotated[int, Field(ge=0, le=MAX_WEIGHT)]
+PreemptMode = Literal["requeue", "cancel"]
+_TYPED = "types."
 
 
 class NodeGroup(Value):
     """Nodes that are all alike."""
 
     count: int = Field(default=1, ge=1, le=MAX_NODES)
-    gpus: int = Field(ge=1, le=MAX_GPUS)
-    """On each node."""
+    gpus: int = Field(ge=0, le=MAX_GPUS)
+    """On each node, as are `cpus` and `memory`."""
+    cpus: Cpus | None = Field(default=None, gt=0, exclude_if=is_none)
+    """Left out, CPUs hold no job back. The same goes for `memory`."""
+    memory: Memory | None = Field(default=None, gt=0, exclude_if=is_none)
     type: Name | None = None
     """Left out, the nodes take jobs of any GPU type."""
     partitions: tuple[Name, ...] = Field(default=(), max_length=MAX_PARTITIONS)
     """Left out, the nodes take jobs of any partition."""
+    reservations: tuple[Name, ...] = Field(default=(), max_length=MAX_LISTED, exclude_if=is_empty)
+    """The names of those that take these nodes."""
+
+    @model_validator(mode="after")
+    def _check_use(self) -> Self:
+        if not (self.gpus or self.cpus):
+            raise ValueError("nodes with no `gpus` need `cpus`, for the jobs that run there")
+        return self
 
 
 class Cap(Value):
@@ -75,10 +92,29 @@ class Cap(Value):
 
     jobs: Count | None = None
     gpus: Count | None = None
+    cpus: Cpus | None = Field(default=None, exclude_if=is_none)
+    memory: Memory | None = Field(default=None, exclude_if=is_none)
+    types: dict[Name, Count] = Field(default_factory=dict, exclude_if=is_empty)
+    """The most GPUs of each named type."""
 
     @property
-    def limits(self) -> set[str]:
-        return {name for name in ("jobs", "gpus") if getattr(self, name) is not None}
+    def limits(self) -> dict[str, float]:
+        """By resource: `jobs`, `gpus`, `cpus`, `memory`, or what `typed` calls a GPU type."""
+        given = {name: getattr(self, name) for name in ("jobs", "gpus", "cpus", "memory")}
+        given |= {typed(name): most for name, most in self.types.items()}
+        return {name: most for name, most in given.items() if most is not None}
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.limits.items()))
+
+
+def typed(gpu_type: str) -> str:
+    """The resource that GPUs of one type are."""
+    return _TYPED + gpu_type.lower()
+
+
+def type_in(resource: str) -> str | None:
+    return resource.removeprefix(_TYPED) if resource.startswith(_TYPED) else None
 
 
 class Limits(Value):
@@ -97,6 +133,8 @@ class Member(Cap):
     default_qos: Name | None = None
     job_gpus: Count | None = None
     """The most GPUs of one job."""
+    max_wall: Span | None = Field(default=None, gt=0, exclude_if=is_none)
+    """The longest time limit that a job may ask for."""
 
 
 class Account(Value):
@@ -120,6 +158,16 @@ class Qos(Value):
     """The most GPUs of one job."""
     over_partition: bool = False
     """Whether its caps go before those of the partition's QOS."""
+    max_wall: Span | None = Field(default=None, gt=0, exclude_if=is_none)
+    """The longest time limit that a job may ask for, and that of a job with no other."""
+    preempts: tuple[Name, ...] = Field(default=(), max_length=MAX_QOS, exclude_if=is_empty)
+    """The QOS whose jobs its own may preempt."""
+    preempt_mode: PreemptMode | None = Field(default=None, exclude_if=is_none)
+    """What becomes of its jobs when they are preempted. Left out, they are requeued."""
+    grace: Span = Field(default=0, exclude_if=is_empty)
+    """How long its jobs run on once they are chosen as victims."""
+    exempt: Span | None = Field(default=None, exclude_if=is_none)
+    """How long its jobs run before they can be chosen, in place of the site's."""
 
 
 class Partition(Value):
@@ -131,12 +179,45 @@ class Partition(Value):
     """Whose caps hold for every job in the partition."""
     billing: Weight = 1
     """What fair-share charges for one GPU for one second."""
+    type_billing: dict[Name, Weight] = Field(default_factory=dict, exclude_if=is_empty)
+    """For a GPU of a named type, in place of `billing`."""
+    cpu_billing: Weight = Field(default=0, exclude_if=is_empty)
+    memory_billing: Weight = Field(default=0, exclude_if=is_empty)
+    """For one GiB."""
+    bills_largest: bool = Field(default=False, exclude_if=is_empty)
+    """Only the largest of a job's charges counts, and not their sum."""
     default_time: Span | None = None
     """The time limit of a job that has none."""
     max_time: Span | None = Field(default=None, gt=0, exclude_if=is_none)
     """The longest time limit, in place of the site's `max_time`."""
     default: bool = False
     """Whether jobs that name no partition go here."""
+    max_wall: Span | None = Field(default=None, gt=0, exclude_if=is_none)
+    """The longest time limit that a job may ask for: Slurm's MaxTime as it is today."""
+    exclusive: bool = Field(default=False, exclude_if=is_empty)
+    """Whether its jobs take whole nodes."""
+    preempt_mode: PreemptMode | None = Field(default=None, exclude_if=is_none)
+    """Given if jobs of a higher tier may preempt its own: what then becomes of those."""
+    grace: Span = Field(default=0, exclude_if=is_empty)
+    """How long its jobs run on once they are chosen as victims."""
+
+
+class Preemption(Value):
+    """What holds for every job that may be preempted."""
+
+    exempt: Span = 0
+    """How long it runs before it can be chosen."""
+    youngest_first: bool = False
+    """Victims are tried by their starts, and not by priority and node count."""
+    requeue_delay: Span = 0
+    """How long a requeued job is not eligible."""
+
+
+class Elsewhere(Value):
+    """The cluster's nodes that the site leaves out, since no GPU job competes for them."""
+
+    nodes: Count = 0
+    cpus: Cpus = 0
 
 
 class Priority(Value):
@@ -149,7 +230,7 @@ class Priority(Value):
     half_life: Span = 7 * 86_400
     """Of past use. With 0 it is never forgotten."""
     size: Weight = 0
-    """For the mean of a job's parts of the site's nodes and of its GPUs."""
+    """For the mean of a job's parts of the cluster's nodes and of its CPUs, or else GPUs."""
     favor_small: bool = False
     gpus: Weight = 0
     """For a job's part of its partition's GPUs."""
@@ -191,6 +272,16 @@ class Outage(Value):
         return self
 
 
+class Reservation(Outage):
+    """Capacity that no ordinary job may hold. A job starts only if it ends before, or fits beside.
+
+    It takes the nodes that list its name; or else so many GPUs anywhere; or else everything.
+    """
+
+    name: Name | None = None
+    gpus: int | None = Field(default=None, ge=1, le=MAX_GPUS)
+
+
 class NearFit(Value):
     """Other settings that fit a history nearly as well."""
 
@@ -230,6 +321,12 @@ class Site(Value):
     kueue: KueueSetup | None = None
     volcano: VolcanoSetup | None = None
     outages: tuple[Outage, ...] = Field(default=(), max_length=MAX_LISTED)
+    reservations: tuple[Reservation, ...] = Field(
+        default=(), max_length=MAX_LISTED, exclude_if=is_empty
+    )
+    preemption: Preemption = Field(default=Preemption(), exclude_if=Preemption().__eq__)
+    elsewhere: Elsewhere = Field(default=Elsewhere(), exclude_if=Elsewhere().__eq__)
+    """It counts only in a job's size."""
     fitted: Fitted | None = None
     installed: Installed | None = Field(default=None, exclude_if=is_none)
     """Our own change, which is part of how the cluster runs today."""
@@ -290,7 +387,7 @@ class Site(Value):
     @model_validator(mode="after")
     def _check_size(self) -> Self:
         on_nodes = sum(group.count * group.gpus for group in self.nodes)
-        if self.gpus is None and not self.nodes:
+        if self.gpus is None and not on_nodes:
             raise ValueError("give the size, as `gpus: 64` or `nodes: [{count: 8, gpus: 8}]`")
         if self.nodes and self.gpus not in (None, on_nodes):
             raise ValueError(f"the nodes hold {on_nodes} GPUs, not {self.gpus}; remove `gpus`")
@@ -311,7 +408,58 @@ class Site(Value):
                 raise ValueError(
                     f"under `partitions`, {name!r} has the QOS {partition.qos!r}; add it to `qos`"
                 )
+        taking = {name for group in self.nodes for name in group.reservations}
+        if unknown := taking - {each.name for each in self.reservations}:
+            raise ValueError(f"`nodes` name the reservation {min(unknown)!r}, which is not listed")
         return self
+
+    @model_validator(mode="after")
+    def _check_preemption(self) -> Self:
+        try:
+            by_qos = any(self.preemption_depths.values())
+        except InputError as error:
+            raise ValueError(f"under `qos`, {error}") from None
+        if by_qos and any(each.preempt_mode for each in self.partitions.values()):
+            raise ValueError(
+                "Slurm preempts by QOS or by tier, not both: remove `preempts` from `qos`, "
+                "or `preempt_mode` from `partitions`"
+            )
+        return self
+
+    @cached_property
+    def preemption_depths(self) -> dict[str, int]:
+        """By QOS: how long the longest line of QOS is that preempt one another down to it."""
+        return depths_of({name: x.preempts for name, x in self.qos.items() if x.preempts})
+
+    @property
+    def preempts(self) -> bool:
+        return bool(self.preemption_depths or any(x.preempt_mode for x in self.partitions.values()))
+
+    @cached_property
+    def counted(self) -> frozenset[str]:
+        """Which of `cpus` and `memory` some node, cap or charge goes by."""
+        caps: list[Cap] = [self.limits.user, *self.limits.users.values()]
+        caps += self.limits.accounts.values()
+        caps += (cap for x in self.qos.values() for cap in (x.total, x.user, x.account))
+        caps += (member for x in self.accounts.values() for member in x.users.values())
+        holders: list[Cap | NodeGroup] = [*self.nodes, *caps]
+        charges = {"cpus": "cpu_billing", "memory": "memory_billing"}
+        return frozenset(
+            name
+            for name, charge in charges.items()
+            if any(getattr(each, name) is not None for each in holders)
+            or any(getattr(each, charge) for each in self.partitions.values())
+        )
+
+    @cached_property
+    def least_max_wall(self) -> float:
+        owners: list[Qos | Partition | Member] = [*self.qos.values(), *self.partitions.values()]
+        owners += (member for x in self.accounts.values() for member in x.users.values())
+        return min((each.max_wall for each in owners if each.max_wall), default=math.inf)
+
+    @property
+    def gpu_nodes(self) -> tuple[NodeGroup, ...]:
+        return tuple(group for group in self.nodes if group.gpus)
 
     @property
     def node_groups(self) -> tuple[NodeGroup, ...]:
@@ -347,7 +495,7 @@ class Site(Value):
     @cached_property
     def _member_caps(self) -> dict[str, Counter[int | None]]:
         members = [each for account in self.accounts.values() for each in account.users.values()]
-        return {name: Counter(getattr(x, name) for x in members) for name in Cap.model_fields}
+        return {name: Counter(getattr(x, name) for x in members) for name in ("jobs", "gpus")}
 
     @cached_property
     def _total_gpus(self) -> int:

@@ -4,8 +4,8 @@ import math
 
 from queuetune.base.stopping import current_stop
 from queuetune.simulator.model.sites.installed import is_our_class
+from queuetune.simulator.model.sites.placement import Shape, placements
 from queuetune.simulator.model.sites.site import Site
-from queuetune.simulator.model.sites.site_rules import placements
 from queuetune.simulator.model.sites.team_queues import (
     ClusterQueue,
     Flavour,
@@ -79,18 +79,17 @@ def most_of_flavour(setup: KueueSetup, queue: ClusterQueue, quota: Quota) -> flo
     return quota.gpus + min(offered, math.inf if quota.borrow is None else quota.borrow)
 
 
-def usable_quotas(
-    site: Site, queue: ClusterQueue, gpu_type: str, gpus: float, nodes: float = math.nan
-) -> list[Quota]:
+def usable_quotas(site: Site, queue: ClusterQueue, job: Shape) -> list[Quota]:
     """Those of a ClusterQueue's quotas under which the job could ever run."""
     assert site.kueue is not None
     flavours = {flavour.name: flavour for flavour in site.kueue.flavours_in_use}
+    own_type = node_type(site, job.gpu_type)
     return [
         quota
         for quota in queue.quotas
-        if takes(flavour := flavours[quota.flavour], gpu_type)
-        and gpus <= most_of_flavour(site.kueue, queue, quota)
-        and placements(site, "", flavour.gpu_type or node_type(site, gpu_type), gpus, nodes)
+        if takes(flavour := flavours[quota.flavour], job.gpu_type)
+        and job.gpus <= most_of_flavour(site.kueue, queue, quota)
+        and placements(site, "", job._replace(gpu_type=flavour.gpu_type or own_type))
     ]
 
 
@@ -100,14 +99,12 @@ def volcano_ceiling(setup: VolcanoSetup, queue: VolcanoQueue, gpus: float) -> fl
     return min(left, gpus, math.inf if queue.capability is None else queue.capability)
 
 
-def team_obstacle(
-    site: Site, account: str, namespace: str, gpu_type: str, gpus: float, nodes: float
-) -> str | None:
+def team_obstacle(site: Site, account: str, namespace: str, job: Shape) -> str | None:
     """Why the site's queues would keep a job waiting for ever, if they would."""
     setup = site.kueue or site.volcano
     if setup is None:
         return None
-    index = team_of(setup, account, namespace)
+    index, gpu_type, gpus = team_of(setup, account, namespace), job.gpu_type, job.gpus
     if index is None:
         named = f"its account, {account!r}, is no" if account else "it has no account to name a"
         return f"{named} queue of the site, which has no `default_queue`"
@@ -115,7 +112,7 @@ def team_obstacle(
         most = volcano_ceiling(setup, setup.queues[index], site.total_gpus)
     else:
         queue = setup.queues[index]
-        if usable_quotas(site, queue, gpu_type, gpus, nodes):
+        if usable_quotas(site, queue, job):
             return None
         names = {flavour.name for flavour in setup.flavours_in_use if takes(flavour, gpu_type)}
         quotas = [quota for quota in queue.quotas if quota.flavour in names]

@@ -4,18 +4,13 @@ import copy
 import math
 from dataclasses import dataclass, field
 
+import numpy as np
 from quicktions import Fraction
 
 from tests.simulator.plain.cluster import exact, most_gpus
 from tests.simulator.plain.gang import by_area
-
-
-@dataclass(frozen=True)
-class Node:
-    index: int
-    gpus: int
-    type: str | None
-    partitions: tuple
+from tests.simulator.plain.slurm_nodes import Hold, SlurmNodes
+from tests.simulator.plain.slurm_preemption import Preempting
 
 
 @dataclass(eq=False)
@@ -23,49 +18,79 @@ class SiteJob:
     number: int
     submit: Fraction
     gpus: Fraction
+    cpus: Fraction
+    memory: Fraction
     work: Fraction
     estimate: Fraction
     user: str
     account: str
     qos: str
-    partition: str
+    partitions: list
     gpu_type: str
     nodes: int | None
     array: str
     throttle: float
     after: list
+    time_limit: float
+    partition: str = ""
+    """The one that it is being tried in, or runs in."""
     queue: int = 0
     points: int = 0
     queue_gpus: float = math.inf
     held: dict = field(default_factory=dict)
-    """GPUs by node."""
+    """GPUs, CPUs and memory by node, while it runs."""
+    rate: float = 0
+    since: Fraction | None = None
+    """When its present run began."""
+    done: Fraction = 0
+    """Before that run."""
+    runs: tuple = ()
+    """Those that are over: their starts, ends and charges a second."""
+    evict_at: Fraction = math.inf
+    requeued: tuple | None = None
+    """When it is eligible again, and how many jobs had arrived."""
     start: Fraction | None = None
     finish: Fraction | None = None
     informed: Fraction | None = None
+    preemptions: int = 0
+    wasted: Fraction = 0
+
+    @property
+    def length(self):
+        return max(self.estimate - self.done, 0)
+
+    @property
+    def end(self):
+        return self.since + self.work - self.done
 
 
-@dataclass
-class Reservation:
-    start: Fraction
-    end: Fraction
-    held: dict
-
-
-class SlurmSite:
+class SlurmSite(Preempting, SlurmNodes):
     """`jobs` are all of the workload's; those up to `arrived` have been submitted."""
 
-    def __init__(self, site, jobs, policy):
-        self.site, self.jobs, self.policy = site, jobs, policy
-        self.owned = site.gpus or sum(g.count * g.gpus for g in site.nodes)
-        kept = 1 - site.out_of_service / self.owned
-        counts = [(g, max(round(g.count * kept), 1)) for g in site.nodes]
-        sizes = [(g.gpus, g.type, g.partitions) for g, count in counts for _ in range(count)]
-        sizes = sizes or [(site.gpus - site.out_of_service, None, ())]
-        self.nodes = [Node(index, *size) for index, size in enumerate(sizes)]
+    def __init__(self, site, jobs, policy, checkpoint_interval=None):
+        SlurmNodes.__init__(self, site)
+        self.jobs, self.policy, self.checkpoint_interval = jobs, policy, checkpoint_interval
         self.members = {(job.account, job.user) for job in jobs}
         self.members |= {(name, user) for name, x in site.accounts.items() for user in x.users}
         self.origin = self.now = jobs[0].submit
         self.arrived = 0
+        for job in jobs:
+            job.partitions.sort(key=lambda name: -self.tier(name))
+            taking = [x for x in job.partitions if self.admits(job, x)]
+            job.partitions, job.partition = taking, [*taking, *job.partitions][0]
+
+    def admits(self, job, partition):
+        job.partition = partition
+        account = self.site.accounts.get(job.account)
+        owners = [self.site.qos[name] for name in self.qos_levels(job)]
+        owners += filter(None, [account and account.users.get(job.user)])
+        walls = [x.max_wall for x in owners if x.max_wall][:1]
+        walls += [getattr(self.site.partitions.get(partition), "max_wall", None) or math.inf]
+        too_long = job.time_limit > min(walls)
+        return bool(self.choices(job)) and self.within_caps(job, []) and not too_long
+
+    def tier(self, partition):
+        return getattr(self.site.partitions.get(partition), "tier", 1)
 
     def run(self, predict=False):
         while any(job.finish is None for job in self.jobs):
@@ -79,134 +104,121 @@ class SlurmSite:
     def predict(self):
         future = copy.copy(self)
         future.jobs = [copy.copy(job) for job in self.jobs[: self.arrived]]
+        future.decide()
         while future.jobs[-1].finish is None:
-            future.decide()
             future.advance([])
+            future.decide() if future.jobs[-1].finish is None else None
         return future.jobs[-1].finish
 
     def advance(self, arrivals):
-        ends = [job.start + job.work for job in self.running()]
-        reopenings = [exact(x.until) for x in self.site.outages if exact(x.until) > self.now]
-        self.now = min([*arrivals, *ends, *reopenings])
+        alarms = [exact(x.until) for x in (*self.site.outages, *self.site.reservations)]
+        alarms += [x.requeued[0] for x in self.jobs if x.requeued] + self.preemption_alarms()
+        ends = [job.end for job in self.running()]
+        self.now = min([*arrivals, *ends, *(time for time in alarms if time > self.now)])
         for job in self.running():
-            if job.start + job.work == self.now:
+            if job.end == self.now:
+                self.stop(job)
                 job.finish = self.now
 
+    def stop(self, job):
+        job.runs += ((job.since, self.now, job.rate),)
+        job.since, job.held, job.evict_at = None, {}, math.inf
+
     def running(self):
-        return [job for job in self.jobs if job.start is not None and job.finish is None]
+        return [job for job in self.jobs if job.since is not None]
 
     def eligible_since(self, job):
         finishes = [self.jobs[row].finish for row in job.after]
+        if job.requeued:
+            return job.requeued[0] if job.requeued[0] <= self.now else None
         return None if None in finishes else max([job.submit, *finishes])
 
     def decide(self):
         if any(exact(x.start) <= self.now < exact(x.until) for x in self.site.outages):
             return
+        for job in self.running():
+            if job.evict_at <= self.now:
+                self.evict(job)
+        while self.make_pass():
+            pass
+
+    def make_pass(self):
+        """Whether it was cut short by an eviction."""
         waiting = [
             job
             for job in self.jobs[: self.arrived]
-            if job.start is None and self.eligible_since(job) is not None
+            if job.since is None and job.finish is None and self.eligible_since(job) is not None
         ]
         rules = self.site.backfill
+        waiting = by_area(waiting, self.now) if self.policy == "saf" else waiting
+        turns = [(job, partition) for job in waiting for partition in job.partitions]
         if self.policy == "fcfs":
-            self.start_in_order(waiting)
-        elif self.policy == "easy":
-            self.backfill(waiting, 1, math.inf, math.inf)
-        elif self.policy == "saf":
-            self.backfill(by_area(waiting, self.now), 1, math.inf, math.inf)
-        elif not rules.enabled:
-            self.start_in_order(self.by_priority(waiting))
-        else:
-            most = math.inf if rules.reservations == "all" else rules.reservations
-            self.backfill(self.by_priority(waiting), most, exact(rules.window), rules.depth)
+            return self.start_in_order(turns)
+        if self.policy in ("easy", "saf"):
+            return self.backfill(turns, 1, math.inf, math.inf)
+        if not rules.enabled:
+            return self.start_in_order(self.by_priority(turns))
+        most = math.inf if rules.reservations == "all" else rules.reservations
+        return self.backfill(self.by_priority(turns), most, exact(rules.window), rules.depth)
 
-    def start_in_order(self, waiting):
-        closed = set()
-        for job in waiting:
-            if self.within_caps(job) and not self.try_start(job, [], closed):
-                closed |= set(self.usable(job))
+    def in_turn(self, turns):
+        for job, partition in turns:
+            if job.since is None:
+                job.partition = partition
+                if self.within_caps(job):
+                    yield job
 
-    def backfill(self, waiting, most, window, depth):
-        plan, reserved, tried = [], [], 0
-        for job in waiting:
-            if not self.within_caps(job):
-                continue
-            tried += 1
-            if tried > depth:
-                return
-            if self.try_start(job, plan) or reserved.count(job.partition) >= most:
-                continue
-            reservation = self.earliest(job, plan)
-            if reservation.start <= self.now + window:
-                plan.append(reservation)
-                reserved.append(job.partition)
-
-    def try_start(self, job, plan, closed=()):
-        def free(node):
-            return node.gpus - sum(other.held.get(node, 0) for other in self.running())
-
-        for nodes, count in self.choices(job):
-            each = job.gpus / count
-            fitting = [
-                node
-                for node in nodes
-                if node not in closed
-                and free(node) >= each
-                and self.lasts(node, each, self.now, job.estimate, plan)
-            ]
-            if len(fitting) >= count:
-                job.held = dict.fromkeys(sorted(fitting, key=free)[:count], each)
-                job.start = self.now
-                return True
+    def start_in_order(self, turns):
+        plan = []
+        for job in self.in_turn(turns):
+            if not self.try_start(job, plan):
+                if self.make_room(job, plan) == "evicted":
+                    return True
+                plan.append(Hold(-math.inf, math.inf, self.usable(job), 0))
         return False
 
-    def earliest(self, job, plan):
-        times = {self.now, *map(self.planned_end, self.running()), *(x.end for x in plan)}
-        for time in sorted(times):
-            for nodes, count in self.choices(job):
-                each = job.gpus / count
-                fitting = [x for x in nodes if self.lasts(x, each, time, job.estimate, plan)]
-                if len(fitting) >= count:
-                    held = {x: x.gpus if self.site.nodes else each for x in fitting[:count]}
-                    return Reservation(time, time + job.estimate, held)
-        raise AssertionError("every job fits on an empty site")
+    def backfill(self, turns, most, window, depth):
+        plan, reserved = [], []
+        for tried, job in enumerate(self.in_turn(turns)):
+            if tried >= depth:
+                break
+            if self.try_start(job, plan):
+                continue
+            if (outcome := self.make_room(job, plan)) == "evicted":
+                return True
+            if not outcome and reserved.count(job.partition) < most:
+                hold = self.earliest(job, plan, self.candidates(job))
+                if hold.start <= self.now + window:
+                    plan.append(hold)
+                    reserved.append(job.partition)
+        return False
 
-    def planned_end(self, job):
-        return max(job.start + job.estimate, self.now)
+    def try_start(self, job, plan):
+        if not (seats := self.seats(job, plan)):
+            return False
+        job.held, job.since = seats, self.now
+        job.start = self.now if job.start is None else job.start
+        job.rate = self.billing(job)
+        return True
 
-    def lasts(self, node, gpus, start, length, plan):
-        """Whether the plan leaves these GPUs free on the node for the whole time."""
-
-        def used(time):
-            running = (x.held.get(node, 0) for x in self.running() if self.planned_end(x) > time)
-            return sum(running) + sum(x.held.get(node, 0) for x in plan if x.start <= time < x.end)
-
-        times = [start, *(x.start for x in plan if start < x.start < start + length)]
-        return all(used(time) + gpus <= node.gpus for time in times)
-
-    def in_partition(self, job):
-        return [
-            x
-            for x in self.nodes
-            if not (job.partition and x.partitions) or job.partition in x.partitions
+    def billing(self, job):
+        rates, qos = self.site.partitions.get(job.partition), self.site.qos.get(job.qos)
+        if not rates:
+            return job.gpus * getattr(qos, "usage_factor", 1)
+        (nodes, _, (gpus, cpus, memory)) = next(
+            way for way in self.choices(job) if set(job.held) <= set(way[0])
+        )
+        kinds = {x.type for x in nodes}
+        kinds = job.gpu_type.split(",") if kinds == {None} and job.gpu_type else kinds
+        each = sum(rates.type_billing.get(x, rates.billing) for x in kinds) / len(kinds)
+        first = [x if x < math.inf else 0 for x in nodes[0].size]
+        part = gpus / max(first[0], 1)
+        charges = [
+            gpus * each,
+            rates.cpu_billing * (cpus or part * first[1] or gpus),
+            rates.memory_billing * (memory or part * first[2]) / 1024,
         ]
-
-    def usable(self, job):
-        return [
-            x for x in self.in_partition(job) if not job.gpu_type or x.type in (None, job.gpu_type)
-        ]
-
-    def choices(self, job):
-        """For each GPU type that can hold the job, its nodes and how many of them the job takes."""
-        usable, found = self.usable(job), []
-        for kind in dict.fromkeys(node.type for node in usable):
-            nodes = [node for node in usable if node.type == kind]
-            counts = range(1, len(nodes) + 1)
-            if job.nodes and self.site.nodes:
-                counts = [min(job.nodes, math.ceil(job.gpus))]
-            possible = [n for n in counts if sum(x.gpus >= job.gpus / n for x in nodes) >= n]
-            found += [(nodes, count) for count in possible[:1]]
-        return found
+        return (max if rates.bills_largest else sum)(charges) * getattr(qos, "usage_factor", 1)
 
     def ancestors(self, account):
         if account == "root":
@@ -222,15 +234,15 @@ class SlurmSite:
         return [name for name in dict.fromkeys(names) if name in self.site.qos]
 
     def caps(self, job):
-        """Each as (jobs or gpus, the most, a test of whether another job counts against it)."""
+        """Each as (a resource, the most, a test of whether another job counts against it)."""
         site, found = self.site, []
         account = site.accounts.get(job.account)
         member = account and account.users.get(job.user)
-        for unit in ("jobs", "gpus"):
+        for unit in ("jobs", "gpus", "cpus", "memory", "a", "b"):
             set_by_qos = set()
             for scope in ("total", "user", "account"):
                 for name in self.qos_levels(job):
-                    most = getattr(getattr(site.qos[name], scope), unit)
+                    most = limit(getattr(site.qos[name], scope), unit)
                     if (
                         most is not None
                         and scope not in set_by_qos
@@ -239,14 +251,14 @@ class SlurmSite:
                         set_by_qos.add(scope)
                         found.append((unit, most, self.same_qos(job, name, scope)))
             for name in [] if "total" in set_by_qos else self.ancestors(job.account):
-                most = getattr(site.limits.accounts.get(name), unit, None)
+                most = limit(site.limits.accounts.get(name), unit)
                 found.append((unit, most, lambda x, name=name: name in self.ancestors(x.account)))
             if not job.user:
                 continue
-            if not set_by_qos & ({"total"} if unit == "gpus" else {"user", "account"}):
-                most = getattr(member, unit, None)
+            if not set_by_qos & ({"user", "account"} if unit == "jobs" else {"total"}):
+                most = limit(member, unit)
                 found.append((unit, most, lambda x: (x.account, x.user) == (job.account, job.user)))
-            most = getattr(site.limits.users.get(job.user, site.limits.user), unit)
+            most = limit(site.limits.users.get(job.user, site.limits.user), unit)
             found.append((unit, most, lambda x: x.user == job.user))
         if job.array and not math.isnan(job.throttle):
             found.append(("jobs", job.throttle, lambda x: x.array == job.array))
@@ -261,13 +273,20 @@ class SlurmSite:
         return counts
 
     def within_caps(self, job, others=None):
+        def amount(x, unit):
+            if unit not in ("a", "b"):
+                return 1 if unit == "jobs" else getattr(x, unit)
+            got = {node.type for node in x.held} == {unit} and self.choices(x)[0][1]
+            return x.gpus if x.gpu_type == unit or got else 0
+
         together = [job, *(self.running() if others is None else others)]
         return all(
-            sum(x.gpus if unit == "gpus" else 1 for x in together if counts(x)) <= most
+            sum(amount(x, unit) for x in together if counts(x)) <= most
             for unit, most, counts in self.caps(job)
+            if amount(job, unit)
         )
 
-    def by_priority(self, waiting):
+    def by_priority(self, turns):
         site, rule = self.site, self.site.priority
         period = exact(rule.period)
         tick = self.origin + (self.now - self.origin) // period * period
@@ -279,33 +298,39 @@ class SlurmSite:
             own = exact(section[name].priority) if name in section else default
             return min(own / highest, 1) if highest else Fraction(default)
 
-        def key(job):
-            size = job.gpus / self.owned
+        def key(turn):
+            job, job.partition = turn
+            size, nodes = job.gpus / self.owned, len(self.nodes) + site.elsewhere.nodes
             if site.nodes:
-                size = (size + Fraction(self.choices(job)[0][1], len(self.nodes))) / 2
+                size *= Fraction(len(self.nodes), nodes)
+                if job.cpus and all(group.cpus for group in site.nodes):
+                    cpus = sum(x.count * x.cpus for x in site.nodes) + site.elsewhere.cpus
+                    size = min(job.cpus / exact(cpus), 1)
+                size = (size + Fraction(self.choices(job)[0][1] or job.nodes or 1, nodes)) / 2
             factors = {
                 "age": min(max(tick - self.eligible_since(job), 0) / exact(rule.max_age), 1),
                 "fair_share": Fraction(ranks[job.account, job.user], len(self.members)),
                 "size": 1 - size if rule.favor_small else size,
-                "gpus": job.gpus / sum(node.gpus for node in self.in_partition(job)),
+                "gpus": job.gpus / max(sum(x.size[0] for x in self.in_partition(job)), 1),
                 "qos": part(job.qos, site.qos, 0),
                 "partition": part(job.partition, site.partitions, 1),
             }
             own = sum(exact(getattr(rule, name)) * factor for name, factor in factors.items())
-            tier = site.partitions[job.partition].tier if job.partition in site.partitions else 1
-            return -tier, -math.floor(own) - job.points, job.number
+            place = job.requeued[1] - 0.5 if job.requeued else job.number
+            level = self.depth(job.qos), -self.tier(job.partition)
+            return *level, -math.floor(own) - job.points, place, job.number
 
-        return sorted(waiting, key=key)
+        return sorted(turns, key=key)
 
     def usage(self, job, tick):
-        if job.start is None or job.start >= tick:
-            return 0.0
-        end = tick if job.finish is None else min(job.finish, tick)
-        partition, qos = self.site.partitions.get(job.partition), self.site.qos.get(job.qos)
-        rate = job.gpus * getattr(partition, "billing", 1) * getattr(qos, "usage_factor", 1)
+        runs = [*job.runs, *[(job.since, tick, job.rate)] * (job.since is not None)]
+        return sum(self.decayed(*run, tick) for run in runs if run[0] < tick)
+
+    def decayed(self, start, end, rate, tick):
+        end = min(end, tick)
         if not (half_life := self.site.priority.half_life):
-            return float(rate * (end - job.start))
-        newest, oldest = (0.5 ** float((tick - time) / half_life) for time in (end, job.start))
+            return float(rate * (end - start))
+        newest, oldest = (0.5 ** float((tick - time) / half_life) for time in (end, start))
         return rate * half_life / math.log(2) * (newest - oldest)
 
     def fair_tree(self, tick):
@@ -355,6 +380,10 @@ class SlurmSite:
         return ranks
 
 
+def limit(cap, unit):
+    return (cap.types.get(unit) if unit in ("a", "b") else getattr(cap, unit)) if cap else None
+
+
 def site_jobs(workload, settings, config=None):
     """The jobs with Slurm's defaults filled in. Each needs an estimate, or a default one."""
     site, jobs = settings.site, []
@@ -363,7 +392,12 @@ def site_jobs(workload, settings, config=None):
         homes = [name for name, listed in site.accounts.items() if user in listed.users]
         account = account or [*homes, "root"][0]
         defaults = [name for name, listed in site.partitions.items() if listed.default]
-        partition = workload.partition[row] or [*defaults, ""][0]
+        partitions = (workload.partition[row] or [*defaults, ""][0]).split(",")
+        partition = partitions[0]
+        cpus, memory = (
+            exact(np.nan_to_num(getattr(workload, x)[row])) if x in site.counted else 0
+            for x in ("cpus", "memory")
+        )
         stated = (workload.time_limit if settings.estimates == "limit" else workload.duration)[row]
         unknown = math.isnan(stated)
         awaited = workload.after[row].split(",")
@@ -371,12 +405,15 @@ def site_jobs(workload, settings, config=None):
             number=row,
             submit=exact(workload.submit_time[row]),
             gpus=exact(workload.gpus[row]),
+            cpus=cpus,
+            memory=memory,
+            time_limit=workload.time_limit[row],
             work=exact(workload.duration[row]),
             estimate=exact(site.partitions[partition].default_time if unknown else stated),
             user=user,
             account=account,
             qos=workload.qos[row] or default_qos(site, account, user),
-            partition=partition,
+            partitions=partitions,
             gpu_type=workload.gpu_type[row],
             nodes=None if math.isnan(workload.nodes[row]) else int(workload.nodes[row]),
             array=workload.array[row],
@@ -392,6 +429,8 @@ def site_jobs(workload, settings, config=None):
             job.queue_gpus = most_gpus(config, job.queue, site.total_gpus)
             weights = [queue.weight for queue in config.queues]
             job.points = round(config.points * weights[job.queue] / max(weights))
+            if not job.gpus:
+                job.queue, job.points, job.queue_gpus = len(weights) - 1, 0, math.inf
         jobs.append(job)
     return jobs
 

@@ -1,5 +1,7 @@
 """Small seeded Slurm sites and workloads, with many ties."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from queuetune.simulator.model.settings import Settings
@@ -145,3 +147,88 @@ def random_site_case(seed, jobs=24):
     )
     overlay = random_config(dice.rng).replace(points=dice.pick(5, 1000, 100_000), reclaim=False)
     return random_jobs(dice, jobs), settings, overlay
+
+
+def shared_nodes(dice, site, jobs):
+    """CPUs and memory on nodes, caps and bills, and jobs with no GPUs."""
+    pick, count = dice.pick, len(jobs)
+    for group in site.get("nodes", ()):
+        group |= {"cpus": pick(4, 6, 8, 8, None), "memory": pick(None, 16, 32)}
+    if site.get("nodes") and pick(True, False):
+        site["nodes"].append({"gpus": 0, "cpus": 4, "partitions": pick((), ("main",))})
+    site["limits"]["user"] |= dice.sometimes(0.3, {"cpus": pick(6, 10), "memory": pick(None, 40)})
+    site["qos"]["high"]["total"] |= dice.sometimes(0.3, {"cpus": 12})
+    site["elsewhere"] = dice.sometimes(0.3, {"nodes": 5, "cpus": 32})
+    for partition in site["partitions"].values():
+        rates = {"cpu_billing": pick(0, 1), "memory_billing": pick(0, 256)}
+        partition |= rates | {"bills_largest": pick(False, True)}
+    return replace(
+        jobs,
+        gpus=np.r_[1, [pick(x, x, x, 0) for x in jobs.gpus[1:]]],
+        cpus=[1, *(pick(np.nan, 1, 2, 2, 3, 4, 6, 9) for _ in range(count - 1))],
+        memory=[1, *(pick(np.nan, 2, 4, 8, 12, 20) for _ in range(count - 1))],
+    )
+
+
+def typed_rules(dice, site, jobs):
+    """Caps and bills by type, several types and partitions, whole nodes, and MaxWall."""
+    pick = dice.pick
+    site["limits"]["user"] |= dice.sometimes(0.5, {"types": {"a": pick(2, 3, 4)}})
+    site["qos"]["normal"]["total"] |= dice.sometimes(0.3, {"types": {"b": 3, "a": 5}})
+    site["qos"]["low"] |= dice.sometimes(0.3, {"max_wall": 45})
+    site["partitions"]["debug"] |= {"exclusive": pick(False, True), "max_wall": pick(None, 40)}
+    site["partitions"]["main"]["type_billing"] = pick({}, {"a": 5})
+    # A job with no limit would get the default of whichever partition comes first.
+    several = [pick(x, "main,debug", "debug,main") for x in jobs.partition]
+    return replace(
+        jobs,
+        partition=np.where(np.isnan(jobs.time_limit), jobs.partition, several),
+        gpu_type=[pick(x, x, x, "a,b") for x in jobs.gpu_type],
+    )
+
+
+def reservations(dice, site, jobs):
+    pick = dice.pick
+    site["reservations"] = [
+        {"from": (at := pick(0, 9, 20, 31, 60)), "until": at + pick(1, 8, 30), "name": name}
+        | pick({}, {"gpus": 1}, {"gpus": 3})
+        for name in "xyz"[: pick(1, 2, 3)]
+    ]
+    if site.get("nodes") and pick(True, False):
+        site["nodes"][-1]["reservations"] = ["x"]
+    return jobs
+
+
+def preemption(dice, site, jobs):
+    pick = dice.pick
+
+    def terms():
+        return {"preempt_mode": pick("requeue", "requeue", "cancel"), "grace": pick(0, 0, 2, 7)}
+
+    site["preemption"] = {
+        "exempt": pick(0, 0, 3),
+        "youngest_first": pick(False, False, True),
+        "requeue_delay": pick(0, 0, 4),
+    }
+    site["qos"]["low"]["exempt"] = pick(None, None, 5)
+    if pick(True, True, False):
+        site["qos"]["low"] |= terms()
+        site["qos"]["normal"] |= terms() | {"preempts": pick([], ["low"])}
+        site["qos"]["high"]["preempts"] = pick(["low"], ["low", "normal"])
+        return replace(jobs, qos=["high", "low", *(pick("", "low", "high") for _ in jobs.qos[2:])])
+    site["partitions"]["main"] |= terms() | {"tier": 1}
+    site["partitions"]["debug"]["tier"] = 2
+    return replace(jobs, partition=[x or pick("main", "debug") for x in jobs.partition])
+
+
+RULES = {each.__name__: each for each in (shared_nodes, typed_rules, reservations, preemption)}
+
+
+def case_with(rules, seed, jobs=24):
+    """As `random_site_case`, with these of `RULES`."""
+    workload, settings, overlay = random_site_case(seed, jobs)
+    dice, site = Dice(seed + 10_000), settings.site.model_dump(mode="json")
+    for name in rules:
+        workload = RULES[name](dice, site, workload)
+    checkpoints = dice.pick(None, None, 4) if "preemption" in rules else None
+    return workload, settings.replace(site=site, checkpoint_interval=checkpoints), overlay

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from queuetune.base.errors import InputError
+from queuetune.simulator.model.admission import never_admitted
 from queuetune.simulator.model.config import Config
-from queuetune.simulator.model.fitting import never_admitted
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload

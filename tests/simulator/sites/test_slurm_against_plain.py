@@ -1,22 +1,28 @@
+import os
+from itertools import compress
+
 import numpy as np
 import pytest
 
-from queuetune.simulator.model.fitting import never_admitted
+from queuetune.simulator.model.admission import never_admitted
 from queuetune.simulator.simulator import Simulator
 from tests.simulator.cases import with_tiers
 from tests.simulator.plain.slurm_site import SlurmSite, site_jobs
-from tests.simulator.sites.slurm_cases import random_site_case
+from tests.simulator.sites.slurm_cases import RULES, case_with, random_site_case
+
+SEEDS = int(os.environ.get("QUEUETUNE_SEEDS", "70"))
 
 
-def run_both(seed, policy, predict=False, jobs=24):
-    workload, settings, overlay = random_site_case(seed, jobs)
+def run_both(seed, policy, predict=False, jobs=24, rules=()):
+    workload, settings, overlay = case_with(rules, seed, jobs)
     # Every queue may hold the widest job, so that all jobs end.
     least = min(np.ceil(100 * workload.gpus.max() / settings.gpus) / 100, 1)
     config = {"overlay": overlay, "tiers": with_tiers(overlay, seed, shares=(None, least))}.get(
         policy
     )
     simulator = Simulator(workload, settings)
-    plain = SlurmSite(settings.site, site_jobs(simulator.workload, settings, config), policy)
+    jobs = site_jobs(simulator.workload, settings, config)
+    plain = SlurmSite(settings.site, jobs, policy, settings.checkpoint_interval)
     plain.run(predict)
     return simulator.run(config or policy, predict), plain
 
@@ -43,6 +49,23 @@ def test_jobs_start_as_in_the_plain_simulator(policy, seeds):
             assert_same(getattr(run, name), plain.jobs, name)
 
 
+@pytest.mark.parametrize("rules", [*([name] for name in RULES), list(RULES)], ids="+".join)
+def test_each_further_rule_is_as_in_the_plain_simulator(rules):
+    changed = 0
+    for seed in range(SEEDS):
+        policy = ("today", "today", "today", "overlay", "tiers", "easy", "fcfs")[seed % 7]
+        run, plain = run_both(seed, policy, predict=seed % 6 == 0, rules=rules)
+        print("seed", seed, policy)
+        for name in ("queue", "start", "finish", "preemptions"):
+            assert_same(getattr(run, name), plain.jobs, name)
+        assert_same(run.wasted_gpu_seconds, plain.jobs, "wasted")
+        if seed % 6 == 0:
+            scored = ~run.workload.background
+            assert_same(run.informed_finish[scored], compress(plain.jobs, scored), "informed")
+        changed += run.preemptions.any()
+    assert (changed > SEEDS / 5) == ("preemption" in rules)
+
+
 @pytest.mark.parametrize("policy", ["today", "overlay", "tiers"])
 def test_predictions_are_those_of_the_plain_simulator(policy):
     for seed in range(300, 340):
@@ -54,9 +77,9 @@ def test_predictions_are_those_of_the_plain_simulator(policy):
 def test_exactly_the_jobs_that_an_empty_site_would_not_start_are_refused():
     refusals = 0
     for seed in range(150):
-        workload, settings, _ = random_site_case(seed)
+        workload, settings, _ = case_with(list(RULES)[: seed % 3], seed)
         plain = SlurmSite(settings.site, site_jobs(workload, settings), "today")
-        expected = [not (plain.choices(job) and plain.within_caps(job)) for job in plain.jobs]
+        expected = [not job.partitions for job in plain.jobs]
         assert never_admitted(workload, settings.site).tolist() == expected, seed
         refusals += sum(expected)
     assert refusals > 100
@@ -77,4 +100,4 @@ def test_no_cap_or_gpu_type_is_exceeded_and_nothing_starts_early_in_long_runs():
             nodes = set(plain.usable(job))
             running = [x for x in plain.jobs if run.start[x.number] <= start < run.finish[x.number]]
             confined = [x for x in running if set(plain.usable(x)) <= nodes]
-            assert sum(x.gpus for x in confined) <= sum(node.gpus for node in nodes), seed
+            assert sum(x.gpus for x in confined) <= sum(node.size[0] for node in nodes), seed

@@ -31,7 +31,7 @@ def simulate_baseline(real: World, predicted: World, informed: World, bookmark: 
 
 
 @implements(may_disturb, BaselineRule)
-def _may_disturb(w: World) -> bool:
+def _may_disturb(w: World, job: int) -> bool:
     return bool(w.scheduler.policy != SAF)
 
 

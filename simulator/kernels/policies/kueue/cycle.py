@@ -120,7 +120,7 @@ def _stopped(w: World, job: int) -> None:
 
 
 @implements(may_disturb, Kueue)
-def _may_disturb(w: World) -> bool:
+def _may_disturb(w: World, job: int) -> bool:
     return bool(w.scheduler.reclaim)
 
 

@@ -149,11 +149,17 @@ def _compile_inner(function: Callable[..., Any], kinds: tuple[Any, ...], inlined
     )
 
 
+def _widened(kind: Any) -> Any:
+    """So that a function is not compiled again for each width of integer."""
+    kind = numba.types.unliteral(kind)
+    return numba.types.int64 if isinstance(kind, numba.types.Integer) else kind
+
+
 def _callable(model: F, choose: Callable[[Any], Callable[..., Any]], inlined: bool) -> F:
     """What kernels call in place of `model`. `choose` gets the type of the first argument."""
 
     def resolve(_: Any, *kinds: Any) -> Any:
-        result = _compile_inner(choose(kinds[0]), tuple(map(numba.types.unliteral, kinds)), inlined)
+        result = _compile_inner(choose(kinds[0]), tuple(map(_widened, kinds)), inlined)
 
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             context.add_linking_libs([result.library])

@@ -295,6 +295,8 @@ def _take_turns(w: World) -> bool:
             return True
         shrunk |= batch.hopeful
         if outcome == PENDING and slurm.backfills:
+            if w.by_job[job].next == NO_JOB:
+                _give_up(w, index)
             _end_turn(w, w.by_job[job].next)
             continue
         _give_up(w, index)

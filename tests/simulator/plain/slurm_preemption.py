@@ -81,11 +81,8 @@ class Preempting:
             for victim in cancelled:
                 self.evict(victim)
             return "evicted"
-        if self.site.backfill.enabled:
-            end = max(victim.evict_at for victim in victims) + job.length
-            plan.append(
-                Hold(self.now, end, list(seats) * bool(self.site.nodes), self.most_gpus(job))
-            )
+        end = max(victim.evict_at for victim in victims) + job.length
+        plan.append(Hold(self.now, end, list(seats) * bool(self.site.nodes), self.most_gpus(job)))
         return "pending"
 
     def is_cancelled(self, job):

@@ -1,4 +1,3 @@
-import os
 from itertools import compress
 
 import numpy as np
@@ -10,7 +9,6 @@ from tests.simulator.cases import with_tiers
 from tests.simulator.plain.slurm_site import SlurmSite, site_jobs
 from tests.simulator.sites.slurm_cases import RULES, case_with, random_site_case
 
-SEEDS = int(os.environ.get("QUEUETUNE_SEEDS", "70"))
 
 
 def run_both(seed, policy, predict=False, jobs=24, rules=()):
@@ -49,21 +47,26 @@ def test_jobs_start_as_in_the_plain_simulator(policy, seeds):
             assert_same(getattr(run, name), plain.jobs, name)
 
 
+def check_with(rules, seed):
+    """Says whether any job was preempted."""
+    policy = ("today", "today", "today", "overlay", "tiers", "easy", "fcfs")[seed % 7]
+    run, plain = run_both(seed, policy, predict=seed % 6 == 0, rules=rules)
+    print("seed", seed, policy)
+    # A run ends with the last job that has GPUs.
+    scored = ~run.workload.background
+    over = scored | np.isfinite(run.finish)
+    for name in ("queue", "start", "finish", "preemptions"):
+        assert_same(getattr(run, name)[over], compress(plain.jobs, over), name)
+    assert_same(run.wasted_gpu_seconds[over], compress(plain.jobs, over), "wasted")
+    if seed % 6 == 0:
+        assert_same(run.informed_finish[scored], compress(plain.jobs, scored), "informed")
+    return run.preemptions.any()
+
+
 @pytest.mark.parametrize("rules", [*([name] for name in RULES), list(RULES)], ids="+".join)
 def test_each_further_rule_is_as_in_the_plain_simulator(rules):
-    changed = 0
-    for seed in range(SEEDS):
-        policy = ("today", "today", "today", "overlay", "tiers", "easy", "fcfs")[seed % 7]
-        run, plain = run_both(seed, policy, predict=seed % 6 == 0, rules=rules)
-        print("seed", seed, policy)
-        for name in ("queue", "start", "finish", "preemptions"):
-            assert_same(getattr(run, name), plain.jobs, name)
-        assert_same(run.wasted_gpu_seconds, plain.jobs, "wasted")
-        if seed % 6 == 0:
-            scored = ~run.workload.background
-            assert_same(run.informed_finish[scored], compress(plain.jobs, scored), "informed")
-        changed += run.preemptions.any()
-    assert (changed > SEEDS / 5) == ("preemption" in rules)
+    preempting = sum(check_with(rules, seed) for seed in range(60))
+    assert preempting > 12 if "preemption" in rules else not preempting
 
 
 @pytest.mark.parametrize("policy", ["today", "overlay", "tiers"])

@@ -1,10 +1,22 @@
 """A site in plain words."""
 
+from collections import Counter
 from collections.abc import Iterator
 
-from queuetune.base.words import as_clause, capitalized, counted
+from queuetune.base.words import all_of, as_clause, capitalized, counted, listed
 from queuetune.simulator.installed_wording import describe_installed
-from queuetune.simulator.model.sites.site import ROOT, BackfillRules, Cap, NodeGroup, Priority, Site
+from queuetune.simulator.model.admission import amount_in_words
+from queuetune.simulator.model.sites.site import (
+    ROOT,
+    BackfillRules,
+    Cap,
+    NodeGroup,
+    Partition,
+    Priority,
+    Qos,
+    Site,
+)
+from queuetune.simulator.preemption_wording import describe_preemption
 from queuetune.simulator.team_wording import describe_team_queues, describe_team_rules
 from queuetune.simulator.wording import format_duration, format_moment
 
@@ -24,10 +36,11 @@ def describe_site(site: Site) -> list[str]:
     if site.scheduler == "slurm":
         no_cap = "No cap shows in the record." if site.fitted else "No user or account has a cap."
         sentences += _few(list(_describe_caps(site)), "caps") or [no_cap]
+        sentences += _few(list(_describe_requests(site)), "limits on one job")
         rules = [*_describe_order(site), _describe_backfill(site.backfill)]
         if site.fitted:
             rules = [_NOT_THE_REAL_ONES, *(f"In the model, {as_clause(x)}" for x in rules)]
-        sentences += rules
+        sentences += [*rules, *_few(describe_preemption(site), "rules of preemption")]
     if teams := site.kueue or site.volcano:
         sentences += [*_few(describe_team_queues(teams), "queues"), *describe_team_rules(teams)]
     sentences += describe_installed(site)
@@ -36,6 +49,7 @@ def describe_site(site: Site) -> list[str]:
         sentences.append(
             f"No job starts during {counted(len(site.outages), 'outage')}, {lost} in all."
         )
+    sentences += _few(_describe_reservations(site), "reservations")
     return [*sentences, *describe_fitted_part(site)]
 
 
@@ -57,9 +71,24 @@ def _describe_size(site: Site) -> str:
 
 
 def describe_nodes(group: NodeGroup) -> str:
-    gpus = counted(group.gpus, f"{group.type} GPU" if group.type else "GPU")
+    held = [counted(group.gpus, f"{group.type} GPU" if group.type else "GPU")] * bool(group.gpus)
+    held += [amount_in_words(x, y) for x in ("cpus", "memory") if (y := getattr(group, x))]
     partitions = f" in {', '.join(group.partitions)}" if group.partitions else ""
-    return f"{counted(group.count, 'node')} of {gpus}{partitions}"
+    return f"{counted(group.count, 'node')} of {all_of(held)}{partitions}"
+
+
+def _describe_reservations(site: Site) -> list[str]:
+    nodes = Counter[str | None]()
+    for group in site.nodes:
+        nodes.update(dict.fromkeys(group.reservations, group.count))
+    said = []
+    for each in site.reservations:
+        what = counted(each.gpus, "GPU") if each.gpus else "the whole cluster"
+        what = counted(nodes[each.name], "node") if nodes[each.name] else what
+        who = f"Reservation {each.name}" if each.name else "A reservation"
+        length = format_duration(each.until - each.start)
+        said.append(f"{who} takes {what} for {length} from {format_moment(each.start)}.")
+    return said
 
 
 def _describe_caps(site: Site) -> Iterator[str]:
@@ -81,16 +110,16 @@ def _describe_caps(site: Site) -> Iterator[str]:
     members: dict[Cap, list[tuple[str, str]]] = {}
     for name, account in site.accounts.items():
         for user, member in account.users.items():
-            members.setdefault(Cap(jobs=member.jobs, gpus=member.gpus), []).append((user, name))
+            cap = Cap.model_construct(**{x: getattr(member, x) for x in Cap.model_fields})
+            members.setdefault(cap, []).append((user, name))
     for cap, ((user, name), *others) in members.items():
         if others:
             caps.append((f"Each of {len(others) + 1:,} users", cap, " in their account"))
         else:
             caps.append((f"User {user}", cap, f" in account {name}"))
     for who, cap, where in caps:
-        amounts = [(cap.jobs, "job"), (cap.gpus, "GPU")]
-        if most := [counted(amount, noun) for amount, noun in amounts if amount is not None]:
-            yield f"{who} runs at most {' and '.join(most)} at once{where}."
+        if most := [amount_in_words(*limit) for limit in cap.limits.items()]:
+            yield f"{who} runs at most {all_of(most)} at once{where}."
     times = {"": site.max_time} | {
         f" in partition {x}": y.max_time for x, y in site.partitions.items()
     }
@@ -100,6 +129,19 @@ def _describe_caps(site: Site) -> Iterator[str]:
     for name, qos in site.qos.items():
         if qos.job_gpus is not None:
             yield f"A job in QOS {name} has at most {counted(qos.job_gpus, 'GPU')}."
+
+
+def _describe_requests(site: Site) -> Iterator[str]:
+    owners: dict[str, Qos | Partition] = {f"QOS {x}": y for x, y in site.qos.items()}
+    owners |= {f"partition {x}": y for x, y in site.partitions.items()}
+    by_limit: dict[float | None, list[str]] = {}
+    for name, owner in owners.items():
+        by_limit.setdefault(owner.max_wall, []).append(name)
+    for seconds, names in by_limit.items():
+        if seconds:
+            yield f"A job in {listed(names, 4)} may ask for at most {format_duration(seconds)}."
+    if whole := [name for name, partition in site.partitions.items() if partition.exclusive]:
+        yield f"Jobs take whole nodes in {listed(whole, 4)}."
 
 
 def _describe_order(site: Site) -> Iterator[str]:

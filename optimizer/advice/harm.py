@@ -4,12 +4,15 @@ import numpy as np
 
 from queuetune.optimizer.advice.contest import Contest, Contestant
 from queuetune.optimizer.advice.phrases import figure_label
-from queuetune.optimizer.advice.wish import GROUPINGS, LEAST_SECONDS, Wish
+from queuetune.optimizer.advice.wish import GROUPINGS, LEAST_SECONDS, MOST_LONGER, Wish
 from queuetune.simulator.analysis.evaluation import QUEUE_GROUP, Verdict
 from queuetune.simulator.analysis.losers import delays, groups_of
 from queuetune.simulator.wording import format_duration
 
 _LATEST_FROM = 0.75
+_LOST = "wasted_gpu_seconds"
+# Of the jobs' GPU time. Losing so little more is no harm.
+_LEAST_LOST = 0.005
 
 
 def longest_allowed(today: float, most: float) -> float:
@@ -72,7 +75,22 @@ def harms(contest: Contest, entry: Contestant) -> list[str]:
             f"{what} goes from {format_duration(today)} to {format_duration(point)}, "
             f"past the bound {metric} <= {most:g}{'' if metric in GROUPINGS else 'x today'}"
         )
-    return found
+    return found + _lost_work(contest, entry)
+
+
+def _lost_work(contest: Contest, entry: Contestant) -> list[str]:
+    """A wait ends at the first start, so it does not show a job that is then preempted."""
+    simulator, own = contest.replicas.original, contest.wish.preference.required
+    if not simulator.settings.cluster.preempts or any(bound.metric == _LOST for bound in own):
+        return []
+    jobs, today, point = simulator.workload, contest.today.figures[_LOST], entry.figures[_LOST]
+    asked = (jobs.gpus * jobs.duration)[simulator.scored_rows].sum()
+    if point <= max(MOST_LONGER * today, today + _LEAST_LOST * asked):
+        return []
+    return [
+        f"the GPU time lost to preemption goes from {today / 3600:,.0f} to {point / 3600:,.0f} "
+        f"hours, past the bound {_LOST} <= {MOST_LONGER:g}x today"
+    ]
 
 
 def bounds_kept(wish: Wish) -> str:

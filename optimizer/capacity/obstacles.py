@@ -30,6 +30,9 @@ def obstacle(sizes: Sizes, wanted: Wanted, best: Mapping[str, float]) -> str:
     singly = {_about(today, places): _lifted(roomy, places) for places in groups}
     if roomy.outages:
         singly["Jobs wait for outages to end."] = roomy.replace(outages=())
+    if roomy.reservations:
+        nodes = [group.replace(reservations=()) for group in roomy.nodes]
+        singly["Jobs wait for reservations to end."] = roomy.replace(reservations=(), nodes=nodes)
     together = {"Several caps hold jobs back.": _lifted(roomy, everything)} if groups[1:] else {}
     for causes in (singly, together):
         left = {words: shortfall(site) for words, site in causes.items()}

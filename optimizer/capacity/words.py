@@ -98,7 +98,7 @@ def notes(growth: Growth, trust: Grade) -> list[str]:
         said.append(
             f"The GPUs are one pool, and a node counts as {counted(growth.gpus(1), 'GPU')}."
         )
-    elif site.nodes[1:]:
+    elif site.gpu_nodes[1:]:
         said.append("Nodes of each kind are added in today's proportions.")
     if site.scheduler != "slurm":
         said.append("The teams' quotas and limits grow in proportion, in every type of GPU.")

@@ -78,7 +78,7 @@ class Lever(Value):
 class Price(Value):
     """What would be gained by something that no setting of the scheduler changes."""
 
-    name: Literal["limits", "outages", "fragmentation"]
+    name: Literal["limits", "outages", "fragmentation", "stranding"]
     words: str
     wait: PairedGain
     """The simulated mean wait with it, over today's."""
@@ -116,6 +116,9 @@ class Explanation(Waiting):
     p90_wait: float
     utilization: float
     """The recorded use of all GPUs, while the jobs were being submitted."""
+    stranded_gpus: float | None = None
+    """How many were free then, on average, on nodes that lacked the CPUs or memory for a typical
+    job. Null unless the site's nodes have CPUs or memory."""
     gpus: int
     node_gpus: int | None
     """The GPUs of each node, where the cluster counts nodes of one size."""

@@ -63,6 +63,7 @@ class Figures:
         jobs, (first, last) = self._jobs, self._period()
         (whole,) = self._sums(np.zeros(len(jobs), np.int64), 1)
         busy = self._causes.schedule.in_use.means(np.array([first, last]))[0]
+        stranded = self._causes.room.stranded()
         length = f"{'limit' if jobs.has_limits else 'run time'} up to {format_duration(short)}"
         kinds = [f"Short jobs ({length})", "Longer jobs"]
         return Explanation(
@@ -70,6 +71,8 @@ class Figures:
             median_wait=np.median(self._waits),
             p90_wait=np.percentile(self._waits, 90),
             utilization=max(busy, 0) / self._site.total_gpus,
+            stranded_gpus=stranded
+            and abs(stranded.means(np.array([first, last]))[0].round(_DIGITS)),
             gpus=self._site.total_gpus,
             node_gpus=self._node_gpus,
             first_submit=self._submitted.min(),
@@ -194,7 +197,7 @@ def _known_as(place: Place) -> str | None:
 
 def _node_gpus(site: Site, jobs: Workload) -> int | None:
     """From the site's nodes, or with none, from jobs that all take whole nodes of one size."""
-    sizes = [x.gpus for x in site.nodes] if site.nodes else jobs.gpus / jobs.nodes
+    sizes = [x.gpus for x in site.gpu_nodes] if site.nodes else jobs.gpus / jobs.nodes
     size, *others = np.unique(sizes)
     whole = not others and size > 1 and size % 1 == 0 and site.total_gpus % size == 0
     return int(size) if whole else None

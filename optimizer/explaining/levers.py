@@ -10,7 +10,7 @@ _MOST_CAPS = 3
 _ADVICE: dict[Cause, str] = {
     "held": "No setting changes this. Users chose it, with holds, start times, dependencies and "
     "limits on their job arrays.",
-    "outage": "Shorter or fewer outages, or maintenance on a part of the nodes at a time.",
+    "outage": "Shorter or fewer outages and reservations, or maintenance on a part of the nodes at a time.",
     "full": "More nodes, or less work. `queuetune compare --nodes-for` says how many. Queues and "
     "priorities cannot add room, but can let short jobs go first; `queuetune optimize` tries that.",
     "fragmented": "Pack small jobs onto the same nodes, or keep some nodes for jobs that need "
@@ -26,6 +26,10 @@ _BEHIND = {
     "volcano": "The queues' weights and what each deserves, which keep GPUs for a queue whose next "
     "job does not fit yet.",
 }
+_STRANDED = (
+    "Keep CPUs and memory for the GPUs: cap what a job may take for each GPU, or what jobs without "
+    "GPUs may take of a GPU node (MaxCPUsPerNode on their partition). "
+)
 _NODES_DOWN = " Nodes that were down look like such gaps, so check those first."
 _READ_THE_SITE = " A site from `queuetune site read` adds the real nodes and caps."
 
@@ -39,6 +43,8 @@ def levers(explanation: Explanation, site: Site | None) -> tuple[Lever, ...]:
     if not (site and site.out_of_service):
         advice["behind"] += _NODES_DOWN
     advice["unknown"] += _READ_THE_SITE * (site is None or site.fitted is not None)
+    if explanation.stranded_gpus:
+        advice["fragmented"] = _STRANDED + advice["fragmented"]
     if caps := explanation.caps:
         large = [cap for cap in caps[:_MOST_CAPS] if explanation.part(cap.seconds) >= LARGE / 2]
         advice["cap"] = " ".join([*map(_about_cap, large or caps[:1]), _about_raising(caps)])

@@ -17,7 +17,7 @@ from queuetune.simulator.experiments import budgets
 from queuetune.simulator.experiments.checking import trust_of
 from queuetune.simulator.experiments.replicas import REPLICAS, Replicas
 from queuetune.simulator.experiments.warm_up import warm_up_jobs, warmed_up
-from queuetune.simulator.model.names import TODAY
+from queuetune.simulator.model.names import MAX_CPUS, TODAY
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
@@ -96,9 +96,13 @@ def _cases(
         exact = replace(jobs, time_limit=np.where(overstated, jobs.duration, jobs.time_limit))
         yield "limits", "If every time limit were exact", exact, site
     large = {cause for cause, share in explanation.shares.items() if share >= _WORTH_PRICING}
-    if "outage" in large:
+    if "outage" in large and site.outages:
         yield "outages", "With no outages", jobs, site.replace(outages=())
-    if "fragmented" in large and are_alike(site.nodes):
+    if "fragmented" in large and explanation.stranded_gpus:
+        ample = [group.replace(cpus=MAX_CPUS, memory=None) for group in site.nodes]
+        words = "If no job lacked CPUs or memory"
+        yield "stranding", words, jobs, site.replace(nodes=ample)
+    elif "fragmented" in large and are_alike(site.nodes) and not site.reservations:
         pool = site.replace(nodes=(), gpus=site.total_gpus)
         yield "fragmentation", "If any job could use GPUs on any nodes", jobs, pool
 

@@ -12,7 +12,7 @@ from queuetune.simulator.wording import format_duration
 
 _BECAUSE: dict[Cause, str] = {
     "held": "on users' own holds, dependencies and array limits",
-    "outage": "during outages",
+    "outage": "for outages or reservations",
     "cap": "at caps",
     "full": "because the cluster was full",
     "fragmented": "because the free GPUs were scattered over too many nodes",
@@ -42,8 +42,14 @@ def lead(explanation: Explanation) -> tuple[str, ...]:
     if is_negligible(explanation):
         mean = format_duration(explanation.mean_wait)
         return (f"Jobs hardly waited: {mean} on average, {_while_busy(explanation)}.",)
-    parts = (_how_long, _why, _who, _idle_at_cap, _unexplained, _short_jobs, _prices)
+    parts = (_how_long, _why, _who, _idle_at_cap, _stranded, _unexplained, _short_jobs, _prices)
     return tuple(sentence for part in parts for sentence in part(explanation))
+
+
+def _because(cause: Cause, explanation: Explanation) -> str:
+    if cause == "fragmented" and explanation.stranded_gpus:
+        return "because the free GPUs lacked CPUs or memory, or were on too many nodes"
+    return _BECAUSE[cause]
 
 
 def _while_busy(explanation: Explanation) -> str:
@@ -68,7 +74,7 @@ def _why(explanation: Explanation) -> Iterator[str]:
     shares = explanation.shares
     parts: list[str] = []
     for cause in [x for x in explanation.ranked if shares[x] >= LARGE][:_MOST_NAMED]:
-        reason = _BECAUSE[cause]
+        reason = _because(cause, explanation)
         if cause == "cap" and explanation.caps:
             top = explanation.caps[0]
             alone = share(explanation.part(top.seconds)) == share(shares[cause])
@@ -97,7 +103,7 @@ def _who(explanation: Explanation) -> Iterator[str]:
         name = f"{noun} {name}"
     who = f"{count:,} of the {everyone}" if count > 1 else f"Of {everyone}, {name}"
     top = first.ranked[0]
-    reason = f"at {first.cap}" if top == "cap" and first.cap else _BECAUSE[top]
+    reason = f"at {first.cap}" if top == "cap" and first.cap else _because(top, explanation)
     why = f"{'mostly' if first.shares[top] > 0.5 else 'above all'} {reason}"
     if count > 1:
         part = share(explanation.part(first.wait_seconds))
@@ -119,6 +125,14 @@ def _idle_at_cap(explanation: Explanation) -> Iterator[str]:
             )
         else:
             yield f"Jobs at {cap.words} would seldom have found room without it."
+
+
+def _stranded(explanation: Explanation) -> Iterator[str]:
+    if (part := (explanation.stranded_gpus or 0) / explanation.gpus) >= _WORTH_SAYING:
+        yield (
+            f"On average {explanation.stranded_gpus:,.1f} of the GPUs ({share(part)}) were "
+            "stranded: free, on a node with too few CPUs or too little memory left for a typical job."
+        )
 
 
 def _unexplained(explanation: Explanation) -> Iterator[str]:

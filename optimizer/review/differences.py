@@ -27,10 +27,7 @@ def differences(then: Site, now: Site) -> list[str]:
 
 
 def _size(site: Site, other: Site) -> str:
-    if (
-        len({group.gpus for group in (*site.nodes, *other.nodes)}) == 1
-        and site.nodes
-        and other.nodes
-    ):
-        return counted(sum(group.count for group in site.nodes), "node")
+    sizes = {group.gpus for group in (*site.gpu_nodes, *other.gpu_nodes)}
+    if site.nodes and other.nodes and len(sizes) == 1:
+        return counted(sum(group.count for group in site.gpu_nodes), "node")
     return counted(site.total_gpus, "GPU")

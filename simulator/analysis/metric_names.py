@@ -40,7 +40,7 @@ WHOLE_RUN = {
     "utilization": Quantity("utilization", "fraction", higher_is_better=True),
     "preemptions": Quantity("preemptions per job", "ratio"),
     "queues": Quantity("queues", "count"),
-    "wasted_gpu_seconds": Quantity("wasted GPU time", "gpu_seconds"),
+    "wasted_gpu_seconds": Quantity("lost GPU time", "gpu_seconds"),
     "effective_load": Quantity("effective load", "fraction"),
     "worst_class_jct": Quantity("worst width class's JCT", "seconds"),
     "worst_user_fairness": Quantity("worst user's fairness", "fraction", higher_is_better=True),

@@ -12,7 +12,10 @@ import numpy as np
 
 from queuetune.base.arrays import Floats, Ints
 from queuetune.simulator.estimates.record import codes, groups
+from queuetune.simulator.model.fitting import competing
+from queuetune.simulator.model.job_fields import FIELDS, MIN_GPUS
 from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 
 _FEWEST_REPLAYED = 2000
@@ -28,10 +31,11 @@ def warm_up_jobs(latest: int) -> int:
 
 def warmed_up(history: Workload, latest: int, warm_up: int, settings: Settings) -> Workload:
     """The `latest` scored jobs, after at most three times `warm_up` background jobs."""
-    scored = np.flatnonzero(~history.background)
-    if latest >= len(scored):
+    if latest >= np.count_nonzero(~history.background):
         return history
-    cut = int(scored[-latest])
+    history = competing(history, settings.cluster)[0]
+    scored = np.flatnonzero(~history.background)
+    cut = int(scored[-min(latest, len(scored))])
     first = max(cut - warm_up, 0)
     jobs = history.take(slice(first, None))
     jobs = replace(jobs, background=jobs.background | (np.arange(first, len(history)) < cut))
@@ -43,8 +47,8 @@ def warmed_up(history: Workload, latest: int, warm_up: int, settings: Settings) 
     parts = [_left_over(past, done, now, warm_up), jobs]
     if not settings.pooled and settings.scheduler == "slurm":
         ago = np.maximum(now - start - done, 0)
-        used = past.gpus * _decayed(done, ago, settings.cluster.priority.half_life)
-        parts.insert(0, _payers(past, used, now, warm_up))
+        seconds = _decayed(done, ago, settings.cluster.priority.half_life)
+        parts.insert(0, _payers(past, seconds, now, warm_up, settings.cluster))
     head, *others = filter(None, parts)
     return head.followed_by(*others)
 
@@ -95,6 +99,7 @@ def _left_over(past: Workload, done: Floats, now: float, most: int) -> Workload 
 
 def _thinned(rows: Ints, left: Floats, gpus: Floats, count: int) -> tuple[Ints, Floats]:
     """The largest job of each of `count` stretches, which is given the GPU time of them all."""
+    gpus = np.maximum(gpus, MIN_GPUS)
     sizes, left = left * gpus, left.copy()
     stretches = np.array_split(rows, count)
     kept = np.array([stretch[np.argmax(sizes[stretch])] for stretch in stretches])
@@ -109,23 +114,40 @@ def _decayed(seconds: Floats, ago: Floats, half_life: float) -> Floats:
     return np.asarray(-life * np.expm1(-seconds / life) * np.exp(-ago / life))
 
 
-def _payers(past: Workload, used: Floats, now: float, most: int) -> Workload:
-    """A job of an instant for each way that use was charged, which carries that use."""
-    payer = groups(*map(codes, (past.user, past.account, past.qos, past.partition)))
-    totals = np.bincount(payer, used + np.nan_to_num(past.past_use))
-    latest = np.zeros(len(totals), np.int64)
+def _payers(past: Workload, seconds: Floats, now: float, most: int, site: Site) -> Workload:
+    """A job of an instant for each way that use was charged, which carries that use.
+
+    It has one GPU, or else one CPU, and the CPUs and memory that went with one on average.
+    """
+    rates = site.partitions.values()
+    types = past.gpu_type if any(x.type_billing for x in rates) else np.full(len(past), "", object)
+    owners = (past.user, past.account, past.qos, past.partition, types)
+    payer = groups(*map(codes, owners), (past.gpus > 0).astype(np.int64))
+    seconds = seconds + np.nan_to_num(past.past_use)
+    units = np.where(past.gpus > 0, past.gpus, np.nan_to_num(past.cpus, nan=1))
+    totals = np.maximum(np.bincount(payer, seconds * units), np.finfo(float).tiny)
+    latest, size = np.zeros(len(totals), np.int64), np.ones(len(totals))
     np.maximum.at(latest, payer, np.arange(len(past)))
+    if any(x.exclusive for x in rates):
+        # There, one GPU would be charged as a whole node.
+        size = units[latest]
+        np.minimum.at(size, payer, units)
     rows = np.sort(latest[np.argsort(-totals, kind="stable")[:most]])
-    jobs, count = past.take(rows), len(rows)
+    jobs, count, own = past.take(rows), len(rows), payer[rows]
     nothing, unknown = np.full(count, "", object), np.full(count, np.nan)
     columns = jobs.columns() | _stand_in_columns(count)
-    columns |= dict.fromkeys(("job_id", "model", "gpu_type", "array", "after"), nothing)
+    columns |= dict.fromkeys(("job_id", "model", "array", "after"), nothing)
     columns |= dict.fromkeys(("nodes", "array_throttle"), unknown)
     columns |= dict.fromkeys(("duration", "work"), np.full(count, _INSTANT / count))
+    for name in ("cpus", "memory"):
+        used = np.bincount(payer, seconds * np.nan_to_num(getattr(past, name)))
+        columns[name] = FIELDS[name].where_valid((used / totals * size)[own])
     columns |= {
         "submit_time": np.full(count, now - 3 * _INSTANT),
-        "gpus": np.ones(count),
-        "past_use": totals[payer[rows]],
+        "gpus": size[own] * (jobs.gpus > 0),
+        "gpu_type": types[rows],
+        "time_limit": np.minimum(jobs.time_limit, site.least_max_wall),
+        "past_use": (totals / size)[own],
     }
     return Workload(**columns, speedups=past.speedups)
 
@@ -133,4 +155,5 @@ def _payers(past: Workload, used: Floats, now: float, most: int) -> Workload:
 def _stand_in_columns(count: int) -> dict[str, Any]:
     """For jobs that are not as they were recorded."""
     marks = dict.fromkeys(("background", "cut_short"), np.ones(count, np.bool_))
-    return marks | dict.fromkeys(("recorded_start", "past_use"), np.full(count, np.nan))
+    unknown = dict.fromkeys(("recorded_start", "past_use"), np.full(count, np.nan))
+    return marks | unknown | {"lost_runs": np.full(count, "", object)}

@@ -10,7 +10,6 @@ from tests.simulator.plain.slurm_site import SlurmSite, site_jobs
 from tests.simulator.sites.slurm_cases import RULES, case_with, random_site_case
 
 
-
 def run_both(seed, policy, predict=False, jobs=24, rules=()):
     workload, settings, overlay = case_with(rules, seed, jobs)
     # Every queue may hold the widest job, so that all jobs end.

@@ -1,6 +1,6 @@
 """A Slurm site's preemption in plain words."""
 
-from queuetune.base.words import listed
+from queuetune.base.words import some_of
 from queuetune.simulator.model.sites.site import Partition, Qos, Site
 from queuetune.simulator.model.sites.site_rules import NO_QOS
 from queuetune.simulator.wording import format_duration
@@ -13,7 +13,7 @@ def describe_preemption(site: Site) -> list[str]:
         for victim in qos.preempts:
             preemptors.setdefault(victim, []).append(name)
     by_qos = (
-        _sentence(f"QOS {name}", f"QOS {listed(others, 4)}", site.qos.get(name, NO_QOS), site)
+        _sentence(f"QOS {name}", f"QOS {some_of(others)}", site.qos.get(name, NO_QOS), site)
         for name, others in preemptors.items()
     )
     by_tier = (

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from queuetune.base.words import all_of, as_clause, capitalized, counted, listed
+from queuetune.base.words import all_of, as_clause, capitalized, counted, some_of
 from queuetune.simulator.installed_wording import describe_installed
 from queuetune.simulator.model.admission import amount_in_words
 from queuetune.simulator.model.sites.site import (
@@ -139,9 +139,9 @@ def _describe_requests(site: Site) -> Iterator[str]:
         by_limit.setdefault(owner.max_wall, []).append(name)
     for seconds, names in by_limit.items():
         if seconds:
-            yield f"A job in {listed(names, 4)} may ask for at most {format_duration(seconds)}."
+            yield f"A job in {some_of(names)} may ask for at most {format_duration(seconds)}."
     if whole := [name for name, partition in site.partitions.items() if partition.exclusive]:
-        yield f"Jobs take whole nodes in {listed(whole, 4)}."
+        yield f"Jobs take whole nodes in {some_of(whole)}."
 
 
 def _describe_order(site: Site) -> Iterator[str]:

@@ -10,7 +10,8 @@ _MOST_CAPS = 3
 _ADVICE: dict[Cause, str] = {
     "held": "No setting changes this. Users chose it, with holds, start times, dependencies and "
     "limits on their job arrays.",
-    "outage": "Shorter or fewer outages and reservations, or maintenance on a part of the nodes at a time.",
+    "outage": "Shorter or fewer outages and reservations, or maintenance on a part of the nodes "
+    "at a time.",
     "full": "More nodes, or less work. `queuetune compare --nodes-for` says how many. Queues and "
     "priorities cannot add room, but can let short jobs go first; `queuetune optimize` tries that.",
     "fragmented": "Pack small jobs onto the same nodes, or keep some nodes for jobs that need "

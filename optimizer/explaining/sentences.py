@@ -131,7 +131,7 @@ def _stranded(explanation: Explanation) -> Iterator[str]:
     if (part := (explanation.stranded_gpus or 0) / explanation.gpus) >= _WORTH_SAYING:
         yield (
             f"On average {explanation.stranded_gpus:,.1f} of the GPUs ({share(part)}) were "
-            "stranded: free, on a node with too few CPUs or too little memory left for a typical job."
+            "stranded: free, on a node with too few CPUs or too little memory for a typical job."
         )
 
 

@@ -78,11 +78,12 @@ class Space:
         sorts = "queues" in options.varied and not why_no_queues(settings.cluster)
         self.max_queues = options.max_queues if sorts else 1
         self.min_share = options.min_share
-        known = np.flatnonzero(np.isfinite(simulator.sizes))
+        routed = simulator.workload.gpus > 0
+        known = np.flatnonzero(routed & np.isfinite(simulator.sizes))
         order = known[np.argsort(simulator.sizes[known], kind="stable")]
         self.sizes = simulator.sizes[order]
         self._gpus = simulator.workload.gpus[order]
-        self._has_unsized = len(known) < len(simulator.sizes)
+        self._has_unsized = len(known) < np.count_nonzero(routed)
         self._size_list: list[float] = self.sizes.tolist()
         self._everyone = (1 << len(order)) - 1
         self.bounds = {} if options.size_only else queue_bounds(simulator, order)

@@ -43,6 +43,11 @@ def listed(names: Iterable[str], most: int = 20) -> str:
 a_few = partial(listed, most=3)
 
 
+def some_of(names: list[str]) -> str:
+    """For a sentence: the first four, with no quotes."""
+    return all_of([*names[:4], *["others"] * (len(names) > 4)])
+
+
 def wrapped(text: str, marker: str = "") -> str:
     """Names and flags stay whole, and later lines are indented as far as the marker."""
     return textwrap.fill(

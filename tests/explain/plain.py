@@ -95,9 +95,9 @@ class Cluster:
     def capped(self, job):
         for counter, cap in job.rules.caps.items():
             held = [other.gpus for other in self.running if counter in other.rules.caps]
-            if cap.jobs is not None and len(held) + 1 > cap.jobs:
+            if len(held) + 1 > cap.get("jobs", inf):
                 return True
-            if cap.gpus is not None and sum(held) + job.gpus > cap.gpus:
+            if sum(held) + job.gpus > cap.get("gpus", inf):
                 return True
         if not self.site.volcano:
             return False

@@ -271,3 +271,49 @@ def test_a_trusted_site_prices_limits_and_outages_and_another_says_why_not(cappe
     assert "does not reproduce" in wrong.pricing
     monkeypatch.setattr("queuetune.optimizer.explaining.prices._LATEST_JOBS", (300,))
     assert "the latest 300 jobs" in queuetune.explain(jobs, site=site).pricing
+
+
+SHARED = {"nodes": [{"gpus": 4, "cpus": 16, "memory": "64G"}]}
+
+
+@pytest.mark.parametrize(("field", "amounts"), [("cpus", [14, 4]), ("memory", [60_000, 8192])])
+@pytest.mark.parametrize("gpus", [0, 1])
+def test_free_gpus_are_stranded_by_a_job_that_takes_the_rest_of_their_node(field, amounts, gpus):
+    jobs = (0, 0, 600, gpus), (0, 600, 700, 1), (1000, 1000, 1100, 1)
+    found = explained(SHARED, *jobs, **{field: [*amounts, amounts[1]]})
+    assert {x: y for x, y in found.causes.items() if y} == {"fragmented": 600}
+    assert (found.jobs, found.stranded_gpus) == (2 + gpus, pytest.approx((4 - gpus) * 0.6))
+    assert "lacked CPUs or memory" in found.sentences[1]
+    assert any("were stranded" in sentence for sentence in found.sentences)
+    assert explained(TWO_NODES, *jobs, cpus=[14, 4, 4]).stranded_gpus is None
+
+
+def test_caps_on_cpus_and_on_a_type_are_named():
+    site = {"nodes": [{"gpus": 8, "type": "a"}, {"gpus": 8, "type": "b"}]}
+    site["limits"] = {"users": {"ana": {"cpus": 10}, "bo": {"types": {"a": 2}}}}
+    jobs = (0, 0, 100, 1), (0, 100, 200, 1), (0, 0, 50, 2), (0, 50, 60, 1), (0, 7, 60, 1)
+    columns = {"user": ["ana"] * 2 + ["bo"] * 3, "cpus": [6] * 5, "gpu_type": list("bbaab")}
+    assert caps(site, *jobs, **columns) == {
+        "the cap of 10 CPUs for user ana": 100,
+        "the cap of 2 a GPUs for user bo": 50,
+    }
+
+
+def test_a_reservation_is_in_the_way_from_when_a_limit_would_reach_into_it():
+    site = TWO_NODES | {"reservations": [{"from": 100, "until": 200}]}
+    assert causes(site, (30, 200, 210, 1), time_limit=[50]) == {"unknown": 20, "outage": 150}
+    site = TWO_NODES | {"reservations": [{"from": 100, "until": 200, "gpus": 4}]}
+    jobs = (0, 0, 150, 4), (120, 160, 170, 2)
+    assert causes(site, *jobs, time_limit=[500, 50]) == {"outage": 30, "unknown": 10}
+
+
+def test_a_preempted_job_holds_its_gpus_run_by_run():
+    # It ran until 100, and again from 300 to 350.
+    jobs = (0, 0, 50, 4), (50, 100, 300, 4), (320, 350, 360, 4)
+    assert causes({"gpus": 4}, *jobs, lost_runs=["100+200", "", ""]) == {"full": 50 + 30}
+
+
+def test_a_job_of_two_partitions_waits_only_while_both_are_full():
+    site = {"nodes": [{"gpus": 4, "partitions": [name]} for name in "xy"]}
+    jobs = (0, 0, 100, 4), (0, 0, 40, 4), (10, 45, 60, 4)
+    assert causes(site, *jobs, partition=["x", "y", "x,y"]) == {"full": 30, "unknown": 5}

@@ -28,9 +28,10 @@ def write_trace(workload: Workload | Trace, file: Destination) -> None:
         for name, column in columns.items()
         if workload.has(name)
     }
-    if workload.has("background"):
+    if workload.has("background") or workload.has("cut_short"):
         unscored = np.where(workload.cut_short, "running", "background")
-        cells["state"] = np.where(workload.background, unscored, "ended").tolist()
+        scored = np.where(workload.cut_short, "preempted", "ended")
+        cells["state"] = np.where(workload.background, unscored, scored).tolist()
     with _opened(file) as stream:
         write_csv(stream, list(cells), zip(*cells.values(), strict=True))
 

@@ -86,6 +86,8 @@ def _scopes(jobs: Workload) -> Iterator[tuple[Scope, str, list[Ints]]]:
         for name, rows in groups[:_MOST_NAMES]:
             if len(rows) == len(jobs) or len(name) > _LONGEST_NAME or name == ANY_NAME:
                 continue
+            if scope == "partition user" and "," in name:
+                continue
             by_user = [rows[own] for own in _grouped(jobs.user[rows]).values()]
             yield scope, name, by_user if scope.endswith("user") else [rows]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from queuetune.base.arrays import Texts
 from queuetune.optimizer.site_fit.caps import FoundCap
-from queuetune.optimizer.site_fit.record import Record
+from queuetune.optimizer.site_fit.record import Record, single_names
 from queuetune.simulator.model.sites.setting_table import Place
 from queuetune.simulator.model.sites.site import BackfillRules, Outage, Priority, Site
 from queuetune.simulator.model.sites.site_change import SiteChange
@@ -69,6 +69,6 @@ class Draft:
 
 def longest_waiting_first(record: Record, names: Texts) -> tuple[str, ...]:
     """The QOS or partitions in `names`. Empty if there is only one."""
-    known = sorted(set(names) - {""})
+    known = single_names(names)
     known.sort(key=lambda name: -np.log1p(record.wait[names == name]).mean())
     return tuple(known) if len(known) > 1 else ()

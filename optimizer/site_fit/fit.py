@@ -10,6 +10,7 @@ from queuetune.optimizer.site_fit.near_fits import near_fits
 from queuetune.optimizer.site_fit.record import FEWEST_JOBS, Record, fitted_part
 from queuetune.optimizer.site_fit.search import Search
 from queuetune.optimizer.site_fit.turning_point import recent_fit
+from queuetune.simulator.model.lost_runs import run_by_run
 from queuetune.simulator.model.sites.site import Fitted, NearFit, Site
 from queuetune.simulator.model.workload import Workload
 
@@ -26,6 +27,8 @@ def fit_site(
     Later jobs' starts are never looked at. Only their requests and run times are, so that the
     site admits them and has the GPUs to keep up.
     """
+    # A fitted site counts only GPUs, and preempts nobody.
+    workload = run_by_run(workload.gpu_jobs)
     rows, until = fitted_part(workload, gpus, until)
     if len(rows) < FEWEST_JOBS:
         raise InputError(_explain_too_few(workload, len(rows), gpus))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from queuetune.base.arrays import Texts
-from queuetune.optimizer.site_fit.record import Record
+from queuetune.optimizer.site_fit.record import Record, single_names
 from queuetune.simulator.model.admission import never_admitted
 from queuetune.simulator.model.sites.site import NodeGroup, Site
 from queuetune.simulator.model.targets import apportion
@@ -51,7 +51,7 @@ def _split(
     record: Record, gpus: int, everyone: Workload, names: Texts, all_names: Texts, field: str
 ) -> list[dict[str, Any]]:
     """Nodes for each name, in proportion to its peak use."""
-    parts = sorted(set(names) - {""})
+    parts = single_names(names)
     if not 2 <= len(parts) <= min(_MOST_PARTS, gpus):
         return []
     peaks = np.array(

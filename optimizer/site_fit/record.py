@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from queuetune.base.arrays import Floats, Ints
+from queuetune.base.arrays import Floats, Ints, Texts
 from queuetune.simulator.model.workload import Workload
 
 FEWEST_JOBS = 20
@@ -21,8 +21,13 @@ def fitted_part(jobs: Workload, gpus: int | None, until: float | None = None) ->
         scored = jobs.submit_time[~jobs.background | jobs.background.all()]
         until = float(scored[len(scored) // 2])
     until = min(until, math.floor(jobs.submit_time[-1]) + 1)
-    usable = (jobs.gpus <= (gpus or math.inf)) & np.isfinite(jobs.recorded_start)
+    usable = (jobs.gpus > 0) & (jobs.gpus <= (gpus or math.inf)) & np.isfinite(jobs.recorded_start)
     return np.flatnonzero(usable & (jobs.submit_time < until)), until
+
+
+def single_names(names: Texts) -> list[str]:
+    """Sorted. A job that lists several partitions or types says nothing about any one."""
+    return sorted(name for name in set(names) if name and "," not in name)
 
 
 class Record:

@@ -1,4 +1,4 @@
-"""A job's CPUs are read and kept, and change nothing else."""
+"""A job's CPUs are read and kept."""
 
 import numpy as np
 import pytest

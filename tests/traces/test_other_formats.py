@@ -64,8 +64,8 @@ def test_ray_times_as_numbers_or_dates_and_gpus_in_placement_groups():
         ray_task(CPU=1),
     ]
     trace = read(tasks)
-    assert (trace.format, shapes(trace)) == ("ray", [(0.5, 2), (2, 2)])
-    assert list(trace.workload.submit_time) == [NINE, NINE]
+    assert (trace.format, shapes(trace)) == ("ray", [(0.5, 2), (2, 2), (0, 2)])
+    assert list(trace.workload.submit_time) == [NINE] * 3
 
 
 def test_ray_warns_of_actors_and_of_its_row_cap():

@@ -92,3 +92,15 @@ def test_qstat():
     later = json.dumps(qstat(jobs)) + json.dumps(qstat({"2.head": qstat_job()}))
     assert len(read(later).workload) == 2
     assert "job_history_enable" in refusal({"timestamp": 1, "pbs_version": "23"})
+
+
+@pytest.mark.parametrize("state", [{"state": "F"}, {"state": "E", "Exit_status": 0}])
+def test_a_finished_job_needs_no_end_time(state):
+    trace = read(qstat({"1.head": qstat_job(mtime=None, **state)}))
+    assert (shapes(trace), running(trace)) == ([(4, 600)], [])
+
+
+def test_nor_does_the_end_record_of_a_log():
+    line = entry(more="resources_used.walltime=00:05:00").replace(f" end={NINE + 660}", "")
+    trace = read(entry("S") + line)
+    assert (shapes(trace), running(trace)) == ([(2, 300)], [])

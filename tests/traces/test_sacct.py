@@ -112,7 +112,7 @@ def test_each_dropped_row_has_a_reason():
             {"JobID": "12_3"},
         )
     )
-    assert list(trace.workload.job_id) == ["1", "7", "12_3"]
+    assert list(trace.workload.gpu_jobs.job_id) == ["1", "7", "12_3"]
     assert trace.summary().skipped_at == {
         "step": "line 3",
         "never started": "lines 4, 5, 6",
@@ -205,7 +205,7 @@ def test_free_text_may_hold_the_delimiter_quotes_and_line_breaks(name, constrain
 def test_records_of_several_lines_are_whole_wherever_they_fall_in_a_long_file():
     names = ["a\nb\nc" if 500 < row < 1100 and row % 5 else f"fit{row}" for row in range(2500)]
     trace = read(sacct(*({"JobName": name} for name in names), {"AllocTRES": "cpu=1"}))
-    assert list(trace.workload.name) == [name.replace("\n", " ") for name in names]
+    assert list(trace.workload.gpu_jobs.name) == [name.replace("\n", " ") for name in names]
     assert trace.summary().skipped_at == {"no GPU": f"line {2502 + 2 * names.count(names[501])}"}
 
 
@@ -276,3 +276,30 @@ def test_json_in_the_shapes_of_every_version():
     assert (trace.format, list(ended.gpus)) == ("sacct-json", [2, 4, 1, 4])
     np.testing.assert_array_equal(ended.time_limit, [3600, 120, np.nan, np.nan])
     assert trace.workload.job_id[trace.workload.cut_short].tolist() == ["5"]
+
+
+@pytest.mark.parametrize(
+    ("tres", "types"),
+    [
+        (["gres/gpu:v100=3,gres/gpu:t4=1,gres/gpu=4"], "t4,v100"),
+        (["gres/gpu:v100=3,gres/gpu=4"], ""),
+        (["gres/gpu:v100=3", "cpu=1", "gres/gpu:t4=1"], "t4,v100"),
+    ],
+)
+def test_a_job_has_all_its_gpu_types(tres, types):
+    parts = ({"JobID": f"7+{n}", "AllocTRES": each} for n, each in enumerate(tres))
+    assert list(read(sacct(*parts)).workload.gpu_type) == [types]
+
+
+def test_a_job_that_lists_partitions_or_types_is_kept_by_any_of_them():
+    both = {"Partition": "north,south", "AllocTRES": "gres/gpu:t4=1,gres/gpu:v100=1"}
+    text = sacct(both, {"Partition": "north", "AllocTRES": "gres/gpu:t4=1"})
+    for only in ({"partitions": ["south"]}, {"gpu_types": ["v100"]}):
+        assert list(read(text, **only).workload.partition) == ["north,south"]
+    assert len(read(text, partitions=["north"]).workload) == 2
+
+
+@pytest.mark.parametrize("reservation", ["course", {"id": 3, "name": "course"}])
+def test_json_names_the_reservation(reservation):
+    jobs = [json_job(1) | {"reservation": reservation}, json_job(2) | {"reservation": {"name": 0}}]
+    assert list(read({"jobs": jobs}).workload.reservation) == ["course", ""]

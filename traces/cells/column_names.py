@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from queuetune.base.durations import UNITS
 from queuetune.simulator.model.job_fields import FIELDS, JobField
+from queuetune.traces.cells.memory import MEMORY_UNITS
 
 Vocabulary = Mapping[str, str]
 """For each field, its column keys, best first. `key:unit` gives bare numbers a unit."""
@@ -22,6 +23,15 @@ _CLUES = {
     "gpus_per_node": JobField(
         "number", spellings="gpupernode gpusperworker gpusperpod gpusperreplica"
     ),
+    "cpus_per_node": JobField(
+        "number", spellings="corespernode cpusperworker cpusperpod", descriptive=True
+    ),
+    "memory_per_node": JobField(
+        "memory", spellings="mempernode memperpod memoryperpod memoryperworker", descriptive=True
+    ),
+    "memory_per_cpu": JobField(
+        "memory", spellings="mempercpu mempercore memorypercore", descriptive=True
+    ),
     "state": JobField("text", spellings="status jobstate jobstatus"),
     "cluster": JobField("text", spellings="clustername", descriptive=True),
 }
@@ -35,6 +45,7 @@ COMMON: Vocabulary = {
 }
 TIME_FIELDS = tuple(name for name, field in COLUMNS.items() if field.kind == "instant")
 LENGTH_FIELDS = tuple(name for name, field in COLUMNS.items() if field.kind == "length")
+MEMORY_FIELDS = tuple(name for name, field in COLUMNS.items() if field.kind == "memory")
 DESCRIPTIVE_FIELDS = tuple(name for name, field in COLUMNS.items() if field.descriptive)
 
 _HARMLESS_NOTE = re.compile(r"\s*[(\[](utc|gmt|local|count|total|#|x|[-ymdhs:/ ]{7,})[)\]]\s*$")
@@ -46,10 +57,15 @@ def key(name: str) -> str:
     return re.sub(r"[\W_]+", "", _HARMLESS_NOTE.sub("", folded))
 
 
-def split_unit(name: str) -> tuple[str, str | None]:
-    """The key and unit of `runtime_ms`, `Duration (hours)` or `elapsedSeconds`."""
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200]).casefold())
-    if len(words) < 2 or words[-1] not in UNITS:
+def units_of(field: str) -> Mapping[str, float]:
+    return MEMORY_UNITS if field in MEMORY_FIELDS else UNITS
+
+
+def split_unit(name: str, units: Mapping[str, float] = UNITS) -> tuple[str, str | None]:
+    """The key and unit of `runtime_ms`, `Duration (hours)`, `elapsedSeconds` or `memoryGiB`."""
+    spaced = re.sub(r"(?<=[a-z])(?<![KMGT]i)(?=[A-Z])", " ", name[:200])
+    words = re.findall(r"[^\W_]+", spaced.casefold())
+    if len(words) < 2 or words[-1] not in units:
         return key(name), None
     return key("".join(words[:-1]).removesuffix("in" if words[-2] == "in" else "")), words[-1]
 

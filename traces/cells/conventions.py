@@ -22,6 +22,7 @@ from queuetune.base.durations import (
 from queuetune.traces.cells.column import Column
 from queuetune.traces.cells.column_names import TIME_FIELDS
 from queuetune.traces.cells.dates import parse_date, possible_orders
+from queuetune.traces.cells.memory import MEMORY_UNITS, parse_memory
 from queuetune.traces.cells.numbers import (
     EITHER_MARK,
     parse_number,
@@ -63,6 +64,27 @@ class Spelling:
         return column.convert(
             lambda text: self._number(re.sub(r"^gpu:([a-z]\w*:)?| ?(gpus?|[x×])$", "", text))
         )
+
+    def memory(self, column: Column) -> Floats:
+        """MiB. Jobs can be replayed without it, so an unreadable cell is only warned of."""
+        unit, faults = MEMORY_UNITS.get(column.unit or "m", 1.0), []
+        plain = self._plain(column)
+        if plain is not None:
+            return plain * unit
+
+        def parse(text: str) -> float:
+            try:
+                # Some versions of Slurm write 0? for a job that asked for none.
+                return parse_memory(text.removesuffix("?"), self._number, unit)
+            except ValueError as error:
+                faults.append(str(error))
+                return -math.inf
+
+        amounts = column.convert(parse)
+        if faults and (amounts > 0).any():
+            error = column.error(np.isneginf(amounts), faults[0])
+            self.log.warn(f"{error} Until then, such a job's memory is unknown.")
+        return np.where(amounts > 0, amounts, np.nan)
 
     def durations(self, column: Column, field: str, pair_unit: float | None = None) -> Floats:
         """Seconds. `pair_unit` is what the 12 of 12:30 counts, unless the column says."""

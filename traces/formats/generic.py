@@ -10,6 +10,8 @@ from queuetune.base.errors import InputError
 from queuetune.base.words import listed, quoted
 from queuetune.simulator.model.job_fields import FIELDS
 from queuetune.traces.cells.column_names import COMMON, LENGTH_FIELDS, Vocabulary, key
+from queuetune.traces.cells.labels import clean_text
+from queuetune.traces.cells.memory import PER_CPU, PER_NODE
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import Format
 from queuetune.traces.formats.links import dependency_ids, throttle_in
@@ -23,6 +25,7 @@ ENDED_STATES = (
     "time.?out|node.?fail|out.?of.?me|preempted|requeued)"
 )
 """A job in such a state holds no GPUs, even if its end was not recorded."""
+_PREEMPTED_STATES = "^(preempt|pr$)"
 _RUNNING_STATES = "^(r|run|running|in.?progress|executing|suspended|active)$"
 _NEEDS = {
     "submit_time": ("the submit time", [["submit_time"]]),
@@ -97,17 +100,26 @@ def table_records(fields: Fields) -> JobRows:
 
 
 def job_rows(fields: Fields, **given: Any) -> JobRows:
-    """With every field that is not given read from its column, if the table has one."""
+    """With every field that is not given read from its column, if the table has one.
+
+    CPUs and memory are also read for each job whose given ones are unknown.
+    """
     columns: dict[str, Any] = {
         "job_id": fields.ids(),
         "queue": fields.labels("queue"),
         "cluster": fields.labels("cluster"),
-        "nodes": fields.optional_numbers("nodes"),
+        "preempted": fields.matches("state", _PREEMPTED_STATES),
         "gpu_type": fields.rewritten("gpu_type", str.lower),
         "array": fields.rewritten("array", _array_id),
         "after": fields.rewritten("after", lambda text: dependency_ids(text.removesuffix(".0"))),
         **given,
     }
+    if "nodes" not in given:
+        columns["nodes"] = fields.optional_numbers("nodes")
+    cpus = columns["cpus"] = first_known(given.get("cpus"), _cpus(fields, columns["nodes"]))
+    columns["memory"] = first_known(given.get("memory"), _memory(fields, cpus, columns["nodes"]))
+    if "lost_runs" in fields:
+        columns["lost_runs"] = fields["lost_runs"].mapped(_lost_runs)
     for name, field in FIELDS.items():
         if name in fields and name not in columns and not field.required:
             columns[name] = fields.read(name)
@@ -116,6 +128,33 @@ def job_rows(fields: Fields, **given: Any) -> JobRows:
     if "array_throttle" not in fields and fields.matches("array", "%").any():
         columns["array_throttle"] = fields["array"].convert(throttle_in)
     return JobRows(place=fields.places, **columns)
+
+
+def first_known(best: Floats | None, other: Floats) -> Floats:
+    return other if best is None else np.where(best > 0, best, other)
+
+
+def _cpus(fields: Fields, nodes: Floats) -> Floats:
+    if "cpus_per_node" not in fields:
+        return fields.read("cpus")
+    return first_known(fields.read("cpus"), multiply(fields.read("cpus_per_node"), nodes))
+
+
+def _memory(fields: Fields, cpus: Floats, nodes: Floats) -> Floats:
+    memory = fields.read("memory")
+    for field, suffix, count in (
+        ("memory_per_cpu", PER_CPU, cpus),
+        ("memory_per_node", PER_NODE, nodes),
+    ):
+        if (each := fields.matches("memory", suffix)).any():
+            memory = np.where(each, multiply(memory, count), memory)
+        if field in fields:
+            memory = first_known(memory, multiply(fields.read(field), count))
+    return memory
+
+
+def _lost_runs(text: str) -> str:
+    return text if re.fullmatch(r"[\d.+,]*", text, re.ASCII) else clean_text(text)
 
 
 def _array_id(text: str) -> str:

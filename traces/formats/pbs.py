@@ -2,14 +2,16 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from queuetune.base.amounts import mebibytes_in
 from queuetune.base.durations import seconds_in
 from queuetune.base.errors import InputError
 from queuetune.traces.cells.labels import clean_text
+from queuetune.traces.cells.numbers import fold
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import Format
 from queuetune.traces.formats.links import array_of, dependency_ids, throttle_in
@@ -34,6 +36,8 @@ def _read_log(document: Document) -> JobRows:
     runs: dict[tuple[str, float], JobRow] = {}
     for kind, job_id, job in _log_entries(document):
         row = _row(job_id, job, document)
+        if kind != "S" and math.isnan(row.end):
+            row = row.replace(end=row.start + row.duration)
         # S opens a run, and E or R (a rerun) closes it.
         run = job_id, np.nan_to_num(row.start)
         if (earlier := runs.get(run)) and (kind == "S" or not math.isnan(earlier.end)):
@@ -82,7 +86,10 @@ def _read_qstat(document: Document) -> JobRows:
         row = _row(record["id"].text(), job, document)
         start = math.nan if state in _UNSTARTED_STATES else job["stime"].instant()
         used = _length(job["resources_used"]["walltime"])
-        end = (job["obittime"] or job["mtime"]).instant() if state in _ENDED_STATES else math.nan
+        end = math.nan
+        if state in _ENDED_STATES or (state in ("", "E") and job["Exit_status"].text()):
+            end = (job["obittime"] or job["mtime"]).instant()
+            end = start + used if math.isnan(end) else end
         if earlier := jobs.pop(row.job_id, None):
             document.log.skip("duplicate", [earlier.place])
         jobs[row.job_id] = row.replace(start=start, end=end, duration=used)
@@ -94,9 +101,10 @@ def _read_qstat(document: Document) -> JobRows:
 def _row(job_id: str, job: Node, document: Document) -> JobRow:
     """The log and qstat have other names for some attributes."""
     asked = job["Resource_List"]
-    start, end = job["start"].instant(), job["end"].instant()
+    start, end = (job["start"] or job["stime"]).instant(), job["end"].instant()
     throttle = throttle_in((job["array_indices_submitted"] or job["array_indices"]).text())
     project = job["project"].text().replace("_pbs_project_default", "")
+    cpus = _cpus(job)
     return JobRow(
         place=job.place,
         job_id=clean_text(job_id),
@@ -115,7 +123,8 @@ def _row(job_id: str, job: Node, document: Document) -> JobRow:
         account=(job["account"] or job["Account_Name"]).text() or project,
         gpu_type=(asked["gpu_type"] or asked["gpu_model"]).text().lower(),
         nodes=_hosts(job) or asked["nodect"].number(),
-        cpus=(asked["ncpus"] or job["resources_used"]["ncpus"]).number_if_any(),
+        cpus=cpus,
+        memory=_memory(asked, cpus),
         priority=job["Priority"].number(low=-1e9),
         array=array_of(job_id),
         array_throttle=job["max_run_subjobs"].number(throttle),
@@ -145,16 +154,48 @@ def _gpus(job: Node, document: Document) -> float:
     asked, names = job["Resource_List"], (*document.options.gpu_resources, *_GPU_NAMES)
     if whole_job := next(filter(None, (asked[name].number(0) for name in names)), 0):
         return whole_job
-    gpus = 0.0
-    # Such as 2:ncpus=8:ngpus=4+1:ngpus=1, or Torque's 2:ppn=8:gpus=4.
-    for chunk in str((asked["select"] or asked["nodes"]).value or "").split("+"):
-        count, amounts = re.match(r"\d+(?=:)", chunk), dict(re.findall(r"\b(\w+)=(\d+)", chunk))
-        each = next((float(amounts[name]) for name in names if name in amounts), 0)
-        gpus += each * (float(count[0]) if count else 1)
+    gpus = _in_chunks(asked, names)
     for name in [] if gpus else asked.names():
         if "gpu" in name.lower() and re.fullmatch(r"[1-9]\d*", asked[name].text()):
             document.log.left_out(name)
     return gpus or str(job["exec_gpus"].value or "").count("-gpu/")
+
+
+def _cpus(job: Node) -> float:
+    asked = job["Resource_List"]
+    if whole_job := asked["ncpus"] or asked["procs"]:
+        return whole_job.number_if_any()
+    return _in_chunks(asked, ("ncpus", "ppn")) or job["resources_used"]["ncpus"].number_if_any()
+
+
+def _memory(asked: Node, cpus: float) -> float:
+    """Torque's pmem is for each CPU."""
+    whole_job, each = (_size(str(asked[name].value)) for name in ("mem", "pmem"))
+    return whole_job or _in_chunks(asked, ("mem",), _size) or each * cpus or math.nan
+
+
+def _size(text: str) -> float:
+    """MiB, or 0. PBS counts bytes, or words of eight."""
+    text = fold(text)
+    amount = mebibytes_in(f"{text.removesuffix('w').removesuffix('b')}b") or 0
+    return amount * (8 if text.endswith("w") else 1)
+
+
+def _whole_number(text: str) -> float:
+    return float(re.split(r"\D", text)[0])
+
+
+def _in_chunks(
+    asked: Node, names: Sequence[str], read: Callable[[str], float] = _whole_number
+) -> float:
+    """The sum over such as 2:ncpus=8:ngpus=4+1:ngpus=1, or Torque's 2:ppn=8:gpus=4."""
+    total = 0.0
+    for chunk in str((asked["select"] or asked["nodes"]).value or "").split("+"):
+        count = re.match(r"\d+(?=:)", chunk)
+        amounts = dict(re.findall(r"\b(\w+)=(\d[\w.]*)", chunk))
+        each = next((read(amounts[name]) for name in names if name in amounts), 0)
+        total += each * (float(count[0]) if count else 1)
+    return total
 
 
 def _without_array_parents(rows: list[JobRow], log: ReadLog) -> JobRows:

@@ -6,7 +6,7 @@ import numpy as np
 
 from queuetune.traces.cells.column_names import COMMON, Vocabulary
 from queuetune.traces.formats.format import Format
-from queuetune.traces.formats.generic import multiply, open_fields, table_records
+from queuetune.traces.formats.generic import first_known, multiply, open_fields, table_records
 from queuetune.traces.jobs.job_rows import JobRows
 from queuetune.traces.tables.document import Document
 
@@ -31,6 +31,7 @@ def _read_openb(document: Document) -> JobRows:
         "partition": "",
         "qos": "",
         "milli": "gpumilli",
+        "cpu_milli": "cpumilli",
     }
     fields = open_fields(document, vocabulary)
     document.log.assume(
@@ -38,7 +39,11 @@ def _read_openb(document: Document) -> JobRows:
     )
     records = table_records(fields)
     milli = fields.numbers("milli")
-    return replace(records, gpus=multiply(records.gpus, np.nan_to_num(milli, nan=1000)) / 1000)
+    return replace(
+        records,
+        gpus=multiply(records.gpus, np.nan_to_num(milli, nan=1000)) / 1000,
+        cpus=first_known(records.cpus, fields.optional_numbers("cpu_milli") / 1000),
+    )
 
 
 # In both, `queue` is the wait. In Acme's Kalos, `duration` includes that wait.
@@ -60,7 +65,8 @@ FORMATS = (
         {
             "gpus": "",
             "gpus_per_node": "gpurequest",
-            "cpus": "",  # cpu_request is one worker's
+            "cpus": "",
+            "cpus_per_node": "cpurequest",
             "user": "organization",
             "partition": "",
             "queue": "jobtype",

@@ -50,6 +50,8 @@ def _record(task: Node, document: Document) -> JobRow:
         start=start,
         # A task that died with its worker may have no end, and must not seem to run on.
         end=start if is_over and math.isnan(end) else end,
+        cpus=_amount_if_any(resources, "CPU"),
+        memory=_amount_if_any(resources, "memory") / 2**20,
         name=task["name"].text(),
         gpu_type=clean_text(next(types, "").partition("_group_")[0]).lower(),
     )
@@ -59,6 +61,13 @@ def _amount(resources: Node, wanted: str) -> float:
     # A placement group lists one card under the group's name and again under the bundle's.
     names = (name for name in resources.names() if name.partition("_group_")[0] == wanted)
     return max((resources[name].number(0) for name in names), default=0)
+
+
+def _amount_if_any(resources: Node, wanted: str) -> float:
+    try:
+        return _amount(resources, wanted)
+    except InputError:
+        return math.nan
 
 
 FORMAT = json_format("ray", "task_id attempt_number", _read, EXPORT)

@@ -8,7 +8,7 @@ import numpy as np
 
 from queuetune.traces.cells.labels import among
 from queuetune.traces.formats.format import Format
-from queuetune.traces.formats.generic import table_records
+from queuetune.traces.formats.generic import first_known, table_records
 from queuetune.traces.jobs.job_rows import JobRows
 from queuetune.traces.tables.base_table import Row
 from queuetune.traces.tables.document import Document
@@ -26,7 +26,9 @@ _VOCABULARY = {
     "duration": "runtime",
     "gpus": "processors",
     "requested": "requestedprocessors",
-    "time_limit": "requestedtime",
+    "time_limit": "requestedtime:s",
+    "memory_asked": "requestedmemory",
+    "memory_used": "memory",
     "status": "status",
     "user": "user",
     "name": "application",
@@ -63,9 +65,12 @@ def _read(document: Document) -> JobRows:
     # Most logs have one partition, and there the queue is what tells jobs apart.
     partitioned = "partition" in fields.mapped or len(set(records.partition) - {""}) > 1
     size = _stated_size(document.head)
+    gpus = np.where(usable, records.gpus, fields.numbers("requested"))
+    kibibytes_each = first_known(*map(fields.optional_numbers, ("memory_asked", "memory_used")))
     return replace(
         records,
-        gpus=np.where(usable, records.gpus, fields.numbers("requested")),
+        gpus=gpus,
+        memory=records.memory if "memory" in fields.mapped else kibibytes_each * gpus / 1024,
         partition=records.partition if partitioned else np.full(len(usable), "", dtype=object),
         qos=records.queue,
         stated_gpus=None if partitioned and document.options.partitions else size,

@@ -21,10 +21,10 @@ class Gpus(NamedTuple):
 
 
 def total_gpus(parts: Iterable[Gpus]) -> Gpus:
-    """They have a type only if all have the same."""
+    """With all their types, and commas between them. They have none if some part has none."""
     held = [part for part in parts if part.amount]
-    types = {part.type for part in held}
-    return Gpus(sum(part.amount for part in held), types.pop() if len(types) == 1 else "")
+    types = {name for part in held for name in part.type.split(",")}
+    return Gpus(sum(part.amount for part in held), "" if "" in types else ",".join(sorted(types)))
 
 
 class Stint(NamedTuple):
@@ -52,6 +52,7 @@ class JobRows(JobColumns):
         "text", "Stands in for the partition in filters and summaries, but has no nodes of its own."
     )
     cluster: Texts = row("text")
+    preempted: Flags = row("mark", "The run was ended to make room for another job.")
     paused: Floats | float = 0.0
     """Time back in the queue after the first start."""
     stints: NDArray[np.object_] | None = None

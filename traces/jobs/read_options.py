@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from pydantic import Field, field_validator
 
-from queuetune.base.durations import UNITS
 from queuetune.base.value import Value
 from queuetune.base.words import quoted
-from queuetune.traces.cells.column_names import COMMON, key
+from queuetune.traces.cells.column_names import COMMON, key, units_of
 from queuetune.traces.names import DateOrder, DecimalMark
 
 WHOLE_NODES = " If jobs hold whole nodes, say how many GPUs each has with --gpus-per-node N."
@@ -100,6 +99,6 @@ def _parse_entry(entry: str) -> tuple[str, Mapped]:
             f"{quoted(entry)} is not FIELD=COLUMN with one of the fields {', '.join(COMMON)}"
         )
     stem, colon, unit = column.rpartition(":")
-    if colon and unit in (*UNITS, "serial"):
-        return field, Mapped(stem.strip(), unit)
+    if colon and unit.lower() in (*units_of(field), "serial"):
+        return field, Mapped(stem.strip(), unit.lower())
     return field, Mapped(column.strip(), None)

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from queuetune.base.arrays import Flags, Floats, Ints, Texts
-from queuetune.base.errors import InputError
+from queuetune.base.errors import InputError, LimitError
 from queuetune.base.words import listed, quoted
 from queuetune.simulator.model.job_fields import FIELDS, MIN_GPUS, MIN_SECONDS
 from queuetune.simulator.model.names import MAX_GPUS, MAX_SECONDS
+from queuetune.simulator.model.sites.placement import names_in
 from queuetune.simulator.model.speedups import Speedups
 from queuetune.simulator.model.workload import Workload
 from queuetune.traces.cells.dates import format_date, parse_date
@@ -21,8 +22,10 @@ from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.jobs.job_rows import JobRows
 from queuetune.traces.jobs.limit_units import check_limit_unit
 from queuetune.traces.jobs.read_options import WHOLE_NODES, ReadOptions
+from queuetune.traces.jobs.repeats import with_runs_joined
 from queuetune.traces.jobs.running import LOST_END, describe_running, runaways
 from queuetune.traces.jobs.trace import Trace
+from queuetune.traces.jobs.without_gpus import competitors, warn_left_out
 
 _MOST_CLUSTERS_LISTED = 50
 _USABLE = " A job needs a submit time, some GPU and a run time above zero."
@@ -67,66 +70,63 @@ def select_jobs(
     records: JobRows, options: ReadOptions, speedups: Speedups | None, log: ReadLog, advice: str
 ) -> Trace:
     """The usable jobs. If there are none, the error ends with `advice`, or else with the rule."""
-    sieve = _Sieve(records, log)
-    _check_ranges(records, sieve)
+    _check_ranges(records, _Sieve(records, log))
+    latest = _latest_moment(records)
+    records = replace(records, duration=_durations(records, latest))
+    # How long a run that has not ended will last is unknown, so it cannot stand for its job.
+    whole = records.started & (records.ended | options.keep_running)
+    whole &= (records.duration >= MIN_SECONDS) & ~np.isnan(records.submit_time)
+    records = with_runs_joined(records, whole, log)
+    sieve, duration = _Sieve(records, log), records.duration
     sieve.drop("no submit time", np.isnan(records.submit_time))
     _filter(records, options, sieve)
     sieve.drop("never started", ~records.started)
     records = _with_whole_nodes(records, options, sieve, log)
+    others = sieve.kept & ~(records.gpus > 0)
     sieve.drop("no GPU count", np.isnan(records.gpus))
     sieve.drop("no GPU", records.gpus == 0)
-    latest = _latest_moment(records)
-    duration = _durations(records, latest)
-    cut_short = ~records.ended & (not options.keep_running)
-    sieve.drop("not ended", cut_short & ~(duration >= MIN_SECONDS))
+    running = ~records.ended & (not options.keep_running)
+    sieve.drop("not ended", running & ~(duration >= MIN_SECONDS))
     sieve.drop("ends before it starts", duration < 0)
     sieve.drop("no run time", ~(duration >= MIN_SECONDS))
-    background = cut_short | records.background
-    if not (sieve.kept & ~background).any():
-        sieve.drop("not ended", cut_short)
-        sieve.drop("background", background)
+    records = replace(
+        records, background=running | records.background, cut_short=running | records.preempted
+    )
+    if not (sieve.kept & ~records.background).any():
+        sieve.drop("not ended", running)
+        sieve.drop("background", records.background)
         raise InputError(_explain_no_jobs(log) + (advice or _USABLE))
-    sieve.drop(LOST_END, cut_short & runaways(records, duration, sieve.kept))
+    lost_end = running & runaways(records, duration, sieve.kept)
+    sieve.drop(LOST_END, lost_end)
     arrival = _arrivals(records)
-    rows = np.flatnonzero(sieve.kept)
-    rows = rows[np.argsort(arrival[rows], kind="stable")]
-    scored = np.flatnonzero(~background[rows])
+    rows = _in_order(sieve.kept, arrival)
+    scored = np.flatnonzero(~records.background[rows])
     if options.first_jobs is not None and options.first_jobs < len(scored):
         rows, later = np.split(rows, [scored[options.first_jobs - 1] + 1])
         log.skip("after the first jobs", records.place[later])
+        others &= arrival <= arrival[rows[-1]]
     clusters = _one_cluster(records.cluster[rows], options, log)
-    held, stated = (arrival - records.submit_time)[rows], records.time_held[rows]
-    if late := np.count_nonzero(held):
+    if late := np.count_nonzero((arrival - records.submit_time)[rows]):
         log.assume(f"Jobs arrive when they became eligible; for {late:,} that is after submission.")
-    ids, starts = records.job_id[rows], records.start[rows]
-    columns: dict[str, Any] = {
-        "job_id": ids if (ids != "").any() else rows,
-        "submit_time": arrival[rows],
-        "duration": None if records.is_work else duration[rows],
-        "work": duration[rows] if records.is_work else None,
-        # A start before the arrival comes from a clock change, and says nothing of the wait.
-        "recorded_start": np.where(starts >= arrival[rows], starts, np.nan),
-        # A wild draw is refused, since leaving it out would change the job's estimate.
-        "noise": records.noise[rows],
-        "model": _as_in_curves(records.model[rows], speedups),
-        "background": background[rows],
-        "cut_short": cut_short[rows],
-        "time_held": FIELDS["time_held"].where_valid(np.where(np.isnan(stated), held, stated)),
-    }
-    as_read = {
-        name: field.where_valid(getattr(records, name)[rows])
-        for name, field in FIELDS.items()
-        if name not in columns
-    }
-    workload = Workload.from_columns(**columns, **as_read, speedups=speedups)
+    if not any(records.job_id[rows]):
+        records = replace(records, job_id=np.arange(len(arrival)).astype(str).astype(object))
+    every = workload = _workload(records, rows, arrival, speedups)
     check_limit_unit(workload, options, log)
-    if (running := ~records.ended[rows]).any():
+    if (unended := ~records.ended[rows]).any():
         log.assume(
-            describe_running(running, workload.gpus * workload.duration, options.keep_running)
+            describe_running(unended, workload.gpus * workload.duration, options.keep_running)
         )
+    if (others := competitors(records, others & ~lost_end, duration, clusters, log)).any():
+        others[rows] = True
+        every = _workload(records, _in_order(others, arrival), arrival, speedups)
+        try:
+            _ = every.dependencies
+        except LimitError:
+            warn_left_out(log, "too many jobs depend on them")
+            every = workload
     submits = records.submit_time[rows][~workload.background]
     return Trace(
-        workload,
+        every,
         log=log,
         submit_range=(float(submits.min()), float(submits.max())),
         partition=_partitions(records)[rows],
@@ -134,6 +134,34 @@ def select_jobs(
         stints=_stints(records, rows, workload, latest),
         stated_gpus=records.stated_gpus,
     )
+
+
+def _in_order(chosen: Flags, arrival: Floats) -> Ints:
+    rows = np.flatnonzero(chosen)
+    return rows[np.argsort(arrival[rows], kind="stable")]
+
+
+def _workload(records: JobRows, rows: Ints, arrival: Floats, speedups: Speedups | None) -> Workload:
+    held, stated = (arrival - records.submit_time)[rows], records.time_held[rows]
+    starts, length = records.start[rows], records.duration[rows]
+    columns: dict[str, Any] = {
+        "submit_time": arrival[rows],
+        "gpus": np.nan_to_num(records.gpus[rows]),
+        "duration": None if records.is_work else length,
+        "work": length if records.is_work else None,
+        # A start before the arrival comes from a clock change, and says nothing of the wait.
+        "recorded_start": np.where(starts >= arrival[rows], starts, np.nan),
+        # A wild draw is refused, since leaving it out would change the job's estimate.
+        "noise": records.noise[rows],
+        "model": _as_in_curves(records.model[rows], speedups),
+        "time_held": FIELDS["time_held"].where_valid(np.where(np.isnan(stated), held, stated)),
+    }
+    as_read = {
+        name: field.where_valid(getattr(records, name)[rows])
+        for name, field in FIELDS.items()
+        if name not in columns
+    }
+    return Workload.from_columns(**columns, **as_read, speedups=speedups)
 
 
 def _with_whole_nodes(
@@ -165,7 +193,7 @@ def _partitions(records: JobRows) -> Texts:
 
 def _stints(records: JobRows, rows: Ints, workload: Workload, latest: float) -> Floats | None:
     """When GPUs were held, if some jobs did not run in one piece."""
-    if records.stints is None:
+    if records.stints is None or not any(pieces is not None for pieces in records.stints[rows]):
         return None
     wholes = zip(workload.recorded_start, workload.duration, workload.gpus, strict=True)
     stints = np.array(
@@ -233,12 +261,16 @@ def _among(values: Texts, wanted: tuple[str, ...], what: str, option: str) -> Fl
         raise InputError(
             f"The trace names no {what}s. Drop --{option}, or add --map {field}=COLUMN."
         )
-    names = {name for text in wanted for name in ([text] if text in present else text.split(","))}
-    if absent := sorted(names - present):
+    # A job may list several partitions or GPU types, and then has each of them.
+    lists = what in ("partition", "GPU type")
+    members = {value: set(names_in(value)) if lists else {value} for value in present}
+    known = set().union(*members.values())
+    names = {name for text in wanted for name in ([text] if text in known else text.split(","))}
+    if absent := sorted(names - known - present):
         raise InputError(
-            f"No job has the {what} {listed(absent)}. Choose from {listed(sorted(present))}."
+            f"No job has the {what} {listed(absent)}. Choose from {listed(sorted(known))}."
         )
-    return among(values, names)
+    return among(values, {value for value in present if names & {value, *members[value]}})
 
 
 def _moment(option: str, text: str) -> float:

@@ -11,6 +11,7 @@ from queuetune.base.arrays import Floats, Texts
 from queuetune.base.errors import InputError
 from queuetune.base.value import Value
 from queuetune.base.words import listed
+from queuetune.simulator.model.lost_runs import run_by_run, runs_in
 from queuetune.simulator.model.pooling import pooling_warnings
 from queuetune.simulator.model.workload import Workload
 from queuetune.traces.cells.dates import format_date
@@ -69,7 +70,7 @@ class TraceSummary(Value):
     first_submit: str
     last_submit: str
     skipped: dict[str, int]
-    """How many rows were left out, by reason."""
+    """How many rows did not become GPU jobs, by reason."""
     skipped_at: dict[str, str]
     """Where the first few of them are."""
     users: int
@@ -104,6 +105,11 @@ class TraceSummary(Value):
     running_jobs: int = 0
     """Jobs that had not ended. They hold GPUs, but are not scored."""
     running_gpu_seconds: float = 0
+    jobs_without_gpus: int = 0
+    """Those of the rows with no GPU that hold CPUs or memory on a site. They are not scored."""
+    preempted_jobs: int = 0
+    lost_gpu_seconds: float = 0
+    """Of preempted runs that were begun again. They are not part of `gpu_seconds`."""
     header: tuple[str, ...] = ()
     """The file's column names."""
     read_as: dict[str, ColumnUse] = Field(default_factory=dict)
@@ -118,7 +124,7 @@ class Trace:
     log: ReadLog = field(default_factory=ReadLog)
     submit_range: tuple[float, float] | None = None
     partition: Texts | None = None
-    """Each job's partition, or its queue where there are no partitions."""
+    """Each GPU job's partition, or its queue where there are no partitions."""
     clusters: Counter[str] = field(default_factory=Counter)
     stints: Floats | None = None
     """Rows of start, end and GPUs, where some jobs did not run in one piece."""
@@ -128,10 +134,17 @@ class Trace:
     def notices(self) -> list[str]:
         """What a user should see before trusting a result."""
         skipped = [f"Skipped rows: {self.log.describe_skipped()}."] if self.log.skipped else []
+        if skipped and (others := self._jobs_without_gpus):
+            skipped[0] += f" Jobs without GPUs ({others:,}) still hold CPUs and memory on a site."
         return [*skipped, *self.log.assumptions, *self.log.warnings]
 
+    @property
+    def _jobs_without_gpus(self) -> int:
+        return int(np.count_nonzero(self.workload.gpus == 0))
+
     def summary(self, gpus: int | None = None) -> TraceSummary:
-        every, workload, log = self.workload, self.workload.foreground, self.log
+        every, workload, log = self.workload.gpu_jobs, self.workload.foreground, self.log
+        running, requeued = every.cut_short & every.background, workload.lost_runs != ""
         partition = every.partition if self.partition is None else self.partition
         first, last = self.submit_range or workload.submit_time[[0, -1]]
         sizes = workload.gpus * workload.duration
@@ -169,8 +182,15 @@ class Trace:
             clusters=dict(self.clusters.most_common(_GROUPS_SHOWN)),
             arrays=len(set(workload.array) - {""}),
             jobs_with_dependencies=int(np.count_nonzero(workload.after)),
-            running_jobs=int(every.cut_short.sum()),
-            running_gpu_seconds=float((every.gpus * every.duration)[every.cut_short].sum()),
+            running_jobs=int(running.sum()),
+            running_gpu_seconds=float((every.gpus * every.duration)[running].sum()),
+            jobs_without_gpus=self._jobs_without_gpus,
+            preempted_jobs=int(np.count_nonzero(requeued | workload.cut_short)),
+            lost_gpu_seconds=sum(
+                workload.gpus[row] * ran
+                for row in np.flatnonzero(requeued)
+                for ran, _ in runs_in(workload.lost_runs[row])
+            ),
             header=log.header,
             read_as={
                 name: ColumnUse(column=column, unit=log.units.get(name))
@@ -179,7 +199,7 @@ class Trace:
         )
 
     def _peak_gpus(self) -> float | None:
-        jobs = self.workload
+        jobs = run_by_run(self.workload.gpu_jobs)
         wholes = jobs.recorded_start, jobs.recorded_start + jobs.duration, jobs.gpus
         starts, ends, gpus = wholes if self.stints is None else self.stints.T
         if not (known := ends > starts).any():

@@ -16,6 +16,7 @@ from queuetune.base.durations import UNITS
 from queuetune.base.errors import InputError
 from queuetune.traces.cells.column import Column
 from queuetune.traces.cells.column_names import key, split_unit
+from queuetune.traces.cells.memory import MEMORY_UNITS
 from queuetune.traces.files.input_limits import MAX_TEXT, check_columns, check_rows
 from queuetune.traces.files.read_log import ReadLog
 
@@ -76,8 +77,8 @@ class RowTable(Table):
                 piece.append(pc.utf8_trim_whitespace(texts))
         self._check_shape(len(places), log)
         columns = [
-            Column(self.header[index], _joined(pieces.pop(0)), np.asarray(places), self.noun)
-            for index in indices
+            Column(name, _joined(pieces.pop(0), name), np.asarray(places), self.noun)
+            for name in (self.header[index] for index in indices)
         ]
         return _without_furniture(columns, last, log)
 
@@ -98,11 +99,12 @@ def header_score(cells: Sequence[str], known: set[str]) -> int:
     return len(known & {stem for name in names for stem in (key(name), split_unit(name)[0])})
 
 
-def _joined(pieces: list[pa.Array]) -> pa.Array:
+def _joined(pieces: list[pa.Array], name: str) -> pa.Array:
     cells = pa.chunked_array(pieces, pa.large_string()).combine_chunks()
     pieces.clear()
     pa.default_memory_pool().release_unused()
-    if (pc.max(pc.binary_length(cells)).as_py() or 0) > MAX_CELL:
+    # A job may have been preempted any number of times.
+    if key(name) != "lostruns" and (pc.max(pc.binary_length(cells)).as_py() or 0) > MAX_CELL:
         return pc.utf8_slice_codeunits(cells, 0, MAX_CELL)
     return cells
 
@@ -127,7 +129,7 @@ def _without_furniture(columns: list[Column], last: Row, log: ReadLog) -> list[C
             log.skip("units", [places[first]])
             keep[first] = False
             columns = [
-                replace(column, unit=cell) if cell in UNITS else column
+                replace(column, unit=cell) if cell in UNITS or cell in MEMORY_UNITS else column
                 for column, cell in zip(columns, cells, strict=True)
             ]
     return columns if keep.all() else [column.take(keep) for column in columns]

@@ -18,10 +18,12 @@ from queuetune.traces.cells.column_names import (
     COLUMNS,
     DESCRIPTIVE_FIELDS,
     LENGTH_FIELDS,
+    MEMORY_FIELDS,
     TIME_FIELDS,
     Vocabulary,
     key,
     split_unit,
+    units_of,
 )
 from queuetune.traces.cells.conventions import Spelling
 from queuetune.traces.cells.labels import clean_text, other_spellings, respelled
@@ -49,7 +51,10 @@ class Fields:
         for field, (column, unit) in self.mapped.items():
             if column:
                 index = self._index_of(column)
-                self._found[field] = index, unit or split_unit(table.header[index])[1]
+                self._found[field] = (
+                    index,
+                    unit or split_unit(table.header[index], units_of(field))[1],
+                )
         for field, words in vocabulary.items():
             if field not in self.mapped and (found := self._search(field, words)):
                 self._found[field] = found
@@ -81,6 +86,8 @@ class Fields:
                 return self.instants(field)
             case "length":
                 return self.durations(field)
+            case "memory":
+                return self._spelling.memory(self[field]) if field in self else self._unknown()
         return self.optional_numbers(field) if row.descriptive else self.numbers(field)
 
     def numbers(self, field: str) -> Floats:
@@ -163,8 +170,8 @@ class Fields:
         taken = {index for index, _ in self._found.values()}
         names: list[tuple[int, tuple[str, str | None]]]
         names = [(index, (name, None)) for index, name in enumerate(self._table.keys)]
-        if field in TIME_FIELDS + LENGTH_FIELDS:
-            names += enumerate(map(split_unit, self._table.header))
+        if field in TIME_FIELDS + LENGTH_FIELDS + MEMORY_FIELDS:
+            names += enumerate(split_unit(name, units_of(field)) for name in self._table.header)
         for word in words.split():
             wanted, _, usual_unit = word.partition(":")
             for index, (name, unit) in names:

@@ -62,6 +62,15 @@ def _facts(summary: "TraceSummary") -> dict[str, str]:
         facts["Still running"] = (
             f"{summary.running_jobs:,} more, with {format_size(summary.running_gpu_seconds)} so far"
         )
+    if summary.jobs_without_gpus:
+        facts["Without GPUs"] = (
+            f"{summary.jobs_without_gpus:,} more, which are not scored, but hold CPUs and memory "
+            "on a site"
+        )
+    if summary.preempted_jobs:
+        facts["Preempted"] = counted(summary.preempted_jobs, "job")
+    if summary.lost_gpu_seconds:
+        facts["Preempted"] += f"; requeuing lost another {format_size(summary.lost_gpu_seconds)}"
     groups = {
         "Clusters": summary.clusters,
         "Partitions": summary.partitions,

@@ -7,20 +7,21 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import pyarrow as pa
 
-from queuetune.base.arrays import Flags, Ints, Texts
+from queuetune.base.amounts import mebibytes_in
+from queuetune.base.arrays import Ints
 from queuetune.traces.cells.labels import clean_text
 from queuetune.traces.cells.numbers import MISSING, fold
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.links import dependency_ids, throttle_in
 from queuetune.traces.jobs.job_rows import Gpus, JobRows, total_gpus
 from queuetune.traces.jobs.read_options import ReadOptions
+from queuetune.traces.jobs.repeats import repeats_in
 from queuetune.traces.tables.document import Document
 
 SACCT_FIELDS = (
     "JobID,Cluster,User,Account,Partition,QOS,Priority,State,Submit,Eligible,Start,End,"
-    "ElapsedRaw,TimelimitRaw,NNodes,AllocTRES,JobName"
+    "ElapsedRaw,TimelimitRaw,NNodes,AllocTRES,Reservation,JobName"
 )
 EXPORT = (
     "TZ=UTC SLURM_TIME_FORMAT=standard sacct -a -X -D -P -S now-90days -E now "
@@ -53,7 +54,9 @@ def count_gpus(
             for other, count in counts.items()
             if other.startswith(f"{name}:")
         )
-        parts.append(Gpus(counts.get(name, typed.amount), typed.type))
+        amount = counts.get(name, typed.amount)
+        # Accounting may track only some of the types.
+        parts.append(Gpus(amount, typed.type if typed.amount >= amount else ""))
     for name, count in counts.items():
         if count and name.partition(":")[0] not in names and _OTHER_ACCELERATOR.fullmatch(name):
             log.left_out(f"gres/{name.partition(':')[0]}")
@@ -93,6 +96,12 @@ def _tres_count(name_or_id: str, text: str) -> float:
 tres_nodes, tres_cpus = partial(_tres_count, "node|4"), partial(_tres_count, "cpu|1")
 
 
+def tres_memory(text: str) -> float:
+    """MiB, for the whole job."""
+    found = re.search(r'(?:^|[,"]) ?(?:mem|2)=([^,"]+)', text)
+    return (found and mebibytes_in(found[1])) or math.nan
+
+
 def gres_gpus(text: str) -> Gpus:
     """From `gpu`, `gpu:4`, `gpu:v100:4` or `PER_NODE:gpu:8`."""
     if text.endswith("+"):
@@ -118,44 +127,36 @@ def _option(line: str, short: str, long: str) -> str:
 
 def finish_records(records: JobRows, wholes: Mapping[int, str], document: Document) -> JobRows:
     """One row for each run. `wholes` has the id of the heterogeneous job that a row is part of."""
-    log, repeats = document.log, _repeats(records)
+    log, repeats = document.log, repeats_in(records)
     log.skip("duplicate", records.place[repeats])
     parts = np.array([row for row in wholes if records.started[row] and not repeats[row]], np.int64)
     ids = [f"{wholes[row]} {records.cluster[row]} {records.start[row]}" for row in parts]
     _, first, whole = np.unique(ids, return_index=True, return_inverse=True)
-    gpus, cpus, nodes = records.gpus.copy(), records.cpus.copy(), records.nodes.copy()
-    cpus[parts[first]] = np.bincount(whole, records.cpus[parts])
-    gpus[parts[first]] = np.bincount(whole, records.gpus[parts])
-    with_gpus = (records.gpus[parts] > 0) | ~(records.gpus > 0).any()
-    nodes[parts[first]] = np.bincount(whole, np.where(with_gpus, records.nodes[parts], 0))
+    if len(parts):
+        records = _with_parts_added(records, parts, first, whole)
     merged = np.delete(parts, first)
     log.skip("added to its heterogeneous job", records.place[merged])
     keep = ~repeats
     keep[merged] = False
-    records = replace(records, gpus=gpus, cpus=cpus, nodes=nodes)
     records = records if keep.all() else records.take(keep)
     _warn_of_narrow_export(records, document.options, log)
     return records
 
 
-def _repeats(records: JobRows) -> Flags:
-    """Joined exports repeat the jobs alive at a boundary. The copy that knows most stays."""
-    repeats = np.zeros(len(records.place), dtype=np.bool_)
-    ids = _codes(records.job_id)
-    rows = np.flatnonzero((np.bincount(ids)[ids] > 1) & (records.job_id != ""))
-    submit, start, duration = (
-        np.nan_to_num(times[rows])
-        for times in (records.submit_time, records.start, records.duration)
-    )
-    identity = [ids[rows], _codes(records.cluster[rows]), submit, start]
-    order = np.lexsort([duration, records.ended[rows], *identity])
-    same_as_next = np.logical_and.reduce([part[order][:-1] == part[order][1:] for part in identity])
-    repeats[rows[order][:-1][same_as_next]] = True
-    return repeats
-
-
-def _codes(texts: Texts) -> Ints:
-    return np.asarray(pa.array(texts, pa.large_string()).dictionary_encode().indices, np.int64)
+def _with_parts_added(records: JobRows, parts: Ints, first: Ints, whole: Ints) -> JobRows:
+    """`whole` numbers the job of each of the rows `parts`, and `first` has each job's first."""
+    sums = {name: getattr(records, name).copy() for name in ("gpus", "cpus", "memory", "nodes")}
+    # A job's nodes are those that share its GPUs, if it has any.
+    counts = (records.gpus[parts] > 0) | (np.bincount(whole, records.gpus[parts]) == 0)[whole]
+    for name, column in sums.items():
+        amounts = np.where(counts | (name != "nodes"), column[parts], 0)
+        column[parts[first]] = np.bincount(whole, amounts)
+    held = [Gpus(0)] * len(first)
+    for row, job in zip(parts, whole, strict=True):
+        held[job] = total_gpus([held[job], Gpus(records.gpus[row], records.gpu_type[row])])
+    types = records.gpu_type.copy()
+    types[parts[first]] = [each.type for each in held]
+    return replace(records, gpu_type=types, **sums)
 
 
 def _warn_of_narrow_export(records: JobRows, options: ReadOptions, log: ReadLog) -> None:

@@ -30,6 +30,7 @@ from queuetune.traces.formats.slurm.accounting import (
     submitted_throttle,
     tres_cpus,
     tres_gpus,
+    tres_memory,
     tres_nodes,
 )
 from queuetune.traces.jobs.job_rows import Gpus, JobRows
@@ -53,6 +54,8 @@ VOCABULARY = {
     "gpus": COMMON["gpus"],
     "nodes": "nnodes allocnodes nodesalloc",
     "cpus": "alloccpus ncpus reqcpus cpusreq",
+    "memory": "reqmem",
+    "reservation": "reservation",
     "state": "state",
     "cluster": "cluster",
     "user": "user uid iduser",
@@ -132,14 +135,10 @@ def _read(document: Document) -> JobRows:
         # Older versions give a job that was cancelled in the queue a start, but no resources.
         started=started & ~fields.matches("state", "^pending") & ~_unallocated(fields, start, end),
         ended=ended,
+        **_allocated(fields),
     )
     if "gpu_type" not in fields:
         records = replace(records, gpu_type=types)
-    if "nodes" not in fields and "tres" in fields:
-        records = replace(records, nodes=fields["tres"].convert(tres_nodes))
-    if "tres" in fields and "cpus" not in fields.mapped:
-        cpus = fields["tres"].convert(tres_cpus)
-        records = replace(records, cpus=np.where(np.isnan(cpus), records.cpus, cpus))
     records = _with_links(fields, records)
     parts = np.flatnonzero(fields.matches("job_id", r"^\d+\+\d+$"))
     wholes = {row: records.job_id[row].partition("+")[0] for row in parts.tolist()}
@@ -159,6 +158,15 @@ def _require_columns(fields: Fields) -> None:
     if missing := [what for what, present in needs.items() if not present]:
         hint = WHOLE_NODES if "nodes" in fields and not (has_gpus or options.gpus_per_node) else ""
         raise InputError(f"This sacct output has no column for {' or '.join(missing)}.{hint}")
+
+
+def _allocated(fields: Fields) -> dict[str, Floats]:
+    """What the list of resources says beside the GPUs, where no other column is to be used."""
+    readers = {"cpus": tres_cpus, "memory": tres_memory}
+    if "nodes" not in fields:
+        readers["nodes"] = tres_nodes
+    wanted = readers.keys() - fields.mapped.keys() if "tres" in fields else set()
+    return {name: fields["tres"].convert(readers[name]) for name in wanted}
 
 
 def _unallocated(fields: Fields, start: Floats, end: Floats) -> Flags:

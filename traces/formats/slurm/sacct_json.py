@@ -2,6 +2,7 @@
 
 import math
 
+from queuetune.traces.cells.labels import clean_text
 from queuetune.traces.formats.format import json_format
 from queuetune.traces.formats.slurm.accounting import (
     EXPORT,
@@ -33,7 +34,7 @@ def _record(job: Node, document: Document) -> JobRow:
     time, held = job["time"], job["tres"]["allocated"].each()
     gres = ((x["name"].word(), x["count"].number(0)) for x in held if x["type"].is_word("gres"))
     gpus = count_gpus(gres, document.log, document.options.gpu_resources)
-    cpus = (x["count"].number_if_any() for x in held if x["type"].is_word("cpu"))
+    amounts = {x["type"].word(): x["count"].number_if_any() for x in held}
     array, line = job["array"], job["submit_line"].text()
     throttle = _unwrap(array["limits"]["max"]["running"]["tasks"]).number()
     return JobRow(
@@ -49,12 +50,22 @@ def _record(job: Node, document: Document) -> JobRow:
         time_limit=60 * _unwrap(time["limit"]).number(math.nan),
         **{field: job[field].text() for field in _NAMED_ALIKE},
         nodes=_unwrap(job["allocation_nodes"]).number(),
-        cpus=next(cpus, math.nan),
+        cpus=amounts.get("cpu", math.nan),
+        memory=amounts.get("mem", math.nan),
+        reservation=next(iter(_words(job["reservation"], "name")), ""),
+        preempted="PREEMPTED" in map(str.upper, _words(job["state"], "current")),
         priority=_unwrap(job["priority"]).number(),
         array=array_id.text() if (array_id := _unwrap(array["job_id"])) else "",
         array_throttle=throttle or submitted_throttle(line),
         after=submitted_after(line),
     )
+
+
+def _words(node: Node, member: str) -> list[str]:
+    """Versions differ in whether these stand alone, in a list or in an object."""
+    value = node.value.get(member) if isinstance(node.value, dict) else node.value
+    values = value if isinstance(value, list) else [value]
+    return [clean_text(each) for each in values if isinstance(each, str)]
 
 
 def _unwrap(node: Node) -> Node:

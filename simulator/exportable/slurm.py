@@ -26,6 +26,11 @@ _RANGES = {
 }
 
 
+def relative_caps(qos: str) -> str:
+    """Starts the sentence that tells of a QOS with the flag Relative."""
+    return f"Relative on the QOS {qos!r}: its caps are"
+
+
 def why_not_written(site: Site, place: Place) -> str | None:
     setting = setting_at(place)
     if site.fitted and setting.group != "caps":
@@ -35,6 +40,8 @@ def why_not_written(site: Site, place: Place) -> str | None:
         return f"Slurm's commands cannot be given that name safely: {unsafe[0][:100]!r}"
     if setting.group == "caps" and _told(site, NO_LIMITS):
         return f"{NO_LIMITS}, so no cap would hold"
+    if place[0] == "qos" and place[-1] == "gpus" and _told(site, relative_caps(place[1])):
+        return "that QOS has the flag Relative, so Slurm would take the count for a percentage"
     if setting.group in ("priority", "quotas") and _told(site, NO_WEIGHTS):
         return f"it counts for nothing under {NO_WEIGHTS}"
     if place[0] == "backfill":

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from queuetune.traces.sites.slurm_dumps import DUMP
 from tests.support.daemons import daemon, is_listening
 from tests.support.network import free_port
 from tests.support.waiting import wait_until
@@ -17,7 +18,7 @@ from tests.support.waiting import wait_until
 PROGRAMS = ("munged", "mariadb-install-db", "mariadbd", "slurmdbd", "slurmctld", "slurmd", "sbatch")
 SACCT_COLUMNS = (
     "JobID,JobIDRaw,Submit,Eligible,Start,End,ElapsedRaw,TimelimitRaw,State,ReqTRES,AllocTRES,"
-    "User,Account,QOS,Partition"
+    "User,Account,QOS,Partition,Reservation"
 )
 USERS = ("daemon", "bin", "sys", "games", "man", "lp")
 """Logins that every Debian has, to submit as."""
@@ -28,6 +29,14 @@ FAIR_SHARE = (
     "PriorityCalcPeriod=1",
     "AccountingStorageEnforce=associations,limits,qos",
 )
+SHARED_NODES = (
+    "NodeName=DEFAULT RealMemory=132096 MemSpecLimit=1024",
+    "SelectTypeParameters=CR_Core_Memory",
+    "DefMemPerCPU=1024",
+    "PreemptType=preempt/qos",
+    "PreemptMode=REQUEUE",
+)
+"""Jobs share each node's 32 CPUs and 128 GiB, and one QOS may preempt another."""
 _DEFAULT_PARTITION = "PartitionName=gpu Nodes=ALL Default=YES MaxTime=INFINITE"
 # Slurm's usual pauses of seconds are nothing beside real jobs, but not beside those of a test.
 _PROMPT = "sched_interval=1,bf_interval=1,batch_sched_delay=0,sched_min_interval=0"
@@ -69,6 +78,23 @@ class Slurm:
         return self.run(
             *("env", "SLURM_TIME_FORMAT=%s", "sacct", "-a", "-X", "-D", "-P"),
             *("-S", "now-1days", "-o", SACCT_COLUMNS),
+        )
+
+    def dump(self) -> str:
+        """What a site would give to `queuetune site read slurm`."""
+        self.run("sh", "-c", DUMP)
+        return (self.folder / "slurm.txt").read_text()
+
+    def add_preemptible_qos(self, name: str, *settings: str) -> None:
+        """Jobs of the QOS `normal` preempt its jobs, under SHARED_NODES' lines."""
+        self.add_qos(name, *settings)
+        self.manage("modify", "qos", "normal", "set", "priority=10", f"preempt={name}")
+
+    def reserve(self, name: str, nodes: str, begins_in: int, minutes: int) -> None:
+        """For maintenance, so many seconds from now."""
+        self.run(
+            *("scontrol", "create", "reservation", f"reservation={name}", f"nodes={nodes}"),
+            *(f"starttime=now+{begins_in}", f"duration={minutes}", "users=root", "flags=maint"),
         )
 
     def add_account(self, name: str, *settings: str, users: Sequence[str] = ()) -> None:

@@ -50,7 +50,7 @@ def _completed(command: tuple[str, ...], timeout: float) -> subprocess.Completed
     try:
         return subprocess.run(
             command,
-            env=env | {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"},
+            env=env | {"TZ": "UTC", "SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=timeout,

@@ -37,7 +37,8 @@ class Script:
         if self.status.get("trial") == "true" or not any("points" in x for x in self.queues):
             return None
         routed = set(filter(None, self.status.get("partitions", "").split(",")))
-        if routed and (others := sorted(site.partitions.keys() - routed)):
+        with_gpus = {name for group in site.gpu_nodes for name in group.partitions}
+        if routed and (others := sorted(with_gpus - routed)):
             left_out.note(
                 f"queuetune's queues leave out {listed(others)}: in the model, they take all jobs."
             )

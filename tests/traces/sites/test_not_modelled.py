@@ -34,11 +34,11 @@ def test_a_sentence_is_one_printable_line_and_is_not_cut(tmp_path):
 
 
 def test_a_dump_with_more_than_a_site_holds_is_still_read():
-    resources = ",".join(f"license/{'n' * 3000 * (n == 0)}{n}=1" for n in range(300))
-    dump = (EXAMPLES / "slurm.txt").read_text() + f"example|big|root|||1|{resources}||||normal|\n"
+    flags = ",".join(f"FLAG{n}" for n in range(300))
+    dump = DUMPS["slurm"].replace("PriorityFlags           =", f"PriorityFlags = {flags}")
     sentences = read_scheduler("slurm", [file(dump)]).not_modelled
-    assert (len(sentences), max(map(len, sentences))) == (100, 2000)
-    assert sentences[-1] == "203 more settings are left out."
+    assert len(sentences) == 100
+    assert sentences[-1] == "204 more settings are left out."
 
 
 def test_a_file_of_release_0_2_gives_those_in_its_comments():

@@ -59,8 +59,8 @@ def test_site_read_models_a_real_cluster(cli, tmp_path):
     site = read_site(tmp_path / "s.yaml")
     assert site.model_dump(mode="json") == result.json["site"]
     assert site.nodes == (
-        NodeGroup(count=2, gpus=4, type="a100", partitions=["gpu"]),
-        NodeGroup(count=1, gpus=4, type="a100", partitions=["debug", "gpu"]),
+        NodeGroup(count=2, gpus=4, cpus=32, type="a100", partitions=["gpu"]),
+        NodeGroup(count=1, gpus=4, cpus=32, type="a100", partitions=["debug", "gpu"]),
     )
     assert (site.priority.fair_share, site.priority.age, site.priority.period) == (10_000, 1000, 60)
     assert [site.accounts[name].shares for name in ("vision", "speech")] == [3, 1]

@@ -47,12 +47,12 @@ def test_tables_without_headers_are_read_by_their_width():
         (2, None, ("gpu",)),
     ]
     high, ana = site.qos["high"], site.accounts["nets"].users["ana"]
-    assert (high.total.gpus, high.job_gpus, high.user) == (12, 4, Cap(jobs=3, gpus=8))
+    assert (high.total.gpus, high.job_gpus, high.user) == (12, 4, Cap(jobs=3, gpus=8, cpus=9))
     assert (high.usage_factor, high.over_partition) == (2, True)
     assert (ana.jobs, ana.job_gpus, ana.default_qos) == (4, 2, "high")
     assert site.lineage("nets") == ["nets", "vision", "root"]
     assert site.limits.accounts == {"vision": Cap(gpus=16)}
-    for words in ("out of service now count as working: 'b1'", "for cpu", "`scontrol show config`"):
+    for words in ("out of service now count as working: 'b1'", "`scontrol show config`"):
         assert words in left_out(site)
 
 
@@ -97,7 +97,7 @@ def test_associations_of_other_clusters_are_ignored():
         ("hello", "holds no output of scontrol"),
         (DUMP.partition("NODELIST")[0], "No nodes are listed"),
         (DUMP.replace("gpu:a100:8", "fpga:1"), "No node has GPUs"),
-        (DUMP.replace("g1|", "g[1-9]|"), "line 25: sinfo needs -N"),
+        (DUMP.replace("g1|", "g[1-|"), "line 25: 'g.1-' is not a list of nodes"),
         (DUMP.replace("|6|200", "|six|200"), "line 30: MaxJobsPU is 'six'"),
         (DUMP.replace("|6|200", "|200||"), "line 30: a row of 13 cells"),
         (DUMP.replace("14-00:00:00", "long"), "line 9: PriorityDecayHalfLife"),

@@ -14,6 +14,6 @@ def fits_by_default(jobs: Workload, settings: Settings) -> bool:
     """Gains over one pool are mostly gains that the cluster's own rules give already."""
     if settings.scheduler or settings.in_force or settings.resolved(jobs).mode != "gang":
         return False
-    started = np.isfinite(jobs.recorded_start).sum()
+    started = np.isfinite(jobs.gpu_jobs.recorded_start).sum()
     rows, _ = fitted_part(jobs, settings.gpus)
     return len(rows) >= FEWEST_JOBS and bool(started >= _STARTS_TO_FIT)

@@ -10,7 +10,9 @@ import queuetune
 from benchmarks.known_sites import SITES, truth
 from queuetune.simulator.analysis.waiting.causes import WaitCauses
 from queuetune.simulator.analysis.waiting.schedule import Schedule
-from queuetune.simulator.model.admission import never_admitted
+from queuetune.simulator.model.admission import never_admitted, shapes_of
+from queuetune.simulator.model.sites.placement import placements
+from queuetune.simulator.model.sites.site_rules import partitions_of
 from tests.explain.plain import CAUSES, record_with_causes
 from tests.simulator.sites.slurm_cases import random_site_case
 from tests.simulator.sites.test_kueue_and_volcano import crowded_case
@@ -22,7 +24,13 @@ SEEDS = 40
 def random_case(scheduler, seed):
     slurm = scheduler == "slurm"
     jobs, settings, _ = random_site_case(seed) if slurm else crowded_case(seed, scheduler, 16)
-    if jobs is None or (refused := never_admitted(jobs, settings.site)).all():
+    if jobs is None:
+        return None
+    # The plain count seats no job that must be spread over uneven nodes.
+    shapes = zip(jobs.partition, shapes_of(jobs, settings.site), strict=True)
+    ways = (placements(settings.site, partitions_of(settings.site, x)[0], y) for x, y in shapes)
+    spread = np.array([slurm and not any(way.nodes for way in own) for own in ways])
+    if (refused := never_admitted(jobs, settings.site) | spread).all():
         return None
     return jobs.take(~refused), settings.site
 

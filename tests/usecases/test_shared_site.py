@@ -1,5 +1,7 @@
 """The whole job on a site with shared nodes, preemption and reservations."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,8 @@ from queuetune.optimizer.advice.contest import Contest
 from queuetune.optimizer.advice.harm import harms
 from queuetune.optimizer.advice.wish import Wish
 from queuetune.simulator.simulator import Simulator
-from tests.support import shared_site
+from tests.support import capped, shared_site
+from tests.support.months import recorded
 from tests.support.shared_site import SETTINGS, SITE
 
 
@@ -51,3 +54,32 @@ def test_a_change_that_loses_much_more_work_does_harm(history):
     lifted = queuetune.Config(site={"qos": {"spare": {"total": {"jobs": None}}}})
     assert any("lost to preemption" in clause for clause in harms(contest, contest.enter(lifted)))
     assert not harms(contest, contest.today)
+
+
+@pytest.mark.parametrize("site", ["given", "fit", "none"])
+def test_jobs_without_gpus_change_nothing_where_no_cpus_count(site, tmp_path):
+    jobs = recorded(capped.slurm())
+    jobs = replace(jobs, cpus=np.full(len(jobs), 4.0))
+    twice = jobs.take(np.repeat(np.arange(len(jobs)), 2))
+    others = np.arange(len(twice)) % 2 == 0
+    mixed = replace(
+        twice, gpus=np.where(others, 0, twice.gpus), partition=np.where(others, "cpu", "")
+    )
+    mixed = replace(
+        mixed, job_id=np.where(others, "c", twice.job_id), user=np.where(others, "zed", twice.user)
+    )
+    settings = capped.settings_on(capped.slurm())
+    asked = {} if site == "given" else {"site": site}
+    settings = settings.replace(site=None) if asked else settings
+
+    def outcome(history, name):
+        with queuetune.Database(tmp_path / name) as db:
+            options = queuetune.SearchOptions(evaluations=4)
+            review = queuetune.review(db, history, settings, options, **asked)
+            point = queuetune.get_front(db, review.study).points[0]
+            export = queuetune.export_point(
+                db, point.id, "slurm", queuetune.ExportOptions(force=True)
+            )
+        return review.findings, review.explanation, point.metrics, export.warnings
+
+    assert outcome(mixed, "mixed.db") == outcome(jobs, "alone.db")

@@ -18,6 +18,7 @@ from queuetune.optimizer.site_fit.record import Record
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.trust import todays_policy
 from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.fitting import competing
 from queuetune.simulator.model.names import NO_SITE, ExportFormat
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
@@ -50,7 +51,7 @@ def export(
     One that starves jobs there is refused, unless `options.force`.
     """
     settings = settings.replace(mode=settings.mode or config.mode)
-    jobs = None if workload is None else workload_of(workload)
+    jobs = None if workload is None else competing(workload_of(workload), settings.cluster)[0]
     if jobs is not None:
         settings = settings.resolved(jobs)
     else:
@@ -99,6 +100,7 @@ def export_point(
     point = get_point(db, point_id)
     study = get_study(db, point.study)
     front, workload = get_front(db, study.id), study_jobs(db, study)
+    workload, _ = competing(workload, study.settings.cluster)
     own = study.settings.resolved(workload)
     today = next((each for each in front.baselines if each.name == todays_policy(own)), None)
     subject = Subject(

@@ -12,6 +12,7 @@ from queuetune.simulator.analysis.gains import PairedGain, paired_gains
 from queuetune.simulator.analysis.trust import recorded_era, todays_policy
 from queuetune.simulator.experiments.checking import simulator_of
 from queuetune.simulator.experiments.replicas import Replicas
+from queuetune.simulator.model.fitting import competing
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
@@ -40,7 +41,8 @@ def follow_up(
     point = points.get_point(db, point_id)
     study, split = get_study(db, point.study), study_split(db, point.study)
     today, settings = running_today(study, current), study.settings.replace(predict_on="exact")
-    jobs, notices = after_change(workload_of(history), load_workload(db, study.workload), since)
+    jobs, _ = competing(workload_of(history), settings.cluster)
+    jobs, notices = after_change(jobs, load_workload(db, study.workload), since)
     if settings.too_wide == "error":
         settings = settings.replace(too_wide="drop")
     if settings.site:

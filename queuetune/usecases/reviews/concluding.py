@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
+import numpy as np
+
 from queuetune.base.errors import ConflictError, InputError
 from queuetune.optimizer.advice.follow_up import FollowUp, on_one_clock
 from queuetune.optimizer.explaining.explanation import Explanation
@@ -14,6 +16,7 @@ from queuetune.optimizer.review.review import InstalledChange, Review, SinceLast
 from queuetune.simulator.analysis.trust import todays_policy
 from queuetune.simulator.change_wording import change_instruction
 from queuetune.simulator.experiments.backtest_report import Backtest
+from queuetune.simulator.model.fitting import competing
 from queuetune.simulator.model.in_force import in_force, installed_of
 from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.model.settings import Settings
@@ -43,7 +46,8 @@ def review_of(
     study, notices = get_study(db, study_id), []
     if study.active:
         raise ConflictError(f"Study {study_id} is still {study.state}. Ask again when it is done.")
-    history, settings = load_workload(db, study.workload), study.settings
+    settings = study.settings
+    history, _ = competing(load_workload(db, study.workload), settings.cluster)
 
     def part(doing: str, work: Callable[[], Part]) -> Part | None:
         """What one part cannot do with this history is no reason to go without the others."""
@@ -84,7 +88,9 @@ def _explained(history: Workload, settings: Settings) -> Explanation:
     if can_explain(history) or settings.mode != "gang":
         return explain_under(history, settings, priced=True)
     run = Simulator(history, settings).run(todays_policy(settings), predict=False)
-    simulated = replace(run.workload, recorded_start=run.start)
+    simulated = replace(
+        run.workload, recorded_start=np.where(run.start < np.inf, run.start, np.nan)
+    )
     # Prices need a model that the record bears out, and this record is the model's own.
     return explain(simulated, settings.gpus, site=settings.cluster, priced=False)
 

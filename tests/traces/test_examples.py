@@ -4,6 +4,7 @@ import queuetune
 from queuetune.traces import builtin_speedups, read_config, read_speedups, read_trace
 from queuetune.traces.formats import pbs, ray_tasks
 from queuetune.traces.formats.kubernetes import listing
+from queuetune.traces.formats.lsf import bacct, bjobs
 from queuetune.traces.formats.slurm import accounting
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -11,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[2]
 
 def test_the_docs_give_the_commands_that_refusals_give():
     page = (ROOT / "docs" / "trace-formats.md").read_text(encoding="utf-8")
-    for reader in (accounting, listing, pbs, ray_tasks):
+    for reader in (accounting, bacct, bjobs, listing, pbs, ray_tasks):
         assert reader.EXPORT in page
 
 

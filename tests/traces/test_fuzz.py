@@ -18,11 +18,14 @@ from queuetune.base.errors import InputError
 from queuetune.traces import read_config, read_speedups
 from tests.traces import test_curves_and_configs as side_files
 from tests.traces import test_kubernetes as kubernetes
+from tests.traces import test_lsf as lsf
 from tests.traces import test_other_formats as others
 from tests.traces import test_pbs as pbs
+from tests.traces import test_preempted_jobs as preempted
 from tests.traces import test_sacct as slurm
 from tests.traces import test_site_fields as site_fields
 from tests.traces.helpers import as_file, read
+from tests.traces.test_exported_tables import XDMOD
 from tests.traces.test_selection import TABLE
 from tests.traces.test_tables import SPELLINGS
 
@@ -58,6 +61,11 @@ TRACES = {
     "native": TABLE,
     "numbers": "submit_time,gpus,work,noise,wait\n0,1,5,0.1,2\n4.5,2,6,-1,0\n",
     "sacct": SACCT,
+    "preempted": preempted.FILES["sacct"],
+    "xdmod": XDMOD,
+    "bjobs": lsf.bjobs(*[{"EXEC_HOST": "2*a:b", "EFFECTIVE_RESREQ": "rusage[mem=9]"}] * 2),
+    "bjobs with spaces": lsf.table(lsf.records({}, {"GPU_NUM": "-"}), " "),
+    "bacct": lsf.wrapped(lsf.bacct(lsf.paragraph(), lsf.paragraph("8"))),
     "fixed width": slurm.fixed_width(SACCT, [12, 10, 9, 10, 19, 19, 19, 10, 30, 12]),
     "sacct json": {"jobs": [slurm.json_job(1, whole=1), slurm.json_job(2, whole=1)]},
     "swf": others.swf(1, 9, 2) + others.swf(2, 9, -1, 4),
@@ -87,7 +95,7 @@ def check_trace(content):
     trace = read(content, keep_running=len(content) % 2 == 0)
     workload = trace.workload
     assert np.isfinite([workload.submit_time, workload.gpus, workload.work]).all()
-    assert (workload.gpus > 0).all()
+    assert ((workload.gpus > 0) | workload.background).all()
     assert (workload.duration > 0).all()
     json.dumps(trace.summary().model_dump(), allow_nan=False, ensure_ascii=False).encode()
 

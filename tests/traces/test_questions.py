@@ -83,19 +83,34 @@ def limits(*pairs, name="limit"):
 @pytest.mark.parametrize(
     ("content", "column", "unit", "first_limit"),
     [
-        (limits((3000, 60), (5000, 120), (10, 60)), "limit", "min", 3600),
-        (limits((9000, 4), (50_000, 24), name="Req time"), "Req time", "h", 4 * 3600),
+        (limits((300, 60), (500, 120), (10, 60)), "limit", "min", 3600),
+        (limits((900, 4), (5000, 24), name="Req time"), "Req time", "h", 4 * 3600),
         (limits((9000, 4), (50_000, 24), name="limit_min"), "limit_min", "h", 4 * 3600),
-        (limits(*[(5, 60)] * 35, *[(3000, 60)] * 15), "limit", "min", 3600),
+        (limits((3000, 60), (5000, 120), name="limit_s"), "limit_s", "min", 3600),
         (sacct(*[{"TimelimitRaw": "1"}] * 2), "TimelimitRaw", "h", 3600),
     ],
-    ids=["minutes", "hours", "misnamed", "most jobs are brief", "sacct"],
+    ids=["minutes", "hours", "misnamed", "said to be seconds", "sacct"],
 )
-def test_limits_in_another_unit_are_asked_about(content, column, unit, first_limit):
+def test_limits_in_a_doubtful_unit_are_asked_about(content, column, unit, first_limit):
     remedy = f"time_limit={column}:{unit}"
     assert f"column {column!r}" in refusal(content)
     assert f"as in --map '{remedy}'" in refusal(content)
     assert read(content, map=[remedy]).workload.time_limit[0] == first_limit
+
+
+@pytest.mark.parametrize(
+    ("pairs", "unit", "first_limit"),
+    [
+        ([(3000, 60), (5000, 120), (10, 60)], "minutes", 3600),
+        ([(9000, 4), (50_000, 24)], "hours", 4 * 3600),
+        ([(5, 60)] * 35 + [(3000, 60)] * 15, "minutes", 3600),
+    ],
+    ids=["minutes", "hours", "most jobs are brief"],
+)
+def test_limits_that_fit_only_one_unit_are_read_in_it(pairs, unit, first_limit):
+    trace = read(limits(*pairs))
+    assert trace.workload.time_limit[0] == first_limit
+    assert f"'limit' counts {unit}" in notices(trace)
 
 
 def test_every_remedy_for_outlasted_limits_settles_the_question():
@@ -118,10 +133,11 @@ def test_limits_that_some_jobs_outlast_are_read_as_they_are(pairs):
 
 
 @pytest.mark.parametrize("name", ["lonestar6-2022.csv", "cerit-2013.csv", "hpc2n-2002.csv"])
-def test_real_limits_are_read_and_the_same_in_minutes_are_asked_about(shared, name):
+def test_real_limits_are_the_same_in_minutes(shared, name):
     header, *rows = (shared / "data" / "sites" / name).read_text().splitlines()
-    assert read("\n".join([header, *rows])).workload.has_limits
+    seconds = read("\n".join([header, *rows])).workload.time_limit
     at, cells = header.split(",").index("time_limit"), [row.split(",") for row in rows]
     for row in cells:
         row[at] = row[at] and str(float(row[at]) / 60)
-    assert "time_limit:min" in refusal("\n".join([header, *map(",".join, cells)]))
+    minutes = read("\n".join([header, *map(",".join, cells)])).workload.time_limit
+    assert minutes == pytest.approx(seconds, nan_ok=True)

@@ -1,11 +1,13 @@
 """Any table with common column names, the native trace among them."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from queuetune.base.arrays import Floats
+from queuetune.base.durations import UNITS
 from queuetune.base.errors import InputError
 from queuetune.base.words import listed, quoted
 from queuetune.simulator.model.job_fields import FIELDS
@@ -16,6 +18,7 @@ from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import Format
 from queuetune.traces.formats.links import dependency_ids, throttle_in
 from queuetune.traces.jobs.job_rows import JobRows
+from queuetune.traces.jobs.limit_units import evident_unit
 from queuetune.traces.jobs.read_options import WHOLE_NODES
 from queuetune.traces.tables.document import Document
 from queuetune.traces.tables.fields import Fields
@@ -84,7 +87,7 @@ def table_records(fields: Fields) -> JobRows:
         gpus = multiply(fields.numbers("gpus_per_node"), fields.numbers("nodes"))
     if not (gpus > 0).any():
         suggest_gpu_columns(fields)
-    return job_rows(
+    records = job_rows(
         fields,
         submit_time=submit,
         gpus=gpus,
@@ -97,6 +100,26 @@ def table_records(fields: Fields) -> JobRows:
         background=fields.matches("state", "^background$"),
         is_work=is_work,
     )
+    return records if is_work else _with_limits_in_their_unit(fields, records)
+
+
+def _with_limits_in_their_unit(fields: Fields, records: JobRows) -> JobRows:
+    """Tables made from Slurm's often keep its limits in minutes, beside run times in seconds."""
+    if "time_limit" not in fields or fields["time_limit"].unit:
+        return records
+    if fields.matches("time_limit", r"\d.*[a-z:]").any():
+        return records
+    lengths = np.where(np.isnan(records.duration), records.end - records.start, records.duration)
+    counted = records.ended & (records.gpus != 0)
+    if not (unit := evident_unit(lengths[counted], records.time_limit[counted])):
+        return records
+    name = fields["time_limit"].name
+    fields.log.units["time_limit"] = unit
+    fields.log.assume(
+        f"Column {quoted(name)} counts {unit}: as seconds, jobs would far outlast their limits. "
+        f"Change that with --map 'time_limit={name}:UNIT'."
+    )
+    return replace(records, time_limit=records.time_limit * UNITS[unit])
 
 
 def job_rows(fields: Fields, **given: Any) -> JobRows:

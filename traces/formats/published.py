@@ -1,4 +1,4 @@
-"""Published tables whose columns do not mean what their names suggest."""
+"""Published tables and tools' exports, whose columns have names or meanings of their own."""
 
 from dataclasses import replace
 
@@ -50,7 +50,49 @@ def _read_openb(document: Document) -> JobRows:
 _BY_TIMESTAMPS = "Run time is end_time minus start_time."
 _SENSETIME_KEYS = "gpunum nodenum submittime starttime endtime queue"
 
+# An export adds (Timestamp) to each time's name, and hides user names.
+_XDMOD = {
+    "job_id": f"localjobid {COMMON['job_id']}",
+    **{
+        f"{name}_time": f"{name}timetimestamp {name}time"
+        for name in ("submit", "eligible", "start", "end")
+    },
+    "time_limit": "requestedwalltime:s",
+    "cluster": "resource",
+    "user": "systemusername systemusernamedeidentified user",
+    "account": "account principalinvestigator",
+    "qos": "qualityofservice",
+    "name": "name jobname",
+    "memory": "requestedmemory:bytes",
+    "state": "exitstate",
+}
+# Its `nodes` lists them, and it does not say in what unit its memory is.
+_PM100 = {
+    "gpus": "numgpusalloc numgpusreq",
+    "nodes": "numnodesalloc numnodesreq",
+    "cpus": "numcoresalloc numcoresreq",
+    "memory": "",
+    "time_limit": "timelimit:min",
+}
+_PBS_ATTRIBUTES = {
+    "submit_time": "ctime qtime",
+    "eligible_time": "etime",
+    "start_time": "stime",
+    "end_time": "",
+    "duration": "resourcesusedwalltime",
+    "time_limit": "resourcelistwalltime",
+    "gpus": f"resourcelistngpus {COMMON['gpus']}",
+    "nodes": "resourcelistnodect",
+    "cpus": "resourcelistncpus",
+    "memory": "resourcelistmem",
+    "user": f"euser jobowner {COMMON['user']}",
+}
+
 FORMATS = (
+    _layout("xdmod", "localjobid", _XDMOD),
+    _layout("xdmod", "submittimetimestamp", _XDMOD),
+    _layout("pm100", "numgpusalloc runtime timelimit", _PM100),
+    _layout("pbs-table", "stime resourcesusedwalltime", _PBS_ATTRIBUTES),
     _layout("helios", f"{_SENSETIME_KEYS} vc", {"duration": "", "partition": "vc"}, _BY_TIMESTAMPS),
     _layout(
         "acme",

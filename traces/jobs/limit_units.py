@@ -13,6 +13,23 @@ from queuetune.traces.jobs.read_options import ReadOptions
 
 _LARGER_UNITS = ("s", "min", "h", "d")
 _ENOUGH_FOR_A_MINORITY = 10
+# Limits in the right unit are seldom passed, sometimes approached, and no longer than weeks.
+_FEW_PASS, _MANY_PASS, _LEAST_USED, _LONGEST_USUAL = 0.05, 0.2, 0.1, 31 * 86_400
+
+
+def evident_unit(duration: Floats, numbers: Floats) -> str | None:
+    """The unit of limits that cannot be seconds, if the run times leave only one."""
+    known = np.isfinite(numbers) & (numbers > 0) & (duration > 0)
+    duration, numbers = duration[known], numbers[known]
+    if not _implausible(duration, numbers):
+        return None
+    for unit in ("minutes", "hours"):
+        limit = numbers * UNITS[unit]
+        if (passing := _outlast(duration, limit, 1.1).mean()) <= _MANY_PASS:
+            used = np.quantile(duration / limit, 0.99) >= _LEAST_USED
+            usual = np.median(limit) <= _LONGEST_USUAL
+            return unit if passing <= _FEW_PASS and used and usual else None
+    return None
 
 
 def check_limit_unit(jobs: Workload, options: ReadOptions, log: ReadLog) -> None:

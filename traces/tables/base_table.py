@@ -26,6 +26,8 @@ Row = tuple[int, Sequence[str]]
 MISSHAPEN = "wrong number of fields"
 HEADER_SEARCH_ROWS = 100
 MAX_CELL = 4 * MAX_TEXT
+# Columns that are counted or added up, so that a cut would change what they say.
+_LISTS = ("lostruns", "exechost", "allocslot", "gpualloc")
 _BATCH_CELLS = 2**15
 _TOTALS = re.compile(r"((grand|sub) ?)?totals?:?|sum(me)?:?", re.IGNORECASE)
 
@@ -103,8 +105,7 @@ def _joined(pieces: list[pa.Array], name: str) -> pa.Array:
     cells = pa.chunked_array(pieces, pa.large_string()).combine_chunks()
     pieces.clear()
     pa.default_memory_pool().release_unused()
-    # A job may have been preempted any number of times.
-    if key(name) != "lostruns" and (pc.max(pc.binary_length(cells)).as_py() or 0) > MAX_CELL:
+    if key(name) not in _LISTS and (pc.max(pc.binary_length(cells)).as_py() or 0) > MAX_CELL:
         return pc.utf8_slice_codeunits(cells, 0, MAX_CELL)
     return cells
 

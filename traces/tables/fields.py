@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from queuetune.base.arrays import Flags, Floats, Ints, Texts
@@ -75,6 +76,12 @@ class Fields:
         if rows.any():
             for field, column in self._columns.items():
                 self._columns[field] = column.take(~rows)
+
+    def strip(self, field: str, pattern: str) -> None:
+        """Take what matches an RE2 pattern out of the cells."""
+        if field in self:
+            cells = pc.replace_substring_regex(self[field].cells, pattern, "")
+            self._columns[field] = replace(self[field], cells=cells)
 
     def read(self, field: str) -> NDArray[Any]:
         """As its row in the table of a job's fields says."""

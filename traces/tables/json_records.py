@@ -15,7 +15,7 @@ from queuetune.traces.cells.numbers import MISSING, fold
 from queuetune.traces.files.content import Content
 from queuetune.traces.files.input_limits import MAX_RECORD_BYTES, MAX_TEXT, check_bytes, check_rows
 
-_LIST_KEYS = ("items", "jobs", "tasks", "data", "records", "rows", "results")
+_LIST_KEYS = ("items", "jobs", "tasks", "data", "records", "RECORDS", "rows", "results")
 _BETWEEN_VALUES = re.compile(r"(?:[\s,:\ufeff]+|(?:```|//|#).*)*+")
 # NaN is not JSON, but is what Python writes for a missing number.
 _DECODER = json.JSONDecoder(

@@ -31,6 +31,22 @@ def fitted(path, gpus, gpus_per_node=None):
     return jobs, fit_site(jobs, gpus)
 
 
+def test_jobs_without_gpus_change_no_fit_and_lost_runs_held_their_gpus():
+    def history(*more):
+        rows = sorted([*((100 * n, 2, 50, "") for n in range(60)), *more])
+        submit, gpus, duration, lost = zip(*rows, strict=True)
+        return Workload.from_columns(
+            submit, gpus, duration=duration, recorded_start=submit, lost_runs=lost
+        )
+
+    plain = fit.fit_site(history(), quick=True)
+    others = [(100 * n + 1, 0, 5000, "") for n in range(-20, 20)]
+    assert fit.fit_site(history(*others), quick=True) == plain
+    # Its last run falls between the others' runs, but its first beside one.
+    requeued = fit.fit_site(history((60, 2, 10, "60+40")), quick=True)
+    assert (plain.total_gpus, requeued.total_gpus) == (2, 4)
+
+
 def capped(jobs):
     return Site(gpus=64, limits={"user": {"jobs": jobs}})
 

@@ -54,6 +54,7 @@ FORMS = {
     "commas": lambda rows: table(rows, ","),
     "tabs": lambda rows: table(rows, "\t"),
     "spaces": lambda rows: table(rows, " "),
+    "no-break spaces": lambda rows: table(rows, " ").replace(" ", "\xa0"),
     "widths": lambda rows: table(rows, " ", 20),
     "widths and bars": lambda rows: table(rows, "|", 20),
     "json": lambda rows: {"COMMAND": "bjobs", "JOBS": len(rows), "RECORDS": rows},
@@ -214,7 +215,7 @@ def wrapped(text):
     return "\n".join(map(wrap, text.split("\n")))
 
 
-@pytest.mark.parametrize("form", [str, wrapped])
+@pytest.mark.parametrize("form", [str, wrapped, lambda text: text.replace(" ", "\xa0")])
 def test_bacct(form):
     trace = read(form(bacct(paragraph("7[2]"), paragraph("8", rusage="mem=1G/job"))))
     names = "submit_time", "recorded_start", "duration", "gpus", "nodes", "cpus", "memory"

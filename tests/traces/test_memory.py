@@ -78,6 +78,10 @@ def test_junk_costs_only_that_job_its_memory(junk):
         np.testing.assert_array_equal(read(file).workload.memory, [GIB, np.nan])
 
 
+def test_one_cell_may_settle_what_a_comma_means_in_another():
+    assert list(read(table("memory", "16,384", "1,048,576")).workload.memory) == [2**14, 2**20]
+
+
 def test_an_unreadable_amount_is_named():
     assert "Line 3: 'lots' in column 'memory'" in notices(read(table("memory", "1G", "lots")))
 

@@ -27,6 +27,11 @@ def clean_text(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip()[: 4 * MAX_TEXT])[:MAX_TEXT]
 
 
+def plain_spaces(text: str) -> str:
+    """Output that was copied from a web page or a mail has no-break spaces."""
+    return text.replace("\xa0", " ")
+
+
 def label_key(text: str) -> str:
     """Equal for labels that differ only in letter case, character width or a final period."""
     return fold(text).removesuffix(".")

@@ -94,7 +94,7 @@ class Fields:
             case "length":
                 return self.durations(field)
             case "memory":
-                return self._spelling.memory(self[field]) if field in self else self._unknown()
+                return self._memory(field)
         return self.optional_numbers(field) if row.descriptive else self.numbers(field)
 
     def numbers(self, field: str) -> Floats:
@@ -161,6 +161,13 @@ class Fields:
 
     def matches(self, field: str, pattern: str) -> Flags:
         return self[field].matches(pattern) if field in self else np.zeros(len(self.places), bool)
+
+    def _memory(self, field: str) -> Floats:
+        """Its own cells may settle its decimal mark, but never that of the other columns."""
+        if field not in self:
+            return self._unknown()
+        columns = [*self._spelling.columns, self[field]]
+        return replace(self._spelling, columns=columns).memory(self[field])
 
     def _unknown(self) -> Floats:
         return np.broadcast_to(np.nan, len(self.places))

@@ -10,7 +10,7 @@ import numpy as np
 
 from queuetune.base.errors import InputError
 from queuetune.base.words import quoted
-from queuetune.traces.cells.labels import clean_text
+from queuetune.traces.cells.labels import clean_text, plain_spaces
 from queuetune.traces.files.input_limits import MAX_RECORD_BYTES, check_bytes
 from queuetune.traces.formats.format import Format
 from queuetune.traces.formats.links import array_of
@@ -30,8 +30,8 @@ _KINDS = (
     re.compile(r"(\[\d+\] )?([Dd]ispatched|[Ss]tarted)"),
     re.compile(r"Completed|Done successfully|Exited"),
 )
-# LSF wraps a line anywhere, even within a word, and indents the rest.
-_INDENT = " " * 21
+# LSF wraps a line anywhere, even within a word, and indents the rest by the width of a date.
+_INDENT = re.compile(r" {26}| {21}| {10,}")
 
 
 class _Event(NamedTuple):
@@ -40,7 +40,7 @@ class _Event(NamedTuple):
 
 
 def _recognises(document: Document) -> bool:
-    head = document.head
+    head = plain_spaces(document.head)
     return _SUMMARY in head or bool(_OPENING.search(head) and ": Submitted from host" in head)
 
 
@@ -78,15 +78,15 @@ def _paragraphs(document: Document) -> Iterator[tuple[int, list[str]]]:
     lines: list[list[str]] = []
     in_table = False
     with document.content.text() as text:
-        for place, line in enumerate((line.rstrip("\n") for line in text), start=1):
+        for place, line in enumerate((plain_spaces(line.rstrip("\n")) for line in text), start=1):
             if _OPENING.match(line):
                 if lines:
                     yield first, list(map("".join, lines))
                 first, lines, size, in_table = place, [[line]], 0, False
             elif lines and line.strip():
                 check_bytes(size := size + len(line), MAX_RECORD_BYTES, "One job's text")
-                if line.startswith(_INDENT) and not in_table:
-                    lines[-1].append(line.removeprefix(_INDENT))
+                if not in_table and (indent := _INDENT.match(line)):
+                    lines[-1].append(line[indent.end() :])
                 else:
                     in_table = not _EVENT.match(line)
                     lines.append([line])

@@ -10,6 +10,7 @@ import numpy as np
 from queuetune.base.arrays import Flags, Floats, Texts
 from queuetune.base.errors import InputError
 from queuetune.traces.cells.column_names import COMMON
+from queuetune.traces.cells.labels import plain_spaces
 from queuetune.traces.cells.numbers import MISSING, fold
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import Format
@@ -64,7 +65,7 @@ def _recognises(document: Document) -> bool:
     table = _table(document)
     if not table.has("submittime"):
         return False
-    text = document.content.head if document.content.kind in ("text", "json") else ""
+    text = plain_spaces(document.content.head) if document.content.kind in ("text", "json") else ""
     if " second(s)" in text:
         return True
     if not table.has("stat") and not _SOME_DATE.search(text):
@@ -85,7 +86,9 @@ def _read(document: Document) -> JobRows:
     submit, start, end = _moments(fields)
     duration = fields.durations("duration")
     started = ~np.isnan(start) if "start_time" in fields else duration > 0
-    ended = _ended(fields, end - start, duration)
+    # A waiting job's start and finish are estimates.
+    started &= ~fields.matches("state", "^(pend|psusp|wait|prov)")
+    ended = started & _ended(fields, end - start, duration)
     hosts, slots = _hosts(fields).T
     nodes = first_known(fields.optional_numbers("nodes"), hosts)
     cpus = first_known(fields.read("cpus"), slots)
@@ -94,10 +97,10 @@ def _read(document: Document) -> JobRows:
         fields,
         submit_time=submit,
         gpus=_gpus(fields, nodes, cpus),
-        start=start,
+        start=np.where(started, start, np.nan),
         end=np.where(ended, end, np.nan),
         duration=duration,
-        started=started & ~fields.matches("state", "^(pend|psusp|wait|prov)"),
+        started=started,
         ended=ended,
         preempted=fields.matches("reason", "term_preempt|after preemption"),
         nodes=nodes,

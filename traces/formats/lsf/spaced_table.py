@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from queuetune.traces.cells.labels import plain_spaces
 from queuetune.traces.files.content import Content
 from queuetune.traces.formats.lsf.dates import DATE
 from queuetune.traces.tables.base_table import HEADER_SEARCH_ROWS, Row
@@ -38,7 +39,7 @@ class SpacedTable(TextTable):
     def split_lines(self) -> Iterator[Row]:
         pattern = re.compile(self._pattern(), re.IGNORECASE)
         for place, line in self.lines():
-            found = pattern.fullmatch(text := line.strip())
+            found = pattern.fullmatch(text := plain_spaces(line).strip())
             if text.split() == self.header:
                 yield place, self.header
             else:
@@ -56,7 +57,8 @@ class SpacedTable(TextTable):
 
 
 def find_spaced_table(content: Content) -> SpacedTable | None:
-    for number, line in enumerate(content.head.split("\n")[:HEADER_SEARCH_ROWS], start=1):
+    lines = plain_spaces(content.head).split("\n")[:HEADER_SEARCH_ROWS]
+    for number, line in enumerate(lines, start=1):
         if len(line) < 5000 and len(line.split()) > 1 and _HEADER.fullmatch(line):
             return SpacedTable(content, line.split(), Dialect(), number)
     return None

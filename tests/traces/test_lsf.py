@@ -1,9 +1,12 @@
+import json
+import re
 import textwrap
 from datetime import UTC, datetime
 
 import pytest
 
 from queuetune.traces.formats.lsf import dates
+from queuetune.traces.formats.lsf.bjobs import EXPORT
 from tests.traces.helpers import NINE, notices, read, refusal, running, shapes
 from tests.traces.test_site_fields import fields
 
@@ -179,6 +182,18 @@ def test_appended_listings_count_each_task_once():
         ("7[2]", "7", "fit", "5"),
     ]
     assert running(trace) == []
+
+
+def test_the_recommended_command_may_be_appended_to_its_file():
+    def listing(**cells):
+        names = re.search('"(.*)"', EXPORT)[1].upper().split()
+        record = {name: (USUAL | cells).get(name, "") for name in names}
+        return json.dumps(FORMS["json"]([record]), indent=2) + "\n"
+
+    held = {"JOBINDEX": "0", "NEXEC_HOST": "2", "EFFECTIVE_RESREQ": "rusage[mem=100.00]"}
+    trace = read(listing(STAT="RUN", **held) + listing(EXIT_REASON="TERM_PREEMPT: killed", **held))
+    names = "job_id", "gpus", "nodes", "memory", "background", "cut_short"
+    assert fields(trace, *names) == [("1", 2, 2, 200, False, True)]
 
 
 def test_another_table_with_such_names_stays_a_plain_table():

@@ -20,7 +20,7 @@ def competitors(
     if not rows.any():
         return rows
     amounts = (FIELDS[name].where_valid(getattr(records, name)) for name in ("cpus", "memory"))
-    rows = rows & np.any([np.isfinite(each) for each in amounts], axis=0)
+    rows = np.asarray(rows & np.any([np.isfinite(each) for each in amounts], axis=0), np.bool_)
     rows &= (duration >= MIN_SECONDS) & (duration <= MAX_SECONDS)
     rows &= np.isnan(records.noise) | np.isfinite(FIELDS["noise"].where_valid(records.noise))
     if clusters:

@@ -162,7 +162,7 @@ def _require_columns(fields: Fields) -> None:
 
 def _allocated(fields: Fields) -> dict[str, Floats]:
     """What the list of resources says beside the GPUs, where no other column is to be used."""
-    readers = {"cpus": tres_cpus, "memory": tres_memory}
+    readers: dict[str, Callable[[str], float]] = {"cpus": tres_cpus, "memory": tres_memory}
     if "nodes" not in fields:
         readers["nodes"] = tres_nodes
     wanted = readers.keys() - fields.mapped.keys() if "tres" in fields else set()

@@ -4,6 +4,7 @@ import csv
 import json
 import shlex
 from functools import reduce
+from pathlib import Path
 
 import pytest
 
@@ -16,7 +17,7 @@ def at(document, path):
 
 def test_each_case_gives_its_right_result(cli, shared, tmp_path, monkeypatch):
     monkeypatch.chdir(shared / "data" / "site-cases")
-    with open("expected.json") as file:
+    with Path("expected.json").open() as file:
         cases = json.load(file)
     assert len(cases) >= 13
     for case in cases:
@@ -28,7 +29,7 @@ def test_each_case_gives_its_right_result(cli, shared, tmp_path, monkeypatch):
                 low, high = right if isinstance(right, list) else (right, right)
                 assert low <= at(result.json, path) <= high, (case["name"], path)
         if "starts" in case:
-            with open(tmp_path / "o.csv") as file:
+            with (tmp_path / "o.csv").open() as file:
                 rows = list(csv.DictReader(file))
             starts = [float(row["start"]) - float(rows[0]["submit"]) for row in rows]
             assert starts == pytest.approx(case["starts"], abs=1), case["name"]

@@ -76,7 +76,7 @@ def test_jobs_without_gpus_change_nothing_where_no_cpus_count(site, tmp_path):
         with queuetune.Database(tmp_path / name) as db:
             options = queuetune.SearchOptions(evaluations=4)
             review = queuetune.review(db, history, settings, options, **asked)
-            point = queuetune.get_front(db, review.study).points[0]
+            point = queuetune.get_front(db, review.study).front[0]
             export = queuetune.export_point(
                 db, point.id, "slurm", queuetune.ExportOptions(force=True)
             )

@@ -42,7 +42,7 @@ def competing(workload: Workload, site: Site) -> tuple[Workload, list[str]]:
     if site.reservations and workload.has("reservation"):
         names = {each.name for each in site.reservations}
         inside = np.fromiter(map(names.__contains__, workload.reservation), bool, len(workload))
-        if count := np.count_nonzero(inside & ~workload.background):
+        if count := int(np.count_nonzero(inside & ~workload.background)):
             notices = [f"Left out {counted(count, 'job')} that ran in the site's reservations."]
         apart |= inside
     if apart.all():

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 
@@ -56,4 +55,4 @@ def run_by_run(jobs: Workload) -> Workload:
         "lost_runs": np.full(len(owners), "", object),
     }
     order = np.argsort(columns["submit_time"], kind="stable")
-    return replace(jobs, **{name: column[order] for name, column in columns.items()})
+    return Workload(**{name: x[order] for name, x in columns.items()}, speedups=jobs.speedups)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from queuetune.simulator.kernels.policies.slurm_preemption import FATE, HUNT, Preemption
-from queuetune.simulator.model.sites.preemption import fate, may_preempt
+from queuetune.simulator.model.sites.preemption import Fate, fate, may_preempt
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.site_rules import JobRules
 
@@ -28,7 +28,8 @@ class PreemptionTables:
         rows = []
         for job in rules:
             kind, own = numbers[kind_of(job)], fate(site, job)
-            terms = (own.mode == "cancel", *own[1:]) if own else (False, 0, 0, 0)
+            own = own or Fate("requeue", 0, 0, 0)
+            terms = own.mode == "cancel", own.grace, own.exempt, own.priority
             rows.append((kind, preempts[kind], preemptible[kind], *terms))
         self._fates = np.array(rows, FATE)
 

@@ -195,7 +195,7 @@ class SiteTables:
         job = job._replace(gpu_type=node_type(site, job.gpu_type) if job.gpus else "")
         # A job that no node takes still has a layout, which allows none.
         found = placements(site, partition, job) or [Placement((), 1, job.amounts)]
-        layouts = []
+        layouts: list[tuple[int, ...]] = []
         for groups, nodes, amounts in found:
             of_one_type = groups and job.gpus and nodes != SPREAD
             kind = self.types.index(site.node_groups[groups[0]].type) if of_one_type else ANY_TYPE

@@ -1,12 +1,17 @@
 """The team queues of a Kueue or Volcano site in plain words."""
 
+from queuetune.base.amounts import format_memory
+from queuetune.simulator.model.sites.site import typed
 from queuetune.simulator.model.sites.team_queues import (
+    BESIDE_GPUS,
+    AnyQuota,
     ClusterQueue,
     KueueSetup,
-    Quota,
     VolcanoQueue,
     VolcanoSetup,
 )
+from queuetune.simulator.model.sites.team_rules import in_words
+from queuetune.simulator.model.sites.team_shares import share_of
 
 _RECLAIMS = {
     "lower-priority": "evicts borrowers of lower priority",
@@ -29,11 +34,13 @@ def describe_team_rules(setup: KueueSetup | VolcanoSetup) -> list[str]:
     sentences = _kueue_rules(setup) if isinstance(setup, KueueSetup) else _volcano_rules(setup)
     if setup.default_queue:
         sentences.append(f"Jobs that name no queue of these go to {setup.default_queue}.")
+    if not setup.shared_nodes:
+        sentences.append("Jobs without GPUs keep off the GPU nodes, unless they ask for them.")
     return sentences
 
 
 def _cluster_queue(queue: ClusterQueue) -> str:
-    parts = [f"has {' and '.join(map(_quota, queue.quotas))}"]
+    parts = [f"has {' and '.join(map(_quota, queue.all_quotas))}"]
     parts += [f"shares with cohort {queue.cohort}"] if queue.cohort else []
     parts += [f"has weight {queue.weight:g}"] if queue.weight != 1 else []
     parts += ["lets no job overtake another"] if queue.strict else []
@@ -41,17 +48,21 @@ def _cluster_queue(queue: ClusterQueue) -> str:
     return f"Queue {queue.name} {'; '.join(parts)}."
 
 
-def _quota(quota: Quota) -> str:
-    limits = (("borrows", quota.borrow), ("lends", quota.lend))
-    said = ", ".join(f"{verb} at most {most:g}" for verb, most in limits if most is not None)
-    return f"{quota.gpus:g} of {quota.flavour}" + (f" ({said})" if said else "")
+def _quota(quota: AnyQuota) -> str:
+    number = format_memory if quota.resource == "memory" else "{:g}".format
+    limits = (("borrows", vars(quota)["borrow"]), ("lends", vars(quota)["lend"]))
+    said = ", ".join(f"{verb} at most {number(most)}" for verb, most in limits if most is not None)
+    amount = f"{quota.nominal:g} of"
+    if quota.resource in BESIDE_GPUS:
+        amount = f"{in_words(quota.resource, quota.nominal)} in"
+    return f"{amount} {quota.flavour}" + (f" ({said})" if said else "")
 
 
 def _kueue_rules(setup: KueueSetup) -> list[str]:
     sentences = [
-        f"Cohort {cohort.name} has {' and '.join(map(_quota, cohort.quotas))} of its own."
+        f"Cohort {cohort.name} has {' and '.join(map(_quota, cohort.all_quotas))} of its own."
         for cohort in setup.cohorts
-        if cohort.quotas
+        if cohort.all_quotas
     ]
     if setup.fair_sharing:
         return [*sentences, "Fair sharing is on: the queue that would borrow least goes first."]
@@ -60,9 +71,19 @@ def _kueue_rules(setup: KueueSetup) -> list[str]:
 
 def _volcano_queue(setup: VolcanoSetup, queue: VolcanoQueue) -> str:
     by_weight = setup.plugin == "proportion"
-    parts = [f"has weight {queue.weight}" if by_weight else f"deserves {queue.deserved:g} GPUs"]
+    parts = [f"has weight {queue.weight}"] if by_weight else []
+    if not by_weight and (queue.deserved or not any(x.deserved for x in queue.types.values())):
+        parts.append(f"deserves {queue.deserved:g} GPUs")
     parts += [f"is guaranteed {queue.guarantee:g}"] if queue.guarantee else []
     parts += [f"runs at most {queue.capability:g}"] if queue.capability is not None else []
+    for resource in (*map(typed, queue.types), *BESIDE_GPUS):
+        share = share_of(queue, resource)
+        amounts = {
+            "deserves": None if by_weight else share.deserved or None,
+            "is guaranteed": share.guarantee or None,
+            "runs at most": share.capability,
+        }
+        parts += [f"{x} {in_words(resource, y)}" for x, y in amounts.items() if y is not None]
     parts += [f"has priority {queue.priority}"] if queue.priority else []
     parts += ["loses no job to another queue"] if setup.reclaim and not queue.reclaimable else []
     return f"Queue {queue.name} {'; '.join(parts)}."

@@ -33,6 +33,8 @@ class DumpUpload(Value):
     scheduler: Target
     files: list[UploadFile] = Field(min_length=1, max_length=32)
     """The dumps, in any order."""
+    gpu_resources: list[Annotated[str, Field(max_length=320)]] = Field(default=[], max_length=32)
+    """Kueue and Volcano: further resources that count as GPUs, such as `habana.ai/gaudi`."""
 
 
 class SiteUpload(Value):
@@ -56,7 +58,8 @@ def read_scheduler(
     upload: Annotated[DumpUpload, Form(media_type="multipart/form-data")],
 ) -> SiteReport:
     """Read a site from a scheduler's own dumps."""
-    return sites.read_scheduler(upload.scheduler, [upload.file for upload in upload.files])
+    files = [each.file for each in upload.files]
+    return sites.read_scheduler(upload.scheduler, files, gpu_resources=upload.gpu_resources)
 
 
 @router.post("/check")

@@ -14,7 +14,7 @@ from typing import Any
 from queuetune.base.errors import InputError
 from queuetune.base.yaml_documents import dump_documents, styled
 from queuetune.exporters.plan import Edit, ExportPlan
-from queuetune.simulator.exportable.teams import why_refused
+from queuetune.simulator.exportable.teams import resource_at, why_refused
 from queuetune.simulator.model.sites.setting_table import setting_at
 from queuetune.simulator.model.sites.site_change import value_at
 from queuetune.traces.sites.kueue import CHOICES
@@ -40,6 +40,8 @@ class FieldChange:
     default: str | None
     before: str | None
     after: str | None
+    resource: str | None = None
+    """That of the GPUs, where the site names it."""
 
     @property
     def owner(self) -> tuple[str, str]:
@@ -65,7 +67,8 @@ def script_values(plan: ExportPlan, changes: list[FieldChange]) -> dict[str, str
     rows = []
     for each in changes:
         values = (value or "unset" for value in (each.default, each.before, each.after))
-        row = " ".join(["/".join(each.owner), each.flavour or "-", ".".join(each.steps), *values])
+        where = f"={each.resource}" if each.resource else each.flavour or "-"
+        row = " ".join(["/".join(each.owner), where, ".".join(each.steps), *values])
         # Each change has a note of its own, so that later changes can be undone one by one.
         digest = hashlib.sha256(f"{row} {gpu}".encode()).hexdigest()[:8]
         rows.append(f"{row} queuetune/undo-{each.steps[0]}-{digest}")
@@ -74,7 +77,7 @@ def script_values(plan: ExportPlan, changes: list[FieldChange]) -> dict[str, str
 
 def needs_nodes(plan: ExportPlan, changes: list[FieldChange]) -> bool:
     """Whether a queue may not name its GPU resource anywhere yet."""
-    unnamed = (_ANY_GPU in each.steps and each.before == each.default for each in changes)
+    unnamed = (_ANY_GPU in x.steps and not x.resource and x.before == x.default for x in changes)
     return not plan.options.gpu_resource and any(unnamed)
 
 
@@ -85,7 +88,8 @@ def manifest_lines(plan: ExportPlan, changes: list[FieldChange], *, changed: boo
         spec: dict[str, Any] = {}
         for each in own:
             part = _quota_in(spec, each.flavour, plan.kubernetes_gpu) if each.flavour else spec
-            *steps, last = (plan.kubernetes_gpu if x == _ANY_GPU else x for x in each.steps)
+            gpu = each.resource or plan.kubernetes_gpu
+            *steps, last = (gpu if x == _ANY_GPU else x for x in each.steps)
             if (value := each.after if changed else each.before) is not None:
                 for step in steps:
                     part = part.setdefault(step, {})
@@ -106,6 +110,9 @@ def _field_change(plan: ExportPlan, edit: Edit) -> FieldChange:
     place, setting = edit.place, setting_at(edit.place)
     flavour = place[4] if place[3] == "quotas" else None
     by_resource = [_ANY_GPU] if setting.unit == "gpus" and not flavour else []
+    resource = None
+    if by_resource and (place[3] == "types" or not plan.options.gpu_resource):
+        resource = resource_at(plan.site, place)
     field = type(value_at(plan.site, place[:-1])).model_fields[place[-1]]
 
     def spelt(value: Any) -> str | None:
@@ -121,4 +128,5 @@ def _field_change(plan: ExportPlan, edit: Edit) -> FieldChange:
         default=None if field.is_required() else spelt(field.default),
         before=spelt(edit.before),
         after=spelt(edit.after),
+        resource=resource,
     )

@@ -1,5 +1,6 @@
 """The Volcano overlay: a PriorityClass for each queue, inside the team's own Queue."""
 
+from queuetune.base.words import listed
 from queuetune.exporters.plan import ExportPlan
 from queuetune.exporters.result import Translation
 from queuetune.exporters.teams.overlay import Classes, team_overlay
@@ -21,6 +22,12 @@ def translate(plan: ExportPlan) -> Translation:
         "A RayJob's class counts only if KubeRay runs with --batch-scheduler=volcano, or its pods "
         "name Volcano. A TrainJob takes its class from its runtime, and is left as it is.",
     ]
+    if others := [x for x in setup.type_resources.values() if x != plan.kubernetes_gpu]:
+        warnings.append(
+            f"The router gives a class only to jobs that ask for {plan.kubernetes_gpu}, while the "
+            f"figures also sort those that ask for {listed(others, 4)}. Name the resource with "
+            "--gpu-resource."
+        )
     if not setup.priority_order:
         warnings.append(
             "The scheduler does not order jobs by priority, so the classes change nothing until "

@@ -1,6 +1,6 @@
 """Getting a site: fitted to a history, read from a scheduler's dumps, or from its own file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from queuetune.base.errors import InputError
@@ -16,13 +16,14 @@ from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.site_wording import describe_site
 from queuetune.traces import Trace, workload_of
 from queuetune.traces.files.content import Source
+from queuetune.traces.jobs.read_options import ReadOptions
 from queuetune.traces.sites.kueue import KUEUE_DUMP, read_kueue
 from queuetune.traces.sites.site_file import site_json, site_text
 from queuetune.traces.sites.slurm import read_slurm
 from queuetune.traces.sites.slurm_dumps import DUMP
 from queuetune.traces.sites.volcano import VOLCANO_DUMP, read_volcano
 
-_READERS = {
+_READERS: dict[str, tuple[Callable[..., Site], str]] = {
     "slurm": (read_slurm, DUMP),
     "kueue": (read_kueue, KUEUE_DUMP),
     "volcano": (read_volcano, VOLCANO_DUMP),
@@ -59,8 +60,13 @@ def fit_site(
     return check_site(fit.fit_site(jobs, gpus, until=split), jobs)
 
 
-def read_scheduler(scheduler: Target, sources: Sequence[Source]) -> SiteReport:
-    """Read a site from a scheduler's own dumps. A folder stands for the files in it."""
+def read_scheduler(
+    scheduler: Target, sources: Sequence[Source], *, gpu_resources: Sequence[str] = ()
+) -> SiteReport:
+    """Read a site from a scheduler's own dumps. A folder stands for the files in it.
+
+    `gpu_resources` names further resources that count as GPUs on Kueue and Volcano.
+    """
     if scheduler not in _READERS:
         raise InputError(f"Cannot read {scheduler!r}. Choose from {', '.join(_READERS)}.")
     if isinstance(sources, str | Path):
@@ -68,7 +74,12 @@ def read_scheduler(scheduler: Target, sources: Sequence[Source]) -> SiteReport:
     read, command = _READERS[scheduler]
     if not sources:
         raise InputError(f"Give the scheduler's dumps. This makes them: {command}")
-    return check_site(read([file for source in sources for file in _files(source)]))
+    given = [gpu_resources] if isinstance(gpu_resources, str) else gpu_resources
+    names = ReadOptions.parse({"gpu_resources": given}).gpu_resources
+    if names and scheduler == "slurm":
+        raise InputError("--gpu-resource is for Kueue and Volcano. Slurm's GPUs are its GRES gpu.")
+    files = [file for source in sources for file in _files(source)]
+    return check_site(read(files, names) if names else read(files))
 
 
 def check_site(site: Site | SiteReport, workload: Workload | Trace | None = None) -> SiteReport:

@@ -3,23 +3,29 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 
-from queuetune.simulator.model.names import MAX_GPUS
+from queuetune.base.value import Value
+from queuetune.simulator.model.names import MAX_CPUS, MAX_GPUS, MAX_MEMORY
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.setting_table import SETTINGS, Place
 from queuetune.simulator.model.sites.site import MAX_NODES, NodeGroup, Site
 from queuetune.simulator.model.sites.site_change import SiteChange, values_of
+from queuetune.simulator.model.sites.team_flavours import nodes_of
+from queuetune.simulator.model.sites.team_queues import BESIDE_GPUS, ClusterQueue, Cohort
 from queuetune.simulator.model.targets import apportion
 from queuetune.simulator.model.workload import Workload
 
 Unit = Literal["node", "GPU"]
+_Amounts = TypeVar("_Amounts", bound=Value)
+_Owner = TypeVar("_Owner", ClusterQueue, Cohort)
+_MOST = {"cpus": MAX_CPUS, "memory": MAX_MEMORY}
 
 
 class Growth:
-    """A cluster with some nodes added, or with some GPUs where the size of a node is not known."""
+    """A cluster with GPU nodes added, or with GPUs where the size of a node is not known."""
 
     def __init__(
         self, settings: Settings, jobs: Workload, gpus_per_node: float | None = None
@@ -28,10 +34,11 @@ class Growth:
         size = math.ceil(gpus_per_node or _node_size(jobs, site.total_gpus))
         self.unit: Unit = "node" if site.nodes or size else "GPU"
         in_a_pool = NodeGroup(count=1, gpus=min(size or 1, site.total_gpus))
-        self._kinds = site.nodes or (in_a_pool,)
-        self.today = sum(x.count for x in site.nodes) or round(site.total_gpus / in_a_pool.gpus)
+        self._kinds = site.gpu_nodes or (in_a_pool,)
+        self.today = sum(x.count for x in site.gpu_nodes) or round(site.total_gpus / in_a_pool.gpus)
+        listed = sum(x.count for x in site.nodes) or self.today
         room = (MAX_GPUS - site.total_gpus) // max(kind.gpus for kind in self._kinds)
-        self.most = max(min(room, MAX_NODES - self.today), 0) if self.unit == "node" else room
+        self.most = max(min(room, MAX_NODES - listed), 0) if self.unit == "node" else room
         """That can be added within the limits on a site."""
 
     def counts(self, added: int) -> list[int]:
@@ -58,8 +65,8 @@ class Growth:
         gpus = settings.gpus + self.gpus(added)
         if site is None:
             return settings.replace(gpus=gpus)
-        pairs = zip(site.nodes, self.counts(added), strict=False)
-        nodes = [kind.replace(count=kind.count + count) for kind, count in pairs]
+        counts = iter(self.counts(added))
+        nodes = [x.replace(count=x.count + next(counts)) if x.gpus else x for x in site.nodes]
         grown = site.replace(gpus=None if nodes else gpus, nodes=nodes)
         return settings.replace(gpus=gpus, site=_with_quotas_of(site, grown))
 
@@ -71,7 +78,7 @@ def _node_size(jobs: Workload, gpus: int) -> int:
 
 
 def resized(site: Site, factor: float) -> Site:
-    """With more or fewer nodes of each kind. Teams' quotas and limits follow; Slurm's caps stay.
+    """With more or fewer of each kind of GPU node. Teams' quotas follow; Slurm's caps stay.
 
     GPUs that are in nobody's quota would stand idle, and a quota beyond the nodes is no quota.
     """
@@ -86,19 +93,47 @@ def _with_quotas_of(site: Site, grown: Site) -> Site:
     # Rounded one by one, the flavours of a pool would gain more GPUs than it does, or none.
     shares = zip(quotas, _shared_out(list(quotas.values()), overall), strict=True)
     by_flavour = {name: gpus / quotas[name] for name, gpus in shares}
-    for flavour in site.kueue.flavours_in_use if site.kueue else ():
-        before, after = (_gpus_of(each, flavour.gpu_type) for each in (site, grown))
+    types = {x.name: nodes_of(site, x) for x in site.kueue.flavours_in_use} if site.kueue else {}
+    types |= {name: name for name in site.volcano.type_resources} if site.volcano else {}
+    for name, gpu_type in types.items():
+        before, after = (_gpus_of(each, gpu_type) for each in (site, grown))
         if before:
-            by_flavour[flavour.name] = after / before
+            by_flavour[name] = after / before
     amounts: dict[Place, float] = {}
     for together in _amounts_that_grow(site):
-        flavour_name = next(iter(together))[-2]
-        grew = _shared_out(list(together.values()), by_flavour.get(flavour_name, overall))
-        amounts |= zip(together, grew, strict=True)
+        kind = next(iter(together))[4:-1]
+        factor = by_flavour.get(kind[0], overall) if kind else overall
+        amounts |= zip(together, _shared_out(list(together.values()), factor), strict=True)
     for place in amounts:
         if place[-1] == "lend":
             amounts[place] = min(amounts[place], amounts[*place[:-1], "gpus"])
-    return SiteChange(amounts).applied_to(grown)
+    return _with_more_beside(SiteChange(amounts).applied_to(grown), by_flavour, overall)
+
+
+def _with_more_beside(site: Site, by_flavour: dict[str, float], overall: float) -> Site:
+    """Teams' CPUs and memory follow their GPUs, or they would strand those that were added."""
+
+    def scaled(amounts: _Amounts, resource: str, factor: float) -> _Amounts:
+        numbers = {name: x for name, x in amounts if isinstance(x, int | float)}
+        return amounts.replace(**{x: min(y * factor, _MOST[resource]) for x, y in numbers.items()})
+
+    def with_quotas(owner: _Owner) -> _Owner:
+        cpus, memory = (
+            [scaled(x, x.resource, by_flavour.get(x.flavour, overall)) for x in quotas]
+            for quotas in (owner.cpu_quotas, owner.memory_quotas)
+        )
+        return owner.replace(cpu_quotas=cpus, memory_quotas=memory)
+
+    if (kueue := site.kueue) and kueue.counted:
+        queues, cohorts = map(with_quotas, kueue.queues), map(with_quotas, kueue.cohorts)
+        return site.replace(kueue=kueue.replace(queues=list(queues), cohorts=list(cohorts)))
+    if (volcano := site.volcano) and volcano.counted:
+        grown = [
+            x.replace(**{y: scaled(z, y, overall) for y in BESIDE_GPUS if (z := getattr(x, y))})
+            for x in volcano.queues
+        ]
+        return site.replace(volcano=volcano.replace(queues=grown))
+    return site
 
 
 def _amounts_that_grow(site: Site) -> list[dict[Place, float]]:
@@ -107,7 +142,7 @@ def _amounts_that_grow(site: Site) -> list[dict[Place, float]]:
     for setting in SETTINGS:
         if setting.unit == "gpus" and setting.steps[0] == site.scheduler:
             for place, gpus in values_of(site, setting).items():
-                kind = place[-2:] if site.kueue else place[-1:]
+                kind = place[3:]
                 if gpus is not None:
                     found[kind if setting.group == "quotas" else place][place] = gpus
     return list(found.values())
@@ -117,7 +152,7 @@ def _with_nodes(site: Site, factor: float) -> Site:
     site = site.replace(out_of_service=min(site.out_of_service, int(site.out_of_service * factor)))
     if not site.nodes:
         return site.replace(gpus=round(site.total_gpus * factor))
-    nodes = [group.replace(count=max(round(group.count * factor), 1)) for group in site.nodes]
+    nodes = [x.replace(count=max(round(x.count * factor), 1)) if x.gpus else x for x in site.nodes]
     return site.replace(gpus=None, nodes=nodes)
 
 

@@ -7,13 +7,15 @@ from queuetune.base.words import quoted
 from queuetune.simulator.model.sites.setting_table import ANY_NAME, Place, setting_at
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.site_change import value_at
-from queuetune.simulator.model.sites.team_queues import ClusterQueue, VolcanoQueue
+from queuetune.simulator.model.sites.team_queues import ClusterQueue, Share, VolcanoQueue
+from queuetune.simulator.model.sites.team_shares import other_gpu_nodes
 
 # A site keeps no trees. These start the sentences of `not_modelled` that say that it had one.
 TREE_OF_COHORTS = "The tree of cohorts"
 TREE_OF_QUEUES = "The tree of queues"
 
 _OBJECT_NAME = re.compile(r"(?=.{1,253}$)(?!.*(\.[-.]|-\.))[a-z0-9]([-a-z0-9.]*[a-z0-9])?")
+_RESOURCE_NAME = re.compile(r"[a-z0-9][-a-z0-9.]*/[A-Za-z0-9][-_.A-Za-z0-9]*")
 _WITHIN_A_COHORT = ("borrow", "lend", "weight", "reclaim")
 _READ_ONLY_BY = {"weight": "proportion", "deserved": "capacity"}
 _MOST_VOLCANO_WEIGHT = 65_535
@@ -27,8 +29,8 @@ def why_not_written(site: Site, place: Place) -> str | None:
         return f"{scheduler} has no such setting"
     if not setting.kubernetes:
         return f"it is part of {scheduler}'s own configuration, and no field of a team's queue"
-    for name, step in zip(place, setting.steps, strict=True):
-        if step == ANY_NAME and not _OBJECT_NAME.fullmatch(name):
+    for name, step, section in zip(place[1:], setting.steps[1:], place, strict=False):
+        if step == ANY_NAME and section != "types" and not _OBJECT_NAME.fullmatch(name):
             return f"no Kubernetes object can be named {quoted(name)}, as the site has it"
     return _on_kueue(site, place) if site.kueue else _on_volcano(site, place)
 
@@ -68,7 +70,22 @@ def _on_volcano(site: Site, place: Place) -> str | None:
         return f"the plugin {site.volcano.plugin} does not read it"
     if setting_at(place).unit == "gpus" and _had(site, TREE_OF_QUEUES):
         return "parent queues bound their children's GPUs, and the site does not hold those bounds"
+    if setting_at(place).unit != "gpus":
+        return None
+    if place[3] != "types" and not other_gpu_nodes(site):
+        return "every GPU type is a resource of its own, so set it under `types`"
+    if (name := resource_at(site, place)) and not _RESOURCE_NAME.fullmatch(name):
+        return f"no Kubernetes resource can be named {quoted(name)}, as the site has it"
     return None
+
+
+def resource_at(site: Site, place: Place) -> str | None:
+    """That of an amount of GPUs in a Volcano queue. None if the live object has to show it."""
+    assert site.volcano
+    names = site.volcano.type_resources
+    if place[3] == "types":
+        return names.get(place[4].lower(), f"nvidia.com/{place[4]}")
+    return site.volcano.gpu_resource or ("nvidia.com/gpu" if names else None)
 
 
 def _had(site: Site, tree: str) -> bool:
@@ -84,14 +101,22 @@ def _faults(queue: ClusterQueue | VolcanoQueue) -> list[str]:
             ),
         }
     else:
-        amounts = (queue.guarantee, queue.deserved, queue.capability or 0)
-        most = float("inf") if queue.capability is None else queue.capability
         rules = {
-            "a capability below what is deserved": most < queue.deserved,
-            "a capability below the guarantee": most < queue.guarantee,
-            "a guarantee above what is deserved": queue.guarantee > queue.deserved,
-            "a part of a GPU": any(amount % 1 for amount in amounts),
             f"a weight above {_MOST_VOLCANO_WEIGHT:,}": queue.weight > _MOST_VOLCANO_WEIGHT,
             "a priority below 0": queue.priority < 0,
         }
+        rules = _share_rules(queue, "") | rules
+        for name, share in queue.types.items():
+            rules |= _share_rules(share, f" for {quoted(name)}")
     return [fault for fault, broken in rules.items() if broken]
+
+
+def _share_rules(share: Share | VolcanoQueue, of: str) -> dict[str, bool]:
+    amounts = (share.guarantee, share.deserved, share.capability or 0)
+    most = float("inf") if share.capability is None else share.capability
+    return {
+        f"a capability below what is deserved{of}": most < share.deserved,
+        f"a capability below the guarantee{of}": most < share.guarantee,
+        f"a guarantee above what is deserved{of}": share.guarantee > share.deserved,
+        f"a part of a GPU{of}": any(amount % 1 for amount in amounts),
+    }

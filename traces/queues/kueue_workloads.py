@@ -16,9 +16,11 @@ from queuetune.simulator.model.job_requests import ASKED, MAX_LABEL
 from queuetune.simulator.model.sites.site import Site
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.kubernetes.accelerators import GpuCounter
+from queuetune.traces.formats.kubernetes.node_wishes import Flavours
 from queuetune.traces.formats.kubernetes.object_rows import (
     condition_of,
     earlier_seconds,
+    open_wishes,
     workload_row,
 )
 from queuetune.traces.queues.queue_state import (
@@ -64,6 +66,7 @@ class KueueQueue:
         self._client, self._timeout = _connect(context), timeout
         self._objects = client.CustomObjectsApi(self._client)
         self._counter = GpuCounter(ReadLog(), gpu_resources)
+        self._gpu_resources, self._flavours = gpu_resources, Flavours(self._counter)
         self._api_version = ""
         self._cluster_queues: dict[tuple[str, str], str] = {}
         self._jobs: dict[str, QueuedJob] = {}
@@ -77,7 +80,8 @@ class KueueQueue:
             items += [
                 item | {"kind": kind} for page in self._list(plural) for item in page["items"]
             ]
-        return read_kueue([io.BytesIO(json.dumps({"kind": "List", "items": items}).encode())])
+        dump = io.BytesIO(json.dumps({"kind": "List", "items": items}).encode())
+        return read_kueue([dump], self._gpu_resources)
 
     def read(self, ended_since: float) -> QueueReading:
         if self._resource_version is None:
@@ -129,6 +133,10 @@ class KueueQueue:
             for item in page["items"]
             if item.get("spec", {}).get("clusterQueue")
         }
+        self._flavours = Flavours(self._counter)
+        for plural in ("resourceflavors", "clusterqueues"):
+            for item in (item for page in self._list(plural) for item in page["items"]):
+                self._flavours.note(SITE_KINDS[plural], Node(item, 1))
         jobs = {uid: job for uid, job in self._jobs.items() if job.has_ended}
         for page in self._list("workloads"):
             for item in page["items"]:
@@ -139,13 +147,13 @@ class KueueQueue:
     def _take(self, item: Manifest, jobs: dict[str, QueuedJob], deleted: bool) -> None:
         uid = item["metadata"]["uid"]
         try:
-            job = queued_workload(item, self._counter, self._cluster_queues)
+            job = queued_workload(item, self._counter, self._cluster_queues, self._flavours)
         except InputError as error:
             _log.warning("Workload %s is left out. %s", item["metadata"]["name"], error)
             return
         if deleted and not job.has_ended:
             job = job.replace(state="cancelled", reason="It was deleted.", ended=time.time())
-        if job.gpus:
+        if job.gpus or job.cpus or job.memory:
             jobs[uid] = job
 
     def _list(self, plural: str) -> Iterator[Manifest]:
@@ -211,13 +219,18 @@ def _connect(context: str | None) -> Any:
 
 
 def queued_workload(
-    item: Manifest, counter: GpuCounter, cluster_queues: Mapping[tuple[str, str], str]
+    item: Manifest,
+    counter: GpuCounter,
+    cluster_queues: Mapping[tuple[str, str], str],
+    flavours: Flavours | None = None,
 ) -> QueuedJob:
     node = Node(item, 1)
     row, owners = workload_row(node, counter), node["metadata"]["ownerReferences"].each()
     owner = owners[0]["name"].text() if owners else ""
+    wishes, flavours = open_wishes(node, "Workload", counter), flavours or Flavours(counter)
     row = row.replace(
         name=owner or row.name,
+        gpu_type=flavours.gpu_type(wishes, row.gpus > 0, row.gpu_type),
         account=row.account or cluster_queues.get((row.user, row.queue), row.queue),
     )
     given = {name: getattr(row, name) for name in (*ASKED, "priority")}

@@ -1,9 +1,8 @@
-"""What the Kueue and Volcano readers share: objects from `kubectl get`, and the nodes in them."""
+"""What the Kueue and Volcano readers share: the objects from `kubectl get`."""
 
-import math
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
@@ -15,7 +14,7 @@ from queuetune.simulator.model.sites.bounds import roots_of
 from queuetune.traces.files.content import Source, open_content
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.files.yaml_file import yaml_text
-from queuetune.traces.formats.kubernetes.accelerators import TYPE_LABEL, GpuCounter, quantity
+from queuetune.traces.formats.kubernetes.accelerators import TYPE_LABEL, GpuCounter, model_of
 from queuetune.traces.sites.left_out import LeftOut
 from queuetune.traces.tables.json_records import JsonRecords, Node
 
@@ -24,20 +23,28 @@ MAX_YAML_BYTES = 2**25
 """YAML is read far more slowly than JSON."""
 _NAMES = {
     *("name", "namespace", "cohort", "cohortName", "parent", "parentName", "clusterQueue"),
-    *("labels", "nodeLabels"),
+    *("labels", "nodeLabels", "key"),
 }
 _Choice = TypeVar("_Choice")
+Known = Mapping[str, "Known"]
+"""Settings by name, each with those within it. With none within, all that it holds is known."""
+
+
+def known(names: str, **inner: Known) -> Known:
+    return {name: {} for name in names.split()} | inner
 
 
 class Objects:
     """The objects of some kinds. Of two copies of one, the later stands."""
 
-    def __init__(self, sources: Iterable[Source], kinds: Sequence[str]) -> None:
+    def __init__(
+        self, sources: Iterable[Source], kinds: Sequence[str], gpu_resources: Sequence[str] = ()
+    ) -> None:
         self._kinds = kinds
         self._by_kind: dict[str, dict[str, Node]] = defaultdict(dict)
         self.left_out = LeftOut(most_names=6)
         self.leave_out = self.left_out.note
-        self._is_gpu = GpuCounter(ReadLog()).is_gpu
+        self._is_gpu = GpuCounter(ReadLog(), gpu_resources).is_gpu
         for source in sources:
             with _blaming("The dump" if hasattr(source, "read") else str(source)):
                 for item in _items(source):
@@ -74,10 +81,27 @@ class Objects:
             self.leave_out("Where several kinds of GPU stand together, {} is not counted.", other)
         return next(iter(gpus), None)
 
-    def gpus_in(self, resources: Node) -> float | None:
-        name = self.gpu_resource(n for n in resources.names() if resources[n].text() != "0")
-        name = name or self.gpu_resource(resources.names())
-        return quantity(resources[name]) if name else None
+    def gpu_kinds(self, amounts: Node) -> dict[str, str]:
+        """By model, the resource that is counted. Those that name no model have an empty key."""
+        by_model = defaultdict(list)
+        for name in filter(self._is_gpu, amounts.names()):
+            by_model[model_of(name)].append(name)
+        return {
+            model: self.gpu_resource([x for x in names if amounts[x].text() != "0"] or names) or ""
+            for model, names in by_model.items()
+        }
+
+    def is_gpu(self, resource: str) -> bool:
+        return self._is_gpu(resource)
+
+    def leave_out_unknown(self, owner: str, part: Node, settings: Known, path: str = "") -> None:
+        """Name each setting that is given, and neither modelled nor known to be harmless."""
+        for each in part.each() if isinstance(part.value, list) else [part]:
+            for name in each.names():
+                if name not in settings and each[name].value not in (None, "", [], {}):
+                    self.leave_out(f"Other settings of {owner}: {{}}.", f"{path}{name}"[:200])
+                elif inner := settings.get(name):
+                    self.leave_out_unknown(owner, each[name], inner, f"{path}{name}.")
 
     def priority_classes(self, *kinds: str) -> list[dict[str, Any]]:
         values = {}
@@ -90,20 +114,6 @@ class Objects:
                     name_of(each),
                 )
         return [{"name": name, "value": value} for name, value in values.items()]
-
-    def node_groups(self, type_labels: Sequence[str] | None = None) -> list[dict[str, Any]]:
-        """The nodes that take GPU jobs, typed by the first of these labels that each has."""
-        groups: Counter[tuple[int, str | None]] = Counter()
-        for node in self.of("Node"):
-            status, labels = node["status"], node["metadata"]["labels"]
-            gpus = math.floor(self.gpus_in(status["allocatable"] or status["capacity"]) or 0)
-            if gpus and node["spec"]["unschedulable"].value is True:
-                self.leave_out("Cordoned nodes are left out: {}.", name_of(node))
-            elif gpus:
-                keys = type_keys(labels) if type_labels is None else type_labels
-                types = (labels[key].text().lower() for key in keys if labels[key])
-                groups[gpus, next(types, None)] += 1
-        return [{"count": n, "gpus": gpus, "type": kind} for (gpus, kind), n in groups.items()]
 
     def _add(self, item: Node) -> None:
         current_stop().check()
@@ -129,9 +139,9 @@ def is_ours(item: Node) -> bool:
     return bool(item["metadata"]["labels"]["queuetune/prefix"])
 
 
-def type_keys(labels: Node) -> list[str]:
+def type_keys(labels: Iterable[str]) -> list[str]:
     """The labels that name a GPU's model."""
-    return sorted(key for key in labels.names() if TYPE_LABEL.search(key))
+    return sorted(key for key in labels if TYPE_LABEL.search(key))
 
 
 def choice(setting: Node, meanings: dict[str, _Choice]) -> _Choice:

@@ -2,16 +2,20 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from queuetune.base.errors import InputError
 from queuetune.simulator.exportable.teams import TREE_OF_COHORTS
+from queuetune.simulator.model.names import MAX_CPUS, MAX_MEMORY
 from queuetune.simulator.model.sites.site import Site
-from queuetune.simulator.model.sites.team_queues import ClusterQueue, KueueSetup
+from queuetune.simulator.model.sites.team_queues import ClusterQueue, Cohort, KueueSetup
 from queuetune.traces.files.content import Source
 from queuetune.traces.formats.kubernetes.accelerators import quantity
-from queuetune.traces.sites.kubernetes_objects import Objects, choice, name_of, reading, type_keys
+from queuetune.traces.formats.kubernetes.pod_sizes import amount_in
+from queuetune.traces.sites.kubernetes_objects import Objects, choice, known, name_of, reading
+from queuetune.traces.sites.kueue_controller import controller_settings
+from queuetune.traces.sites.kueue_flavours import FlavourNodes
 from queuetune.traces.sites.our_classes import installed_classes
 from queuetune.traces.tables.json_records import Node
 
@@ -37,60 +41,80 @@ CHOICES: dict[str, dict[str, Any]] = {
 _AVOID_BORROWING = {"MayStopSearch": False, "Borrow": False, "TryNextFlavor": True}
 _AVOID_PREEMPTING = {"TryNextFlavor": True, "MayStopSearch": False, "Preempt": False}
 _PREFER = {"BorrowingOverPreemption": "borrowing", "PreemptionOverBorrowing": "preempting"}
-_SHARE_RULES = {
-    "LessThanOrEqualToFinalShare": "final-share",
-    "LessThanInitialShare": "initial-share",
+# By the list that a quota goes in: the name of its amount, and the most that this can be.
+_LISTS = {
+    "quotas": ("gpus", math.inf),
+    "cpu_quotas": ("cpus", MAX_CPUS),
+    "memory_quotas": ("memory", MAX_MEMORY),
 }
-# The gates that change the order of admission, each as the model has it.
-_GATES = {
-    "FairSharingPreemptWithinNominal": True,
-    "FairSharingPrioritizeNonBorrowing": True,
-    "FlavorFungibility": True,
-    "FlavorFungibilityPreserveScanProgress": True,
-    "PrioritySortingWithinCohort": True,
-    "SchedulingEquivalenceHashing": True,
-    "ConcurrentAdmission": False,
-    "PrioritizePreemptorWorkloads": False,
-    "PriorityBoost": False,
-    "RecomputeAssignmentUponPreemptionTargetsOverlap": False,
-    "SchedulerTimestampPreemptionBuffer": False,
-}
+_BESIDE = {"cpu": "cpu_quotas", "memory": "memory_quotas"}
+_GROUPS = known(
+    "coveredResources",
+    flavors=known("name", resources=known("name nominalQuota borrowingLimit lendingLimit")),
+)
+_QUEUE_SETTINGS = known(
+    "cohort cohortName queueingStrategy namespaceSelector stopPolicy admissionChecks "
+    "admissionChecksStrategy",
+    resourceGroups=_GROUPS,
+    fairSharing=known("weight"),
+    admissionScope=known("admissionMode"),
+    flavorFungibility=known("whenCanBorrow whenCanPreempt preference"),
+    preemption=known(
+        "reclaimWithinCohort withinClusterQueue",
+        borrowWithinCohort=known("policy maxPriorityThreshold"),
+    ),
+)
+_COHORT_SETTINGS = known("parent parentName fairSharing", resourceGroups=_GROUPS)
+_LOCAL_SETTINGS = known("clusterQueue stopPolicy fairSharing")
+
+_Quotas = dict[str, list[dict[str, Any]]]
+"""By the keys of `_LISTS`."""
 
 
-def read_kueue(sources: Iterable[Source]) -> Site:
+def read_kueue(sources: Iterable[Source], gpu_resources: Sequence[str] = ()) -> Site:
     """The objects may be JSON or YAML, of v1beta1 or v1beta2, in one file or in several."""
-    objects = Objects(sources, _KINDS)
+    objects = Objects(sources, _KINDS, gpu_resources)
     if not list(objects.of("ClusterQueue")):
         raise InputError(
             f"The files hold no ClusterQueue. This dumps Kueue's objects: {KUEUE_DUMP}"
         )
-    queues, local_queues, parents = [], _local_queues(objects), objects.parents("Cohort")
+    local_queues, parents = _local_queues(objects), objects.parents("Cohort")
+    reader, queues, cpu_queues = _QuotaReader(objects), [], []
     for item in objects.of("ClusterQueue"):
         with reading(item):
-            queues += _cluster_queue(objects, item, local_queues[name_of(item)], parents)
+            name, spec = name_of(item), item["spec"]
+            cohort = _root(objects, parents, (spec["cohortName"] or spec["cohort"]).text())
+            if quotas := reader.of_queue(item, cohort):
+                fields = {"name": name, "local_queues": local_queues[name], "cohort": cohort}
+                queues.append(ClusterQueue.parse(fields | quotas | _rules(objects, item)))
+            else:
+                objects.leave_out("ClusterQueues with no GPU quota are left out: {}.", name)
+                cpu_queues.append(name)
     if not queues:
-        raise InputError("No ClusterQueue has a quota of GPUs, so there is nothing to simulate.")
-    used = {quota.flavour for queue in queues for quota in queue.quotas}
-    flavours = [item for item in objects.of("ResourceFlavor") if name_of(item) in used]
-    for name in sorted(used - set(map(name_of, flavours))):
-        objects.leave_out(
-            "The ResourceFlavor {} is not among the files, so its name is taken as its GPU type.",
-            name,
+        raise InputError(
+            "No ClusterQueue has a quota of GPUs, so there is nothing to simulate. If yours go by "
+            "another name, give it with --gpu-resource."
         )
+    for item in objects.of("Cohort"):
+        with reading(item):
+            objects.leave_out_unknown("Cohorts", item["spec"], _COHORT_SETTINGS)
+            reader.add_cohort(item, _root(objects, parents, name_of(item)))
+    cohorts = reader.cohorts({queue.cohort for queue in queues})
+    flavours = FlavourNodes(objects, [*queues, *cohorts], reader.gpu_resources)
     setup = KueueSetup.parse(
         {
-            **_controller(objects),
-            "flavours": [_flavour(objects, item) for item in flavours],
-            "cohorts": _cohorts(objects, queues, parents),
+            **controller_settings(objects),
+            **flavours.setup(),
+            "cohorts": cohorts,
             "priority_classes": objects.priority_classes("PriorityClass", "WorkloadPriorityClass"),
             "queues": queues,
+            "cpu_queues": cpu_queues,
         }
     )
-    labels = [key for item in flavours for key in type_keys(item["spec"]["nodeLabels"])]
-    size = _size(objects, setup, list(dict.fromkeys(labels)))
+    size = _size(objects, setup, flavours.nodes())
     installed = installed_classes(objects, "WorkloadPriorityClass")
-    fields = {"scheduler": "kueue", "kueue": setup, "installed": installed, **size}
-    return Site.parse(fields | {"not_modelled": objects.left_out.sentences()})
+    site = {"scheduler": "kueue", "kueue": setup, "installed": installed, **size}
+    return Site.parse(site | {"not_modelled": objects.left_out.sentences()})
 
 
 def _root(objects: Objects, parents: dict[str, str], cohort: str) -> str | None:
@@ -111,19 +135,21 @@ def _local_queues(objects: Objects) -> defaultdict[str, list[str]]:
     for each in objects.of("LocalQueue"):
         with reading(each):
             namespace = each["metadata"]["namespace"].text() or "default"
+            objects.leave_out_unknown("LocalQueues", each["spec"], _LOCAL_SETTINGS)
+            _note_stop(objects, each)
             names[each["spec"]["clusterQueue"].text()].append(f"{namespace}/{name_of(each)}")
     return names
 
 
-def _cluster_queue(
-    objects: Objects, item: Node, local_queues: list[str], parents: dict[str, str]
-) -> list[ClusterQueue]:
-    """Empty for a queue that has no GPUs."""
+def _note_stop(objects: Objects, queue: Node) -> None:
+    if queue["spec"]["stopPolicy"].text() not in ("", "None"):
+        sentence = "The stopPolicy of {}: jobs are admitted as if it were lifted."
+        objects.leave_out(sentence, name_of(queue))
+
+
+def _rules(objects: Objects, item: Node) -> dict[str, Any]:
     name, spec = name_of(item), item["spec"]
-    quotas = _quotas(objects, item)
-    if not quotas:
-        objects.leave_out("ClusterQueues with no GPU quota are left out: {}.", name)
-        return []
+    objects.leave_out_unknown("ClusterQueues", spec, _QUEUE_SETTINGS)
     if spec["admissionChecks"] or spec["admissionChecksStrategy"]:
         objects.leave_out("The admission checks of {}: a job starts as soon as it has quota.", name)
     if spec["admissionScope"]["admissionMode"].text() == "UsageBasedAdmissionFairSharing":
@@ -131,16 +157,11 @@ def _cluster_queue(
             "Usage-based admission in {}: jobs go by priority and age, whatever their LocalQueue.",
             name,
         )
-    if spec["stopPolicy"].text() not in ("", "None"):
-        objects.leave_out("The stopPolicy of {}: jobs are admitted as if it were lifted.", name)
+    _note_stop(objects, item)
     preemption, fungibility = spec["preemption"], spec["flavorFungibility"]
     to_borrow = preemption["borrowWithinCohort"]
     threshold = to_borrow["maxPriorityThreshold"].number(low=-(2**31))
-    fields = {
-        "name": name,
-        "local_queues": local_queues,
-        "cohort": _root(objects, parents, (spec["cohortName"] or spec["cohort"]).text()),
-        "quotas": quotas,
+    return {
         "strict": choice(spec["queueingStrategy"], CHOICES["strict"]),
         "weight": quantity(spec["fairSharing"]["weight"], 1),
         "reclaim": choice(preemption["reclaimWithinCohort"], CHOICES["reclaim"]),
@@ -151,88 +172,87 @@ def _cluster_queue(
         "avoid_preempting": choice(fungibility["whenCanPreempt"], _AVOID_PREEMPTING),
         "prefer": choice(fungibility["preference"], _PREFER),
     }
-    return [ClusterQueue.parse(fields)]
 
 
-def _quotas(objects: Objects, owner: Node) -> list[dict[str, Any]]:
-    quotas = []
-    for group in owner["spec"]["resourceGroups"].each():
+class _QuotaReader:
+    def __init__(self, objects: Objects) -> None:
+        self._objects = objects
+        self.gpu_resources: defaultdict[str, set[str]] = defaultdict(set)
+        """By each flavour that has quotas: those of its resources that are GPUs."""
+        self._common: defaultdict[str | None, Counter[tuple[str, str]]] = defaultdict(Counter)
+        """By root cohort, list and flavour: what belongs to none of the site's queues."""
+
+    def of_queue(self, item: Node, cohort: str | None) -> _Quotas:
+        """Empty for a queue that has no GPUs."""
+        groups = list(map(self._group, item["spec"]["resourceGroups"].each()))
+        found: _Quotas = defaultdict(list)
+        has_gpus = any(group["quotas"] for group in groups)
+        for group in groups:
+            if has_gpus and (group["quotas"] or max(map(len, group.values())) < 2):
+                for name, quotas in group.items():
+                    found[name] += quotas
+                continue
+            if has_gpus:
+                self._objects.leave_out(
+                    "The quotas of CPUs and memory in {} hold no job back, since they have "
+                    "several flavours apart from those of the GPUs.",
+                    name_of(item),
+                )
+            if cohort and any(group.values()):
+                self._objects.leave_out(
+                    "The CPUs and memory of {} are lent to its cohort as if it used none.",
+                    name_of(item),
+                )
+                self._add_common(cohort, group)
+        return found
+
+    def add_cohort(self, item: Node, root: str | None) -> None:
+        for group in item["spec"]["resourceGroups"].each():
+            self._add_common(root, self._group(group), whole=True)
+
+    def cohorts(self, in_use: set[str | None]) -> list[Cohort]:
+        cohorts = []
+        for name, common in self._common.items():
+            own: _Quotas = defaultdict(list)
+            for (kind, flavour), amount in common.items():
+                field, most = _LISTS[kind]
+                own[kind].append({"flavour": flavour, field: min(amount, most)})
+            cohorts += [Cohort.parse({"name": name, **own})] if own and name in in_use else []
+        return cohorts
+
+    def _add_common(self, cohort: str | None, group: _Quotas, whole: bool = False) -> None:
+        for kind, quotas in group.items():
+            for quota in quotas:
+                lent = quota["lend" if "lend" in quota and not whole else _LISTS[kind][0]]
+                self._common[cohort][kind, quota["flavour"]] += lent
+
+    def _group(self, group: Node) -> _Quotas:
+        objects, found = self._objects, {kind: list[dict[str, Any]]() for kind in _LISTS}
         for flavour in group["flavors"].each():
-            resources = {each["name"].text(): each for each in flavour["resources"].each()}
-            counted = objects.gpu_resource(resources)
-            for other in sorted(resources.keys() - {counted}):
-                objects.leave_out("The quotas of {}: only GPUs hold a job back.", other)
-            if counted:
-                entry = resources[counted]
-                quota = {"flavour": flavour["name"].text(), "gpus": quantity(entry["nominalQuota"])}
-                for ours, theirs in (("borrow", "borrowingLimit"), ("lend", "lendingLimit")):
-                    if entry[theirs].value is not None:
-                        quota[ours] = quantity(entry[theirs])
-                quotas.append(quota)
-    return quotas
+            name = flavour["name"].text()
+            entries = {each["name"].text(): each for each in flavour["resources"].each()}
+            self.gpu_resources[name].update(filter(objects.is_gpu, entries))
+            kinds = _BESIDE | {objects.gpu_resource(entries): "quotas"}
+            for resource, entry in entries.items():
+                if kind := kinds.get(resource):
+                    found[kind].append({"flavour": name, **_amounts(entry, resource, kind)})
+                else:
+                    objects.leave_out("The quotas of {} hold no job back.", resource)
+        return found
 
 
-def _cohorts(
-    objects: Objects, queues: list[ClusterQueue], parents: dict[str, str]
-) -> list[dict[str, Any]]:
-    """The GPUs that cohorts have of their own, gathered at their roots."""
-    own: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
-    for item in objects.of("Cohort"):
-        with reading(item):
-            for quota in _quotas(objects, item):
-                own[_root(objects, parents, name_of(item))][quota["flavour"]] += quota["gpus"]
-    in_use = {queue.cohort for queue in queues}
-    return [
-        {"name": name, "quotas": [{"flavour": f, "gpus": amount} for f, amount in gpus.items()]}
-        for name, gpus in own.items()
-        if name in in_use
-    ]
+def _amounts(entry: Node, resource: str, kind: str) -> dict[str, float]:
+    field, most = _LISTS[kind]
+    amounts = {field: min(amount_in(entry["nominalQuota"], resource), most)}
+    for ours, theirs in (("borrow", "borrowingLimit"), ("lend", "lendingLimit")):
+        if entry[theirs].value is not None:
+            amounts[ours] = min(amount_in(entry[theirs], resource), most)
+    return amounts
 
 
-def _flavour(objects: Objects, item: Node) -> dict[str, Any]:
-    name, spec = name_of(item), item["spec"]
-    labels = spec["nodeLabels"]
-    keys = type_keys(labels)
-    if len(labels.names()) > len(keys) or spec["nodeTaints"]:
-        objects.leave_out(
-            "The other node labels and the taints of flavour {}: only a job's GPU type keeps it "
-            "out of a flavour.",
-            name,
-        )
-    if spec["topologyName"]:
-        objects.leave_out("The topology of flavour {}: any nodes may run a job together.", name)
-    return {"name": name, "gpu_type": labels[keys[0]].text().lower() if keys else None}
-
-
-def _controller(objects: Objects) -> dict[str, Any]:
-    found = [*objects.embedded("controller_manager_config.yaml"), *objects.of("Configuration")]
-    if not found:
-        objects.leave_out(
-            "Kueue's Configuration is not among the files, so fair sharing is taken to be off."
-        )
-        return {}
-    configuration = found[-1]
-    gates = configuration["featureGates"]
-    for gate, modelled in _GATES.items():
-        if gates[gate].value not in (None, modelled):
-            objects.leave_out("The feature gate {}: the model follows its default.", gate)
-    if configuration["waitForPodsReady"]["blockAdmission"].value is True:
-        objects.leave_out("waitForPodsReady.blockAdmission: pods are ready at once.")
-    if configuration["resources"]["transformations"]:
-        objects.leave_out("resources.transformations: a job is charged the GPUs that it asks for.")
-    sharing = configuration["fairSharing"]
-    # v1beta1 has a switch. In v1beta2 the section itself is the switch.
-    if configuration["apiVersion"].text().endswith("v1beta1"):
-        enabled = sharing["enable"].value is True
-    else:
-        enabled = sharing.value is not None and sharing["enable"].value is not False
-    rules = [choice(each, _SHARE_RULES) for each in sharing["preemptionStrategies"].each()]
-    return {"fair_sharing": enabled} | ({"share_rules": rules} if rules and enabled else {})
-
-
-def _size(objects: Objects, setup: KueueSetup, type_labels: list[str]) -> dict[str, Any]:
-    if nodes := objects.node_groups(type_labels):
-        gpus = sum(group["count"] * group["gpus"] for group in nodes)
+def _size(objects: Objects, setup: KueueSetup, nodes: list[dict[str, Any]]) -> dict[str, Any]:
+    if nodes:
+        gpus = sum(group.get("count", 1) * group["gpus"] for group in nodes)
         if setup.promised_gpus > gpus:
             objects.leave_out(
                 f"The quotas promise {setup.promised_gpus:g} GPUs, and the nodes have {gpus}. "

@@ -74,7 +74,8 @@ function set(to) {
 # Sets `target`, `resource` and `what`. The field's path has GPU where the resource is named.
 function locate(known,   steps, count, step, home) {
   target = "/spec"; resource = "-"; what = object ": " field
-  if (flavour != "-") {
+  if (flavour ~ /^=/) known = substr(flavour, 2)
+  else if (flavour != "-") {
     home = flavour_at() "/resources"
     resource = known ? known : gpu ? gpu : counted(names_in(home))
     target = entry_named(home, resource)

@@ -1,5 +1,5 @@
-# Each change: the object, the flavour, the field, what its absence means, the site's value, the
-# new one, and the annotation that keeps what the undo needs.
+# Each change: the object, the flavour or =resource, the field, what its absence means, the site's
+# value, the new one, and the annotation that keeps what the undo needs.
 cat > "$scratch/changes" <<'CHANGES'
 @CHANGES@
 CHANGES

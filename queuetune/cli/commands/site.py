@@ -47,13 +47,17 @@ def read(
         Argument(metavar="PATH...", help="Dumps, their folders, or - for standard input."),
     ] = None,
     out: Path | None = _OUT,
+    gpu_resource: list[str] | None = option(
+        "Kueue and Volcano: also count this as GPUs. Repeatable.", "NAME"
+    ),
     as_json: AsJson = False,
 ) -> None:
     """Read a site from a scheduler's dumps.
 
     With no PATH, say how to make them.
     """
-    _finish(queuetune.read_scheduler(scheduler, paths or []), out, as_json)
+    report = queuetune.read_scheduler(scheduler, paths or [], gpu_resources=gpu_resource or ())
+    _finish(report, out, as_json)
 
 
 def show(

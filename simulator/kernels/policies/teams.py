@@ -14,20 +14,27 @@ from queuetune.simulator.kernels.capacity.nodes import UNITS_PER_GPU
 from queuetune.simulator.kernels.state import NO_JOB, World, record
 
 NO_BATCH = -1
+GPUS, CPUS, MEMORY = range(3)
+PARTS = 3
+"""Of what a job asks for. A scheduler's `parts` is 1 if it counts only the first."""
 
 # By profile.
 WANT = record(
     team=np.int32,
-    shape=np.int32,  # stands for all that it asks of nodes, but for its GPUs
+    needs=np.int32,  # stands for all that it asks of nodes, but for its GPUs
     array=np.int32,  # stands for its throttled array, if it is in one
     priority=np.float64,  # NaN if it has no class of its own
     quotas=np.int64,  # Kueue: a bit for each of its team's quotas under which it could ever run
+    resource=np.int32,  # Volcano: that of its GPUs
+    gpu_type=np.int32,  # and the type of that resource's nodes
+    cpus=np.int64,
+    memory=np.int64,
 )
 TEAM_BATCH = record(
     head=np.int32,
     tail=np.int32,
     team=np.int32,
-    shape=np.int32,
+    needs=np.int32,
     caps=np.int32,  # stands for the caps that hold for its jobs
     aside=np.bool_,  # Kueue has parked it, or Volcano has given it no pods yet
     passed=np.bool_,  # in one of Volcano's actions
@@ -55,6 +62,14 @@ def units_of(w: World, job: int) -> int:
 
 
 @inline
+def amount_of(w: World, job: int, part: int) -> int:
+    if part == GPUS:
+        return units_of(w, job)
+    want = w.scheduler.wants[w.jobs.profile[job]]
+    return int(want.cpus if part == CPUS else want.memory)
+
+
+@inline
 def below(share: float, other: float) -> bool:
     """Shares that are equal on paper must tie, however the division rounds."""
     return share < other * (1 - 1e-12)
@@ -74,11 +89,11 @@ def evicted_before(w: World, job: int, other: int) -> bool:
 def like_batch(w: World, job: int, first: int) -> int:
     """The next batch from `first` on whose jobs ask the same of the same team, or NO_BATCH."""
     team, priority, gpus = team_of(w, job), priority_of(w, job), w.jobs.gpus[job]
-    shape = w.scheduler.wants[w.jobs.profile[job]].shape
+    needs = w.scheduler.wants[w.jobs.profile[job]].needs
     w.records.tally.effort += w.clock.listed // 16
     for index in range(first, w.clock.listed):
         batch = w.listed[index]
-        if (batch.team, batch.gpus, batch.shape, batch.priority) == (team, gpus, shape, priority):
+        if (batch.team, batch.gpus, batch.needs, batch.priority) == (team, gpus, needs, priority):
             return index
     return NO_BATCH
 
@@ -105,7 +120,7 @@ def add_to_batch(w: World, job: int, aside: bool) -> None:
         batch, want = w.listed[w.clock.listed], w.scheduler.wants[w.jobs.profile[job]]
         w.clock.listed += 1
         batch.head = batch.tail = job
-        batch.team, batch.shape, batch.caps = team_of(w, job), want.shape, _caps_of(w, job)
+        batch.team, batch.needs, batch.caps = team_of(w, job), want.needs, _caps_of(w, job)
         batch.priority, batch.gpus = priority_of(w, job), w.jobs.gpus[job]
         batch.aside, batch.passed = aside, False
         return

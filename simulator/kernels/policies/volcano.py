@@ -1,6 +1,7 @@
 """Volcano: the actions enqueue, allocate, reclaim and preempt over team Queues.
 
-GPUs are counted in the units of nodes.
+Amounts are in the units of nodes. A job asks for one resource of GPUs, and for CPUs and memory.
+What a team has of one resource is a cell.
 """
 
 from typing import NamedTuple
@@ -9,7 +10,6 @@ import numpy as np
 
 from queuetune.simulator.compiling.compiler import entry, implements, inline, kernel
 from queuetune.simulator.compiling.pointers import CHECKED
-from queuetune.simulator.kernels.capacity.nodes import ANY_TYPE
 from queuetune.simulator.kernels.capacity.pool import (
     free_gpus,
     held_by_cap,
@@ -26,14 +26,16 @@ from queuetune.simulator.kernels.hooks import (
 )
 from queuetune.simulator.kernels.lines import enqueue
 from queuetune.simulator.kernels.policies.teams import (
+    GPUS,
     NO_BATCH,
+    PARTS,
     add_to_batch,
+    amount_of,
     below,
     evicted_before,
     priority_of,
     take_from_batch,
     team_of,
-    units_of,
 )
 from queuetune.simulator.kernels.policies.victims import (
     has_room,
@@ -50,19 +52,13 @@ _ENQUEUE, _ALLOCATE, _RECLAIM, _PREEMPT = range(4)
 # Shares are not whole, so they are compared to within one unit.
 _SLACK = 1.0
 
-VOLCANO_QUEUE = record(
-    weight=np.float64,
-    deserved=np.float64,  # under the capacity plugin
-    ceiling=np.float64,
-    guarantee=np.float64,
-    priority=np.int64,
-    reclaimable=np.bool_,
-)
+VOLCANO_QUEUE = record(weight=np.float64, priority=np.int64, reclaimable=np.bool_)
+CELL = record(ceiling=np.float64, guarantee=np.float64)
+RESOURCE = record(total=np.float64, most_with_pods=np.float64)
 VOLCANO_JOB = record(next=np.int32)
 LOAD = record(
     used=np.int64,
     with_pods=np.int64,  # running or not
-    without_pods=np.int64,
 )
 
 
@@ -72,22 +68,27 @@ class Volcano(NamedTuple):
     pooled: bool
     team_count: int
     teams: Array
-    total: float
-    most_with_pods: float
+    parts: int
+    resource_count: int
+    resources: Array
+    """Those of GPUs, and then CPUs and memory if they are among the parts."""
+    cells: Array
+    all_need_gpus: bool
     proportion: bool
     enqueues: bool
     reclaims: bool
     preempts: bool
     priority_order: bool
     deserved: Array
-    """By team. Under proportion it is scratch, as is `wanting`."""
+    """By cell. Under proportion it is scratch, as is `wanting`, which is by team."""
     wanting: Array
 
 
 class Loads(NamedTuple):
-    of_team: Array
-    used: Array
-    """One number, for all teams."""
+    of_cell: Array
+    of_resource: Array
+    jobs: Array
+    """By team: how many run or wait."""
 
 
 @entry
@@ -114,12 +115,24 @@ def _take_head(w: World, index: int) -> None:
 
 
 @inline
+def _resource(w: World, job: int, part: int) -> int:
+    if part == GPUS:
+        return int(w.scheduler.wants[w.jobs.profile[job]].resource)
+    return int(w.scheduler.resource_count - PARTS + part)
+
+
+@inline
+def _cell(w: World, job: int, part: int) -> int:
+    return int(team_of(w, job) * w.scheduler.resource_count + _resource(w, job, part))
+
+
+@inline
 def _count_waiting(w: World, job: int, without_pods: bool, sign: int) -> None:
-    load = w.own.of_team[team_of(w, job)]
-    if without_pods:
-        load.without_pods += sign * units_of(w, job)
-    else:
-        load.with_pods += sign * units_of(w, job)
+    w.own.jobs[team_of(w, job)] += sign
+    for part in range(0 if without_pods else w.scheduler.parts):
+        amount = sign * amount_of(w, job, part)
+        w.own.of_cell[_cell(w, job, part)].with_pods += amount
+        w.own.of_resource[_resource(w, job, part)].with_pods += amount
 
 
 @implements(started, Volcano)
@@ -140,8 +153,10 @@ def _count_running(w: World, job: int, sign: int) -> None:
 
 @inline
 def _count_used(w: World, job: int, sign: int) -> None:
-    w.own.of_team[team_of(w, job)].used += sign * units_of(w, job)
-    w.own.used[0] += sign * units_of(w, job)
+    for part in range(w.scheduler.parts):
+        amount = sign * amount_of(w, job, part)
+        w.own.of_cell[_cell(w, job, part)].used += amount
+        w.own.of_resource[_resource(w, job, part)].used += amount
 
 
 @implements(may_disturb, Volcano)
@@ -165,7 +180,7 @@ def _hides_newcomer(w: World, job: int) -> bool:
 @inline
 def _is_stuck(w: World) -> bool:
     acts = w.scheduler.enqueues or w.scheduler.reclaims or w.scheduler.preempts
-    return bool(not acts and free_gpus(w) <= w.rules.slack)
+    return bool(not acts and w.scheduler.all_need_gpus and free_gpus(w) <= w.rules.slack)
 
 
 @implements(decide, Volcano)
@@ -189,49 +204,58 @@ def _decide(w: World) -> None:
 @inline
 def _divide(w: World) -> None:
     """Work out what each queue deserves. Under the capacity plugin, that never changes."""
-    if w.scheduler.proportion:
-        _divide_by_weight(w)
+    for resource in range(w.scheduler.resource_count if w.scheduler.proportion else 0):
+        _divide_by_weight(w, resource)
 
 
 @kernel
-def _divide_by_weight(w: World) -> None:
-    volcano, loads, deserved = w.scheduler, w.own.of_team, w.scheduler.deserved
-    weight, left = 0.0, volcano.total
+def _divide_by_weight(w: World, resource: int) -> None:
+    volcano, loads, deserved = w.scheduler, w.own.of_cell, w.scheduler.deserved
+    weight, left = 0.0, volcano.resources[resource].total
     for team in range(volcano.team_count):
-        has_jobs = loads[team].with_pods + loads[team].without_pods > 0
-        volcano.wanting[team], deserved[team] = has_jobs, 0.0
+        volcano.wanting[team] = w.own.jobs[team] > 0
+        deserved[team * volcano.resource_count + resource] = 0.0
         weight += volcano.teams[team].weight * volcano.wanting[team]
-    while weight > 0 and left > _SLACK:
+    # Each round satisfies a queue, or leaves nothing but rounding errors.
+    for _ in range(volcano.team_count + 1):
+        if weight <= 0 or left <= _SLACK:
+            break
         per_weight = left / weight
         for team in range(volcano.team_count):
             if volcano.wanting[team]:
-                queue, before = volcano.teams[team], deserved[team]
-                most = min(loads[team].with_pods, queue.ceiling)
-                deserved[team] = max(min(before + per_weight * queue.weight, most), queue.guarantee)
-                left -= deserved[team] - before
-                volcano.wanting[team] = deserved[team] < most - _SLACK
-                weight -= 0.0 if volcano.wanting[team] else queue.weight
+                cell, own = team * volcano.resource_count + resource, volcano.teams[team].weight
+                bounds, before = volcano.cells[cell], deserved[cell]
+                most = min(loads[cell].with_pods, bounds.ceiling)
+                deserved[cell] = max(min(before + per_weight * own, most), bounds.guarantee)
+                left -= deserved[cell] - before
+                volcano.wanting[team] = deserved[cell] < most - _SLACK
+                weight -= 0.0 if volcano.wanting[team] else own
         w.records.tally.effort += 1 + volcano.team_count // 2
 
 
 @inline
 def _give_pods(w: World) -> None:
-    volcano, total = w.scheduler, 0
-    for team in range(volcano.team_count):
-        total += w.own.of_team[team].with_pods
     _open_batches(w, True)
     index = _next_batch(w, _ENQUEUE)
     while index != NO_BATCH:
-        job, team = w.listed[index].head, w.listed[index].team
-        spare = volcano.teams[team].ceiling - w.own.of_team[team].with_pods
-        spare = min(spare, volcano.most_with_pods - total)
-        if units_of(w, job) <= spare + _SLACK and not held_by_cap(w, job):
-            total += units_of(w, job)
+        job = w.listed[index].head
+        if _may_have_pods(w, job) and not held_by_cap(w, job):
             _take_head(w, index)
             _wait(w, job, False)
         else:
             w.listed[index].passed = True
         index = _next_batch(w, _ENQUEUE)
+
+
+@inline
+def _may_have_pods(w: World, job: int) -> bool:
+    volcano, within = w.scheduler, True
+    for part in range(volcano.parts):
+        cell, resource = _cell(w, job, part), _resource(w, job, part)
+        own = volcano.cells[cell].ceiling - w.own.of_cell[cell].with_pods
+        shared = volcano.resources[resource].most_with_pods - w.own.of_resource[resource].with_pods
+        within &= amount_of(w, job, part) <= max(min(own, shared), 0.0) + _SLACK
+    return within
 
 
 @inline
@@ -274,11 +298,14 @@ def _start_jobs(w: World, action: int) -> bool:
 
 @inline
 def _start_head(w: World, index: int) -> None:
-    job, team = w.listed[index].head, w.listed[index].team
+    job = w.listed[index].head
     _take_head(w, index)
     start(w, job, w.jobs.gpus[job])
-    if CHECKED and w.own.of_team[team].used > w.scheduler.teams[team].ceiling + _SLACK:
-        raise AssertionError("a queue uses more than its capability")
+    for part in range(w.scheduler.parts if CHECKED else 0):
+        cell = _cell(w, job, part)
+        beyond = w.own.of_cell[cell].used > w.scheduler.cells[cell].ceiling + _SLACK
+        if beyond and amount_of(w, job, part) > 0:
+            raise AssertionError("a queue uses more than its capability")
 
 
 @inline
@@ -318,29 +345,45 @@ def _goes_before(w: World, index: int, other_index: int) -> bool:
     share, other_share = _share(w, batch.team), _share(w, other.team)
     if below(share, other_share) or below(other_share, share):
         return share < other_share
-    deserving = volcano.deserved[batch.team] > 0
-    if not volcano.proportion and deserving != (volcano.deserved[other.team] > 0):
-        return bool(deserving)
+    if not volcano.proportion and _deserves(w, batch.team) != _deserves(w, other.team):
+        return _deserves(w, batch.team)
     return bool(batch.team < other.team)
 
 
 @inline
+def _deserves(w: World, team: int) -> bool:
+    count, anything = w.scheduler.resource_count, False
+    for cell in range(team * count, (team + 1) * count):
+        anything |= w.scheduler.deserved[cell] > 0
+    return anything
+
+
+@inline
 def _share(w: World, team: int) -> float:
-    used, deserved = w.own.of_team[team].used, w.scheduler.deserved[team]
-    if deserved > 0:
-        return float(used / deserved)
-    return 1.0 if used > 0 or not w.scheduler.proportion else 0.0
+    """The greatest among the resources of which it deserves any."""
+    count, share, busy = w.scheduler.resource_count, -1.0, False
+    for cell in range(team * count, (team + 1) * count):
+        used, deserved = w.own.of_cell[cell].used, w.scheduler.deserved[cell]
+        busy |= used > 0
+        if deserved > 0:
+            share = max(share, used / deserved)
+    if share >= 0:
+        return share
+    return 1.0 if busy or not w.scheduler.proportion else 0.0
 
 
 @implements(has_room, Volcano)
 def _has_room(w: World, job: int, action: int) -> bool:
-    team, units = team_of(w, job), units_of(w, job)
-    most = w.scheduler.teams[team].ceiling
-    if w.scheduler.proportion:
-        most = min(most, w.scheduler.deserved[team])
-    within = w.own.of_team[team].used + units <= most + _SLACK
-    within &= w.own.used[0] + units <= w.scheduler.total + _SLACK
-    return bool(within and nodes_have_room(w, job, ANY_TYPE))
+    volcano = w.scheduler
+    for part in range(volcano.parts):
+        cell, resource = _cell(w, job, part), _resource(w, job, part)
+        most = volcano.cells[cell].ceiling
+        if volcano.proportion:
+            most = min(most, volcano.deserved[cell])
+        free = volcano.resources[resource].total - w.own.of_resource[resource].used
+        if amount_of(w, job, part) > max(min(most - w.own.of_cell[cell].used, free), 0.0) + _SLACK:
+            return False
+    return nodes_have_room(w, job, volcano.wants[w.jobs.profile[job]].gpu_type)
 
 
 @implements(next_victim, Volcano)
@@ -367,14 +410,49 @@ def _may_evict(w: World, job: int, rival: int, action: int) -> bool:
     volcano, owner = w.scheduler, team_of(w, rival)
     if action == _PREEMPT:
         return owner == team_of(w, job) and priority_of(w, rival) < priority_of(w, job)
-    queue, used = volcano.teams[owner], w.own.of_team[owner].used
-    guaranteed = 0.0 if volcano.proportion else queue.guarantee
-    return bool(
-        owner != team_of(w, job)
-        and queue.reclaimable
-        and used > volcano.deserved[owner] + _SLACK
-        and used - units_of(w, rival) >= guaranteed - _SLACK
-    )
+    if owner == team_of(w, job) or not volcano.teams[owner].reclaimable:
+        return False
+    return _is_above_share(w, owner) if volcano.proportion else _is_beyond_desert(w, rival)
+
+
+@inline
+def _is_above_share(w: World, team: int) -> bool:
+    count, above = w.scheduler.resource_count, False
+    for cell in range(team * count, (team + 1) * count):
+        above |= w.own.of_cell[cell].used > w.scheduler.deserved[cell] + _SLACK
+    return above
+
+
+@inline
+def _is_beyond_desert(w: World, job: int) -> bool:
+    """Under capacity: its queue deserves none of what it holds, or has too much of some.
+
+    The queue must also have all of its guarantees without the job.
+    """
+    volcano, deserves, above = w.scheduler, False, False
+    first = team_of(w, job) * volcano.resource_count
+    for cell in range(first, first + volcano.resource_count):
+        used, held = w.own.of_cell[cell].used, 0
+        for part in range(volcano.parts):
+            held += amount_of(w, job, part) if _cell(w, job, part) == cell else 0
+        if used - held < volcano.cells[cell].guarantee - _SLACK:
+            return False
+        if held > 0 and volcano.deserved[cell] > 0:
+            deserves = True
+            above |= used > volcano.deserved[cell] + _SLACK
+    return above or not deserves
+
+
+@inline
+def _may_reclaim(w: World, job: int) -> bool:
+    """It must stay within its queue's share: under capacity, of just one thing that it needs."""
+    within_all, within_any = True, False
+    for part in range(w.scheduler.parts):
+        cell, amount = _cell(w, job, part), amount_of(w, job, part)
+        if amount > 0:
+            within = w.own.of_cell[cell].used + amount <= w.scheduler.deserved[cell] + _SLACK
+            within_all, within_any = within_all and within, within_any or within
+    return within_all if w.scheduler.proportion else within_any
 
 
 @implements(lift, Volcano)
@@ -387,12 +465,10 @@ def _lift(w: World, job: int, sign: int) -> None:
 @inline
 def _evict_for(w: World, job: int, action: int) -> None:
     """The victims' queues get no further turn in this action."""
-    team = team_of(w, job)
-    entitled = w.own.of_team[team].used + units_of(w, job) <= w.scheduler.deserved[team] + _SLACK
-    if not (entitled or action == _PREEMPT):
+    if action == _RECLAIM and not _may_reclaim(w, job):
         return
-    # On nodes, the earlier victims may have freed nothing that the job can use.
-    count = lift_victims(w, job, action, not w.capacity.divisible)
+    # On nodes, or of several resources, the earlier victims may have freed nothing of use.
+    count = lift_victims(w, job, action, not w.capacity.divisible or w.scheduler.resource_count > 1)
     put_back(w, count)
     for place in range(count):
         victim = w.scratch.chosen[place]

@@ -4,11 +4,12 @@ import functools
 import math
 from collections import Counter
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from queuetune.base.arrays import Floats
-from queuetune.simulator.kernels.capacity.nodes import ANY_TYPE
+from queuetune.simulator.kernels.capacity.nodes import ANY_TYPE, UNITS_PER_CPU_OR_MIB, UNITS_PER_GPU
 from queuetune.simulator.kernels.memory import Scheduler
 from queuetune.simulator.kernels.policies.kueue import quotas as books
 from queuetune.simulator.kernels.policies.kueue.cycle import (
@@ -17,9 +18,11 @@ from queuetune.simulator.kernels.policies.kueue.cycle import (
     KUEUE_JOB,
     simulate_kueue,
 )
-from queuetune.simulator.kernels.policies.teams import TEAM_BATCH, WANT
+from queuetune.simulator.kernels.policies.teams import PARTS, TEAM_BATCH, WANT
 from queuetune.simulator.kernels.policies.volcano import (
+    CELL,
     LOAD,
+    RESOURCE,
     VOLCANO_JOB,
     VOLCANO_QUEUE,
     Loads,
@@ -27,22 +30,28 @@ from queuetune.simulator.kernels.policies.volcano import (
     simulate_volcano,
 )
 from queuetune.simulator.kernels.state import NO_JOB, Array, Jobs
-from queuetune.simulator.kernels.tables.profiles import Profile
 from queuetune.simulator.kernels.tables.site import SiteTables
 from queuetune.simulator.kernels.tables.units import UNLIMITED, as_units
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.names import TODAY
-from queuetune.simulator.model.sites.placement import Shape
-from queuetune.simulator.model.sites.site import Site
-from queuetune.simulator.model.sites.team_queues import ClusterQueue
+from queuetune.simulator.model.sites.placement import RESOURCES, Shape
+from queuetune.simulator.model.sites.site import Site, type_in
+from queuetune.simulator.model.sites.team_flavours import nodes_of
+from queuetune.simulator.model.sites.team_queues import (
+    BESIDE_GPUS,
+    ClusterQueue,
+    Quota,
+    Stock,
+    VolcanoQueue,
+)
 from queuetune.simulator.model.sites.team_rules import (
     TeamSetup,
-    kept,
+    charged,
     own_priority,
     team_of,
     usable_quotas,
-    volcano_ceiling,
 )
+from queuetune.simulator.model.sites.team_shares import Shares, share_of
 
 _EVICTION_RULES = {
     "never": books.NEVER,
@@ -54,6 +63,37 @@ _EVICTION_RULES = {
 _PER_NO_WEIGHT = 1e60
 # So many heads of one cycle could each evict every running job.
 _EVICTING_HEADS = 16
+# Of CPUs or MiB. It is beyond any cluster, and sums of it cannot overflow.
+_MOST_BESIDE = 2**32
+
+
+class _Asks(NamedTuple):
+    """The last fields of a WANT."""
+
+    quotas: int = 0
+    resource: int = 0
+    gpu_type: int = ANY_TYPE
+    cpus: int = 0
+    memory: int = 0
+
+
+def _units(resource: str, amount: float) -> int:
+    if resource in BESIDE_GPUS:
+        return round(min(amount, _MOST_BESIDE) * UNITS_PER_CPU_OR_MIB)
+    return as_units(amount)
+
+
+def _asked_units(amount: float) -> int:
+    """Rounded down, so that jobs which fill a quota on paper fit it here."""
+    return math.floor(min(amount, _MOST_BESIDE) * UNITS_PER_CPU_OR_MIB + 1e-3)
+
+
+def _type_number(site: SiteTables, gpu_type: str | None) -> int:
+    """One that no node has gets a number past the last."""
+    if gpu_type is None:
+        return ANY_TYPE
+    names = [(name or "").lower() for name in site.types]
+    return [*names, gpu_type.lower()].index(gpu_type.lower())
 
 
 class KueueTables:
@@ -61,11 +101,15 @@ class KueueTables:
         setup = site.site.kueue
         assert setup
         self._setup, self._site = setup, site
-        bits = functools.cache(functools.partial(_quota_bits, site.site))
-        self._wants = _wants(site, setup, lambda team, job: bits(team, job.shape))
+        self._wants = _wants(site, setup, self._asks)
+        self._quotas, lent = self._stocks()
+        self._unclaimed = np.array(list(lent.values()))
+        lendable: Counter[tuple[object, str]] = Counter()
+        for (owner, _, resource), units in lent.items():
+            lendable[owner, resource] += units
         firsts = np.cumsum([0, *(len(queue.quotas) for queue in setup.queues)])
-        self._teams = np.array(list(map(_team, setup.queues, firsts)), books.CLUSTER_QUEUE)
-        self._quotas, self._unclaimed = self._stocks()
+        teams = map(functools.partial(_team, lendable), setup.queues, firsts)
+        self._teams = np.array(list(teams), books.CLUSTER_QUEUE)
 
     def scheduler(self, policy: str | Config, jobs: Jobs, usage: Floats | None) -> Scheduler:
         setup, teams, quotas = self._setup, len(self._teams), len(self._quotas)
@@ -81,7 +125,8 @@ class KueueTables:
             pooled=self._site.pooled,
             team_count=teams,
             teams=queues,
-            quota_count=quotas,
+            parts=PARTS if setup.counted else 1,
+            quota_count=int(queues["quotas"].sum()),
             quotas=self._quotas,
             flavours=len(set().union(*({q.flavour for q in x.quotas} for x in setup.queues))),
             fair_sharing=setup.fair_sharing,
@@ -93,6 +138,7 @@ class KueueTables:
             heads=np.zeros(teams, HEAD),
             order=np.empty(teams, np.int64),
             eviction_rule=np.empty(quotas, np.int64),
+            reserved=np.empty(teams * PARTS, np.int64),
             victim_room=count * _EVICTING_HEADS,
             victims=np.empty(count * _EVICTING_HEADS, np.int64),
             leaving=np.empty(count, np.int64),
@@ -100,89 +146,133 @@ class KueueTables:
         empty = books.Books(
             used=np.zeros(quotas, np.int64),
             unclaimed=self._unclaimed,
-            borrowed=np.zeros(teams, np.int64),
+            borrowed=np.zeros(teams * PARTS, np.int64),
             sticky=np.full(teams, NO_JOB),
             freed=np.zeros(1, bool),
         )
         return Scheduler(simulate_kueue, kueue, empty, KUEUE_JOB, TEAM_BATCH)
 
-    def _stocks(self) -> tuple[Array, Array]:
-        """The table of quotas, and what each stock has to lend."""
-        setup, rows = self._setup, []
-        types = {each.name: self._type_number(each.gpu_type) for each in setup.flavours_in_use}
-        stocks: dict[tuple[str | int, str], int] = {}
-        lent: Counter[int] = Counter()
-        for team, queue in enumerate(setup.queues):
-            for quota in queue.quotas:
-                stock = stocks.setdefault((queue.cohort or team, quota.flavour), len(stocks))
-                nominal, withheld = as_units(quota.gpus), as_units(kept(quota))
-                ceiling = UNLIMITED if quota.borrow is None else nominal + as_units(quota.borrow)
-                rows.append((team, stock, types[quota.flavour], nominal, withheld, ceiling))
-                lent[stock] += as_units(quota.gpus - kept(quota))
-        for cohort in setup.cohorts:
-            for quota in cohort.quotas:
-                lent[stocks.get((cohort.name, quota.flavour), -1)] += as_units(quota.gpus)
-        return np.array(rows, books.QUOTA), np.array([lent[stock] for stock in range(len(stocks))])
+    def _asks(self, team: int, job: Shape) -> _Asks:
+        queue = self._setup.queues[team]
+        usable, job = usable_quotas(self._site.site, queue, job), charged(self._setup, queue, job)
+        bits = sum(1 << place for place, quota in enumerate(queue.quotas) if quota in usable)
+        return _Asks(bits, cpus=_asked_units(job.cpus), memory=_asked_units(job.memory))
 
-    def _type_number(self, gpu_type: str | None) -> int:
-        """One that no node has gets a number past the last."""
-        if gpu_type is None:
-            return ANY_TYPE
-        names = [(name or "").lower() for name in self._site.types]
-        return [*names, gpu_type.lower()].index(gpu_type.lower())
+    def _stocks(self) -> tuple[Array, dict[Stock, int]]:
+        """The table of quotas, and what each stock has to lend."""
+        setup, site, rows = self._setup, self._site, []
+        types = {x.name: _type_number(site, nodes_of(site.site, x)) for x in setup.flavours_in_use}
+        owned = [(team, x) for team, queue in enumerate(setup.queues) for x in queue.all_quotas]
+        owned.sort(key=lambda pair: pair[1].resource != "gpus")
+        places = {(team, x.flavour, x.resource): place for place, (team, x) in enumerate(owned)}
+        stocks: dict[Stock, int] = {}
+        lent: Counter[Stock] = Counter()
+        for team, quota in owned:
+            queue, units = setup.queues[team], functools.partial(_units, quota.resource)
+            stock, nominal, borrow = (
+                queue.stock_of(quota),
+                units(quota.nominal),
+                quota.most_borrowed,
+            )
+            beside = queue.beside(quota) if isinstance(quota, Quota) else []
+            at = {x.resource: places[team, x.flavour, x.resource] for x in beside}
+            rows.append(
+                (
+                    team,
+                    stocks.setdefault(stock, len(stocks)),
+                    team * PARTS + RESOURCES.index(quota.resource),
+                    *(at.get(name, books.NO_QUOTA) for name in BESIDE_GPUS),
+                    types.get(quota.flavour, ANY_TYPE),
+                    nominal,
+                    nominal - units(quota.lent),
+                    UNLIMITED if borrow == math.inf else nominal + units(borrow),
+                )
+            )
+            lent[stock] += units(quota.lent)
+        for cohort in setup.cohorts:
+            for x in cohort.all_quotas:
+                lent[cohort.name, x.flavour, x.resource] += _units(x.resource, x.nominal)
+        return np.array(rows, books.QUOTA), lent
 
 
 class VolcanoTables:
     def __init__(self, site: SiteTables) -> None:
-        assert site.site.volcano
-        self._site, self._setup, self._pooled = site.site, site.site.volcano, site.pooled
-        self._wants = _wants(site, self._setup, lambda team, job: 0)
-        rows = []
-        for queue in self._setup.queues:
-            ceiling = volcano_ceiling(self._setup, queue, site.site.total_gpus)
-            deserved = max(min(queue.deserved, ceiling), queue.guarantee)
-            amounts = map(as_units, (deserved, ceiling, queue.guarantee))
-            rows.append((queue.weight, *amounts, queue.priority, queue.reclaimable))
+        setup = site.site.volcano
+        assert setup
+        self._site, self._setup, self._shares = site, setup, Shares(site.site)
+        totals = self._shares.totals
+        self._parts = PARTS if totals.keys() & BESIDE_GPUS else 1
+        self._names = [name for name in totals if name not in BESIDE_GPUS]
+        self._names += BESIDE_GPUS[: self._parts - 1]
+        self._wants = _wants(site, setup, self._asks)
+        rows = [(queue.weight, queue.priority, queue.reclaimable) for queue in setup.queues]
         self._teams = np.array(rows, VOLCANO_QUEUE)
+        cells = [self._cell(queue, name) for queue in setup.queues for name in self._names]
+        self._cells = np.array([tuple(cell[1:]) for cell in cells], CELL)
+        self._deserved = np.array([cell[0] for cell in cells])
+        factor = math.inf if setup.overcommit == "unlimited" else setup.overcommit
+        sizes = [_bound(name, totals.get(name, 0)) for name in self._names]
+        self._resources = np.array([(x, x and x * factor) for x in sizes], RESOURCE)
+
+    def _asks(self, team: int, job: Shape) -> _Asks:
+        asked = self._shares.asked(self._setup.queues[team], job)
+        gpus, (cpus, memory) = next(iter(asked)), (asked.get(name, 0) for name in BESIDE_GPUS)
+        kind = _type_number(self._site, type_in(gpus))
+        return _Asks(0, self._names.index(gpus), kind, _asked_units(cpus), _asked_units(memory))
+
+    def _cell(self, queue: VolcanoQueue, resource: str) -> list[float]:
+        """What it deserves under capacity, its ceiling and its guarantee."""
+        if resource not in self._shares.totals:
+            return [0.0] * 3
+        share, ceiling = share_of(queue, resource), self._shares.ceiling(queue, resource)
+        deserved = max(min(share.deserved, ceiling), share.guarantee)
+        return [_bound(resource, amount) for amount in (deserved, ceiling, share.guarantee)]
 
     def scheduler(self, policy: str | Config, jobs: Jobs, usage: Floats | None) -> Scheduler:
-        setup, count, total = self._setup, len(self._teams), float(as_units(self._site.total_gpus))
+        setup, count, resources = self._setup, len(self._teams), len(self._resources)
         volcano = Volcano(
             wants=_wants_under(policy, self._wants),
-            queue_points=_queue_points(policy, self._site),
-            pooled=self._pooled,
+            queue_points=_queue_points(policy, self._site.site),
+            pooled=self._site.pooled,
             team_count=count,
             teams=self._teams,
-            total=total,
-            most_with_pods=math.inf
-            if setup.overcommit == "unlimited"
-            else setup.overcommit * total,
+            parts=self._parts,
+            resource_count=resources,
+            resources=self._resources,
+            cells=self._cells,
+            all_need_gpus=bool(jobs.gpus.all()),
             proportion=setup.plugin == "proportion",
             enqueues=setup.enqueue,
             reclaims=setup.reclaim,
             preempts=setup.preempt,
             priority_order=setup.priority_order,
-            deserved=self._teams["deserved"].copy(),
+            deserved=self._deserved.copy(),
             wanting=np.empty(count, bool),
         )
-        loads = Loads(np.zeros(count, LOAD), np.zeros(1, np.int64))
+        loads = Loads(
+            np.zeros(count * resources, LOAD), np.zeros(resources, LOAD), np.zeros(count, np.int64)
+        )
         return Scheduler(simulate_volcano, volcano, loads, VOLCANO_JOB, TEAM_BATCH)
 
 
-def _wants(site: SiteTables, setup: TeamSetup, quotas: Callable[[int, Profile], int]) -> Array:
-    shapes: dict[Shape, int] = {}
-    arrays, rows = {"": 0}, []
+def _bound(resource: str, amount: float) -> float:
+    return amount if amount == math.inf else float(_units(resource, amount))
+
+
+def _wants(site: SiteTables, setup: TeamSetup, asks: Callable[[int, Shape], _Asks]) -> Array:
+    shapes: dict[tuple[Shape, int, int], int] = {}
+    arrays, rows, asks = {"": 0}, [], functools.cache(asks)
     team_by_name = functools.cache(functools.partial(team_of, setup))
     for job in site.profiles.all:
         # A live cluster may hold a job that no queue takes. It then counts against the first.
         team = team_by_name(job.account, job.user) or 0
-        priority = own_priority(site.site, job.qos, job.priority)
-        shape = shapes.setdefault(job.shape._replace(gpus=0, ran=False), len(shapes))
+        priority, asked = own_priority(site.site, job.qos, job.priority), asks(team, job.shape)
+        like = job.shape._replace(gpus=0, ran=False), asked.cpus, asked.memory
+        shape = shapes.setdefault(like, len(shapes))
         array = arrays.setdefault(job.array, len(arrays))
-        own = math.nan if priority is None else priority
-        rows.append((team, shape, array, own, quotas(team, job)))
+        rows.append((team, shape, array, math.nan if priority is None else priority, *asked))
     wants = np.array(rows, WANT)
-    wants["priority"][site.passed_over & np.isnan(wants["priority"])] = 0
+    wants["priority"][site.passed_over[: len(wants)] & np.isnan(wants["priority"])] = 0
     return wants
 
 
@@ -197,15 +287,11 @@ def _wants_under(policy: str | Config, wants: Array) -> Array:
     return wants
 
 
-def _quota_bits(site: Site, team: int, job: Shape) -> int:
-    assert site.kueue
-    queue = site.kueue.queues[team]
-    usable = usable_quotas(site, queue, job)
-    return sum(1 << place for place, quota in enumerate(queue.quotas) if quota in usable)
-
-
-def _team(queue: ClusterQueue, first_quota: int) -> tuple[object, ...]:
+def _team(
+    lendable: Counter[tuple[object, str]], queue: ClusterQueue, first_quota: int
+) -> tuple[object, ...]:
     up_to = queue.reclaim_to_borrow_up_to
+    gpus, *beside = (lendable[queue.cohort, name] for name in RESOURCES)
     return (
         first_quota,
         len(queue.quotas),
@@ -219,6 +305,7 @@ def _team(queue: ClusterQueue, first_quota: int) -> tuple[object, ...]:
         _EVICTION_RULES[queue.reclaim],
         _EVICTION_RULES[queue.preempt],
         min(1 / queue.weight, _PER_NO_WEIGHT) if queue.weight else _PER_NO_WEIGHT,
+        *((gpus or UNITS_PER_GPU) / units if units else 0 for units in beside),
     )
 
 

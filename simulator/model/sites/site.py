@@ -437,17 +437,19 @@ class Site(Value):
 
     @cached_property
     def counted(self) -> frozenset[str]:
-        """Which of `cpus` and `memory` some node, cap or charge goes by."""
+        """Which of `cpus` and `memory` some node, cap, quota or charge goes by."""
         caps: list[Cap] = [self.limits.user, *self.limits.users.values()]
         caps += self.limits.accounts.values()
         caps += (cap for x in self.qos.values() for cap in (x.total, x.user, x.account))
         caps += (member for x in self.accounts.values() for member in x.users.values())
         holders: list[Cap | NodeGroup] = [*self.nodes, *caps]
         charges = {"cpus": "cpu_billing", "memory": "memory_billing"}
+        teams = self.kueue or self.volcano
         return frozenset(
             name
             for name, charge in charges.items()
-            if any(getattr(each, name) is not None for each in holders)
+            if (teams and name in teams.counted)
+            or any(getattr(each, name) is not None for each in holders)
             or any(getattr(each, charge) for each in self.partitions.values())
         )
 

@@ -3,24 +3,30 @@
 Defaults are the scheduler's own. A job's `account` names its queue.
 """
 
-from collections import Counter
+import math
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from queuetune.base.value import Value
+from queuetune.base.value import Value, is_empty, is_none
 from queuetune.simulator.model.sites.bounds import MAX_LISTED
+from queuetune.simulator.model.sites.field_types import Cpus, Memory
 
 MOST_TEAM_QUEUES = 1000
 MOST_FLAVOURS = 62
 """The flavours that a job accepts are bits of one integer."""
 
 _Name = Annotated[str, Field(min_length=1, max_length=320, coerce_numbers_to_str=True)]
+_Type = Annotated[_Name, AfterValidator(str.lower)]
 _Gpus = Annotated[float, Field(ge=0, le=1e9)]
 _Priority = Annotated[int, Field(ge=-(2**31), lt=2**31)]
 ShareRule = Literal["final-share", "initial-share"]
+BESIDE_GPUS = ("cpus", "memory")
+Stock = tuple[str | tuple[str], str, str]
+"""One resource of one flavour: in a cohort, or in a queue that is in none."""
 
 
 class PriorityClass(Value):
@@ -32,10 +38,57 @@ class Flavour(Value):
     name: _Name
     gpu_type: _Name | None = None
     """The GPU type that its node labels select. With none, it takes jobs of any type."""
+    labels: dict[_Name, Annotated[str, Field(max_length=320, coerce_numbers_to_str=True)]] = Field(
+        default_factory=dict, max_length=100, exclude_if=is_empty
+    )
+    """Those of its nodes. A job's GPU type may be one of the values, or `label=value`."""
+    shared_nodes: bool = Field(default=True, exclude_if=bool)
+    """Whether the jobs without GPUs that name it may run on GPU nodes."""
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        """All that a job may call it."""
+        names = (self.name, self.gpu_type, *self.labels.values())
+        return frozenset(name.lower() for name in names if name)
 
 
-class Quota(Value):
+class AnyQuota(Value):
+    """Of one resource in one flavour."""
+
+    resource: ClassVar[str]
     flavour: _Name
+
+    @property
+    def nominal(self) -> float:
+        return float(getattr(self, self.resource))
+
+    @property
+    def most_borrowed(self) -> float:
+        return math.inf if (most := vars(self)["borrow"]) is None else float(most)
+
+    @property
+    def lent(self) -> float:
+        return self.nominal if (most := vars(self)["lend"]) is None else float(most)
+
+    @property
+    def kept(self) -> float:
+        """The part that is never lent."""
+        return self.nominal - self.lent
+
+    @model_validator(mode="after")
+    def _lends_only_its_own(self) -> Self:
+        if self.kept < 0:
+            raise ValueError(
+                f"lend is {self.lent:g}, but can be at most {self.resource} ({self.nominal:g})"
+            )
+        return self
+
+
+class Quota(AnyQuota):
+    resource = "gpus"
     gpus: _Gpus
     """The nominal quota."""
     borrow: _Gpus | None = None
@@ -43,17 +96,37 @@ class Quota(Value):
     lend: _Gpus | None = None
     """The most of the quota that others may borrow. All of it if left out."""
 
-    @model_validator(mode="after")
-    def _lends_only_its_own(self) -> Self:
-        if self.lend is not None and self.lend > self.gpus:
-            raise ValueError(f"lend is {self.lend:g}, but can be at most gpus ({self.gpus:g})")
-        return self
+
+class CpuQuota(AnyQuota):
+    resource = "cpus"
+    cpus: Cpus
+    borrow: Cpus | None = None
+    lend: Cpus | None = None
+
+
+class MemoryQuota(AnyQuota):
+    resource = "memory"
+    memory: Memory
+    borrow: Memory | None = None
+    lend: Memory | None = None
+
+
+_CpuQuotas = Annotated[tuple[CpuQuota, ...], Field(max_length=MAX_LISTED, exclude_if=is_empty)]
+_MemoryQuotas = Annotated[
+    tuple[MemoryQuota, ...], Field(max_length=MAX_LISTED, exclude_if=is_empty)
+]
 
 
 class Cohort(Value):
     name: _Name
     quotas: tuple[Quota, ...] = Field(default=(), max_length=MAX_LISTED)
     """GPUs that belong to no queue, and that all its queues may borrow."""
+    cpu_quotas: _CpuQuotas = ()
+    memory_quotas: _MemoryQuotas = ()
+
+    @property
+    def all_quotas(self) -> tuple[AnyQuota, ...]:
+        return *self.quotas, *self.cpu_quotas, *self.memory_quotas
 
 
 class ClusterQueue(Value):
@@ -63,6 +136,9 @@ class ClusterQueue(Value):
     cohort: _Name | None = None
     quotas: tuple[Quota, ...] = Field(min_length=1)
     """In the order in which the flavours are tried."""
+    cpu_quotas: _CpuQuotas = ()
+    """A job draws on that of its GPUs' flavour, or else on the first of a flavour with no GPUs."""
+    memory_quotas: _MemoryQuotas = ()
     strict: bool = False
     """StrictFIFO: no job overtakes a blocked one."""
     weight: float = Field(default=1, ge=0, le=1e12)
@@ -83,8 +159,24 @@ class ClusterQueue(Value):
 
     @model_validator(mode="after")
     def _each_flavour_once(self) -> Self:
-        _require_distinct("flavour", (quota.flavour for quota in self.quotas))
+        for quotas in (self.quotas, self.cpu_quotas, self.memory_quotas):
+            _require_distinct("flavour", (quota.flavour for quota in quotas))
         return self
+
+    @property
+    def all_quotas(self) -> tuple[AnyQuota, ...]:
+        return *self.quotas, *self.cpu_quotas, *self.memory_quotas
+
+    def stock_of(self, quota: AnyQuota) -> Stock:
+        return self.cohort or (self.name,), quota.flavour, quota.resource
+
+    def beside(self, quota: Quota) -> list[AnyQuota]:
+        """The quotas of CPUs and memory that a job draws on under this one of GPUs."""
+        with_gpus, found = {each.flavour for each in self.quotas}, list[AnyQuota]()
+        for quotas in (self.cpu_quotas, self.memory_quotas):
+            own = [each for each in quotas if each.flavour == quota.flavour]
+            found += (own or [each for each in quotas if each.flavour not in with_gpus])[:1]
+        return found
 
 
 class KueueSetup(Value):
@@ -98,6 +190,10 @@ class KueueSetup(Value):
     queues: tuple[ClusterQueue, ...] = Field(min_length=1, max_length=MOST_TEAM_QUEUES)
     default_queue: _Name | None = None
     """Takes the jobs whose account names no queue."""
+    shared_nodes: bool = Field(default=True, exclude_if=bool)
+    """Whether jobs without GPUs may run on GPU nodes even if they name no flavour."""
+    cpu_queues: tuple[_Name, ...] = Field(default=(), max_length=MAX_LISTED, exclude_if=is_empty)
+    """The ClusterQueues that have no GPUs. Their jobs are left out."""
 
     @model_validator(mode="after")
     def _hangs_together(self) -> Self:
@@ -114,11 +210,43 @@ class KueueSetup(Value):
             raise ValueError(f"at most {MOST_FLAVOURS} GPU flavours can be simulated")
         return self
 
-    @property
+    @cached_property
     def flavours_in_use(self) -> list[Flavour]:
         listed = {flavour.name: flavour for flavour in self.flavours}
         names = dict.fromkeys(quota.flavour for queue in self.queues for quota in queue.quotas)
         return [listed.get(name) or Flavour(name=name, gpu_type=name) for name in names]
+
+    @cached_property
+    def counted(self) -> frozenset[str]:
+        """Which of `cpus` and `memory` some queue has a quota of."""
+        return frozenset(y.resource for x in self.queues for y in (*x.cpu_quotas, *x.memory_quotas))
+
+    @cached_property
+    def lent(self) -> dict[Stock, float]:
+        """What each stock's owners do not keep to themselves."""
+        lent: defaultdict[Stock, float] = defaultdict(float)
+        for queue in self.queues:
+            for quota in queue.all_quotas:
+                lent[queue.stock_of(quota)] += quota.lent
+        for cohort in self.cohorts:
+            for quota in cohort.all_quotas:
+                lent[cohort.name, quota.flavour, quota.resource] += quota.nominal
+        return dict(lent)
+
+    def most_of(self, queue: ClusterQueue, quota: AnyQuota) -> float:
+        """What the queue can use while its cohort is idle."""
+        offered = self.lent[queue.stock_of(quota)] - quota.lent
+        return quota.nominal + min(offered, quota.most_borrowed)
+
+    @cached_property
+    def stocks_of_gpu_jobs(self) -> frozenset[Stock]:
+        return frozenset(
+            queue.stock_of(each)
+            for queue in self.queues
+            for quota in queue.quotas
+            if self.most_of(queue, quota)
+            for each in queue.beside(quota)
+        )
 
     def homes_of(self, local_queue: str) -> list[int]:
         """The indices of the queues behind `namespace/name`, or behind `/name` in any namespace."""
@@ -151,6 +279,27 @@ class KueueSetup(Value):
         ]
 
 
+class Share(Value):
+    """What a Volcano queue has of one resource."""
+
+    deserved: _Gpus = 0
+    capability: _Gpus | None = None
+    guarantee: _Gpus = 0
+
+
+class MemoryShare(Share):
+    deserved: Memory = 0
+    capability: Memory | None = None
+    guarantee: Memory = 0
+
+
+class GpuModel(Value):
+    """A GPU type that is a resource of its own."""
+
+    type: _Type
+    resource: _Name
+
+
 class VolcanoQueue(Value):
     name: _Name
     weight: int = Field(default=1, ge=1, lt=2**31)
@@ -162,6 +311,15 @@ class VolcanoQueue(Value):
     """Kept from the other queues even while it is idle."""
     priority: _Priority = 0
     reclaimable: bool = True
+    types: dict[_Type, Share] = Field(
+        default_factory=dict, max_length=MOST_FLAVOURS, exclude_if=is_empty
+    )
+    """For GPU types that are resources of their own. The amounts above are of the other GPUs."""
+    cpus: Share | None = Field(default=None, exclude_if=is_none)
+    memory: MemoryShare | None = Field(default=None, exclude_if=is_none)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
 
 class VolcanoSetup(Value):
@@ -186,11 +344,34 @@ class VolcanoSetup(Value):
     """Oldest first, which is how Volcano breaks ties."""
     default_queue: _Name | None = None
     """Takes the jobs whose account names no queue."""
+    models: tuple[GpuModel, ...] = Field(default=(), max_length=MOST_FLAVOURS, exclude_if=is_empty)
+    """A type that only queues name is the resource nvidia.com/TYPE."""
+    gpu_resource: _Name | None = Field(default=None, exclude_if=is_none)
+    """That of the other GPUs, where an export could not tell."""
+    shared_nodes: bool = Field(default=True, exclude_if=bool)
+    """Whether jobs without GPUs may run on GPU nodes even if they name no GPU type."""
+    other_cpus: Cpus = Field(default=0, exclude_if=is_empty)
+    """Of nodes that the site does not list, which the queues divide too."""
+    other_memory: Memory = Field(default=0, exclude_if=is_empty)
 
     @model_validator(mode="after")
     def _hangs_together(self) -> Self:
         _require_queues([queue.name for queue in self.queues], self.default_queue)
+        _require_distinct("model", (model.type for model in self.models))
+        if len(self.type_resources) > MOST_FLAVOURS:
+            raise ValueError(f"at most {MOST_FLAVOURS} GPU types can be simulated")
         return self
+
+    @cached_property
+    def type_resources(self) -> dict[str, str]:
+        """By each GPU type that is a resource of its own: the resource's name."""
+        named = {name: f"nvidia.com/{name}" for queue in self.queues for name in queue.types}
+        return named | {model.type: model.resource for model in self.models}
+
+    @cached_property
+    def counted(self) -> frozenset[str]:
+        """Which of `cpus` and `memory` some queue has a share of."""
+        return frozenset(x for x in BESIDE_GPUS if any(getattr(y, x) for y in self.queues))
 
     @property
     def evicting_by_priority(self) -> list[str]:

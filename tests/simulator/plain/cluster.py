@@ -60,6 +60,10 @@ class Job:
         return Fraction(gpus > 0) if self.rigid else self.speedup(gpus)
 
     @property
+    def full_rate(self):
+        return self.rate(self.gpus or 1)
+
+    @property
     def believed_left(self):
         return max(self.estimate - self.done + self.debt, 0)
 
@@ -129,7 +133,7 @@ class Cluster:
         self.count_crowd()
         self.jobs.append(job)
         job.crowds = (len(self.jobs),)
-        full_rate = job.rate(job.gpus)
+        full_rate = job.full_rate
         job.work = job.duration * full_rate
         durations = [other.duration for other in self.finished]
         usual = statistics.median(durations) if durations else 3600
@@ -137,7 +141,7 @@ class Cluster:
         job.estimate = (estimate or usual) * full_rate
         job.forecast = (self.guess(job, self.predict_on) or usual) * full_rate
         if self.config:
-            job.queue = self.route(job) if estimate else len(self.config.queues) - 1
+            job.queue = self.route(job) if estimate and job.gpus else len(self.config.queues) - 1
 
     def guess(self, job, source):
         if source == "exact":
@@ -149,7 +153,7 @@ class Cluster:
 
     def route(self, job):
         size = job.estimate * (job.gpus if job.rigid else 1)
-        seconds = job.limit or job.estimate / job.rate(job.gpus)
+        seconds = job.limit or job.estimate / job.full_rate
         for index, queue in enumerate(self.config.queues):
             if (
                 (queue.max_size is None or size <= exact(queue.max_size))
@@ -167,7 +171,7 @@ class Cluster:
     def lasting_work(self, job):
         if not self.checkpoint_interval:
             return job.done
-        chunk = self.checkpoint_interval * job.rate(job.gpus)
+        chunk = self.checkpoint_interval * job.full_rate
         return job.done // chunk * chunk
 
     def decide(self):
@@ -177,9 +181,9 @@ class Cluster:
             if job.held and not gpus:
                 lost = job.done - self.lasting_work(job)
                 job.done -= lost
-                job.debt += self.restart_cost * job.rate(job.gpus)
+                job.debt += self.restart_cost * job.full_rate
                 job.preemptions += 1
-                job.wasted += (self.restart_cost + lost / job.rate(job.gpus)) * job.gpus
+                job.wasted += (self.restart_cost + lost / job.full_rate) * job.gpus
             if gpus and not job.held:
                 job.done_at_resume, job.resumed_at = job.done, self.now
                 job.start = self.now if job.start is None else job.start
@@ -195,7 +199,7 @@ class Cluster:
             other.work = other.done * Fraction(3, 2) if overdue else other.forecast
             if other.limit and self.predict_on != "exact":
                 # The scheduler ends a job at its limit, within a minute.
-                latest = max(other.limit * other.rate(other.gpus), other.done + 60)
+                latest = max(other.limit * other.full_rate, other.done + 60)
                 other.work = min(other.work, latest)
         while twin.finish is None:
             future.decide()

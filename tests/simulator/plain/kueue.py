@@ -34,7 +34,10 @@ def kueue(cluster):
 
 
 class Quotas:
-    """Usage is a list of (queue's name, flavour, GPUs). Halves of a GPU are exact as floats."""
+    """Usage is a list of (queue's name, stock, amount). Halves are exact as floats.
+
+    A stock is a flavour and a resource.
+    """
 
     def __init__(self, setup):
         self.setup = setup
@@ -43,41 +46,72 @@ class Quotas:
     def cohort(self, team):
         return [q for q in self.setup.queues if q is team or (q.cohort and q.cohort == team.cohort)]
 
-    def quota(self, team, flavour):
-        return next((quota for quota in team.quotas if quota.flavour == flavour), None)
+    def owners(self, team):
+        return [each for each in self.setup.cohorts if each.name == team.cohort] + self.cohort(team)
 
-    def nominal(self, team, flavour):
-        return quota.gpus if (quota := self.quota(team, flavour)) else 0
+    def listed(self, team):
+        lists = {"gpus": team.quotas, "cpus": team.cpu_quotas, "memory": team.memory_quotas}
+        return {(x.flavour, name): x for name, quotas in lists.items() for x in quotas}
 
-    def kept(self, team, flavour):
-        quota = self.quota(team, flavour)
-        return 0 if quota is None or quota.lend is None else quota.gpus - quota.lend
+    def quota(self, team, stock):
+        return self.listed(team).get(stock)
 
-    def ceiling(self, team, flavour):
-        quota = self.quota(team, flavour)
-        return quota.gpus + (math.inf if quota.borrow is None else quota.borrow)
+    def stocks(self, team, flavour):
+        """By resource: what a job draws on if its GPUs are of this flavour."""
+        listed, found = self.listed(team), {}
+        apart = [stock for stock in listed if (stock[0], "gpus") not in listed]
+        for stock in [stock for stock in listed if stock[0] == flavour] + apart:
+            found.setdefault(stock[1], stock)
+        return found
 
-    def room(self, usage, team, flavour):
-        own = [each for each in self.setup.cohorts if each.name == team.cohort]
-        room = sum(self.nominal(owner, flavour) for owner in own + self.cohort(team))
+    def nominal(self, team, stock):
+        return getattr(quota, stock[1]) if (quota := self.quota(team, stock)) else 0
+
+    def kept(self, team, stock):
+        quota = self.quota(team, stock)
+        return 0 if quota is None or quota.lend is None else self.nominal(team, stock) - quota.lend
+
+    def ceiling(self, team, stock):
+        borrow = self.quota(team, stock).borrow
+        return self.nominal(team, stock) + (math.inf if borrow is None else borrow)
+
+    def room(self, usage, team, stock):
+        room = sum(self.nominal(owner, stock) for owner in self.owners(team))
         for other in self.cohort(team):
             if other is not team:
-                room -= max(used(usage, other, flavour), self.kept(other, flavour))
-        return min(room, self.ceiling(team, flavour)) - used(usage, team, flavour)
+                room -= max(used(usage, other, stock), self.kept(other, stock))
+        return min(room, self.ceiling(team, stock)) - used(usage, team, stock)
 
-    def borrowed(self, usage, team, flavour):
-        return max(used(usage, team, flavour) - self.nominal(team, flavour), 0)
+    def borrowed(self, usage, team, stock):
+        return max(used(usage, team, stock) - self.nominal(team, stock), 0)
+
+    def lendable(self, team, resource):
+        return Fraction(
+            sum(
+                self.nominal(owner, stock) - self.kept(owner, stock)
+                for owner in self.owners(team)
+                for stock in self.listed(owner)
+                if stock[1] == resource
+            )
+        )
 
     def share(self, usage, team):
-        """A queue of weight 0 that borrows ranks behind all others."""
-        borrowed = sum(self.borrowed(usage, team, flavour) for flavour in self.types)
-        if not borrowed:
+        """The dominant one, in GPUs. A queue of weight 0 that borrows ranks behind all others."""
+        borrowed = {}
+        for stock in self.listed(team):
+            if amount := Fraction(self.borrowed(usage, team, stock)):
+                borrowed[stock[1]] = borrowed.get(stock[1], 0) + amount
+        most = borrowed.pop("gpus", 0)
+        for resource, amount in borrowed.items():
+            if lendable := self.lendable(team, resource):
+                most = max(most, amount / lendable * (self.lendable(team, "gpus") or 1))
+        if not most:
             return False, Fraction(0)
-        return not team.weight, Fraction(borrowed) / (exact(team.weight) or 1)
+        return not team.weight, most / (exact(team.weight) or 1)
 
 
-def used(usage, team, flavour):
-    return sum(gpus for name, kind, gpus in usage if (name, kind) == (team.name, flavour))
+def used(usage, team, stock):
+    return sum(amount for name, kind, amount in usage if (name, kind) == (team.name, stock))
 
 
 class Decision:
@@ -108,8 +142,8 @@ class Decision:
 
     def check_quotas(self):
         for team in self.kueue.setup.queues:
-            for quota in team.quotas:
-                assert self.kueue.room(self.usage(), team, quota.flavour) >= 0
+            for stock in self.kueue.listed(team):
+                assert self.kueue.room(self.usage(), team, stock) >= 0
 
     def release(self):
         for victim in self.leaving:
@@ -127,17 +161,47 @@ class Decision:
 
     def shape(self, job):
         request = self.cluster.request(job)
-        return request.team, self.priority(job), float(job.gpus), request.gpu_type, request.nodes
+        needs = float(job.gpus), request.cpus, request.memory
+        return request.team, self.priority(job), needs, request.gpu_type, request.nodes
 
     def nodes_for(self, job, flavour, without=()):
         gpu_type = self.kueue.types[flavour] or self.cluster.request(job).gpu_type
         return self.floor.find(job, gpu_type, without)
 
+    def needs(self, job, flavour):
+        """By stock."""
+        request, stocks = self.cluster.request(job), self.kueue.stocks(self.team(job), flavour)
+        amounts = {"gpus": float(job.gpus), "cpus": request.cpus, "memory": request.memory}
+        return {stock: amounts[name] for name, stock in stocks.items() if amounts[name]}
+
     def claim(self, job, flavour):
-        return self.team(job).name, flavour, float(job.gpus)
+        needs = self.needs(job, flavour) if flavour else {}
+        return [(self.team(job).name, stock, amount) for stock, amount in needs.items()]
 
     def usage(self, without=()):
-        return [self.claim(job, f) for job, f in self.running.items() if job not in without]
+        running = (pair for pair in self.running.items() if pair[0] not in without)
+        return [each for job, flavour in running for each in self.claim(job, flavour)]
+
+    def lacking(self, job, flavour, usage):
+        needs, team = self.needs(job, flavour), self.team(job)
+        return [x for x, amount in needs.items() if amount > self.kueue.room(usage, team, x)]
+
+    def borrowing(self, job, flavour, without=()):
+        usage = self.usage(without) + self.claim(job, flavour)
+        return [
+            x for x in self.needs(job, flavour) if self.kueue.borrowed(usage, self.team(job), x)
+        ]
+
+    def contested(self, job, flavour):
+        """What evictions must free. If only the nodes lack room: its GPUs, or else all."""
+        others = [] if job.gpus else list(self.needs(job, flavour))
+        return self.lacking(job, flavour, self.usage()) or others or [(flavour, "gpus")]
+
+    def lends(self, other, contested, without=()):
+        """Whether a running job's queue borrows any of these under its flavour."""
+        team, usage = self.team(other), self.usage(without)
+        stocks = self.kueue.stocks(team, self.running[other]).values()
+        return any(self.kueue.borrowed(usage, team, x) for x in stocks if x in contested)
 
     def head(self, team):
         line = [
@@ -156,9 +220,9 @@ class Decision:
         for entry in sorted(entries, key=self.rank):
             job, flavour, team = entry.job, entry.flavour, self.team(entry.job)
             if not (entry.fits or entry.victims):
-                if flavour and team.reclaim != "any":
-                    most = kueue.ceiling(team, flavour) - used(self.usage(taken), team, flavour)
-                    reserved.append((team.name, flavour, min(float(job.gpus), most)))
+                for name, stock, amount in self.claim(job, flavour) * (team.reclaim != "any"):
+                    most = kueue.ceiling(team, stock) - used(self.usage(taken), team, stock)
+                    reserved.append((name, stock, min(amount, most)))
                 if not team.strict:
                     self.parked.add(self.shape(job))
                     changed = True
@@ -166,10 +230,10 @@ class Decision:
             gone = [*taken, *entry.victims]
             if len(set(gone)) < len(gone):
                 continue
-            if job.gpus > kueue.room(self.usage(gone) + reserved, team, flavour):
+            if self.lacking(job, flavour, self.usage(gone) + reserved):
                 continue
             if entry.victims:
-                reserved.append(self.claim(job, flavour))
+                reserved += self.claim(job, flavour)
                 taken += entry.victims
                 if not team.strict:
                     self.sticky[team.name] = job.number
@@ -188,8 +252,8 @@ class Decision:
         job, team = entry.job, self.team(entry.job)
         if not self.kueue.setup.fair_sharing:
             return entry.borrows, -self.priority(job), job.number
-        usage = [*self.usage(), self.claim(job, entry.flavour)]
-        borrows = bool(entry.flavour and self.kueue.borrowed(usage, team, entry.flavour))
+        usage = self.usage() + self.claim(job, entry.flavour)
+        borrows = bool(entry.flavour and self.borrowing(job, entry.flavour))
         return borrows, self.kueue.share(usage, team), -self.priority(job), job.number
 
     def nominate(self, job):
@@ -217,43 +281,52 @@ class Decision:
 
         return max(entries, key=merit, default=Entry(job))
 
+    def is_open(self, job, flavour):
+        kueue, team = self.kueue, self.team(job)
+        if job.gpus:
+            wanted, offered = self.cluster.request(job).gpu_type, kueue.types[flavour]
+            return not (wanted and offered and wanted != offered)
+        # It keeps to the flavours that have no GPUs, if any, and tries the same quotas but once.
+        flavours = [quota.flavour for quota in team.quotas]
+        flavours = [x for x in flavours if not kueue.room([], team, (x, "gpus"))] or flavours
+        beside = [set(kueue.stocks(team, x).values()) - {(x, "gpus")} for x in flavours]
+        return flavour in flavours and beside.index(beside[at := flavours.index(flavour)]) == at
+
     def try_flavour(self, job, flavour):
         kueue, team = self.kueue, self.team(job)
-        wanted, offered = self.cluster.request(job).gpu_type, kueue.types[flavour]
-        if (wanted and offered and wanted != offered) or not self.fits(job, flavour, self.running):
+        if not self.is_open(job, flavour) or not self.fits(job, flavour, self.running):
             return None
 
         def borrows(without=()):
-            usage = [*self.usage(without), self.claim(job, flavour)]
-            return bool(team.cohort and kueue.borrowed(usage, team, flavour))
+            return bool(team.cohort and self.borrowing(job, flavour, without))
 
         if self.fits(job, flavour, ()):
             return Entry(job, flavour, fits=True, borrows=borrows())
         may_borrow = team.reclaim_to_borrow or (
             kueue.setup.fair_sharing and team.reclaim != "never"
         )
-        if job.gpus > kueue.nominal(team, flavour) and not may_borrow:
+        needs, contested = self.needs(job, flavour), self.contested(job, flavour)
+        if any(needs.get(x, 0) > kueue.nominal(team, x) for x in contested) and not may_borrow:
             return None
         victims = tuple(self.victims(job, flavour))
         return Entry(job, flavour, victims=victims, borrows=borrows(victims))
 
     def fits(self, job, flavour, without, may_borrow=True):
-        kueue, team, usage = self.kueue, self.team(job), self.usage(without)
-        if not may_borrow and used(usage, team, flavour) + job.gpus > kueue.nominal(team, flavour):
+        if not may_borrow and self.borrowing(job, flavour, without):
             return False
-        return job.gpus <= kueue.room(usage, team, flavour) and self.nodes_for(
-            job, flavour, without
-        )
+        within = not self.lacking(job, flavour, self.usage(without))
+        return within and self.nodes_for(job, flavour, without)
 
     def victims(self, job, flavour):
         if self.rounds >= MOST_EVICTION_ROUNDS:
             return []
-        team = self.team(job)
+        team, contested = self.team(job), self.contested(job, flavour)
         candidates = sorted(
             (
                 other
                 for other in self.running
-                if self.running[other] == flavour and self.may_evict(job, other)
+                if self.needs(other, self.running[other]).keys() & contested
+                and self.may_evict(job, other, contested)
             ),
             key=lambda other: (
                 other not in self.leaving,
@@ -268,13 +341,12 @@ class Decision:
                 del chosen[place]
         return chosen
 
-    def may_evict(self, job, other):
+    def may_evict(self, job, other, contested):
         team, owner = self.team(job), self.team(other)
         if owner is team:
             rule = team.preempt
         elif owner in self.kueue.cohort(team):
-            borrowing = self.kueue.borrowed(self.usage(), owner, self.running[other])
-            rule = team.reclaim if borrowing else "never"
+            rule = team.reclaim if self.lends(other, contested) else "never"
         else:
             return False
         lower = self.priority(other) < self.priority(job)
@@ -284,8 +356,8 @@ class Decision:
 
     def classic_victims(self, job, flavour, candidates):
         kueue, team = self.kueue, self.team(job)
-        unused = kueue.nominal(team, flavour) - used(self.usage(), team, flavour)
-        entitled = job.gpus <= unused
+        contested, entitled = self.contested(job, flavour), not self.borrowing(job, flavour)
+        unused = min(kueue.nominal(team, x) - used(self.usage(), team, x) for x in contested)
         if all(self.team(other) is team for other in candidates):
             attempts = [True]
         elif team.reclaim_to_borrow or entitled:
@@ -303,7 +375,7 @@ class Decision:
             chosen = []
             for other in candidates:
                 if self.team(other) is team or (
-                    kueue.borrowed(self.usage(chosen), self.team(other), flavour)
+                    self.lends(other, contested, chosen)
                     and (not may_borrow or yields_to_a_borrower(other))
                 ):
                     chosen.append(other)
@@ -315,13 +387,13 @@ class Decision:
         kueue, team, chosen = self.kueue, self.team(job), []
 
         def share(owner, also=()):
-            return kueue.share([*self.usage([*chosen, *also]), self.claim(job, flavour)], owner)
+            return kueue.share(self.usage([*chosen, *also]) + self.claim(job, flavour), owner)
 
         def next_of(left):
             left = [x for x in left if self.team(x) is team or share(self.team(x))[1]]
             return max(left, key=lambda x: share(self.team(x)), default=None)
 
-        entitled = not kueue.borrowed([*self.usage(), self.claim(job, flavour)], team, flavour)
+        entitled = not {*self.borrowing(job, flavour)} & {*self.contested(job, flavour)}
         left, spared = list(candidates), []
         while other := next_of(left):
             owner = self.team(other)

@@ -6,7 +6,7 @@ from functools import partial
 
 from tests.simulator.plain.cluster import Cluster, exact
 from tests.simulator.plain.compare import run_plainly
-from tests.simulator.plain.gang import whole, width
+from tests.simulator.plain.gang import width
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class Request:
     nodes: int | None = None
     array: str = ""
     throttle: float = math.inf
+    cpus: float = 0
+    memory: float = 0
 
 
 @dataclass
@@ -27,7 +29,7 @@ class TeamCluster(Cluster):
     requests: list | None = None
     """By job. Without them, the configuration's queues are the teams."""
     placed: dict = field(default_factory=dict)
-    """By number of running job, its GPUs by node. Replaced, never changed: predictions share it."""
+    """By number of running job, amounts by node. Replaced, never changed: predictions share it."""
     memory: object = None
     """The scheduler's own, likewise."""
 
@@ -35,7 +37,7 @@ class TeamCluster(Cluster):
         return self.requests[job.number] if self.requests else Request(job.queue, 0)
 
     def priority(self, job):
-        if (own := self.request(job).priority) is not None or not self.config:
+        if (own := self.request(job).priority) is not None or not (self.config and job.gpus):
             return own or 0
         weights = [queue.weight for queue in self.config.queues]
         return round(self.config.points * weights[job.queue] / max(weights))
@@ -50,13 +52,22 @@ class TeamCluster(Cluster):
             super().decide()
 
 
+def whole(jobs):
+    """A job without GPUs holds a token one, since only its `held` shows that it runs."""
+    return {job: job.gpus or 1 for job in jobs}
+
+
 class Floor:
     """The running jobs and their nodes during one decision."""
 
     def __init__(self, cluster):
         self.cluster, site = cluster, cluster.site
-        self.nodes = [(x.gpus, x.type) for x in site.nodes for _ in range(x.count)]
-        self.nodes = self.nodes or [(site.gpus, None)]
+        self.nodes = [
+            ((x.gpus, x.cpus or math.inf, x.memory or math.inf), x.type)
+            for x in site.nodes
+            for _ in range(x.count)
+        ]
+        self.nodes = self.nodes or [((site.gpus, math.inf, math.inf), None)]
         self.placed = {job: cluster.placed[job.number] for job in cluster.jobs if job.held}
 
     def capped(self, job):
@@ -66,25 +77,40 @@ class Floor:
         return throttled or self.cluster.over_share(job, self.placed)
 
     def find(self, job, gpu_type, without=()):
-        """The job's GPUs by node, or None: the first type that fits, on its fullest nodes."""
-        free = {node: gpus for node, (gpus, _) in enumerate(self.nodes)}
-        for other in self.placed.keys() - without:
-            for node, gpus in self.placed[other].items():
-                free[node] -= gpus
-        asked = self.cluster.site.nodes and self.cluster.request(job).nodes
-        for kind in dict.fromkeys(kind for _, kind in self.nodes):
-            nodes = [node for node, (_, other) in enumerate(self.nodes) if other == kind]
-            counts = [min(asked, math.ceil(job.gpus))] if asked else range(1, len(nodes) + 1)
-            counts = [
-                n for n in counts if sum(self.nodes[x][0] * n >= job.gpus for x in nodes) >= n
+        """The job's amounts by node, or None: the first type that fits, on its fullest nodes."""
+        free, request = self.free(without), self.cluster.request(job)
+        needs = job.gpus, exact(request.cpus), exact(request.memory)
+        asked, most = (
+            self.cluster.site.nodes and request.nodes,
+            math.ceil(job.gpus or needs[1] or 1),
+        )
+        if not (job.gpus or (self.cluster.site.kueue or self.cluster.site.volcano).shared_nodes):
+            return {0: (0, 0, 0)}
+
+        def holding(nodes, sizes, count):
+            return [
+                x
+                for x in nodes
+                if all(y * count >= z for y, z in zip(sizes[x], needs, strict=True))
             ]
-            if counts and (not gpu_type or kind in (None, gpu_type)):
-                fitting = [node for node in nodes if free[node] >= job.gpus / counts[0]]
+
+        sizes = [size for size, _ in self.nodes]
+        for kind in dict.fromkeys(kind for _, kind in self.nodes) if job.gpus else [None]:
+            nodes = [x for x, (_, other) in enumerate(self.nodes) if other == kind or not job.gpus]
+            counts = [min(asked, most)] if asked else range(1, most + 1)
+            counts = [n for n in counts if len(holding(nodes, sizes, n)) >= n]
+            if counts and (not gpu_type or kind is None or kind in gpu_type.split(",")):
+                fitting = sorted(holding(nodes, free, counts[0]), key=lambda node: free[node][0])
                 if len(fitting) >= counts[0]:
-                    return dict.fromkeys(
-                        sorted(fitting, key=free.get)[: counts[0]], job.gpus / counts[0]
-                    )
+                    return dict.fromkeys(fitting[: counts[0]], tuple(x / counts[0] for x in needs))
         return None
+
+    def free(self, without=()):
+        free = [size for size, _ in self.nodes]
+        for job in self.placed.keys() - without:
+            for node, held in self.placed[job].items():
+                free[node] = [x - y for x, y in zip(free[node], held, strict=True)]
+        return free
 
     def started(self, job):
         return job.resumed_at if job.held else self.cluster.now
@@ -101,8 +127,7 @@ class Floor:
 
     def allocation(self):
         assert width(self.placed) <= self.cluster.gpus
-        for node, (gpus, _) in enumerate(self.nodes):
-            assert sum(nodes.get(node, 0) for nodes in self.placed.values()) <= gpus
+        assert min(map(min, self.free())) >= 0
         self.cluster.placed = {job.number: nodes for job, nodes in self.placed.items()}
         return whole(self.placed)
 

@@ -142,7 +142,7 @@ def crowded_case(seed, scheduler, count):
     return workload.take(admitted) if admitted.any() else None, settings, policy
 
 
-def requests_of(workload):
+def requests_of(workload, site):
     return [
         Request(
             team="abcd".index(workload.account[row]),
@@ -151,20 +151,21 @@ def requests_of(workload):
             nodes=None if math.isnan(workload.nodes[row]) else int(workload.nodes[row]),
             array=workload.array[row],
             throttle=workload.array_throttle[row] if workload.array[row] else math.inf,
+            **{x: np.nan_to_num(getattr(workload, x)[row]).item() for x in site.counted},
         )
         for row in range(len(workload))
     ]
 
 
-def compare_with_plain(seed, scheduler):
+def compare_with_plain(seed, scheduler, rule, case=crowded_case):
     """The plain models assert that no node or quota is exceeded. Returns the evictions."""
-    predicting = seed % 10 == 0
-    workload, settings, policy = crowded_case(seed, scheduler, 12 if predicting else 22)
+    predicting = seed % 10 == 0 and case is crowded_case
+    workload, settings, policy = case(seed, scheduler, 12 if predicting else 22)
     if workload is None:
         return 0
-    rule = kueue if scheduler == "kueue" else volcano
     run = Simulator(workload, settings).run(policy)
-    jobs = run_teams_plainly(workload, settings, policy, rule, requests_of(workload), predicting)
+    requests = requests_of(workload, settings.site)
+    jobs = run_teams_plainly(workload, settings, policy, rule, requests, predicting)
     assert_same_run(run if predicting else without_predictions(run), jobs)
     return run.preemptions.sum()
 
@@ -172,7 +173,8 @@ def compare_with_plain(seed, scheduler):
 @pytest.mark.parametrize("scheduler", ["kueue", "volcano"])
 @pytest.mark.parametrize("first", range(0, 150, 50))
 def test_sites_match_the_plain_models(scheduler, first):
-    assert sum(compare_with_plain(seed, scheduler) for seed in range(first, first + 50)) > 20
+    seeds, rule = range(first, first + 50), kueue if scheduler == "kueue" else volcano
+    assert sum(compare_with_plain(seed, scheduler, rule) for seed in seeds) > 20
 
 
 def starts(scheduler, setup, jobs, policy="today", **columns):

@@ -76,7 +76,7 @@ def test_fair_sharing_is_on_only_if_the_configuration_says_so(version, sharing, 
 def test_a_missing_configuration_is_said():
     site = read_kueue([TEAMS])
     assert not site.kueue.fair_sharing
-    assert mentions(site, "fair sharing is taken to be off", "'cpu', 'memory'", "one pool")
+    assert mentions(site, "fair sharing is taken to be off", "one pool")
 
 
 def test_kueue_preemption_and_fungibility_are_read_in_either_version():

@@ -23,6 +23,7 @@ _NETWORK = re.compile(r"rdma|sriov|mlnx|roce|hostdev|infiniband|(?<![a-z])(ib|ni
 _ACCELERATOR = re.compile(
     r"nvidia\.com/|amd\.com/|[gtnxiv]pu|gaudi|habana|neuron|ascend|fpga|mlu|dcu|gcu|cuda|accel"
 )
+_SCALED = r"(\+?(?:[0-9]{1,18}(?:\.[0-9]*)?|\.[0-9]+))(?:([num])|([kKMGTPE])(i?))"
 TYPE_LABEL = re.compile(r"(gpu[-_.]?(product|type|model)|accelerator(-type)?)$")
 
 
@@ -54,7 +55,7 @@ class GpuCounter:
 
     def is_gpu(self, resource: str) -> bool:
         named = resource in self._also or _WHOLE.fullmatch(resource) or _SLICE.fullmatch(resource)
-        return bool(named or _model(resource))
+        return bool(named or model_of(resource))
 
     def _annotated(self, annotations: Node) -> float:
         """Run:ai and KAI take parts of a GPU from annotations."""
@@ -74,7 +75,7 @@ class GpuCounter:
         of_each = [quantity(amounts.pop(n)) for n in list(amounts) if _PERCENT_OF_EACH.fullmatch(n)]
         in_all = [quantity(amounts.pop(n)) for n in list(amounts) if _PERCENT_IN_ALL.fullmatch(n)]
         counted = [name for name in amounts if self.is_gpu(name)]
-        gpus = total_gpus(Gpus(quantity(amounts[name]), _model(name)) for name in counted)
+        gpus = total_gpus(Gpus(quantity(amounts[name]), model_of(name)) for name in counted)
         if any(of_each):
             gpus = Gpus((gpus.amount or 1) * min(max(of_each), 100) / 100, gpus.type)
         elif any(in_all):
@@ -88,7 +89,7 @@ class GpuCounter:
         return gpus
 
 
-def _model(resource: str) -> str:
+def model_of(resource: str) -> str:
     """The t4 of `nvidia.com/t4`; empty if the name gives no model."""
     found = _VENDOR.fullmatch(resource.lower().removesuffix(".shared"))
     name = found[1][:100] if found else ""
@@ -96,7 +97,7 @@ def _model(resource: str) -> str:
 
 
 def quantity(amount: Node, default: float = 0) -> float:
-    scaled = re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]+)?)(?:([num])|([kKMGTPE])(i?))", amount.text())
+    scaled = re.fullmatch(_SCALED, amount.text())
     if not scaled:
         return amount.number(default)
     if scaled[2]:

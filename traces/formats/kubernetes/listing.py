@@ -1,17 +1,20 @@
 """`kubectl get -o json`: Jobs, Pods, Volcano Jobs and Kueue Workloads, each piece of work once."""
 
 import math
+from functools import cache
 
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import json_format
 from queuetune.traces.formats.kubernetes.accelerators import GpuCounter
-from queuetune.traces.formats.kubernetes.object_rows import READERS, kind_of
+from queuetune.traces.formats.kubernetes.node_wishes import Flavours, NodeWishes
+from queuetune.traces.formats.kubernetes.object_rows import READERS, kind_of, open_wishes
 from queuetune.traces.formats.kubernetes.owners import ListedObject, each_once
 from queuetune.traces.formats.kubernetes.sightings import Sightings
 from queuetune.traces.jobs.job_rows import JobRows
 from queuetune.traces.tables.document import Document
 
 EXPORT = "kubectl get jobs,pods --all-namespaces -o json > jobs.json"
+_SERVICES = {"DaemonSet", "ReplicaSet", "StatefulSet", "Node"}
 
 
 def _read(document: Document) -> JobRows:
@@ -22,7 +25,8 @@ def _read(document: Document) -> JobRows:
     counter = GpuCounter(log, document.options.gpu_resources)
     objects: dict[str, ListedObject] = {}
     cluster_queues: dict[tuple[str, str], str] = {}
-    sightings = Sightings()
+    sightings, flavours = Sightings(), Flavours(counter)
+    wishes: dict[int, tuple[NodeWishes, ...]] = {}
     for item in document.records:
         kind = kind_of(item)
         row = READERS[kind](item, counter) if kind else None
@@ -30,7 +34,9 @@ def _read(document: Document) -> JobRows:
         reference = listed.reference
         if row is None:
             log.skip("not a job", [item.place])
+            flavours.note(reference.kind, item)
         else:
+            wishes[row.place] = open_wishes(item, reference.kind, counter)
             sightings.note(document.records.lists_closed, reference, row)
         if reference.kind == "LocalQueue":
             cluster_queue = item["spec"]["clusterQueue"].text()
@@ -42,14 +48,26 @@ def _read(document: Document) -> JobRows:
             log.skip("duplicate", [earlier.row.place])
         objects[reference.identity] = listed
     _start_jobs_with_their_pods(objects, log)
+    _leave_out_unqueued_sizes(objects)
+    gpu_type = cache(flavours.gpu_type)
     rows = [
         row.replace(
             account=row.account or cluster_queues.get((row.user, row.queue), row.queue),
             queue=row.queue or row.user,
+            gpu_type=gpu_type(wishes[row.place], row.gpus > 0, row.gpu_type),
         )
         for row in map(sightings.until_last_seen, each_once(objects, log))
     ]
     return JobRows.from_rows(rows)
+
+
+def _leave_out_unqueued_sizes(objects: dict[str, ListedObject]) -> None:
+    """Without GPUs, a service or what bypasses the queues draws on no team's quota."""
+    has_queues = any(x.row and (x.row.queue or x.row.account) for x in objects.values())
+    for each in objects.values():
+        apart = has_queues or any(owner.kind in _SERVICES for owner in each.owners)
+        if apart and (row := each.row) and not (row.gpus or row.queue or row.account):
+            each.row = row.replace(cpus=math.nan, memory=math.nan)
 
 
 def _start_jobs_with_their_pods(objects: dict[str, ListedObject], log: ReadLog) -> None:

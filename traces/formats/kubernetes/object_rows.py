@@ -1,16 +1,19 @@
-"""The GPUs, start and end of each kind of Kubernetes object."""
+"""The GPUs, CPUs, memory, start and end of each kind of Kubernetes object."""
 
 import math
 from collections.abc import Callable, Iterable
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from queuetune.traces.formats.kubernetes.accelerators import GpuCounter
+from queuetune.traces.formats.kubernetes.node_wishes import NodeWishes
+from queuetune.traces.formats.kubernetes.pod_sizes import Size, pod_size, size_in, total_size
 from queuetune.traces.jobs.job_rows import Gpus, JobRow, Stint, total_gpus
 from queuetune.traces.tables.json_records import Node
 
 _VOLCANO_FINAL_PHASES = ("completed", "failed", "terminated", "aborted")
 _VOLCANO_CLOSING_PHASES = ("completing", "terminating", "aborting")
+_KUEUE_QUEUE = "kueue.x-k8s.io/queue-name"
 _SHAPES = {"podSets": "Workload", "tasks": "Volcano Job", "template": "Job", "containers": "Pod"}
 
 
@@ -32,6 +35,7 @@ def job_row(item: Node, counter: GpuCounter) -> JobRow:
     return _row(
         item,
         _times(pods, counter.pod(spec["template"])),
+        pod_size(spec["template"]).times(pods),
         start=start,
         end=end,
         duration=0 if paused_at < start else paused_at - start,
@@ -48,6 +52,7 @@ def pod_row(item: Node, counter: GpuCounter) -> JobRow:
     return _row(
         item,
         counter.pod(item),
+        pod_size(item),
         start=status["startTime"].instant(),
         # An evicted pod may have no container states left; its run time is then unknown.
         end=max(ends, default=status["startTime"].instant()) if ended else math.nan,
@@ -78,6 +83,10 @@ def volcano_row(item: Node, counter: GpuCounter) -> JobRow:
     return _row(
         item,
         gpus,
+        total_size(
+            pod_size(task["template"]).times(task["replicas"].number(0))
+            for task in spec["tasks"].each()
+        ),
         start=stints[0].start if stints else math.nan,
         end=state["lastTransitionTime"].instant() if ended else math.nan,
         duration=math.nan if still_running else sum(each.end - each.start for each in stints),
@@ -91,29 +100,65 @@ def volcano_row(item: Node, counter: GpuCounter) -> JobRow:
 
 def workload_row(item: Node, counter: GpuCounter) -> JobRow:
     spec, admission = item["spec"], item["status"]["admission"]
-    assignments = admission["podSetAssignments"].each()
-    granted = {each["name"].text(): each["count"].number() for each in assignments if each["count"]}
-    gpus = total_gpus(
-        _times(
-            granted.get(pods["name"].text(), pods["count"].number(1)), counter.pod(pods["template"])
-        )
+    assigned = {each["name"].text(): each for each in admission["podSetAssignments"].each()}
+    parts = [
+        _pod_set(pods, assigned.get(pods["name"].text(), Node(None, item.place)), counter)
         for pods in spec["podSets"].each()
-    )
+    ]
+    gpus = total_gpus(part.gpus for part in parts)
     flavours = total_gpus(
         Gpus(1, each["flavors"][resource].text())
-        for each in assignments
+        for each in assigned.values()
         for resource in each["flavors"].names()
-        if counter.is_gpu(resource)
+        if (counter.is_gpu(resource) if gpus.amount else resource == "cpu")
     )
+    # A launcher in another flavour has other nodes, and another quota.
+    own = {part.flavour for part in parts if part.gpus.amount or not gpus.amount}
     return _row(
         item,
         Gpus(gpus.amount, flavours.type or gpus.type),
+        total_size(part.size for part in parts if part.flavour in own),
         **_workload_times(item, gpus.amount),
         time_limit=spec["maximumExecutionTimeSeconds"].number(),
         account=admission["clusterQueue"].text(),
         queue=spec["queueName"].text(),
         qos=(spec["priorityClassRef"]["name"] or spec["priorityClassName"]).text(),
     )
+
+
+class _PodSet(NamedTuple):
+    gpus: Gpus
+    size: Size
+    flavour: str
+    """That of its CPUs."""
+
+
+def _pod_set(pods: Node, assigned: Node, counter: GpuCounter) -> _PodSet:
+    count = (assigned["count"] or pods["count"]).number(1)
+    # What Kueue charged includes a LimitRange's defaults, and the overhead of a RuntimeClass.
+    sizes = zip(
+        size_in(assigned["resourceUsage"]), pod_size(pods["template"]).times(count), strict=True
+    )
+    return _PodSet(
+        _times(count, counter.pod(pods["template"])),
+        Size(*(charged or asked for charged, asked in sizes)),
+        assigned["flavors"]["cpu"].text(),
+    )
+
+
+def open_wishes(item: Node, kind: str, counter: GpuCounter) -> tuple[NodeWishes, ...]:
+    """Of the pods that decide the flavour of a job of Kueue's, unless its admission names it."""
+    spec = item["spec"]
+    if kind == "Workload":
+        assigned = item["status"]["admission"]["podSetAssignments"].each()
+        pods = [] if any(x["flavors"] for x in assigned) else spec["podSets"].each()
+        templates = [each["template"] for each in pods]
+    elif item["metadata"]["labels"][_KUEUE_QUEUE] and kind != "Volcano Job":
+        templates = [spec["template"] if kind == "Job" else item]
+    else:
+        return ()
+    with_gpus = [each for each in templates if counter.pod(each).amount]
+    return tuple(map(NodeWishes.of, with_gpus or templates))
 
 
 def earlier_seconds(status: Node) -> float:
@@ -159,7 +204,7 @@ def _workload_times(item: Node, gpus: float) -> dict[str, Any]:
     }
 
 
-def _row(item: Node, gpus: Gpus, queue: str = "", qos: str = "", **more: Any) -> JobRow:
+def _row(item: Node, gpus: Gpus, size: Size, queue: str = "", qos: str = "", **more: Any) -> JobRow:
     metadata = item["metadata"]
     namespace, name = metadata["namespace"].word(), metadata["name"].text()
     more.setdefault("account", metadata["annotations"]["scheduling.volcano.sh/queue-name"].text())
@@ -169,9 +214,11 @@ def _row(item: Node, gpus: Gpus, queue: str = "", qos: str = "", **more: Any) ->
         submit_time=metadata["creationTimestamp"].instant(),
         gpus=gpus.amount,
         gpu_type=gpus.type,
+        cpus=size.cpus or math.nan,
+        memory=size.memory or math.nan,
         user=namespace,
         name=metadata["generateName"].text().rstrip("-") or name,
-        queue=queue or metadata["labels"]["kueue.x-k8s.io/queue-name"].text(),
+        queue=queue or metadata["labels"][_KUEUE_QUEUE].text(),
         qos=metadata["labels"]["kueue.x-k8s.io/priority-class"].text() or qos,
         priority=item["spec"]["priority"].number(low=-(2**31)),
         **more,

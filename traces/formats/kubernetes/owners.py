@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -170,7 +170,13 @@ def _merged(owner: tuple[str, str], members: list[JobRow]) -> JobRow:
         submit_time=min(member.submit_time for member in members),
         gpus=gpus.amount,
         gpu_type=gpus.type,
+        cpus=_sum_of_known(member.cpus for member in members),
+        memory=_sum_of_known(member.memory for member in members),
         end=math.nan if math.isnan(duration) else max(member.end for member in members),
         duration=0 if duration < 0 else duration,
         stints=stints,
     )
+
+
+def _sum_of_known(amounts: Iterable[float]) -> float:
+    return sum(amount for amount in amounts if not math.isnan(amount)) or math.nan

@@ -15,8 +15,13 @@ from queuetune.simulator.kernels.policies.kueue.quotas import (
     NEVER,
     NO_QUOTA,
     Kueue,
-    borrows,
+    borrowing,
+    charge,
+    contested,
+    drawn,
     fits,
+    lacking,
+    quota_for,
     room,
     share,
     share_with,
@@ -25,6 +30,7 @@ from queuetune.simulator.kernels.policies.kueue.quotas import (
 from queuetune.simulator.kernels.policies.kueue.victims import choose_victims
 from queuetune.simulator.kernels.policies.teams import (
     NO_BATCH,
+    PARTS,
     add_to_batch,
     batch_of,
     below,
@@ -32,7 +38,6 @@ from queuetune.simulator.kernels.policies.teams import (
     priority_of,
     take_from_batch,
     team_of,
-    units_of,
 )
 from queuetune.simulator.kernels.progress import preempt, start
 from queuetune.simulator.kernels.runs import simulate
@@ -58,7 +63,7 @@ HEAD = record(
     share=np.float64,
     first_victim=np.int64,
     victims=np.int64,
-    reserved=np.int64,
+    reserves=np.bool_,
     scanner=np.int64,  # a head that lost its GPUs to an earlier one
     scan_from=np.int64,  # the flavour that it tries next
 )
@@ -97,7 +102,7 @@ def _started(w: World, job: int) -> None:
     state, quota = w.by_job[job], w.scheduler.decision.admitting
     state.quota = _likely_quota(w, job) if quota == NO_QUOTA else quota
     state.leaving = state.chosen = False
-    use(w, state.quota, units_of(w, job))
+    charge(w, job, state.quota, 1)
 
 
 @kernel
@@ -106,7 +111,7 @@ def _likely_quota(w: World, job: int) -> int:
     team, best, best_merit = w.scheduler.teams[team_of(w, job)], NO_QUOTA, -1
     for place in range(team.quotas):
         index = team.first_quota + place
-        merit = 4 * _may_use(w, job, place) + (units_of(w, job) <= room(w, index))
+        merit = 4 * _may_use(w, job, place) + (lacking(w, job, index) == 0)
         merit += 2 * runs_on(w, job, w.scheduler.quotas[index].gpu_type)
         if merit > best_merit:
             best, best_merit = index, merit
@@ -115,7 +120,7 @@ def _likely_quota(w: World, job: int) -> int:
 
 @implements(stopped, Kueue)
 def _stopped(w: World, job: int) -> None:
-    use(w, w.by_job[job].quota, -units_of(w, job))
+    charge(w, job, w.by_job[job].quota, -1)
     w.own.freed[0] = True
 
 
@@ -209,8 +214,8 @@ def _cycle(w: World) -> bool:
     # What heads reserved, and what their victims will free, counts for one cycle.
     for place in range(count):
         head = kueue.heads[kueue.order[place]]
-        if head.reserved != 0:
-            use(w, head.quota, -head.reserved)
+        if head.reserves:
+            _end_reservation(w, kueue.order[place])
         if head.evicting:
             _count_victims_gone(w, kueue.order[place], -1)
     return changed
@@ -225,28 +230,28 @@ def _may_use(w: World, job: int, place: int) -> bool:
 def _nominate(w: World, number: int) -> None:
     """Choose the head's flavour, and its victims if it needs any."""
     kueue, team, head = w.scheduler, w.scheduler.teams[number], w.scheduler.heads[number]
-    job, units, best_merit = head.job, units_of(w, head.job), -1
+    job, best_merit = head.job, -1
     first = head.scan_from if head.scanner == job else 0
     head.scanner, head.priority, head.quota = NO_JOB, priority_of(w, job), NO_QUOTA
-    head.fits = head.borrows = head.evicting = False
-    head.first_victim, head.victims, head.reserved = kueue.decision.victims, 0, 0
+    head.fits = head.borrows = head.evicting = head.reserves = False
+    head.first_victim, head.victims = kueue.decision.victims, 0
     evicts_to_borrow = team.reclaim_to_borrow or (kueue.fair_sharing and team.reclaim != NEVER)
     for place in range(first, team.quotas):
         index, victims = team.first_quota + place, 0
         if not _may_use(w, job, place):
             continue
-        fitting, borrowing = fits(w, job, index), borrows(w, index, units)
-        if not fitting and units > kueue.quotas[index].nominal and not evicts_to_borrow:
+        fitting, borrows = fits(w, job, index), borrowing(w, job, index) > 0
+        if not fitting and not evicts_to_borrow and _beyond_nominal(w, job, index):
             continue
         if not fitting and kueue.reclaim and _may_still_evict(w):
-            victims, borrowing = choose_victims(w, job, index)
-        borrowing &= team.in_cohort
+            victims, borrows = choose_victims(w, job, index)
+        borrows &= team.in_cohort
         settled = fitting or (victims > 0 and not team.avoid_preempting)
-        settled &= not (borrowing and team.avoid_borrowing)
-        merit = _merit(w, number, fitting, victims, borrowing)
+        settled &= not (borrows and team.avoid_borrowing)
+        merit = _merit(w, number, fitting, victims, borrows)
         if settled or merit > best_merit:
             best_merit, head.quota, head.victims = merit, index, victims
-            head.fits, head.borrows = fitting, borrowing
+            head.fits, head.borrows = fitting, borrows
             if victims > 0:
                 move(kueue.victims, head.first_victim, w.scratch.chosen, 0, victims)
         if settled:
@@ -255,7 +260,19 @@ def _nominate(w: World, number: int) -> None:
     kueue.decision.victims += head.victims
     head.share = share(w, number) if kueue.fair_sharing else 0.0
     if kueue.fair_sharing and head.quota != NO_QUOTA:
-        head.borrows, head.share = borrows(w, head.quota, units), share_with(w, head.quota, units)
+        head.borrows = borrowing(w, job, head.quota) > 0
+        head.share = share_with(w, job, head.quota, 1)
+
+
+@inline
+def _beyond_nominal(w: World, job: int, index: int) -> bool:
+    """Whether it asks for more than the whole nominal quota, in a part that it lacks."""
+    parts, beyond = contested(w, job, index), False
+    for part in range(w.scheduler.parts):
+        if parts >> part & 1:
+            nominal = w.scheduler.quotas[quota_for(w, index, part)].nominal
+            beyond |= drawn(w, job, index, part) > nominal
+    return beyond
 
 
 @inline
@@ -266,12 +283,12 @@ def _may_still_evict(w: World) -> bool:
 
 
 @inline
-def _merit(w: World, team: int, fitting: bool, victims: int, borrowing: bool) -> int:
+def _merit(w: World, team: int, fitting: bool, victims: int, borrows: bool) -> int:
     """To fit is better than to evict for it, and others are evicted rather than the team's own."""
     ease = 2 if fitting else min(victims, 1)
     for place in range(victims):
         ease *= team_of(w, w.scratch.chosen[place]) != team
-    viable, unborrowed = 8 * (fitting or victims > 0), 0 if borrowing else 1
+    viable, unborrowed = 8 * (fitting or victims > 0), 0 if borrows else 1
     if w.scheduler.teams[team].prefers_borrowing:
         return viable + 2 * ease + unborrowed
     return viable + 3 * unborrowed + ease
@@ -290,13 +307,12 @@ def _goes_before(w: World, team: int, other_team: int) -> bool:
 @inline
 def _serve(w: World, number: int) -> bool:
     kueue, team, head = w.scheduler, w.scheduler.teams[number], w.scheduler.heads[number]
-    job, units = head.job, units_of(w, head.job)
+    job = head.job
     if head.victims > 0:
         return _evict_for(w, number)
     if not head.fits:
         if head.quota != NO_QUOTA and team.reclaim != ANY:
-            head.reserved = min(units, kueue.quotas[head.quota].ceiling - w.own.used[head.quota])
-            use(w, head.quota, head.reserved)
+            _reserve(w, number)
         if not team.strict:
             _park(w, batch_of(w, job, False))
         return not team.strict
@@ -306,11 +322,33 @@ def _serve(w: World, number: int) -> bool:
     kueue.decision.admitting = head.quota
     start(w, job, w.jobs.gpus[job])
     kueue.decision.admitting, head.scanner = NO_QUOTA, NO_JOB
-    if CHECKED and room(w, head.quota) < 0:
-        raise AssertionError("a queue uses more than its quota")
+    for part in range(kueue.parts if CHECKED else 0):
+        if drawn(w, job, head.quota, part) > 0 and room(w, quota_for(w, head.quota, part)) < 0:
+            raise AssertionError("a queue uses more than its quota")
     if w.own.sticky[number] == job:
         w.own.sticky[number] = NO_JOB
     return True
+
+
+@inline
+def _reserve(w: World, number: int) -> None:
+    """What the head needs, within its queue's ceilings."""
+    kueue, head = w.scheduler, w.scheduler.heads[number]
+    head.reserves = True
+    for part in range(kueue.parts):
+        index, amount = quota_for(w, head.quota, part), drawn(w, head.job, head.quota, part)
+        if amount > 0:
+            amount = min(amount, kueue.quotas[index].ceiling - w.own.used[index])
+            use(w, index, amount)
+        kueue.reserved[number * PARTS + part] = amount
+
+
+@inline
+def _end_reservation(w: World, number: int) -> None:
+    for part in range(w.scheduler.parts):
+        amount = w.scheduler.reserved[number * PARTS + part]
+        if amount != 0:
+            use(w, quota_for(w, w.scheduler.heads[number].quota, part), -amount)
 
 
 @kernel
@@ -321,11 +359,11 @@ def _evict_for(w: World, number: int) -> bool:
         if w.by_job[kueue.victims[place]].chosen:
             return False
     _count_victims_gone(w, number, 1)
-    if units_of(w, head.job) > room(w, head.quota):
+    if lacking(w, head.job, head.quota) > 0:
         _count_victims_gone(w, number, -1)
         return False
-    head.evicting, head.reserved, head.scanner = True, units_of(w, head.job), NO_JOB
-    use(w, head.quota, head.reserved)
+    head.evicting, head.scanner = True, NO_JOB
+    _reserve(w, number)
     if not kueue.teams[number].strict:
         w.own.sticky[number] = head.job
     leaving = kueue.decision.leaving
@@ -343,7 +381,7 @@ def _count_victims_gone(w: World, number: int, sign: int) -> None:
     for place in range(head.first_victim, head.first_victim + head.victims):
         victim = w.scheduler.victims[place]
         w.by_job[victim].chosen = sign > 0
-        use(w, w.by_job[victim].quota, -sign * units_of(w, victim))
+        charge(w, victim, w.by_job[victim].quota, -sign)
 
 
 @kernel

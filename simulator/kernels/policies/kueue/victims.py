@@ -8,9 +8,14 @@ from queuetune.simulator.kernels.policies.kueue.quotas import (
     ANY,
     LOWER_OR_NEWER,
     NEVER,
+    NO_QUOTA,
     Kueue,
+    borrowing,
     borrows,
+    contested,
+    drawn,
     fits,
+    quota_for,
     share,
     share_with,
 )
@@ -19,7 +24,6 @@ from queuetune.simulator.kernels.policies.teams import (
     evicted_before,
     priority_of,
     team_of,
-    units_of,
 )
 from queuetune.simulator.kernels.policies.victims import (
     has_room,
@@ -33,55 +37,96 @@ from queuetune.simulator.kernels.state import NO_JOB, World
 _UNTRIED, _SPARED, _DONE = 0.0, 1.0, 2.0
 _NOBODY = -1
 
-_Case = tuple[int, int, bool, bool]
-"""The job's quota, the number of candidates, whether it may borrow, and whether it need not."""
+_Case = tuple[int, int, int, bool, bool]
+"""The job's quota, its contested parts, the number of candidates, whether it may borrow, and
+whether it need not."""
 
 
 @kernel
 def choose_victims(w: World, job: int, quota: int) -> tuple[int, bool]:
     """How many there are, and whether the job would still borrow once they have gone."""
-    candidates, count, units = _list_candidates(w, job, quota), 0, units_of(w, job)
-    entitled, has_unused = not borrows(w, quota, units), not borrows(w, quota, 1)
-    eager = w.scheduler.teams[team_of(w, job)].reclaim_to_borrow or entitled
-    only_own = True
+    kueue, parts, team = w.scheduler, contested(w, job, quota), team_of(w, job)
+    entitled = borrowing(w, job, quota) & (parts if kueue.fair_sharing else -1) == 0
+    candidates, count, has_unused = _list_candidates(w, job, quota, parts, entitled), 0, True
+    for part in range(kueue.parts):
+        has_unused &= not (parts >> part & 1 and borrows(w, quota_for(w, quota, part), 1))
+    eager, only_own = kueue.teams[team].reclaim_to_borrow or entitled, True
     for place in range(candidates):
-        only_own &= w.by_job[w.scratch.job[place]].quota == quota
-    plain = w.scheduler.fair_sharing or only_own or not (eager or has_unused)
+        only_own &= _owner(w, w.scratch.job[place]) == team
+    plain = kueue.fair_sharing or only_own or not (eager or has_unused)
     may_borrow = plain or eager
     # Kueue otherwise tries once as a borrower, and once as a job that must stay within its quota.
     for _ in range(0 if candidates == 0 else 1 if plain else 2):
         for place in range(candidates):
             w.scratch.key[place] = _UNTRIED
-        count = lift_victims(w, job, (quota, candidates, may_borrow, entitled), True)
+        count = lift_victims(w, job, (quota, parts, candidates, may_borrow, entitled), True)
         if count > 0:
             break
         may_borrow = not may_borrow
-    borrowing = borrows(w, quota, units)
+    still_borrows = borrowing(w, job, quota) > 0
     put_back(w, count)
-    return count, borrowing
+    return count, still_borrows
+
+
+@inline
+def _owner(w: World, job: int) -> int:
+    """The team of a running job."""
+    return int(w.scheduler.quotas[w.by_job[job].quota].team)
+
+
+@inline
+def _in_common(w: World, quota: int, other: int, parts: int) -> int:
+    """Those of the parts in which two quotas draw on one stock."""
+    quotas = w.scheduler.quotas
+    common = int(quotas[quota].stock == quotas[other].stock)
+    for part in range(1, w.scheduler.parts):
+        one, another = quota_for(w, quota, part), quota_for(w, other, part)
+        if NO_QUOTA not in (one, another) and quotas[one].stock == quotas[another].stock:
+            common |= 1 << part
+    return common & parts
+
+
+@inline
+def _borrows_any(w: World, quota: int, parts: int) -> bool:
+    found = bool(parts & 1) and borrows(w, quota, 0)
+    for part in range(1, w.scheduler.parts):
+        found |= bool(parts >> part & 1) and borrows(w, quota_for(w, quota, part), 0)
+    return found
+
+
+@inline
+def _holds_any(w: World, rival: int, quota: int, parts: int) -> bool:
+    held, found = w.by_job[rival].quota, False
+    common = _in_common(w, quota, held, parts)
+    for part in range(w.scheduler.parts):
+        found |= bool(common >> part & 1) and drawn(w, rival, held, part) > 0
+    return found
 
 
 @kernel
-def _list_candidates(w: World, job: int, quota: int) -> int:
-    kueue, units, count = w.scheduler, units_of(w, job), 0
-    team, stock = kueue.teams[team_of(w, job)], kueue.quotas[quota].stock
-    # Under fair sharing, a borrower takes only from those who borrow more than it will.
-    modest = kueue.fair_sharing and team.preempt == NEVER and borrows(w, quota, units)
-    least = share_with(w, quota, units) if modest else 0.0
+def _list_candidates(w: World, job: int, quota: int, parts: int, entitled: bool) -> int:
+    kueue, number, count = w.scheduler, team_of(w, job), 0
+    team = kueue.teams[number]
+    # Under fair sharing, a borrower of GPUs takes only from those who borrow more than it will.
+    modest = kueue.fair_sharing and kueue.parts == 1 and team.preempt == NEVER and not entitled
+    least = share_with(w, job, quota, 1) if modest else -1.0
     anyone = False
     for index in range(kueue.quota_count):
-        other = kueue.quotas[index]
-        lends = other.stock == stock and borrows(w, index, 0) and least < share(w, other.team)
-        rule = team.preempt if index == quota else team.reclaim if lends else NEVER
+        common, owner, rule = _in_common(w, quota, index, parts), kueue.quotas[index].team, NEVER
+        if common > 0 and owner == number:
+            rule = team.preempt
+        elif common > 0 and _borrows_any(w, index, common) and least < share(w, owner):
+            rule = team.reclaim
         kueue.eviction_rule[index] = rule
         anyone |= rule != NEVER
     w.records.tally.effort += 1 + kueue.quota_count // 4 + anyone * w.clock.running // 2
     for slot in range(w.clock.running if anyone else 0):
         rival = w.running[slot]
-        if _allows(w, kueue.eviction_rule[w.by_job[rival].quota], job, rival):
+        rule = kueue.eviction_rule[w.by_job[rival].quota]
+        if _allows(w, rule, job, rival) and _holds_any(w, rival, quota, parts):
             w.scratch.job[count] = rival
             count += 1
-    _sort_candidates(w, quota, count)
+    _sort_candidates(w, number, count)
     return count
 
 
@@ -95,14 +140,14 @@ def _allows(w: World, rule: int, job: int, rival: int) -> bool:
 
 
 @inline
-def _sort_candidates(w: World, quota: int, count: int) -> None:
+def _sort_candidates(w: World, team: int, count: int) -> None:
     """By Shell's method, which needs no memory."""
     jobs, gap = w.scratch.job, count
     while gap > 1:
         gap = (gap + 1) // 3
         for source in range(gap, count):
             job, place = jobs[source], source
-            while place >= gap and _goes_first(w, quota, job, jobs[place - gap]):
+            while place >= gap and _goes_first(w, team, job, jobs[place - gap]):
                 jobs[place] = jobs[place - gap]
                 place -= gap
             jobs[place] = job
@@ -110,13 +155,13 @@ def _sort_candidates(w: World, quota: int, count: int) -> None:
 
 
 @inline
-def _goes_first(w: World, quota: int, job: int, other: int) -> bool:
+def _goes_first(w: World, team: int, job: int, other: int) -> bool:
     """Those that are leaving anyway, then those of other queues."""
     state, other_state = w.by_job[job], w.by_job[other]
     if state.leaving != other_state.leaving:
         return bool(state.leaving)
-    if (state.quota == quota) != (other_state.quota == quota):
-        return bool(other_state.quota == quota)
+    if (_owner(w, job) == team) != (_owner(w, other) == team):
+        return _owner(w, other) == team
     return evicted_before(w, job, other)
 
 
@@ -128,13 +173,13 @@ def _next_victim(w: World, job: int, case: _Case) -> int:
 
 @implements(has_room, Kueue)
 def _has_room(w: World, job: int, case: _Case) -> bool:
-    quota, _, may_borrow, _ = case
-    return (may_borrow or not borrows(w, quota, units_of(w, job))) and fits(w, job, quota)
+    quota, _, _, may_borrow, _ = case
+    return (may_borrow or borrowing(w, job, quota) == 0) and fits(w, job, quota)
 
 
 @inline
 def _by_quota(w: World, job: int, case: _Case) -> int:
-    quota, candidates, may_borrow, entitled = case
+    quota, parts, candidates, may_borrow, entitled = case
     team = w.scheduler.teams[team_of(w, job)]
     for place in range(candidates):
         if w.scratch.key[place] == _UNTRIED:
@@ -142,49 +187,52 @@ def _by_quota(w: World, job: int, case: _Case) -> int:
             held, priority = w.by_job[rival].quota, priority_of(w, rival)
             low = priority < priority_of(w, job) and priority <= team.reclaim_to_borrow_up_to
             yields = entitled or not may_borrow or (team.reclaim_to_borrow and low)
-            if held == quota or (yields and borrows(w, held, 0)):
+            yields &= _borrows_any(w, held, _in_common(w, quota, held, parts))
+            if yields or _owner(w, rival) == team_of(w, job):
                 return place
     return _NOBODY
 
 
 @inline
 def _by_fair_share(w: World, job: int, case: _Case) -> int:
-    quota, candidates, _, entitled = case
-    kueue, jobs, fates, units = w.scheduler, w.scratch.job, w.scratch.key, units_of(w, job)
+    quota, _, candidates, _, entitled = case
+    kueue, jobs, fates, team = w.scheduler, w.scratch.job, w.scratch.key, team_of(w, job)
+    claim = share_with(w, job, quota, 1)
     for rule in range(1 + kueue.second_share_rule):
         fate = _SPARED if rule else _UNTRIED
-        first = _of_greatest_share(w, quota, units, candidates, fate)
+        first = _of_greatest_share(w, team, claim, candidates, fate)
         while first != _NOBODY:
-            held, claim, taken = w.by_job[jobs[first]].quota, share_with(w, quota, units), _NOBODY
+            owner, taken = _owner(w, jobs[first]), _NOBODY
             # By the first rule, a queue's candidates are tried until one passes. By the second,
             # it gives up one at most.
             for place in range(first, candidates):
-                if fates[place] != fate or w.by_job[jobs[place]].quota != held:
+                rival = jobs[place]
+                if fates[place] != fate or _owner(w, rival) != owner:
                     continue
                 if fate == _UNTRIED and kueue.by_final_share:
-                    fair = not below(share_with(w, held, -units_of(w, jobs[place])), claim)
+                    fair = not below(share_with(w, rival, w.by_job[rival].quota, -1), claim)
                 else:
-                    fair = below(claim, share(w, kueue.quotas[held].team))
+                    fair = below(claim, share(w, owner))
                 fates[place] = _SPARED if fate == _UNTRIED else _DONE
-                if (fair or entitled or held == quota) and (fate == _UNTRIED or place == first):
+                if (fair or entitled or owner == team) and (fate == _UNTRIED or place == first):
                     fates[place], taken = _DONE, place
                     if fate == _UNTRIED:
                         break
             if taken != _NOBODY:
                 return taken
-            first = _of_greatest_share(w, quota, units, candidates, fate)
+            first = _of_greatest_share(w, team, claim, candidates, fate)
     return _NOBODY
 
 
 @kernel
-def _of_greatest_share(w: World, quota: int, units: int, candidates: int, fate: float) -> int:
+def _of_greatest_share(w: World, team: int, claim: float, candidates: int, fate: float) -> int:
     """The place of the first such candidate in the queue that borrows most."""
     best, greatest = _NOBODY, 0.0
     for place in range(candidates):
         if w.scratch.key[place] == fate:
-            held = w.by_job[w.scratch.job[place]].quota
-            its_share = share_with(w, held, units if held == quota else 0)
-            if (held == quota or its_share > 0) and (best == _NOBODY or below(greatest, its_share)):
+            owner = _owner(w, w.scratch.job[place])
+            its_share = claim if owner == team else share(w, owner)
+            if (owner == team or its_share > 0) and (best == _NOBODY or below(greatest, its_share)):
                 best, greatest = place, its_share
     w.records.tally.effort += candidates // 2
     return best

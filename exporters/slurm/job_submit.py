@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 
 from queuetune.base.errors import InputError
 from queuetune.exporters.options import queue_names
@@ -11,7 +12,7 @@ ANY_PARTITION = "*"
 
 
 def lua_script(plan: ExportPlan, export_id: str) -> str:
-    options, rows = plan.options, []
+    options, site, rows = plan.options, plan.site, []
     shares = {} if options.trial else licences(plan)
     for index, (name, queue) in enumerate(zip(plan.names, plan.config.queues, strict=True)):
         numbers = {"points": plan.points[index]} if plan.overlay else {}
@@ -27,10 +28,16 @@ def lua_script(plan: ExportPlan, export_id: str) -> str:
         mark=plan.mark,
         gres=gres_of(plan),
         trial=str(options.trial).lower(),
-        partitions=", ".join(f"[{_lua_text(name)}] = true" for name in options.partitions),
-        nodes=", ".join(
-            f"[{_lua_text(name)}] = {{count = {count}, gpus = {gpus}}}"
-            for name, (count, gpus) in nodes_by_partition(plan).items()
+        partitions=_table(dict.fromkeys(options.partitions, "true")),
+        nodes=_table(
+            {
+                name: f"{{count = {count}, gpus = {gpus}}}"
+                for name, (count, gpus) in nodes_by_partition(plan).items()
+            }
+        ),
+        exclusive=_table({name: "true" for name, x in site.partitions.items() if x.exclusive}),
+        max_walls=_table(
+            {name: math.ceil(x.max_wall / 60) for name, x in site.qos.items() if x.max_wall}
         ),
         whole_nodes=str(options.whole_nodes).lower(),
     )
@@ -62,7 +69,7 @@ def gres_of(plan: ExportPlan) -> str:
 def nodes_by_partition(plan: ExportPlan) -> dict[str, tuple[int, int]]:
     """How many GPU nodes each partition has, and the GPUs on its largest."""
     nodes: dict[str, tuple[int, int]] = {}
-    for group in plan.site.nodes:
+    for group in plan.site.gpu_nodes:
         for name in group.partitions or (ANY_PARTITION,):
             count, gpus = nodes.get(name, (0, 0))
             nodes[name] = count + group.count, max(gpus, group.gpus)
@@ -73,6 +80,10 @@ def nodes_by_partition(plan: ExportPlan) -> dict[str, tuple[int, int]]:
             "name their partitions there or with --partition."
         )
     return nodes
+
+
+def _table(entries: Mapping[str, object]) -> str:
+    return ", ".join(f"[{_lua_text(name)}] = {value}" for name, value in entries.items())
 
 
 def _lua_text(text: str) -> str:

@@ -52,11 +52,13 @@ def translate(plan: ExportPlan) -> Translation:
         checked=CHECKED,
         untranslated=[
             "Time limits are whole minutes. A job with none counts with its partition's "
-            "DefaultTime or MaxTime, and failing those goes to the last queue.",
+            "DefaultTime or MaxTime, or its QOS's MaxWall if that is less. Failing those, it goes "
+            "to the last queue.",
         ]
         * plan.routes,
         warnings=[
             *(_routing_warnings(plan) if plan.routes else []),
+            *_preemption_warnings(plan),
             *(_BY_GROUP[group] for group in groups),
             *[_RECONFIGURE] * _edits_conf(rows),
         ],
@@ -171,6 +173,22 @@ def _settings(site: Site) -> list[str]:
         f"accounts: {len(site.accounts)}, of which {capped} capped; QOS: {len(site.qos)}",
         scripts,
     ]
+
+
+def _preemption_warnings(plan: ExportPlan) -> list[str]:
+    site, edited = plan.site, {(edit.place[0], edit.place[-1]) for edit in plan.edits}
+    by_qos = bool(site.preemption_depths)
+    found = {
+        "The points give no job a right to preempt, and shield none. But they change which jobs "
+        "run and which one preempts first, and so who is preempted. The figures count that.": (
+            site.preempts and plan.routes
+        ),
+        "Slurm preempts the jobs of the lowest QOS priority first, so the new priorities also "
+        "change who is preempted.": by_qos and ("qos", "priority") in edited,
+        "Jobs of a higher tier preempt those of a lower, so the new tiers also change who is "
+        "preempted.": site.preempts and not by_qos and ("partitions", "tier") in edited,
+    }
+    return [text for text, holds in found.items() if holds]
 
 
 def _routing_warnings(plan: ExportPlan) -> list[str]:

@@ -265,3 +265,55 @@ def test_a_lower_cap_must_not_reach_a_user_who_has_another():
     assert "harm|limits.user.jobs shares its limit with GPU jobs that have another" in planned(
         result, *live, *jobs
     )
+
+
+SHARED = parse_slurm(
+    """PreemptType=preempt/qos
+    PreemptMode=REQUEUE
+    AccountingStorageEnforce=limits
+    SelectType=select/linear
+    NodeName=g[1-2] CPUs=8 Gres=gpu:4
+    NodeName=c1 CPUs=8
+    PartitionName=all Nodes=ALL
+    Name|Preempt|MaxWall|Flags|MaxTRESPU
+    normal|brief|||
+    brief||00:30:00|Relative|gres/gpu=50
+    """
+)
+TWO_QUEUES = Config(
+    queues=[QUEUES[0] | {"max_gpus": 2}, {"weight": 2, "max_time": "1h"}, {"weight": 1}]
+)
+
+
+@needs_lua
+def test_the_script_knows_the_sites_whole_nodes_and_walls_and_passes_over_other_jobs():
+    calls = """for _, job in ipairs {
+          {min_cpus = 4, time_limit = 5},
+          {tres_per_node = "gres/gpu=1", time_limit = 5},
+          {tres_per_node = "gres/gpu=1", qos = "brief"},
+          {tres_per_node = "gres/gpu=1"},
+        } do
+          job.partition = "all"
+          slurm_job_submit(job, {all = {name = "all", total_nodes = 3}})
+          print(job.site_factor)
+        end"""
+    script = exported("slurm", TWO_QUEUES, site=SHARED).files["job_submit.lua"]
+    assert lua(script + calls) == ["nil", "500", "500", "250"]
+
+
+def test_a_change_that_bears_on_preemption_says_so():
+    def said(change, site=SHARED):
+        return [x for x in exported("slurm", change, site=site).warnings if "preempted" in x]
+
+    assert len(said(TWO_QUEUES)) == 1
+    assert "lowest QOS priority" in said(Config(site={"qos": {"brief": {"priority": 4}}}))[0]
+    assert not said(Config(site={"priority": {"age": 5}}))
+    assert not said(TWO_QUEUES, SITE)
+
+
+def test_a_count_is_never_written_over_a_percentage():
+    assert "Relative" in why_not_written(SHARED, ("qos", "brief", "user", "gpus"))
+    assert not why_not_written(SHARED, ("qos", "brief", "user", "jobs"))
+    result = exported("slurm", Config(site={"qos": {"normal": {"user": {"gpus": 3}}}}), site=SITE)
+    row = "|".join(["qos|normal", *[""] * len(columns("qos")), "Relative"])
+    assert "is a percentage" in planned(result, row)

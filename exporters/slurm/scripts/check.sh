@@ -18,6 +18,15 @@ job_kinds() {
     tagged default sacctmgr -nP show assoc cluster="$cluster" format=Account,User,Partition,QOS,DefaultQOS &&
     { tagged job sacct -a -X -nP -S now-14days -o Account,User,QOS,Partition,ReqTRES,AllocTRES || true; }
 }
+preemption_rules() {
+  case "$(setting PreemptType)" in
+    *qos) sacctmgr -nP show qos format=PreemptMode ;;
+    *partition_prio) scontrol -a -o show partition | tr ' ' '\n' | sed -n 's/^PreemptMode=//p' ;;
+    *) return 0 ;;
+  esac
+  setting PreemptMode
+  setting PreemptParameters
+}
 facts=$(live && job_kinds)
 plan=$(printf '%s\n' "$facts" "$WANTED" | with_live "$PLANNER" -v gpus=gres/@GRES@ -v fitted=@FITTED@ -v scope=@SCOPE@)
 harm "$(lines_of harm "$plan")"
@@ -58,6 +67,9 @@ if [ @SETS_POINTS@ = 1 ]; then
   esac
   case "$(setting SchedulerParameters)" in
     *bf_min_prio_reserve*) harm "The points would lift jobs over your bf_min_prio_reserve, and so give them reservations." ;;
+  esac
+  case "$(preemption_rules | tr '[:upper:]' '[:lower:]')" in
+    *within* | *priority*) harm "Your PreemptMode or PreemptParameters compares the priorities of jobs, so the points would decide who is preempted. The figures leave that out." ;;
   esac
   case "$own" in
     *admin_comment*) harm "Your job_submit.lua uses AdminComment, to which a word is added for each routed job. Make sure that its readers can take that." ;;

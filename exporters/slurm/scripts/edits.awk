@@ -92,6 +92,8 @@ END {
     print "edit|" setting "|" before[setting] "|" get(setting)
     print "say|" named(setting) ": " shown(before[setting]) " -> " shown(get(setting))
     split(setting, step, "|")
+    if (step[1] == "qos" && step[6] != "" && tolower(get(owner_of(setting) "|Flags|")) ~ /relative/)
+      stop(named(setting) " is a percentage, since that QOS has the flag Relative. Change it by hand.")
     if ((step[1] == "conf" || step[1] == "partition") && !written[cell_of(setting)]++)
       print "line|" step[2] "|" step[5] "|" cell[cell_of(setting)]
   }

@@ -12,6 +12,10 @@ local PARTITIONS = {@PARTITIONS@}
 -- Each partition's GPU nodes, and the GPUs on the largest. "*" stands for any other partition.
 local NODES = {@NODES@}
 local ALWAYS_WHOLE_NODES = @WHOLE_NODES@
+-- The partitions whose jobs take whole nodes. Under select/linear, Slurm's record does not say so.
+local EXCLUSIVE = {@EXCLUSIVE@}
+-- In minutes, by QOS.
+local MAX_WALLS = {@MAX_WALLS@}
 
 -- Slurm marks an absent or unlimited number with one of the two largest values of its type.
 local function number(value, unset)
@@ -45,7 +49,7 @@ local function routed_partitions(names, partitions)
 end
 
 local function takes_whole_nodes(job, partition)
-  return ALWAYS_WHOLE_NODES or job.shared == 0 or partition.max_share == 0
+  return ALWAYS_WHOLE_NODES or job.shared == 0 or partition.max_share == 0 or EXCLUSIVE[partition.name]
 end
 
 -- Of a range of nodes, `most` counts the upper end.
@@ -100,6 +104,8 @@ local function place(job, partitions, most)
     if limit == nil or limit == slurm.NO_VAL then
       limit = partition.default_time
       if limit == nil or limit == slurm.NO_VAL then limit = partition.max_time end
+      local wall = MAX_WALLS[partition.qos] or MAX_WALLS[job.qos or job.default_qos or "normal"]
+      limit = math.min(number(limit) or math.huge, wall or math.huge)
     end
     minutes = math.max(minutes, number(limit) or math.huge)
   end

@@ -18,8 +18,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.replayed_sites import CLUSTERS, GPUS_A_NODE, Cluster
-from queuetune import Settings, read_scheduler, read_trace, simulate
+from queuetune import Settings, read_scheduler, read_trace
 from queuetune.base.arrays import Floats
+from queuetune.simulator.model.lost_runs import recorded_ends
+from queuetune.simulator.simulator import Simulator
 from tests.support.network import loopback_only
 from tests.support.slurm import USERS, slurm
 
@@ -51,9 +53,9 @@ def jcts(kind: Cluster, folder: Path) -> Floats:
     site = read_scheduler("slurm", [folder / "slurm.txt"]).site
     jobs = read_trace(folder / "sacct.txt").workload
     scored = jobs.take(jobs.gpus > 0)
-    finishes = [scored.recorded_start + scored.duration]
+    finishes = [recorded_ends(scored)]
     for settings, policy in ((Settings(site=site), "today"), kind.plainer(site)):
-        run = simulate(jobs, settings, policy).run
+        run = Simulator(jobs, settings).run(policy, predict=False)
         by_id = dict(zip(run.workload.job_id, run.finish, strict=True))
         finishes.append(np.array([by_id[name] for name in scored.job_id]))
     return np.array(finishes) - scored.submit_time

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from benchmarks.site_replay import LINES
+from benchmarks.replayed_sites import CLUSTERS
 from benchmarks.slurm_replay import record, require_loopback
 from queuetune.base.arrays import Floats
 from queuetune.simulator.model.config import Config, Queue
@@ -58,7 +58,7 @@ def plan_jobs(count: int, seed: int) -> Workload:
 
 def measure(planned: Workload, change: Config | None) -> tuple[Site, Floats]:
     """The site, and each job's wait on a new Slurm with two accounts, fair-share and caps."""
-    with slurm(GPUS_EACH, NODES, running=NODES, lines=LINES) as cluster:
+    with slurm(GPUS_EACH, NODES, running=NODES, lines=CLUSTERS["caps"].lines) as cluster:
         cluster.add_account("vision", "fairshare=2", users=USERS[:3])
         cluster.add_account("speech", users=USERS[3:])
         cluster.manage("modify", "qos", "normal", "set", "MaxJobsPU=2", "MaxTRESPU=gres/gpu=16")

@@ -1,6 +1,7 @@
 """A real Slurm on loopback, with accounting, and with empty files for GPUs."""
 
 import getpass
+import itertools
 import os
 import secrets
 import socket
@@ -12,7 +13,6 @@ from pathlib import Path
 
 from queuetune.traces.sites.slurm_dumps import DUMP
 from tests.support.daemons import daemon, is_listening
-from tests.support.network import free_port
 from tests.support.waiting import wait_until
 
 PROGRAMS = ("munged", "mariadb-install-db", "mariadbd", "slurmdbd", "slurmctld", "slurmd", "sbatch")
@@ -37,6 +37,8 @@ SHARED_NODES = (
     "PreemptMode=REQUEUE",
 )
 """Jobs share each node's 32 CPUs and 128 GiB, and one QOS may preempt another."""
+# The network is our own. A port that the kernel offers may go to a client before its daemon starts.
+_PORTS = itertools.count(21_000)
 _DEFAULT_PARTITION = "PartitionName=gpu Nodes=ALL Default=YES MaxTime=INFINITE"
 # Slurm's usual pauses of seconds are nothing beside real jobs, but not beside those of a test.
 _PROMPT = "sched_interval=1,bf_interval=1,batch_sched_delay=0,sched_min_interval=0"
@@ -52,7 +54,7 @@ class Slurm:
         self._running = [f"n{number}" for number in range(1, running + 1)]
         self.env = {**os.environ, "SLURM_CONF": str(folder / "slurm.conf")}
         listeners = ("database", "dbd", "controller", *self._running)
-        self._ports = {name: free_port() for name in listeners}
+        self._ports = {name: next(_PORTS) for name in listeners}
         self._munge = folder / "munge.socket"
         self._daemons = ExitStack()
 

@@ -83,24 +83,24 @@ class Accounting:
         """By account, user and partition, from tables that may lack any of those columns."""
         found = defaultdict[tuple[str, str, str], list[Row]](list)
         rows = self._dumps.of_this_cluster("association")
-        keys_of_users = defaultdict(list)
+        without_account = defaultdict(list)
         for row in rows:
             if row["account"]:
                 key = row["account"], row["user"], row["partition"]
                 # With no column of users, an account's own row is the first of its name.
-                if "user" in row.cells or not any("user" not in x.cells for x in found[key]):
+                if "user" in row.cells or not found[key] or "user" in found[key][-1].cells:
                     found[key].append(row)
-                    keys_of_users[row["user"]].append(key)
-        for row in rows:
-            if row["user"] and not row["account"]:
-                for key in keys_of_users.get(row["user"], [(ROOT, row["user"], "")]):
-                    found[key].append(row)
-        return {key: merged(own) for key, own in found.items()}
+            elif row["user"]:
+                without_account[row["user"]].append(row)
+        of_users = {user: [merged(own)] for user, own in without_account.items()}
+        placed = {user for _, user, _ in found}
+        found |= {(ROOT, user, ""): [] for user in of_users if user not in placed}
+        return {key: merged([*own, *of_users.get(key[1], ())]) for key, own in found.items()}
 
     def _whole(self, home: tuple[str, Row] | None) -> dict[str, float]:
         """What a relative QOS's caps are parts of: its partition, or else the cluster."""
         if home is None:
-            return totals(self._nodes.all.values())
+            return self._nodes.total
         return totals(self._nodes.of(home[0])) | home[1].amounts("TRES")
 
     def _of_one_job(

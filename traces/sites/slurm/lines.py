@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 from queuetune.base.errors import InputError
 from queuetune.base.stopping import current_stop
+from queuetune.traces.cells.labels import COLOUR_CODES
 from queuetune.traces.sites.slurm.dumps import Dumps, Kind
 from queuetune.traces.sites.slurm.rows import Row
 from queuetune.traces.sites.slurm.tables import RULE, Barred, FixedWidths, Spaced, without_header
@@ -47,7 +48,7 @@ class Lines:
     def add(self, text: str, name: str, include: Include) -> bool:
         """Whether any of it was understood."""
         dumps, stop = self._dumps, current_stop()
-        script, text = take_script(text)
+        script, text = take_script(COLOUR_CODES.sub("", text))
         dumps.script, understood = script or dumps.script, bool(script)
         lines = list(_joined(text))
         table: Barred | FixedWidths | Spaced | None = None
@@ -62,8 +63,8 @@ class Lines:
                 continue
             elif key := _KEY.match(line):
                 if record and _continues(record, line, key, after_gap and line == written.rstrip()):
-                    record.cells.update((more := _printed_row(line, where)).cells | record.cells)
-                    record.spelling = {**more.spelling, **record.spelling}
+                    whole = record.over(_printed_row(line, where))
+                    record.cells, record.spelling = whole.cells, whole.spelling
                 else:
                     record = self._add_pairs(line, key, following, where)
                 table = None

@@ -30,6 +30,7 @@ class Nodes:
     def __init__(self, dumps: Dumps, partitions: Mapping[str, Row], left_out: LeftOut) -> None:
         self._dumps, self._note = dumps, left_out.note
         self.all = self._listed()
+        self.total = totals(self.all.values())
         self._join(partitions)
         # Slurm gives no job to a node that is in no partition.
         placed = {name: x for name, x in self.all.items() if x.partitions} or self.all

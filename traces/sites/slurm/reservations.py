@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+from queuetune.base.errors import LimitError
 from queuetune.base.stopping import current_stop
 from queuetune.simulator.model.sites.bounds import MAX_LISTED
 from queuetune.traces.sites.left_out import LeftOut
@@ -14,6 +15,7 @@ from queuetune.traces.sites.slurm.rows import GPU, Row
 
 DAYS_AHEAD = 30
 """For how long a reservation that recurs is repeated."""
+MAX_PRESENT = 2000
 _DAY = 86_400
 _PERIODS = {"hourly": 3600, "daily": _DAY, "weekday": _DAY, "weekend": _DAY, "weekly": 7 * _DAY}
 _DAYS_OF_THE_WEEK = {"weekday": range(5), "weekend": range(5, 7)}
@@ -30,9 +32,11 @@ class _Claim(NamedTuple):
 class Reservations:
     def __init__(self, dumps: Dumps, nodes: Nodes, left_out: LeftOut) -> None:
         self._dumps, self._nodes, self._note = dumps, nodes, left_out.note
-        self._lists: dict[str, tuple[frozenset[str], float]] = {}
+        self._lists: dict[str, tuple[frozenset[str], float, int]] = {}
         spans = defaultdict[_Claim, list[tuple[float, float]]](list)
         present = dumps.by_name("ReservationName", "reservation")
+        if len(present) > MAX_PRESENT:
+            raise LimitError(f"scontrol may list at most {MAX_PRESENT:,} reservations.")
         for name, row in present.items():
             if claim := self._claim(name, row, row["Nodes"]):
                 spans[claim] += self._repeated(name, row)
@@ -61,6 +65,7 @@ class Reservations:
         for claim in claims:
             seen[claim.name] += 1
             names[claim] = claim.name + (f"#{seen[claim.name]}" if seen[claim.name] > 1 else "")
+            self._dumps.hostlists.count(len(claim.nodes), "The reservations")
             for node in claim.nodes:
                 self.by_node[node].append(names[claim])
         return names
@@ -78,27 +83,26 @@ class Reservations:
         if not listed:
             if gpus or not cpus:
                 return _Claim(name, gpus=gpus) if gpus else None
-            if cpus >= totals(self._nodes.all.values())["cpu"] > 0:
+            if cpus >= self._nodes.total["cpu"] > 0:
                 return _Claim(name)
             self._note("The dumps do not name the nodes of the reservations {}.", name)
             return None
-        nodes, all_cpus = self._listed(listed, row)
+        nodes, all_cpus, held = self._listed(listed, row)
         if not nodes:
             return None
-        held = int(totals(kept[node] for node in nodes)[GPU])
         if "coreids" in row.cells or 0 < cpus < all_cpus or 0 < gpus < held:
             if not gpus:
                 self._note("Reservations of only some of a node's cores are left out: {}.", name)
             return _Claim(name, gpus=gpus) if gpus else None
         return _Claim(name) if len(nodes) == len(kept) else _Claim(name, nodes, held or None)
 
-    def _listed(self, listed: str, row: Row) -> tuple[frozenset[str], float]:
-        """Those that are the site's, and the CPUs of all."""
+    def _listed(self, listed: str, row: Row) -> tuple[frozenset[str], float, int]:
+        """Those that are the site's, and the CPUs and GPUs of all."""
         if listed not in self._lists:
             known = self._nodes.all
             names = known.keys() & self._dumps.hostlists.expand(listed, row.where)
-            cpus = totals(known[name] for name in names)["cpu"]
-            self._lists[listed] = frozenset(names & self._nodes.kept.keys()), cpus
+            own, has = names & self._nodes.kept.keys(), totals(known[name] for name in names)
+            self._lists[listed] = frozenset(own), has["cpu"], int(has[GPU])
         return self._lists[listed]
 
     def _repeated(self, name: str, row: Row) -> Iterator[tuple[float, float]]:

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from queuetune.base.durations import seconds_in
-from queuetune.base.errors import InputError
+from queuetune.base.errors import InputError, LimitError
+from queuetune.base.stopping import current_stop
 from queuetune.base.words import quoted
 
 GPU = "gres/gpu"
 TYPED_GPU = "gres/gpu:"
+MAX_CELLS = 200
 _UNSET = ("(null)", "N/A", "n/a")
 _NO_TIME = ("", "none", "unlimited", "infinite", "-1")
 _AMOUNT = re.compile(r"([^=]+)=(-?(?:\d{1,20}\.?\d{0,20}|\.\d{1,20})(?:e-?\d\d?)?)([kmgtp]?)b?")
@@ -26,6 +28,10 @@ class Row:
     """The names as they were written."""
     cut: frozenset[str] = frozenset()
     """The cells that were too long for their columns."""
+
+    def __post_init__(self) -> None:
+        if len(self.cells) > MAX_CELLS:
+            raise LimitError(f"{self.where}: one record has at most {MAX_CELLS} settings.")
 
     @classmethod
     def of(cls, pairs: Iterable[tuple[str, str]], where: str) -> Self:
@@ -97,5 +103,6 @@ def merged(rows: Iterable[Row]) -> Row:
     """Rows about one thing. The first that gives a cell decides it."""
     whole, *others = rows
     for row in others:
+        current_stop().check()
         whole = whole.over(row)
     return whole

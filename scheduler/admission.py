@@ -8,6 +8,7 @@ from queuetune.scheduler.job import Demand, Job, JobRequest, JobSpec, JobState
 from queuetune.scheduler.ledger import Ledger
 from queuetune.scheduler.predictions.learning import Learned
 from queuetune.simulator.estimates.assumptions import duration_from_history
+from queuetune.simulator.model.admission import obstacle
 
 
 def check_width(cluster: ClusterSpec, gpus: float) -> None:
@@ -18,6 +19,17 @@ def check_width(cluster: ClusterSpec, gpus: float) -> None:
         )
     if cluster.backend == "ray" and gpus != int(gpus):
         raise InputError(f"Jobs on Ray get whole GPUs. Ask for {math.ceil(gpus)}, not {gpus:g}.")
+
+
+def check_amounts(cluster: ClusterSpec, job: Demand, called: str = "This job") -> None:
+    """Refuse a job that its CPUs or memory would keep waiting for ever."""
+    site = cluster.rules
+    if not any(getattr(job, name) for name in site.counted):
+        return
+    asked = cluster.terms.request(job, ran=False)
+    bare = asked._replace(shape=asked.shape._replace(cpus=0, memory=0))
+    if (why := obstacle(site, asked)) and not obstacle(site, bare):
+        raise InputError(f"{called} could never start: {why}. Ask for less.")
 
 
 def check_command(cluster: ClusterSpec, request: JobRequest) -> None:
@@ -50,7 +62,7 @@ def draft_job(cluster: ClusterSpec, ledger: Ledger, spec: JobSpec, learned: Lear
         released=spec.submitted,
     )
     job = Job(spec, state)
-    if learned and cluster.estimates == "learned":
+    if learned and spec.gpus and cluster.estimates == "learned":
         estimate = state.estimate = learned.estimate(job, ledger) * full_rate
     state.size = estimate and estimate * (spec.gpus if cluster.mode == "gang" else 1)
     route(cluster, job)

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from queuetune.base.arrays import Floats
 from queuetune.scheduler.cluster_spec import ClusterSpec
 from queuetune.scheduler.job import Job, JobSpec
-from queuetune.scheduler.ledger import entry
+from queuetune.scheduler.ledger import entry, job_runs
+from queuetune.scheduler.site_terms import Terms
 from queuetune.simulator.estimates.record import ENTRY, code
 from queuetune.simulator.futures import Futures
 from queuetune.simulator.model.job_requests import ASKED
@@ -21,7 +22,8 @@ NO_GROUP = -1
 
 # What the simulator tells requests apart by. A job's own limit is given to each play.
 _ON_A_POOL = ("gpus", "model")
-_ON_A_SITE = (*_ON_A_POOL, *(name for name in ASKED if name not in ("name", "time_limit")))
+_COUNTED, _UNTOLD = ("cpus", "memory"), ("name", "time_limit")
+_ON_A_SITE = (*_ON_A_POOL, *(name for name in ASKED if name not in (*_COUNTED, *_UNTOLD)))
 
 _AS_IN_STATE = ("estimate", "predicted", "full_rate", "rate", "since", "done", "debt", "held")
 _FLOATS = (
@@ -32,9 +34,10 @@ _from_state = attrgetter(*_AS_IN_STATE)
 
 ROW = np.dtype(
     [(name, np.int64) for name in ("id", "request", "queue", "group")]
-    + [("entry", ENTRY), ("learns", np.bool_)]
+    + [("entry", ENTRY), ("learns", np.bool_), ("running", np.bool_), ("ordinary", np.bool_)]
     + [(name, np.float64) for name in _FLOATS]
 )
+"""An `ordinary` job has GPUs, and runs in none of the site's reservations."""
 
 
 def owed(rows: Rows, now: float, startup: float) -> Floats:
@@ -57,6 +60,14 @@ class Backlog:
         self.specs: dict[int, JobSpec] = {}
         self.futures: dict[object, Futures] = {}
         """Those of the latest plays, which the next ones can mostly use again."""
+        self.lost_runs: dict[int, bytes] = {}
+        """The RUNs that unfinished jobs have lost."""
+        self.terms: dict[int, Terms] = {}
+        """Of the jobs, ended ones too, that have lately been asked about."""
+        self._told: tuple[str, ...] = _ON_A_POOL
+        if site := spec.site and spec.rules:
+            reserved = ["reservation"] if site.reservations else []
+            self._told = (*_ON_A_SITE, *sorted(site.counted), *reserved)
         for job in jobs:
             self.put(job)
 
@@ -65,7 +76,11 @@ class Backlog:
 
     def put(self, job: Job) -> None:
         """Add, update or, if it has ended or is on hold, remove a job."""
+        self.terms.pop(job.id, None)
+        self.lost_runs.pop(job.id, None)
         if job.unfinished and not job.state.on_hold:
+            if job.state.lost_runs:
+                self.lost_runs[job.id] = job_runs(job)[:-1].tobytes()
             place = self._place.setdefault(job.id, len(self))
             # One row is kept free, for a newcomer.
             if len(self) == len(self._rows):
@@ -94,13 +109,15 @@ class Backlog:
 
     def request(self, spec: JobSpec) -> int:
         """A number that jobs share if the simulator need not tell their requests apart."""
-        names = _ON_A_SITE if self._spec.site else _ON_A_POOL
-        return code(repr([getattr(spec, name) for name in names]))
+        told = [getattr(spec, name) for name in self._told]
+        if spec.time_limit and spec.time_limit > self._spec.rules.least_max_wall:
+            told.append(spec.time_limit)
+        return code(repr(told))
 
     def _learns(self, job: Job) -> bool:
         """Whether predictions take its run time from the cluster's model, once there is one."""
         unstated = job.spec.duration is None and job.spec.work is None
-        source = self._spec.predict_on
+        source = self._spec.predict_on if job.spec.gpus else "limit"
         return not job.state.progress and (source == "learned" or (source == "stated" and unstated))
 
     def _row(self, job: Job) -> tuple[object, ...]:
@@ -112,6 +129,8 @@ class Backlog:
             promise.group if promise and promise.epoch == self._spec.epoch else NO_GROUP,
             entry(job),
             self._learns(job),
+            job.running,
+            job.spec.gpus > 0 and not self._spec.terms.is_reserved(job.spec),
             job.spec.gpus,
             *_from_state(state),
             state.allocation,

@@ -3,12 +3,11 @@
 from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
-import numpy as np
-
 from queuetune.base.errors import ConflictError, InputError
 from queuetune.scheduler import admission
 from queuetune.scheduler.backlog import Backlog
 from queuetune.scheduler.cluster_spec import ClusterSpec, check_mirrors
+from queuetune.scheduler.decisions import Decision, decision
 from queuetune.scheduler.job import Job, JobRequest, JobSpec, Phase
 from queuetune.scheduler.ledger import Ledger
 from queuetune.scheduler.predictions.learning import Learned
@@ -41,7 +40,7 @@ class Cluster:
         """The active jobs."""
         self.blocked: dict[int, Job] = {}
         self.engaged: dict[int, Job] = {}
-        """The jobs that have GPUs, or should."""
+        """The jobs that run, have GPUs, or should."""
         self.changed: dict[int, Job] = {}
         self.revised: set[int] = set()
         """Those of them whose specification has changed too."""
@@ -66,7 +65,7 @@ class Cluster:
         for index, belongs in (
             (self.jobs, job.active),
             (self.blocked, state.phase == "blocked"),
-            (self.engaged, state.allocation > 0 or job.occupied > 0),
+            (self.engaged, job.running or state.allocation > 0 or job.occupied > 0),
         ):
             if belongs:
                 index[job.id] = job
@@ -74,17 +73,27 @@ class Cluster:
                 index.pop(job.id, None)
         self.backlog.put(job)
         known = self.ledger.jobs.get(job.id)
-        if known and not (job.measured and known.state.ended == state.ended):
+        if known and not (self._teaches(job) and known.state.ended == state.ended):
             self.forget({job.id})
-        if job.measured:
+        self.ledger.drop_other(job.id)
+        if self._teaches(job):
             self.ledger.add(job)
+        elif job.measured:
+            self.ledger.add_other(job)
+
+    def _teaches(self, job: Job) -> bool:
+        """Whether it is learned from, and its promise scored."""
+        if not (job.measured and job.spec.gpus):
+            return False
+        return not (job.cut_short or self.spec.terms.is_reserved(job.spec))
 
     def forget(self, ids: Container[int]) -> None:
         """Take ended jobs out of what has been learned."""
-        kept, self.ledger = self.ledger.jobs.values(), Ledger()
-        for job in kept:
-            if job.id not in ids:
-                self.ledger.add(job)
+        old, self.ledger = self.ledger, Ledger()
+        for kept, add in ((old.jobs, self.ledger.add), (old.others, self.ledger.add_other)):
+            for job in kept.values():
+                if job.id not in ids:
+                    add(job)
 
     def update(self, job: Job) -> None:
         """To be called after any change to a job's state."""
@@ -112,6 +121,7 @@ class Cluster:
         """The job as it would be admitted. `ended` holds those it names that are not active."""
         spec = JobSpec.model_construct(**dict(request), id=self.last_job + 1, submitted=self.now)
         job = self.estimated(spec)
+        admission.check_amounts(self.spec, spec)
         named = {}
         for id_ in (*request.dependencies, *([request.parent] if request.parent else [])):
             if not (found := self.jobs.get(id_) or ended.get(id_)):
@@ -179,7 +189,7 @@ class Cluster:
         state.settle(time)
         state.phase, state.reason, state.ended, state.presumed = "waiting", None, None, False
         state.allocation = state.held = state.rate = 0.0
-        state.released, state.open_dependencies = time, []
+        state.released, state.open_dependencies, state.preempted = time, [], False
 
     def revise(self, job: Job, **changes: Any) -> None:
         """Change what a job asks for, and estimate its work afresh."""
@@ -204,9 +214,12 @@ class Cluster:
             state.started = time if state.started is None else state.started
         elif gpus == 0 and state.held > 0 and state.resumed != time:
             state.done = checkpointed(state.done, (spec.checkpoint_interval or 0) * state.full_rate)
+            if state.resumed is not None and spec.preemption_of(job.spec):
+                state.lost_runs.append((state.resumed, time))
+                state.done *= bool(spec.checkpoint_interval)
             state.debt += spec.restart_cost * state.full_rate
             state.preemptions += state.allocation == 0
-        state.held = gpus
+        state.held, state.chosen = gpus, state.chosen if gpus else None
         state.phase = "running" if gpus > 0 else "waiting"
         gang = spec.mode == "gang"
         state.rate = float(gpus > 0) if gang else spec.speedup(job.spec.model, gpus)
@@ -220,7 +233,8 @@ class Cluster:
         old, self.spec, self.backlog = self.spec, spec, Backlog(spec)
         new_sources = (old.estimates, old.predict_on) != (spec.estimates, spec.predict_on)
         for job in list(self.jobs.values()):
-            if spec.watched and job.spec.gpus > spec.gpus:
+            idle = not (job.spec.gpus or spec.terms.competes(job.spec))
+            if spec.watched and (idle or job.spec.gpus > spec.gpus):
                 # The next queue will skip it.
                 job.state.on_hold = True
             elif new_sources:
@@ -233,10 +247,28 @@ class Cluster:
         """Give each job the GPUs that the simulator would."""
         if self.spec.watched:
             return
-        present = self.present()
-        rows, wanted = present.rows, present.decide()
-        for place in np.flatnonzero(np.abs(wanted - rows["allocation"]) > 1e-12):
-            self.allocate(self.jobs[int(rows["id"][place])], float(wanted[place]))
+        allocations, chosen, cancelled = self._decision()
+        for id_, time in chosen.items():
+            self.jobs[id_].state.chosen = time
+            self.update(self.jobs[id_])
+        if victims := [self.jobs[id_] for id_ in cancelled]:
+            for job in victims:
+                self.close(job, "failed", "It was preempted.", self.now)
+                job.state.preempted = True
+                self.update(job)
+            self._pass_on(victims)
+            return
+        for id_, gpus in allocations.items():
+            self.allocate(self.jobs[id_], gpus)
+
+    def decision_is_due(self) -> bool:
+        """Whether time alone has changed it, as when a reservation or a grace time has ended."""
+        spec = self.spec
+        timed = spec.rules.reservations or spec.rules.outages or spec.terms.preempts
+        return bool(timed and not spec.watched and any(self._decision()))
+
+    def _decision(self) -> Decision:
+        return decision(self.present(), self.engaged)
 
     def allocate(self, job: Job, gpus: float) -> None:
         job.state.allocation, job.state.allocation_changed = gpus, self.now

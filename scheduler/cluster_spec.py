@@ -12,11 +12,12 @@ from pydantic import Field
 from queuetune.base.errors import ConflictError, InputError
 from queuetune.base.value import Value
 from queuetune.scheduler.job import Demand
+from queuetune.scheduler.site_terms import SiteTerms
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.in_force import in_force
 from queuetune.simulator.model.names import MAX_GPUS, MAX_SECONDS, Mode, Target
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.sites.site import Site
+from queuetune.simulator.model.sites.site import PreemptMode, Site
 from queuetune.simulator.model.sites.site_rules import job_rules
 from queuetune.simulator.model.speedups import Speedups
 
@@ -104,6 +105,10 @@ class ClusterSpec(ClusterSettings):
         """The site as the configuration leaves it."""
         return self.config.applied_to(self.settings.cluster)
 
+    @cached_property
+    def terms(self) -> SiteTerms:
+        return SiteTerms(self.rules)
+
     @property
     def scheduler_name(self) -> str:
         """Of the watched scheduler, for a sentence."""
@@ -116,6 +121,8 @@ class ClusterSpec(ClusterSettings):
 
     def route(self, job: Demand, size: float | None) -> int:
         """The index of a job's queue, given its size in GPU-seconds if that is known."""
+        if not job.gpus:
+            return len(self.in_force.queues) - 1
         speedup = self.speedup(job.model, job.gpus)
         estimate = (size or 0) / (job.gpus if self.mode == "gang" else speedup)
         owner = (job.user, job.account, job.qos, job.partition)
@@ -129,6 +136,15 @@ class ClusterSpec(ClusterSettings):
         owner = (job.user, job.account, job.qos, job.partition)
         capped = job_rules(self.rules, *owner).most_gpus if self.config.site else math.inf
         return min(self.gpus, capped, self.in_force.most_gpus(self.gpus)[self.route(job, size)])
+
+    def preemption_of(self, job: Demand) -> PreemptMode | None:
+        """What would become of the job, if it can be preempted."""
+        fate = self.terms.preempts and self.terms.of(job).fate
+        return fate.mode if fate else None
+
+    def planned_length(self, time_limit: float | None, estimate: float) -> float:
+        """For how long a gang job must fit before a reservation, if it is to start."""
+        return time_limit if self.watched and time_limit and time_limit < math.inf else estimate
 
     def speedup(self, model: str, gpus: float) -> float:
         if model not in self.speedups:

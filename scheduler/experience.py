@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, cast
 from urllib.parse import quote
 
 import numpy as np
 
 from queuetune.scheduler.cluster_spec import ClusterSpec, Source
-from queuetune.scheduler.job import Job
+from queuetune.scheduler.job import MIN_RUN_SECONDS, Job
 from queuetune.simulator.model.job_requests import workload_asking
+from queuetune.simulator.model.lost_runs import as_text
 from queuetune.simulator.model.names import MAX_SECONDS, Estimates
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
@@ -25,7 +27,7 @@ def as_workload(
     spec: ClusterSpec, jobs: Sequence[Job], startup: float
 ) -> tuple[Workload, Settings]:
     """True run times, with the errors that the jobs' own estimates had."""
-    durations = np.array([job.duration for job in jobs])
+    durations = np.array(list(map(_last_run, jobs)))
     errors = np.log(np.array([job.stated_duration for job in jobs], float) / durations)
     stated = np.isfinite(errors)
     sigma = min(float(np.sqrt(np.mean(errors[stated] ** 2))), _MAX_SIGMA) if stated.any() else 0.0
@@ -34,7 +36,7 @@ def as_workload(
     def estimates(source: Source, otherwise: Estimates) -> Estimates:
         if source != "stated":
             return cast(Estimates, source)
-        if stated.mean() < 0.5:
+        if stated[[job.spec.gpus > 0 for job in jobs]].mean() < 0.5:
             return otherwise
         return "noisy" if noisy else "exact"
 
@@ -44,6 +46,9 @@ def as_workload(
         model=[job.spec.model for job in jobs],
         duration=np.minimum(durations + startup, MAX_SECONDS),
         recorded_start=np.array([job.state.started for job in jobs], float),
+        reservation=[job.spec.reservation for job in jobs],
+        cut_short=[job.cut_short for job in jobs],
+        lost_runs=list(map(_lost_runs, jobs)),
         priority=np.array([job.state.priority for job in jobs], float),
         # With these draws, noisy estimates are the very ones that were submitted.
         noise=np.clip(errors / sigma, -_MAX_DRAW, _MAX_DRAW) if noisy else None,
@@ -60,6 +65,20 @@ def as_workload(
     return workload, settings
 
 
+def _last_run(job: Job) -> float:
+    if not job.cut_short:
+        return job.duration
+    start, end = job.spans[-1]
+    return max(end - start, MIN_RUN_SECONDS)
+
+
+def _lost_runs(job: Job) -> str:
+    if not job.state.lost_runs:
+        return ""
+    runs = pairwise(job.spans)
+    return as_text((end - start, max(again - end, 0)) for (start, end), (again, _) in runs)
+
+
 def _links(jobs: Sequence[Job]) -> dict[str, list[Any]]:
     """The jobs' names, the ties between them, and when those let each job join its queue."""
     names = {job.id: str(job.spec.key if job.state.watched else job.id) for job in jobs}
@@ -74,7 +93,9 @@ def _links(jobs: Sequence[Job]) -> dict[str, list[Any]]:
         # A dependency that the job did not wait for had been lifted.
         heeded = [name for name in spec.after if ends.get(name, 0) <= start + _OVERLAP_SECONDS]
         awaited.append([*(names[id_] for id_ in spec.dependencies if id_ in names), *heeded])
-        released = spec.submitted if job.state.released is None else job.state.released
+        released = job.state.released
+        if released is None or job.state.resubmitted is not None:
+            released = spec.submitted
         arrivals.append(max([released, *(min(ends.get(name, 0), start) for name in heeded)]))
     listed = {name: _listable(name) for some in awaited for name in some}
     # A task that was running when it was first seen never showed its array's throttle.

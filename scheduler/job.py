@@ -1,5 +1,6 @@
 """A job: what was asked for, and the execution state that changes."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal, Self
 
@@ -10,6 +11,7 @@ from queuetune.simulator.model.job_fields import MIN_GPUS
 from queuetune.simulator.model.job_requests import NO_NUL, Asked, Label, checked
 from queuetune.simulator.model.names import MAX_GPUS, MAX_SECONDS
 from queuetune.simulator.model.progress import settled
+from queuetune.simulator.model.sites.field_types import Memory
 from queuetune.traces.queues.queue_state import MAX_DEPENDENCIES, Key
 
 MAX_JOB_ID = 2**31 - 1
@@ -20,6 +22,7 @@ MIN_RUN_SECONDS = 1e-6
 
 JobId = Annotated[int, Field(ge=1, le=MAX_JOB_ID)]
 Width = Annotated[float, Field(ge=MIN_GPUS, le=MAX_GPUS)]
+_WidthOrNone = Annotated[float, Field(ge=0, le=MAX_GPUS)]
 Seconds = Annotated[float, Field(ge=MIN_RUN_SECONDS, le=MAX_SECONDS)]
 _Argument = Annotated[str, Field(pattern=NO_NUL)]
 _Amount = Annotated[float, Field(ge=1e-3, le=1e14)]
@@ -40,6 +43,7 @@ class Demand(Asked):
     work: Seconds | None = None
     """Expected seconds on one GPU, instead of `duration`."""
     model: str = checked("model")
+    memory: Memory | None = checked("memory")
 
     @model_validator(mode="after")
     def _check_one_length(self) -> Self:
@@ -100,7 +104,10 @@ class JobSpec(JobRequest):
     """What was asked for. Only its scheduler can change it, as when it raises a time limit."""
 
     id: JobId
+    gpus: _WidthOrNone
+    """0 for a mirrored job that only competes for CPUs and memory. It is promised nothing."""
     submitted: float
+    reservation: Label = ""
     array: Label | None = None
     """The id that it shares with the other tasks of its array."""
     array_throttle: int | None = checked("array_throttle")
@@ -149,6 +156,8 @@ class SnapshotJob(Demand):
     """A job of another scheduler."""
 
     id: Label | Annotated[int, Field(ge=0, lt=2**63)]
+    gpus: Width | Literal[0]
+    """A job with none gets no prediction, but holds its CPUs and memory on a site."""
     running: bool = False
     elapsed: float = Field(default=0, ge=0, le=MAX_SECONDS)
     """Seconds that it has run so far."""
@@ -261,6 +270,12 @@ class JobState:
     progress_reported: float | None = None
     limit_changed: float | None = None
     requeued: float | None = None
+    lost_runs: list[tuple[float, float]] = field(default_factory=list)
+    """The start and end of each run that was preempted, after which the job waited again."""
+    preempted: bool = False
+    """It ended by being preempted."""
+    chosen: float | None = None
+    """When it was chosen as a victim. It runs on for its grace time."""
     watched: bool = False
     """Whether it mirrors a job of an outside scheduler, which alone sets the fields below."""
     priority: float | None = None
@@ -276,6 +291,8 @@ class JobState:
     """It left the queue with no word of its end. Later word replaces the guess."""
     superseded: bool = False
     """A later run has its key."""
+    resubmitted: float | None = None
+    """When its scheduler took it in again, after it was last preempted."""
 
     def done_by(self, time: float) -> float:
         return self._settled(time)[0]
@@ -300,6 +317,40 @@ class Job:
     @property
     def unfinished(self) -> bool:
         return self.state.phase in UNFINISHED
+
+    @property
+    def running(self) -> bool:
+        return self.state.phase == "running"
+
+    @property
+    def last_submitted(self) -> float:
+        return self.spec.submitted if self.state.resubmitted is None else self.state.resubmitted
+
+    @property
+    def last_start(self) -> float | None:
+        """Of the run that has not been lost, if that has begun."""
+        state = self.state
+        if not state.lost_runs:
+            return state.started
+        began = state.resumed is not None and state.resumed > state.lost_runs[-1][0]
+        return state.resumed if began else None
+
+    @property
+    def spans(self) -> list[tuple[float, float]]:
+        """The start and end of each run. They are infinite until they happen."""
+        start, state = self.last_start, self.state
+        if self.unfinished:
+            begun = start if start is not None and self.running else math.inf
+            return [*state.lost_runs, (begun, math.inf)]
+        return [*state.lost_runs, *([] if start is None else [(start, state.ended or start)])]
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether it ended with all of its runs lost, which leaves its run time unknown."""
+        state = self.state
+        return state.preempted or bool(
+            state.lost_runs and not self.unfinished and self.last_start is None
+        )
 
     @property
     def active(self) -> bool:
@@ -337,7 +388,7 @@ class Job:
     def prederr(self) -> float | None:
         """How far off a finished job's promise was, in percent of the promised JCT."""
         ended, promise, since = self.state.ended, self.state.promise, self.spec.submitted
-        if not self.measured or promise is None or ended is None:
+        if not self.measured or self.cut_short or promise is None or ended is None:
             return None
         return 100 * abs((ended - since) / max(promise.finish - since, MIN_RUN_SECONDS) - 1)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from queuetune.base.arrays import Floats
 from queuetune.scheduler.job import Job
+from queuetune.scheduler.runs import Runs, requeued_at, runs_of
 from queuetune.simulator.estimates.assumptions import UNKNOWN_DURATION
 from queuetune.simulator.estimates.record import ENTRY, Record, code
 
@@ -23,6 +24,10 @@ class Ledger:
 
     def __init__(self) -> None:
         self.jobs: OrderedDict[int, Job] = OrderedDict()
+        self.others: OrderedDict[int, Job] = OrderedDict()
+        """Ended jobs that took room and were charged, but whose run times teach nothing."""
+        self.side_runs: dict[int, bytes] = {}
+        """By job, the RUNs that `record` lacks: those that were lost, and those of the others."""
         self._entries: deque[bytes] = deque(maxlen=REMEMBERED_JOBS)
         self._by_owner: dict[tuple[str, str], deque[Job]] = {}
         self._promises: deque[bytes] = deque(maxlen=REMEMBERED_JOBS)
@@ -37,6 +42,8 @@ class Ledger:
             return
         self.jobs[job.id] = job
         self._median_duration = None
+        if job.state.lost_runs:
+            self.side_runs[job.id] = job_runs(job)[:-1].tobytes()
         self._entries.append(np.array(entry(job), ENTRY).tobytes())
         if job.duration >= _TELLING_SECONDS:
             self._by_owner.setdefault(_owner(job), deque(maxlen=2)).append(job)
@@ -47,11 +54,21 @@ class Ledger:
             self.startup = statistics.median(job.state.startup or 0 for job in self._timed_starts)
         if len(self.jobs) > REMEMBERED_JOBS:
             _, oldest = self.jobs.popitem(last=False)
+            self.side_runs.pop(oldest.id, None)
             runs = self._by_owner.get(_owner(oldest))
             if runs and runs[0] is oldest:
                 runs.popleft()
                 if not runs:
                     del self._by_owner[_owner(oldest)]
+
+    def add_other(self, job: Job) -> None:
+        self.others[job.id], self.side_runs[job.id] = job, job_runs(job).tobytes()
+        if len(self.others) > REMEMBERED_JOBS:
+            self.drop_other(next(iter(self.others)))
+
+    def drop_other(self, job_id: int) -> None:
+        if self.others.pop(job_id, None):
+            del self.side_runs[job_id]
 
     @property
     def record(self) -> Record:
@@ -80,15 +97,24 @@ class Ledger:
 
 
 def entry(job: Job) -> tuple[float, ...]:
-    """The job as an ENTRY. It counts as submitted from when it could have started."""
+    """The job's last run as an ENTRY. It counts as submitted from when it could have started."""
     spec, state = job.spec, job.state
     end = state.ended if job.measured and state.ended is not None else math.inf
-    ran = state.started is not None and (state.held > 0 or job.measured)
-    start = (state.started or 0.0) if ran else math.inf
+    began = job.last_start if job.running or job.measured else None
+    start = math.inf if began is None else began
     submit = min(max(state.released or spec.submitted, state.not_before or -math.inf), start)
+    if state.lost_runs:
+        submit = requeued_at(state.lost_runs[-1], start)
     names = map(code, (spec.user, spec.name, spec.account))
     lengths = spec.time_limit or math.inf, job.stated_duration or math.nan
     return *names, spec.gpus, *lengths, submit, start, end, job.duration
+
+
+def job_runs(job: Job) -> Runs:
+    first = np.array([entry(job)], ENTRY)[0]
+    if job.state.lost_runs:
+        first["submit"] = job.spec.submitted
+    return runs_of(job.id, first, job.spans, job.cut_short)
 
 
 def _outcome(job: Job) -> list[float]:

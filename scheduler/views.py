@@ -6,10 +6,20 @@ from typing import Literal
 from queuetune.base.value import Value
 from queuetune.scheduler.cluster_spec import ClusterSettings
 from queuetune.scheduler.job import JobSpec, Phase
+from queuetune.simulator.model.sites.site import PreemptMode
 
 Basis = Literal["learned", "default"]
 WaitReason = Literal[
-    "dependencies", "queue", "gpus", "reservation", "start", "limit", "hold", "time"
+    "dependencies",
+    "queue",
+    "gpus",
+    "reservation",
+    "start",
+    "limit",
+    "hold",
+    "time",
+    "cpus",
+    "memory",
 ]
 
 
@@ -20,6 +30,30 @@ class WaitingFor(Value):
     message: str
     jobs: tuple[int, ...] = ()
     """The first few jobs that it waits for."""
+
+
+class Preemptible(Value):
+    """What would become of a job that others may preempt."""
+
+    mode: PreemptMode
+    message: str
+
+
+_PREEMPTIBLE = {
+    "requeue": Preemptible(
+        mode="requeue",
+        message="It is preemptible, and would then be requeued. Its times allow for that.",
+    ),
+    "cancel": Preemptible(
+        mode="cancel",
+        message="It is preemptible, and would then be cancelled, so it may not finish. "
+        "Its finish times hold only if it is spared.",
+    ),
+}
+
+
+def preemptible(mode: PreemptMode | None) -> Preemptible | None:
+    return _PREEMPTIBLE[mode] if mode else None
 
 
 class WidthQuote(Value):
@@ -38,6 +72,10 @@ class WidthQuote(Value):
     waiting_for: WaitingFor | None
     p90_start: float
     time_limit: float | None
+    cpus: float | None = None
+    memory: float | None = None
+    """In MiB. At another width, it and `cpus` are in proportion to the GPUs."""
+    preemptible: Preemptible | None = None
 
 
 class Quote(WidthQuote):
@@ -64,6 +102,8 @@ class _JobTimes(Value):
     """Null once it has ended, and while it is on hold."""
     p90_finish: float | None = None
     p90_basis: Basis | None = None
+    preemptible: Preemptible | None = None
+    """Null once it has ended, and if nothing can preempt it."""
     scheduler_start: float | None
     """When a watched scheduler itself expects to start it, as `squeue --start` says."""
 
@@ -217,10 +257,11 @@ class SnapshotPrediction(Value):
     p90_finish: float
     p90_basis: Basis
     p90_start: float | None
+    preemptible: Preemptible | None = None
 
 
 class SnapshotPredictions(Value):
-    """In the order of the request."""
+    """For the jobs that have GPUs, in the order of the request."""
 
     now: float
     jobs: tuple[SnapshotPrediction, ...]

@@ -1,7 +1,8 @@
 """A cluster's present state, decided on or played forward by the simulator's own kernels."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -17,8 +18,13 @@ from queuetune.simulator.kernels.memory import (
 from queuetune.simulator.kernels.rules import Policy, Rulebook
 from queuetune.simulator.kernels.state import Dependencies
 from queuetune.simulator.kernels.tables.jobs import JobTables
-from queuetune.simulator.model.admission import never_admitted
+from queuetune.simulator.model.admission import never_admitted, requests_of
+from queuetune.simulator.model.job_fields import FIELDS
 from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.sites.placement import placements
+from queuetune.simulator.model.sites.site import Site
+from queuetune.simulator.model.sites.site_rules import partitions_of
+from queuetune.simulator.model.sites.team_rules import node_type
 from queuetune.simulator.model.workload import Workload
 
 Until = Milestone | Literal["decision"]
@@ -27,6 +33,8 @@ _BY_REQUEST = (
     *("gpus", "full_rate", "scaling", "work", "estimate", "limit", "priority"),
     *("time_limit", "queue", "kind", "profile", "curve"),
 )
+# What a running job that fits nowhere is no longer held to, in this order.
+_GIVEN_UP: dict[str, Any] = {"nodes": 0, "gpu_type": "", "memory": 0, "cpus": 0}
 
 
 class Lineup(NamedTuple):
@@ -41,7 +49,8 @@ class Lineup(NamedTuple):
     release: Floats
     """Seconds until the job is eligible. A negative one has aged for as long."""
     held: Floats
-    """A gang job that holds GPUs is running, whatever its caps and nodes say."""
+    """A gang job that holds GPUs is running, whatever its caps and nodes say. For one that runs
+    on no GPUs, give any amount above 0."""
     done: Floats
     debt: Floats
     """Restart work still owed."""
@@ -51,7 +60,7 @@ class Lineup(NamedTuple):
     after: Mapping[int, Sequence[int]]
     """By place in the lineup: the earlier ones that must finish first."""
     usage: tuple[Ints, Floats] | None
-    """Some requests, and the GPU-seconds that fair-share holds against the payer of each."""
+    """Some requests, and what fair-share has charged, and still holds against the payer of each."""
 
 
 class Played(NamedTuple):
@@ -71,11 +80,13 @@ class Futures:
 
     def __init__(self, requests: Workload, policy: Policy, settings: Settings) -> None:
         site = settings.cluster if isinstance(policy, str) else policy.applied_to(settings.cluster)
-        self._admitted = ~never_admitted(requests, site) | (settings.mode == "elastic")
-        self._row = np.cumsum(self._admitted) - 1
-        if self._admitted.any():
+        refused = never_admitted(requests, site) & (settings.mode != "elastic")
+        # The reservations' own jobs use only what is withheld from all others anyway.
+        self._known = ~_in_reservations(requests, site) & ~(refused & settings.pooled)
+        self._admitted, self._row = self._known & ~refused, np.cumsum(self._known) - 1
+        if self._known.any():
             settings = settings.replace(estimates="limit", predict_on="limit")
-            requests = requests.take(self._admitted)
+            requests = _as_they_run(requests.take(self._known), refused[self._known], site)
             tables, self._origin = JobTables(requests, settings), requests.submit_time[0]
             self._jobs, self._rulebook = tables.jobs, Rulebook(tables, tables.site).under(policy)
             self._setup = self._rulebook.prepare(policy)
@@ -92,11 +103,12 @@ class Futures:
 
         A job that has outlived its total is overdue, and none passes its limit. A future ends when
         the `awaited` jobs have reached `until`. What lies beyond that, or beyond the effort limit,
-        is infinite. A job that the site would never start is left as it is.
+        is infinite. A job that the site would never start is left as it is, unless it runs.
         """
         played = Played(lineup.held.copy(), *np.full((2, *totals.shape), np.inf))
         played.wait[:, lineup.held > 0] = 0
-        places = np.flatnonzero(self._admitted[lineup.request])
+        running = self._known[lineup.request] & (lineup.held > 0)
+        places = np.flatnonzero(self._admitted[lineup.request] | running)
         if len(places) == 0:
             return played
         release, held, done, debt = (
@@ -142,9 +154,40 @@ class Futures:
 
     def _books(self, requests: Ints, used: Floats) -> Floats:
         """Usage by association, as the kernels take it."""
-        slurm, kept = self._rulebook.slurm, self._admitted[requests]
+        slurm, kept = self._rulebook.slurm, self._known[requests]
         payers = slurm.standings["association"][self._jobs.profile[self._row[requests[kept]]]]
         return np.bincount(payers, used[kept], slurm.association_count).astype(float)
+
+
+def _in_reservations(requests: Workload, site: Site) -> Flags:
+    if not site.reservations:
+        return np.zeros(len(requests), bool)
+    names = {each.name for each in site.reservations}
+    return np.fromiter(map(names.__contains__, requests.reservation), bool, len(requests))
+
+
+def _as_they_run(requests: Workload, refused: Flags, site: Site) -> Workload:
+    """Of a refused request only running jobs are played. They get room as like theirs as any."""
+    if not refused.any():
+        return requests
+    requests = replace(requests, recorded_start=np.where(refused, 0, requests.recorded_start))
+    columns: dict[str, Any] = {x: getattr(requests, x).copy() for x in ("partition", *_GIVEN_UP)}
+    everywhere = list(dict.fromkeys(name for group in site.nodes for name in group.partitions))
+    jobs = requests_of(requests.take(refused), site)
+    for row, job in zip(np.flatnonzero(refused), jobs, strict=True):
+        shapes = [job.shape._replace(gpu_type=node_type(site, job.shape.gpu_type))]
+        for name, nothing in _GIVEN_UP.items():
+            shapes.append(shapes[-1]._replace(**{name: nothing}))
+        fitting = (
+            (partition, count)
+            for partition in (*partitions_of(site, job.partition), *everywhere)
+            for count, shape in enumerate(shapes)
+            if placements(site, partition, shape)
+        )
+        columns["partition"][row], count = next(fitting, (job.partition, 0))
+        for name in list(_GIVEN_UP)[:count]:
+            columns[name][row] = FIELDS[name].unknown
+    return replace(requests, **columns)
 
 
 def _dependencies(after: Mapping[int, Sequence[int]], places: Ints) -> Dependencies:

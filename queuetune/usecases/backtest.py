@@ -7,15 +7,18 @@ from dataclasses import replace
 import numpy as np
 
 from queuetune.base.errors import InputError
+from queuetune.base.words import counted
 from queuetune.optimizer.site_fit.fit import fit_site
 from queuetune.optimizer.site_fit.record import FEWEST_JOBS
 from queuetune.scheduler.predictions.correction import LEVELS
 from queuetune.scheduler.predictions.walk import Rules, Walk
-from queuetune.simulator.estimates.record import record_of
+from queuetune.scheduler.runs import recorded_runs
 from queuetune.simulator.estimates.run_times import LEAST_EXAMPLES, SHORTEST_RUN
 from queuetune.simulator.experiments.backtest_report import Backtest, report_backtest
 from queuetune.simulator.model.admission import never_admitted
+from queuetune.simulator.model.fitting import competing
 from queuetune.simulator.model.in_force import eras
+from queuetune.simulator.model.lost_runs import run_by_run
 from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
@@ -47,14 +50,15 @@ def backtest(
     rules = [Rules(first, TODAY if site else "easy", then) for first, then in firsts.items()]
     if site is None:
         rules += _fitted_rules(jobs, settings)
-    walk = Walk(jobs, record_of(jobs), rules, _GROWTH)
+    walk = Walk(jobs, recorded_runs(jobs), rules, _GROWTH, by_record=True)
     promised = walk.promised
     quantiles = {x: (walk.waits[:, at], walk.jcts[:, at]) for at, x in enumerate(LEVELS.tolist())}
     return report_backtest(
-        jobs,
+        jobs.gpu_jobs,
         promised,
         walk.baselines(),
         quantiles | {0.9: (promised.p90_wait, promised.p90_jct)},
+        preemptible=walk.hazards.preemptible,
         gpus=settings.gpus,
         site=rules[-1].settings.site,
         notices=[*_describe_rules(jobs, rules), *notices],
@@ -72,26 +76,29 @@ def cluster_settings(gpus: int | None, site: Site | None) -> Settings:
 
 
 def _recorded(workload: Workload, settings: Settings) -> tuple[Workload, list[str]]:
-    started = np.isfinite(workload.recorded_start)
+    workload, notices = competing(workload, settings.cluster)
+    started, has_gpus = np.isfinite(workload.recorded_start), workload.gpus > 0
     if not started.any():
         raise InputError(
             "The history has no recorded starts, so there is nothing to hold predictions against. "
             "Use one with start times, such as sacct's, or see `simulate` for simulated ones."
         )
-    kept, notices = started & (workload.gpus <= settings.gpus), []
-    if (scored := np.count_nonzero(kept & ~workload.background)) < 2:
+    kept = started & (workload.gpus <= settings.gpus)
+    if (scored := np.count_nonzero(kept & ~(workload.background | workload.cut_short))) < 2:
         raise InputError(
             "A backtest needs at least 2 jobs with recorded starts that fit on "
             f"{settings.gpus:,} GPUs, and the history has {scored}. "
             "Give a longer history, or more GPUs."
         )
     for left_out, why in (
-        (~started, "have no recorded start"),
+        (~started & has_gpus, "have no recorded start"),
         (started & ~kept, f"need more than {settings.gpus:,} GPUs. Check the size of the cluster"),
     ):
         if left_out.any():
-            notices.append(f"Left out: {left_out.sum():,} of {len(workload):,} jobs, which {why}.")
-    jobs = workload.take(kept)
+            notices.append(f"Left out: {left_out.sum():,} of {has_gpus.sum():,} jobs, which {why}.")
+    jobs = workload.take(kept & has_gpus)
+    if gone := int(np.count_nonzero(jobs.cut_short & ~jobs.background)):
+        notices.append(f"Not scored: {counted(gone, 'job')} that preemption ended for good.")
     if unlimited := int(np.isnan(jobs.time_limit).sum()):
         notices.append(
             f"{unlimited:,} of {len(jobs):,} jobs have no time limit, so the other two methods "
@@ -102,13 +109,14 @@ def _recorded(workload: Workload, settings: Settings) -> tuple[Workload, list[st
             f"This history is short, so expect better from one of {_ENOUGH_JOBS:,} jobs or more. "
             f"Until {LEAST_EXAMPLES} jobs have ended, predictions fall back on time limits."
         )
-    return jobs, notices
+    return workload.take(kept), notices
 
 
 def _fitted_rules(jobs: Workload, pool: Settings) -> Iterator[Rules]:
     first = _FIRST_SITE_FIT
     while first < len(jobs):
         now, earlier = jobs.submit_time[first], jobs.take(slice(max(first - _SITE_JOBS, 0), first))
+        earlier = run_by_run(earlier)
         started = np.fmax(earlier.recorded_start, earlier.submit_time)
         if np.count_nonzero(started < now) >= FEWEST_JOBS:
             # All that is known of a job that still runs is how long it has run so far.
@@ -136,6 +144,8 @@ def _describe_rules(jobs: Workload, rules: list[Rules]) -> list[str]:
             "That site may have been fitted to some of the scored jobs, which would flatter the "
             "scores. Leave out --site to fit it from the past alone."
         )
-    if refused := int(never_admitted(jobs, given.replace(out_of_service=0)).sum()):
-        notices.append(f"It would never start {refused:,} of the jobs, so those were not played.")
+    if refused := int(never_admitted(jobs.gpu_jobs, given.replace(out_of_service=0)).sum()):
+        notices.append(
+            f"It would never start {refused:,} of the jobs, so their waits were not played."
+        )
     return notices

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json, to_json
@@ -10,8 +11,10 @@ from queuetune.scheduler.answers.waiting import NAMED_JOBS, Why, why_it_waits
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.job import Job
 from queuetune.scheduler.mirror.explanations import Explanations
+from queuetune.scheduler.obstacles import Obstacles
 from queuetune.scheduler.predictions.promises import Foresight, Times
-from queuetune.scheduler.views import Basis, WaitingFor, WaitReason
+from queuetune.scheduler.views import Basis, WaitingFor, WaitReason, preemptible
+from queuetune.simulator.model.sites.site import PreemptMode
 
 
 class Posting(NamedTuple):
@@ -26,6 +29,7 @@ class Posting(NamedTuple):
     remaining: float = 0
     p90_remaining: float = 0
     basis: Basis | None = None
+    preemption: PreemptMode | None = None
 
 
 @dataclass(frozen=True)
@@ -38,15 +42,15 @@ class Board:
         return all(
             job.id in self.entries and self.entries[job.id].phase == job.state.phase
             for job in jobs
-            if job.unfinished
+            if _is_posted(job)
         )
 
     def times(self, job: Job, now: float) -> dict[str, Any]:
         """The predicted fields of a job's view. However old they are, none lies in the past."""
-        if not job.unfinished:
+        if not _is_posted(job):
             return {}
         entry, age = self.entries[job.id], now - job.spec.submitted
-        fields: dict[str, Any] = {}
+        fields: dict[str, Any] = {"preemptible": preemptible(entry.preemption)}
         if entry.reason:
             why = WaitingFor(reason=entry.reason, message=entry.message, jobs=entry.awaited)
             fields["waiting_for"] = why
@@ -67,24 +71,30 @@ class Board:
     @classmethod
     def decode(cls, body: bytes) -> "Board":
         at, ids, entries = from_json(body)
-        return cls(at, dict(zip(ids, map(Posting._make, entries), strict=True)))
+        return cls(at, dict(zip(ids, starmap(Posting, entries), strict=True)))
+
+
+def _is_posted(job: Job) -> bool:
+    return job.unfinished and job.spec.gpus > 0
 
 
 def draw_up(cluster: Cluster, jobs: Iterable[Job], seen: Foresight) -> Board:
-    explanations, entries = Explanations(cluster), {}
+    obstacles = Obstacles(cluster)
+    explanations, entries = Explanations(cluster, obstacles), {}
     for job in jobs:
         state = job.state
-        if not job.unfinished:
+        if not _is_posted(job):
             continue
         why: Why = None, "", ()
         if state.held == 0 and state.watched:
             why = *explanations.of(job), tuple(state.open_dependencies[:NAMED_JOBS])
         elif state.held == 0:
-            why = why_it_waits(cluster, job, seen.outlook)
+            why = why_it_waits(cluster, job, seen.outlook, obstacles)
+        mode = cluster.spec.preemption_of(job.spec)
         if state.on_hold:
-            entries[job.id] = Posting(state.phase, *why)
+            entries[job.id] = Posting(state.phase, *why, preemption=mode)
         else:
             t = seen.of(job.id)
             times = t.wait, t.p90_wait, t.remaining, t.p90_remaining
-            entries[job.id] = Posting(state.phase, *why, *times, t.basis)
+            entries[job.id] = Posting(state.phase, *why, *times, t.basis, mode)
     return Board(cluster.now, entries)

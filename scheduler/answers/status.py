@@ -25,11 +25,12 @@ _AS_IN_STATE = JobView.model_fields.keys() & (
 
 def view_cluster(cluster: Cluster, freshness: Freshness | None = None) -> ClusterView:
     spec, rows = cluster.spec, cluster.backlog.at(cluster.now)
-    on_hold = Counter(job.state.queue for job in cluster.blocked.values() if job.state.on_hold)
+    held = (job for job in cluster.blocked.values() if job.state.on_hold and job.spec.gpus)
+    on_hold = Counter(job.state.queue for job in held)
     points = spec.in_force.queue_points(spec.site) if spec.site else None
     queues = []
     for index, share in enumerate(spec.in_force.shares):
-        members = rows["queue"] == index
+        members = (rows["queue"] == index) & (rows["gpus"] > 0)
         running = int((rows["held"][members] > 0).sum())
         queues.append(
             QueueView(
@@ -69,6 +70,7 @@ def view_allocations(cluster: Cluster) -> Allocations:
             held=job.state.held,
         )
         for id_, job in sorted(cluster.engaged.items())
+        if job.spec.gpus
     )
     return Allocations(now=cluster.now, allocations=tuple(allocations))
 

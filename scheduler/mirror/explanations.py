@@ -7,9 +7,8 @@ from functools import cache, cached_property
 from queuetune.base.words import counted, format_number
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.job import Job
-from queuetune.scheduler.views import WaitReason
-
-Explanation = tuple[WaitReason, str]
+from queuetune.scheduler.obstacles import Explanation, Obstacles, cap_words
+from queuetune.simulator.model.sites.site import typed
 
 _FIXED: dict[str, Explanation] = {
     "JobHeldUser": ("hold", "You have put it on hold. Release it with scontrol release."),
@@ -35,16 +34,18 @@ _FIXED: dict[str, Explanation] = {
     "Cleaning": ("start", "It was requeued, and its last run is being cleaned up."),
 }
 _UNINFORMATIVE = ("", "None", "Priority", "Resources")
+_RESERVED = ("Reservation", "ReqNodeNotAvail")
 _CAP = re.compile(r"(?P<level>QOS|Assoc|)(?P<kind>Max|Grp|Min)(?P<rest>[A-Z]\w*)")
 _PER_JOB = re.compile(r"PerJob|PerNode|^Wall")
 _RESOURCES = {"GRES": "GPUs", "Cpu": "CPUs", "Mem": "memory", "Node": "nodes", "Billing": "billing"}
+_CAPPED = {"GPUs": typed(""), "CPUs": "cpus", "memory": "memory"}
 
 
 class Explanations:
     """For the cluster as it is now. Each costs microseconds, since a poll asks for all."""
 
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+    def __init__(self, cluster: Cluster, obstacles: Obstacles) -> None:
+        self._cluster, self._obstacles = cluster, obstacles
         self._free = format_number(max(cluster.spec.gpus - cluster.gpus_in_use, 0))
 
     def of(self, job: Job) -> Explanation:
@@ -57,6 +58,13 @@ class Explanations:
             words = dependency_words(self._cluster.jobs[awaited[0]].spec.key, len(awaited))
             held = ", and so on a job that is on hold" if state.on_hold else ""
             return "dependencies", f"{words}{held}."
+        if spec.reservation and code in (*_UNINFORMATIVE, *_RESERVED):
+            return (
+                "reservation",
+                f"It waits for the reservation {spec.reservation}, whose jobs get no times.",
+            )
+        if code in _RESERVED and (found := self._obstacles.reservation(job, wholly=False)):
+            return found
         if code in _FIXED:
             return _FIXED[code]
         if cap := _cap(code):
@@ -71,10 +79,14 @@ class Explanations:
         ahead = self._ahead.get(job.id)
         if state.open_dependencies:
             return "queue", "Earlier tasks of its array go first."
+        if found := self._obstacles.reservation(job, wholly=True):
+            return found
         if ahead and code != "Resources":
             return "queue", f"{counted(ahead, 'job')} {'goes' if ahead == 1 else 'go'} before it."
         if code == "Priority":
             return "queue", "Jobs of higher priority go before it."
+        if found := self._obstacles.shortage(job) or self._obstacles.reservation(job, wholly=False):
+            return found
         return "gpus", f"It is next, and needs {counted(spec.gpus, 'GPU')}, with {self._free} free."
 
     def _capped(self, job: Job, level: str, owner: str, resource: str) -> Explanation:
@@ -82,6 +94,11 @@ class Explanations:
         setter = f"QOS {spec.qos}" if level == "QOS" and spec.qos else "your account"
         if owner == "job":
             return "hold", f"It asks for what {setter} does not allow one job. Change its request."
+        if resource in _CAPPED and self._cluster.spec.site:
+            # Only the site says which GPU type is capped, and how near the CPUs and memory are.
+            for capped, words in self._obstacles.caps(job).items():
+                if capped.startswith(_CAPPED[resource]):
+                    return "limit", words
         name = {"user": spec.user, "account": spec.account, "qos": spec.qos}[owner]
         jobs, gpus = self._in_use[owner, name]
         if owner == "user" and level == "QOS":
@@ -89,9 +106,9 @@ class Explanations:
             jobs, gpus = self._in_use.get(("user in qos", f"{name}/{spec.qos}"), (jobs, gpus))
         who = {"account": f"Account {name} has", "qos": f"QOS {name} has"}.get(owner, "You have")
         if resource == "jobs" and jobs:
-            return "limit", cap_words(who, jobs=jobs)
+            return "limit", cap_words(who, "jobs", jobs)
         if resource == "GPUs":
-            return "limit", cap_words(who, gpus=gpus, more=spec.gpus)
+            return "limit", cap_words(who, "gpus", gpus, spec.gpus)
         return "limit", f"{who} reached a limit on {resource} ({job.state.pending})."
 
     @cached_property
@@ -128,13 +145,6 @@ def dependency_words(first: object, count: int) -> str:
     return f"It depends on job {first}" + (f" and {count - 1:,} more" if count > 1 else "")
 
 
-def cap_words(who: str, *, jobs: float | None = None, gpus: float = 0, more: float = 0) -> str:
-    """For a cap on jobs, or else on GPUs."""
-    if jobs is not None:
-        return f"{who} {counted(jobs, 'job')} running, the most allowed."
-    return f"{who} {counted(gpus, 'GPU')} in use, and may not have {format_number(more)} more."
-
-
 @cache
 def _cap(code: str) -> tuple[str, str, str] | None:
     """Where a cap is set, whose jobs count towards it, and what of."""
@@ -147,5 +157,8 @@ def _cap(code: str) -> tuple[str, str, str] | None:
         owner = "qos" if level == "QOS" else "account"
     else:
         owner = "account" if "PerAccount" in rest else "user"
-    resource = next((word for start, word in _RESOURCES.items() if rest.startswith(start)), "jobs")
+    resource = next(
+        (word for start, word in _RESOURCES.items() if rest.lower().startswith(start.lower())),
+        "jobs",
+    )
     return level, owner, "use over time" if "Minutes" in rest else resource

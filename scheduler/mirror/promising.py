@@ -9,7 +9,7 @@ def keep_promises(cluster: Cluster, seen: Foresight, last_poll: float | None) ->
     """A job that was already running before the last poll is promised nothing: that is too easy."""
     for job in list(cluster.jobs.values()):
         state = job.state
-        if state.on_hold or not job.unfinished:
+        if state.on_hold or not (job.unfinished and job.spec.gpus):
             continue
         # Schedulers give whole seconds.
         is_new = state.held == 0 or (last_poll is not None and job.spec.submitted > last_poll - 1)

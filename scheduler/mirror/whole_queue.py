@@ -15,6 +15,8 @@ from queuetune.traces.queues.queue_state import MAX_DEPENDENCIES, JobBatch, Queu
 
 _LISTED_SKIPS = 1000
 _CLOCK_SKEW = 3600.0
+# A job is requeued once its last run has been cleaned up. Much later, it is another with that id.
+_LONGEST_CLEAN_UP = 3600.0
 # A wait for a whole array is a wait for the tasks that start last.
 _AWAITED_TASKS = 4
 _COPIED = (QueuedJob.model_fields.keys() & JobSpec.model_fields.keys()) - {"id", "submitted"}
@@ -47,7 +49,7 @@ def stop_mirroring(cluster: Cluster) -> None:
         cluster.close(job, "cancelled", "The cluster stopped mirroring its queue.", cluster.now)
         # Its run was not seen to end, so nothing may be learned from it.
         job.state.started = job.state.resumed = None
-        job.state.done, job.state.presumed = 0.0, True
+        job.state.done, job.state.presumed, job.state.lost_runs = 0.0, True, []
         cluster.update(job)
     cluster.reconfigure(cluster.spec.replace(watched=None))
 
@@ -73,7 +75,7 @@ class _Mirror:
         entries = self._runs(batch)
         if sum(not given.has_ended for _, given in entries) > MAX_UNFINISHED_JOBS:
             raise ConflictError(
-                f"The queue has over {MAX_UNFINISHED_JOBS:,} unfinished GPU jobs, which is the "
+                f"The queue has over {MAX_UNFINISHED_JOBS:,} unfinished jobs, which is the "
                 "limit. Give each partition a cluster of its own."
             )
         wanted = {key for key, _ in entries if key not in self._known}
@@ -85,7 +87,7 @@ class _Mirror:
         if whole:
             for job in list(cluster.jobs.values()):
                 if job.unfinished and job.spec.key not in self._listed:
-                    phase: Phase = "finished" if job.state.held else "cancelled"
+                    phase: Phase = "finished" if job.running else "cancelled"
                     self._presume_ended(job, phase, "It left the queue.", self._at)
         # The ledger takes jobs in the order that they ended.
         for job in sorted(self._ended.values(), key=lambda job: (job.state.ended, job.id)):
@@ -117,7 +119,7 @@ class _Mirror:
         return sorted(entries, key=lambda entry: self._submitted(entry[1]))
 
     def _fault(self, given: QueuedJob) -> str | None:
-        if given.gpus < MIN_GPUS:
+        if given.gpus < MIN_GPUS and (given.gpus or not self._cluster.spec.terms.competes(given)):
             return "It asks for no GPUs."
         if max(given.submitted or 0, given.started or 0, given.ended or 0) > self._at + _CLOCK_SKEW:
             return "Its times lie in the future. Check the clocks, and give Unix seconds."
@@ -145,6 +147,8 @@ class _Mirror:
             job.state.watched = True
             self._cluster.revise(job, submitted=min(submitted, job.spec.submitted))
             return job
+        if job and given.submitted is not None and self._is_run_of(job, key, given):
+            return self._join(job, given)
         if job and given.submitted is not None and submitted > job.spec.submitted:
             if job.unfinished:
                 self._presume_ended(job, "failed", "It was requeued.", min(submitted, self._at))
@@ -161,6 +165,47 @@ class _Mirror:
             return None
         self._known[key] = self._add(key, given)
         return self._known[key]
+
+    def _is_run_of(self, job: Job, key: str, given: QueuedJob) -> bool:
+        """Whether preemption ties this run to the job, which is then promised and scored once."""
+        state, submitted = job.state, self._submitted(given)
+        if job.spec.submitted <= submitted <= job.last_submitted:
+            return state.resubmitted is not None
+        if given.user != job.spec.user or earlier_run_key(key, submitted) in self._known:
+            return False
+        if submitted < job.spec.submitted:
+            return given.preempted and job.spec.submitted - (given.ended or 0) < _LONGEST_CLEAN_UP
+        if state.ended is not None and submitted - state.ended > _LONGEST_CLEAN_UP:
+            return False
+        # With no word of how its run ended, a preemption is the likeliest.
+        unheard = job.unfinished or state.presumed
+        return state.preempted or (unheard and bool(self._cluster.spec.preemption_of(job.spec)))
+
+    def _join(self, job: Job, given: QueuedJob) -> Job | None:
+        """The job, unless the run is one that it has lost."""
+        cluster, state, submitted = self._cluster, job.state, self._submitted(given)
+        if submitted > job.last_submitted:
+            end = min(submitted, self._at) if state.ended is None else state.ended
+            if (start := job.last_start) is not None:
+                _note_lost_run(job, start, min(end, submitted))
+            cluster.reopen(job, max(end, state.since))
+            state.done = state.debt = 0.0
+            state.resubmitted, state.progress = submitted, None
+            self._ended.pop(job.id, None)
+            cluster.update(job)
+        if submitted == job.last_submitted:
+            return job
+        state.resubmitted = job.last_submitted
+        if submitted < job.spec.submitted:
+            cluster.revise(job, submitted=submitted)
+        if given.started is not None and given.ended is not None:
+            had = list(state.lost_runs)
+            _note_lost_run(job, given.started, given.ended)
+            if state.lost_runs != had:
+                if job.id in cluster.ledger.jobs:
+                    cluster.forget({job.id})
+                cluster.update(job)
+        return None
 
     def _add(self, key: str, given: QueuedJob) -> Job:
         cluster = self._cluster
@@ -195,10 +240,10 @@ class _Mirror:
         if not fields.items() <= vars(job.spec).items():
             cluster.revise(job, **fields)
         if given.state == "running":
-            started = state.resumed if given.started is None and state.held else given.started
-            if state.held != given.gpus or state.resumed != started:
+            started = state.resumed if given.started is None and job.running else given.started
+            if not job.running or state.held != given.gpus or state.resumed != started:
                 self._run(job, given, started)
-        elif state.held:
+        elif job.running:
             state.allocation = 0.0
             cluster.hold(job, 0.0, max(self._at, state.since))
             if given.earlier_seconds is not None:
@@ -213,19 +258,26 @@ class _Mirror:
         started = self._at if started is None else started
         if state.resumed != started:
             state.attempts += 1
-            state.preemptions += state.held > 0
+            state.preemptions += job.running
+            before = state.resumed if job.running else None
+            if (
+                before is not None
+                and before < started
+                and self._cluster.spec.preemption_of(job.spec)
+            ):
+                _note_lost_run(job, before, started)
         if given.earlier_seconds is not None:
             state.done = given.earlier_seconds * state.full_rate
         elif state.resumed == started:
             state.done = max(state.done - (state.since - started) * state.full_rate, 0.0)
-        elif state.held:
+        elif job.running:
             state.done = 0.0
-        if state.started is None or not state.done:
+        if state.started is None or not (state.done or state.lost_runs):
             state.started = started
         state.resumed = state.since = state.last_scheduled = started
         state.held = state.allocation = given.gpus
         state.phase, state.rate = "running", state.full_rate
-        state.released, state.open_dependencies = job.spec.submitted, []
+        state.released, state.open_dependencies = job.last_submitted, []
         state.on_hold, state.pending, state.not_before = False, "", None
         state.scheduler_start = None
         if not given.has_ended:
@@ -241,7 +293,7 @@ class _Mirror:
             self._cluster.revised.add(job.id)
         phase = cast(Phase, given.state)
         self._cluster.close(job, phase, given.reason or None, max(ended, state.resumed or 0))
-        state.presumed = False
+        state.presumed, state.preempted = False, given.preempted and given.started is not None
         self._ended[job.id] = job
 
     def _presume_ended(self, job: Job, phase: Phase, reason: str, time: float) -> None:
@@ -260,7 +312,7 @@ class _Mirror:
         outside = {given.id: given for given, _ in self._skipped if not given.has_ended}
         for key, job in sorted(jobs.items(), key=lambda item: item[1].id):
             given, state = self._listed[key], job.state
-            if state.held:
+            if job.running:
                 continue
             awaited, not_before = [*turns.get(job.id, ())], given.not_before
             for name in given.after:
@@ -268,6 +320,8 @@ class _Mirror:
                 if (other := outside.get(name)) and other.started and other.time_limit:
                     not_before = max(not_before or 0, other.started + other.time_limit)
             on_hold = given.state == "held" or any(other.state.on_hold for other in awaited)
+            # When a reservation lets its own jobs start is not modelled.
+            on_hold |= bool(given.reservation)
             # Predictions follow dependencies only to lower ids, which rules out a cycle.
             for later in (other.state for other in awaited if other.id > job.id):
                 left = (later.predicted - later.done_by(self._at)) / later.full_rate
@@ -276,7 +330,7 @@ class _Mirror:
             blocked = on_hold or bool(awaited)
             seen = {
                 "phase": "blocked" if blocked else "waiting",
-                "released": None if blocked else job.spec.submitted,
+                "released": None if blocked else job.last_submitted,
                 "open_dependencies": sorted({other.id for other in awaited}),
                 "on_hold": on_hold,
                 "allocation": 0.0,
@@ -300,6 +354,15 @@ class _Mirror:
                 members = arrays[array]
                 turns |= {b.id: (a,) for a, b in zip(members, members[throttle:], strict=False)}
         return turns
+
+
+def _note_lost_run(job: Job, start: float, end: float) -> None:
+    """Later word of the same run's end replaces the guess."""
+    state = job.state
+    state.lost_runs = sorted((dict(state.lost_runs) | {start: max(end, start)}).items())
+    state.started = state.lost_runs[0][0]
+    state.preemptions = max(state.preemptions, len(state.lost_runs))
+    state.attempts = max(state.attempts, len(state.lost_runs) + (job.last_start is not None))
 
 
 def _keys(given: QueuedJob) -> list[str]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from queuetune.base.arrays import Floats
 from queuetune.simulator.analysis.accuracy import FLOOR_SECONDS, LEVEL
+from queuetune.simulator.model.names import MAX_QUEUES
 
 COLD_STRETCH = 6.0
 """For a single predicted time, while there is too little evidence. Nine jobs in ten keep it if
@@ -30,9 +31,17 @@ _SLOWEST_PACE = 4.0
 _INSTANT = 1e-6
 
 
-def group_of(queue: Any, wait: Any, jct: Any) -> Any:
-    """By queue, and by whether a job mostly waits, when others' errors outweigh its own."""
-    return 2 * queue + (wait > jct / 2)
+def group_of(queue: Any, wait: Any, jct: Any, preemptible: Any) -> Any:
+    """By queue, and by whether a job mostly waits, when others' errors outweigh its own.
+
+    Preemptible jobs are late for reasons of their own, which the others' record would hide.
+    """
+    return 2 * (queue + MAX_QUEUES * preemptible) + (wait > jct / 2)
+
+
+def learned_group_of(wait: Any, jct: Any, preemptible: Any) -> Any:
+    """The same from 0 to 3, for learned distributions, which serve all queues."""
+    return 2 * preemptible + (wait > jct / 2)
 
 
 def measured_stretch(

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from queuetune.base.arrays import Floats, Ints
+from queuetune.base.arrays import Flags, Floats, Ints
 from queuetune.simulator.analysis.accuracy import LEVEL
 from queuetune.simulator.estimates.forest import (
     NEIGHBOURS,
@@ -41,8 +41,13 @@ class Looks(NamedTuple):
         return self.played[:, self.played.shape[1] // 2]
 
 
-def situations(record: Record, expected_run: Floats, gpus: int, looks: Looks) -> Features:
-    """The state of the queue at each look, and the recent waits of jobs like that one."""
+def situations(
+    record: Record, expected_run: Floats, gpus: int, looks: Looks, preemptible: Flags | None
+) -> Features:
+    """The state of the queue at each look, and the recent waits of jobs like that one.
+
+    Where some jobs are `preemptible`, the others do not wait for them, so the two are told apart.
+    """
     rows, now = looks.row, looks.moment
     submit, start, width, limit = (record[name] for name in ("submit", "start", "gpus", "limit"))
     order, wait = np.arange(len(record), dtype=float), start - submit
@@ -53,7 +58,8 @@ def situations(record: Record, expected_run: Floats, gpus: int, looks: Looks) ->
     columns += [now - submit[rows], width[rows], limit[rows], expected_run[rows], looks.on_limits]
     columns += [*looks.played.T, looks.median, looks.played.mean(axis=1)]
     alike = (user,), (size,), (user, width, limit), (size, np.ceil(np.log2(limit) / 2))
-    for index, group in enumerate([everyone, *(groups(*keys) for keys in alike)]):
+    sides = [] if preemptible is None else [preemptible.astype(np.int64)]
+    for index, group in enumerate([everyone, *(groups(*keys, *sides) for keys in alike), *sides]):
         own = group[rows]
         came = Events(group, submit, own, np.nextafter(now, np.inf))
         before, began = Events(group, order, own, order[rows]), Events(group, start, own, now)
@@ -71,6 +77,11 @@ def situations(record: Record, expected_run: Floats, gpus: int, looks: Looks) ->
         if group is everyone:
             spare = gpus - used - width[rows]
             columns += [np.sinh(5 * np.minimum(used / gpus, 2)), np.maximum(spare + 1, 0), -spare]
+            if preemptible is not None:
+                yielding = began.total(width * preemptible) - ended.total(width * preemptible)
+                firm = expected * ~preemptible
+                columns += [preemptible[rows].astype(float), came.total(firm) - began.total(firm)]
+                columns += [spare + yielding * ~preemptible[rows]]
         else:
             columns += [used, 1.0 * (before.count - ended.count)]
     return as_features(columns)

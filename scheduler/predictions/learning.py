@@ -10,9 +10,10 @@ import numpy as np
 from queuetune.base.arrays import Floats, Ints
 from queuetune.scheduler.cluster_spec import ClusterSpec
 from queuetune.scheduler.job import Job
-from queuetune.scheduler.ledger import REMEMBERED_JOBS, Ledger, entry
+from queuetune.scheduler.ledger import REMEMBERED_JOBS, Ledger, entry, job_runs
 from queuetune.scheduler.predictions import correction, playing
 from queuetune.scheduler.predictions.walk import Rules, Walk
+from queuetune.scheduler.runs import by_job, in_turn
 from queuetune.simulator.estimates import run_times
 from queuetune.simulator.estimates.forest import NEIGHBOURS, Forest, Likeness
 from queuetune.simulator.estimates.record import ENTRY, Record
@@ -31,8 +32,13 @@ class Learned:
     waits: Likeness | None
     """An elastic job does not wait and then run, so only gang clusters have this."""
     stretches: Floats
-    """Of the 90% times that follow from `waits`: for jobs that mostly run, and mostly wait."""
+    """Of the 90% times that follow from `waits`: for each `learned_group_of` that it knows."""
     _outcomes: dict[bytes, Floats] = field(default_factory=dict, repr=False)
+
+    @property
+    def knows_preemption(self) -> bool:
+        """Whether `waits` tells preemptible jobs from others."""
+        return len(self.stretches) > 2
 
     def run_outcomes(self, jobs: Record, ids: Ints, ended: Record) -> Floats:
         """For unfinished jobs. They rest on what was known at submission, so they are kept."""
@@ -71,24 +77,37 @@ def is_due(fitted_on: int, ended_since: int) -> bool:
 
 
 def fit(spec: ClusterSpec, ended: Sequence[Job], unfinished: Sequence[Job], now: float) -> bytes:
-    """Takes seconds, so never call it for a request. Empty if too few jobs have ended."""
+    """Takes seconds, so never call it for a request. Empty if too few jobs have ended.
+
+    `ended` are all that a ledger has, its others too.
+    """
     eligible = [job for job in unfinished if not (job.state.released is None or job.state.on_hold)]
-    jobs = sorted([*ended[-REMEMBERED_JOBS:], *eligible], key=lambda job: job.id)
+    jobs = [job for job in (*ended, *eligible) if not spec.terms.is_reserved(job.spec)]
+    jobs.sort(key=lambda job: job.id)
     entries = np.array([entry(job) for job in jobs], ENTRY)
+    preempted = {at: job_runs(x) for at, x in enumerate(jobs) if x.state.lost_runs or x.cut_short}
+    for at, own in preempted.items():
+        entries["submit"][at] = own["entry"]["submit"][0]
     now = float(np.nextafter(now, np.inf))
     kept = np.flatnonzero((entries["submit"] < now) & (entries["gpus"] <= spec.gpus))
-    if np.count_nonzero(entries["end"][kept] < now) < LEAST_EXAMPLES:
+    if len(kept) < LEAST_EXAMPLES:
         return b""
     kept = kept[np.argsort(entries["submit"][kept], kind="stable")]
     # Of a large array, the first tasks tell as much as all of them.
     kept = kept[np.cumsum(np.isinf(entries["start"][kept])) <= REMEMBERED_JOBS]
-    record = entries[kept]
+    lost = {row: preempted[at] for row, at in enumerate(kept.tolist()) if at in preempted}
+    for row, own in lost.items():
+        own["job"] = row
+    history = in_turn(entries[kept], lost)
+    record = by_job(history)[entries["gpus"][kept] > 0]
+    if np.count_nonzero(record["end"] < now) < LEAST_EXAMPLES:
+        return b""
     runs, waits = run_times.fit_run_times(record, run_times.find_clues(record), now), None
     stretches = np.ones(2)
     if spec.mode == "gang":
         workload = playing.requests(spec, [jobs[at].spec for at in kept])
-        walk = Walk(workload, record, [Rules(0, spec.config, spec.settings)], _GROWTH)
-        waits = correction.fit_waits(record, walk.looks, walk.features, now)
+        walk = Walk(workload, history, [Rules(0, spec.config, spec.settings)], _GROWTH)
+        waits = correction.fit_waits(walk.queue, walk.looks, walk.features, now)
         stretches = walk.stretches(len(record), now)
     arrays = {"format": np.array(FORMAT), "stretches": stretches}
     for name, model in (("runs", runs), ("waits", waits)):

@@ -10,8 +10,10 @@ from queuetune.base.arrays import Floats, Ints
 from queuetune.scheduler.backlog import ROW, Backlog, Rows, holding, owed
 from queuetune.scheduler.cluster_spec import ClusterSpec
 from queuetune.scheduler.job import JobSpec
-from queuetune.scheduler.ledger import Ledger
+from queuetune.scheduler.ledger import REMEMBERED_JOBS, Ledger
 from queuetune.scheduler.predictions import playing
+from queuetune.scheduler.runs import RUN, Runs, whole_runs
+from queuetune.scheduler.site_terms import Terms
 from queuetune.simulator.estimates.assumptions import expected_total
 from queuetune.simulator.estimates.record import groups
 from queuetune.simulator.futures import Futures, Lineup, Played, Until
@@ -24,7 +26,7 @@ _SOONEST_RELEASE = 1e-6
 _NEVER = 1e30
 _KEPT_FUTURES = 8
 
-_expected_totals = np.vectorize(expected_total, otypes=[float])
+expected_totals = np.vectorize(expected_total, otypes=[float])
 
 
 @dataclass(frozen=True)
@@ -55,11 +57,35 @@ class Present:
     newcomer: JobSpec | None = None
     """The one row that is not in the backlog."""
 
-    def decide(self) -> Floats:
-        """The GPUs that each row should hold."""
+    @cached_property
+    def side_runs(self) -> Runs:
+        """Those that are known beside the rows' and the ledger's own."""
+        parts = (*self.ledger.side_runs.values(), *self.backlog.lost_runs.values())
+        return np.frombuffer(b"".join(parts), RUN)
+
+    @cached_property
+    def runs(self) -> Runs:
+        """All that are known, with the rows' first."""
+        ended = whole_runs(np.fromiter(self.ledger.jobs, np.int64), self.ledger.record)
+        own = whole_runs(self.rows["id"], self.rows["entry"])
+        return np.concatenate([own, ended, self.side_runs])
+
+    def terms_of(self, ids: Ints) -> list[Terms]:
+        known, of = self.backlog.terms, self.spec.terms.of
+        if len(known) > len(self.backlog) + 3 * REMEMBERED_JOBS:
+            known.clear()
+        if self.newcomer:
+            # Every quote has the same id.
+            known[self.newcomer.id] = of(self.newcomer)
+        return [known.get(x) or known.setdefault(x, of(self._spec_of(x))) for x in ids.tolist()]
+
+    def decide(self, *, at_once: bool = False) -> Floats:
+        """The GPUs that each row should hold. If `at_once`, victims get no grace time."""
         spec, rows = self.spec, self.rows
         arrival = None if spec.site else np.where(np.isinf(rows["released"]), _NEVER, 0.0)
-        gpus = self._play(rows["predicted"][None], "decision", arrival=arrival).held
+        gpus = self._play(
+            rows["predicted"][None], "decision", arrival=arrival, at_once=at_once
+        ).held
         if spec.backend == "ray" and spec.mode == "elastic":
             return whole_gpus(gpus, rows["allocation"])
         return gpus
@@ -87,7 +113,7 @@ class Present:
         rows, middle = self.rows, len(waits) // 2
         wait, remaining = np.sort(waits, axis=0)[middle], np.sort(remainders, axis=0)[middle]
         if not np.isfinite(remaining).all():
-            left = _expected_totals(predicted, rows["done"], rows["limit"]) - rows["done"]
+            left = expected_totals(predicted, rows["done"], rows["limit"]) - rows["done"]
             beyond = np.isinf(wait)
             work = np.where(beyond, rows["gpus"] * left, 0)
             drained = wait[~beyond].max(initial=0) + (np.cumsum(work) - work) / self.spec.gpus
@@ -124,6 +150,7 @@ class Present:
         arrival: Floats | None = None,
         expected: Rows | None = None,
         awaited: Ints | None = None,
+        at_once: bool = False,
     ) -> Played:
         """Given the seconds until each row's `arrival`, the play is whole and has no dependencies.
 
@@ -141,14 +168,14 @@ class Present:
             arrival = np.maximum(rows["not_before"], np.minimum(rows["released"], now)) - now
         elif arrival.any():
             order = np.argsort(arrival, kind="stable")
-        futures, request = self._futures(rows)
+        futures, request = self._futures(rows, at_once)
         rows = rows[order]
         known = {name: rows[name] for name in ("estimate", "queue", "priority")}
         lineup = Lineup(
             now=now,
             request=request[order],
             release=arrival[order],
-            held=holding(rows, now),
+            held=np.where(rows["gpus"] > 0, holding(rows, now), rows["running"]),
             done=rows["done"],
             debt=owed(rows, now, self.ledger.startup),
             known=known | {"limit": rows["limit"] * rows["full_rate"]},
@@ -161,23 +188,26 @@ class Present:
             column[..., order] = column.copy()
         return played
 
-    def _futures(self, rows: Rows) -> tuple[Futures, Ints]:
+    def _futures(self, rows: Rows, at_once: bool) -> tuple[Futures, Ints]:
         """For the distinct requests among these rows, and the one that each row makes."""
         codes, first, request = np.unique(rows["request"], return_index=True, return_inverse=True)
         spec, startup, kept = self.spec, self.ledger.startup, self.backlog.futures
-        if (key := (codes.tobytes(), startup)) not in kept:
+        if (key := (codes.tobytes(), startup, at_once)) not in kept:
             settings = playing.as_observed(spec.settings) if spec.watched else spec.settings
+            config = spec.config
+            if at_once:
+                settings, config = playing.at_once(settings, spec.rules), config.replace(site=None)
             if startup:
                 cost = min(spec.restart_cost + startup, MAX_SECONDS)
                 settings = settings.replace(restart_cost=cost)
             requests = playing.requests(spec, list(map(self._spec_of, rows["id"][first].tolist())))
             if len(kept) == _KEPT_FUTURES:
                 kept.clear()
-            kept[key] = Futures(requests, spec.config, settings)
+            kept[key] = Futures(requests, config, settings)
         return kept[key], request
 
     def _spec_of(self, job_id: int) -> JobSpec:
-        ended = self.ledger.jobs.get(job_id)
+        ended = self.ledger.jobs.get(job_id) or self.ledger.others.get(job_id)
         spec = self.backlog.specs.get(job_id) or (ended.spec if ended else self.newcomer)
         assert spec
         return spec
@@ -193,11 +223,14 @@ class Present:
         }
 
     def _usage(self, request: Ints) -> tuple[Ints, Floats]:
-        """What each payer among the rows has used, as far back as the cluster remembers."""
-        record = np.concatenate([self.rows["entry"], self.ledger.record])
+        """What each payer among the rows was charged, as far back as the cluster remembers."""
+        record = np.concatenate([self.rows["entry"], self.ledger.record, self.side_runs["entry"]])
+        rates = record["gpus"]
+        if not self.spec.terms.bills_gpus:
+            rates = np.array([each.rate for each in self.terms_of(self.runs["job"])])
         payer = groups(record["user"], record["account"])
         half_life = self.spec.rules.priority.half_life
-        used = playing.usage(record, half_life, -np.inf, self.now)
+        used = playing.usage(record, rates, half_life, -np.inf, self.now)
         payers, first = np.unique(payer[: len(self.rows)], return_index=True)
         return request[first], np.bincount(payer, used)[payers].astype(float)
 

@@ -1,7 +1,7 @@
 """Plays a queue forward several times, on run times drawn from each job's distribution."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from queuetune.simulator.estimates.record import Record
 from queuetune.simulator.estimates.run_times import given_elapsed
 from queuetune.simulator.model.job_requests import workload_asking
 from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.sites.site import Partition, Qos, Site
 from queuetune.simulator.model.workload import Workload
 
 DRAWS = 3
@@ -34,11 +35,26 @@ def as_observed(settings: Settings) -> Settings:
     return settings.replace(site=site.replace(out_of_service=0))
 
 
+def at_once(settings: Settings, site: Site) -> Settings:
+    """On this site, but with victims that leave in the instant in which they are chosen."""
+
+    def hasty(entries: Mapping[str, Qos | Partition]) -> dict[str, Qos | Partition]:
+        return {
+            name: each.replace(grace=0, preempt_mode=each.preempt_mode and "requeue")
+            for name, each in entries.items()
+        }
+
+    return settings.replace(
+        site=site.replace(qos=hasty(site.qos), partitions=hasty(site.partitions))
+    )
+
+
 def requests(cluster: ClusterSpec, specs: Sequence[JobSpec]) -> Workload:
     """What live jobs ask for. When they came and how long they run changes from play to play."""
     return workload_asking(
         specs,
         model=[spec.model for spec in specs],
+        reservation=[spec.reservation for spec in specs],
         submit_time=np.zeros(len(specs)),
         duration=np.ones(len(specs)),
         speedups=cluster.curves,
@@ -67,14 +83,14 @@ def recent_arrivals(submit: Floats, now: float) -> slice:
     return slice(first, min(first + MOST_ARRIVALS, int(np.searchsorted(submit, now))))
 
 
-def usage(jobs: Record, half_life: float, since: float, now: float) -> Floats:
-    """The GPU-seconds that each job used between two moments, as fair-share decays them."""
+def usage(jobs: Record, rates: Floats, half_life: float, since: float, now: float) -> Floats:
+    """What each job was charged between two moments, as fair-share decays it."""
     first = np.clip(jobs["start"], since, now)
     last = np.clip(jobs["end"], first, now)
     if not (life := half_life / math.log(2)):
-        return np.asarray(jobs["gpus"] * (last - first))
+        return np.asarray(rates * (last - first))
     decayed = np.exp((last - now) / life) - np.exp((first - now) / life)
-    return np.asarray(jobs["gpus"] * life * decayed)
+    return np.asarray(rates * life * decayed)
 
 
 def effort_for(jobs: int) -> int:

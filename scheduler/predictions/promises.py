@@ -9,11 +9,13 @@ import numpy as np
 
 from queuetune.base.arrays import Floats, Ints
 from queuetune.scheduler.backlog import holding, owed
+from queuetune.scheduler.closures import Lengths
 from queuetune.scheduler.job import Promise
 from queuetune.scheduler.predictions import calibration, correction, playing
 from queuetune.scheduler.predictions.correction import GUESSES, MEDIAN, Looks
+from queuetune.scheduler.predictions.exposure import Exposure
 from queuetune.scheduler.predictions.learning import Learned, in_order
-from queuetune.scheduler.predictions.outlook import Outlook, Present
+from queuetune.scheduler.predictions.outlook import Outlook, Present, expected_totals
 from queuetune.scheduler.views import Basis
 from queuetune.simulator.estimates.assumptions import LIMIT_GRACE, expected_total
 from queuetune.simulator.estimates.forest import NEIGHBOURS
@@ -58,9 +60,16 @@ class Foresight:
         self._elapsed: Floats = rows["done"] / rows["full_rate"]
         self._corrected: dict[int, Times] = {}
         self._corrects = False
+        self._exposure = Exposure(present) if present.spec.terms.preempts else None
+        nobody = np.zeros(len(rows), bool)
+        self._preemptible = self._exposure.preemptible if self._exposure else nobody
+        self._requeued = self._exposure.requeued if self._exposure else nobody
         predicted = rows["predicted"]
         if self._learned:
-            self._runs = self._learned.run_outcomes(rows["entry"], rows["id"], self._ended)
+            own, self._runs = rows["gpus"] > 0, np.empty((len(rows), NEIGHBOURS))
+            self._runs[own] = self._learned.run_outcomes(
+                rows["entry"][own], rows["id"][own], self._ended
+            )
             self._runs[~rows["learns"]] = (predicted / rows["full_rate"])[~rows["learns"], None]
             median = given_elapsed(self._runs, self._elapsed, rows["limit"], _HALF)[:, 0]
             predicted = np.where(rows["learns"], median * rows["full_rate"], predicted)
@@ -70,22 +79,32 @@ class Foresight:
             self._played, remainders = self._draw()
             self.outlook = present.outlook(self._played[:-1], remainders[:-1], predicted)
         else:
-            self.outlook = present.look_ahead(predicted)
+            self.outlook = self._undisturbed
+        self._is_corrected = rows["learns"] & self._corrects
+        if len(exposed := np.flatnonzero(self._preemptible & ~self._is_corrected)):
+            self._allow_for_arrivals(exposed)
         self._groups = calibration.group_of(
-            rows["queue"], self.outlook.wait, self.outlook.remaining
+            rows["queue"], self.outlook.wait, self.outlook.remaining, self._preemptible
         )
         self._stretches: dict[tuple[int, float], float | None] = {}
 
     def of(self, job_id: int) -> Times:
+        if job_id in self._present.dependencies and self._moves(self.outlook.places[job_id]):
+            return self._dependants[job_id]
+        return self._alone(job_id)
+
+    def _alone(self, job_id: int) -> Times:
         place = self.outlook.places[job_id]
-        if not (self._corrects and self._present.rows["learns"][place]):
+        return self._clear_of_reservations(place, self._own(place))
+
+    def _own(self, place: int) -> Times:
+        if not self._is_corrected[place]:
             return self._as_played(place)
         if place not in self._corrected:
             if self._lone_newcomer is not None and place in self._lone_newcomer:
                 self._correct(self._lone_newcomer)
             else:
-                self._correct(np.flatnonzero(self._present.rows["learns"]))
-                self._follow_dependencies()
+                self._correct(np.flatnonzero(self._is_corrected))
         return self._corrected[place]
 
     def promise(self, job_id: int) -> Promise:
@@ -104,6 +123,7 @@ class Foresight:
         everyone = np.concatenate([self._ended, rows["entry"]])
         ids = np.concatenate([np.fromiter(present.ledger.jobs, np.int64), rows["id"]])
         order = np.argsort(everyone["submit"], kind="stable")
+        order = order[everyone["gpus"][order] > 0]
         again = order[playing.recent_arrivals(everyone["submit"][order], present.now)]
         again = again[everyone["gpus"][again] <= present.spec.gpus]
         # A job that has ended is expected to run as long again.
@@ -137,11 +157,19 @@ class Foresight:
         elapsed, limit = self._elapsed[places], rows["limit"]
         left = given_elapsed(self._runs[places], elapsed, limit, _EVENLY) - elapsed[:, None]
         debt = owed(rows, now, present.ledger.startup)
+        if self._exposure and self._requeued[places].any():
+            delays = self._exposure.delays(places, left + elapsed[:, None], elapsed)
+            if (running := rows["running"] & self._requeued[places]).any():
+                certain = self._certain_delays(places[running])
+                delays[running] = np.maximum(delays[running], certain[:, None])
+            left = np.sort(left + delays)
         waits, jcts = correction.ladders(self._wait_outcomes(places), left + debt[:, None])
         # What was calibrated is the promise to a job that is yet to start.
-        group = calibration.group_of(0, waits[:, MEDIAN], jcts[:, MEDIAN])
+        apart = self._preemptible[places] & self._learned.knows_preemption
+        group = calibration.learned_group_of(waits[:, MEDIAN], jcts[:, MEDIAN], apart)
         stretch = np.where(rows["held"] > 0, 1, self._learned.stretches[group])
         longest = np.maximum(limit - elapsed, 0) + debt + LIMIT_GRACE
+        longest[self._requeued[places]] = np.inf
         late = calibration.ninety_percent(waits.T[GUESSES], jcts.T[GUESSES], stretch, longest)
         columns = (x.tolist() for x in (waits[:, MEDIAN], jcts[:, MEDIAN], *late))
         for place, times in zip(places.tolist(), zip(*columns, strict=True), strict=True):
@@ -150,11 +178,13 @@ class Foresight:
     def _wait_outcomes(self, places: Ints) -> Floats:
         present, model = self._present, self._learned and self._learned.waits
         assert model
+        assert self._learned
         rows, now = present.rows, present.now
         # Where a play did not get to a job, the backlog ahead of it is the best evidence.
         reached = np.where(np.isfinite(self._played), self._played, self.outlook.wait)
         played = np.sort(reached[:-1].T)
         eligible = np.isfinite(rows["released"]) & (rows["entry"]["submit"] <= now)
+        eligible &= rows["ordinary"]
         # What is not yet eligible has no like in the record, so its draws stand as they are.
         draws = np.sort(reached.T[places])
         outcomes = np.repeat(draws, NEIGHBOURS // draws.shape[1], axis=1)
@@ -165,32 +195,52 @@ class Foresight:
         outcomes[starts[places]] = 0
         asked = eligible[places] & ~starts[places]
         if asked.any():
-            record, place = in_order(np.concatenate([self._ended, rows["entry"][eligible]]))
+            lost = present.side_runs
+            lost = lost[lost["lost"] & (lost["entry"]["gpus"] > 0)]
+            past = np.concatenate([self._ended, lost["entry"]])
+            record, place = in_order(np.concatenate([past, rows["entry"][eligible]]))
             expected = np.empty(len(record))
-            expected[place] = np.concatenate(
-                [self._ended["run"], self._runs[eligible].mean(axis=1)]
-            )
+            expected[place] = np.concatenate([past["run"], self._runs[eligible].mean(axis=1)])
+            preemptible = None
+            if self._learned.knows_preemption:
+                ended = np.fromiter(present.ledger.jobs, np.int64)
+                ids = np.concatenate([ended, lost["job"], rows["id"][eligible]])
+                preemptible = np.empty(len(record), bool)
+                preemptible[place] = [each.fate is not None for each in present.terms_of(ids)]
             own = places[asked]
             looks = Looks(
-                place[len(self._ended) + np.cumsum(eligible)[own] - 1],
+                place[len(past) + np.cumsum(eligible)[own] - 1],
                 np.full(len(own), np.nextafter(now, np.inf)),
                 played[own],
                 reached[-1, own],
             )
-            features = correction.situations(record, expected, present.spec.gpus, looks)
+            features = correction.situations(
+                record, expected, present.spec.gpus, looks, preemptible
+            )
             outcomes[asked] = model.outcomes(features, looks.median)
         return outcomes
 
-    def _follow_dependencies(self) -> None:
-        """No job starts before those that it depends on finish, by their corrected times."""
-        for job, earlier in sorted(self._present.dependencies.items()):
-            if own := self._corrected.get(place := self.outlook.places[job]):
-                others = [self.of(other) for other in earlier]
-                delay = max(max(x.remaining for x in others) - own.wait, 0)
-                late = max(max(x.p90_remaining for x in others) - own.p90_wait, 0)
+    def _moves(self, place: int) -> bool:
+        """Whether its times, or those of the jobs that it waits for, may not be as played."""
+        return bool(
+            self._is_corrected[place] or self._exposure or self._present.spec.rules.reservations
+        )
+
+    @cached_property
+    def _dependants(self) -> dict[int, Times]:
+        """No job starts before those that it depends on finish, by their own times."""
+        found: dict[int, Times] = {}
+        for job, awaited in sorted(self._present.dependencies.items()):
+            earlier = [other for other in awaited if other in self.outlook.places]
+            if self._moves(place := self.outlook.places[job]):
+                own, others = self._own(place), [found.get(x) or self._alone(x) for x in earlier]
+                delay = max([0, *(x.remaining - own.wait for x in others)])
+                late = max([0, *(x.p90_remaining - own.p90_wait for x in others)])
                 wait, remaining = own.wait + delay, own.remaining + delay
                 p90s = max(own.p90_wait + late, wait), max(own.p90_remaining + late, remaining)
-                self._corrected[place] = Times(wait, remaining, *p90s)
+                times = Times(wait, remaining, *p90s, own.basis)
+                found[job] = self._clear_of_reservations(place, times)
+        return found
 
     def _as_played(self, place: int) -> Times:
         row = self._present.rows[place]
@@ -206,14 +256,83 @@ class Foresight:
             run = expected_total(float(self._predicted[place] / row["full_rate"]), elapsed, limit)
             longest = remaining - wait + max(limit, elapsed) + LIMIT_GRACE - run
         if wait > 0 and keeps_turn and self._on_limits:
-            latest = max(float(self._on_limits.wait[place]), wait)
+            latest = float(self._on_limits.wait[place])
+            if self._exposure and self._preemptible[place]:
+                latest = self._exposure.overtaken(place, latest, at_worst=True)
+            latest = max(latest, wait)
+        least = 0.0
+        if self._requeued[place]:
+            # No limit bounds how often a job is requeued.
+            least = 0.0 if measured else remaining + self._further_delays[0, place]
+            longest = math.inf if measured else longest + self._further_delays[1, place]
         stretch = measured or calibration.COLD_STRETCH
         start, finish = calibration.ninety_percent(
             (wait, wait), (remaining, remaining), stretch, longest, elapsed, latest
         )
-        return Times(
-            wait, remaining, float(start), float(finish), "learned" if measured else "default"
+        basis: Basis = "learned" if measured else "default"
+        return Times(wait, remaining, float(start), float(max(finish, least)), basis)
+
+    @cached_property
+    def _undisturbed(self) -> Outlook:
+        return self._present.look_ahead(self._predicted)
+
+    def _whole_runs(self, places: Ints) -> Floats:
+        rows = self._present.rows[places]
+        predicted = self._predicted[places] / rows["full_rate"]
+        return np.asarray(expected_totals(predicted, self._elapsed[places], rows["limit"]))
+
+    def _left(self, places: Ints) -> Floats:
+        present = self._present
+        debt = owed(present.rows[places], present.now, present.ledger.startup)
+        return self._whole_runs(places) - self._elapsed[places] + debt
+
+    def _certain_delays(self, places: Ints) -> Floats:
+        """Those that jobs which wait already will cause, by preempting these."""
+        played = self._undisturbed
+        delays = played.remaining[places] - played.wait[places] - self._left(places)
+        return np.where(self._requeued[places], np.maximum(delays, 0), 0)
+
+    def _allow_for_arrivals(self, places: Ints) -> None:
+        """Put off these preemptible jobs. One that would be cancelled is taken to be spared."""
+        exposure, rows = self._exposure, self._present.rows
+        assert exposure
+        run, elapsed = self._whole_runs(places), self._elapsed[places]
+        limit = np.where(np.isfinite(rows["limit"][places]), rows["limit"][places], run)
+        found = [*exposure.likely_delays(places, run, elapsed)]
+        found.append(exposure.likely_delays(places, np.maximum(limit, run), elapsed)[1])
+        median, *late = np.maximum(found, self._certain_delays(places))
+        self._further_delays = np.zeros((2, len(rows)))
+        """Beyond the median, for nine jobs in ten: on the predicted run, and on the limit."""
+        self._further_delays[:, places] = np.maximum(late - median, 0)
+        wait, remaining = self.outlook.wait.copy(), self.outlook.remaining.copy()
+        wait[places] = exposure.overtaken(places, self._undisturbed.wait[places])
+        remaining[places] = wait[places] + self._left(places) + median
+        self.outlook = Outlook(rows, wait, remaining)
+
+    def _clear_of_reservations(self, place: int, times: Times) -> Times:
+        """Plays keep clear by themselves, but what is learned or stretched knows no calendar."""
+        present, spec = self._present, self._present.spec
+        if not (spec.rules.reservations and (row := present.rows[place])["ordinary"]):
+            return times
+        closures, now = present.terms_of(present.rows["id"][[place]])[0].closures, present.now
+        limit, done = float(row["limit"]), float(self._elapsed[place])
+        run = expected_total(float(self._predicted[place]), done, limit)
+        planned = spec.planned_length(limit, float(row["estimate"]))
+        if spec.watched and limit == math.inf:
+            planned = max(planned, run)
+        if closures.next_start(now) >= now + times.p90_remaining + planned:
+            return times
+        begins = row["running"] or (times.wait == 0 and not spec.watched)
+        if begins and closures.first_open(now, max(planned - done, 0)) > now:
+            # It was started all the same, so it is not the reservation that ends it.
+            return times
+        job = Lengths(planned, run, done, self._requeued[place])
+        waits = np.array([times.wait, times.p90_wait])
+        lefts = np.array([times.remaining, times.p90_remaining])
+        (wait, p90_wait), (left, p90) = (
+            x.tolist() for x in closures.keep_clear(now, waits, lefts, job)
         )
+        return Times(wait, left, p90_wait, max(p90, left), times.basis)
 
     def _stretch(self, group: int, floor: float) -> float | None:
         if (group, floor) not in self._stretches:

@@ -14,17 +14,21 @@ from queuetune.base.arrays import Flags, Floats, Ints
 from queuetune.base.stopping import current_stop
 from queuetune.scheduler.predictions import calibration, correction, playing
 from queuetune.scheduler.predictions.correction import GUESSES, LEVELS, MEDIAN, Looks
+from queuetune.scheduler.predictions.hazards import Hazards
+from queuetune.scheduler.runs import Runs, are_later, by_job
+from queuetune.scheduler.site_terms import SiteTerms
 from queuetune.simulator.estimates.assumptions import (
     LIMIT_GRACE,
     OVERDUE_REMAINDER,
     UNKNOWN_DURATION,
 )
 from queuetune.simulator.estimates.forest import NEIGHBOURS, Features
-from queuetune.simulator.estimates.record import Record, groups
+from queuetune.simulator.estimates.record import groups
 from queuetune.simulator.estimates.run_times import learn_along, stages
 from queuetune.simulator.experiments.backtest_report import Promised
 from queuetune.simulator.futures import Futures, Lineup
 from queuetune.simulator.kernels.rules import Policy
+from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 
@@ -49,26 +53,54 @@ class Rules(NamedTuple):
 
 
 class Walk:
-    """`growth` is how much the history grows between two fits."""
+    """`runs` are those of the workload's rows. `growth` is how much they grow between two fits.
+
+    Jobs without GPUs are only played, to their limits: all that a walk has is of the others.
+    `by_record` is as for `Hazards`.
+    """
 
     def __init__(
-        self, workload: Workload, record: Record, rules: Sequence[Rules], growth: float
+        self,
+        workload: Workload,
+        runs: Runs,
+        rules: Sequence[Rules],
+        growth: float,
+        *,
+        by_record: bool = False,
     ) -> None:
-        self.record, gpus = record, rules[0].settings.gpus
-        guess = np.fmin(record["stated"], record["limit"])
+        everyone, gpus = by_job(runs), rules[0].settings.gpus
+        predicted = everyone["gpus"] > 0
+        rows = np.flatnonzero(predicted)
+        record = self.record = everyone[rows]
+        guess = np.fmin(everyone["stated"], everyone["limit"])
         guess = np.where(np.isfinite(guess), guess, UNKNOWN_DURATION)
-        self.runs = np.repeat(guess.astype(np.float32)[:, None], _KEPT_OUTCOMES, axis=1)
-        for batch, outcomes in learn_along(record, growth):
-            self.runs[batch] = outcomes[:, 1::2]
-        self.looks, self._arrivals = _Player(workload, record, self.runs).looks(rules)
-        expected = self.runs.mean(axis=1, dtype=float)
-        self.features: Features = correction.situations(record, expected, gpus, self.looks)
+        outcomes = np.repeat(guess.astype(np.float32)[:, None], _KEPT_OUTCOMES, axis=1)
+        for batch, learned in learn_along(record, growth):
+            outcomes[rows[batch]] = learned[:, 1::2]
+        self.looks, arrivals = _Player(workload, runs, outcomes).looks(rules)
+        self.runs = outcomes if predicted.all() else outcomes[predicted]
+        runs = runs[predicted[runs["job"]]]
+        jobs = runs["job"] = (np.cumsum(predicted) - 1)[runs["job"]]
+        self.queue = np.ascontiguousarray(runs["entry"])
+        """The record run by run, which `looks` refer to."""
+        self._arrivals = arrivals[np.unique(jobs, return_index=True)[1]]
+        settings = rules[0].settings
+        if isinstance(policy := rules[0].policy, Config) and settings.site:
+            settings = settings.replace(site=policy.applied_to(settings.site))
+        hazards = self.hazards = Hazards(workload.gpu_jobs, runs, settings, by_record)
+        expected = self.runs.mean(axis=1, dtype=float)[jobs]
+        preemptible = hazards.preemptible[jobs] if hazards.preempts else None
+        self.features: Features = correction.situations(
+            self.queue, expected, gpus, self.looks, preemptible
+        )
         self.waits, self.jcts = np.zeros((2, len(record), len(LEVELS)))
         """The LEVELS of each job's wait and JCT."""
         self._corrected: Flags = np.zeros(len(record), bool)
         for stage in stages(len(record), growth, _MOST_JOBS_BETWEEN_CORRECTIONS):
             self._predict(stage)
-        self._group = calibration.group_of(0, self.waits[:, MEDIAN], self.jcts[:, MEDIAN])
+        self._group = calibration.learned_group_of(
+            self.waits[:, MEDIAN], self.jcts[:, MEDIAN], hazards.preemptible
+        )
         self.promised = Promised(
             self.waits[:, MEDIAN], self.jcts[:, MEDIAN], *np.zeros((2, len(record)))
         )
@@ -76,10 +108,10 @@ class Walk:
             self._calibrate(np.arange(stage.start, stage.stop))
 
     def stretches(self, known: int, now: float, learned: bool = True) -> Floats:
-        """For jobs that mostly run and those that mostly wait, going by the first `known` jobs."""
+        """For each `learned_group_of`, going by the first `known` jobs."""
         rows = np.flatnonzero(self._corrected[:known] == learned)
         found = []
-        for group in (0, 1):
+        for group in range(4 if self.hazards.preempts else 2):
             own = rows[self._group[rows] == group][-_CALIBRATION_JOBS:]
             end, (low, guess) = self.record["end"][own], self.jcts[own].T[GUESSES]
             age = np.minimum(end, now) - self.record["submit"][own]
@@ -95,8 +127,15 @@ class Walk:
             stretches = self.stretches(stage[0], self.record["submit"][stage[0]], learned)
             waits, jcts = self.waits[rows].T[GUESSES], self.jcts[rows].T[GUESSES]
             longest = self.record["limit"][rows] + LIMIT_GRACE
+            longest[self.hazards.requeued[rows]] = np.inf
             late = calibration.ninety_percent(waits, jcts, stretches[self._group[rows]], longest)
-            self.promised.p90_wait[rows], self.promised.p90_jct[rows] = late
+            wait, jct = self._keep_clear(rows, *(x[:, None] for x in late))
+            self.promised.p90_wait[rows] = wait[:, 0]
+            self.promised.p90_jct[rows] = np.maximum(jct[:, 0], self.jcts[rows, MEDIAN])
+
+    def _keep_clear(self, rows: Ints, waits: Floats, jcts: Floats) -> tuple[Floats, Floats]:
+        limit, run = self.record["limit"][rows], self.runs[rows, _KEPT_OUTCOMES // 2]
+        return self.hazards.keep_clear(rows, waits, jcts, limit, run.astype(float))
 
     def baselines(self) -> dict[str, Promised]:
         limit = self.record["limit"]
@@ -110,7 +149,7 @@ class Walk:
 
     def _predict(self, stage: slice) -> None:
         now = self.record["submit"][stage.start]
-        model = correction.fit_waits(self.record, self.looks, self.features, now)
+        model = correction.fit_waits(self.queue, self.looks, self.features, now)
         self._corrected[stage] = model is not None
         looks = self._arrivals[stage]
         if model:
@@ -120,7 +159,9 @@ class Walk:
             played = np.sort(np.apply_along_axis(_last_known, 0, played))
             waits = np.repeat(played, NEIGHBOURS // played.shape[1], axis=1)
         runs = np.minimum(self.runs[stage], self.record["limit"][stage, None] + LIMIT_GRACE)
-        self.waits[stage], self.jcts[stage] = correction.ladders(waits, runs)
+        rows = np.arange(stage.start, stage.stop)
+        ladders = correction.ladders(waits, self.hazards.with_delays(rows, runs))
+        self.waits[stage], self.jcts[stage] = self._keep_clear(rows, *ladders)
 
 
 def _last_known(waits: Floats) -> Floats:
@@ -140,13 +181,21 @@ def _dependencies(jobs: Workload, rows: Ints) -> dict[int, list[int]]:
 
 
 class _Player:
-    """Plays the queue forward at each instant at which jobs arrive."""
+    """Plays the queue forward at each instant at which jobs arrive, or are requeued.
 
-    def __init__(self, workload: Workload, record: Record, runs: np.ndarray) -> None:
-        self._workload, self._record, self._runs = workload, record, runs
+    Rows are runs. `outcomes` are by job.
+    """
+
+    def __init__(self, workload: Workload, runs: Runs, outcomes: np.ndarray) -> None:
+        record = self._record = np.ascontiguousarray(runs["entry"])
+        self._workload, self._job, self._outcomes = workload, runs["job"].copy(), outcomes
+        self._has_gpus = record["gpus"] > 0
+        self._newcomers = np.flatnonzero(self._has_gpus & ~are_later(runs))
+        self._rates = record["gpus"]
         self._submit, self._start, self._end, self._limit = (
             np.ascontiguousarray(record[name]) for name in ("submit", "start", "end", "limit")
         )
+        self._came = self._submit[self._newcomers]
         self._payer = groups(record["user"], record["account"])
         self._first_of_payer = np.unique(self._payer, return_index=True)[1]
         self._usage, self._counted_until = np.zeros(len(self._first_of_payer)), self._submit[0]
@@ -155,7 +204,9 @@ class _Player:
         self._savings = float(_SAVED_ARRIVALS * _PLAYED_PER_ARRIVAL)
 
     def looks(self, rules: Sequence[Rules]) -> tuple[Looks, Ints]:
-        """In order of time, and the place among them of each job's look on arrival.
+        """In order of time, and the place among them of each run's look on arrival.
+
+        Runs without GPUs get no look, and do not count in the rows of the others'.
 
         Now and then a job that already waits is looked at too, since people ask about those.
         """
@@ -163,20 +214,34 @@ class _Player:
         waits = np.full((count, playing.DRAWS + 1), np.nan)
         later: list[tuple[int, float, Floats]] = []
         # Fair-share ranks count the users, so the simulator must not hear of one before they come.
-        changes = [*(one.first for one in rules), *self._first_of_payer]
+        firsts = np.unique(self._job, return_index=True)[1][[one.first for one in rules]]
+        changes, present = [*firsts, *self._first_of_payer], None
         edges = np.unique([*np.searchsorted(submit, submit[changes]), count])
         for first, stop in pairwise(edges.tolist()):
-            present = [one for one in rules if submit[one.first] <= submit[first]][-1]
-            for now, rows, played in self._play(first, stop, present):
+            held = rules[np.flatnonzero(submit[firsts] <= submit[first])[-1]]
+            if held is not present:
+                present, self._rates = held, self._rates_under(held)
+            for now, rows, played in self._play(first, stop, held):
                 new = submit[rows] == now
                 waits[rows[new]] = played[new]
                 later += [(row, now, x) for row, x in zip(rows[~new], played[~new], strict=True)]
-        rows = np.concatenate([np.arange(count), np.array([x[0] for x in later], np.int64)])
-        moments = np.concatenate([submit, [x[1] for x in later]])
+        own = np.flatnonzero(self._has_gpus)
+        rows = np.searchsorted(own, np.concatenate([own, [x[0] for x in later]]))
+        moments = np.concatenate([submit[own], [x[1] for x in later]])
         order = np.argsort(moments, kind="stable")
-        waits = np.vstack([waits, *(x[2] for x in later)])[order]
+        waits = np.vstack([waits[own], *(x[2] for x in later)])[order]
         looks = Looks(rows[order], moments[order], np.sort(waits[:, :-1]), waits[:, -1])
-        return looks, np.flatnonzero(order < count)
+        return looks, np.flatnonzero(order < len(own))
+
+    def _rates_under(self, rules: Rules) -> Floats:
+        site = rules.settings.cluster
+        terms = SiteTerms(site if isinstance(rules.policy, str) else rules.policy.applied_to(site))
+        if terms.bills_gpus:
+            return self._record["gpus"]
+        return np.take([each.rate for each in terms.of_all(self._workload)], self._job)
+
+    def _expected_again(self, now: float) -> Ints:
+        return self._newcomers[playing.recent_arrivals(self._came, now)]
 
     def _play(self, first: int, stop: int, rules: Rules) -> Iterator[tuple[float, Ints, Floats]]:
         """For each instant that is played: the jobs that are looked at, and their waits."""
@@ -184,36 +249,41 @@ class _Player:
         submit = self._submit
         payers = self._first_of_payer[self._first_of_payer < stop]
         since = min(playing.recent_arrivals(submit, submit[first]).start, self._taken)
-        known = np.unique(np.concatenate([payers, self._present, np.arange(since, stop)]))
-        requests, usual = self._workload.take(known), self._runs[known, _KEPT_OUTCOMES // 2]
-        estimates = np.where(np.isfinite(self._limit[known]), self._limit[known], usual)
-        futures, paying = Futures(requests, rules.policy, settings), np.searchsorted(known, payers)
+        needed = np.concatenate([payers, self._present, np.arange(since, stop)])
+        known, of_known = np.unique(self._job[needed], return_index=True)
+        requests, usual = self._workload.take(known), self._outcomes[known, _KEPT_OUTCOMES // 2]
+        limits = self._limit[needed[of_known]]
+        estimates = np.where(np.isfinite(limits), limits, usual)
+        futures = Futures(requests, rules.policy, settings)
+        paying = np.searchsorted(known, self._job[payers])
         instants = first + np.unique(submit[first:stop], return_index=True)[1]
         for newest, after in pairwise([*instants.tolist(), stop]):
             now = float(submit[newest])
-            self._savings += (after - newest) * _PLAYED_PER_ARRIVAL
+            arrivals = np.count_nonzero(self._has_gpus[newest:after])
+            self._savings += arrivals * _PLAYED_PER_ARRIVAL
             self._savings = min(self._savings, _SAVED_ARRIVALS * _PLAYED_PER_ARRIVAL)
-            if self._savings < 0:
+            if self._savings < 0 or not arrivals:
                 continue
             current_stop().check()
             self._advance(now, after, rules)
             self._savings -= len(self._present)
-            again, present = playing.recent_arrivals(submit, now), self._present
-            rows = np.concatenate([present, np.arange(again.start, again.stop)])
+            present = self._present
+            rows = np.concatenate([present, self._expected_again(now)])
             expected = np.arange(len(rows)) >= len(present)
             elapsed = np.where(expected, 0, np.maximum(now - self._start[rows], 0))
-            waiting = np.flatnonzero(elapsed[: len(present)] == 0)
+            waiting = np.flatnonzero((elapsed[: len(present)] == 0) & self._has_gpus[present])
             older, awaited = np.split(waiting, [np.searchsorted(present[waiting], newest)])
             if len(awaited) == 0:
                 continue
             if len(older) and newest % _LATER_LOOK_EVERY == 0:
                 awaited = np.append(awaited, older[newest * 7919 // 4 % len(older)])
-            request = np.searchsorted(known, rows)
+            jobs = self._job[rows]
+            request = np.searchsorted(known, jobs)
             lineup = Lineup(
                 now=now,
                 request=request,
                 release=submit[rows] + expected * playing.ARRIVALS_FROM - now,
-                held=requests.gpus[request] * (elapsed > 0),
+                held=np.where(self._has_gpus[rows], requests.gpus[request], 1) * (elapsed > 0),
                 done=elapsed,
                 debt=np.zeros(len(rows)),
                 known={"estimate": estimates[request]},
@@ -221,7 +291,7 @@ class _Player:
                 usage=None if settings.pooled else (paying, self._usage[self._payer[payers]]),
             )
             totals = playing.draw_totals(
-                self._runs[rows], elapsed, self._limit[rows], rows, len(rows) - len(present)
+                self._outcomes[jobs], elapsed, self._limit[rows], rows, len(rows) - len(present)
             )
             played = futures.play(lineup, totals, awaited, "start", playing.effort_for(len(rows)))
             yield now, rows[awaited], played.wait[:, awaited].T
@@ -229,7 +299,9 @@ class _Player:
     def _advance(self, now: float, submitted: int, rules: Rules) -> None:
         rows = np.concatenate([self._present, np.arange(self._taken, submitted)])
         half_life = rules.settings.cluster.priority.half_life
-        used = playing.usage(self._record[rows], half_life, self._counted_until, now)
+        used = playing.usage(
+            self._record[rows], self._rates[rows], half_life, self._counted_until, now
+        )
         self._usage *= 0.5 ** ((now - self._counted_until) / half_life) if half_life else 1
         self._usage += np.bincount(self._payer[rows], used, len(self._usage))
         self._present, self._taken = rows[self._end[rows] >= now], submitted

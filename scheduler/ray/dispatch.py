@@ -69,6 +69,8 @@ def orders(cluster: Cluster) -> list[Order]:
 
 def steps(cluster: Cluster, sightings: Mapping[str, Sighting]) -> Iterator[Change]:
     """The changes that are due. Asking changes nothing; take each step before the next."""
+    if cluster.decision_is_due():
+        yield cluster.decide
     for _, job in sorted(cluster.engaged.items()):
         if step := _follow(cluster, job, sightings.get(_name(cluster, job))):
             yield step

@@ -11,13 +11,19 @@ from queuetune.base.spreadsheet import write_csv
 from queuetune.base.value import Value
 from queuetune.simulator.analysis import accuracy
 from queuetune.simulator.analysis.stability import width_classes
+from queuetune.simulator.model.lost_runs import recorded_ends
 from queuetune.simulator.model.names import FIRST_DATE, LAST_DATE
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.wording import format_duration
 
 _METHODS = {"on_limits": "On limits", "starts_at_once": "It starts at once"}
-TOPICS = {"month": "Submitted in", "gpus": "GPU count", "wait": "Recorded wait"}
+TOPICS = {
+    "month": "Submitted in",
+    "gpus": "GPU count",
+    "wait": "Recorded wait",
+    "preemption": "Preemptible",
+}
 
 _WAITS = {
     "under 10 minutes": 600,
@@ -94,7 +100,7 @@ class Backtest(Value):
     baselines: dict[str, Scores]
     """`on_limits` plays the queue with every job at its limit. `starts_at_once` has no wait."""
     by: dict[str, list[Slice]]
-    """By `month`, `gpus` and recorded `wait`."""
+    """By `month`, `gpus` and recorded `wait`; and by `preemption`, if some job is preemptible."""
     calibration: list[CalibrationPoint]
     notices: list[str]
     _workload: Workload = PrivateAttr()
@@ -120,7 +126,7 @@ class Backtest(Value):
         jobs, promised = self._workload, self._promised
         submit, start = jobs.submit_time, np.fmax(jobs.recorded_start, jobs.submit_time)
         names = ("predicted_start", "predicted_finish", "p90_start", "p90_finish")
-        recorded = {"submit": submit, "start": start, "finish": start + jobs.duration}
+        recorded = {"submit": submit, "start": start, "finish": start + _spans(jobs)}
         return recorded | {name: submit + x for name, x in zip(names, promised, strict=True)}
 
     def write_jobs(self, file: TextIO) -> None:
@@ -136,17 +142,19 @@ def report_backtest(
     baselines: dict[str, Promised],
     quantiles: dict[float, tuple[Floats, Floats]],
     *,
+    preemptible: Flags,
     gpus: int,
     site: Site | None,
     notices: list[str],
 ) -> Backtest:
     """`quantiles` gives each job's predicted wait and JCT at some levels."""
-    scored, workload = ~workload.background, workload.foreground
-    promised = promised.take(scored)
+    # A job that preemption cancelled has no finish to hold its promise against.
+    scored = ~(workload.background | workload.cut_short)
+    workload, promised = workload.take(scored), promised.take(scored)
     baselines = {name: other.take(scored) for name, other in baselines.items()}
     quantiles = {level: (x[scored], y[scored]) for level, (x, y) in quantiles.items()}
     wait = np.maximum(workload.recorded_start - workload.submit_time, 0)
-    jct, later = wait + workload.duration, np.arange(len(workload) // 2, len(workload))
+    jct, later = wait + _spans(workload), np.arange(len(workload) // 2, len(workload))
 
     def part(label: str, rows: Ints) -> Slice:
         others = {name: _score(wait, jct, other, rows) for name, other in baselines.items()}
@@ -161,6 +169,8 @@ def report_backtest(
         "gpus": width_classes(workload.gpus[later]),
         "wait": (np.searchsorted([*_WAITS.values()], wait[later], "right"), list(_WAITS)),
     }
+    if (exposed := preemptible[scored][later]).any():
+        divisions["preemption"] = exposed.astype(np.int64), ["no", "yes"]
     backtest = Backtest(
         jobs=len(workload),
         gpus=gpus,
@@ -180,6 +190,11 @@ def report_backtest(
     )
     backtest._workload, backtest._promised = workload, promised
     return backtest
+
+
+def _spans(jobs: Workload) -> Floats:
+    """From each job's first start to the end of its last run."""
+    return jobs.duration + (recorded_ends(jobs) - (jobs.recorded_start + jobs.duration))
 
 
 def _score(wait: Floats, jct: Floats, promised: Promised, rows: Ints) -> Scores:

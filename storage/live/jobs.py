@@ -48,19 +48,23 @@ class StoredJobs:
         self.cluster_id = cluster_id
         self._ours = _JOBS.cluster_id == cluster_id
 
-    def remembered(self) -> list[Job]:
-        """All that a cluster keeps in memory: its active jobs and its latest finished ones."""
-        return self.finished(REMEMBERED_JOBS) + self._read(
-            self._select(_JOBS.active).order_by(_JOBS.id)
-        )
+    def remembered(self, *, shared: bool) -> list[Job]:
+        """All that a cluster keeps in memory: its active jobs and its latest finished ones.
 
-    def finished(self, count: int) -> list[Job]:
-        """The latest whose runs are evidence, in the order that they ended."""
+        Only one whose nodes are `shared` has use for those without GPUs.
+        """
+        others = self.finished(REMEMBERED_JOBS, has_gpus=False) if shared else []
+        active = self._read(self._select(_JOBS.active).order_by(_JOBS.id))
+        return others + self.finished(REMEMBERED_JOBS) + active
+
+    def finished(self, count: int, *, has_gpus: bool = True) -> list[Job]:
+        """The latest that have run, in the order that they ended."""
         order = (_JOBS.revision.desc(), _JOBS.ended.desc(), _JOBS.id.desc())
-        return self._read(self._select(_JOBS.measured).order_by(*order).limit(count))[::-1]
+        statement = self._select(_JOBS.measured & (_JOBS.has_gpus == has_gpus))
+        return self._read(statement.order_by(*order).limit(count))[::-1]
 
     def count_finished(self, after_revision: int) -> int:
-        recent = self._ours, _JOBS.revision > after_revision
+        recent = self._ours, _JOBS.revision > after_revision, _JOBS.has_gpus
         return self.connection.scalar(select(func.count()).where(*recent, _JOBS.measured)) or 0
 
     def changed_after(self, revision: int) -> list[Job]:
@@ -89,13 +93,13 @@ class StoredJobs:
                 columns = (_JOBS.key, _JOBS.array_key)
                 ways.append(or_(*(one.endswith(f"/{name}", autoescape=True) for one in columns)))
         for way in ways:
-            statement = select(_JOBS.id, _JOBS.phase).where(*scope, way)
+            statement = select(_JOBS.id, _JOBS.phase).where(*scope, way, _JOBS.has_gpus)
             if found := self.connection.execute(statement).all():
                 return [(id_, phase) for id_, phase in found]
         return []
 
     def page(self, phases: Sequence[Phase], order: Order, limit: int, offset: int) -> Page[Job]:
-        statement = self._select(_JOBS.phase.in_(phases)).order_by(*_ORDERS[order])
+        statement = self._select(_JOBS.phase.in_(phases) & _JOBS.has_gpus).order_by(*_ORDERS[order])
         return read_page(self.connection, statement, _job, limit, offset)
 
     def save(
@@ -175,6 +179,7 @@ def _specification(job: Job) -> dict[str, Any]:
     return {
         "spec": job.spec.model_dump(mode="json", exclude_defaults=True),
         "key": job.stored_key,
+        "has_gpus": job.spec.gpus > 0,
         "user_name": job.spec.user,
         "array_key": None if job.state.superseded else job.spec.array,
     }

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
@@ -192,7 +193,7 @@ class ClusterStore:
             spec = connection.scalar(select(clusters.c.spec).where(clusters.c.id == head.id))
             with reading_stored():
                 held = ClusterSpec.model_validate(spec)
-            cluster = Cluster(name, held, jobs.remembered())
+            cluster = Cluster(name, held, jobs.remembered(shared=bool(held.rules.counted)))
         elif cluster.revision != head.revision:
             for job in jobs.changed_after(cluster.revision):
                 cluster.remember(job)
@@ -215,7 +216,7 @@ def clusters_running(db: Database, study: int) -> list[str]:
 def _forget_expired(cluster: Cluster) -> None:
     if cluster.spec.keep_ended:
         oldest = cluster.now - cluster.spec.keep_ended
-        remembered = cluster.ledger.jobs.values()
+        remembered = chain(cluster.ledger.jobs.values(), cluster.ledger.others.values())
         if expired := {job.id for job in remembered if (job.state.ended or 0) < oldest}:
             cluster.forget(expired)
 

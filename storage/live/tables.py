@@ -13,6 +13,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    true,
 )
 
 from queuetune.storage.schema import Id, Json, metadata
@@ -41,7 +42,7 @@ cluster_jobs = Table(
     Column("key", Text),
     Column("spec", Json, nullable=False),
     Column("state", Json, nullable=False),
-    # All but the last repeat parts of the specification and the state, for the indexes.
+    # All but `revision` repeat parts of the specification and the state, for the indexes.
     Column("phase", String(16), nullable=False),
     Column("active", Boolean, nullable=False),
     Column("user_name", Text),
@@ -49,6 +50,7 @@ cluster_jobs = Table(
     Column("ended", Double),
     Column("measured", Boolean),
     Column("revision", BigInteger, nullable=False),
+    Column("has_gpus", Boolean, nullable=False, server_default=true()),
     UniqueConstraint("cluster_id", "key"),
     Index(None, "cluster_id", "revision"),
     Index(None, "cluster_id", "active"),

@@ -1,10 +1,12 @@
 """What a real Slurm or Kueue is seldom brought to say. tests/scheduler watches real ones."""
 
 import os
+import time
 
 import pytest
 
 from queuetune.base.errors import InputError
+from queuetune.simulator.model.sites.site import Site
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.kubernetes.accelerators import GpuCounter
 from queuetune.traces.queues.kueue_workloads import queued_workload
@@ -14,6 +16,7 @@ from queuetune.traces.queues.squeue import SQUEUE_COLUMNS, SlurmQueue, queued_jo
 
 def row(id_, state="PENDING", **cells):
     usual = {"submitted": "100", "resources": "node=1,gres/gpu=1", "priority": "5", "limit": "5:00"}
+    usual["reservation"] = "(null)"
     return dict.fromkeys(SQUEUE_COLUMNS, "N/A") | usual | {"id": id_, "state": state} | cells
 
 
@@ -82,6 +85,31 @@ def test_a_slow_broken_or_absent_slurm_is_named(commands):
         SlurmQueue().read(0)
     commands(squeue="true", sacct="echo 'sacct: error: Connection refused' >&2; exit 1")
     assert "Connection refused" in SlurmQueue().read(0).problem
+
+
+def test_jobs_without_gpus_are_read_where_they_may_take_a_sites_cpus(commands, tmp_path):
+    cpus = {"resources": "cpu=4,mem=1.50G,node=1", "partition": "cpu,mixed"}
+    rows = [
+        row("1", "RUNNING", started="150", **cpus),
+        row("2", **cpus | {"partition": "cpu"}),
+        row("3_[0-99999%7]", **cpus),
+        row("4", resources="cpu=8,mem=64G,gres/gpu=1", reservation="course"),
+        row("5", "PREEMPTED", started="150", ended="160"),
+    ]
+    queue = SlurmQueue()
+    cells = (cell + queue._separator for one in rows for cell in one.values())
+    (tmp_path / "queue.txt").write_text("".join(cells))
+    commands(squeue=f"cat {tmp_path}/queue.txt", sacct="true")
+    assert [job.id for job in queue.read(time.time()).jobs] == ["4", "5"]
+    queue.compete_on(Site(nodes=[{"gpus": 4, "cpus": 32, "partitions": ["mixed"]}]))
+    jobs = queue.read(time.time()).jobs
+    assert [(x.id, x.cpus, x.memory, x.count, x.reservation, x.preempted) for x in jobs] == [
+        ("1", 4, 1536, 1, "", False),
+        ("3", 4, 1536, 2000, "", False),
+        ("4", 8, 65_536, 1, "course", False),
+        ("5", None, None, 1, "", True),
+    ]
+    assert jobs[1].tasks.endswith("1999%7")
 
 
 def workload(*conditions, spec=(), **status):

@@ -7,8 +7,8 @@ import pytest
 import queuetune
 from queuetune.base.errors import InputError
 from queuetune.scheduler.predictions import walk
+from queuetune.scheduler.runs import recorded_runs
 from queuetune.simulator.estimates.assumptions import LIMIT_GRACE
-from queuetune.simulator.estimates.record import record_of
 from queuetune.usecases import backtest as backtesting
 from tests.support.histories import GPUS, LIMIT, another_future, habits
 
@@ -102,7 +102,7 @@ def test_a_queue_too_long_to_play_for_every_job_is_still_predicted(history, monk
 def test_a_job_that_has_not_ended_counts_as_late_once_its_time_has_passed(history):
     jobs = history.take(slice(40))
     rules = [walk.Rules(0, "easy", queuetune.Settings(gpus=GPUS, mode="gang"))]
-    walked = walk.Walk(jobs, record_of(jobs), rules, 2)
+    walked = walk.Walk(jobs, recorded_runs(jobs), rules, 2)
     now = jobs.submit_time[-1] + 20 * LIMIT
     assert walked.stretches(40, now, learned=False)[0] < 1.1
     walked.record["end"][::3] = np.inf

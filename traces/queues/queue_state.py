@@ -9,6 +9,7 @@ from queuetune.base.errors import UnavailableError
 from queuetune.base.value import Value
 from queuetune.simulator.model.job_requests import NO_NUL, Asked, Label, checked
 from queuetune.simulator.model.names import MAX_SECONDS
+from queuetune.simulator.model.sites.field_types import Memory
 
 MAX_PROBLEM = 500
 MAX_QUEUE_JOBS = 200_000
@@ -55,6 +56,9 @@ class QueuedJob(Asked):
     id: Key
     """The same id with a later `submitted` is another run, and a job of its own."""
     gpus: float = Field(ge=0)
+    memory: Memory | None = checked("memory")
+    reservation: Label = ""
+    """The advance reservation that it runs in, or waits for."""
     state: Literal["waiting", "held", "running", "finished", "failed", "cancelled"] = "waiting"
     """`held` means that it waits for a person, and cannot be predicted."""
     submitted: Time | None = None
@@ -66,6 +70,8 @@ class QueuedJob(Asked):
     """Expected seconds."""
     earlier_seconds: Time | None = None
     """How long it ran in earlier attempts, where an evicted job keeps its progress."""
+    preempted: bool = False
+    """With `failed`: the run was cut short for another job. A later one is of the same job."""
     priority: float | None = checked("priority")
     reason: Label = ""
     """Why it waits or failed, as a sentence or as one of Slurm's reason codes."""

@@ -51,6 +51,7 @@ function showQuote(quote) {
         reading("Starts", span(quote.predicted_start - now)),
       ),
       element("p", {}, quote.waiting_for?.message ?? `It would start at once, in queue ${quote.queue}.`),
+      quote.preemptible !== null && element("p", {}, quote.preemptible.message),
     ),
     quote.alternatives.length > 0 && table(headers, [quote, ...quote.alternatives].map(row)),
   );

@@ -98,6 +98,8 @@ def cluster(
     if past:
         from queuetune.usecases.live.past_jobs import ended_jobs, in_batches
 
+        if not (view.site and view.site.counted):
+            past = past.gpu_jobs
         receipts = [service.add_history(name, batch) for batch in in_batches(ended_jobs(past))]
         notify(f"Added {sum(one.added for one in receipts):,} of the history's {len(past):,} jobs.")
         if skipped := [skip for one in receipts for skip in one.skipped]:

@@ -63,6 +63,8 @@ class DemandOptions:
     partition: str = on_site("Its partition.", default="")
     gpu_type: str = on_site("The GPU type that it needs.", default="")
     nodes: int | None = on_site("How many nodes it spreads over.")
+    cpus: float | None = on_site("The CPUs of the whole job.")
+    memory: str | None = on_site("The memory of the whole job, such as 64G.", "SIZE")
     after: list[int] | None = option("Wait for this job to finish. Repeatable.", "JOB")
 
     def fields(self) -> dict[str, Any]:

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from queuetune.base.amounts import format_memory
 from queuetune.base.words import format_number
 from queuetune.cli.render.output import notify, print_table, say
 from queuetune.scheduler.views import ClusterView, Eta, JobEta, JobView, Quote
 from queuetune.simulator.wording import format_duration, format_metric, format_percent
 
 _LAST_DATE = 32_503_680_000  # The year 3000.
+_AMOUNTS = (("CPUs", "cpus", format_number), ("Memory", "memory", format_memory))
 _BASES = {
     "learned": "The 90% time is learned from this cluster's jobs.",
     "default": "The 90% time is a cautious guess, until more jobs like this one have run.",
@@ -62,9 +64,11 @@ def print_clusters(clusters: Sequence[ClusterView]) -> None:
 def print_quote(quote: Quote) -> None:
     now = quote.predicted_finish - quote.predicted_jct
     limits = any(one.time_limit for one in quote.alternatives)
+    amounts = [x for x in _AMOUNTS if getattr(quote, x[1])] if quote.alternatives else []
     print_table(
         (
             "GPUs",
+            *(title for title, *_ in amounts),
             *["Limit"] * limits,
             "Queue",
             "Starts in",
@@ -75,6 +79,7 @@ def print_quote(quote: Quote) -> None:
         (
             (
                 f"{one.gpus:g}",
+                *(words(getattr(one, name)) for _, name, words in amounts),
                 *[format_duration(one.time_limit) if one.time_limit else "–"] * limits,
                 one.queue,
                 _span(one.predicted_start - now),
@@ -84,11 +89,13 @@ def print_quote(quote: Quote) -> None:
             )
             for one in (quote, *quote.alternatives)
         ),
-        text_columns=2 + limits,
+        text_columns=2 + limits + len(amounts),
     )
     say()
     if quote.waiting_for:
         say(quote.waiting_for.message)
+    if quote.preemptible:
+        say(quote.preemptible.message)
     say(_BASES[quote.p90_basis])
 
 
@@ -105,7 +112,7 @@ def print_jobs(jobs: Sequence[JobView]) -> None:
                 _moment(job.promised_finish),
                 _moment(job.ended or job.predicted_finish),
                 _moment(job.p90_finish),
-                _note(job),
+                f"{_note(job)} {_caveat(job)}".strip(),
             )
             for job in jobs
         ),
@@ -131,6 +138,8 @@ def print_job(job: JobView) -> None:
     if job.attempts > 1 or job.preemptions or job.handbacks:
         counts = f"preempted {job.preemptions}, handed back {job.handbacks}"
         say(f"  {'Attempts':<17}{job.attempts} ({counts})")
+    if job.preemptible:
+        say(job.preemptible.message)
 
 
 def print_eta(eta: Eta) -> None:
@@ -144,7 +153,7 @@ def print_eta(eta: Eta) -> None:
                 *(job.id, job.user, job.state, f"{job.gpus:g}"),
                 *map(_moment, (job.predicted_start or job.started, job.p90_start)),
                 *map(_moment, (job.predicted_finish or job.ended, job.p90_finish)),
-                job.why or "",
+                f"{job.why or ''} {_caveat(job)}".strip(),
             )
             for job in eta.jobs
         ),
@@ -170,6 +179,8 @@ def _print_one_eta(job: JobEta, eta: Eta) -> None:
         if time is not None:
             ahead = round(time - eta.now)
             say(f"  {label:<17}{_moment(time)}{f'  in {format_duration(ahead)}' * (ahead > 0)}")
+    if job.preemptible:
+        say(job.preemptible.message)
     if job.p90_basis:
         say(_BASES[job.p90_basis])
 
@@ -184,6 +195,12 @@ def _note(job: JobView) -> str:
     if job.prederr is not None:
         return f"The promise was off by {format_metric('prederr', job.prederr)}."
     return job.waiting_for.message if job.waiting_for else job.reason or ""
+
+
+def _caveat(job: JobView | JobEta) -> str:
+    if not job.preemptible:
+        return ""
+    return "Preemptible: it may not finish." if job.preemptible.mode == "cancel" else "Preemptible."
 
 
 def _span(seconds: float) -> str:

@@ -315,6 +315,10 @@ class Clusters:
 
     def allocations(self, name: str) -> Allocations:
         with self._store.reading(name) as (cluster, _):
+            if not cluster.decision_is_due():
+                return status.view_allocations(cluster)
+        with self._changing(name) as (cluster, _):
+            cluster.decide()
             return status.view_allocations(cluster)
 
     def logs(self, name: str, job_id: int) -> Logs:
@@ -346,11 +350,14 @@ class Clusters:
         # Reading many takes a while, and this way holds up nobody.
         with self._store.glancing(name) as stored:
             jobs = stored.finished(MAX_JOBS_TO_RETUNE)
+            others = stored.finished(MAX_JOBS_TO_RETUNE, has_gpus=False)
         if len(jobs) < least:
             raise ConflictError(
                 f"This needs at least {counted(least, 'finished job')}, and cluster {name} "
                 f"has {len(jobs)}. Try again when more have finished."
             )
+        since = min(job.spec.submitted for job in jobs)
+        jobs += [job for job in others if (job.state.ended or 0) > since]
         workload, settings = as_workload(spec, sorted(jobs, key=lambda job: job.id), startup)
         return workload, settings, spec.config.replace(site=None)
 
@@ -369,7 +376,7 @@ class Clusters:
             return f"{absent} List its jobs with: queuetune jobs {name}"
         if reason := pulse.skipped.get(job):
             return f"Job {job} is not followed. {reason}"
-        lag = f"Only jobs with GPUs are followed, within {format_duration(pulse.interval)}."
+        lag = f"Only jobs with GPUs are predicted, within {format_duration(pulse.interval)}."
         return f"{absent} {pulse.freshness(self._clock()).notice or lag}"
 
     @contextmanager

@@ -23,8 +23,10 @@ def refit(store: ClusterStore, name: str) -> None:
         return
     with store.reading(name) as (cluster, _):
         ended, revision = list(cluster.ledger.jobs.values()), cluster.revision
+        others = list(cluster.ledger.others.values())
         spec, unfinished, now = cluster.spec, list(cluster.jobs.values()), cluster.now
-    store.save_models(name, learning.fit(spec, ended, unfinished, now), len(ended), revision)
+    models = learning.fit(spec, ended + others, unfinished, now)
+    store.save_models(name, models, len(ended), revision)
 
 
 class Refitter:

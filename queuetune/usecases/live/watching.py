@@ -166,6 +166,8 @@ class Watcher:
             if not (cluster and cluster.watched):
                 raise
             _log.warning("%s The cluster keeps the site that it had.", error)
+        if isinstance(self._source, SlurmQueue):
+            self._source.compete_on(cluster.site)
         self._complete = cluster.freshness.complete if cluster.freshness else None
         _log.info("Cluster %s has %s GPUs.", self._name, f"{cluster.gpus:,}")
 

@@ -265,10 +265,12 @@ def test_every_setting_that_can_be_written_reads_back_as_it_was_simulated(cluste
     rows = {setting_at(place) for place in change.site}
     left = {x.path for x in SETTINGS if x not in rows and x.steps[0] not in ("kueue", "volcano")}
     # The next test has `limits.user`. The others cannot be written.
-    assert {path.rpartition(".")[0] for path in left} == {
+    assert {path.removesuffix(".jobs").removesuffix(".gpus") for path in left} == {
         "limits.user",
         "limits.users.*",
-        "backfill",
+        "backfill.enabled",
+        "max_time",
+        "partitions.*.max_time",
     }
     install(change)
     expected = change.applied_to(cluster.site).replace(not_modelled=())

@@ -13,7 +13,7 @@ from queuetune.traces.sites.left_out import LeftOut
 from queuetune.traces.sites.slurm.dumps import Dumps
 from queuetune.traces.sites.slurm.nodes import Nodes, totals
 from queuetune.traces.sites.slurm.rows import GPU, TYPED_GPU, Row, merged
-from queuetune.traces.sites.slurm.unmodelled import Unmodelled
+from queuetune.traces.sites.slurm.unmodelled import Topic, Unmodelled
 
 _CAPPED = {GPU: "gpus", "cpu": "cpus", "mem": "memory"}
 # sacctmgr also prints parts of some limits as columns of their own.
@@ -147,7 +147,7 @@ class Accounting:
             elif known and kind.startswith(TYPED_GPU):
                 cap.setdefault("types", {})[kind.removeprefix(TYPED_GPU)] = most
             else:
-                topic = "requests" if resources == "MaxTRES" else "limits"
+                topic: Topic = "requests" if resources == "MaxTRES" else "limits"
                 self._unmodelled.add(topic, f"{resources} for {kind[:40]}", owner)
         return cap
 

@@ -96,7 +96,7 @@ class Nodes:
             if len(rows) > MAX_NODES:
                 raise LimitError(f"{row.where}: a cluster has at most {MAX_NODES:,} nodes.")
         types = self._types_in_gres_conf()
-        alike: dict[tuple[str | int, ...], tuple[Row, Hardware]] = {}
+        alike: dict[tuple[object, ...], tuple[Row, Hardware]] = {}
         nodes = {}
         for name, own in rows.items():
             current_stop().check()

@@ -128,7 +128,7 @@ def _set_in(row: Row, harmless: re.Pattern[str]) -> Iterator[tuple[str, str]]:
     """The settings that are neither harmless nor at Slurm's default."""
     for key, value in row.cells.items():
         text = value.lower().strip()
-        unset = not text or known.UNSET.fullmatch(text) or _NO_PLUGIN.fullmatch(text)
+        unset = bool(not text or known.UNSET.fullmatch(text) or _NO_PLUGIN.fullmatch(text))
         # Without a limit on it, a job runs on past its time limit for ever.
         if key == "overtimelimit" and text in ("unlimited", "infinite"):
             unset = False

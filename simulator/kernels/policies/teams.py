@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from queuetune.simulator.compiling.compiler import inline, kernel
+from queuetune.simulator.compiling.compiler import hook, inline, kernel
 from queuetune.simulator.compiling.pointers import move
 from queuetune.simulator.kernels.capacity.nodes import UNITS_PER_GPU
 from queuetune.simulator.kernels.state import NO_JOB, World, record
@@ -59,6 +59,17 @@ def priority_of(w: World, job: int) -> float:
 @inline
 def units_of(w: World, job: int) -> int:
     return int(w.jobs.gpus[job] * UNITS_PER_GPU + 0.5)
+
+
+@hook("own")
+def is_mixed(w: World) -> bool:
+    """Whether more than one resource counts. A site where none does is compiled without them."""
+    return False
+
+
+@inline
+def parts_of(w: World) -> int:
+    return int(w.scheduler.parts) if is_mixed(w) else 1
 
 
 @inline

@@ -33,6 +33,8 @@ from queuetune.simulator.kernels.policies.teams import (
     amount_of,
     below,
     evicted_before,
+    is_mixed,
+    parts_of,
     priority_of,
     take_from_batch,
     team_of,
@@ -91,6 +93,15 @@ class Loads(NamedTuple):
     """By team: how many run or wait."""
 
 
+class MixedLoads(Loads):
+    """Of several resources."""
+
+
+@implements(is_mixed, MixedLoads)
+def _is_mixed(w: World) -> bool:
+    return True
+
+
 @entry
 def simulate_volcano(real: World, predicted: World, informed: World, bookmark: World) -> None:
     simulate(real, predicted, informed, bookmark)
@@ -115,21 +126,28 @@ def _take_head(w: World, index: int) -> None:
 
 
 @inline
+def _resource_count(w: World) -> int:
+    return int(w.scheduler.resource_count) if is_mixed(w) else 1
+
+
+@inline
 def _resource(w: World, job: int, part: int) -> int:
+    if not is_mixed(w):
+        return 0
     if part == GPUS:
         return int(w.scheduler.wants[w.jobs.profile[job]].resource)
-    return int(w.scheduler.resource_count - PARTS + part)
+    return int(_resource_count(w) - PARTS + part)
 
 
 @inline
 def _cell(w: World, job: int, part: int) -> int:
-    return int(team_of(w, job) * w.scheduler.resource_count + _resource(w, job, part))
+    return int(team_of(w, job) * _resource_count(w) + _resource(w, job, part))
 
 
 @inline
 def _count_waiting(w: World, job: int, without_pods: bool, sign: int) -> None:
     w.own.jobs[team_of(w, job)] += sign
-    for part in range(0 if without_pods else w.scheduler.parts):
+    for part in range(0 if without_pods else parts_of(w)):
         amount = sign * amount_of(w, job, part)
         w.own.of_cell[_cell(w, job, part)].with_pods += amount
         w.own.of_resource[_resource(w, job, part)].with_pods += amount
@@ -153,7 +171,7 @@ def _count_running(w: World, job: int, sign: int) -> None:
 
 @inline
 def _count_used(w: World, job: int, sign: int) -> None:
-    for part in range(w.scheduler.parts):
+    for part in range(parts_of(w)):
         amount = sign * amount_of(w, job, part)
         w.own.of_cell[_cell(w, job, part)].used += amount
         w.own.of_resource[_resource(w, job, part)].used += amount
@@ -204,7 +222,7 @@ def _decide(w: World) -> None:
 @inline
 def _divide(w: World) -> None:
     """Work out what each queue deserves. Under the capacity plugin, that never changes."""
-    for resource in range(w.scheduler.resource_count if w.scheduler.proportion else 0):
+    for resource in range(_resource_count(w) if w.scheduler.proportion else 0):
         _divide_by_weight(w, resource)
 
 
@@ -214,7 +232,7 @@ def _divide_by_weight(w: World, resource: int) -> None:
     weight, left = 0.0, volcano.resources[resource].total
     for team in range(volcano.team_count):
         volcano.wanting[team] = w.own.jobs[team] > 0
-        deserved[team * volcano.resource_count + resource] = 0.0
+        deserved[team * _resource_count(w) + resource] = 0.0
         weight += volcano.teams[team].weight * volcano.wanting[team]
     # Each round satisfies a queue, or leaves nothing but rounding errors.
     for _ in range(volcano.team_count + 1):
@@ -223,7 +241,7 @@ def _divide_by_weight(w: World, resource: int) -> None:
         per_weight = left / weight
         for team in range(volcano.team_count):
             if volcano.wanting[team]:
-                cell, own = team * volcano.resource_count + resource, volcano.teams[team].weight
+                cell, own = team * _resource_count(w) + resource, volcano.teams[team].weight
                 bounds, before = volcano.cells[cell], deserved[cell]
                 most = min(loads[cell].with_pods, bounds.ceiling)
                 deserved[cell] = max(min(before + per_weight * own, most), bounds.guarantee)
@@ -250,7 +268,7 @@ def _give_pods(w: World) -> None:
 @inline
 def _may_have_pods(w: World, job: int) -> bool:
     volcano, within = w.scheduler, True
-    for part in range(volcano.parts):
+    for part in range(parts_of(w)):
         cell, resource = _cell(w, job, part), _resource(w, job, part)
         own = volcano.cells[cell].ceiling - w.own.of_cell[cell].with_pods
         shared = volcano.resources[resource].most_with_pods - w.own.of_resource[resource].with_pods
@@ -301,7 +319,7 @@ def _start_head(w: World, index: int) -> None:
     job = w.listed[index].head
     _take_head(w, index)
     start(w, job, w.jobs.gpus[job])
-    for part in range(w.scheduler.parts if CHECKED else 0):
+    for part in range(parts_of(w) if CHECKED else 0):
         cell = _cell(w, job, part)
         beyond = w.own.of_cell[cell].used > w.scheduler.cells[cell].ceiling + _SLACK
         if beyond and amount_of(w, job, part) > 0:
@@ -352,7 +370,7 @@ def _goes_before(w: World, index: int, other_index: int) -> bool:
 
 @inline
 def _deserves(w: World, team: int) -> bool:
-    count, anything = w.scheduler.resource_count, False
+    count, anything = _resource_count(w), False
     for cell in range(team * count, (team + 1) * count):
         anything |= w.scheduler.deserved[cell] > 0
     return anything
@@ -361,7 +379,7 @@ def _deserves(w: World, team: int) -> bool:
 @inline
 def _share(w: World, team: int) -> float:
     """The greatest among the resources of which it deserves any."""
-    count, share, busy = w.scheduler.resource_count, -1.0, False
+    count, share, busy = _resource_count(w), -1.0, False
     for cell in range(team * count, (team + 1) * count):
         used, deserved = w.own.of_cell[cell].used, w.scheduler.deserved[cell]
         busy |= used > 0
@@ -375,7 +393,7 @@ def _share(w: World, team: int) -> float:
 @implements(has_room, Volcano)
 def _has_room(w: World, job: int, action: int) -> bool:
     volcano = w.scheduler
-    for part in range(volcano.parts):
+    for part in range(parts_of(w)):
         cell, resource = _cell(w, job, part), _resource(w, job, part)
         most = volcano.cells[cell].ceiling
         if volcano.proportion:
@@ -417,7 +435,7 @@ def _may_evict(w: World, job: int, rival: int, action: int) -> bool:
 
 @inline
 def _is_above_share(w: World, team: int) -> bool:
-    count, above = w.scheduler.resource_count, False
+    count, above = _resource_count(w), False
     for cell in range(team * count, (team + 1) * count):
         above |= w.own.of_cell[cell].used > w.scheduler.deserved[cell] + _SLACK
     return above
@@ -430,10 +448,10 @@ def _is_beyond_desert(w: World, job: int) -> bool:
     The queue must also have all of its guarantees without the job.
     """
     volcano, deserves, above = w.scheduler, False, False
-    first = team_of(w, job) * volcano.resource_count
-    for cell in range(first, first + volcano.resource_count):
+    first = team_of(w, job) * _resource_count(w)
+    for cell in range(first, first + _resource_count(w)):
         used, held = w.own.of_cell[cell].used, 0
-        for part in range(volcano.parts):
+        for part in range(parts_of(w)):
             held += amount_of(w, job, part) if _cell(w, job, part) == cell else 0
         if used - held < volcano.cells[cell].guarantee - _SLACK:
             return False
@@ -447,7 +465,7 @@ def _is_beyond_desert(w: World, job: int) -> bool:
 def _may_reclaim(w: World, job: int) -> bool:
     """It must stay within its queue's share: under capacity, of just one thing that it needs."""
     within_all, within_any = True, False
-    for part in range(w.scheduler.parts):
+    for part in range(parts_of(w)):
         cell, amount = _cell(w, job, part), amount_of(w, job, part)
         if amount > 0:
             within = w.own.of_cell[cell].used + amount <= w.scheduler.deserved[cell] + _SLACK
@@ -468,7 +486,7 @@ def _evict_for(w: World, job: int, action: int) -> None:
     if action == _RECLAIM and not _may_reclaim(w, job):
         return
     # On nodes, or of several resources, the earlier victims may have freed nothing of use.
-    count = lift_victims(w, job, action, not w.capacity.divisible or w.scheduler.resource_count > 1)
+    count = lift_victims(w, job, action, not w.capacity.divisible or _resource_count(w) > 1)
     put_back(w, count)
     for place in range(count):
         victim = w.scratch.chosen[place]

@@ -26,6 +26,7 @@ from queuetune.simulator.kernels.policies.volcano import (
     VOLCANO_JOB,
     VOLCANO_QUEUE,
     Loads,
+    MixedLoads,
     Volcano,
     simulate_volcano,
 )
@@ -143,7 +144,7 @@ class KueueTables:
             victims=np.empty(count * _EVICTING_HEADS, np.int64),
             leaving=np.empty(count, np.int64),
         )
-        empty = books.Books(
+        empty = (books.MixedBooks if setup.counted else books.Books)(
             used=np.zeros(quotas, np.int64),
             unclaimed=self._unclaimed,
             borrowed=np.zeros(teams * PARTS, np.int64),
@@ -249,7 +250,7 @@ class VolcanoTables:
             deserved=self._deserved.copy(),
             wanting=np.empty(count, bool),
         )
-        loads = Loads(
+        loads = (MixedLoads if resources > 1 else Loads)(
             np.zeros(count * resources, LOAD), np.zeros(resources, LOAD), np.zeros(count, np.int64)
         )
         return Scheduler(simulate_volcano, volcano, loads, VOLCANO_JOB, TEAM_BATCH)

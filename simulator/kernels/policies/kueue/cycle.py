@@ -35,6 +35,7 @@ from queuetune.simulator.kernels.policies.teams import (
     batch_of,
     below,
     like_batch,
+    parts_of,
     priority_of,
     take_from_batch,
     team_of,
@@ -268,7 +269,7 @@ def _nominate(w: World, number: int) -> None:
 def _beyond_nominal(w: World, job: int, index: int) -> bool:
     """Whether it asks for more than the whole nominal quota, in a part that it lacks."""
     parts, beyond = contested(w, job, index), False
-    for part in range(w.scheduler.parts):
+    for part in range(parts_of(w)):
         if parts >> part & 1:
             nominal = w.scheduler.quotas[quota_for(w, index, part)].nominal
             beyond |= drawn(w, job, index, part) > nominal
@@ -322,7 +323,7 @@ def _serve(w: World, number: int) -> bool:
     kueue.decision.admitting = head.quota
     start(w, job, w.jobs.gpus[job])
     kueue.decision.admitting, head.scanner = NO_QUOTA, NO_JOB
-    for part in range(kueue.parts if CHECKED else 0):
+    for part in range(parts_of(w) if CHECKED else 0):
         if drawn(w, job, head.quota, part) > 0 and room(w, quota_for(w, head.quota, part)) < 0:
             raise AssertionError("a queue uses more than its quota")
     if w.own.sticky[number] == job:
@@ -335,7 +336,7 @@ def _reserve(w: World, number: int) -> None:
     """What the head needs, within its queue's ceilings."""
     kueue, head = w.scheduler, w.scheduler.heads[number]
     head.reserves = True
-    for part in range(kueue.parts):
+    for part in range(parts_of(w)):
         index, amount = quota_for(w, head.quota, part), drawn(w, head.job, head.quota, part)
         if amount > 0:
             amount = min(amount, kueue.quotas[index].ceiling - w.own.used[index])
@@ -345,7 +346,7 @@ def _reserve(w: World, number: int) -> None:
 
 @inline
 def _end_reservation(w: World, number: int) -> None:
-    for part in range(w.scheduler.parts):
+    for part in range(parts_of(w)):
         amount = w.scheduler.reserved[number * PARTS + part]
         if amount != 0:
             use(w, quota_for(w, w.scheduler.heads[number].quota, part), -amount)

@@ -16,6 +16,8 @@ from queuetune.simulator.kernels.policies.teams import (
     MEMORY,
     PARTS,
     amount_of,
+    is_mixed,
+    parts_of,
     units_of,
 )
 from queuetune.simulator.kernels.policies.victims import lift
@@ -96,6 +98,15 @@ class Books(NamedTuple):
     """One flag: whether a job has stopped since the parked ones were last tried."""
 
 
+class MixedBooks(Books):
+    """With quotas of CPUs or memory."""
+
+
+@implements(is_mixed, MixedBooks)
+def _is_mixed(w: World) -> bool:
+    return True
+
+
 @kernel
 def use(w: World, index: int, units: int) -> None:
     books, quota = w.own, w.scheduler.quotas[index]
@@ -122,7 +133,7 @@ def drawn(w: World, job: int, index: int, part: int) -> int:
 @inline
 def charge(w: World, job: int, index: int, sign: int) -> None:
     use(w, index, sign * units_of(w, job))
-    for part in range(CPUS, w.scheduler.parts):
+    for part in range(CPUS, parts_of(w)):
         amount = drawn(w, job, index, part)
         if amount > 0:
             use(w, quota_for(w, index, part), sign * amount)
@@ -138,7 +149,7 @@ def room(w: World, index: int) -> int:
 def lacking(w: World, job: int, index: int) -> int:
     """The parts for which there is no room."""
     parts = int(units_of(w, job) > max(room(w, index), 0))
-    for part in range(CPUS, w.scheduler.parts):
+    for part in range(CPUS, parts_of(w)):
         amount = drawn(w, job, index, part)
         if amount > 0 and amount > room(w, quota_for(w, index, part)):
             parts |= 1 << part
@@ -154,7 +165,7 @@ def borrows(w: World, index: int, more: int) -> bool:
 def borrowing(w: World, job: int, index: int) -> int:
     """The parts in which the job would take its queue past its nominal quota."""
     parts = int(units_of(w, job) > 0 and borrows(w, index, units_of(w, job)))
-    for part in range(CPUS, w.scheduler.parts):
+    for part in range(CPUS, parts_of(w)):
         amount = drawn(w, job, index, part)
         if amount > 0 and borrows(w, quota_for(w, index, part), amount):
             parts |= 1 << part
@@ -164,9 +175,9 @@ def borrowing(w: World, job: int, index: int) -> int:
 @inline
 def contested(w: World, job: int, index: int) -> int:
     """The parts that evictions must free. If only the nodes lack room: its GPUs, or else all."""
-    parts = 1 << GPUS if w.scheduler.parts == 1 else lacking(w, job, index)
+    parts = 1 << GPUS if parts_of(w) == 1 else lacking(w, job, index)
     if parts == 0 and units_of(w, job) == 0:
-        for part in range(CPUS, w.scheduler.parts):
+        for part in range(CPUS, parts_of(w)):
             parts |= int(drawn(w, job, index, part) > 0) << part
     return max(parts, 1 << GPUS)
 
@@ -176,7 +187,7 @@ def share(w: World, team: int) -> float:
     """Kueue's dominant resource share, in GPUs."""
     queue, borrowed, first = w.scheduler.teams[team], w.own.borrowed, team * PARTS
     most = float(borrowed[first])
-    if w.scheduler.parts > 1:
+    if parts_of(w) > 1:
         most = max(most, borrowed[first + CPUS] * queue.per_cpu)
         most = max(most, borrowed[first + MEMORY] * queue.per_memory)
     return float(most * queue.per_weight)
@@ -187,7 +198,7 @@ def share_with(w: World, job: int, index: int, sign: int) -> float:
     """The share of a quota's team, if the job came under that quota (1) or left it (-1)."""
     team = w.scheduler.quotas[index].team
     queue, most = w.scheduler.teams[team], _debt_with(w, job, index, GPUS, sign)
-    if w.scheduler.parts > 1:
+    if parts_of(w) > 1:
         most = max(most, _debt_with(w, job, index, CPUS, sign) * queue.per_cpu)
         most = max(most, _debt_with(w, job, index, MEMORY, sign) * queue.per_memory)
     return float(most * queue.per_weight)

@@ -22,6 +22,7 @@ from queuetune.simulator.kernels.policies.kueue.quotas import (
 from queuetune.simulator.kernels.policies.teams import (
     below,
     evicted_before,
+    parts_of,
     priority_of,
     team_of,
 )
@@ -48,7 +49,7 @@ def choose_victims(w: World, job: int, quota: int) -> tuple[int, bool]:
     kueue, parts, team = w.scheduler, contested(w, job, quota), team_of(w, job)
     entitled = borrowing(w, job, quota) & (parts if kueue.fair_sharing else -1) == 0
     candidates, count, has_unused = _list_candidates(w, job, quota, parts, entitled), 0, True
-    for part in range(kueue.parts):
+    for part in range(parts_of(w)):
         has_unused &= not (parts >> part & 1 and borrows(w, quota_for(w, quota, part), 1))
     eager, only_own = kueue.teams[team].reclaim_to_borrow or entitled, True
     for place in range(candidates):
@@ -79,7 +80,7 @@ def _in_common(w: World, quota: int, other: int, parts: int) -> int:
     """Those of the parts in which two quotas draw on one stock."""
     quotas = w.scheduler.quotas
     common = int(quotas[quota].stock == quotas[other].stock)
-    for part in range(1, w.scheduler.parts):
+    for part in range(1, parts_of(w)):
         one, another = quota_for(w, quota, part), quota_for(w, other, part)
         if NO_QUOTA not in (one, another) and quotas[one].stock == quotas[another].stock:
             common |= 1 << part
@@ -89,7 +90,7 @@ def _in_common(w: World, quota: int, other: int, parts: int) -> int:
 @inline
 def _borrows_any(w: World, quota: int, parts: int) -> bool:
     found = bool(parts & 1) and borrows(w, quota, 0)
-    for part in range(1, w.scheduler.parts):
+    for part in range(1, parts_of(w)):
         found |= bool(parts >> part & 1) and borrows(w, quota_for(w, quota, part), 0)
     return found
 
@@ -98,7 +99,7 @@ def _borrows_any(w: World, quota: int, parts: int) -> bool:
 def _holds_any(w: World, rival: int, quota: int, parts: int) -> bool:
     held, found = w.by_job[rival].quota, False
     common = _in_common(w, quota, held, parts)
-    for part in range(w.scheduler.parts):
+    for part in range(parts_of(w)):
         found |= bool(common >> part & 1) and drawn(w, rival, held, part) > 0
     return found
 
@@ -108,7 +109,7 @@ def _list_candidates(w: World, job: int, quota: int, parts: int, entitled: bool)
     kueue, number, count = w.scheduler, team_of(w, job), 0
     team = kueue.teams[number]
     # Under fair sharing, a borrower of GPUs takes only from those who borrow more than it will.
-    modest = kueue.fair_sharing and kueue.parts == 1 and team.preempt == NEVER and not entitled
+    modest = kueue.fair_sharing and parts_of(w) == 1 and team.preempt == NEVER and not entitled
     least = share_with(w, job, quota, 1) if modest else -1.0
     anyone = False
     for index in range(kueue.quota_count):

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from queuetune.api.middleware.bodies import MAX_BODY_MB
-from queuetune.simulator.model.sites import site as site_module
+from queuetune.simulator.model.sites import field_types
 from queuetune.usecases.searching.worker import Worker
 from tests.support.server import EXAMPLES, TOKEN_ENV, bearer, problem, serve
 from tests.traces.sites.large_inputs import COSTLY_YAML, chain_of_accounts, slurm_dump
@@ -95,7 +95,7 @@ def test_a_site_is_validated_off_the_event_loop(open_api, monkeypatch, path):
     def seconds_in(text):
         threads.add(threading.get_ident())
 
-    monkeypatch.setattr(site_module, "seconds_in", seconds_in)
+    monkeypatch.setattr(field_types, "seconds_in", seconds_in)
     method, fields = TAKE_A_SITE[path]
     site = {"gpus": 8, "backfill": {"window": "soon"}}
     assert "7d" in problem(api.client.request(method, path, json=fields | {"site": site}), 422)

@@ -24,7 +24,7 @@ class PreemptionTables:
         self._prey = np.array(
             [[may_preempt(site, x, y) for y in examples.values()] for x in examples.values()]
         )
-        preempts, preemptible = self._prey.any(axis=1), self._prey.any(axis=0)
+        preempts, preemptible = self._prey.sum(axis=1) > 0, self._prey.sum(axis=0) > 0
         rows = []
         for job in rules:
             kind, own = numbers[kind_of(job)], fate(site, job)

@@ -174,7 +174,8 @@ function amount(written,   suffix, number, letter) {
 function put(path, json) {
   if (!(above(path) in value)) {
     # Annotations are no part of the spec, so the test of the generation does not cover them.
-    operations = operations "," operation("test", above(path), "null")
+    # The server can test only the first level that is absent.
+    if (above(above(path)) in value) operations = operations "," operation("test", above(path), "null")
     put(above(path), "{}")
   }
   if (!(path in value)) size[above(path)]++

@@ -103,6 +103,13 @@ def test_a_site_is_validated_off_the_event_loop(open_api, monkeypatch, path):
     assert loop not in threads
 
 
+def test_a_site_is_read_with_a_further_gpu_resource(open_api):
+    dump = b"kind: Queue\nmetadata: {name: lab}\nspec: {deserved: {habana.ai/gaudi: 16}}"
+    form = {"scheduler": "volcano", "gpu_resources": "habana.ai/gaudi"}
+    read = open_api().client.post("/v1/sites/read", data=form, files={"files": dump}).json()
+    assert read["site"]["gpus"] == 16
+
+
 def test_a_large_site_is_read_checked_and_studied(open_api):
     api = open_api()
     workload = api.upload(EXAMPLES / "sacct.txt")

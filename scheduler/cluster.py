@@ -265,7 +265,8 @@ class Cluster:
         """Whether time alone has changed it, as when a reservation or a grace time has ended."""
         spec = self.spec
         timed = spec.rules.reservations or spec.rules.outages or spec.terms.preempts
-        return bool(timed and not spec.watched and any(self._decision()))
+        waiting = len(self.backlog) > len(self.engaged)
+        return bool(timed and waiting and not spec.watched and any(self._decision()))
 
     def _decision(self) -> Decision:
         return decision(self.present(), self.engaged)

@@ -2,6 +2,8 @@
 
 import pytest
 
+from queuetune.api.routes import cluster_pages
+from queuetune.api.tokens import Identity
 from queuetune.base.errors import InputError, NotFoundError
 from queuetune.scheduler.answers.board import Board
 from queuetune.scheduler.job import JobRequest, QuoteRequest, SnapshotRequest
@@ -388,3 +390,15 @@ def test_allocations_follow_the_end_of_a_reservation(watch):
     assert mirror.clusters.allocations("main").allocations == ()
     mirror.now = 5000
     assert [one.allocation for one in mirror.clusters.allocations("main").allocations] == [4]
+
+
+def test_the_pages_say_that_a_job_may_not_finish_and_ask_a_quote_for_its_amounts(watch):
+    mirror = watch(SHARED | {"qos": preempting(preempt_mode="cancel")["qos"]})
+    mirror.poll(1000, job(1, qos="low", cpus=8, memory="16G"))
+    visitor = Identity("read")
+    own = cluster_pages._job_page(mirror.clusters, visitor, "main", 1)["parts"]["job"]
+    assert all(words in own for words in ("8 CPUs", "16 GiB", "so it may not finish"))
+    whole = cluster_pages.show_cluster(
+        cluster_pages._cluster_page(mirror.clusters, visitor, "main")
+    )
+    assert all(words in whole for words in ('name="cpus"', 'name="memory"', "may be cancelled"))

@@ -402,3 +402,10 @@ def test_the_pages_say_that_a_job_may_not_finish_and_ask_a_quote_for_its_amounts
         cluster_pages._cluster_page(mirror.clusters, visitor, "main")
     )
     assert all(words in whole for words in ('name="cpus"', 'name="memory"', "may be cancelled"))
+
+
+def test_a_running_job_is_not_taken_to_be_on_reserved_nodes(watch):
+    nodes = [{"gpus": 4, "reservations": ["r"]}, {"gpus": 4}]
+    mirror = watch({"nodes": nodes, "reservations": [{"name": "r", "from": 0, "until": 5000}]})
+    mirror.poll(1000, job(1, "running", started=1000))
+    assert quote(mirror).predicted_start == 1100

@@ -10,7 +10,7 @@ import numpy as np
 
 from queuetune.simulator.compiling.compiler import implements, inline, kernel
 from queuetune.simulator.compiling.pointers import CHECKED, move
-from queuetune.simulator.kernels.capacity.calendar import Calendar, outage_end
+from queuetune.simulator.kernels.capacity.calendar import Calendar, find_closures, outage_end
 from queuetune.simulator.kernels.capacity.caps import Caps, count, within_caps
 from queuetune.simulator.kernels.capacity.pool import (
     claim,
@@ -23,6 +23,7 @@ from queuetune.simulator.kernels.capacity.pool import (
     runs_on,
     suppose_gone,
 )
+from queuetune.simulator.kernels.progress import estimated_left_running
 from queuetune.simulator.kernels.state import Array, World, record
 from queuetune.simulator.model.sites.placement import SPREAD
 
@@ -181,6 +182,12 @@ def _spread(w: World, index: int, until: float) -> bool:
 def _find_any_room(w: World, job: int) -> None:
     """Failing a proper fit, overbook the emptiest nodes."""
     site, profile = w.capacity, w.jobs.profile[job]
+    if site.calendar.closing > 0:
+        # It was started where no reservation was in its way, unless that was made later.
+        find_closures(w)
+        due = w.clock.now + estimated_left_running(w, job)
+        if find_room(w, profile, ANY_TYPE, due) or find_room(w, profile, ANY_TYPE, w.clock.now):
+            return
     if find_room(w, profile, ANY_TYPE, -math.inf):
         return
     index = site.first_layout[profile]

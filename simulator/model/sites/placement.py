@@ -87,9 +87,8 @@ def placements(site: Site, partition: str, job: Shape) -> list[Placement]:
         found = list(_spread(groups, tuple(usable), job))
     if not found and usable and job.ran:
         # Its nodes have changed, or were counted otherwise. It takes all that they have.
-        count = min(job.nodes or math.inf, _most_nodes(job))
-        sizes = list(map(size_of, _at(groups, usable)))
-        cpus, memory = (count * max(size[resource] for size in sizes) for resource in (1, 2))
+        count = int(min(job.nodes or math.inf, _most_nodes(job)))
+        cpus, memory = (_largest(_at(groups, usable), resource, count) for resource in (1, 2))
         if job.cpus > cpus or job.memory > memory:
             cut = job._replace(cpus=min(job.cpus, cpus), memory=min(job.memory, memory))
             return placements(site, partition, cut)
@@ -133,10 +132,9 @@ def _spread(
     pools: dict[str | None, list[NodeGroup]] = {}
     for group in _at(groups, indices):
         pools.setdefault(group.type if job.ran else None, []).append(group)
-    if all(
-        asked <= sum(_largest(pool, resource, count) for pool in pools.values())
-        for resource, asked in enumerate(job.amounts)
-    ):
+    gpus = sum(_largest(pool, 0, count) for pool in pools.values())
+    cpus, memory = (_largest(_at(groups, indices), resource, count) for resource in (1, 2))
+    if job.gpus <= gpus and job.cpus <= cpus and job.memory <= memory:
         yield Placement(indices, SPREAD, job.amounts)
 
 

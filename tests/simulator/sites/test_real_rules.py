@@ -63,6 +63,7 @@ def test_too_many_cpus_are_refused_unless_the_job_really_ran():
         run(site, (0, 1, 10), cpus=[20])
     rows = (0, 1, 10), (0, 1, 10), (0, 1, 10)
     assert starts(site, *rows, cpus=[20, 20, 1], recorded_start=[0, 0, 0]) == [0, 0, 10]
+    assert starts(site, (0, 8, 10), (0, 1, 10), cpus=[99, 1], recorded_start=[0, 0]) == [0, 10]
 
 
 def test_only_a_job_that_ran_is_spread_over_the_types_of_one_node():

@@ -14,7 +14,7 @@ from queuetune.base.words import counted
 from queuetune.simulator.model.sites.placement import Shape, placements, usable_groups
 from queuetune.simulator.model.sites.site import Site, type_in
 from queuetune.simulator.model.sites.site_rules import JobRules, asked_of, job_rules, partitions_of
-from queuetune.simulator.model.sites.team_rules import node_type, team_obstacle
+from queuetune.simulator.model.sites.team_rules import as_seated, team_obstacle
 from queuetune.simulator.model.workload import Workload
 
 _REMEMBERED_REQUESTS = 20_000
@@ -84,7 +84,7 @@ def obstacle(
     """Of several partitions, any will do. If none does, the first says why."""
     if reason := team_obstacle(site, job.account, job.user, job.shape):
         return reason
-    shape = job.shape._replace(gpu_type=node_type(site, job.shape.gpu_type))
+    shape = as_seated(site, job.shape)
     rules_of = rules_of or partial(job_rules, site)
     reasons = [
         _limit_passed(rules, shape, job.time_limit) or _no_nodes(site, rules.partition, shape)

@@ -96,6 +96,20 @@ CHANGES = {
         "volcano.queues.idle.priority": 1,
     },
 }
+BY_MODEL = [
+    _object(
+        "Queue",
+        "models",
+        {"capability": {"cpu": "64", "nvidia.com/A100_80GB": 8, "nvidia.com/t4": "4"}},
+    )
+]
+MODEL_CHANGES = {
+    "volcano.queues.models.capability": 5,
+    "volcano.queues.models.types.t4.capability": None,
+    "volcano.queues.models.types.t4.deserved": 3,
+    "volcano.queues.models.types.t4.guarantee": 1,
+    "volcano.queues.models.types.a100_80gb.capability": 6,
+}
 _BESIDE = {
     "kueue": {"kind": "Configuration", "fairSharing": {}},
     "volcano": {

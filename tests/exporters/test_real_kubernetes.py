@@ -33,7 +33,14 @@ from tests.exporters.samples import (
     job,
     router_of,
 )
-from tests.exporters.team_objects import CHANGES, OBJECTS, change_of, site_of
+from tests.exporters.team_objects import (
+    BY_MODEL,
+    CHANGES,
+    MODEL_CHANGES,
+    OBJECTS,
+    change_of,
+    site_of,
+)
 from tests.support.certificates import make_certificate
 from tests.support.daemons import missing_programs
 from tests.support.kubernetes import PROGRAMS, kubernetes
@@ -380,6 +387,24 @@ def test_an_edit_by_somebody_else_stops_the_change_and_its_undo(api, lab, tmp_pa
     assert live(api, to) == edited
     api.shell("sh uninstall.sh --force", tmp_path / "alone")
     assert specs(api, to) == before
+
+
+def test_each_model_s_quota_is_patched_and_the_other_resources_are_left_alone(api, tmp_path):
+    def queue():
+        return json.loads(api.kubectl("get", "queue/models", "-o", "json"))
+
+    api.kubectl("create", "-f", "-", text=as_list(BY_MODEL))
+    before, change = queue(), change_of(MODEL_CHANGES)
+    write_export(exported("volcano", change, site=site_of("volcano", [before])), tmp_path)
+    api.shell("sh install.sh", tmp_path)
+    patched = queue()["spec"]
+    api.shell("sh uninstall.sh", tmp_path)
+    undone = queue()["spec"]
+    api.kubectl("delete", "queue/models")
+    assert patched["capability"] == {"cpu": "64", "nvidia.com/A100_80GB": 6, "nvidia.com/gpu": 5}
+    assert patched["deserved"] == {"nvidia.com/t4": 3}
+    assert patched["guarantee"] == {"resource": {"nvidia.com/t4": 1}}
+    assert undone == before["spec"]
 
 
 @pytest.mark.parametrize("to", ["volcano"])

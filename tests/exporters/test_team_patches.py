@@ -15,12 +15,22 @@ from queuetune.simulator.model.sites.setting_table import SETTINGS, place_of, se
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.kubernetes.accelerators import GpuCounter
 from tests.exporters.samples import OVERLAY, SITES, exported
-from tests.exporters.team_objects import CHANGES, GPU, OBJECTS, change_of, site_of
+from tests.exporters.team_objects import (
+    BY_MODEL,
+    CHANGES,
+    GPU,
+    MODEL_CHANGES,
+    OBJECTS,
+    change_of,
+    site_of,
+)
 
 LAB = {to: site_of(to, items) for to, items in OBJECTS.items()}
 QUOTAS = [{"flavour": "a100", "gpus": 4}]
 ALONE = SITES["kueue"].replace(kueue={"queues": [{"name": "solo", "quotas": QUOTAS}]})
 ODD = SITES["volcano"].replace(volcano={"queues": [{"name": "$(id) a"}, {"name": "a..b"}]})
+MODELS = site_of("volcano", BY_MODEL)
+ONLY_T4 = MODELS.replace(nodes=[{"gpus": 4, "type": "t4"}])
 
 
 def with_parent(to, index, key, *others):
@@ -34,7 +44,8 @@ QUEUE_TREE = with_parent("volcano", 0, "parent", {"kind": "Queue", "metadata": {
 
 
 def test_the_real_server_is_given_every_setting_that_can_be_written():
-    tried = {setting_at(place_of(path)).path for each in CHANGES.values() for path in each}
+    changes = (*CHANGES.values(), MODEL_CHANGES)
+    tried = {setting_at(place_of(path)).path for each in changes for path in each}
     # It counts under another plugin than `deserved`, so it has a test of its own there.
     assert {x.path for x in SETTINGS if x.kubernetes} - tried == {"volcano.queues.*.weight"}
 
@@ -52,6 +63,8 @@ def test_the_real_server_is_given_every_setting_that_can_be_written():
         (COHORT_TREE, "kueue.cohorts.top.quotas.a100.gpus", "sum of a tree"),
         (QUEUE_TREE, "volcano.queues.vision.capability", "parent queues"),
         (ODD, "volcano.queues.$(id) a.weight", "no Kubernetes object can be named"),
+        (ONLY_T4, "volcano.queues.models.capability", "set it under `types`"),
+        (MODELS, "volcano.queues.models.types.$(id).deserved", "no Kubernetes resource can be"),
         (ODD, "volcano.queues.a..b.weight", "no Kubernetes object can be named"),
     ],
 )
@@ -73,6 +86,14 @@ def test_a_setting_that_would_not_hold_has_a_reason(site, path, reason):
 def test_a_value_that_the_webhook_refuses_is_not_exported(site, path, value, reason):
     with pytest.raises(InputError, match=f"{reason}.*in queue 'vision'"):
         exported(site.scheduler, change_of({path: value}), site=site)
+
+
+def test_a_model_s_quota_is_written_under_its_own_resource():
+    change = change_of({"volcano.queues.models.types.a100_80gb.capability": 6})
+    diff = exported("volcano", change, site=MODELS).diff.splitlines()
+    assert diff[-2:] == ["-    nvidia.com/A100_80GB: 8", "+    nvidia.com/A100_80GB: 6"]
+    with pytest.raises(InputError, match="below what is deserved for 't4'"):
+        exported("volcano", change_of({"volcano.queues.models.types.t4.deserved": 5}), site=MODELS)
 
 
 def test_settings_alone_bring_no_classes_and_no_router():

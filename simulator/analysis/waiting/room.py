@@ -1,7 +1,7 @@
 """When the nodes that a job may use had no room for it."""
 
 from collections import Counter
-from functools import cache, lru_cache, reduce
+from functools import cache, lru_cache, partial, reduce
 from operator import and_
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from queuetune.simulator.model.sites.placement import (
 )
 from queuetune.simulator.model.sites.site import NodeGroup, Site
 from queuetune.simulator.model.sites.site_rules import partitions_of
+from queuetune.simulator.model.sites.team_rules import as_seated
 
 _Demand = tuple[int, float, float]
 """The units, CPUs and memory that a job takes on one node."""
@@ -40,13 +41,14 @@ class Room:
     """On Kueue, a job's flavours decide which GPU types it may use."""
 
     def __init__(self, schedule: Schedule, site: Site, quotas: KueueQuotas | None = None) -> None:
-        types_of = quotas.types_open_to if quotas else lambda job: (job.gpu_type,)
+        seated = cache(partial(as_seated, site))
+        types_of = quotas.types_open_to if quotas else lambda job: (seated(job.shape).gpu_type,)
         self._site, self._jobs = _with_like_nodes_together(site), schedule.jobs
         self.groups = self._site.node_groups
         self._shared = any(group.cpus or group.memory for group in self.groups)
         partitions, need = cache(lambda x: tuple(partitions_of(site, x))), cache(self._need)
         shapes, of_job = schedule.sorted_by(
-            lambda job: (partitions(job.partition), types_of(job), job.shape)
+            lambda job: (partitions(job.partition), types_of(job), seated(job.shape))
         )
         found = [need(*shape) for shape in shapes]
         self.needs, index = numbered(each for each, _ in found)

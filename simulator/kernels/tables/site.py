@@ -36,7 +36,7 @@ from queuetune.simulator.model.sites.placement import (
 )
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.site_rules import JobRules, job_rules, partitions_of
-from queuetune.simulator.model.sites.team_rules import node_type
+from queuetune.simulator.model.sites.team_rules import as_seated
 from queuetune.simulator.model.workload import Workload
 
 _SECTIONS_WITH_CAPS = ("limits", "accounts", "qos", "partitions")
@@ -192,7 +192,7 @@ class SiteTables:
     ) -> tuple[int, list[Placement], list[tuple[int, ...]]]:
         """The row of all the usable groups, the placements, and their layouts."""
         site = self.site
-        job = job._replace(gpu_type=node_type(site, job.gpu_type) if job.gpus else "")
+        job = as_seated(site, job)
         # A job that no node takes still has a layout, which allows none.
         found = placements(site, partition, job) or [Placement((), 1, job.amounts)]
         layouts: list[tuple[int, ...]] = []

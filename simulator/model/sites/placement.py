@@ -66,7 +66,9 @@ def usable_groups(site: Site, partition: str, gpu_type: str) -> list[int]:
 def placements(site: Site, partition: str, job: Shape) -> list[Placement]:
     """One for each GPU type that can ever hold the job in equal parts. Failing those, a spread."""
     groups = site.node_groups
-    usable = usable_groups(site, partition, job.gpu_type if job.gpus else "")
+    # On Kubernetes, a job without GPUs can select the nodes of a type too.
+    tied = job.gpus or site.scheduler != "slurm"
+    usable = usable_groups(site, partition, job.gpu_type if tied else "")
     usable = [index for index in usable if groups[index].gpus or not job.gpus]
     whole = bool(
         site.nodes and partition in site.partitions and site.partitions[partition].exclusive

@@ -115,6 +115,13 @@ SETTINGS = (
     _of_team(
         "caps", "volcano.queues.*.capability", "gpus", "the capability of queue {}", "capability"
     ),
+    _of_team(
+        "caps",
+        "volcano.queues.*.types.*.capability",
+        "gpus",
+        "the capability of queue {} in {}",
+        "capability",
+    ),
     _span("caps", "max_time", "the maximum time limit", "", *_MAX_DAYS),
     _span(
         "caps", "partitions.*.max_time", "the maximum time limit in partition {}", "", *_MAX_DAYS
@@ -221,6 +228,20 @@ SETTINGS = (
         "volcano.queues.*.guarantee",
         "gpus",
         "the guarantee of queue {}",
+        "guarantee.resource",
+    ),
+    _of_team(
+        "quotas",
+        "volcano.queues.*.types.*.deserved",
+        "gpus",
+        "what queue {} deserves of {}",
+        "deserved",
+    ),
+    _by_hand(
+        "quotas",
+        "volcano.queues.*.types.*.guarantee",
+        "gpus",
+        "the guarantee of queue {} in {}",
         "guarantee.resource",
     ),
     _of_team("quotas", "volcano.queues.*.weight", "count", "the weight of queue {}", "weight"),

@@ -211,7 +211,7 @@ def _next_steps(place: Place) -> set[str]:
 
 def _naming_key(place: Place) -> str | None:
     listed = place and place[0] in ("kueue", "volcano") and ANY_NAME in _next_steps(place)
-    return _NAMED_BY[place[-1]] if listed else None
+    return _NAMED_BY.get(place[-1]) if listed else None
 
 
 def _flattened(data: Any, place: Place) -> Iterator[tuple[Place, Any]]:

@@ -174,8 +174,6 @@ def team_obstacle(site: Site, account: str, namespace: str, job: Shape) -> str |
     if index is None:
         named = f"its account, {account!r}, is no" if account else "it has no account to name a"
         return f"{named} queue of the site, which has no `default_queue`"
-    if not job.gpus and _types_without_gpus(site, job) is None and _has_sizes(site):
-        return _IN_NO_WAY
     if isinstance(setup, VolcanoSetup):
         return _volcano_obstacle(site, setup.queues[index], job)
     if not job.gpus and account in setup.cpu_queues:

@@ -80,6 +80,7 @@ def shared_case(seed, scheduler, count):
         with_quotas_beside(rng, data["kueue"])
     if scheduler == "volcano" and (by_model or not sized or rng.random() < 0.7):
         with_shares_beside(rng, data["volcano"], by_model)
+    data[scheduler]["shared_nodes"] = rng.random() < 0.7
     site, count = Site.parse(data), len(workload)
     without = (rng.random(count) < 0.2) & (np.arange(count) > 0)
     types = rng.choice(TYPES, count) if by_model else workload.gpu_type
@@ -165,6 +166,7 @@ def test_jobs_without_gpus_keep_off_tainted_nodes_unless_they_ask_for_them():
     assert starts(kueue(size=size), *jobs)[-1] == 100
     assert starts(tainted, *jobs)[-1] == 1
     assert starts(tainted, *jobs, gpu_type=["gpu", ""])[-1] == 100
+    assert starts(tainted, (0, 16, "a"), (1, 4, "b")) == [0, 100]
 
 
 @pytest.mark.parametrize(
@@ -244,3 +246,10 @@ def test_only_gpu_nodes_are_added_and_the_teams_cpus_grow_with_them():
     for grown in (growth.settings(1).site, resized(site, 1.5)):
         (cpus,) = grown.kueue.queues[0].cpu_quotas
         assert ([x.count for x in grown.nodes], cpus.cpus, cpus.borrow) == ([9, 3], 12, 3)
+
+
+def test_a_model_s_share_grows_with_its_own_nodes():
+    shares = {name: {"capability": 2} for name in ("t4", "a100")}
+    site = volcano(MODELS, types=shares, cpus={"capability": 6})
+    queue = Growth(Settings(site=site), history((1, 1, "a"))).settings(1).site.volcano.queues[0]
+    assert ([x.capability for x in queue.types.values()], queue.cpus.capability) == ([4, 2], 8)

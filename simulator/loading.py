@@ -1,17 +1,16 @@
 """Compiling the kernels at a moment of the caller's choosing, and saying so."""
 
-import functools
 from collections.abc import Callable
+from functools import lru_cache
 
 from numba.core import event
 
+from queuetune.simulator.kernels.memory import play
+from queuetune.simulator.kernels.rules import Rulebook, baselines_under
+from queuetune.simulator.kernels.tables.jobs import JobTables
 from queuetune.simulator.model.config import Config
-from queuetune.simulator.model.names import Mode, Target
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.sites.site import Site
-from queuetune.simulator.model.targets import as_teams
 from queuetune.simulator.model.workload import Workload
-from queuetune.simulator.simulator import Simulator
 
 _NOTICE = "Compiling the simulator. This happens once, and takes some 10 s for each scheduler."
 
@@ -37,17 +36,13 @@ def announce_compiling(notify: Callable[[str], None]) -> None:
     _listener.tell = notify
 
 
+@lru_cache(maxsize=32)
 def load_scheduler(settings: Settings, *, baselines: bool = False) -> None:
     """Load the kernel that runs a configuration under these settings, and those of `baselines`."""
-    _run_one_job(settings.mode, settings.scheduler, settings.pooled, baselines)
-
-
-@functools.cache
-def _run_one_job(mode: Mode | None, rules: Target | None, pooled: bool, baselines: bool) -> None:
-    workload, config = Workload.from_columns([0], [1], duration=[1]), Config.single_queue()
-    site = as_teams(config, rules, 1) if rules in ("kueue", "volcano") else Site(gpus=1)
-    settings = Settings(gpus=1, mode=mode, target=rules, site=None if pooled else site)
-    simulator = Simulator(workload, settings)
-    simulator.run(config)
-    for name in simulator.baselines if baselines else ():
-        simulator.run(name)
+    job = Workload.from_columns([0], [1], duration=[1])
+    settings = settings.replace(estimates="exact", predict_on="exact", in_force=None).resolved(job)
+    tables = JobTables(job, settings)
+    rulebook = Rulebook(tables, tables.site)
+    for policy in (Config.single_queue(), *(baselines_under(settings) if baselines else ())):
+        # No job is awaited, so it does not matter whether the site would admit this one.
+        play(rulebook.prepare(policy)(tables.jobs, None), tables.jobs, awaited=slice(0))

@@ -74,17 +74,21 @@ class Entry(Generic[P, T]):
 
     def __init__(self, function: Callable[P, T]) -> None:
         self._function = function
-        self._loaded: Callable[P, T] | None = function if numba.config.DISABLE_JIT else None
+        self._loaded: dict[object, Callable[P, T]] = {}
+        """By the kind of world, since the classes of its members choose the hooks."""
 
     def __call__(self, *arguments: P.args, **keywords: P.kwargs) -> T:
         return self.load(*arguments, **keywords)(*arguments, **keywords)
 
     def load(self, *arguments: P.args, **_: P.kwargs) -> Callable[P, T]:
         """The machine code for arguments like these, compiled if need be. It releases the GIL."""
-        if self._loaded is None:
+        if numba.config.DISABLE_JIT:
+            return self._function
+        if (kind := getattr(arguments[0], "_numba_type_", None)) not in self._loaded:
             with global_compiler_lock:
-                self._loaded = self._loaded or self._compile(tuple(map(numba.typeof, arguments)))
-        return self._loaded
+                if kind not in self._loaded:
+                    self._loaded[kind] = self._compile(tuple(map(numba.typeof, arguments)))
+        return self._loaded[kind]
 
     def _compile(self, signature: tuple[Any, ...]) -> Callable[P, T]:
         folder = cache_folder()

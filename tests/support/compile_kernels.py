@@ -15,6 +15,12 @@ TEAMS = {
     "kueue": {"queues": [{"name": "a", "quotas": [{"flavour": "gpu", "gpus": 8}]}]},
     "volcano": {"queues": [{"name": "a"}]},
 }
+_QUEUE = TEAMS["kueue"]["queues"][0] | {"cpu_quotas": [{"flavour": "gpu", "cpus": 8}]}
+VARIANTS = (
+    {"qos": {"high": {"preempts": ["low"]}}},
+    {"scheduler": "kueue", "kueue": {"queues": [_QUEUE]}},
+    {"scheduler": "volcano", "volcano": {"queues": [{"name": "a", "cpus": {"capability": 8}}]}},
+)
 
 
 def simulate(policy=QUEUES, **settings):
@@ -26,6 +32,10 @@ def simulate_on(scheduler):
     teams = {scheduler: TEAMS[scheduler] | {"default_queue": "a"}} if scheduler in TEAMS else {}
     simulate(site=queuetune.Site(gpus=8, scheduler=scheduler, **teams))
     simulate(target=scheduler)
+
+
+def simulate_variant(site):
+    simulate(site=queuetune.Site.parse({"gpus": 8} | site))
 
 
 def search():
@@ -48,6 +58,7 @@ def main():
             *(pool.submit(simulate_on, name) for name in ("kueue", "volcano", "slurm")),
             pool.submit(simulate_elastic),
             pool.submit(search),
+            *(pool.submit(simulate_variant, site) for site in VARIANTS),
         ]
         for task in tasks:
             task.result()

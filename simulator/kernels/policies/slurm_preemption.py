@@ -1,6 +1,6 @@
 """Slurm's preemption: the choice of victims, their grace time, and what becomes of them.
 
-A site that preempts has an entry of its own, so that no other pays for any of this.
+A site that preempts has a class of its own, so that no other pays for any of this.
 """
 
 import math
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from queuetune.simulator.compiling.compiler import entry, implements, inline, kernel
+from queuetune.simulator.compiling.compiler import implements, inline, kernel
 from queuetune.simulator.kernels.capacity.calendar import next_reservation_end
 from queuetune.simulator.kernels.capacity.nodes import (
     UNITS_PER_GPU,
@@ -48,7 +48,6 @@ from queuetune.simulator.kernels.policies.victims import (
 )
 from queuetune.simulator.kernels.progress import done_by_now, is_paused, preempt
 from queuetune.simulator.kernels.releases import release_at, release_jobs
-from queuetune.simulator.kernels.runs import simulate
 from queuetune.simulator.kernels.state import NO_JOB, Array, World, record
 
 # By profile. Jobs of one `kind` preempt, and are preempted by, the same others.
@@ -90,13 +89,6 @@ class Preemption(NamedTuple):
 
 class PreemptingSlurm(Slurm):
     __slots__ = ()
-
-
-@entry
-def simulate_preempting_slurm(
-    real: World, predicted: World, informed: World, bookmark: World
-) -> None:
-    simulate(real, predicted, informed, bookmark)
 
 
 @implements(decide, PreemptingSlurm)

@@ -24,7 +24,6 @@ from queuetune.simulator.kernels.policies.slurm import (
 from queuetune.simulator.kernels.policies.slurm_preemption import (
     PREEMPTIBLE_JOB,
     PreemptingSlurm,
-    simulate_preempting_slurm,
 )
 from queuetune.simulator.kernels.state import Jobs
 from queuetune.simulator.kernels.tables.associations import association_table
@@ -135,10 +134,8 @@ class SlurmTables:
             blocked=np.empty(count, np.int32),
             reserved=np.empty(self._partitions, np.int64),
         )
-        entry, by_job = simulate_slurm, WAITING
-        if self._preemption:
-            entry, by_job = simulate_preempting_slurm, PREEMPTIBLE_JOB
-        return Scheduler(entry, slurm, self._usage(usage), by_job, BATCH, int(lists.max()))
+        by_job = PREEMPTIBLE_JOB if self._preemption else WAITING
+        return Scheduler(simulate_slurm, slurm, self._usage(usage), by_job, BATCH, int(lists.max()))
 
     def _timetable(self, jobs: Jobs, turns: int, reservations: int) -> Timetable:
         tables, nodes = self._tables, self._tables.node_count

@@ -6,7 +6,7 @@ from functools import lru_cache
 from numba.core import event
 
 from queuetune.simulator.kernels.memory import play
-from queuetune.simulator.kernels.rules import Rulebook, baselines_under
+from queuetune.simulator.kernels.rules import Policy, Rulebook, baselines_under
 from queuetune.simulator.kernels.tables.jobs import JobTables
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
@@ -43,6 +43,7 @@ def load_scheduler(settings: Settings, *, baselines: bool = False) -> None:
     settings = settings.replace(estimates="exact", predict_on="exact", in_force=None).resolved(job)
     tables = JobTables(job, settings)
     rulebook = Rulebook(tables, tables.site)
-    for policy in (Config.single_queue(), *(baselines_under(settings) if baselines else ())):
+    policies: list[Policy] = [Config.single_queue(), *baselines_under(settings) * baselines]
+    for policy in policies:
         # No job is awaited, so it does not matter whether the site would admit this one.
         play(rulebook.prepare(policy)(tables.jobs, None), tables.jobs, awaited=slice(0))

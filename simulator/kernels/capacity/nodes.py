@@ -23,7 +23,6 @@ from queuetune.simulator.kernels.capacity.pool import (
     runs_on,
     suppose_gone,
 )
-from queuetune.simulator.kernels.progress import estimated_left_running
 from queuetune.simulator.kernels.state import Array, World, record
 from queuetune.simulator.model.sites.placement import SPREAD
 
@@ -185,7 +184,7 @@ def _find_any_room(w: World, job: int) -> None:
     if site.calendar.closing > 0:
         # It was started where no reservation was in its way, unless that was made later.
         find_closures(w)
-        due = w.clock.now + estimated_left_running(w, job)
+        due = w.clock.now + max(w.jobs.estimate[job] - w.progress[job].done, 0.0)
         if find_room(w, profile, ANY_TYPE, due) or find_room(w, profile, ANY_TYPE, w.clock.now):
             return
     if find_room(w, profile, ANY_TYPE, -math.inf):

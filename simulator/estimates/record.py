@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from queuetune.base.arrays import Floats, Ints
+from queuetune.simulator.model.lost_runs import recorded_ends
 from queuetune.simulator.model.workload import Workload
 
 Record = NDArray[np.void]
@@ -34,7 +35,8 @@ def record_of(workload: Workload) -> Record:
     record["stated"] = np.nan
     record["start"] = np.fmax(workload.recorded_start, workload.submit_time)
     record["run"] = workload.duration
-    record["end"] = np.where(workload.cut_short, np.inf, record["start"] + workload.duration)
+    ends = np.fmax(recorded_ends(workload), record["start"] + workload.duration)
+    record["end"] = np.where(workload.cut_short, np.inf, ends)
     return record
 
 

@@ -14,6 +14,7 @@ from queuetune.base.arrays import Floats, Ints
 from queuetune.simulator.estimates.record import codes, groups
 from queuetune.simulator.model.fitting import competing
 from queuetune.simulator.model.job_fields import FIELDS, MIN_GPUS
+from queuetune.simulator.model.lost_runs import last_starts
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
@@ -42,7 +43,7 @@ def warmed_up(history: Workload, latest: int, warm_up: int, settings: Settings) 
     if first == 0 or warm_up == 0:
         return jobs
     past, now = history.take(slice(first)), float(jobs.submit_time[0])
-    start = np.fmax(past.recorded_start, past.submit_time)
+    start = np.fmax(last_starts(past), past.submit_time)
     done = _done_by(now, past, start, settings.resolved(history))
     parts = [_left_over(past, done, now, warm_up), jobs]
     if not settings.pooled and settings.scheduler == "slurm":
@@ -86,12 +87,15 @@ def _left_over(past: Workload, done: Floats, now: float, most: int) -> Workload 
     jobs, done, left = past.take(rows), done[rows], left[rows]
     # A job that stands for several has a limit to match.
     limit = np.maximum(jobs.time_limit - done, _INSTANT) * (left / (jobs.duration - done))
+    submit = now - _INSTANT * running
     columns = jobs.columns() | {
-        "submit_time": now - _INSTANT * running,
+        "submit_time": submit,
         "duration": left,
         "work": left * jobs.speedup,
         "time_limit": limit,
         **_stand_in_columns(len(jobs)),
+        # A site makes allowances for a job that really ran, and must for the rest of it too.
+        "recorded_start": np.maximum(last_starts(jobs), submit),
     }
     order = np.argsort(columns["submit_time"], kind="stable")
     return Workload(**{name: x[order] for name, x in columns.items()}, speedups=past.speedups)

@@ -21,12 +21,16 @@ def runs_in(text: str) -> list[LostRun]:
     return [(float(ran), float(gap)) for ran, gap in _RUN.findall(text)]
 
 
-def recorded_ends(jobs: Workload) -> Floats:
-    """When each job's last run ended; NaN if it has no recorded start."""
-    ends = jobs.recorded_start + jobs.duration
+def last_starts(jobs: Workload) -> Floats:
+    """When each job's last run began; NaN if it has no recorded start."""
+    starts = jobs.recorded_start.copy()
     for row in np.flatnonzero(jobs.lost_runs != ""):
-        ends[row] += sum(map(sum, runs_in(jobs.lost_runs[row])))
-    return ends
+        starts[row] += sum(map(sum, runs_in(jobs.lost_runs[row])))
+    return starts
+
+
+def recorded_ends(jobs: Workload) -> Floats:
+    return last_starts(jobs) + jobs.duration
 
 
 def run_by_run(jobs: Workload) -> Workload:

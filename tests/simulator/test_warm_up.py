@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from queuetune.simulator.estimates.record import record_of
 from queuetune.simulator.experiments.warm_up import warmed_up
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
@@ -61,3 +62,28 @@ def test_fair_share_remembers_use_from_before_the_replayed_jobs(half_life, first
     waits = latest_waits(warmed_up(jobs, 2, 5, settings), settings, 2)
     assert waits == pytest.approx(latest_waits(jobs, settings, 2))
     assert ["ada", "bob"][np.argmin(waits)] == first
+
+
+def after_a_long_job(duration, **first):
+    """A job at 0, many short ones, and one that needs all four GPUs at 20,000."""
+    submit = np.r_[0, 100.0 * np.arange(1, 200), 20_000]
+    jobs = Workload.from_columns(
+        submit, [3, *[1] * 199, 4], duration=[duration, *[10] * 200], recorded_start=submit
+    )
+    return replace(jobs, **{name: [x, *getattr(jobs, name)[1:]] for name, x in first.items()})
+
+
+def test_the_rest_of_a_job_that_really_ran_is_not_refused():
+    site = Site.parse({"gpus": 4, "qos": {"normal": {"max_wall": 100}}})
+    settings = Settings(gpus=4, site=site)
+    latest = warmed_up(after_a_long_job(30_000, time_limit=40_000), 1, 5, settings)
+    assert latest_waits(latest, settings, 1) == pytest.approx([10_000], abs=0.01)
+
+
+def test_a_preempted_job_holds_its_gpus_until_its_last_run_ends():
+    latest = warmed_up(after_a_long_job(15_000, lost_runs="4000+6000"), 1, 5, POOL)
+    assert latest_waits(latest, POOL, 1) == pytest.approx([5000], abs=0.01)
+
+
+def test_a_preempted_jobs_run_time_is_not_known_before_its_last_run_ends():
+    assert record_of(after_a_long_job(15_000, lost_runs="4000+6000"))["end"][0] == 25_000

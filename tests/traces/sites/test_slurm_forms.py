@@ -202,3 +202,36 @@ def test_what_slurm_printed_goes_before_its_file():
     site = site_with("PriorityWeightAge = 9", "PriorityWeightAge=1", "g1|gpu|idle|gpu:a100:3")
     assert site.priority.age == 9
     assert [(x.count, x.gpus, x.cpus) for x in site.nodes] == [(1, 3, 32), (3, 4, 32)]
+
+
+def test_users_inherit_the_limits_that_only_their_accounts_show():
+    site = site_with(
+        "Account|ParentName|User|MaxJobs|MaxTRES|MaxWall",
+        "root|||||1-00:00:00",
+        "science|root||2|gres/gpu=4|",
+        "lab|science||3||",
+        "lab||ana|||",
+        "lab||bo|9||01:00:00",
+    )
+    users = site.accounts["lab"].users.values()
+    assert [(x.jobs, x.job_gpus, x.max_wall) for x in users] == [(3, 4, 86_400), (9, 4, 3600)]
+    assert not site.limits.accounts
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "Account|Descr|Org\nlab|the lab|science",
+        "User|Def Acct|Admin\nana|lab|None",
+        "Cluster|ControlHost|ControlPort|RPC|Share\nheron|head|6817|9728|1",
+        "Type|Name|ID\ngres|gpu|1001",
+    ],
+)
+def test_the_other_lists_of_sacctmgr_are_passed_over(other):
+    qos = "Name|MaxJobsPU\nnormal|2"
+    assert site_with(qos, other) == site_with(other, qos) == site_with(qos)
+
+
+def test_a_jobs_limit_on_one_type_is_named_as_slurm_spells_it():
+    site = site_with("Name|MaxTRES", "normal|gres/gpu:a100=2")
+    assert "MaxTRES for gres/gpu:a100 on 'normal'" in left_out(site)

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from queuetune.base.stopping import current_stop
@@ -18,6 +19,7 @@ from queuetune.traces.sites.slurm.unmodelled import Topic, Unmodelled
 _CAPPED = {GPU: "gpus", "cpu": "cpus", "mem": "memory"}
 # sacctmgr also prints parts of some limits as columns of their own.
 _PARTS = {"GrpTRES": {"cpu": "GrpCPUs", "mem": "GrpMem"}, "MaxTRESPU": {"cpu": "MaxCPUsPU"}}
+_INHERITED = {"maxjobs", "maxtres", "maxwall"}
 
 
 class Accounting:
@@ -56,6 +58,7 @@ class Accounting:
         accounts: defaultdict[str, dict[str, Any]] = defaultdict(lambda: {"users": {}})
         caps: dict[str, Any] = {}
         rows, usable = self._associations(), {"", *self._nodes.gpu_partitions}
+        handed_down = _handed_down(rows)
         # A user's first association stands for all, so one for a partition without GPUs goes last.
         for name, user, partition in sorted(rows, key=lambda key: key[2] not in usable):
             row = rows[name, user, partition]
@@ -74,6 +77,9 @@ class Accounting:
                 continue
             if partition:
                 self._note("Associations with one partition count for all: {}.", user)
+            if limits := handed_down.get(name):
+                unset = {key: x for key, x in limits.items() if not row.cells.get(key)}
+                row = replace(row, cells=row.cells | unset)
             if "jobs" in (own := self._cap(row, user, "MaxJobs", "")):
                 cap["jobs"] = min(own["jobs"], cap.get("jobs", math.inf))
             accounts[name]["users"].setdefault(user, entry | cap | self._of_one_job(row, user))
@@ -108,7 +114,8 @@ class Accounting:
     ) -> dict[str, Any]:
         most = self._cap(row, owner, "", "MaxTRES", whole)
         gpus = most.pop("gpus", None)
-        for resource in most:
+        typed = [TYPED_GPU + kind for kind in most.pop("types", ())]
+        for resource in (*most, *typed):
             self._unmodelled.add("requests", f"MaxTRES for {resource}", owner)
         max_wall = row.seconds("MaxWall") if self._enforced else None
         return {"job_gpus": gpus, "max_wall": max_wall or None}
@@ -150,6 +157,22 @@ class Accounting:
                 topic: Topic = "requests" if resources == "MaxTRES" else "limits"
                 self._unmodelled.add(topic, f"{resources} for {kind[:40]}", owner)
         return cap
+
+
+def _handed_down(rows: Mapping[tuple[str, str, str], Row]) -> dict[str, dict[str, str]]:
+    """By account: the limits that its users inherit. With `WOPLimits`, their rows lack those."""
+    children = defaultdict[str, list[str]](list)
+    for (name, user, partition), row in rows.items():
+        if not (user or partition or name == ROOT):
+            children[row["parentname"] or ROOT].append(name)
+    found: dict[str, dict[str, str]] = {}
+    waiting: list[tuple[str, dict[str, str]]] = [(ROOT, {})]
+    while waiting:
+        name, above = waiting.pop()
+        row = rows.get((name, "", ""), Row({}, ""))
+        found[name] = above | {key: row[key] for key in _INHERITED - row.cut if row[key]}
+        waiting += ((child, found[name]) for child in children[name])
+    return found
 
 
 def _columns(cap: str) -> tuple[str, str]:

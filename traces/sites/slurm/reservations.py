@@ -47,7 +47,7 @@ class Reservations:
             if claim := self._claim(row["name"], row, row["nodename"]):
                 spans[claim].append((self._moment(row, "TimeStart"), self._moment(row, "TimeEnd")))
         if present and not past:
-            self._note("No reservation that has ended is among the dumps, so none is modelled.")
+            self._note("The dumps have no past reservations, so only scontrol's are modelled.")
         listed = [(span, claim) for claim, own in spans.items() for span in _joined(own)]
         if len(listed) > MAX_LISTED:
             self._note(f"Only the last {MAX_LISTED:,} reservations are modelled.")

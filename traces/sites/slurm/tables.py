@@ -40,6 +40,8 @@ _SAME_COLUMNS = {
 _POLICY = re.compile(r"(grp|max|min|preempt|usage).+|preempt|priority|flags|gracetime|share|defqos")
 _NAMES = {"account", "parentname", "user", "name", "defqos"}
 _OTHER_PROGRAMS = {"jobid", "jobidraw", "rawshares"}
+# sacctmgr's lists of accounts, users, clusters and resources, which people keep with the rest.
+_OTHER_LISTS = ({"account", "descr"}, {"user", "defacct"}, {"controlhost"}, {"type", "name", "id"})
 _LETTERS = re.compile(r"[^\d=]*")
 
 
@@ -57,7 +59,8 @@ class Table:
 
     @property
     def is_header(self) -> bool:
-        known = self.kind or _OTHER_PROGRAMS.intersection(self.keys)
+        keys = set(self.keys)
+        known = self.kind or keys & _OTHER_PROGRAMS or any(x <= keys for x in _OTHER_LISTS)
         return bool(known) and all(map(_LETTERS.fullmatch, self.keys))
 
     def row(self, cells: Sequence[str], where: str, cut: frozenset[str] = frozenset()) -> Row:

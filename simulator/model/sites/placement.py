@@ -77,12 +77,19 @@ def placements(site: Site, partition: str, job: Shape) -> list[Placement]:
         job = job._replace(nodes=1)
 
     def in_equal_parts(job: Shape) -> list[Placement]:
-        alike: dict[object, list[int]] = {}
+        alike: dict[tuple[str | None, object], list[int]] = {}
         for index in usable:
             kind = groups[index].type if job.gpus else None
             alike.setdefault((kind, whole and size_of(groups[index])), []).append(index)
         found = filter(None, (_even(groups, tuple(indices), job) for indices in alike.values()))
-        return [_whole(groups, each) if whole else each for each in found]
+        if not whole:
+            return list(found)
+        # Of one type, the fewest and smallest nodes go first, as the fullest do elsewhere.
+        kinds = [kind for kind, _ in alike]
+        return sorted(
+            (_whole(groups, each) for each in found),
+            key=lambda x: (job.gpus and kinds.index(groups[x.groups[0]].type), x.nodes, x.amounts),
+        )
 
     found = in_equal_parts(job)
     if not found and usable and site.scheduler == "slurm" and site.nodes:

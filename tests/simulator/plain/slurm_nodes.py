@@ -77,6 +77,9 @@ class SlurmNodes:
                     everything = [count * x if x < math.inf else 0 for x in nodes[0].size]
                     found.append((nodes, count, tuple(everything) if whole else asked))
                     break
+        if whole:
+            types = [kind(node)[0] for node in usable]
+            found.sort(key=lambda way: (types.index(kind(way[0][0])[0]), *way[1:]))
         largest = [
             sum(sorted((x.size[resource] for x in usable), reverse=True)[: job.nodes or most])
             for resource in range(3)

@@ -74,6 +74,14 @@ def test_only_a_job_that_ran_is_spread_over_the_types_of_one_node():
         run(site, *rows, nodes=[1, 1])
 
 
+def test_an_exclusive_job_takes_the_smallest_node_that_holds_it():
+    site = {
+        "nodes": [{"gpus": 8}, {"gpus": 4}],
+        "partitions": {"whole": {"exclusive": True, "default": True}},
+    }
+    assert starts(site, (0, 1, 100), (1, 8, 100), (2, 1, 100)) == [0, 1, 100]
+
+
 def test_max_wall_is_the_default_limit_and_refuses_a_longer_one():
     site = {"gpus": 4, "qos": {"normal": {"max_wall": 50}}}
     rows = (0, 2, 50), (0, 4, 10), (0, 2, 10)

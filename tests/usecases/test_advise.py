@@ -328,7 +328,7 @@ def test_the_follow_up_says_whether_the_gain_came(db, applied, result):
 def test_the_follow_up_never_counts_the_studys_own_jobs(db):
     point, own = queuetune.advise(db, 1).point, study_split(db, 1).whole
     for jobs in (own, own.take(slice(500, 2000))):
-        with pytest.raises(InputError, match="from the study's own period"):
+        with pytest.raises(InputError, match="from before the study's end"):
             queuetune.follow_up(db, point.id, jobs)
     since = started_under(in_batches(5, start=1e8), point.config)
     found = queuetune.follow_up(db, point.id, own.followed_by(since))

@@ -130,9 +130,11 @@ def find_room(w: World, profile: int, gpu_type: int, until: float) -> bool:
             or not _serves(w, layout.type, gpu_type)
         ):
             continue
-        first = _place_among_open(w, layout.each, -1, state.opened[0])
-        for place in range(first, state.opened[0]):
-            node = state.open[place]
+        first, opened, nodes = 0, state.opened[0], state.open
+        if opened > 0 and state.free[nodes[0]] < layout.each:
+            first = _place_among_open(w, layout.each, -1, opened)
+        for place in range(first, opened):
+            node = nodes[place]
             if not _is_offered(w, layout.access, node, until):
                 continue
             if site.shared and (
@@ -143,9 +145,9 @@ def find_room(w: World, profile: int, gpu_type: int, until: float) -> bool:
             found += 1
             if found == layout.nodes:
                 site.choice[0].layout, site.choice[0].nodes = index, found
-                w.records.tally.effort += (place - first) // 8
+                w.records.tally.effort += place // 8
                 return True
-        w.records.tally.effort += (state.opened[0] - first) // 8
+        w.records.tally.effort += opened // 8
     return False
 
 
@@ -302,7 +304,7 @@ def _first_due_after(w: World, time: float) -> int:
     return low
 
 
-@kernel
+@inline
 def holdings_of(w: World, job: int) -> tuple[int, int]:
     """A running job's first place in `holdings`, and that after its last."""
     stop = _first_due_after(w, w.due[w.progress[job].slot])

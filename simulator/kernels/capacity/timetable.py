@@ -39,6 +39,8 @@ class Timetable(NamedTuple):
     ready: Array
     """When the running jobs leave room for the layouts whose demand is `sizes.ready_for`."""
     missing: Array
+    """The units that a node lacks. `lacking` has its CPUs and memory."""
+    lacking: Array
     earliest: Array
     unordered: Array
     best: Array
@@ -177,17 +179,23 @@ def _earliest_on_nodes(
     layout, earliest, total = w.capacity.layouts[index], table.earliest, w.capacity.total
     if table.sizes.ready_for != layout.demand or preempts(w, layout.profile):
         _find_ready(w, table, index)
+    # Named here, since the compiler would fetch each again after every store.
+    access, group, row = w.capacity.access, w.capacity.group, layout.access
+    ready_at, first_span, unordered = table.ready, table.first_span, table.unordered
     for node in range(total):
-        earliest[node] = table.ready[node] if may_use(w, layout.access, node) else math.inf
-    closing = w.capacity.calendar.closing > 0
+        earliest[node] = ready_at[node] if access[row + group[node]] else math.inf
+    closing, spans = w.capacity.calendar.closing > 0, table.spans
     while True:
         candidates = ready = 0
         for node in range(total):
-            if closing or table.first_span[node] != NO_SPAN:
-                earliest[node] = _first_gap(w, table, node, max(earliest[node], time), length)
-            ready += earliest[node] <= time
-            table.unordered[candidates] = earliest[node]
-            candidates += time < earliest[node] <= latest
+            own = earliest[node]
+            if closing:
+                own = _first_open_gap(w, table, node, max(own, time), length)
+            elif first_span[node] != NO_SPAN:
+                own = _first_gap(spans, first_span[node], max(own, time), length)
+            earliest[node] = unordered[candidates] = own
+            ready += own <= time
+            candidates += (time < own) & (own <= latest)
         w.records.tally.effort += (total + table.sizes.spans) // 4
         missing = layout.nodes - ready
         if layout.nodes == SPREAD:
@@ -205,16 +213,17 @@ def _earliest_on_nodes(
 def _gather(w: World, table: Timetable, index: int, time: float) -> int:
     """List in `best` the first nodes that are `earliest` by then. If they are too few, none."""
     layout, count = w.capacity.layouts[index], 0
-    units, cpus, memory = layout.each, layout.cpus, layout.memory
+    units, cpus, memory, nodes = layout.each, layout.cpus, layout.memory, layout.nodes
+    earliest, best = table.earliest, table.best
     for node in range(w.capacity.total):
-        if table.earliest[node] <= time:
+        if earliest[node] <= time:
             # A spread job is the only way of its profile, so no other's nodes are overwritten.
-            table.best[count], count = node, count + 1
-            if layout.nodes == SPREAD:
+            best[count], count = node, count + 1
+            if nodes == SPREAD:
                 own = table.whole[node]
                 units, cpus = max(units - own.units, 0), max(cpus - own.cpus, 0)
                 memory = max(memory - own.memory, 0)
-            if count == layout.nodes or (layout.nodes == SPREAD and units + cpus + memory == 0):
+            if count == nodes or (nodes == SPREAD and units + cpus + memory == 0):
                 return count
     return 0
 
@@ -222,48 +231,51 @@ def _gather(w: World, table: Timetable, index: int, time: float) -> int:
 @kernel
 def _find_ready(w: World, table: Timetable, index: int) -> None:
     """A job that is spread is planned on whole nodes."""
-    site, layout, ready, missing = w.capacity, w.capacity.layouts[index], table.ready, table.missing
-    spread, lifting = layout.nodes == SPREAD, preempts(w, layout.profile)
+    site, layout, now = w.capacity, w.capacity.layouts[index], w.clock.now
+    ready, missing, free, holdings = table.ready, table.missing, w.occupancy.free, w.holdings
+    spread, lifting, each = layout.nodes == SPREAD, preempts(w, layout.profile), layout.each
+    shared, whole = site.shared, table.whole
     for node in range(site.total):
-        lack, whole = missing[node], table.whole[node]
-        lack.units = (whole.units if spread else layout.each) - w.occupancy.free[node]
-        lack.cpus = lack.memory = 0
-        if site.shared:
-            spare = w.occupancy.spare[node]
-            lack.cpus = (whole.cpus if spread else layout.cpus) - spare.cpus
-            lack.memory = (whole.memory if spread else layout.memory) - spare.memory
-        ready[node] = w.clock.now if max(lack.units, lack.cpus, lack.memory) <= 0 else math.inf
-    for place in range(w.clock.holdings if lifting else 0):
-        if yields(w, w.holdings[place].job, layout.profile):
-            _leave(w, table, place, w.clock.now)
-    for place in range(w.clock.holdings):
-        if not (lifting and yields(w, w.holdings[place].job, layout.profile)):
-            _leave(w, table, place, max(w.holdings[place].due, w.clock.now))
+        missing[node] = (whole[node].units if spread else each) - free[node]
+        ready[node] = now if missing[node] <= 0 else math.inf
+    for node in range(site.total if shared else 0):
+        lack, spare = table.lacking[node], w.occupancy.spare[node]
+        lack.cpus = (whole[node].cpus if spread else layout.cpus) - spare.cpus
+        lack.memory = (whole[node].memory if spread else layout.memory) - spare.memory
+        ready[node] = ready[node] if max(lack.cpus, lack.memory) <= 0 else math.inf
+    # Victims leave first.
+    for turn in range(0 if lifting else 1, 2):
+        for place in range(w.clock.holdings):
+            node = holdings[place].node
+            if lifting and yields(w, holdings[place].job, layout.profile) == turn:
+                continue
+            missing[node] -= holdings[place].units
+            if shared:
+                lack = table.lacking[node]
+                lack.cpus -= w.held_beside[place].cpus
+                lack.memory -= w.held_beside[place].memory
+                if max(lack.cpus, lack.memory) > 0:
+                    continue
+            if missing[node] <= 0:
+                ready[node] = min(ready[node], max(holdings[place].due, now) if turn else now)
     table.sizes.ready_for = 0 if lifting else layout.demand
     w.records.tally.effort += (site.total + w.clock.holdings) // 10
 
 
 @inline
-def _leave(w: World, table: Timetable, holding: int, time: float) -> None:
-    node = w.holdings[holding].node
-    lack = table.missing[node]
-    lack.units -= w.holdings[holding].units
-    if w.capacity.shared:
-        lack.cpus -= w.held_beside[holding].cpus
-        lack.memory -= w.held_beside[holding].memory
-    if max(lack.units, lack.cpus, lack.memory) <= 0:
-        table.ready[node] = min(table.ready[node], time)
+def _first_gap(spans: Array, index: int, time: float, length: float) -> float:
+    while index != NO_SPAN and spans[index].start < time + length:
+        time, index = max(time, spans[index].end), spans[index].next
+    return time
 
 
-@inline
-def _first_gap(w: World, table: Timetable, node: int, time: float, length: float) -> float:
-    index = table.first_span[node]
+@kernel
+def _first_open_gap(w: World, table: Timetable, node: int, time: float, length: float) -> float:
     while True:
-        if w.capacity.calendar.closing > 0:
-            time = open_for(w, w.capacity.group[node], time, length)
-        if index == NO_SPAN or table.spans[index].start >= time + length:
+        opened = open_for(w, w.capacity.group[node], time, length)
+        time = _first_gap(table.spans, table.first_span[node], opened, length)
+        if time == opened:
             return time
-        time, index = max(time, table.spans[index].end), table.spans[index].next
 
 
 @inline

@@ -6,7 +6,6 @@ import math
 import numpy as np
 
 from queuetune.base.arrays import Floats
-from queuetune.simulator.kernels.capacity.nodes import SEAT
 from queuetune.simulator.kernels.capacity.steps import STEP
 from queuetune.simulator.kernels.capacity.timetable import NO_SPAN, SIZES, SPAN, Timetable
 from queuetune.simulator.kernels.memory import Scheduler, Stateless
@@ -25,7 +24,7 @@ from queuetune.simulator.kernels.policies.slurm_preemption import (
     PREEMPTIBLE_JOB,
     PreemptingSlurm,
 )
-from queuetune.simulator.kernels.state import Jobs
+from queuetune.simulator.kernels.state import BESIDE, Jobs
 from queuetune.simulator.kernels.tables.associations import association_table
 from queuetune.simulator.kernels.tables.preemption import PreemptionTables
 from queuetune.simulator.kernels.tables.site import SiteTables
@@ -146,7 +145,8 @@ class SlurmTables:
             spans=np.empty(nodes + min(widths.sum(), reservations * widths.max()), SPAN),
             first_span=np.full(nodes, NO_SPAN),
             ready=np.empty(nodes),
-            missing=np.empty(nodes, SEAT),
+            missing=np.empty(nodes, np.int64),
+            lacking=np.empty(nodes, BESIDE),
             earliest=np.empty(nodes),
             unordered=np.empty(nodes + 1),
             best=np.empty(nodes, np.int64),

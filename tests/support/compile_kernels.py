@@ -17,6 +17,7 @@ TEAMS = {
 }
 _QUEUE = TEAMS["kueue"]["queues"][0] | {"cpu_quotas": [{"flavour": "gpu", "cpus": 8}]}
 VARIANTS = (
+    {"nodes": [{"gpus": 8, "cpus": 8}]},
     {"qos": {"high": {"preempts": ["low"]}}},
     {"scheduler": "kueue", "kueue": {"queues": [_QUEUE]}},
     {"scheduler": "volcano", "volcano": {"queues": [{"name": "a", "cpus": {"capability": 8}}]}},

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from queuetune.simulator.compiling.compiler import implements, inline, kernel
+from queuetune.simulator.compiling.compiler import hook, implements, inline, kernel
 from queuetune.simulator.compiling.pointers import CHECKED, move
 from queuetune.simulator.kernels.capacity.calendar import Calendar, find_closures, outage_end
 from queuetune.simulator.kernels.capacity.caps import Caps, count, within_caps
@@ -77,6 +77,12 @@ class Nodes(NamedTuple):
     """Scratch by node: when its first reservation begins. It is left all infinite."""
 
 
+class IntricateNodes(Nodes):
+    """With CPUs, memory, reservations, preemption or spread jobs. Others compile without those."""
+
+    __slots__ = ()
+
+
 class Occupancy(NamedTuple):
     free: Array
     """Units by node. Only a live cluster's jobs can make it negative."""
@@ -87,6 +93,41 @@ class Occupancy(NamedTuple):
     opened: Array
     type_free: Array
     counters: Array
+
+
+@hook("capacity")
+def _is_intricate(w: World) -> bool:
+    return False
+
+
+@implements(_is_intricate, IntricateNodes)
+def _it_is(w: World) -> bool:
+    return True
+
+
+@inline
+def is_shared(w: World) -> bool:
+    return _is_intricate(w) and bool(w.capacity.shared)
+
+
+@inline
+def is_spread(w: World, nodes: int) -> bool:
+    return _is_intricate(w) and nodes == SPREAD
+
+
+@inline
+def has_reservations(w: World) -> bool:
+    return _is_intricate(w) and bool(w.capacity.calendar.reservations > 0)
+
+
+@inline
+def closes_nodes(w: World) -> bool:
+    return _is_intricate(w) and bool(w.capacity.calendar.closing > 0)
+
+
+@inline
+def _open_above(w: World) -> int:
+    return int(w.capacity.open_above) if _is_intricate(w) else 0
 
 
 @implements(held_by_cap, Nodes)
@@ -114,7 +155,7 @@ def _is_offered(w: World, access: int, node: int, until: float) -> bool:
     site = w.capacity
     if site.reserved_from[node] < until or not may_use(w, access, node):
         return False
-    return bool(site.calendar.closing == 0 or site.calendar.closed_from[site.group[node]] >= until)
+    return bool(not closes_nodes(w) or site.calendar.closed_from[site.group[node]] >= until)
 
 
 @kernel
@@ -123,7 +164,7 @@ def find_room(w: World, profile: int, gpu_type: int, until: float) -> bool:
     site, state = w.capacity, w.occupancy
     for index in range(site.first_layout[profile], site.first_layout[profile + 1]):
         layout, found = site.layouts[index], 0
-        if layout.nodes == SPREAD:
+        if is_spread(w, layout.nodes):
             return _spread(w, index, until)
         if layout.type != ANY_TYPE and (
             state.type_free[layout.type] < layout.nodes * layout.each
@@ -137,7 +178,7 @@ def find_room(w: World, profile: int, gpu_type: int, until: float) -> bool:
             node = nodes[place]
             if not _is_offered(w, layout.access, node, until):
                 continue
-            if site.shared and (
+            if is_shared(w) and (
                 state.spare[node].cpus < layout.cpus or state.spare[node].memory < layout.memory
             ):
                 continue
@@ -166,7 +207,7 @@ def _spread(w: World, index: int, until: float) -> bool:
     for place in range(state.opened[0] - 1, -1, -1):
         node = state.open[place]
         own_units, own_cpus, own_memory = min(max(state.free[node], 0), units), 0, 0
-        if site.shared:
+        if is_shared(w):
             own_cpus = min(max(state.spare[node].cpus, 0), cpus)
             own_memory = min(max(state.spare[node].memory, 0), memory)
         if own_units + own_cpus + own_memory > 0 and _is_offered(w, layout.access, node, until):
@@ -183,7 +224,7 @@ def _spread(w: World, index: int, until: float) -> bool:
 def _find_any_room(w: World, job: int) -> None:
     """Failing a proper fit, overbook the emptiest nodes."""
     site, profile = w.capacity, w.jobs.profile[job]
-    if site.calendar.closing > 0:
+    if closes_nodes(w):
         # It was started where no reservation was in its way, unless that was made later.
         find_closures(w)
         due = w.clock.now + max(w.jobs.estimate[job] - w.progress[job].done, 0.0)
@@ -228,7 +269,7 @@ def _book(w: World, job: int) -> None:
     for place in range(nodes):
         holding, seat = w.holdings[first + place], site.chosen[place]
         holding.due, holding.job, holding.node, holding.units = due, job, seat.node, seat.units
-        if site.shared:
+        if is_shared(w):
             beside = w.held_beside[first + place]
             beside.cpus, beside.memory = seat.cpus, seat.memory
         _change_free(w, first + place, -1)
@@ -242,7 +283,7 @@ def _book(w: World, job: int) -> None:
 @inline
 def _is_overbooked(w: World, node: int) -> bool:
     state = w.occupancy
-    if w.capacity.shared and min(state.spare[node].cpus, state.spare[node].memory) < 0:
+    if is_shared(w) and min(state.spare[node].cpus, state.spare[node].memory) < 0:
         return True
     return bool(state.free[node] < 0)
 
@@ -250,7 +291,7 @@ def _is_overbooked(w: World, node: int) -> bool:
 @inline
 def _shift_holdings(w: World, first: int, to: int) -> None:
     move(w.holdings, to, w.holdings, first, w.clock.holdings - first)
-    if w.capacity.shared:
+    if is_shared(w):
         move(w.held_beside, to, w.held_beside, first, w.clock.holdings - first)
     w.clock.holdings += to - first
 
@@ -319,16 +360,16 @@ def holdings_of(w: World, job: int) -> tuple[int, int]:
 @kernel
 def _change_free(w: World, holding: int, sign: int) -> None:
     site, state, node = w.capacity, w.occupancy, w.holdings[holding].node
-    if site.shared:
+    if is_shared(w):
         state.spare[node].cpus += sign * w.held_beside[holding].cpus
         state.spare[node].memory += sign * w.held_beside[holding].memory
     before, opened = state.free[node], state.opened[0]
-    if before > site.open_above:
+    if before > _open_above(w):
         place = _place_among_open(w, before, node, opened)
         opened -= 1
         move(state.open, place, state.open, place + 1, opened - place)
     state.free[node] = after = before + sign * w.holdings[holding].units
-    if after > site.open_above:
+    if after > _open_above(w):
         place = _place_among_open(w, after, node, opened)
         move(state.open, place + 1, state.open, place, opened - place)
         state.open[place] = node

@@ -11,7 +11,16 @@ import numpy as np
 
 from queuetune.simulator.compiling.compiler import hook, inline, kernel
 from queuetune.simulator.kernels.capacity.calendar import find_closures, open_for
-from queuetune.simulator.kernels.capacity.nodes import ANY_TYPE, find_room, holdings_of, may_use
+from queuetune.simulator.kernels.capacity.nodes import (
+    ANY_TYPE,
+    closes_nodes,
+    find_room,
+    has_reservations,
+    holdings_of,
+    is_shared,
+    is_spread,
+    may_use,
+)
 from queuetune.simulator.kernels.capacity.steps import (
     NO_STEP,
     first_lasting,
@@ -21,7 +30,6 @@ from queuetune.simulator.kernels.capacity.steps import (
     withholds_later,
 )
 from queuetune.simulator.kernels.state import Array, World, record
-from queuetune.simulator.model.sites.placement import SPREAD
 
 SPAN = record(start=np.float64, end=np.float64, node=np.int64, next=np.int64)
 SIZES = record(steps=np.int64, spans=np.int64, ready_for=np.int64)
@@ -63,7 +71,7 @@ def yields(w: World, job: int, profile: int) -> bool:
 @inline
 def begin(w: World, table: Timetable) -> None:
     """Enter the site's advance reservations."""
-    if w.capacity.calendar.reservations > 0:
+    if has_reservations(w):
         find_closures(w)
         if withholds_later(w):
             list_steps(w, table)
@@ -184,7 +192,7 @@ def _earliest_on_nodes(
     ready_at, first_span, unordered = table.ready, table.first_span, table.unordered
     for node in range(total):
         earliest[node] = ready_at[node] if access[row + group[node]] else math.inf
-    closing, spans = w.capacity.calendar.closing > 0, table.spans
+    closing, spans = closes_nodes(w), table.spans
     while True:
         candidates = ready = 0
         for node in range(total):
@@ -198,7 +206,7 @@ def _earliest_on_nodes(
             candidates += (time < own) & (own <= latest)
         w.records.tally.effort += (total + table.sizes.spans) // 4
         missing = layout.nodes - ready
-        if layout.nodes == SPREAD:
+        if is_spread(w, layout.nodes):
             missing = _gather(w, table, index, time) == 0
         if missing <= 0:
             return float(time)
@@ -219,11 +227,11 @@ def _gather(w: World, table: Timetable, index: int, time: float) -> int:
         if earliest[node] <= time:
             # A spread job is the only way of its profile, so no other's nodes are overwritten.
             best[count], count = node, count + 1
-            if nodes == SPREAD:
+            if is_spread(w, nodes):
                 own = table.whole[node]
                 units, cpus = max(units - own.units, 0), max(cpus - own.cpus, 0)
                 memory = max(memory - own.memory, 0)
-            if count == nodes or (nodes == SPREAD and units + cpus + memory == 0):
+            if count == nodes or (is_spread(w, nodes) and units + cpus + memory == 0):
                 return count
     return 0
 
@@ -233,8 +241,8 @@ def _find_ready(w: World, table: Timetable, index: int) -> None:
     """A job that is spread is planned on whole nodes."""
     site, layout, now = w.capacity, w.capacity.layouts[index], w.clock.now
     ready, missing, free, holdings = table.ready, table.missing, w.occupancy.free, w.holdings
-    spread, lifting, each = layout.nodes == SPREAD, preempts(w, layout.profile), layout.each
-    shared, whole = site.shared, table.whole
+    spread, lifting, each = is_spread(w, layout.nodes), preempts(w, layout.profile), layout.each
+    shared, whole = is_shared(w), table.whole
     for node in range(site.total):
         missing[node] = (whole[node].units if spread else each) - free[node]
         ready[node] = now if missing[node] <= 0 else math.inf

@@ -15,7 +15,7 @@ from queuetune.simulator.compiling.compiler import entry, hook, implements, inli
 from queuetune.simulator.compiling.pointers import move
 from queuetune.simulator.kernels.capacity.calendar import next_reservation_end
 from queuetune.simulator.kernels.capacity.caps import within_caps
-from queuetune.simulator.kernels.capacity.nodes import running_profile
+from queuetune.simulator.kernels.capacity.nodes import has_reservations, running_profile
 from queuetune.simulator.kernels.capacity.pool import over_share
 from queuetune.simulator.kernels.capacity.timetable import (
     Timetable,
@@ -180,7 +180,7 @@ def _may_disturb(w: World, job: int) -> bool:
 @implements(decide, Slurm)
 def _decide(w: World) -> None:
     make_pass(w)
-    if w.capacity.calendar.reservations > 0:
+    if has_reservations(w):
         w.clock.alarm = next_reservation_end(w)
 
 
@@ -210,7 +210,7 @@ def _list_turns(w: World) -> None:
     slurm, turns, hopeful = w.scheduler, 0, 0
     profile, allowed, fits = NO_PROFILE, False, False
     # Only advance reservations make room depend on a job's length at the start of a pass.
-    timeless = w.capacity.calendar.reservations == 0
+    timeless = not has_reservations(w)
     for index in range(w.clock.listed):
         batch = w.listed[index]
         if batch.profile != profile or not timeless:

@@ -13,6 +13,7 @@ from queuetune.simulator.kernels.capacity.nodes import (
     CHOICE,
     LAYOUT,
     SEAT,
+    IntricateNodes,
     Nodes,
     Occupancy,
 )
@@ -101,7 +102,8 @@ class SiteTables:
         units = layouts["each"] * np.where(spread, 1, layouts["nodes"])
         shared = any(x.cpus or x.memory for x in groups)
         full_nodes_serve = site.preempts or not all(job.gpus for job, _ in self.pairs)
-        self._nodes = Nodes(
+        intricate = site.counted or site.reservations or full_nodes_serve or shared or spread.any()
+        self._nodes = (IntricateNodes if intricate else Nodes)(
             total=self.node_count,
             divisible=not site.nodes,
             shared=shared,

@@ -183,7 +183,8 @@ def jobs_a_day(explanation: Explanation) -> float:
 
 def _capacity(review: Review) -> Iterator[str]:
     if review.capacity:
-        yield review.capacity.sentence
+        # Its wait for today differs from the recorded one, which stands beside it.
+        yield f"In simulation, {as_clause(review.capacity.sentence)}"
 
 
 def _finish_times(review: Review) -> Iterator[str]:

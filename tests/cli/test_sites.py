@@ -121,5 +121,5 @@ def test_bad_input_gets_one_message(cli, arguments, message):
 
 def test_show_says_what_read_left_out(cli, tmp_path):
     read = cli("site", "read", "slurm", EXAMPLES / "slurm.txt", "--out", tmp_path / "site.yaml")
-    assert "Not modelled:\n- MaxSubmitPU" in read.out
+    assert "MaxSubmitPU" in read.out.partition("Not modelled:\n")[2]
     assert cli("site", "show", tmp_path / "site.yaml").out == read.out

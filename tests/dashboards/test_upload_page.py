@@ -184,7 +184,8 @@ def test_one_of_several_clusters_is_chosen_with_a_click(server, visitor, page):
 
 
 def test_an_encoding_and_the_unit_of_limits_are_asked_for_by_their_controls(server, visitor, page):
-    text = "submit,gpus,duration,limit,user\n0,1,900,30,müller\n1,1,1200,30,möller\n"
+    # As minutes these limits would be hardly used, so the run times do not settle it.
+    text = "submit,gpus,duration,limit,user\n0,1,900,250,müller\n1,1,1200,250,möller\n"
     file = {"name": "old.csv", "mimeType": "text/csv", "buffer": text.encode("cp1252")}
     page.get_by_label("Choose a file").set_input_files(file)
     expect(page.get_by_label("Text encoding")).to_have_attribute("aria-invalid", "true")
@@ -207,7 +208,7 @@ def test_two_clicks_start_one_study_which_counts_the_jobs_it_kept(server, page):
     # The second click comes when the first has been answered, and its page is on the way.
     page.evaluate(
         """() => {
-          const start = document.querySelector("#new-study .button.primary");
+          const start = document.querySelector("#new-study .button.primary + .button");
           const again = (event) => (event.preventDefault(), setTimeout(() => {
             start.click();
             window.next = event.destination.url;

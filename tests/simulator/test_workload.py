@@ -26,7 +26,8 @@ def test_a_short_column_is_refused(column):
     ("column", "value"),
     [
         ("submit_time", np.nan),
-        ("gpus", 0),
+        ("gpus", -1),
+        ("gpus", 1e-9),
         ("work", -1),
         ("duration", np.inf),
         ("time_limit", 0),

@@ -2,7 +2,9 @@
 
 import re
 import shutil
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import queuetune
@@ -60,6 +62,15 @@ def test_it_answers_a_director(march, first):
     assert f"held for {first.backtest.scores.coverage:.0%}" in said["finish_times"]
     assert (first.follow_up, first.since_last, first.notices) == (None, None, ())
     assert len(set(march[2])) == 4
+
+
+def test_it_says_that_jobs_in_reservations_were_left_out(db):
+    jobs = recorded(SITE)
+    start = float(jobs.submit_time[0])
+    site = SITE.replace(reservations=[{"name": "class", "from": start, "until": start + 60}])
+    jobs = replace(jobs, reservation=np.where(np.arange(len(jobs)) < 3, "class", ""))
+    notices = review(db, jobs, site).explanation.notices
+    assert "Left out 3 jobs that ran in the site's reservations." in notices
 
 
 def test_the_export_goes_beside_the_page(db, first, tmp_path):

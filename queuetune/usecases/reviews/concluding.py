@@ -46,8 +46,8 @@ def review_of(
     study, notices = get_study(db, study_id), []
     if study.active:
         raise ConflictError(f"Study {study_id} is still {study.state}. Ask again when it is done.")
-    settings = study.settings
-    history, _ = competing(load_workload(db, study.workload), settings.cluster)
+    settings, everyone = study.settings, load_workload(db, study.workload)
+    history, left_out = competing(everyone, settings.cluster)
 
     def part(doing: str, work: Callable[[], Part]) -> Part | None:
         """What one part cannot do with this history is no reason to go without the others."""
@@ -61,8 +61,10 @@ def review_of(
     on_step("Comparing with today")
     advice, jobs = advise(db, study_id), study_jobs(db, study)
     installed = _installed(db, settings)
+    explanation = part("Finding why jobs wait", partial(_explained, history, settings))
     fields: dict[str, Any] = {
-        "explanation": part("Finding why jobs wait", partial(_explained, history, settings)),
+        "explanation": explanation
+        and explanation.replace(notices=(*explanation.notices, *left_out)),
         "capacity": part("Trying more nodes", partial(what_nodes_buy, jobs, settings)),
         "backtest": part("Predicting past jobs", partial(_backtested, history, settings)),
         "follow_up": part("Following up the change", partial(_followed_up, db, history, settings))

@@ -7,7 +7,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from queuetune.base.words import capitalized, counted, format_number
+from queuetune.base.words import capitalized, counted, format_number, format_span, format_times
 from queuetune.dashboards import assets, wait_pictures
 from queuetune.simulator import wording
 from queuetune.simulator.analysis.metric_names import Metric
@@ -62,6 +62,7 @@ def _environment() -> Environment:
         "assets": assets,
         "format_figure": wording.format_figure,
         "format_metric": wording.format_metric,
+        "format_span": format_span,
         "series_colour": series_colour,
         "stand_alone": False,
         "section": None,
@@ -79,5 +80,6 @@ def _environment() -> Environment:
         "percent": percent,
         "prose": _prose,
         "size": wording.format_size,
+        "times": format_times,
     }
     return environment

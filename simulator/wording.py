@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from itertools import pairwise
 
-from queuetune.base.words import all_of, capitalized, counted, format_number
+from queuetune.base.words import all_of, capitalized, counted, format_number, format_times
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.model.config import Config, Queue
@@ -256,7 +256,7 @@ def about_yardsticks(policies: Iterable[str]) -> list[str]:
 def format_change(ratio: float) -> str:
     """A ratio as `−12%`, `+3.4%` or, from double up, `2.5×`."""
     if ratio >= 2:
-        return f"{ratio:,.1f}×"
+        return format_times(ratio)
     change = round(100 * (ratio - 1), 1)
     digits = f"{abs(change):.0f}" if 10 <= abs(change) < 99.5 else f"{abs(change):g}"
     return f"{'+' if change > 0 else '−' if change else ''}{digits}%"

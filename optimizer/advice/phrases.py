@@ -2,6 +2,7 @@
 
 import re
 
+from queuetune.base.words import format_span
 from queuetune.simulator.analysis.gains import PairedGain
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.wording import format_change
@@ -26,4 +27,4 @@ def change_in_words(gain: PairedGain) -> str:
 
 
 def interval_in_words(gain: PairedGain) -> str:
-    return f"{format_change(gain.low)} to {format_change(gain.high)}"
+    return format_span(format_change(gain.low), format_change(gain.high))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from itertools import accumulate
 
-from queuetune.base.words import all_of, capitalized, counted
+from queuetune.base.words import all_of, capitalized, counted, format_span, format_times
 from queuetune.optimizer.explaining.explanation import LARGE, Explanation, Group, Price, Waiting
 from queuetune.optimizer.site_fit.record import PROMPT_SECONDS
 from queuetune.simulator.analysis.waiting.causes import Cause
@@ -170,6 +170,9 @@ def describe_price(price: Price) -> str:
     ratio, low, high = price.wait.ratio, price.wait.low, price.wait.high
     if low <= 1 <= high:
         return f"{price.words}, the average wait would not clearly change."
+    if ratio >= 2:
+        span = format_span(format_times(low), format_times(high))
+        return f"{price.words}, the average wait would be {format_times(ratio)} as long ({span})."
     least, most = sorted(abs(end - 1) for end in (low, high))
     return (
         f"{price.words}, the average wait would be about {abs(ratio - 1):.0%} "

@@ -3,7 +3,15 @@
 import math
 from collections.abc import Iterator
 
-from queuetune.base.words import all_of, as_clause, capitalized, counted, format_number
+from queuetune.base.words import (
+    all_of,
+    as_clause,
+    capitalized,
+    counted,
+    format_factor,
+    format_number,
+    format_times,
+)
 from queuetune.optimizer.advice import summary
 from queuetune.optimizer.advice.advice import Advice
 from queuetune.optimizer.advice.follow_up import FEWEST_JOBS, Sequel
@@ -152,6 +160,8 @@ def _follow_up(review: Review) -> Iterator[str]:
 
 
 def _more_or_less(ratio: float) -> str:
+    if ratio >= 2:
+        return f"{format_times(ratio)} as long"
     return f"{abs(ratio - 1):.0%} {'less' if ratio < 1 else 'more'}"
 
 
@@ -206,11 +216,14 @@ def _trust(advice: Advice, settings: Settings) -> Iterator[str]:
         yield "All of it is simulated, and with no start times the simulation cannot be checked."
         return
     ratio = trust.mean_ratio
-    mean = "" if ratio is None else f", and their average is {ratio:.0%} of the real one"
+    mean = ""
+    if ratio is not None:
+        part = f"{ratio:.0%} of" if 0.01 <= ratio < 2 else format_times(ratio)
+        mean = f", and their average is {part} the real one"
     factor = math.exp(trust.log_error)
-    near = f"{max(factor - 1, 0.01):.0%}" if factor < 1.5 else f"a factor of {factor:.1f}"
+    near = f"within {max(factor - 1, 0.01):.0%} of" if factor < 1.5 else format_factor(factor, 1)
     yield "Gains are simulated."
-    yield f"Simulated waits are typically within {near} of the real ones{mean}."
+    yield f"Simulated waits are typically {near} the real ones{mean}."
     yield _RELIANCE[trust.verdict]
     if settings.cluster.fitted:
         yield "The scheduler's settings were not given, and were inferred from the waits."

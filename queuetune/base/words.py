@@ -4,10 +4,34 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from functools import partial
 
+# Past this, a ratio says only that its base was next to nothing.
+LARGEST_RATIO = 100
+
 
 def format_number(value: float) -> str:
     """Three significant digits, but whole numbers in full."""
     return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:.3g}"
+
+
+def format_times(ratio: float) -> str:
+    """Such as `0.85×`, `2.5×` or `12×`. Past a hundredfold, either way, it has no digits."""
+    if ratio > LARGEST_RATIO:
+        return f"over {LARGEST_RATIO}×"
+    if ratio < 1 / LARGEST_RATIO:
+        return f"under {1 / LARGEST_RATIO:g}×"
+    return f"{ratio:.{2 if ratio < 1.995 else 1 if ratio < 9.95 else 0}f}×"
+
+
+def format_factor(factor: float, digits: int = 2) -> str:
+    """How near one figure is to another, such as `within a factor of 1.50 of`."""
+    if factor > LARGEST_RATIO:
+        return f"more than a factor of {LARGEST_RATIO} from"
+    return f"within a factor of {factor:.{digits}f} of"
+
+
+def format_span(low: str, high: str) -> str:
+    """The ends of an interval, or one of them if they read the same."""
+    return low if low == high else f"{low} to {high}"
 
 
 def counted(count: float, noun: str) -> str:

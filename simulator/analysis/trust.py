@@ -8,6 +8,7 @@ from pydantic import Field
 
 from queuetune.base.arrays import Flags, Floats, Ints
 from queuetune.base.value import Value
+from queuetune.base.words import format_factor, format_times
 from queuetune.simulator.analysis.accuracy import log_error
 from queuetune.simulator.model.in_force import Era, eras
 from queuetune.simulator.model.names import TODAY
@@ -55,13 +56,14 @@ class Trust(Value):
         """The verdict, its grounds and the advice, for a person to read."""
         if self.log_error is None:
             return f"Trust: {self.verdict}. {self.advice}"
-        mean = "" if self.mean_ratio is None else f", and average {self.mean_ratio:.2f}× as long"
+        ratio = self.mean_ratio
+        mean = "" if ratio is None else f", and average {format_times(ratio)} as long"
+        factor = format_factor(np.exp(self.log_error))
         seen = " that the site was fitted to" if self.in_sample else ""
         rules = "the rules from before the installed change" if self.before_change else self.policy
         return (
             f"Trust: {self.verdict}. On {self.jobs:,} jobs{seen}, waits under {rules} are "
-            f"typically within a factor of {np.exp(self.log_error):.2f} of the recorded ones"
-            f"{mean}. {self.advice}"
+            f"typically {factor} the recorded ones{mean}. {self.advice}"
         )
 
 

@@ -1,11 +1,20 @@
 import pytest
 
 from queuetune.base.errors import InputError
+from queuetune.base.words import format_times
+from queuetune.optimizer.advice.phrases import interval_in_words
+from queuetune.simulator.analysis.gains import PairedGain
 from queuetune.simulator.analysis.metric_names import Metric
+from queuetune.simulator.analysis.trust import Trust
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.speedups import Speedups
 from queuetune.simulator.model.workload import Workload
-from queuetune.simulator.wording import describe_config, describe_rules, format_duration
+from queuetune.simulator.wording import (
+    describe_config,
+    describe_rules,
+    format_change,
+    format_duration,
+)
 
 
 @pytest.mark.parametrize(
@@ -103,3 +112,25 @@ def test_weights_are_told_as_the_scheduler_applies_them():
     overlay = config.replace(points=2000)
     assert describe_config(overlay)[1] == "all other jobs get 2,000 priority points"
     assert "lends" not in " ".join(describe_rules(overlay))
+
+
+@pytest.mark.parametrize(
+    ("ratio", "times", "change"),
+    [
+        (1e-6, "under 0.01×", "−100%"),
+        (0.85, "0.85×", "−15%"),
+        (2.54, "2.5×", "2.5×"),
+        (37.2, "37×", "37×"),
+        (519_271.5, "over 100×", "over 100×"),
+        (float("inf"), "over 100×", "over 100×"),
+    ],
+)
+def test_a_ratio_has_no_more_digits_than_it_can_mean(ratio, times, change):
+    assert (format_times(ratio), format_change(ratio)) == (times, change)
+
+
+def test_sentences_give_no_ratio_to_next_to_nothing():
+    gain = PairedGain(ratio=519_271.5, low=4e5, high=6e5, today=0, point=519_271.5)
+    assert interval_in_words(gain) == "over 100×"
+    said = Trust(verdict="poor", policy="easy", jobs=9, log_error=9, mean_ratio=8e4).summary
+    assert "more than a factor of 100 from the recorded ones, and average over 100× as" in said

@@ -49,5 +49,15 @@ export function formatValue(unit, value) {
   return formatNumber(Number(value.toFixed(3)));
 }
 
+// Past this, a ratio says only that its base was next to nothing.
+const LARGEST_RATIO = 100;
+
+/** Such as `0.85×`, `2.5×` or `12×`. Past a hundredfold, either way, it has no digits. */
+export function formatTimes(ratio) {
+  if (ratio > LARGEST_RATIO) return `over ${LARGEST_RATIO}×`;
+  if (ratio < 1 / LARGEST_RATIO) return `under ${1 / LARGEST_RATIO}×`;
+  return `${ratio.toFixed(ratio < 1.995 ? 2 : ratio < 9.95 ? 1 : 0)}×`;
+}
+
 export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const counted = (count, noun) => `${formatNumber(count)} ${noun}${count === 1 ? "" : "s"}`;

@@ -1,5 +1,6 @@
 """Simulations and comparisons as tables. Commands import this only when they run."""
 
+from queuetune.base.words import format_times
 from queuetune.cli.render.front_tables import distinct
 from queuetune.cli.render.output import paragraph, print_table, say
 from queuetune.optimizer.advice import summary
@@ -77,7 +78,7 @@ def print_comparison(result: Comparison) -> None:
             rows.append([name, *["–"] * (len(columns) + bool(today)), "shuts jobs out"])
             continue
         value = figures.metrics.get(result.metric)
-        ratio = [f"{value / today:.2f}x" if value is not None else "–"] if today else []
+        ratio = [format_times(value / today) if value is not None else "–"] if today else []
         cells = [format_figure(figures, column) for column in columns]
         rows.append([name, cells[0], *ratio, *cells[1:], _stability(figures)])
     print_table(["policy", columns[0], *(["of today"] if today else []), *columns[1:], ""], rows)

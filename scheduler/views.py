@@ -297,6 +297,16 @@ class StartScores(Value):
     message: str
 
 
+class WaitGroup(Value):
+    """The scored jobs that were promised about the same wait."""
+
+    label: str
+    """Such as `1 to 6 hours`."""
+    jobs: int
+    p90_coverage: float
+    p90_width: float
+
+
 class Accuracy(Value):
     """How well the latest promises were kept."""
 
@@ -314,6 +324,10 @@ class Accuracy(Value):
     typical_error: float | None
     """The median distance from the promised finish, in seconds."""
     starts: StartScores | None
+    p90_width: float | None
+    """The median of the 90% JCT over the real one, taking each as 10 minutes or more."""
+    by_predicted_wait: tuple[WaitGroup, ...]
+    """The groups that have jobs, from the shortest wait."""
 
 
 class AttemptLog(Value):

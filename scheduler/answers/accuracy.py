@@ -1,13 +1,21 @@
 """Scores the promises, and notices when they are worse than the study predicted."""
 
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 import numpy as np
 
 from queuetune.base.words import counted
 from queuetune.scheduler.cluster import Cluster
-from queuetune.scheduler.views import Accuracy, ScoredJob, StartScore, StartScores
-from queuetune.simulator.analysis.accuracy import typical_error, within_2x
+from queuetune.scheduler.job import Job, Promise
+from queuetune.scheduler.views import Accuracy, ScoredJob, StartScore, StartScores, WaitGroup
+from queuetune.simulator.analysis.accuracy import (
+    typical_error,
+    wait_classes,
+    width,
+    width_words,
+    within_2x,
+)
 from queuetune.simulator.wording import format_duration, format_metric
 
 SCORED_JOBS = 500
@@ -37,7 +45,7 @@ def accuracy(cluster: Cluster) -> Accuracy:
         for job, promise in latest
     ]
     expectation = cluster.spec.expectation
-    error = coverage = close = typical = None
+    error = coverage = close = typical = wide = None
     drifted, message = False, "No job has finished yet."
     if scored:
         error = float(np.mean([job.prederr or 0 for job, _ in latest]))
@@ -47,9 +55,10 @@ def accuracy(cluster: Cluster) -> Accuracy:
         predicted = np.array([job.promised_finish - job.submitted for job in scored])
         close = float(within_2x(actual, predicted).mean())
         typical = typical_error(actual, predicted)
+        wide = width(actual, np.array([job.promised_p90_finish - job.submitted for job in scored]))
         message = (
             f"For {jobs}, the typical error was {format_duration(typical)}, and {coverage:.0%} met "
-            "their 90% time."
+            f"their 90% time. {width_words(wide)}"
         )
     if expectation and expectation.prederr is not None:
         epoch = cluster.spec.epoch
@@ -77,7 +86,28 @@ def accuracy(cluster: Cluster) -> Accuracy:
         message=message,
         jobs=tuple(scored),
         starts=_score_starts(cluster),
+        p90_width=wide,
+        by_predicted_wait=tuple(_by_predicted_wait(latest)),
     )
+
+
+def _by_predicted_wait(promised: Sequence[tuple[Job, Promise]]) -> Iterator[WaitGroup]:
+    """The promises that the first release stored have no start, and are in no group."""
+    times = [
+        (job.spec.submitted, promise.start, promise.p90_finish, job.state.ended or 0)
+        for job, promise in promised
+        if promise.start is not None
+    ]
+    submitted, start, p90, finish = np.reshape(times, (-1, 4)).T
+    classes, labels = wait_classes(start - submitted)
+    for at in np.unique(classes):
+        own = classes == at
+        yield WaitGroup(
+            label=labels[at],
+            jobs=int(own.sum()),
+            p90_coverage=float(np.mean(finish[own] <= p90[own])),
+            p90_width=width((finish - submitted)[own], (p90 - submitted)[own]),
+        )
 
 
 def _exceeds(errors: list[float], bound: float) -> bool:

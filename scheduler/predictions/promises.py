@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from queuetune.base.arrays import Floats, Ints
+from queuetune.base.arrays import Flags, Floats, Ints
 from queuetune.scheduler.backlog import holding, owed
 from queuetune.scheduler.closures import Lengths
 from queuetune.scheduler.job import Promise
@@ -44,6 +44,18 @@ class Times(NamedTuple):
             "p90_finish": now + self.p90_remaining,
             "p90_basis": self.basis,
         }
+
+
+class Schedule(NamedTuple):
+    """The `Times` of many jobs, as columns."""
+
+    ids: Ints
+    wait: Floats
+    remaining: Floats
+    p90_wait: Floats
+    p90_remaining: Floats
+    learned: Flags
+    """Whether the basis is `learned`, and not `default`."""
 
 
 class Foresight:
@@ -92,6 +104,14 @@ class Foresight:
         if job_id in self._present.dependencies and self._moves(self.outlook.places[job_id]):
             return self._dependants[job_id]
         return self._alone(job_id)
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        """Of every job in the backlog."""
+        ids = self._present.rows["id"]
+        found = list(map(self.of, ids.tolist()))
+        times = np.reshape([one[:4] for one in found], (-1, 4)).T
+        return Schedule(ids, *times, np.array([one.basis == "learned" for one in found], bool))
 
     def _alone(self, job_id: int) -> Times:
         place = self.outlook.places[job_id]

@@ -19,19 +19,13 @@ from queuetune.simulator.wording import format_duration
 
 _METHODS = {"on_limits": "On limits", "starts_at_once": "It starts at once"}
 TOPICS = {
+    "predicted_wait": "Predicted wait",
     "month": "Submitted in",
     "gpus": "GPU count",
     "wait": "Recorded wait",
     "preemption": "Preemptible",
 }
 
-_WAITS = {
-    "under 10 minutes": 600,
-    "10 minutes to 1 hour": 3600,
-    "1 to 6 hours": 6 * 3600,
-    "6 to 24 hours": 86_400,
-    "over a day": np.inf,
-}
 _MONTH_DAYS = 30
 _MOST_MONTHS = 36
 
@@ -62,15 +56,17 @@ class Scores(Value):
     """The share that finished by the 90% time."""
     start_coverage: float
     """The share that started by the 90% start."""
+    width: float
+    """The median of the 90% JCT over the real one."""
     pinball: float
     """Lower for 90% times that are both safe and tight."""
 
-    HEADINGS: ClassVar = ("Typical error", "90% time kept", "JCT within 2×")
+    HEADINGS: ClassVar = ("Typical error", "90% time kept", "90% time ÷ real", "JCT within 2×")
 
     def cells(self) -> list[str]:
         """In the order of HEADINGS."""
         error = format_duration(self.typical_error)
-        return [error, f"{self.coverage:.1%}", f"{self.jct_within_2x:.1%}"]
+        return [error, f"{self.coverage:.1%}", f"{self.width:,.1f}×", f"{self.jct_within_2x:.1%}"]
 
 
 class Slice(Value):
@@ -100,7 +96,8 @@ class Backtest(Value):
     baselines: dict[str, Scores]
     """`on_limits` plays the queue with every job at its limit. `starts_at_once` has no wait."""
     by: dict[str, list[Slice]]
-    """By `month`, `gpus` and recorded `wait`; and by `preemption`, if some job is preemptible."""
+    """By `predicted_wait`, `month`, `gpus` and recorded `wait`; and by `preemption`, if some job
+    is preemptible."""
     calibration: list[CalibrationPoint]
     notices: list[str]
     _workload: Workload = PrivateAttr()
@@ -112,7 +109,8 @@ class Backtest(Value):
         return (
             f"Predicted finishes were typically off by {format_duration(ours.typical_error)}, "
             f"against {format_duration(limits.typical_error)} on time limits, and "
-            f"{ours.coverage:.0%} of jobs ended by their 90% time."
+            f"{ours.coverage:.0%} of jobs ended by their 90% time. "
+            f"{accuracy.width_words(ours.width)}"
         )
 
     @property
@@ -165,9 +163,10 @@ def report_backtest(
 
     whole = part("", later)
     divisions = {
+        "predicted_wait": accuracy.wait_classes(promised.wait[later]),
         "month": _months(workload.submit_time[later], workload.submit_time[0]),
         "gpus": width_classes(workload.gpus[later]),
-        "wait": (np.searchsorted([*_WAITS.values()], wait[later], "right"), list(_WAITS)),
+        "wait": accuracy.wait_classes(wait[later]),
     }
     if (exposed := preemptible[scored][later]).any():
         divisions["preemption"] = exposed.astype(np.int64), ["no", "yes"]
@@ -207,6 +206,7 @@ def _score(wait: Floats, jct: Floats, promised: Promised, rows: Ints) -> Scores:
         log_error=accuracy.log_error(promised.jct, jct),
         coverage=float(np.mean(jct <= promised.p90_jct)),
         start_coverage=float(np.mean(wait <= promised.p90_wait)),
+        width=accuracy.width(jct, promised.p90_jct),
         pinball=accuracy.pinball(jct, promised.p90_jct),
     )
 

@@ -124,3 +124,20 @@ def test_drift_from_the_studys_error(seconds, drifted):
     assert (scores.drifted, "queuetune retune test" in scores.message) == (drifted, drifted)
     assert scores.avg_prederr == pytest.approx(np.abs(np.array(seconds) - 100).mean())
     assert [job.finish - job.submitted for job in scores.jobs] == seconds
+
+
+def test_coverage_and_width_are_given_by_predicted_wait():
+    rig = Rig()
+    assert (accuracy(rig.cluster).p90_width, accuracy(rig.cluster).by_predicted_wait) == (None, ())
+    first, second = rig.start(4, None, time_limit=7140), rig.submit(4, None, time_limit=540)
+    rig.at(3000).report(first, "finished")
+    rig.report(second, "started")
+    rig.at(15_600).report(second, "finished")
+    scores = accuracy(rig.cluster)
+    # With the grace after each limit, they were promised 7,200 s and 7,800 s.
+    assert [tuple(dict(group).values()) for group in scores.by_predicted_wait] == [
+        ("under 10 minutes", 1, 1, 2.4),
+        ("1 to 6 hours", 1, 0, 0.5),
+    ]
+    assert scores.p90_width == pytest.approx(1.45)
+    assert "A 90% time was typically 1.4 times the real one." in scores.message

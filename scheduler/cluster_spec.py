@@ -75,6 +75,8 @@ class ClusterSettings(Value):
     """The outside scheduler whose queue it mirrors. Such a cluster decides nothing."""
     keep_ended: float | None = Field(default=None, ge=1, le=MAX_SECONDS)
     """Seconds after which an ended job is deleted; null to keep them all."""
+    private: bool = False
+    """Whether a job is hidden from all but its own user and the operators."""
 
 
 class ClusterSpec(ClusterSettings):

@@ -8,7 +8,7 @@ import re
 import subprocess
 import sys
 
-from queuetune.usecases.live.clusters import MIN_JOBS_TO_RETUNE
+from queuetune.usecases.live.histories import MIN_JOBS_TO_RETUNE
 from queuetune.usecases.searching.worker import Worker
 from tests.support.server import EXAMPLES, TOKEN_ENV, TOKENS, serve, serve_here
 

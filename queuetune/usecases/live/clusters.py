@@ -1,43 +1,27 @@
-"""Set up live clusters, submit and follow their jobs, and search again on what they ran."""
+"""Set up live clusters, and submit and follow their jobs."""
 
-import heapq
-import io
-import math
-import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from itertools import chain
 from typing import Any, Literal
 
 from queuetune.base.errors import ConflictError, InputError, NotFoundError
-from queuetune.base.words import counted
-from queuetune.optimizer.options import SearchOptions
 from queuetune.scheduler.answers import quotes, status
 from queuetune.scheduler.answers.accuracy import accuracy
-from queuetune.scheduler.answers.board import Board, draw_up
-from queuetune.scheduler.cluster import MAX_UNFINISHED_JOBS, Cluster
-from queuetune.scheduler.cluster_spec import ClusterSpec
-from queuetune.scheduler.experience import as_workload
+from queuetune.scheduler.answers.board import draw_up
+from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.job import (
     ENDED,
     UNFINISHED,
     Job,
     JobRequest,
-    Phase,
     QuoteRequest,
     Report,
     SnapshotRequest,
 )
-from queuetune.scheduler.mirror.promising import keep_promises
-from queuetune.scheduler.mirror.pulse import Pulse
 from queuetune.scheduler.mirror.reports import take_report
-from queuetune.scheduler.mirror.whole_queue import (
-    NotWatchedError,
-    start_mirroring,
-    stop_mirroring,
-    take_batch,
-)
+from queuetune.scheduler.mirror.whole_queue import start_mirroring, stop_mirroring
 from queuetune.scheduler.views import (
     Accuracy,
     Allocations,
@@ -47,29 +31,18 @@ from queuetune.scheduler.views import (
     JobView,
     Logs,
     Quote,
-    Receipt,
     SnapshotPredictions,
     unknown_model,
 )
 from queuetune.simulator.loading import load_scheduler
-from queuetune.simulator.model.config import Config
-from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.workload import Workload
-from queuetune.simulator.wording import format_duration
 from queuetune.storage.database import Database
-from queuetune.storage.live.documents import ClusterDocuments
 from queuetune.storage.live.jobs import Order, StoredJobs
-from queuetune.storage.live.store import ClusterStore, Opened
 from queuetune.storage.paging import DEFAULT_PAGE, MAX_PAGE, Page
-from queuetune.storage.workloads import add_workload
-from queuetune.traces import write_trace
-from queuetune.traces.queues.queue_state import JobBatch, QueueProblem, QueueState
-from queuetune.usecases.live.refitting import Refitter, refit
+from queuetune.usecases.live.histories import Histories
+from queuetune.usecases.live.lookups import Lookups
+from queuetune.usecases.live.mirroring import Mirroring
+from queuetune.usecases.live.service import ended_jobs_among
 from queuetune.usecases.live.setup import ClusterRequest, find_tuning, settle
-from queuetune.usecases.searching.studies import Study, create_study
-
-MIN_JOBS_TO_RETUNE = 20
-MAX_JOBS_TO_RETUNE = 100_000
 
 JobFilter = Literal[
     "unfinished", "ended", "blocked", "waiting", "running", "finished", "failed", "cancelled"
@@ -77,16 +50,8 @@ JobFilter = Literal[
 _PHASES: dict[Any, Any] = {None: UNFINISHED + ENDED, "unfinished": UNFINISHED, "ended": ENDED}
 
 
-class Clusters:
+class Clusters(Mirroring, Lookups, Histories):
     """The live clusters of one database. Keep one for each process; threads may share it."""
-
-    def __init__(self, db: Database, clock: Callable[[], float] = time.time) -> None:
-        self._db = db
-        self._store = ClusterStore(db, clock)
-        self._refitter = Refitter(db, self._store)
-        self._clock = clock
-        self._pulses = ClusterDocuments("pulse", Pulse.model_validate_json)
-        self._boards = ClusterDocuments("board", Board.decode)
 
     def set_up(self, name: str, request: ClusterRequest, *, only_new: bool = False) -> ClusterView:
         """Create the cluster, or change it while its jobs run."""
@@ -135,7 +100,9 @@ class Clusters:
 
     def quote(self, name: str, request: QuoteRequest) -> Quote:
         with self._store.reading(name) as (cluster, stored):
-            quote = quotes.quote(cluster, request, _ended(cluster, stored, request.dependencies))
+            quote = quotes.quote(
+                cluster, request, ended_jobs_among(cluster, stored, request.dependencies)
+            )
             freshness = self._freshness(stored, cluster.now)
             notices = (
                 unknown_model(request.model, cluster.spec.speedups),
@@ -162,7 +129,7 @@ class Clusters:
                 cluster.refuse_if_watched("Submit the job there.")
                 if earlier := _submitted_before(stored, request):
                     return self._view(cluster, stored, earlier), False
-                ended = _ended(cluster, stored, related)
+                ended = ended_jobs_among(cluster, stored, related)
                 draft, read = cluster.draft(request, ended), (cluster, cluster.revision)
             # This is the slow part, so it is done before other writers are locked out.
             seen = cluster.foresee(draft) if draft.unfinished else None
@@ -170,7 +137,7 @@ class Clusters:
                 if (cluster, cluster.revision) != read:
                     if earlier := _submitted_before(stored, request):
                         return self._view(cluster, stored, earlier), False
-                    ended, seen = _ended(cluster, stored, related), None
+                    ended, seen = ended_jobs_among(cluster, stored, related), None
                 job = cluster.submit(request, ended, seen)
             board = draw_up(cluster, [job], seen) if seen else None
             return status.view_jobs(cluster, [job], board)[0], True
@@ -213,106 +180,6 @@ class Clusters:
                 take_report(cluster, job, report)
             return status.view_jobs(cluster, [job])[0]
 
-    def take_queue(self, name: str, queue: QueueState, *, may_set_up: bool = True) -> Receipt:
-        """Mirror another scheduler's whole queue, and predict all of it.
-
-        A first queue makes the cluster a watched one, and ends the jobs that it does not list.
-        Only a caller who `may_set_up` clusters may send that.
-        """
-        with self._attending(name):
-            with self._changing(name) as (cluster, stored):
-                if not (cluster.spec.watched or may_set_up):
-                    raise NotWatchedError(
-                        f"Cluster {name} mirrors no queue, and only a token with the admin scope "
-                        "may change that. Send the first queue with one, or have an admin run: "
-                        f"queuetune cluster {name} --watched {queue.scheduler}"
-                    )
-                last = self._pulses.read(stored)
-                at = cluster.now if queue.at is None else min(queue.at, cluster.now)
-                if last and at < last.seen:
-                    return Receipt(unfinished=len(cluster.jobs), outdated=True)
-                start_mirroring(cluster, queue.scheduler)
-                receipt = take_batch(cluster, queue, stored.with_keys, at, queue.complete)
-                pulse = Pulse(
-                    scheduler=queue.scheduler,
-                    seen=at,
-                    complete=at if queue.complete else last and last.complete,
-                    interval=queue.interval,
-                    problem=queue.problem,
-                    skipped={one.id: one.reason for one in receipt.skipped},
-                )
-                self._pulses.write(stored, pulse.model_dump_json().encode(), pulse)
-            read, seen = (cluster, cluster.revision), cluster.foresee()
-            board = draw_up(cluster, cluster.jobs.values(), seen)
-            body = board.encode()
-            with self._changing(name) as (cluster, stored):
-                # Otherwise a newer queue has come through another server, which predicts it.
-                if (cluster, cluster.revision) == read:
-                    keep_promises(cluster, seen, last.seen if last else None)
-                    self._boards.write(stored, body, board)
-        return receipt
-
-    def note_problem(self, name: str, problem: QueueProblem) -> None:
-        """Say why a watched cluster's queue cannot be read, until the next one comes."""
-        with self._changing(name) as (_, stored):
-            if last := self._pulses.read(stored):
-                pulse = last.replace(problem=problem.problem)
-                self._pulses.write(stored, pulse.model_dump_json().encode(), pulse)
-
-    def add_history(self, name: str, batch: JobBatch) -> Receipt:
-        """Store ended jobs, for predictions to learn from. They are promised nothing."""
-        if unended := next((job for job in batch.jobs if not job.has_ended), None):
-            raise InputError(f"Job {unended.id} has not ended. A history holds only ended jobs.")
-        with self._changing(name) as (cluster, stored):
-            return take_batch(cluster, batch, stored.with_keys, cluster.now, whole=False)
-
-    def learn(self, name: str) -> None:
-        """Fit the models now if they are due, for a program that will not stay for a later fit."""
-        self._refitter.stop()
-        refit(self._store, name)
-
-    def eta(
-        self, name: str, job: str | None = None, user: str | None = None, limit: int = DEFAULT_PAGE
-    ) -> Eta:
-        """For a job or an array, by its scheduler's own id; or for a user's unfinished jobs."""
-        now, found, freshness = self.search(name, job, user, limit)
-        if job is not None and not found.total:
-            raise NotFoundError(self._explain_absence(name, job, user))
-        jobs = tuple(map(status.view_eta, found.items))
-        return Eta(now=now, freshness=freshness, total=found.total, jobs=jobs)
-
-    def search(
-        self, name: str, job: str | None, user: str | None, limit: int
-    ) -> tuple[float, Page[JobView], Freshness | None]:
-        """Running jobs come first, then those that start soonest.
-
-        A watched cluster answers from what its last poll stored, and waits for nothing.
-        """
-        if not 1 <= limit <= MAX_UNFINISHED_JOBS:
-            raise InputError(f"Give a limit from 1 to {MAX_UNFINISHED_JOBS:,}.")
-        with self._store.glancing(name) as stored:
-            now = self._clock()
-            freshness, board = self._freshness(stored, now), self._boards.read(stored)
-            entries = board.entries if board else {}
-
-            def turn(found: tuple[int, Phase]) -> tuple[int, float, int]:
-                id_, phase = found
-                entry = entries.get(id_)
-                wait = entry.wait if entry and entry.basis else math.inf
-                return (phase != "running") + (phase in ENDED), wait, id_
-
-            found = stored.find(job, user, numbers=freshness is None)
-            ids = [id_ for id_, _ in heapq.nsmallest(limit, found, key=turn)]
-            by_id = stored.with_ids(ids)
-        jobs = [by_id[id_] for id_ in ids]
-        if board and board.covers(jobs):
-            views = [status.view_job(one, now, board) for one in jobs]
-        else:
-            with self._store.reading(name) as (cluster, stored):
-                by_id |= _ended(cluster, stored, ids) | cluster.jobs
-                now, views = cluster.now, status.view_jobs(cluster, [by_id[id_] for id_ in ids])
-        return now, Page(items=tuple(views), total=len(found), limit=limit, offset=0), freshness
-
     def allocations(self, name: str) -> Allocations:
         with self._store.reading(name) as (cluster, _):
             if not cluster.decision_is_due():
@@ -329,75 +196,8 @@ class Clusters:
         with self._store.reading(name) as (cluster, _):
             return accuracy(cluster)
 
-    def retune(self, name: str, options: SearchOptions | None = None) -> Study:
-        """Store the finished jobs as a workload, and queue a study of it."""
-        workload, settings, config = self.experience(name)
-        workload_id = add_workload(self._db, workload, name, reuse=True).id
-        return create_study(self._db, workload_id, settings, options, warm_start=[config])
-
-    def history(self, name: str) -> str:
-        """The jobs that have run, as the text of a trace."""
-        text = io.StringIO()
-        write_trace(self.experience(name, least=1)[0], text)
-        return text.getvalue()
-
-    def experience(
-        self, name: str, least: int = MIN_JOBS_TO_RETUNE
-    ) -> tuple[Workload, Settings, Config]:
-        """The finished jobs, the settings to simulate them under, and the present configuration."""
-        with self._store.reading(name) as (cluster, _):
-            spec, startup = cluster.spec, cluster.ledger.startup
-        # Reading many takes a while, and this way holds up nobody.
-        with self._store.glancing(name) as stored:
-            jobs = stored.finished(MAX_JOBS_TO_RETUNE)
-            others = stored.finished(MAX_JOBS_TO_RETUNE, has_gpus=False)
-        if len(jobs) < least:
-            raise ConflictError(
-                f"This needs at least {counted(least, 'finished job')}, and cluster {name} "
-                f"has {len(jobs)}. Try again when more have finished."
-            )
-        since = min(job.spec.submitted for job in jobs)
-        jobs += [job for job in others if (job.state.ended or 0) > since]
-        workload, settings = as_workload(spec, sorted(jobs, key=lambda job: job.id), startup)
-        return workload, settings, spec.config.replace(site=None)
-
     def _view(self, cluster: Cluster, stored: StoredJobs, job: Job) -> JobView:
         return status.view_jobs(cluster, [job], self._boards.read(stored))[0]
-
-    def _freshness(self, stored: StoredJobs, now: float) -> Freshness | None:
-        pulse = self._pulses.read(stored)
-        return pulse.freshness(now) if pulse else None
-
-    def _explain_absence(self, name: str, job: str, user: str | None) -> str:
-        with self._store.glancing(name) as stored:
-            pulse = self._pulses.read(stored)
-        absent = f"Cluster {name} has no job {job}{f' of user {user}' if user else ''}."
-        if pulse is None:
-            return f"{absent} List its jobs with: queuetune jobs {name}"
-        if reason := pulse.skipped.get(job):
-            return f"Job {job} is not followed. {reason}"
-        lag = f"Only jobs with GPUs are predicted, within {format_duration(pulse.interval)}."
-        return f"{absent} {pulse.freshness(self._clock()).notice or lag}"
-
-    @contextmanager
-    def _attending(self, name: str) -> Iterator[None]:
-        load_scheduler(self._spec(name).settings)
-        with self._store.attending(name):
-            yield
-
-    @contextmanager
-    def _changing(self, name: str) -> Iterator[Opened]:
-        # Compiling under the lock would hold up every other writer of a SQLite database.
-        load_scheduler(self._spec(name).settings)
-        with self._store.changing(name) as (cluster, stored):
-            yield cluster, stored
-            ended = any(job.measured for job in cluster.changed.values())
-        if ended:
-            self._refitter.consider(name, cluster.now)
-
-    def _spec(self, name: str) -> ClusterSpec:
-        with self._store.reading(name) as (cluster, _):
-            return cluster.spec
 
 
 def eta(
@@ -422,10 +222,6 @@ def _submitted_before(stored: StoredJobs, request: JobRequest) -> Job | None:
                 "else. Use a new key for a new job, or report a new time limit as `changed`."
             )
     return earlier
-
-
-def _ended(cluster: Cluster, stored: StoredJobs, ids: Iterable[int]) -> dict[int, Job]:
-    return stored.with_ids(id_ for id_ in ids if id_ not in cluster.jobs)
 
 
 def _find(cluster: Cluster, stored: StoredJobs, job_id: int) -> Job:

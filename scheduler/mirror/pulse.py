@@ -18,6 +18,7 @@ class Pulse(Value):
     problem: str | None
     skipped: dict[str, str]
     """Why each of these jobs was left out."""
+    notices: tuple[str, ...] = ()
 
     def freshness(self, now: float) -> Freshness:
         age = now - self.seen
@@ -26,5 +27,6 @@ class Pulse(Value):
         if stale:
             cause = self.problem or "Check that its watcher runs and can reach the scheduler."
             notice = f"Stale: the queue was last read {format_duration(round(age))} ago. {cause}"
+        notice = " ".join(filter(None, (notice, *self.notices))) or None
         heard = self.model_dump(include={"scheduler", "seen", "complete"})
         return Freshness(**heard, stale=stale, notice=notice)

@@ -11,7 +11,13 @@ from queuetune.scheduler.job import MIN_RUN_SECONDS, Job, JobSpec, Phase, earlie
 from queuetune.scheduler.views import Receipt, Skipped
 from queuetune.simulator.model.job_fields import MIN_GPUS
 from queuetune.simulator.model.job_requests import MAX_LABEL
-from queuetune.traces.queues.queue_state import MAX_DEPENDENCIES, JobBatch, QueuedJob, task_ranges
+from queuetune.traces.queues.queue_state import (
+    MAX_DEPENDENCIES,
+    JobBatch,
+    QueuedJob,
+    QueueState,
+    task_ranges,
+)
 
 _LISTED_SKIPS = 1000
 _CLOCK_SKEW = 3600.0
@@ -84,9 +90,11 @@ class _Mirror:
         for key, given in entries:
             if job := self._job_of(key, given):
                 self._follow(job, key, given)
+        unread = batch.skipped if isinstance(batch, QueueState) else ()
         if whole:
+            present = self._listed.keys() | {row.id for row in unread}
             for job in list(cluster.jobs.values()):
-                if job.unfinished and job.spec.key not in self._listed:
+                if job.unfinished and job.spec.key not in present:
                     phase: Phase = "finished" if job.running else "cancelled"
                     self._presume_ended(job, phase, "It left the queue.", self._at)
         # The ledger takes jobs in the order that they ended.
@@ -100,8 +108,11 @@ class _Mirror:
             added=added,
             changed=len(cluster.changed) - added,
             unfinished=len(cluster.jobs),
-            skipped=tuple(Skipped(id=given.id, reason=reason) for given, reason in skips),
-            skipped_total=sum(given.count for given, _ in self._skipped),
+            skipped=(
+                *(Skipped(id=row.id, reason=row.reason) for row in unread),
+                *(Skipped(id=given.id, reason=reason) for given, reason in skips),
+            )[:_LISTED_SKIPS],
+            skipped_total=len(unread) + sum(given.count for given, _ in self._skipped),
         )
 
     def _runs(self, batch: JobBatch) -> list[_Entry]:

@@ -1,6 +1,7 @@
 """What any scheduler says of its jobs at one moment. Times are Unix seconds."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
@@ -14,6 +15,7 @@ from queuetune.simulator.model.sites.field_types import Memory
 MAX_PROBLEM = 500
 MAX_QUEUE_JOBS = 200_000
 MAX_DEPENDENCIES = 1000
+MAX_NOTICES = 10
 
 _TASK_RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([1-9][0-9]{0,8}))?)?")
 
@@ -95,6 +97,14 @@ class QueuedJob(Asked):
         return sum(map(len, task_ranges(self.tasks)[0])) if self.tasks else 1
 
 
+class SkippedRow(Value):
+    """A job that the scheduler lists, and that its reader leaves out."""
+
+    id: Key
+    reason: _Problem
+    """A sentence. Whoever asks for the job is told it."""
+
+
 class JobBatch(Value):
     """Jobs of another scheduler."""
 
@@ -142,6 +152,10 @@ class QueueState(JobBatch):
     """If true, a job that is no longer listed has ended."""
     problem: _Problem | None = None
     """What kept the sender from reading everything. Users are shown it."""
+    skipped: tuple[SkippedRow, ...] = Field(default=(), max_length=MAX_QUEUE_JOBS)
+    """One that is known already is left as it was, and is not taken to have ended."""
+    notices: tuple[_Problem, ...] = Field(default=(), max_length=MAX_NOTICES)
+    """What users should know of the times, although the whole queue was read."""
 
 
 class QueueProblem(Value):
@@ -159,3 +173,6 @@ class QueueReading(NamedTuple):
     jobs: list[QueuedJob]
     problem: str | None = None
     """Why the jobs that have ended may be missing."""
+    skipped: Sequence[SkippedRow] = ()
+    notices: Sequence[str] = ()
+    """For users, who all see them: so they name no job."""

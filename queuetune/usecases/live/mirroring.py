@@ -39,6 +39,7 @@ class Mirroring(ClusterService):
                     interval=queue.interval,
                     problem=queue.problem,
                     skipped={one.id: one.reason for one in receipt.skipped},
+                    notices=queue.notices,
                 )
                 self._pulses.write(stored, pulse.model_dump_json().encode(), pulse)
             read, seen = (cluster, cluster.revision), cluster.foresee()

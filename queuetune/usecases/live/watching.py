@@ -12,6 +12,7 @@ from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.sites.site import Site
 from queuetune.storage.database import Database
 from queuetune.traces.queues.queue_state import (
+    MAX_NOTICES,
     MAX_PROBLEM,
     JobBatch,
     QueueProblem,
@@ -106,6 +107,8 @@ class Watcher:
             "interval": self._interval,
             "complete": reading.problem is None,
             "problem": reading.problem and reading.problem[:MAX_PROBLEM],
+            "skipped": reading.skipped,
+            "notices": [text[:MAX_PROBLEM] for text in reading.notices[:MAX_NOTICES]],
         }
         receipt = self._clusters.take_queue(self._name, QueueState.parse(queue))
         if reading.problem:

@@ -8,6 +8,7 @@ from typing import Any
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
+from markupsafe import Markup
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy.exc import InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
@@ -22,6 +23,8 @@ from queuetune.base.errors import (
     UnavailableError,
 )
 from queuetune.base.stopping import StoppedError
+from queuetune.base.words import capitalized
+from queuetune.dashboards.prose import prose
 from queuetune.dashboards.rendering import render
 
 MEDIA_TYPE = "application/problem+json"
@@ -29,6 +32,10 @@ DATABASE_OUTAGES = (OperationalError, InterfaceError, PoolTimeoutError, Unavaila
 CALLER_LEFT = 499  # The customary status in logs. Nobody receives it.
 _STATUSES = ((NotFoundError, 404), (ConflictError, 409), (LimitError, 413), (InputError, 422))
 _MOST_FIELD_ERRORS = 20
+_WHOLE = "body"
+"""The `field` of an error that is about no single one."""
+_NO_BODY = "The request has no body. Send its fields as JSON."
+_NOTHING_HERE = "There is nothing at this address."
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 
 logger = logging.getLogger(__name__)
@@ -64,11 +71,30 @@ def problem_response(
     extensions: Mapping[str, Any] | None = None,
 ) -> Response:
     detail = detail.encode(errors="replace").decode()
-    members = {"title": HTTPStatus(status).phrase, "status": status, "detail": detail}
     if wants_page(request):
-        return HTMLResponse(render("error.html", **members), status, headers)
+        page = render("error.html", status=status, detail=detail, path=request.scope["path"])
+        return HTMLResponse(page, status, headers)
+    members = {"title": HTTPStatus(status).phrase, "status": status, "detail": detail}
+    if request.headers.get("x-requested-with") == "dashboard":
+        members["html"] = _as_html(detail, (extensions or {}).get("errors", []))
     problem = Problem.model_validate({**(extensions or {}), **members})
     return Response(problem.model_dump_json(exclude_none=True), status, headers, MEDIA_TYPE)
+
+
+def _as_html(detail: str, errors: list[FieldError]) -> str:
+    """For a page's script, which puts its own labels on the fields."""
+    field = Markup('<span data-field="{0}">{0}</span>: {1}')
+    each = (
+        prose(_in_words(x)) if x.field == _WHOLE else field.format(x.field, prose(x.message))
+        for x in errors
+    )
+    return str(Markup("; ").join(each) or prose(detail))
+
+
+def _in_words(error: FieldError) -> str:
+    if error.field != _WHOLE:
+        return f"{error.field}: {error.message}"
+    return _NO_BODY if error.message == "Field required" else capitalized(error.message)
 
 
 async def _bad_input(request: Request, error: InputError) -> Response:
@@ -88,7 +114,11 @@ async def _bad_fields(request: Request, error: RequestValidationError) -> Respon
         )
         for found in error.errors()[:_MOST_FIELD_ERRORS]
     ]
-    detail = "; ".join(f"{found.field}: {found.message}" for found in errors)
+    detail = "; ".join(map(_in_words, errors))
+    if wants_page(request):
+        if any(found["loc"][0] == "path" for found in error.errors()):
+            return problem_response(request, 404, _NOTHING_HERE)
+        detail = f"A value in this address is wrong. {detail}."
     return problem_response(request, 422, detail, extensions={"errors": errors})
 
 
@@ -98,7 +128,7 @@ async def _refusal(request: Request, error: HTTPException) -> Response:
         headers = {"Allow": ", ".join(_allowed_methods(request))}
         detail = f"This address does not take {request.method}. It takes {headers['Allow']}."
     elif detail == HTTPStatus.NOT_FOUND.phrase:
-        detail = "There is nothing at this address. /docs lists the routes."
+        detail = _NOTHING_HERE + " /docs lists the routes." * (not wants_page(request))
     return problem_response(request, error.status_code, detail, headers)
 
 

@@ -22,10 +22,18 @@ _BINS = 12
 
 
 def backtest_page(backtest: Backtest, title: str, **page: object) -> str:
-    """`page` says how it is shown: `stand_alone=True`, or to which `visitor`."""
+    """`page` says how it is shown, such as `stand_alone=True`."""
+    return _render("backtest.html", backtest, title=title, **page)
+
+
+def backtest_part(backtest: Backtest) -> str:
+    """For the dashboard, where it stands under its form."""
+    return _render("parts/backtest.html", backtest)
+
+
+def _render(template: str, backtest: Backtest, **page: object) -> str:
     return render(
-        "backtest.html",
-        title=title,
+        template,
         backtest=backtest,
         words=backtest_report,
         site=describe_site(backtest.site) if backtest.site else [],

@@ -1,7 +1,7 @@
 """The forms that read a file and start a study."""
 
 from queuetune.base.value import Value
-from queuetune.base.words import capitalized
+from queuetune.dashboards.controls import FIELD_LABELS, field_label
 from queuetune.dashboards.rendering import render
 from queuetune.optimizer import options
 from queuetune.optimizer.usual_site import fits_by_default
@@ -13,32 +13,18 @@ from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 from queuetune.traces.cells.column_names import COMMON, LENGTH_FIELDS, TIME_FIELDS
 
-# The fields that are most often mapped, which come first. The others are labelled by their names.
-_FIELD_LABELS = {
-    "submit_time": "Submit time",
-    "gpus": "GPUs",
-    "duration": "Run time",
-    "time_limit": "Time limit",
-    "start_time": "Start time",
-    "end_time": "End time",
-}
 _UNITS = {"ms": "milliseconds", "s": "seconds", "min": "minutes", "h": "hours", "d": "days"}
 
 
 def home_page(**values: object) -> str:
     units = dict.fromkeys(LENGTH_FIELDS, _UNITS)
     units |= dict.fromkeys(TIME_FIELDS, _UNITS | {"serial": "spreadsheet dates"})
-    fields = _FIELD_LABELS | dict(COMMON)
-    columns = [(field, _field_label(field), units.get(field)) for field in fields]
+    fields = FIELD_LABELS | dict(COMMON)
+    columns = [(field, field_label(field), units.get(field)) for field in fields]
     return render("home.html", columns=columns, **values)
 
 
-def _field_label(field: str) -> str:
-    words = field.replace("_", " ").replace("gpu", "GPU").replace("qos", "QOS")
-    return _FIELD_LABELS.get(field, capitalized(words))
-
-
-def study_form(workload: Value, jobs: Workload) -> str:
+def study_form(workload: Value, jobs: Workload, **values: object) -> str:
     """What was read from a stored workload, beside the options of a new study."""
     defaults = options.SearchOptions()
     return render(
@@ -46,7 +32,6 @@ def study_form(workload: Value, jobs: Workload) -> str:
         workload=workload,
         has_starts=jobs.has("recorded_start"),
         fits_site=fits_by_default(jobs, Settings(gpus=MAX_GPUS)),
-        field_label=_field_label,
         defaults=defaults,
         short_wait=[SHORT_WAIT] if short_jobs(jobs).any() else [],
         team_waits=list(rows_by_team(jobs))[:STORED_TEAMS],
@@ -54,4 +39,5 @@ def study_form(workload: Value, jobs: Workload) -> str:
         default_objectives=defaults.objectives_under(Settings(gpus=1).resolved(jobs)),
         default_evaluations=options.DEFAULT_EVALUATIONS,
         default_time_limit=options.DEFAULT_TIME_LIMIT,
+        **values,
     )

@@ -1,14 +1,15 @@
 """Fills the templates. Every value is escaped unless a template says otherwise."""
 
-import re
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from queuetune.base.words import capitalized, counted, format_number, format_span, format_times
-from queuetune.dashboards import assets, wait_pictures
+from queuetune.dashboards import assets, controls, wait_pictures
+from queuetune.dashboards.prose import prose, with_controls
 from queuetune.simulator import wording
 from queuetune.simulator.analysis.metric_names import Metric
 
@@ -16,7 +17,8 @@ _SERIES_COLOURS = 8
 
 
 def render(template: str, **values: object) -> str:
-    return _environment().get_template(template).render(values)
+    with with_controls(False) if values.get("stand_alone") else nullcontext():
+        return _environment().get_template(template).render(values)
 
 
 def render_macro(template: str, macro: str, *arguments: object) -> str:
@@ -33,11 +35,6 @@ def metric_label(name: str) -> str:
 
 def percent(fraction: float) -> str:
     return f"{format_number(round(100 * fraction, 3))}%"
-
-
-def _prose(text: str) -> Markup:
-    """Messages put commands in backticks."""
-    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def _moment(when: datetime | float) -> Markup:
@@ -60,6 +57,7 @@ def _environment() -> Environment:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.globals |= {
         "assets": assets,
+        "controls": controls,
         "format_figure": wording.format_figure,
         "format_metric": wording.format_metric,
         "format_span": format_span,
@@ -78,7 +76,7 @@ def _environment() -> Environment:
         "moment": _moment,
         "number": format_number,
         "percent": percent,
-        "prose": _prose,
+        "prose": prose,
         "size": wording.format_size,
         "times": format_times,
     }

@@ -25,6 +25,14 @@ class Page(Value, Generic[Item]):
     offset: int
 
 
+def nearest_page(read: Callable[[int, int], Page[Item]], limit: int, offset: int) -> Page[Item]:
+    """The last page in place of one past the end, as after its last row was deleted."""
+    page = read(limit, offset)
+    return (
+        page if page.items or not offset else read(limit, max(page.total - 1, 0) // limit * limit)
+    )
+
+
 def read_page(
     connection: Connection,
     statement: Select[Any],

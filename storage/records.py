@@ -30,6 +30,11 @@ class StoredWorkload(Value):
     summary: dict[str, Any] | None
     """What `inspect` says of its trace; null if it did not come from one."""
 
+    @property
+    def may_have_starts(self) -> bool:
+        """False if its summary shows that no job has a recorded start."""
+        return (self.summary or {}).get("waits", True) is not None
+
 
 class Study(Value):
     """A search on one workload and cluster, and how far it has come."""

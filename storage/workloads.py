@@ -3,7 +3,7 @@
 import hashlib
 import json
 import secrets
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -52,7 +52,7 @@ def receive_upload(
     values = _values(trace, name)
     with db.write() as connection:
         equal = _equal_to(connection, values) if reuse else None
-        if equal is None or equal.summary != values["summary"]:
+        if equal is None or _result(equal.summary) != _result(values["summary"]):
             stored, receipt = _insert(connection, values), secrets.token_hex(16)
             connection.execute(insert(receipts).values(workload_id=stored.id, receipt=receipt))
         elif _with_receipt(connection, replaces) == equal.id:
@@ -66,6 +66,13 @@ def receive_upload(
 
 def get_workload(db: Database, workload_id: int) -> StoredWorkload:
     return _record(_read(db, _LISTING, workload_id))
+
+
+def find_workloads(db: Database, ids: Collection[int]) -> dict[int, StoredWorkload]:
+    """Those of them that are stored."""
+    with db.read() as connection:
+        rows = connection.execute(_LISTING.where(workloads.c.id.in_(ids)))
+        return {row.id: _record(row) for row in rows}
 
 
 def list_workloads(
@@ -117,6 +124,11 @@ def _read(db: Database, columns: Select[Any], workload_id: int) -> Row[Any]:
     if row is None:
         raise no_such_workload(workload_id)
     return row
+
+
+def _result(summary: dict[str, Any] | None) -> dict[str, Any]:
+    """Options that changed nothing make no new reading."""
+    return {**(summary or {}), "read_with": None}
 
 
 def _shared(connection: Connection, workload: StoredWorkload) -> StoredWorkload:

@@ -29,7 +29,7 @@ _SEND_LESS = "Send less at a time."
 _NO_NUL = "Text may not hold the NUL character. Remove it."
 _QUEUE_PATH = re.compile("/v1/clusters/[^/]+/queue")
 _UPLOAD_PATH = "/v1/workloads"
-_SITE_UPLOAD_PATHS = ("/v1/sites/read", "/v1/sites/check")
+_SITE_UPLOAD_PATHS = ("/v1/sites/read", "/v1/sites/check", "/pages/sites/kind")
 T = TypeVar("T")
 
 

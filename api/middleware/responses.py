@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from queuetune.api.middleware.metrics import Metrics
 from queuetune.api.problems import CALLER_LEFT, problem_response
+from queuetune.dashboards.prose import with_controls
 
 # Plotly sets inline styles, and draws its PNG downloads from data: and blob: images.
 CONTENT_SECURITY_POLICY = (
@@ -56,7 +57,8 @@ class ResponseMiddleware:
             await send(message)
 
         try:
-            await self.app(scope, receive, send_with_headers)
+            with with_controls(True):
+                await self.app(scope, receive, send_with_headers)
         except Exception:
             logger.exception("A request failed", extra={"fields": {"request_id": request_id}})
             if status == CALLER_LEFT:

@@ -1,6 +1,7 @@
 """The dashboard: its pages, the parts of them that are fetched later, and its static files."""
 
 import io
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -20,13 +21,16 @@ from queuetune.optimizer.preferences.answer import Answer
 from queuetune.optimizer.preferences.request import Query as Preference
 from queuetune.simulator.model.names import ExportFormat
 from queuetune.storage.database import Database
-from queuetune.storage.workloads import get_workload, list_workloads, load_workload
+from queuetune.storage.paging import nearest_page
+from queuetune.storage.workloads import find_workloads, get_workload, list_workloads, load_workload
 from queuetune.traces import generate, write_trace
 from queuetune.usecases.fronts.breakdown import point_breakdown
 from queuetune.usecases.fronts.query import answer_on_page
 from queuetune.usecases.fronts.report import export_html, heading_of, report_html
 from queuetune.usecases.fronts.results import dominated_metrics, get_front, study_point
+from queuetune.usecases.reviews.starting import SEARCH_SECONDS
 from queuetune.usecases.searching.studies import Study, get_study, list_studies
+from queuetune.usecases.sites import DUMP_COMMANDS
 
 router = APIRouter(
     include_in_schema=False, dependencies=[READ], default_response_class=HTMLResponse
@@ -49,10 +53,12 @@ def get_static_file(request: Request, version: str, name: str) -> Response:
 
 
 def _lists(db: Db, caller: Caller, studies: Offset = 0, workloads: Offset = 0) -> dict[str, Any]:
+    listed = nearest_page(partial(list_studies, db), _ROWS, studies)
     return {
         "visitor": caller,
-        "studies": list_studies(db, _ROWS, studies),
-        "workloads": list_workloads(db, _ROWS, workloads),
+        "studies": listed,
+        "studied": find_workloads(db, {study.workload for study in listed.items}),
+        "workloads": nearest_page(partial(list_workloads, db), _ROWS, workloads),
     }
 
 
@@ -75,7 +81,13 @@ def get_sample_trace() -> Response:
 
 @router.get("/pages/workloads/{workload}")
 def show_study_form(db: Db, workload: Id) -> str:
-    return study_form(get_workload(db, workload), load_workload(db, workload))
+    stored, jobs = get_workload(db, workload), load_workload(db, workload)
+    return study_form(stored, jobs, dumps=DUMP_COMMANDS, review_time_limit=SEARCH_SECONDS)
+
+
+@router.get("/pages/workloads/{workload}/is-stored", response_class=JSONResponse)
+def is_workload_stored(db: Db, workload: Id) -> bool:
+    return bool(find_workloads(db, [workload]))
 
 
 @router.get("/studies/{study_id}")

@@ -29,6 +29,7 @@ _READERS: dict[str, tuple[Callable[..., Site], str]] = {
     "volcano": (read_volcano, VOLCANO_DUMP),
 }
 """Each with the one command that makes its dumps."""
+DUMP_COMMANDS = {scheduler: command for scheduler, (_, command) in _READERS.items()}
 
 
 class SiteReport(Value):

@@ -1,7 +1,7 @@
 """The dashboard's routes, without a browser. tests/dashboards drives the pages."""
 
 from queuetune.dashboards.assets import fingerprint, get_asset
-from tests.support.server import TOKENS, bearer, problem
+from tests.support.server import EXAMPLES, TOKENS, bearer, problem
 
 PAGES = {
     "/": "All studies",
@@ -44,7 +44,7 @@ def test_static_files_are_compressed_and_kept_only_under_their_own_version(open_
 def test_a_missing_study_gives_a_page_that_says_so(open_api):
     response = open_api().client.get("/studies/7", headers={"Accept": "text/html"})
     assert response.status_code == 404
-    assert "There is no study 7. <code>queuetune studies</code> lists them." in response.text
+    assert "There is no study 7. It may have been deleted." in response.text
 
 
 def test_the_report_downloads_as_a_file(finished):
@@ -60,3 +60,14 @@ def test_long_lists_come_in_pages(finished):
     newest, oldest = (finished.client.get(path).text for path in ("/", "/?studies=20"))
     assert 'href="?studies=20"' in newest
     assert ('href="/studies/1"' in newest, 'href="/studies/1"' in oldest) == (False, True)
+    past_the_end = finished.client.get("/?studies=40&workloads=20").text
+    assert "21 to 21 of 21" in past_the_end
+    assert 'href="/workloads/1"' in past_the_end
+    for _ in range(21):
+        finished.upload(EXAMPLES / "jobs.csv")
+    assert (
+        'href="?workloads=20&amp;studies=0"'
+        in finished.client.get("/?workloads=20&studies=20").text
+    )
+    finished.client.put("/v1/clusters/main", json={"gpus": 4})
+    assert "The list ends before this page." in finished.client.get("/clusters?offset=50").text

@@ -23,7 +23,7 @@ JSON = {"Content-Type": "application/json"}
         (b"[" * 100 + b"]" * 100, 413, f"{MAX_JSON_DEPTH} levels"),
         (b"[" * 100_000, 400, "recursion limit"),
         (b" " * (MAX_BODY_MB * 10**6 + 1), 413, f"{MAX_BODY_MB} MB"),
-        (b"", 422, "body: Field required"),
+        (b"", 422, "The request has no body"),
     ],
     ids=lambda value: str(value)[:20],
 )

@@ -78,3 +78,16 @@ def assert_markup_is_inert(page):
 
 def assert_fits(page):
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def drop(page, files):
+    """Let go of files, given as texts by their names, over no field."""
+    page.evaluate(
+        """(files) => {
+          const dataTransfer = new DataTransfer();
+          for (const [name, text] of files) dataTransfer.items.add(new File([text], name));
+          const event = new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true });
+          document.querySelector("h1").dispatchEvent(event);
+        }""",
+        [list(pair) for pair in files.items()],
+    )

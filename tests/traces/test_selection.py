@@ -84,3 +84,15 @@ def test_a_long_quiet_start_is_warned_of():
     rows = "".join(f"{time},1,5\n" for time in (*range(0, 9000, 400), *range(10_000, 13_000)))
     (warning,) = read("submit_time,gpus,duration\n" + rows).summary().warnings
     assert "from 10000 to 12999" in warning
+
+
+def test_a_wrong_name_gets_those_of_gpu_jobs_with_the_nearest_and_the_busiest_first():
+    rows = [f"0,1,9,p{at:02},ann" for at in range(30)] + ["0,1,9,zeta,ann"] * 3
+    rows += ["0,2,9,volta,bo", "0,0,9,cpu,bo"]
+    text = "\n".join(["submit,gpus,duration,partition,user", *rows])
+    assert "Choose from 'volta', 'zeta', 'p00'," in refusal(text, partitions=["Voltaa"])
+    for wrong in ("nope", "cpu"):
+        said = refusal(text, partitions=[wrong])
+        assert f"'{wrong}'. Choose from 'zeta', 'p00'," in said
+        assert "'cpu'" not in said.partition("Choose")[2]
+    assert refusal(text, partitions=["volta"], users=["ann"]).endswith("Choose from 'bo'.")

@@ -9,18 +9,18 @@ import numpy as np
 
 from queuetune.base.arrays import Flags, Floats, Ints, Texts
 from queuetune.base.errors import InputError, LimitError
-from queuetune.base.words import listed, quoted
+from queuetune.base.words import quoted
 from queuetune.simulator.model.job_fields import FIELDS, MIN_GPUS, MIN_SECONDS
 from queuetune.simulator.model.names import MAX_GPUS, MAX_SECONDS
-from queuetune.simulator.model.sites.placement import names_in
 from queuetune.simulator.model.speedups import Speedups
 from queuetune.simulator.model.workload import Workload
 from queuetune.traces.cells.dates import format_date, parse_date
-from queuetune.traces.cells.labels import among, label_key, respelled
+from queuetune.traces.cells.labels import label_key, respelled
 from queuetune.traces.cells.numbers import fold
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.jobs.job_rows import JobRows
 from queuetune.traces.jobs.limit_units import check_limit_unit
+from queuetune.traces.jobs.name_filter import NameFilter
 from queuetune.traces.jobs.read_options import WHOLE_NODES, ReadOptions
 from queuetune.traces.jobs.repeats import with_runs_joined
 from queuetune.traces.jobs.running import LOST_END, describe_running, runaways
@@ -230,15 +230,19 @@ def _check_ranges(records: JobRows, sieve: _Sieve) -> None:
 
 def _filter(records: JobRows, options: ReadOptions, sieve: _Sieve) -> None:
     filters = (
-        ("cluster", "source-cluster", records.cluster, options.source_clusters),
-        ("partition", "partition", _partitions(records), options.partitions),
-        ("GPU type", "gpu-type", records.gpu_type, tuple(map(str.lower, options.gpu_types))),
-        ("account", "account", records.account, options.accounts),
-        ("user", "user", records.user, options.users),
+        NameFilter("cluster", "source_clusters", records.cluster, options.source_clusters),
+        NameFilter("partition", "partitions", _partitions(records), options.partitions),
+        NameFilter(
+            "GPU type", "gpu_types", records.gpu_type, tuple(map(str.lower, options.gpu_types))
+        ),
+        NameFilter("account", "accounts", records.account, options.accounts),
+        NameFilter("user", "users", records.user, options.users),
     )
-    for what, option, values, wanted in filters:
-        if wanted:
-            sieve.drop(f"other {what}", ~_among(values, wanted, what, option))
+    # A history that records no GPUs may yet be one of whole nodes.
+    useful = records.gpus > 0 if (records.gpus > 0).any() else sieve.kept.copy()
+    for each in filters:
+        if each.wanted:
+            sieve.drop(f"other {each.noun}", ~each.rows(useful & sieve.kept))
     if (options.since or options.until) and sieve.kept.any():
         submits = records.submit_time[sieve.kept]
         since = _moment("--since", options.since) if options.since else -np.inf
@@ -252,25 +256,6 @@ def _filter(records: JobRows, options: ReadOptions, sieve: _Sieve) -> None:
                 "No job was submitted between --since and --until. The trace runs from "
                 f"{format_date(submits.min())} to {format_date(submits.max())}."
             )
-
-
-def _among(values: Texts, wanted: tuple[str, ...], what: str, option: str) -> Flags:
-    present = set(values) - {""}
-    if not present:
-        field = what.lower().replace(" ", "_")
-        raise InputError(
-            f"The trace names no {what}s. Drop --{option}, or add --map {field}=COLUMN."
-        )
-    # A job may list several partitions or GPU types, and then has each of them.
-    lists = what in ("partition", "GPU type")
-    members = {value: set(names_in(value)) if lists else {value} for value in present}
-    known = set().union(*members.values())
-    names = {name for text in wanted for name in ([text] if text in known else text.split(","))}
-    if absent := sorted(names - known - present):
-        raise InputError(
-            f"No job has the {what} {listed(absent)}. Choose from {listed(sorted(known))}."
-        )
-    return among(values, {value for value in present if names & {value, *members[value]}})
 
 
 def _moment(option: str, text: str) -> float:

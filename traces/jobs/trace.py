@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -16,6 +17,7 @@ from queuetune.simulator.model.pooling import pooling_warnings
 from queuetune.simulator.model.workload import Workload
 from queuetune.traces.cells.dates import format_date
 from queuetune.traces.files.read_log import ReadLog
+from queuetune.traces.jobs.read_options import ReadOptions
 
 # Each band's label, by the most that it holds.
 _WIDTHS = {0.999: "part of a GPU", 1: "1 GPU", 2: "2 GPUs"} | {
@@ -113,6 +115,8 @@ class TraceSummary(Value):
     header: tuple[str, ...] = ()
     """The file's column names."""
     read_as: dict[str, ColumnUse] = Field(default_factory=dict)
+    read_with: dict[str, Any] = Field(default_factory=dict)
+    """The options that were given, which tell two readings of one file apart."""
 
 
 @dataclass(frozen=True)
@@ -129,6 +133,7 @@ class Trace:
     stints: Floats | None = None
     """Rows of start, end and GPUs, where some jobs did not run in one piece."""
     stated_gpus: float | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
 
     @property
     def notices(self) -> list[str]:
@@ -192,6 +197,8 @@ class Trace:
                 for ran, _ in runs_in(workload.lost_runs[row])
             ),
             header=log.header,
+            read_with=self.options.model_dump(mode="json", exclude_defaults=True)
+            | ({"speedups": True} if workload.speedups else {}),
             read_as={
                 name: ColumnUse(column=column, unit=log.units.get(name))
                 for name, column in log.columns.items()

@@ -14,6 +14,11 @@ export class Problem extends Error {
   get mayPass() {
     return this.document.status >= 500;
   }
+
+  /** Whether the server or its database is down, which says nothing about the request. */
+  get isOutage() {
+    return [502, 503].includes(this.document.status);
+  }
 }
 
 /** The response to a request. A plain object is sent as JSON, and FormData as it is. */
@@ -25,10 +30,15 @@ export async function request(method, path, body, signal) {
       method,
       signal,
       body: asJson ? JSON.stringify(body) : body,
-      headers: asJson ? { "Content-Type": "application/json" } : {},
+      headers: {
+        "X-Requested-With": "dashboard",
+        ...(asJson && { "Content-Type": "application/json" }),
+      },
     });
+    // The server may also go down in the middle of its answer.
+    await response.clone().arrayBuffer();
   } catch {
-    const message = "The server does not answer. Check that queuetune serve is still running.";
+    const message = "The server does not answer. Check that `queuetune serve` is still running.";
     throw new Problem(message, { status: 503 });
   }
   if (response.ok) return response;
@@ -59,20 +69,43 @@ export async function attempt(action) {
   }
 }
 
-/** Show a problem in `box`, or with none, empty the box. */
-export function showProblem(box, problem) {
+/**
+ * Show a problem in `box`, or with none, empty the box.
+ * The words of an outage last only as long as it does. After it, `resume` is called if there is
+ * one, and otherwise the box says that what failed can be tried again.
+ */
+export function showProblem(box, problem, resume) {
   clearMessage(box);
   if (!problem) return;
-  const fields = problem.document.errors?.map(({ field }) => field);
-  showMessage(box, problem.message, fields);
+  showMessage(box, problem);
+  const words = box.firstChild;
   box.append(problem.remedy);
+  if (!problem.isOutage) return;
+  serverIsBack().then(() => {
+    if (words.parentNode !== box) return;
+    if (resume) return (clearMessage(box), resume());
+    words.textContent = "The server is back. That did not go through, so try it again.";
+    box.classList.add("over");
+  });
+}
+
+const PROBE_MS = 2000;
+let outage = null;
+
+function serverIsBack() {
+  async function probe() {
+    do await new Promise((resolve) => setTimeout(resolve, PROBE_MS));
+    while (document.hidden || (await attempt(() => request("GET", "/healthz")))[1]);
+    outage = null;
+  }
+  return (outage ??= probe());
 }
 
 /** Run an action, and show its Problem, if any, in `box`. */
-export async function reporting(box, action) {
+export async function reporting(box, action, resume) {
   clearMessage(box);
   const [result, problem] = await attempt(action);
-  if (problem) showProblem(box, problem);
+  if (problem) showProblem(box, problem, resume);
   return result;
 }
 

@@ -94,6 +94,12 @@ export function handleDownloads() {
  * A refusal shows in the form's own alert, or else in `#problem`.
  */
 export function handleCalls(done, prepare = () => {}) {
+  // A browser would leave the form for a file that is dropped beside its field.
+  for (const type of ["dragover", "drop"])
+    addEventListener(type, (event) => {
+      if (event.dataTransfer?.types.includes("Files") && event.target.type !== "file")
+        event.preventDefault();
+    });
   addEventListener("invalid", ({ target }) => reveal(target), true);
   // The second half of a double click may land on whatever button took the first one's place.
   addEventListener("click", (event) => {

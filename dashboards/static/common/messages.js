@@ -1,19 +1,17 @@
-// Messages are worded for the command line. A page shows its own control in place of each flag.
-import { button, fill, findAll } from "./dom.js";
+// Messages on a page. The server marks each flag, and the page puts its own control in its place.
+import { button, element, fill, findAll } from "./dom.js";
 
-const FLAG = /--([a-z][a-z-]*[a-z])(?: ('[^']*'|[^\s,;]*[^\s,;.]))?/g;
-// What follows is another program's command, with flags of its own.
-const COMMAND = /\brun: .*/s;
+/** A message that came as plain text, with what it has in backticks set as code. */
+export function prose(text) {
+  return text.split(/`([^`\n]+)`/).map((part, at) => (at % 2 ? element("code", {}, part) : part));
+}
 
-/** Put a message in `box`, and open and mark the controls that it, or `fields`, is about. */
-export function showMessage(box, message, fields = []) {
-  fill(box, message);
-  const named = fields.map((field) => controlFor(box, field));
-  for (const field of fields) {
-    const control = controlFor(box, field);
-    if (control) fill(box, box.textContent.replace(`${field}: `, `${labelOf(control)}: `));
-  }
-  for (const control of [...named, ...replaceFlags(box)].filter(Boolean)) {
+/** Put a problem's words in `box`, and open and mark the controls that they are about. */
+export function showMessage(box, { message, document: { html } }) {
+  const words = element("span", {}, prose(message));
+  if (html) words.innerHTML = html;
+  fill(box, words);
+  for (const control of [...nameFields(box), ...replaceFlags(box)]) {
     reveal(control);
     control.ariaInvalid = "true";
   }
@@ -21,30 +19,25 @@ export function showMessage(box, message, fields = []) {
 
 export function clearMessage(box) {
   fill(box);
+  box.classList.remove("over");
   for (const control of controlsFor(box)) control.ariaInvalid = null;
 }
 
-/** Turn the flags in the text of `box` into buttons, and give the controls that they stand for. */
+function nameFields(box) {
+  return findAll("[data-field]", box).flatMap((mark) => {
+    const control = controlFor(box, mark.dataset.field);
+    if (control) mark.replaceWith(labelOf(control));
+    return control ? [control] : [];
+  });
+}
+
+/** Turn the flags in `box` into buttons, and give the controls that they stand for. */
 export function replaceFlags(box) {
-  const controls = [];
-  const texts = [box, ...findAll(":not(code, pre, button)", box)]
-    .flatMap((parent) => [...parent.childNodes])
-    .filter((node) => node instanceof Text);
-  for (const node of texts) {
-    const text = node.data;
-    const parts = [];
-    let done = 0;
-    for (const match of text.replace(COMMAND, "").matchAll(FLAG)) {
-      const control = controlFor(box, match[1]);
-      if (!control) continue;
-      const advice = adviceFor(control, match[2]?.replace(/^'(.*)'$/, "$1"));
-      parts.push(text.slice(done, match.index), standIn(control, advice));
-      done = match.index + (advice ? match[0].length : match[1].length + 2);
-      controls.push(control);
-    }
-    if (parts.length) node.replaceWith(...parts, text.slice(done));
-  }
-  return controls;
+  return findAll("[data-flag]", box).flatMap((mark) => {
+    const control = controlFor(box, mark.dataset.flag);
+    if (control) mark.replaceWith(standIn(control, adviceFor(control, mark.dataset.value)));
+    return control ? [control] : [];
+  });
 }
 
 /** A browser cannot point at a field that is folded away. */
@@ -73,14 +66,15 @@ export function labelOf(control) {
 }
 
 /** The value that follows a flag, if the control can take it: its words, and how to enter it. */
-function adviceFor(control, value = "") {
+function adviceFor(control, value) {
   const option = [...(control.options ?? [])].find((one) => value && one.value === value);
+  if (option?.disabled) return null;
   if (option) return { words: option.text, apply: () => (control.value = value) };
   if (control.name === "map" && value.includes("=")) {
     const apply = () => (control.value = [control.value, value].filter(Boolean).join(", "));
-    return { words: value, apply: value.endsWith("=COLUMN") ? null : apply };
+    return { words: value, apply: /(=COLUMN|:UNIT)$/.test(value) ? null : apply };
   }
-  const isValue = control.type !== "checkbox" && /^\d/.test(value);
+  const isValue = value && control instanceof HTMLInputElement && control.type !== "checkbox";
   return isValue ? { words: value, apply: () => (control.value = value) } : null;
 }
 

@@ -49,14 +49,21 @@ const isDeleting = () => find("form[data-call^=DELETE][aria-busy=true]");
 
 /** Call `refresh` every few seconds, while the page is in view and `isWanted()`. */
 export function keepRefreshing(seconds, refresh, isWanted = () => true) {
-  let shownMessage;
   async function tick() {
-    if (!document.hidden && !isDeleting() && isWanted()) {
-      const [, problem] = await attempt(refresh);
-      if (problem?.message !== shownMessage) showProblem(find("#outage"), problem);
-      shownMessage = problem?.message;
-    }
+    if (!document.hidden && !isDeleting() && isWanted()) await refreshNow(refresh);
     setTimeout(tick, 1000 * seconds);
   }
   setTimeout(tick, 1000 * seconds);
+}
+
+let lastFailure;
+
+/** A refresh that fails says so at the top of the page, until one succeeds. */
+export async function refreshNow(refresh) {
+  const box = find("#outage");
+  const [, problem] = await attempt(refresh);
+  // A screen reader would read the same words out again each time.
+  if (box.hasChildNodes() && problem?.message === lastFailure) return;
+  lastFailure = problem?.message;
+  showProblem(box, problem, () => refreshNow(refresh));
 }

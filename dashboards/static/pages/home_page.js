@@ -1,29 +1,75 @@
 // The first page: from a dropped file to a running study, and the lists of what is stored.
-import { getText, reporting, request } from "../common/api.js";
-import { find } from "../common/dom.js";
+import { getText, request } from "../common/api.js";
+import { button, fill, find } from "../common/dom.js";
 import { handleCalls, leaveFor } from "../common/forms.js";
-import { keepRefreshing, localizeTimes, replacePart } from "../common/refresh.js";
+import {
+  clickEnded,
+  keepRefreshing,
+  localizeTimes,
+  refreshNow,
+  replacePart,
+} from "../common/refresh.js";
+import { acceptDrops } from "../upload/drops.js";
 import { Reader } from "../upload/reader.js";
 import { StudyForm } from "../upload/study_form.js";
 
-async function refreshLists() {
-  replacePart(find("#lists"), await getText(`/pages/lists${location.search}`));
-}
-
-function offerStudies() {
-  const form = new StudyForm();
-  const reader = new Reader({
-    start: (isSameFile) => form.hide(isSameFile),
-    async done(workload, isSameFile, signal) {
-      await form.offer(workload, isSameFile, signal);
-      await reporting(find("#outage"), refreshLists);
+const SITES = ["site", "slurm", "kueue", "volcano", "kubernetes"];
+const note = find("#placed");
+// A token that can only read gets neither.
+const form = note && new StudyForm();
+const reader =
+  note &&
+  new Reader({
+    busy: (isBusy) => form.hold(isBusy),
+    async done(workload, source, signal) {
+      fill(note);
+      await form.offer(workload, source, signal);
+      refreshNow(refresh);
     },
   });
-  acceptFiles((file) => reader.choose(file));
-  find("#lists").onclick = ({ target }) => {
-    if (target.dataset.workload) form.offer(target.dataset.workload, false, reader.putAway());
-  };
-  return form;
+
+let turn = 0;
+let latestDrop = null;
+
+async function refresh() {
+  const asked = ++turn;
+  const html = await getText(`/pages/lists${location.search}`);
+  await clickEnded();
+  if (asked === turn) replacePart(find("#lists"), html);
+  const deleted = await form?.closeIfDeleted();
+  if (!deleted) return;
+  const again = button("link", "Read it again, and keep what you typed.", () => reader.readAgain());
+  fill(note, `The workload ${deleted} has been deleted. `, reader.hasFile && again);
+}
+
+/** Each file is tried as a history. The server says what the others hold, and they go there. */
+async function takeFiles(files) {
+  const drop = (latestDrop = {});
+  const kinds = [];
+  for (const file of files) {
+    kinds.push(await reader.choose(file));
+    if (drop !== latestDrop) return;
+  }
+  const holding = (...wanted) => files.filter((_, at) => wanted.includes(kinds[at]));
+  const curves = holding("speedups").slice(-1);
+  if (curves.length) await reader.takeCurves(curves[0]);
+  const holds = SITES.find((kind) => kinds.includes(kind));
+  // Nodes and priority classes are a part of either scheduler's dumps.
+  const parts = ["kueue", "volcano"].includes(holds) ? [holds, "kubernetes"] : [holds];
+  const site = holds ? holding(...parts).slice(holds === "site" ? -1 : 0) : [];
+  if (holds) form.takeSite(site, holds);
+  const used = [...holding("history"), ...site, ...curves];
+  const unused = files.length > 1 ? files.filter((file) => !used.includes(file)) : [];
+  const say = (some, words) =>
+    some.length > 0 && `${words}: ${some.map(({ name }) => name).join(", ")}. `;
+  const lacksHistory = curves.length ? !reader.hasFile : holds && !form.isShown;
+  fill(
+    note,
+    say(site, "Taken as the site"),
+    say(curves, "Taken as speed-up curves"),
+    say(unused, "Not used"),
+    lacksHistory && "Now drop the job history.",
+  );
 }
 
 async function sample() {
@@ -31,39 +77,33 @@ async function sample() {
   return new File([await response.blob()], "sample.csv");
 }
 
-function acceptFiles(upload) {
-  const drop = find("#drop");
+function offerStored(workload) {
+  fill(note);
+  form.offer(workload, Number(workload), reader.putAway());
+}
+
+function offerStudies() {
   const input = find("#trace");
   input.onchange = () => {
-    if (input.files.length) upload(input.files[0]);
+    if (input.files.length) takeFiles([...input.files]);
     // So that choosing the same file again, after mending it, counts as a change.
     input.value = "";
   };
-  // The whole window takes the file, since a near miss would make the browser open it instead.
-  const carriesTrace = (event) =>
-    event.dataTransfer.types.includes("Files") && event.target.type !== "file";
-  addEventListener("dragover", (event) => {
-    if (!carriesTrace(event)) return;
-    event.preventDefault();
-    drop.classList.add("over");
-  });
-  addEventListener("dragleave", () => drop.classList.remove("over"));
-  addEventListener("drop", (event) => {
-    drop.classList.remove("over");
-    if (!carriesTrace(event)) return;
-    event.preventDefault();
-    upload(event.dataTransfer.files[0]);
-  });
-  find("#sample").onclick = () => upload(sample());
+  acceptDrops(takeFiles);
+  find("#sample").onclick = () => reader.choose(sample());
+  find("#lists").onclick = ({ target }) => {
+    if (target.dataset.workload) offerStored(target.dataset.workload);
+  };
+  const linked = new URLSearchParams(location.search).get("workload");
+  if (/^\d+$/.test(linked)) offerStored(linked);
 }
 
 localizeTimes();
-const studyForm = find("#upload") && offerStudies();
+if (form) offerStudies();
 handleCalls(
-  (form, study, path) =>
-    study
-      ? leaveFor(`/studies/${study.id}${path === "/v1/reviews" ? "/review" : ""}`)
-      : refreshLists(),
-  (form, values) => values.workload && studyForm.prepare(values),
+  (_, study, path) =>
+    study ? leaveFor(`/studies/${study.id}${path === "/v1/reviews" ? "/review" : ""}`) : refresh(),
+  (_, values) => values.workload && form.prepare(values),
 );
-keepRefreshing(2, refreshLists, () => find("#lists [data-active]"));
+// Somebody else may delete the workload of an open form.
+keepRefreshing(2, refresh, () => find("#lists [data-active]") || form?.isShown);

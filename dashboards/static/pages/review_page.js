@@ -1,14 +1,18 @@
 // A review on the dashboard: it follows the search, and then asks for the rest.
-import { get, postText, reporting } from "../common/api.js";
-import { find, pageData } from "../common/dom.js";
+import { attempt, get, postText, reporting } from "../common/api.js";
+import { element, fill, find, findAll, pageData } from "../common/dom.js";
 import { handleDownloads } from "../common/forms.js";
-import { keepRefreshing, replacePart } from "../common/refresh.js";
+import { keepRefreshing, refreshNow, replacePart } from "../common/refresh.js";
 
 const { id } = pageData();
 let isSearching = true;
 
 async function follow() {
-  const { state, progress, evaluations } = await get(`/v1/studies/${id}`);
+  const [study, problem] = await attempt(() => get(`/v1/studies/${id}`));
+  if (problem?.document.status === 404) return showDeleted();
+  if (problem) throw problem;
+  if (!isSearching) return;
+  const { state, progress, evaluations } = study;
   isSearching = state === "queued" || state === "running";
   if (!isSearching) return conclude();
   find("#doing").textContent =
@@ -19,10 +23,24 @@ async function follow() {
 async function conclude() {
   find("#doing").textContent = "Testing the best change, more nodes and finish times…";
   find("progress").removeAttribute("value");
-  const html = await reporting(find("#problem"), () => postText(`/pages/studies/${id}/review`));
+  showBusy(true);
+  const review = () => postText(`/pages/studies/${id}/review`);
+  const html = await reporting(find("#problem"), review, conclude);
   if (html) return replacePart(find("#review"), html);
-  find("#doing").hidden = find("progress").hidden = true;
+  showBusy(false);
+}
+
+function showBusy(isBusy) {
+  for (const part of findAll("#review [data-busy]")) part.hidden = !isBusy;
+  find("#no-review").hidden = isBusy;
+}
+
+function showDeleted() {
+  isSearching = false;
+  const heading = element("h2", {}, `Study ${id} has been deleted`);
+  const home = element("a", { href: "/" }, "All studies");
+  fill(find("#review"), element("section.card.empty", { role: "alert" }, heading, home));
 }
 
 handleDownloads();
-reporting(find("#outage"), follow).then(() => keepRefreshing(1, follow, () => isSearching));
+refreshNow(follow).then(() => keepRefreshing(1, follow, () => isSearching));

@@ -1,84 +1,89 @@
 // What was read from a workload, and the options of a new study on it.
-import { Problem, attempt, getText, post, showProblem } from "../common/api.js";
-import { element, fill, find, findAll } from "../common/dom.js";
-import { formatNumber } from "../common/format.js";
+import { attempt, get, getText, showProblem } from "../common/api.js";
+import { find, findAll } from "../common/dom.js";
+import { counted, formatDuration, formatNumber } from "../common/format.js";
+import { formValues } from "../common/forms.js";
 import { replaceFlags } from "../common/messages.js";
+import { SitePicker } from "./site_picker.js";
 
 export class StudyForm {
   #box = find("#new-study");
+  #site = new SitePicker(this.#box, () => formValues(find("#upload")).gpu_resources ?? []);
   /** The controls that were edited, which outlive another reading of the same file. */
   #edited = new Map();
-  /** The reading of the site's files: a promise of [report] or [undefined, problem]. */
-  #site = null;
+  /** What the workload in view came from. */
+  #source = null;
+  /** A site's files that were dropped when there was no form. */
+  #early = null;
 
   constructor() {
     this.#box.oninput = this.#box.onchange = ({ target }) => {
       this.#edited.set(keyOf(target), target);
       this.#follow();
     };
-    this.#box.addEventListener("change", ({ target }) => {
-      if (target.name.startsWith("site")) this.#readSite();
-    });
   }
 
-  hide(isSameFile) {
-    if (!isSameFile) this.#edited.clear();
-    this.#box.hidden = true;
+  get isShown() {
+    return !this.#box.hidden;
   }
 
-  async offer(workload, isSameFile, signal) {
+  get #form() {
+    return find("form", this.#box);
+  }
+
+  /** While another file is read, the form stays, but nothing can be started from it. */
+  hold(isHeld) {
+    this.#box.inert = isHeld;
+    this.#box.ariaBusy = isHeld;
+  }
+
+  /** What was typed stays if `source` is that of the form in view. */
+  async offer(workload, source, signal) {
     const [html, problem] = await attempt(() => getText(`/pages/workloads/${workload}`));
     if (signal.aborted) return;
-    showProblem(find("#problem"), problem);
+    const retry = () => signal.aborted || this.offer(workload, source, signal);
+    showProblem(find("#problem"), problem, retry);
     if (problem) return find("#problem").scrollIntoView({ block: "nearest" });
-    const wasOpen = isSameFile && find("form details", this.#box)?.open;
-    if (!isSameFile) this.#edited.clear();
+    const isSame = source === this.#source;
+    const wasOpen = isSame && find("#more-options").open;
+    if (!isSame) this.#edited.clear();
+    this.#source = source;
     this.#box.innerHTML = html;
     for (const control of findAll("[name]", this.#box)) this.#restore(control);
-    find("form details", this.#box).open = wasOpen;
+    find("#more-options").open = wasOpen;
     replaceFlags(find("#summary"));
     this.#follow();
-    this.#readSite();
     this.#box.hidden = false;
+    if (this.#early) this.takeSite(...this.#early);
+    else this.#site.read();
+    this.hold(false);
     find("[name=gpus]", this.#box).focus({ preventScroll: true });
     this.#box.scrollIntoView({ block: "nearest", behavior: "smooth" });
   }
 
-  /** A study takes a site's rules, not its files, and finds its own defaults for the two lists. */
+  takeSite(files, holds) {
+    this.#early = this.isShown ? null : [files, holds];
+    if (this.isShown) this.#site.take(files, holds);
+  }
+
+  /** Close the form if its workload has been deleted, and then give that workload's name. */
+  async closeIfDeleted() {
+    if (!this.isShown) return null;
+    const form = this.#form;
+    const isStored = await get(`/pages/workloads/${form.elements.workload.value}/is-stored`);
+    // Reading a file again takes back the earlier reading.
+    if (isStored || form !== this.#form || this.#box.inert || !this.isShown) return null;
+    this.#box.hidden = true;
+    return form.dataset.name;
+  }
+
+  /** A study finds its own defaults for the two lists. */
   async prepare(values) {
     for (const name of ["objectives", "vary"]) {
       if (![...this.#edited.keys()].some((key) => key.startsWith(name))) delete values[name];
     }
     if (values.site === "none") delete values.vary;
-    if (!values.site_file) return;
-    const [report, problem] = await this.#site;
-    if (problem) throw new Problem("The site could not be read. Choose its files again.");
-    values.site = report.site;
-    delete values.site_file;
-  }
-
-  async #readSite() {
-    const { site, site_file: input } = find("form", this.#box).elements;
-    const { route, field } = site.selectedOptions[0].dataset;
-    const [words, alert] = [find("#site-words"), find("#site-problem")];
-    this.#site = null;
-    fill(words);
-    showProblem(alert, null);
-    if (!route || !input.files.length) return;
-    const body = new FormData();
-    if (site.value !== "file") body.append("scheduler", site.value);
-    for (const file of input.files) body.append(field, file);
-    const reading = (this.#site = attempt(() => post(route, body)));
-    const [report, problem] = await reading;
-    if (reading !== this.#site) return;
-    showProblem(alert, problem);
-    // So that choosing the same file again, after mending it, counts as a change.
-    if (problem) return (input.value = "");
-    const left = report.not_modelled.map((text) => `Not modelled: ${text}`);
-    fill(
-      words,
-      [...report.description, ...left].map((text) => element("li", {}, text)),
-    );
+    await this.#site.prepare(values);
   }
 
   #restore(control) {
@@ -89,16 +94,13 @@ export class StudyForm {
   }
 
   #follow() {
-    const { gpus, site, site_file: file, target, mode } = find("form", this.#box).elements;
+    const { gpus, site, target, mode } = this.#form.elements;
     // As in `optimize`, a scheduler's own pool or elastic jobs say that no site is wanted.
     const canFit = !target.value && mode.value !== "elastic";
     if (!this.#edited.has("site")) site.value = canFit ? site.dataset.usual : "none";
-    gpus.disabled = "route" in site.selectedOptions[0].dataset;
-    file.multiple = site.value !== "file";
+    this.#site.follow();
     target.options[0].text = site.value === "none" ? "Any (ideal WFQ)" : "The site’s own";
     find("#vary").hidden = site.value === "none";
-    gpus.closest("label").hidden = gpus.disabled;
-    file.closest("label").hidden = file.disabled = !gpus.disabled;
     find("#starting").textContent =
       site.value === "fit" ? "Fitting the site, which can take a minute…" : "Starting…";
     const load = gpus.dataset.busyGpus / gpus.valueAsNumber;
@@ -106,6 +108,21 @@ export class StudyForm {
       Number.isFinite(load) && load > 0
         ? `These jobs would load it to ${formatNumber(100 * load)}%.`
         : "";
+    this.#showBudget();
+  }
+
+  /** The usual budget holds only while neither of its bounds is given. */
+  #showBudget() {
+    const { evaluations, time_limit: seconds } = this.#form.elements;
+    const isUsual = !evaluations.value && !seconds.value;
+    for (const bound of [evaluations, seconds])
+      bound.placeholder = isUsual ? bound.dataset.usual : "No limit";
+    const budget = find("#budget");
+    const limit = isUsual ? Number(budget.dataset.usual) : seconds.valueAsNumber;
+    budget.textContent =
+      limit > 0
+        ? `It takes at most ${formatDuration(limit)}.`
+        : `It has no time limit, and makes up to ${counted(Number(evaluations.value), "evaluation")}.`;
   }
 }
 

@@ -35,8 +35,10 @@ def studies(
     page = queuetune.list_studies(database, limit, offset)
     if as_json:
         print_json(page)
-    elif page.total:
+    elif page.items:
         _print_studies(database, page)
+    elif page.total:
+        say(f"The list ends at {page.total:,}. Give a smaller --offset.")
     else:
         say(f"There is no study in {database}. Start one with: queuetune optimize TRACE --gpus N")
 

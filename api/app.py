@@ -16,6 +16,7 @@ from queuetune.api.middleware.access import AccessMiddleware
 from queuetune.api.middleware.bodies import ScreeningMiddleware
 from queuetune.api.middleware.metrics import Metrics
 from queuetune.api.middleware.responses import ResponseMiddleware
+from queuetune.api.privacy import CLOSED_WHILE_PRIVATE
 from queuetune.api.problems import HANDLERS
 from queuetune.api.routes import (
     advice,
@@ -58,11 +59,14 @@ ROUTERS = (
     explanations.router,
     sites.router,
     exports.router,
+    pages.router,
+)
+# These hold no workload or study, and give only what the caller may see of a private cluster.
+_USERS_ROUTERS = (
     clusters.router,
     health.router,
     sign_in.router,
     reference.router,
-    pages.router,
     cluster_pages.router,
     pages.assets,
 )
@@ -100,6 +104,8 @@ def create_app(
     app.state.stopping = asyncio.Event()
     app.state.simulations = Stop()
     for router in ROUTERS:
+        app.include_router(router, dependencies=[CLOSED_WHILE_PRIVATE])
+    for router in _USERS_ROUTERS:
         app.include_router(router)
     # The last one added sees a request first.
     app.add_middleware(GZipMiddleware, minimum_size=100_000, compresslevel=1)

@@ -5,13 +5,14 @@ import hmac
 import secrets
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from itsdangerous import BadData, TimestampSigner
 from starlette.exceptions import HTTPException
 
 from queuetune.api.settings import ServerSettings
+from queuetune.base.user_tokens import Holder
 
 Scope = Literal["read", "submit", "execute", "admin"]
 """Each scope includes those before it."""
@@ -28,6 +29,15 @@ class Identity:
     scope: Scope
     session: str | None = None
     """Names a browser's sign-in."""
+    holder: Holder | None = None
+    """The one user whom the token names."""
+
+    @property
+    def is_operator(self) -> bool:
+        return self.may("submit")
+
+    def user_of(self, cluster: str) -> str | None:
+        return self.holder.user if self.holder and self.holder.cluster == cluster else None
 
     def may(self, scope: Scope) -> bool:
         return _SCOPES.index(self.scope) >= _SCOPES.index(scope)
@@ -44,23 +54,25 @@ def too_narrow(needed: Scope, detail: str) -> HTTPException:
 
 
 def identify_token(settings: ServerSettings, offered: str) -> Identity | None:
-    for scope, token in _tokens(settings):
+    for identity, token in _tokens(settings, Holder.named_in(offered)):
         if hmac.compare_digest(offered.encode(errors="replace"), token.encode()):
-            return Identity(scope)
+            return identity
     return None
 
 
-def make_cookie(token: str) -> str:
+def make_cookie(token: str, holder: Holder | None = None) -> str:
     """Signed with the token: every server that has it accepts the cookie, and only while it has."""
-    return _signer(token).sign(secrets.token_hex(16)).decode()
+    signed = _signer(token).sign(secrets.token_hex(16)).decode()
+    return f"{holder}:{signed}" if holder else signed
 
 
 def identify_cookie(settings: ServerSettings, cookie: str) -> Identity | None:
     """Whether its session has been signed out of is the database's to say."""
-    for scope, token in _tokens(settings):
+    signed = cookie.rpartition(":")[2]
+    for identity, token in _tokens(settings, Holder.named_in(cookie)):
         with suppress(BadData):
-            session = _signer(token).unsign(cookie, max_age=SESSION_SECONDS).decode()
-            return Identity(scope, session=session)
+            session = _signer(token).unsign(signed, max_age=SESSION_SECONDS).decode()
+            return replace(identity, session=session)
     return None
 
 
@@ -68,8 +80,11 @@ def _signer(token: str) -> TimestampSigner:
     return TimestampSigner(token, salt=COOKIE, digest_method=hashlib.sha256)
 
 
-def _tokens(settings: ServerSettings) -> Iterator[tuple[Scope, str]]:
+def _tokens(settings: ServerSettings, holder: Holder | None) -> Iterator[tuple[Identity, str]]:
+    """The listed tokens, and those that operators could have made for this holder."""
     # The narrowest scope comes first, and so holds for a token that is listed twice.
     for scope in _SCOPES:
-        for token in getattr(settings, f"{scope}_tokens"):
-            yield scope, token.get_secret_value()
+        for secret in getattr(settings, f"{scope}_tokens"):
+            yield Identity(scope), secret.get_secret_value()
+            if holder and secret not in settings.read_tokens:
+                yield Identity("read", holder=holder), holder.token(secret.get_secret_value())

@@ -48,6 +48,21 @@ class Expectation(Value):
     point: int
     prederr: float | None
     """Null if predictions were too slow to simulate."""
+    gpus: int | None = None
+    """The size of the cluster in the study."""
+
+
+class Regime(Value):
+    """The settings that a switch of configuration may change, and that switching back restores."""
+
+    config: Config
+    expectation: Expectation | None
+    mode: Mode
+    estimates: Source
+    predict_on: Source
+    target: Target | None
+    models: tuple[str, ...]
+    """Those with a speed-up curve. New curves stay, since jobs may have come to use them."""
 
 
 class ClusterSettings(Value):
@@ -84,6 +99,8 @@ class ClusterSpec(ClusterSettings):
 
     speedups: dict[str, tuple[float, ...]] = Field(default_factory=dict)
     expectation: Expectation | None = None
+    previous: Regime | None = None
+    """What it ran before its last switch."""
     epoch: int = 0
     """Rises whenever earlier promises stop being evidence for later ones."""
     uid: str = Field(default_factory=lambda: uuid.uuid4().hex[:12])
@@ -110,6 +127,14 @@ class ClusterSpec(ClusterSettings):
     @cached_property
     def terms(self) -> SiteTerms:
         return SiteTerms(self.rules)
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        return tuple(self.speedups)
+
+    @property
+    def regime(self) -> Regime:
+        return Regime(**{name: getattr(self, name) for name in Regime.model_fields})
 
     @property
     def scheduler_name(self) -> str:

@@ -206,6 +206,17 @@ class QueueView(Value):
     waiting: int
     points: int | None = None
     """On a site, the priority that its jobs gain. It then has no share of the GPUs."""
+    place: int | None = None
+    """Under Slurm's rules, its place in line: 1 goes first. It then has no share either."""
+
+
+class Switch(Value):
+    """The last change of configuration. Setting `config` to `previous` undoes it."""
+
+    before: str
+    """What the cluster ran until then, such as `point 12`."""
+    changes: tuple[str, ...]
+    """In sentences."""
 
 
 class ClusterView(ClusterSettings):
@@ -227,6 +238,7 @@ class ClusterView(ClusterSettings):
     queues: tuple[QueueView, ...]
     limits: tuple[str, ...]
     """The configuration's shares and settings of the site, in words."""
+    switch: Switch | None = None
 
 
 class Allocation(Value):

@@ -123,10 +123,17 @@ def describe_weights(
     """What each queue's weight gives its jobs, as this scheduler applies it."""
     if site or config.points is not None:
         return [f"{points:,} priority points" for points in config.queue_points(site)]
+    if places := places_in_line(config, target):
+        return [f"place {place} in line" for place in places]
+    return [f"{format_percent(share)} of the cluster" for share in config.shares]
+
+
+def places_in_line(config: Config, target: Target | None) -> list[int] | None:
+    """By queue, where the weights only say which goes first."""
     if target == "slurm" and config.slurm_mapping in (None, "priority") and len(config.queues) > 1:
         order = sorted({queue.weight for queue in config.queues}, reverse=True)
-        return [f"place {order.index(queue.weight) + 1} in line" for queue in config.queues]
-    return [f"{format_percent(share)} of the cluster" for share in config.shares]
+        return [order.index(queue.weight) + 1 for queue in config.queues]
+    return None
 
 
 def describe_config(

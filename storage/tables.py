@@ -31,6 +31,8 @@ workloads = Table(
     Column("digest", String(64), nullable=False, index=True),
     Column("speedups", Json, nullable=False),
     Column("parquet", LargeBinary, nullable=False),
+    # A private cluster that was deleted while this was stored, and whose jobs it may hold.
+    Column("private_to", String(63)),
     sqlite_autoincrement=True,
 )
 

@@ -15,6 +15,11 @@ _JOB_TIMES = {
     "p90_finish": "Nine in ten such jobs finish by then.",
     "scheduler_start": "When its scheduler expects to start it.",
 }
+_BY_WAIT = (
+    ("jobs", "jobs", "Scored jobs that were promised about this wait."),
+    ("p90_coverage", "p90_coverage_ratio", "Those that finished by their 90% time."),
+    ("p90_width", "p90_width_ratio", "Their typical 90% time over the real one."),
+)
 
 
 class ClusterFigures(Collector):
@@ -29,10 +34,14 @@ class ClusterFigures(Collector):
             ("running_jobs", "Jobs that hold GPUs.", cluster.running),
             ("waiting_jobs", "Unfinished jobs that hold none.", cluster.waiting),
             ("p90_coverage_ratio", "Jobs that finished by their 90% time.", accuracy.p90_coverage),
+            ("p90_width_ratio", "A typical 90% time over the real one.", accuracy.p90_width),
             ("within_2x_ratio", "Jobs whose promise was within 2x.", accuracy.within_2x),
             ("typical_error_seconds", "The median error of a promise.", accuracy.typical_error),
         ):
             yield gauges(f"cluster_{name}", meaning, ["cluster"], [(cluster.name, value)])
+        for field, name, meaning in _BY_WAIT:
+            rows = ((cluster.name, x.label, getattr(x, field)) for x in accuracy.by_predicted_wait)
+            yield gauges(f"wait_group_{name}", meaning, ["cluster", "predicted_wait"], rows)
         # Prometheus keeps the label `job` for itself.
         labels = ["cluster", "job_id", "user"]
         for field, meaning in _JOB_TIMES.items():

@@ -2,10 +2,9 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Path, Query, Response
+from fastapi import APIRouter, HTTPException, Query, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
-from pydantic import AfterValidator
 
 from queuetune.api.dependencies import (
     ADMIN,
@@ -22,9 +21,9 @@ from queuetune.api.dependencies import (
 from queuetune.api.json_route import JsonRoute
 from queuetune.api.limits import HEAVY, QUEUES_A_STUDY, check_budget, turns
 from queuetune.api.middleware.cluster_metrics import ClusterFigures
+from queuetune.api.privacy import ClusterName, Seen, list_as_seen
 from queuetune.api.tokens import too_narrow
 from queuetune.optimizer.options import SearchOptions
-from queuetune.scheduler.cluster_spec import NAME_PATTERN, check_name
 from queuetune.scheduler.job import JobRequest, QuoteRequest, Report, SnapshotRequest
 from queuetune.scheduler.mirror.whole_queue import NotWatchedError
 from queuetune.scheduler.views import (
@@ -43,15 +42,9 @@ from queuetune.storage.live.jobs import Order
 from queuetune.storage.paging import DEFAULT_PAGE, Page
 from queuetune.traces.queues.queue_state import JobBatch, QueueProblem, QueueState
 from queuetune.usecases.live.clusters import JobFilter
+from queuetune.usecases.live.own_jobs import OwnJobs
 from queuetune.usecases.live.setup import ClusterRequest
 from queuetune.usecases.searching.studies import Study
-
-ClusterName = Annotated[
-    str,
-    Path(json_schema_extra={"pattern": NAME_PATTERN}, examples=["main"]),
-    AfterValidator(check_name),
-]
-
 
 # A cluster serves one request at a time, so the rest would only hold threads.
 IN_TURN = turns("any", 2, by_cluster=True)
@@ -64,10 +57,10 @@ router = APIRouter(prefix="/v1/clusters", tags=["clusters"], route_class=JsonRou
 
 @router.get("", dependencies=[READ])
 def list_clusters(
-    clusters: Live, limit: Limit = DEFAULT_PAGE, offset: Offset = 0
+    clusters: Live, caller: Caller, limit: Limit = DEFAULT_PAGE, offset: Offset = 0
 ) -> Page[ClusterView]:
     """By name."""
-    return clusters.list(limit, offset)
+    return list_as_seen(clusters, caller, limit, offset)
 
 
 @router.put("/{name}", dependencies=[ADMIN, IN_TURN, HEAVY])
@@ -82,7 +75,7 @@ def set_up_cluster(
 
 
 @router.get("/{name}", dependencies=[READ, IN_TURN])
-def get_cluster(clusters: Live, name: ClusterName) -> ClusterView:
+def get_cluster(clusters: Seen, name: ClusterName) -> ClusterView:
     """Its settings, and what is in each queue."""
     return clusters.get(name)
 
@@ -94,7 +87,7 @@ def delete_cluster(clusters: Live, name: ClusterName) -> None:
 
 
 @router.post("/{name}/quotes", dependencies=[READ, _QUOTE_TURN])
-def quote_job(clusters: Live, name: ClusterName, request: QuoteRequest) -> Quote:
+def quote_job(clusters: Seen, name: ClusterName, request: QuoteRequest) -> Quote:
     """When a job would start and finish. Nothing is submitted."""
     return clusters.quote(name, request)
 
@@ -128,7 +121,7 @@ def submit_job(
 
 @router.get("/{name}/jobs", dependencies=[READ, IN_TURN])
 def list_jobs(
-    clusters: Live,
+    clusters: Seen,
     name: ClusterName,
     limit: Limit = DEFAULT_PAGE,
     offset: Offset = 0,
@@ -143,7 +136,7 @@ def list_jobs(
 
 @router.get("/{name}/eta", dependencies=[READ, _LOOKUP_TURN])
 def get_eta(
-    clusters: Live,
+    clusters: Seen,
     name: ClusterName,
     job: Annotated[Label | None, Query(description="The scheduler's id of a job or array.")] = None,
     user: Annotated[Label | None, Query(description="Only this user's jobs.")] = None,
@@ -155,14 +148,15 @@ def get_eta(
 
 @router.get("/{name}/metrics", dependencies=[READ, IN_TURN], response_class=PlainTextResponse)
 def get_cluster_metrics(
-    clusters: Live,
+    clusters: Seen,
     name: ClusterName,
     jobs: Annotated[
         int, Query(ge=0, le=100_000, description="The most jobs to give the times of.")
     ] = 1000,
 ) -> PlainTextResponse:
     """The cluster's load and accuracy, and the times of its unfinished jobs, for Prometheus."""
-    eta = clusters.eta(name, limit=jobs).jobs if jobs else ()
+    sees_none = isinstance(clusters, OwnJobs) and clusters.user is None
+    eta = clusters.eta(name, limit=jobs).jobs if jobs and not sees_none else ()
     figures = ClusterFigures(clusters.get(name), clusters.accuracy(name), eta)
     return PlainTextResponse(generate_latest(figures), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
@@ -192,13 +186,13 @@ def add_history(clusters: Live, name: ClusterName, batch: JobBatch) -> Receipt:
 
 
 @router.get("/{name}/history", dependencies=[READ, HEAVY], response_class=PlainTextResponse)
-def get_history(clusters: Live, name: ClusterName) -> PlainTextResponse:
+def get_history(clusters: Seen, name: ClusterName) -> PlainTextResponse:
     """The latest 100,000 jobs that have run, as a trace in CSV."""
     return PlainTextResponse(clusters.history(name))
 
 
 @router.get("/{name}/jobs/{job}", dependencies=[READ, IN_TURN])
-def get_job(clusters: Live, name: ClusterName, job: Id) -> JobView:
+def get_job(clusters: Seen, name: ClusterName, job: Id) -> JobView:
     """Its state, what it waits for, its first prediction and its present one."""
     return clusters.job(name, job)
 
@@ -224,21 +218,21 @@ def get_job_logs(clusters: Live, name: ClusterName, job: Id) -> Logs:
 
 
 @router.get("/{name}/allocations", dependencies=[READ, IN_TURN])
-def get_allocations(clusters: Live, name: ClusterName) -> Allocations:
+def get_allocations(clusters: Seen, name: ClusterName) -> Allocations:
     """Which jobs should hold GPUs now, and which do."""
     return clusters.allocations(name)
 
 
 @router.post("/{name}/snapshots", dependencies=[READ, IN_TURN, HEAVY])
 def predict_snapshot(
-    clusters: Live, name: ClusterName, request: SnapshotRequest
+    clusters: Seen, name: ClusterName, request: SnapshotRequest
 ) -> SnapshotPredictions:
     """Finish times for another scheduler's jobs, under this cluster's settings. Nothing is kept."""
     return clusters.predict_snapshot(name, request)
 
 
 @router.get("/{name}/accuracy", dependencies=[READ, IN_TURN])
-def get_accuracy(clusters: Live, name: ClusterName) -> Accuracy:
+def get_accuracy(clusters: Seen, name: ClusterName) -> Accuracy:
     """Promised against actual finishes, and whether the error has drifted from the study's."""
     return clusters.accuracy(name)
 

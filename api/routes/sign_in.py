@@ -32,9 +32,10 @@ def show_form(request: Request, db: Db, token: str | None = None) -> Response:
     if token is None:
         return HTMLResponse(render("sign_in.html", error=None))
     # Tokens that are handed out stay out of addresses, which proxies log.
-    if not (request.app.state.own_token and identify_token(request.app.state.settings, token)):
+    caller = request.app.state.own_token and identify_token(request.app.state.settings, token)
+    if not caller or caller.holder:
         return RedirectResponse("/login", 303)
-    return _start_session(request, db, token, "/")
+    return _start_session(request, db, make_cookie(token), "/")
 
 
 @router.head("/login")
@@ -57,10 +58,10 @@ def sign_in(
     destination: Annotated[str, Query(alias="next")] = "/",
 ) -> Response:
     token = token.strip()
-    if identify_token(settings, token) is None:
+    if (caller := identify_token(settings, token)) is None:
         page = render("sign_in.html", error="This server does not know that token.")
         return HTMLResponse(page, 401, {"WWW-Authenticate": "Bearer"})
-    return _start_session(request, db, token, destination)
+    return _start_session(request, db, make_cookie(token, caller.holder), destination)
 
 
 @router.post("/logout")
@@ -71,13 +72,13 @@ def sign_out(request: Request, db: Db) -> Response:
     return response
 
 
-def _start_session(request: Request, db: Database, token: str, destination: str) -> Response:
+def _start_session(request: Request, db: Database, cookie: str, destination: str) -> Response:
     # The browser forgets the cookie that this one replaces, and so could never sign it out.
     _end_session(request, db)
     response = RedirectResponse(destination if _OWN_ADDRESS.fullmatch(destination) else "/", 303)
     response.set_cookie(
         COOKIE,
-        make_cookie(token),
+        cookie,
         max_age=SESSION_SECONDS,
         httponly=True,
         # Lax lets a shared link open. Origin says https even when a proxy has taken TLS off.

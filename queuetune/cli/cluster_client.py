@@ -1,5 +1,6 @@
 """The methods of `Clusters` that the command line uses, asked of a server."""
 
+import copy
 import os
 import secrets
 from collections.abc import Iterator
@@ -18,9 +19,11 @@ from queuetune.base.own_token import (
     proof,
     read_own_token,
 )
+from queuetune.base.user_tokens import Holder
 from queuetune.scheduler.cluster_spec import check_name
 from queuetune.scheduler.job import JobRequest, QuoteRequest
 from queuetune.scheduler.views import Accuracy, ClusterView, Eta, JobView, Logs, Quote, Receipt
+from queuetune.simulator.model.job_requests import MAX_LABEL
 from queuetune.storage.paging import Page
 from queuetune.traces.queues.queue_state import JobBatch, QueueProblem, QueueState
 
@@ -97,8 +100,23 @@ class ClusterClient:
         return self._read(Accuracy, self._send("GET", name, "accuracy"))
 
     def retune(self, name: str, options: "queuetune.SearchOptions") -> "queuetune.Study":
-
         return self._read(queuetune.Study, self._send("POST", name, "studies", body=options))
+
+    def token_for(self, name: str, user: str) -> str:
+        """Made here, from this client's own token. The server is only asked whether it takes it."""
+        if not 0 < len(user) <= MAX_LABEL or not user.isprintable():
+            raise InputError(f"Give a user's name of 1 to {MAX_LABEL} printable characters.")
+        sent = self._send("GET", name).request.headers.get("Authorization", "")
+        theirs = copy.copy(self)
+        theirs._token = Holder(name, user).token(sent.removeprefix("Bearer "))
+        try:
+            theirs.get(name)
+        except InputError:
+            raise InputError(
+                "A token with the read scope cannot make another. "
+                "Set QUEUETUNE_TOKEN to one with the submit or admin scope."
+            ) from None
+        return theirs._token
 
     def _send(
         self, method: str, *path: str | int, body: BaseModel | None = None, **query: Any

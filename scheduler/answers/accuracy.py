@@ -46,7 +46,7 @@ def accuracy(cluster: Cluster) -> Accuracy:
     ]
     expectation = cluster.spec.expectation
     error = coverage = close = typical = wide = None
-    drifted, message = False, "No job has finished yet."
+    drifted, message = False, "No job that was promised a time has run to its end yet."
     if scored:
         error = float(np.mean([job.prederr or 0 for job, _ in latest]))
         coverage = sum(job.finish <= job.promised_p90_finish for job in scored) / len(scored)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from queuetune.scheduler.answers.board import Board, draw_up
+from queuetune.scheduler.answers.switches import describe_switch
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.job import PROMISED_TIMES, Job, JobState
 from queuetune.scheduler.views import (
@@ -16,7 +17,7 @@ from queuetune.scheduler.views import (
     QueueView,
 )
 from queuetune.simulator.estimates.assumptions import expected_total
-from queuetune.simulator.wording import describe_jobs, describe_limits
+from queuetune.simulator.wording import describe_jobs, describe_limits, places_in_line
 
 _AS_IN_STATE = JobView.model_fields.keys() & (
     JobState.__dataclass_fields__.keys() - {"queue", "progress"}
@@ -28,6 +29,7 @@ def view_cluster(cluster: Cluster, freshness: Freshness | None = None) -> Cluste
     held = (job for job in cluster.blocked.values() if job.state.on_hold and job.spec.gpus)
     on_hold = Counter(job.state.queue for job in held)
     points = spec.in_force.queue_points(spec.site) if spec.site else None
+    places = None if points else places_in_line(spec.in_force, spec.target)
     queues = []
     for index, share in enumerate(spec.in_force.shares):
         members = (rows["queue"] == index) & (rows["gpus"] > 0)
@@ -38,6 +40,7 @@ def view_cluster(cluster: Cluster, freshness: Freshness | None = None) -> Cluste
                 description=describe_jobs(spec.in_force, index),
                 share=share,
                 points=points[index] if points else None,
+                place=places[index] if places else None,
                 allocation=float(rows["allocation"][members].sum()),
                 running=running,
                 waiting=int(members.sum()) - running + on_hold[index],
@@ -48,8 +51,9 @@ def view_cluster(cluster: Cluster, freshness: Freshness | None = None) -> Cluste
         name=cluster.name,
         point=spec.expectation.point if spec.expectation else None,
         study=spec.expectation.study if spec.expectation else None,
-        models=tuple(spec.speedups),
+        models=spec.models,
         limits=tuple(describe_limits(spec.in_force, spec.site)),
+        switch=describe_switch(spec),
         startup_seconds=cluster.ledger.startup,
         now=cluster.now,
         freshness=freshness,

@@ -98,8 +98,17 @@ class StoredJobs:
                 return [(id_, phase) for id_, phase in found]
         return []
 
-    def page(self, phases: Sequence[Phase], order: Order, limit: int, offset: int) -> Page[Job]:
+    def page(
+        self,
+        phases: Sequence[Phase],
+        order: Order,
+        limit: int,
+        offset: int,
+        user: str | None = None,
+    ) -> Page[Job]:
         statement = self._select(_JOBS.phase.in_(phases) & _JOBS.has_gpus).order_by(*_ORDERS[order])
+        if user is not None:
+            statement = statement.where(_JOBS.user_name == user)
         return read_page(self.connection, statement, _job, limit, offset)
 
     def save(

@@ -19,6 +19,7 @@ from queuetune.simulator.model.sites.bounds import reading_stored
 from queuetune.storage.database import Database
 from queuetune.storage.live.documents import ClusterDocuments
 from queuetune.storage.live.jobs import StoredJobs
+from queuetune.storage.live.privacy import keep_workloads_private
 from queuetune.storage.live.tables import clusters
 from queuetune.storage.paging import Page, read_page
 from queuetune.storage.presence import clear_away, is_present
@@ -136,6 +137,8 @@ class ClusterStore:
                 raise ConflictError(
                     f"Cluster {name} has unfinished jobs. Wait for them, or cancel them."
                 )
+            if cluster.spec.private:
+                keep_workloads_private(jobs.connection, name)
             jobs.connection.execute(delete(clusters).where(clusters.c.name == name))
         self._cache.pop(name, None)
 

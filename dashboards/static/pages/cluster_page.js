@@ -9,6 +9,10 @@ import { clickEnded, keepRefreshing, localizeTimes, replacePart } from "../commo
 async function refresh() {
   const parts = await get(`/pages${location.pathname}${location.search}`);
   await clickEnded();
+  // These come and go with a switch, or with the cluster's being private.
+  if (["jobs", "switched"].some((name) => name in parts !== Boolean(find(`#${name}`)))) {
+    return location.reload();
+  }
   for (const [name, html] of Object.entries(parts)) {
     const box = find(`#${name}`);
     if (replacePart(box, html)) drawAll(box);
@@ -53,6 +57,7 @@ function showQuote(quote) {
       element("p", {}, quote.waiting_for?.message ?? `It would start at once, in queue ${quote.queue}.`),
       quote.preemptible !== null && element("p", {}, quote.preemptible.message),
     ),
+    element("p.caption", {}, find("#accuracy [data-width]")?.dataset.width ?? ""),
     quote.alternatives.length > 0 && table(headers, [quote, ...quote.alternatives].map(row)),
   );
 }

@@ -29,7 +29,10 @@ class ClusterOptions:
     """The fields of ClusterRequest."""
 
     gpus: Gpus = None
-    config: str | None = option("A point or a file. [at first: fifo]", "ID|FILE|fifo")
+    config: str | None = option(
+        "A point, a file, fifo, or previous to switch back. [at first: fifo]",
+        "ID|FILE|fifo|previous",
+    )
     mode: Mode | None = modelling("[at first: elastic with speed-up curves, else gang]")
     backend: Literal["advisory", "ray"] | None = option("Who runs the jobs. [at first: advisory]")
     speedups: Path | None = modelling("Speed-up curves.", "FILE")
@@ -48,17 +51,18 @@ class ClusterOptions:
         "Delete ended jobs after this long. [at first: always]", "TIME|always"
     )
     watched: str | None = expert("Only mirror this one's queue. [at first: none]", "SCHEDULER|none")
+    private: bool | None = option("Show users only their own jobs. [at first: no]")
 
     def changes(self) -> dict[str, Any]:
         changes = given(self)
         for name, value in changes.items():
-            if value == _UNSETS.get(name):
+            if name in _UNSETS and value == _UNSETS[name]:
                 changes[name] = None
             elif name == "site":
                 changes[name] = queuetune.read_site(value)
             elif name == "speedups":
                 changes[name] = dict(queuetune.read_speedups(value))
-            elif name == "config" and not value.isdecimal():
+            elif name == "config" and not value.isdecimal() and value != "previous":
                 changes[name] = queuetune.read_config(value)
             elif name == "keep_ended":
                 changes[name] = seconds_of("--keep-ended", value)
@@ -73,17 +77,22 @@ def cluster(
     delete: bool = option("Delete it, with its ended jobs."),
     history: str | None = option("Add these ended jobs, for it to learn from.", "TRACE"),
     history_out: Path | None = option("Write the jobs that it has run, as a trace.", "FILE"),
+    token_for: str | None = expert("Print a token that shows this user's own jobs.", "USER"),
     as_json: AsJson = False,
 ) -> None:
     """Set up, change or show a live cluster.
 
     The options for choosing and reading a history apply to --history.
     """
-    from queuetune.cli.render.cluster_tables import print_cluster
+    from queuetune.cli.render.cluster_tables import print_accuracy, print_cluster
 
     read, changes = reading.if_given(history, "--history", options), options.changes()
     if delete and (changes or history or history_out):
         raise InputError("Give --delete alone, or leave it out to change the cluster.")
+    if token_for is not None:
+        if changes or history or history_out or delete:
+            raise InputError("Give --token-for alone, or leave it out to change the cluster.")
+        return _print_token(where, name, token_for, as_json)
     past = read().workload if read else None
     service = where.open()
     if delete:
@@ -114,8 +123,19 @@ def cluster(
         scores = accuracy.model_dump(mode="json", exclude={"jobs"})
         return print_json(view.model_dump(mode="json") | {"accuracy": scores})
     print_cluster(view)
-    say(f"\n{accuracy.message}")
-    return say(accuracy.starts.message) if accuracy.starts else None
+    if "config" in changes and view.switch:
+        say(f"\nSince its last switch: {' '.join(view.switch.changes)}")
+        say(f"To switch back: queuetune cluster {name} --config previous")
+    return print_accuracy(accuracy)
+
+
+def _print_token(where: Where, name: str, user: str, as_json: bool) -> None:
+    from queuetune.cli.cluster_client import ClusterClient
+
+    if not where.server:
+        raise InputError("Tokens are for a server. Give --server URL, or set QUEUETUNE_SERVER.")
+    token = ClusterClient(where.server).token_for(name, user)
+    return print_json({"user": user, "token": token}) if as_json else say(token)
 
 
 def clusters(where: Where, limit: Limit = 50, offset: Offset = 0, as_json: AsJson = False) -> None:

@@ -44,7 +44,9 @@ def eta(
     elif answer.jobs:
         print_eta(answer)
     else:
-        say(f"{f'User {user}' if user else f'Cluster {cluster}'} has no unfinished GPU jobs.")
+        # On a private cluster, others may have some.
+        whose = f" of user {user}" if user else ""
+        say(f"Cluster {cluster} shows no unfinished GPU jobs{whose}.")
 
 
 def quote(
@@ -121,7 +123,7 @@ def jobs(
     if as_json:
         print_json(page)
     elif page.total == 0:
-        say(f"Cluster {cluster} has no {f'{state} ' if state else ''}jobs.")
+        say(f"Cluster {cluster} shows no {f'{state} ' if state else ''}jobs.")
     else:
         print_jobs(page.items)
         if (shown := offset + len(page.items)) < page.total:

@@ -6,7 +6,7 @@ from datetime import datetime
 from queuetune.base.amounts import format_memory
 from queuetune.base.words import format_number
 from queuetune.cli.render.output import notify, print_table, say
-from queuetune.scheduler.views import ClusterView, Eta, JobEta, JobView, Quote
+from queuetune.scheduler.views import Accuracy, ClusterView, Eta, JobEta, JobView, QueueView, Quote
 from queuetune.simulator.wording import format_duration, format_metric, format_percent
 
 _LAST_DATE = 32_503_680_000  # The year 3000.
@@ -25,15 +25,16 @@ def print_cluster(cluster: ClusterView) -> None:
     if cluster.freshness and cluster.freshness.notice:
         notify(cluster.freshness.notice)
     say(f"Cluster {cluster.name} {kind}: {cluster.gpus:,} GPUs, {cluster.mode} mode{origin}.")
+    if cluster.private:
+        say("It is private: users see only their own jobs.")
     say("".join(f"{sentence}\n" for sentence in cluster.limits))
-    gets = "Share" if cluster.queues[0].points is None else "Priority points"
     print_table(
-        ("Queue", "Takes", gets, "GPUs", "Running", "Waiting"),
+        ("Queue", "Takes", _gets(cluster.queues[0])[0], "GPUs", "Running", "Waiting"),
         (
             (
                 queue.name,
                 queue.description,
-                format_percent(queue.share) if queue.points is None else f"{queue.points:,}",
+                _gets(queue)[1],
                 format_number(queue.allocation),
                 f"{queue.running:,}",
                 f"{queue.waiting:,}",
@@ -42,6 +43,31 @@ def print_cluster(cluster: ClusterView) -> None:
         ),
         text_columns=2,
     )
+
+
+def _gets(queue: QueueView) -> tuple[str, str]:
+    """What its weight stands for, and how much of that it has."""
+    if queue.points is not None:
+        return "Priority points", f"{queue.points:,}"
+    if queue.place is not None:
+        return "Place in line", str(queue.place)
+    return "Share", format_percent(queue.share)
+
+
+def print_accuracy(accuracy: Accuracy) -> None:
+    say(f"\n{accuracy.message}")
+    if accuracy.starts:
+        say(accuracy.starts.message)
+    if accuracy.by_predicted_wait:
+        say()
+        print_table(
+            ("Predicted wait", "Jobs", "Kept their 90% time", "90% time / real"),
+            (
+                (x.label, f"{x.jobs:,}", f"{x.p90_coverage:.0%}", f"{x.p90_width:,.1f}×")
+                for x in accuracy.by_predicted_wait
+            ),
+            text_columns=1,
+        )
 
 
 def print_clusters(clusters: Sequence[ClusterView]) -> None:

@@ -1,7 +1,7 @@
 """Set up live clusters, and submit and follow their jobs."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import chain
 from typing import Any, Literal
@@ -37,6 +37,7 @@ from queuetune.scheduler.views import (
 from queuetune.simulator.loading import load_scheduler
 from queuetune.storage.database import Database
 from queuetune.storage.live.jobs import Order, StoredJobs
+from queuetune.storage.live.privacy import is_private
 from queuetune.storage.paging import DEFAULT_PAGE, MAX_PAGE, Page
 from queuetune.usecases.live.histories import Histories
 from queuetune.usecases.live.lookups import Lookups
@@ -78,6 +79,25 @@ class Clusters(Mirroring, Lookups, Histories):
     def get(self, name: str) -> ClusterView:
         with self._store.reading(name) as (cluster, stored):
             return status.view_cluster(cluster, self._freshness(stored, cluster.now))
+
+    def is_private(self, name: str) -> bool:
+        """Without loading it."""
+        with self._store.glancing(name) as stored:
+            return is_private(stored)
+
+    def owned_by(self, name: str, user: str, ids: Iterable[int]) -> set[int]:
+        with self._store.glancing(name) as stored:
+            return {id_ for id_, job in stored.with_ids(ids).items() if job.spec.user == user}
+
+    def keys(self, name: str, ids: Iterable[int]) -> dict[int, str | None]:
+        """Of those that are stored, in order."""
+        with self._store.glancing(name) as stored:
+            return {id_: job.spec.key for id_, job in sorted(stored.with_ids(ids).items())}
+
+    def has_job(self, name: str, job: str, user: str | None) -> bool:
+        """By the id that a reason would name it by."""
+        with self._store.glancing(name) as stored:
+            return bool(stored.find(job, user, numbers=self._pulses.read(stored) is None))
 
     def freshness(self) -> dict[str, Freshness]:
         """Of each watched cluster, without loading it."""
@@ -149,9 +169,10 @@ class Clusters(Mirroring, Lookups, Histories):
         limit: int = DEFAULT_PAGE,
         offset: int = 0,
         order: Order = "newest",
+        user: str | None = None,
     ) -> Page[JobView]:
         with self._store.reading(name) as (cluster, stored):
-            page = stored.page(_PHASES.get(state, (state,)), order, limit, offset)
+            page = stored.page(_PHASES.get(state, (state,)), order, limit, offset, user)
             views = status.view_jobs(cluster, page.items, self._boards.read(stored))
         return Page(items=tuple(views), total=page.total, limit=limit, offset=offset)
 

@@ -1,8 +1,10 @@
 """What every use of a live cluster needs: its store, its locks, and what its last poll left."""
 
+import copy
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Self
 
 from queuetune.scheduler.answers.board import Board
 from queuetune.scheduler.cluster import Cluster
@@ -14,6 +16,7 @@ from queuetune.simulator.loading import load_scheduler
 from queuetune.storage.database import Database
 from queuetune.storage.live.documents import ClusterDocuments
 from queuetune.storage.live.jobs import StoredJobs
+from queuetune.storage.live.privacy import is_private
 from queuetune.storage.live.store import ClusterStore, Opened
 from queuetune.usecases.live.refitting import Refitter
 
@@ -26,9 +29,18 @@ class ClusterService:
         self._clock = clock
         self._pulses = ClusterDocuments("pulse", Pulse.model_validate_json)
         self._boards = ClusterDocuments("board", Board.decode)
+        self._discreet = False
+
+    def discreetly(self) -> Self:
+        """These clusters, less the errors of private ones' schedulers, which may quote jobs."""
+        twin = copy.copy(self)
+        twin._discreet = True
+        return twin
 
     def _freshness(self, stored: StoredJobs, now: float) -> Freshness | None:
         pulse = self._pulses.read(stored)
+        if pulse and pulse.problem and self._discreet and is_private(stored):
+            pulse = pulse.model_copy(update={"problem": "The last poll met a problem."})
         return pulse.freshness(now) if pulse else None
 
     @contextmanager

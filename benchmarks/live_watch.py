@@ -21,7 +21,8 @@ from queuetune.scheduler.job import JobRequest
 from queuetune.simulator.model.sites.site import Site
 from queuetune.storage.database import Database
 from queuetune.traces.queues.queue_state import JobBatch
-from queuetune.traces.queues.squeue import SQUEUE_COLUMNS, SlurmQueue
+from queuetune.traces.queues.slurm_rows import SQUEUE_COLUMNS
+from queuetune.traces.queues.squeue import SlurmQueue
 from queuetune.usecases.live.clusters import Clusters
 from queuetune.usecases.live.setup import ClusterRequest
 from queuetune.usecases.live.watching import Watcher
@@ -40,6 +41,7 @@ SITE = Site.parse(
 COMMANDS = {
     "squeue": 'for a; do :; done; sed "s/~/|${a##*:|}/g" "$(dirname "$0")/squeue.txt"',
     "sacct": "true",
+    "scontrol": "echo No settings are made up >&2; false",
 }
 
 

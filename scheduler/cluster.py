@@ -1,6 +1,7 @@
 """One live cluster, as a state machine. It reads no clock, and knows no database and no Ray."""
 
 from collections.abc import Container, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from queuetune.base.errors import ConflictError, InputError
@@ -16,6 +17,8 @@ from queuetune.scheduler.predictions.promises import Foresight
 from queuetune.simulator.model.progress import checkpointed
 
 MAX_UNFINISHED_JOBS = 100_000
+CLOCK_TOLERANCE = 60.0
+"""Seconds by which servers' clocks may differ before one counts as wrong."""
 _MAX_REASON = 500
 _EPOCH_SETTINGS = ("config", "gpus", "mode", "backend", "estimates", "predict_on", "target")
 _ESTIMATED = ("estimate", "predicted", "size", "full_speedup", "full_rate", "queue", "queue_name")
@@ -56,30 +59,40 @@ class Cluster:
         return sum(job.occupied for job in self.engaged.values())
 
     def advance(self, time: float) -> None:
-        """Time never goes back, whatever a server's clock does."""
-        self.now = max(self.now, time)
+        """Time never goes back, but for a mirror: its scheduler does not wait for a wrong clock."""
+        was_ahead = self.spec.watched and self.now > time + CLOCK_TOLERANCE
+        self.now = time if was_ahead else max(self.now, time)
 
     def remember(self, job: Job) -> None:
         """Take in a job as it was stored. Finished ones must come in the order they ended."""
-        state = job.state
+        state, id_, active = job.state, job.spec.id, job.active
         for index, belongs in (
-            (self.jobs, job.active),
+            (self.jobs, active),
             (self.blocked, state.phase == "blocked"),
-            (self.engaged, job.running or state.allocation > 0 or job.occupied > 0),
+            (self.engaged, state.phase == "running" or state.allocation > 0 or job.occupied > 0),
         ):
             if belongs:
-                index[job.id] = job
-            else:
-                index.pop(job.id, None)
-        self.backlog.put(job)
-        known = self.ledger.jobs.get(job.id)
+                index[id_] = job
+            elif id_ in index:
+                del index[id_]
+        self.backlog.put(job if job.spec.gpus <= self.spec.gpus else self._narrowed(job))
+        known = self.ledger.jobs.get(id_)
         if known and not (self._teaches(job) and known.state.ended == state.ended):
-            self.forget({job.id})
-        self.ledger.drop_other(job.id)
+            self.forget({id_})
+        self.ledger.drop_other(id_)
+        if not job.measured:
+            return
         if self._teaches(job):
             self.ledger.add(job)
-        elif job.measured:
+        else:
             self.ledger.add_other(job)
+
+    def _narrowed(self, job: Job) -> Job:
+        """In plays, a job that still runs on a mirror that has shrunk holds all that is left."""
+        if not (self.spec.watched and job.running):
+            return job
+        state = replace(job.state, held=self.spec.gpus, allocation=self.spec.gpus)
+        return Job(job.spec.model_copy(update={"gpus": self.spec.gpus}), state)
 
     def _teaches(self, job: Job) -> bool:
         """Whether it is learned from, and its promise scored."""
@@ -97,7 +110,7 @@ class Cluster:
 
     def update(self, job: Job) -> None:
         """To be called after any change to a job's state."""
-        self.changed[job.id] = job
+        self.changed[job.spec.id] = job
         self.remember(job)
 
     def present(self, newcomer: Job | None = None) -> Present:
@@ -234,7 +247,7 @@ class Cluster:
         new_sources = (old.estimates, old.predict_on) != (spec.estimates, spec.predict_on)
         for job in list(self.jobs.values()):
             idle = not (job.spec.gpus or spec.terms.competes(job.spec))
-            if spec.watched and (idle or job.spec.gpus > spec.gpus):
+            if spec.watched and (idle or (job.spec.gpus > spec.gpus and not job.running)):
                 # The next queue will skip it.
                 job.state.on_hold = True
             elif new_sources:
@@ -286,7 +299,8 @@ class Cluster:
         state.on_hold, state.pending, state.scheduler_start = False, "", None
 
     def _estimate(self, job: Job) -> None:
-        fresh = self.estimated(job.spec).state
+        wide = job.spec.gpus > self.spec.gpus
+        fresh = self.estimated(self._narrowed(job).spec if wide else job.spec).state
         if job.state.progress:
             fresh.predicted = job.state.predicted
         for name in _ESTIMATED:

@@ -271,9 +271,9 @@ class JobState:
     limit_changed: float | None = None
     requeued: float | None = None
     lost_runs: list[tuple[float, float]] = field(default_factory=list)
-    """The start and end of each run that was preempted, after which the job waited again."""
+    """The start and end of each run that was cut short, after which the job waited again."""
     preempted: bool = False
-    """It ended by being preempted."""
+    """It ended by being preempted, or otherwise cut short."""
     chosen: float | None = None
     """When it was chosen as a victim. It runs on for its grace time."""
     watched: bool = False
@@ -282,17 +282,19 @@ class JobState:
     pending: str = ""
     """The scheduler's own reason why it waits."""
     on_hold: bool = False
-    """It waits for a person, so it is left out of predictions."""
+    """Nobody can say when it will start, so it is left out of predictions."""
     not_before: float | None = None
     scheduler_start: float | None = None
     """When the scheduler itself expects to start it."""
+    promised: float | None = None
+    """When its promise was made."""
     start_pair: StartPair | None = None
     presumed: bool = False
     """It left the queue with no word of its end. Later word replaces the guess."""
     superseded: bool = False
     """A later run has its key."""
     resubmitted: float | None = None
-    """When its scheduler took it in again, after it was last preempted."""
+    """When its scheduler took it in again, after it last lost a run."""
 
     def done_by(self, time: float) -> float:
         return self._settled(time)[0]

@@ -159,7 +159,9 @@ class Freshness(Value):
     seen: float
     """When its queue was last read."""
     complete: float | None
-    """When it was last read together with the jobs that had ended."""
+    """Up to when the jobs that ended have been read."""
+    partitions: tuple[str, ...] | None = None
+    """Those that are watched; empty for all."""
     stale: bool
     notice: str | None
     """What users should be told, if anything."""

@@ -1,44 +1,22 @@
 """Says in words why a job of an outside scheduler waits. Reason codes are Slurm's."""
 
-import re
 from collections import Counter, defaultdict
-from functools import cache, cached_property
+from functools import cached_property
 
 from queuetune.base.words import counted, format_number
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.job import Job
+from queuetune.scheduler.mirror.prospects import binding_cap, refusals
+from queuetune.scheduler.mirror.reasons import (
+    BEGIN_TIME,
+    ON_NODES,
+    ORDINARY,
+    THROTTLED,
+    Cause,
+    cause_of,
+    names_a_hold,
+)
 from queuetune.scheduler.obstacles import Explanation, Obstacles, cap_words
-from queuetune.simulator.model.sites.site import typed
-
-_FIXED: dict[str, Explanation] = {
-    "JobHeldUser": ("hold", "You have put it on hold. Release it with scontrol release."),
-    "JobHeldAdmin": ("hold", "An administrator has put it on hold."),
-    "JobHoldMaxRequeue": ("hold", "It was requeued too often, and is on hold."),
-    "DependencyNeverSatisfied": ("hold", "Its dependency can never be met. Cancel it."),
-    "PartitionDown": ("hold", "Its partition is down."),
-    "PartitionInactive": ("hold", "Its partition is inactive."),
-    "PartitionTimeLimit": ("hold", "Its time limit is above its partition's. Lower it."),
-    "PartitionNodeLimit": ("hold", "Its partition does not allow that many nodes."),
-    "PartitionConfig": ("hold", "It asks for more than its partition has."),
-    "BadConstraints": ("hold", "No node meets its constraints."),
-    "InvalidAccount": ("hold", "Its account is not valid."),
-    "InvalidQOS": ("hold", "Its QOS is not valid."),
-    "QOSNotAllowed": ("hold", "Its QOS is not allowed here."),
-    "AccountNotAllowed": ("hold", "Its account is not allowed in its partition."),
-    "BeginTime": ("time", "Its begin time has not come."),
-    "Dependency": ("dependencies", "It depends on a job that has not ended."),
-    "Reservation": ("reservation", "Its reservation has not begun, or is full."),
-    "ReqNodeNotAvail": ("reservation", "The nodes that it needs are down, drained or reserved."),
-    "NodeDown": ("reservation", "A node that it needs is down."),
-    "Licenses": ("limit", "It waits for a licence."),
-    "Cleaning": ("start", "It was requeued, and its last run is being cleaned up."),
-}
-_UNINFORMATIVE = ("", "None", "Priority", "Resources")
-_RESERVED = ("Reservation", "ReqNodeNotAvail")
-_CAP = re.compile(r"(?P<level>QOS|Assoc|)(?P<kind>Max|Grp|Min)(?P<rest>[A-Z]\w*)")
-_PER_JOB = re.compile(r"PerJob|PerNode|^Wall")
-_RESOURCES = {"GRES": "GPUs", "Cpu": "CPUs", "Mem": "memory", "Node": "nodes", "Billing": "billing"}
-_CAPPED = {"GPUs": typed(""), "CPUs": "cpus", "memory": "memory"}
 
 
 class Explanations:
@@ -49,56 +27,86 @@ class Explanations:
         self._free = format_number(max(cluster.spec.gpus - cluster.gpus_in_use, 0))
 
     def of(self, job: Job) -> Explanation:
+        state = job.state
+        cause = cause_of(state.pending, state.on_hold)
+        about, words = self._because(job, cause)
+        if "," in state.pending and not state.on_hold and names_a_hold(state.pending):
+            words += " Some task of its array is on hold, and may be this one."
+        return about, words
+
+    def _because(self, job: Job, cause: Cause) -> Explanation:
         state, spec = job.state, job.spec
-        code = state.pending.partition(",")[0]
-        if code == "JobArrayTaskLimit":
+        if state.open_dependencies and (
+            cause.kind == "dependency" or state.pending in ("", "None")
+        ):
+            return "dependencies", self._dependencies(job)
+        if state.on_hold and cause.kind != "person" and (found := self._without_times(job, cause)):
+            return found
+        if cause is ORDINARY:
+            return self._in_line(job)
+        if cause is THROTTLED:
             running = self._in_use["array", spec.array or ""][0]
             return "limit", f"Its array has {counted(running, 'task')} running, the most allowed."
-        if (awaited := state.open_dependencies) and code in ("Dependency", "", "None"):
-            words = dependency_words(self._cluster.jobs[awaited[0]].spec.key, len(awaited))
-            held = ", and so on a job that is on hold" if state.on_hold else ""
-            return "dependencies", f"{words}{held}."
-        if spec.reservation and code in (*_UNINFORMATIVE, *_RESERVED):
-            return (
-                "reservation",
-                f"It waits for the reservation {spec.reservation}, whose jobs get no times.",
-            )
-        if code in _RESERVED and (found := self._obstacles.reservation(job, wholly=False)):
+        if cause.kind in ON_NODES and (found := self._obstacles.reservation(job, wholly=False)):
             return found
-        if code in _FIXED:
-            return _FIXED[code]
-        if cap := _cap(code):
-            return self._capped(job, *cap)
-        if code not in _UNINFORMATIVE:
-            text = state.pending if " " in state.pending else f"Its scheduler says {code}."
-            return "hold" if state.on_hold else "queue", text
-        if state.on_hold:
+        if cause.cap:
+            return self._capped(job, cause)
+        if cause.words:
+            return cause.about, cause.words
+        text = state.pending if " " in state.pending else f"Its scheduler says {state.pending}."
+        return "hold" if state.on_hold else "queue", text
+
+    def _dependencies(self, job: Job) -> str:
+        awaited = [x for id_ in job.state.open_dependencies if (x := self._cluster.jobs.get(id_))]
+        if not awaited:
+            return cause_of("Dependency").words
+        held = next((x for x in awaited if x.state.on_hold), None) if job.state.on_hold else None
+        words = dependency_words((held or awaited[0]).spec.key, len(awaited))
+        if held and cause_of(held.state.pending).kind in ("person", "dependency", "modelled"):
+            return f"{words}, and so on a job that is on hold."
+        return f"{words}, and so on a job that has no times." if job.state.on_hold else f"{words}."
+
+    def _without_times(self, job: Job, cause: Cause) -> Explanation | None:
+        """Where the scheduler's reason does not tell why there are none."""
+        spec = job.spec
+        if spec.reservation and (cause is ORDINARY or cause.kind in ON_NODES):
+            words = f"It waits for the reservation {spec.reservation}, whose jobs get no times."
+            return "reservation", words
+        if cause.kind not in ("unknown", "outside") and (why := refusals(self._cluster.spec)(spec)):
+            return "hold", f"By the cluster's settings it could never start: {why}."
+        if cause is ORDINARY or cause is THROTTLED:
+            if job.state.open_dependencies:
+                return "dependencies", self._dependencies(job)
+            if spec.after and job.state.priority != 0:
+                return "dependencies", "It depends on a job that has no times."
             return "hold", "It is on hold."
+        return None
+
+    def _in_line(self, job: Job) -> Explanation:
+        state = job.state
         if state.not_before and state.not_before > self._cluster.now:
-            return _FIXED["BeginTime"]
-        ahead = self._ahead.get(job.id)
+            return BEGIN_TIME.about, BEGIN_TIME.words
         if state.open_dependencies:
             return "queue", "Earlier tasks of its array go first."
         if found := self._obstacles.reservation(job, wholly=True):
             return found
-        if ahead and code != "Resources":
-            return "queue", f"{counted(ahead, 'job')} {'goes' if ahead == 1 else 'go'} before it."
-        if code == "Priority":
+        if (ahead := self._ahead.get(job.spec.id)) and state.pending != "Resources":
+            return "queue", f"{ahead:,} {'job goes' if ahead == 1 else 'jobs go'} before it."
+        if state.pending == "Priority":
             return "queue", "Jobs of higher priority go before it."
         if found := self._obstacles.shortage(job) or self._obstacles.reservation(job, wholly=False):
             return found
-        return "gpus", f"It is next, and needs {counted(spec.gpus, 'GPU')}, with {self._free} free."
+        needs = counted(job.spec.gpus, "GPU")
+        return "gpus", f"It is next, and needs {needs}, with {self._free} free."
 
-    def _capped(self, job: Job, level: str, owner: str, resource: str) -> Explanation:
-        spec = job.spec
+    def _capped(self, job: Job, cause: Cause) -> Explanation:
+        assert cause.cap
+        spec, (level, owner, resource) = job.spec, cause.cap
         setter = f"QOS {spec.qos}" if level == "QOS" and spec.qos else "your account"
         if owner == "job":
             return "hold", f"It asks for what {setter} does not allow one job. Change its request."
-        if resource in _CAPPED and self._cluster.spec.site:
-            # Only the site says which GPU type is capped, and how near the CPUs and memory are.
-            for capped, words in self._obstacles.caps(job).items():
-                if capped.startswith(_CAPPED[resource]):
-                    return "limit", words
+        if cause.kind == "cap" and (words := binding_cap(self._obstacles, job, cause)):
+            return "limit", words
         name = {"user": spec.user, "account": spec.account, "qos": spec.qos}[owner]
         jobs, gpus = self._in_use[owner, name]
         if owner == "user" and level == "QOS":
@@ -107,7 +115,7 @@ class Explanations:
         who = {"account": f"Account {name} has", "qos": f"QOS {name} has"}.get(owner, "You have")
         if resource == "jobs" and jobs:
             return "limit", cap_words(who, "jobs", jobs)
-        if resource == "GPUs":
+        if resource == "GPUs" and gpus:
             return "limit", cap_words(who, "gpus", gpus, spec.gpus)
         return "limit", f"{who} reached a limit on {resource} ({job.state.pending})."
 
@@ -136,29 +144,10 @@ class Explanations:
         counts: Counter[str] = Counter()
         ahead = {}
         for job in waiting:
-            ahead[job.id] = counts[job.spec.partition]
-            counts[job.spec.partition] += job.state.pending in _UNINFORMATIVE
+            ahead[job.spec.id] = counts[job.spec.partition]
+            counts[job.spec.partition] += cause_of(job.state.pending) is ORDINARY
         return ahead
 
 
 def dependency_words(first: object, count: int) -> str:
     return f"It depends on job {first}" + (f" and {count - 1:,} more" if count > 1 else "")
-
-
-@cache
-def _cap(code: str) -> tuple[str, str, str] | None:
-    """Where a cap is set, whose jobs count towards it, and what of."""
-    if not (match := _CAP.fullmatch(code)):
-        return None
-    level, kind, rest = match.groups()
-    if kind == "Min" or _PER_JOB.search(rest):
-        return level, "job", ""
-    if kind == "Grp":
-        owner = "qos" if level == "QOS" else "account"
-    else:
-        owner = "account" if "PerAccount" in rest else "user"
-    resource = next(
-        (word for start, word in _RESOURCES.items() if rest.lower().startswith(start.lower())),
-        "jobs",
-    )
-    return level, owner, "use over time" if "Minutes" in rest else resource

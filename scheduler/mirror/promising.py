@@ -15,7 +15,7 @@ def keep_promises(cluster: Cluster, seen: Foresight, last_poll: float | None) ->
         is_new = state.held == 0 or (last_poll is not None and job.spec.submitted > last_poll - 1)
         promised = is_new and state.promise is None
         if promised:
-            state.promise = seen.promise(job.id)
+            state.promise, state.promised = seen.promise(job.id), cluster.now
         if state.scheduler_start is not None and state.start_pair is None and state.started is None:
             ours = cluster.now + seen.of(job.id).wait
             state.start_pair = StartPair(cluster.now, ours, state.scheduler_start)

@@ -1,6 +1,8 @@
 """Reads and writes one cluster's jobs and their logs."""
 
+import re
 from collections.abc import Collection, Container, Iterable, Sequence
+from contextlib import suppress
 from typing import Any, Literal
 
 from pydantic import TypeAdapter
@@ -25,9 +27,11 @@ from queuetune.scheduler.ledger import REMEMBERED_JOBS
 from queuetune.scheduler.views import AttemptLog, Logs
 from queuetune.storage.live.tables import cluster_jobs, cluster_logs
 from queuetune.storage.paging import Page, read_page
+from queuetune.traces.queues.queue_state import task_ranges
 
 _STATE = TypeAdapter(JobState)
 _JOBS, _LOGS = cluster_jobs.c, cluster_logs.c
+_RANGE = re.compile(r"(.+)_(?:\[(.*)\]|\[.*|\*)")
 _LOGGED_ATTEMPTS = 10
 _VALUES_AT_ONCE = 10_000
 
@@ -84,6 +88,9 @@ class StoredJobs:
         """
         scope = [self._ours] if user is None else [self._ours, _JOBS.user_name == user]
         ways: list[ColumnElement[bool]] = [_JOBS.active == true()]
+        tasks = _RANGE.fullmatch(name or "")
+        if tasks and (members := self._tasks(scope, tasks[1], tasks[2])):
+            return members
         if name is not None:
             ways = [_JOBS.key == name, _JOBS.array_key == name]
             if numbers and name.isascii() and name.isdecimal() and len(name) < 10:
@@ -97,6 +104,24 @@ class StoredJobs:
             if found := self.connection.execute(statement).all():
                 return [(id_, phase) for id_, phase in found]
         return []
+
+    def _tasks(
+        self, scope: Sequence[ColumnElement[bool]], array: str, tasks: str | None
+    ) -> list[tuple[int, Phase]]:
+        """Of a range as squeue prints it. One that it has cut off stands for the whole array."""
+        statement = select(_JOBS.id, _JOBS.phase, _JOBS.key)
+        rows = self.connection.execute(
+            statement.where(*scope, _JOBS.array_key == array, _JOBS.has_gpus)
+        )
+        parts = [range(10**9)]
+        with suppress(ValueError):
+            parts = task_ranges(tasks or "")[0]
+        return [
+            (id_, phase)
+            for id_, phase, key in rows
+            if (index := re.fullmatch(r".*_([0-9]{1,9})", key))
+            and any(int(index[1]) in part for part in parts)
+        ]
 
     def page(
         self,

@@ -201,7 +201,8 @@ class ClusterStore:
             for job in jobs.changed_after(cluster.revision):
                 cluster.remember(job)
         cluster.revision, cluster.last_job = head.revision, head.last_job
-        cluster.advance(max(head.clock, self._clock() if cached.time is None else cached.time))
+        cluster.now = max(cluster.now, head.clock)
+        cluster.advance(self._clock() if cached.time is None else cached.time)
         _forget_expired(cluster)
         cluster.learned = self._models.read(jobs)
         cached.cluster, cached.id = cluster, head.id

@@ -11,7 +11,9 @@ from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.kubernetes.accelerators import GpuCounter
 from queuetune.traces.queues.kueue_workloads import queued_workload
 from queuetune.traces.queues.queue_state import SchedulerDownError
-from queuetune.traces.queues.squeue import SQUEUE_COLUMNS, SlurmQueue, queued_jobs
+from queuetune.traces.queues.slurm_jobs import Scope, queued_jobs
+from queuetune.traces.queues.slurm_rows import SEPARATOR, SQUEUE_COLUMNS
+from queuetune.traces.queues.squeue import SlurmQueue
 
 
 def row(id_, state="PENDING", **cells):
@@ -31,7 +33,7 @@ def test_each_kind_of_dependency_names_what_must_end_first():
         row("1", "RUNNING", started="150", resources="cpu=4"),
         row("0", "RUNNING", started="150", resources="cpu=4"),
     ]
-    assert [(job.id, job.tasks, job.after) for job in queued_jobs(rows, 200)] == [
+    assert [(job.id, job.tasks, job.after) for job in queued_jobs(rows, 200, Scope()).jobs] == [
         ("1", None, ()),
         ("2", "1-9,20%2", ()),
         ("5", None, ()),
@@ -56,7 +58,7 @@ def test_each_kind_of_dependency_names_what_must_end_first():
     ],
 )
 def test_cells_of_squeue(cells, expected):
-    (job,) = queued_jobs([row("1") | cells], 200)
+    (job,) = queued_jobs([row("1") | cells], 200, Scope()).jobs
     assert {name: getattr(job, name) for name in expected} == expected
 
 
@@ -97,7 +99,7 @@ def test_jobs_without_gpus_are_read_where_they_may_take_a_sites_cpus(commands, t
         row("5", "PREEMPTED", started="150", ended="160"),
     ]
     queue = SlurmQueue()
-    cells = (cell + queue._separator for one in rows for cell in one.values())
+    cells = (SEPARATOR.join([*one.values(), "\n"]) for one in rows)
     (tmp_path / "queue.txt").write_text("".join(cells))
     commands(squeue=f"cat {tmp_path}/queue.txt", sacct="true")
     assert [job.id for job in queue.read(time.time()).jobs] == ["4", "5"]

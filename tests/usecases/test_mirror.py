@@ -24,7 +24,7 @@ class Mirror:
         return self.clusters.take_queue("main", QueueState(jobs=jobs, scheduler="slurm", **fields))
 
     def eta(self, job=None, user=None):
-        return self.restarted().eta("main", job, user).jobs
+        return self.restarted().eta("main", job, user, 1000).jobs
 
     def record(self):
         jobs = self.restarted().jobs("main").items
@@ -104,7 +104,7 @@ def test_arrays_dependencies_holds_and_begin_times(mirror):
         ("AssocGrpGRES", "Account lab has 3 GPUs in use, and may not have 1 more."),
         ("QOSGrpCpuLimit", "QOS normal has reached a limit on CPUs (QOSGrpCpuLimit)."),
         ("ReqNodeNotAvail, UnavailableNodes:n1", "The nodes that it needs are down, drained or"),
-        ("BurstBufferStageIn", "Its scheduler says BurstBufferStageIn."),
+        ("NewInSlurm", "Its scheduler says NewInSlurm."),
     ],
 )
 def test_reason_codes_become_words(mirror, code, words):
@@ -116,7 +116,7 @@ def test_reason_codes_become_words(mirror, code, words):
     assert mirror.eta("5")[0].why.startswith(words)
 
 
-def test_each_run_under_one_id_is_a_job_whichever_word_comes_first(db):
+def test_a_run_that_ended_by_itself_is_a_job_of_its_own_and_the_next_keeps_the_number(db):
     mirror = Mirror(db)
     mirror.poll(1000, job(1, "running", started=950))
     mirror.poll(1030, job(1, submitted=1020))
@@ -125,8 +125,8 @@ def test_each_run_under_one_id_is_a_job_whichever_word_comes_first(db):
     for now in (1060, 1070):
         mirror.poll(now, first_run, second_run)
         assert mirror.record() == [
-            ("1", "failed", 900, 950, 1019),
             ("1", "finished", 1020, 1040, 1050),
+            ("1", "failed", 900, 950, 1019),
         ]
     assert mirror.eta("1")[0].ended == 1050
 

@@ -2,13 +2,21 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
-from queuetune.base.errors import UnavailableError
+from queuetune.base.errors import UnavailableError, explain_validation
 from queuetune.base.value import Value
-from queuetune.simulator.model.job_requests import NO_NUL, Asked, Label, checked
+from queuetune.simulator.model.job_requests import MAX_LABEL, NO_NUL, Asked, Label, checked
 from queuetune.simulator.model.names import MAX_SECONDS
 from queuetune.simulator.model.sites.field_types import Memory
 
@@ -16,7 +24,10 @@ MAX_PROBLEM = 500
 MAX_QUEUE_JOBS = 200_000
 MAX_DEPENDENCIES = 1000
 MAX_NOTICES = 10
+SAME_TASK = "_%a"
+"""After an array's id in `after`: each task of a range waits for the task with its own index."""
 
+_MOST_BAD_ROWS = 1000
 _TASK_RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([1-9][0-9]{0,8}))?)?")
 
 
@@ -28,6 +39,8 @@ def _as_text(value: Any) -> Any:
     return str(value) if type(value) is int else value
 
 
+# Every task of a range asks.
+@lru_cache(64)
 def task_ranges(text: str) -> tuple[list[range], int | None]:
     """The indices in `1-9,20-30:5%2`, and how many tasks may run at once."""
     indices, _, throttle = text.partition("%")
@@ -62,7 +75,7 @@ class QueuedJob(Asked):
     reservation: Label = ""
     """The advance reservation that it runs in, or waits for."""
     state: Literal["waiting", "held", "running", "finished", "failed", "cancelled"] = "waiting"
-    """`held` means that it waits for a person, and cannot be predicted."""
+    """`held` means that it cannot be predicted, as when it waits for a person."""
     submitted: Time | None = None
     """Left out: its start, or else when it is first seen."""
     started: Time | None = None
@@ -73,7 +86,7 @@ class QueuedJob(Asked):
     earlier_seconds: Time | None = None
     """How long it ran in earlier attempts, where an evicted job keeps its progress."""
     preempted: bool = False
-    """With `failed`: the run was cut short for another job. A later one is of the same job."""
+    """With `failed`: the run was preempted or requeued. A later one is of the same job."""
     priority: float | None = checked("priority")
     reason: Label = ""
     """Why it waits or failed, as a sentence or as one of Slurm's reason codes."""
@@ -97,12 +110,29 @@ class QueuedJob(Asked):
         return sum(map(len, task_ranges(self.tasks)[0])) if self.tasks else 1
 
 
+def awaited_by(key: str, job: QueuedJob) -> tuple[str, ...]:
+    """The `after` of the job with this key, which may be one task of the range."""
+    if not (job.tasks and job.after):
+        return job.after
+    return tuple(name.replace(SAME_TASK, key.removeprefix(job.id)) for name in job.after)
+
+
 class SkippedRow(Value):
     """A job that the scheduler lists, and that its reader leaves out."""
 
     id: Key
     reason: _Problem
     """A sentence. Whoever asks for the job is told it."""
+
+    @classmethod
+    def because_of(cls, id_: str, error: ValueError) -> Self:
+        fault = explain_validation(error) if isinstance(error, ValidationError) else str(error)
+        reason = f"Its row cannot be read: {fault[: MAX_LABEL * 2]}."
+        return cls(id=_storable(id_)[:MAX_LABEL] or "?", reason=_storable(reason))
+
+
+def _storable(text: str) -> str:
+    return "".join(x if x.isprintable() else "?" for x in text[:MAX_PROBLEM])
 
 
 class JobBatch(Value):
@@ -117,12 +147,6 @@ class JobBatch(Value):
     )
 
     jobs: tuple[QueuedJob, ...] = Field(max_length=MAX_QUEUE_JOBS)
-
-    @model_validator(mode="after")
-    def _check_size(self) -> Self:
-        if sum(job.count for job in self.jobs) > MAX_QUEUE_JOBS:
-            raise ValueError(f"send at most {MAX_QUEUE_JOBS:,} jobs and array tasks at a time")
-        return self
 
 
 class QueueState(JobBatch):
@@ -153,9 +177,39 @@ class QueueState(JobBatch):
     problem: _Problem | None = None
     """What kept the sender from reading everything. Users are shown it."""
     skipped: tuple[SkippedRow, ...] = Field(default=(), max_length=MAX_QUEUE_JOBS)
-    """One that is known already is left as it was, and is not taken to have ended."""
+    """None of these is taken to have ended. One that waits gets no times."""
     notices: tuple[_Problem, ...] = Field(default=(), max_length=MAX_NOTICES)
     """What users should know of the times, although the whole queue was read."""
+    ended_until: Time | None = None
+    """If it is not `complete`: up to when the jobs that ended have been sent."""
+    partitions: tuple[Label, ...] = Field(default=(), max_length=1000)
+    """The part of the cluster that it is of. A cluster refuses a queue that lacks one it had."""
+    private: bool | None = None
+    """Whether the scheduler hides users' jobs from each other. Then so does the cluster."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _skip_bad_rows(cls, data: Any) -> Any:
+        """The queue is refused all the same if no row is good, or one has no id to name it by."""
+        if not isinstance(data, dict):
+            return data
+        rows, skipped = data.get("jobs"), data.get("skipped", ())
+        if not (isinstance(rows, list | tuple) and isinstance(skipped, list | tuple)):
+            return data
+        if len(rows) > MAX_QUEUE_JOBS:
+            return data
+        jobs, bad = [], list[SkippedRow]()
+        for row in rows:
+            try:
+                jobs.append(row if isinstance(row, QueuedJob) else QueuedJob.model_validate(row))
+            except ValidationError as error:
+                unnamed = any(x["loc"][:1] in ((), ("id",)) for x in error.errors())
+                if unnamed or len(bad) == _MOST_BAD_ROWS:
+                    return data
+                bad.append(SkippedRow.because_of(str(row["id"]), error))
+        if not bad:
+            return data | {"jobs": jobs}
+        return data | {"jobs": jobs, "skipped": [*skipped, *bad]} if jobs else data
 
 
 class QueueProblem(Value):
@@ -176,3 +230,5 @@ class QueueReading(NamedTuple):
     skipped: Sequence[SkippedRow] = ()
     notices: Sequence[str] = ()
     """For users, who all see them: so they name no job."""
+    ended_until: float | None = None
+    """With a `problem`: the jobs that ended up to then were read."""

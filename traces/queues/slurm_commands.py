@@ -12,9 +12,14 @@ from queuetune.traces.sites.slurm_dumps import DUMP_COMMANDS
 from queuetune.traces.sites.slurm_installed import ANSWER, ASK, SCRIPT_FILE
 
 
-def dump_slurm(timeout: float) -> str:
+def slurm_config(timeout: float) -> str:
+    return run_slurm(*DUMP_COMMANDS[0], timeout=timeout)
+
+
+def dump_slurm(config: str, timeout: float) -> str:
     """The dumps that a site is read from, with what can be learnt of our own queues."""
-    text = "\n".join(run_slurm(*command, timeout=timeout) for command in DUMP_COMMANDS)
+    rest = (run_slurm(*command, timeout=timeout) for command in DUMP_COMMANDS[1:])
+    text = "\n".join([config, *rest])
     if not re.search(r"^JobSubmitPlugins\s*=.*lua", text, re.MULTILINE):
         return text
     said = _completed(ASK, timeout).stderr.decode(errors="replace").splitlines()
@@ -44,8 +49,8 @@ def run_slurm(*command: str, timeout: float) -> str:
 
 
 def _completed(command: tuple[str, ...], timeout: float) -> subprocess.CompletedProcess[bytes]:
-    # A user's own defaults would filter or reformat the output.
-    own = ("SQUEUE_", "SACCT_", "SINFO_", "SBATCH_")
+    # A user's own defaults would filter or reformat the output, or ask another cluster.
+    own = ("SQUEUE_", "SACCT_", "SINFO_", "SBATCH_", "SCONTROL_", "SLURM_CLUSTERS")
     env = {name: value for name, value in os.environ.items() if not name.startswith(own)}
     try:
         return subprocess.run(

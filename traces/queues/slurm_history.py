@@ -1,13 +1,17 @@
 """A history from Slurm's accounting, made on a login node. Every command here only reads."""
 
 import io
-import os
-import re
 from typing import BinaryIO
 
 from queuetune.base.errors import InputError
 from queuetune.traces.formats.slurm.accounting import SACCT_FIELDS
 from queuetune.traces.queues.slurm_commands import run_slurm
+from queuetune.traces.queues.slurm_privacy import (
+    PROMOTION,
+    accounting_settings,
+    hides_jobs,
+    user_kept_out,
+)
 
 _DAY = 86_400
 # A week at a time spares the accounting database, and stays within a usual MaxQueryTimeRange.
@@ -34,15 +38,9 @@ def slurm_history(seconds: float) -> BinaryIO:
 
 def _require_everybodys_jobs() -> None:
     """sacct leaves out what it may not show, and says nothing of it."""
-    shown = run_slurm("sacctmgr", "show", "config", timeout=_PATIENCE)
-    settings = shown.rpartition("SlurmDBD configuration")[2]
-    if not re.search(r"^PrivateData\s*=.*jobs", settings, re.MULTILINE):
-        return
-    me = run_slurm("id", "-un", timeout=_PATIENCE).strip()
-    level = run_slurm("sacctmgr", "-nP", "show", "user", me, "format=AdminLevel", timeout=_PATIENCE)
-    owns_slurm = re.search(rf"^SlurmUser\w*\s*=.*\({os.getuid()}\)", settings, re.MULTILINE)
-    if os.getuid() and not owns_slurm and level.strip() not in ("Operator", "Administrator"):
+    settings = accounting_settings(_PATIENCE)
+    if hides_jobs(settings) and (me := user_kept_out(settings, _PATIENCE)):
         raise InputError(
-            f"PrivateData hides others' jobs from {me}, so the review would be of too few. Run it "
-            f"as a Slurm operator: sacctmgr modify user {me} set AdminLevel=Operator"
+            f"PrivateData hides others' jobs from {me}, so the review would be of too few. "
+            f"Run it as a Slurm operator: {PROMOTION.format(me)}"
         )

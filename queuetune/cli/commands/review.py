@@ -90,13 +90,13 @@ def _from_slurm(
     db: str | None,
 ) -> tuple[History, "queuetune.Settings"]:
     from queuetune.traces.queues.slurm_history import slurm_history
-    from queuetune.traces.queues.squeue import SlurmQueue
+    from queuetune.traces.queues.slurm_layout import present_site
 
     # Nodes and caps change, and one old job that could no longer run must not stop a timer's run.
     settings, site = replace(settings, too_wide=settings.too_wide or "drop"), None
     with working("Asking Slurm"):
         if not (settings.site or settings.gpus):
-            site = SlurmQueue(reading.partition or ()).site()
+            site = present_site(reading.partition or ())
         trace = reading.read(slurm_history(span))
     if site:
         return lambda: trace, queuetune.Settings.parse(given(settings) | {"site": site})

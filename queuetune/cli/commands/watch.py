@@ -16,7 +16,7 @@ from queuetune.cli.render.output import say
 
 if TYPE_CHECKING:
     from queuetune.scheduler.views import Receipt
-    from queuetune.usecases.live.watching import QueueSource
+    from queuetune.usecases.live.watched_settings import QueueSource
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class WatchOptions:
 def slurm(
     options: WatchOptions,
     where: Where,
-    partition: list[str] | None = option("Keep this partition's jobs. Repeatable.", "NAME"),
+    partition: list[str] | None = option("Only this partition's nodes. Repeatable.", "NAME"),
     as_json: AsJson = False,
 ) -> None:
     """Mirror Slurm's queue, from a login node. It only reads."""

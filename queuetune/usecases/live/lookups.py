@@ -62,7 +62,7 @@ class Lookups(ClusterService):
         absent = f"Cluster {name} has no job {job}{f' of user {user}' if user else ''}."
         if pulse is None:
             return f"{absent} List its jobs with: queuetune jobs {name}"
-        if reason := pulse.skipped.get(job):
+        if reason := pulse.why_skipped(job):
             return f"Job {job} is not followed. {reason}"
         lag = f"Only jobs with GPUs are predicted, within {format_duration(pulse.interval)}."
         return f"{absent} {pulse.freshness(self._clock()).notice or lag}"

@@ -1,10 +1,18 @@
 """Take in the queue and the ended jobs of another scheduler."""
 
 from queuetune.base.errors import InputError
+from queuetune.base.garbage import collecting_no_garbage
 from queuetune.scheduler.answers.board import draw_up
+from queuetune.scheduler.cluster import CLOCK_TOLERANCE
+from queuetune.scheduler.mirror.clocks import is_behind, take_back
 from queuetune.scheduler.mirror.promising import keep_promises
 from queuetune.scheduler.mirror.pulse import Pulse
-from queuetune.scheduler.mirror.whole_queue import NotWatchedError, start_mirroring, take_batch
+from queuetune.scheduler.mirror.whole_queue import (
+    NotWatchedError,
+    check_partitions,
+    start_mirroring,
+    take_batch,
+)
 from queuetune.scheduler.views import Receipt
 from queuetune.traces.queues.queue_state import JobBatch, QueueProblem, QueueState
 from queuetune.usecases.live.refitting import refit
@@ -18,7 +26,7 @@ class Mirroring(ClusterService):
         A first queue makes the cluster a watched one, and ends the jobs that it does not list.
         Only a caller who `may_set_up` clusters may send that.
         """
-        with self._attending(name):
+        with self._attending(name), collecting_no_garbage():
             with self._changing(name) as (cluster, stored):
                 if not (cluster.spec.watched or may_set_up):
                     raise NotWatchedError(
@@ -28,19 +36,19 @@ class Mirroring(ClusterService):
                     )
                 last = self._pulses.read(stored)
                 at = cluster.now if queue.at is None else min(queue.at, cluster.now)
-                if last and at < last.seen:
+                latest = max(last.seen, last.taken) if last else 0
+                was_ahead = latest > cluster.now + CLOCK_TOLERANCE
+                if is_behind(cluster.now, latest, queue) if was_ahead else last and at < last.seen:
                     return Receipt(unfinished=len(cluster.jobs), outdated=True)
+                check_partitions(name, last.partitions if last else None, queue.partitions)
                 start_mirroring(cluster, queue.scheduler)
+                if was_ahead:
+                    take_back(cluster)
+                # Only when it begins to hide them, so that an operator may show them all the same.
+                if queue.private and not (cluster.spec.private or (last and last.private)):
+                    cluster.reconfigure(cluster.spec.replace(private=True))
                 receipt = take_batch(cluster, queue, stored.with_keys, at, queue.complete)
-                pulse = Pulse(
-                    scheduler=queue.scheduler,
-                    seen=at,
-                    complete=at if queue.complete else last and last.complete,
-                    interval=queue.interval,
-                    problem=queue.problem,
-                    skipped={one.id: one.reason for one in receipt.skipped},
-                    notices=queue.notices,
-                )
+                pulse = Pulse.after(last, queue, receipt, at, cluster.now)
                 self._pulses.write(stored, pulse.model_dump_json().encode(), pulse)
             read, seen = (cluster, cluster.revision), cluster.foresee()
             board = draw_up(cluster, cluster.jobs.values(), seen)

@@ -2,64 +2,39 @@
 
 import logging
 import time
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any, Literal, NoReturn, Protocol
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Literal, NoReturn
 
-from queuetune.base.errors import InputError, NotFoundError, UnavailableError
-from queuetune.scheduler.views import ClusterView, Receipt
-from queuetune.simulator.model.config import Config
+from queuetune.base.errors import InputError, UnavailableError
+from queuetune.base.garbage import collecting_no_garbage
+from queuetune.scheduler.cluster import CLOCK_TOLERANCE
+from queuetune.scheduler.views import Receipt
 from queuetune.simulator.model.sites.site import Site
 from queuetune.storage.database import Database
 from queuetune.traces.queues.queue_state import (
     MAX_NOTICES,
     MAX_PROBLEM,
-    JobBatch,
+    MAX_QUEUE_JOBS,
     QueueProblem,
     QueueReading,
     QueueState,
-    SchedulerDownError,
 )
 from queuetune.traces.queues.squeue import SlurmQueue
 from queuetune.usecases.live.clusters import Clusters
 from queuetune.usecases.live.past_jobs import BATCH_JOBS, in_batches
-from queuetune.usecases.live.setup import ClusterRequest
+from queuetune.usecases.live.watched_settings import KeptSettings, Mirrors, QueueSource
 
 DEFAULT_INTERVAL = 30.0
 DEFAULT_HISTORY = 30 * 86_400.0
 # Accounting may lag, so each poll asks again for what ended this long before the last.
 _OVERLAP = 600.0
+_AFTER_A_WRONG_CLOCK = 12 * 3600.0
 _LONGEST_PAUSE = 300.0
 # A scheduler that is slow to answer is left alone this many times as long.
 _COURTESY = 5
 
 _log = logging.getLogger(__name__)
-
-
-class QueueSource(Protocol):
-    scheduler: str
-
-    def site(self) -> Site: ...
-
-    def read(self, ended_since: float) -> QueueReading: ...
-
-    def wait(self, seconds: float) -> None: ...
-
-
-class Mirrors(Protocol):
-    """`Clusters`, or the client of a server."""
-
-    def get(self, name: str) -> ClusterView: ...
-
-    def set_up(self, name: str, request: ClusterRequest) -> ClusterView: ...
-
-    def take_queue(self, name: str, queue: QueueState) -> Receipt: ...
-
-    def add_history(self, name: str, batch: JobBatch) -> Receipt: ...
-
-    def note_problem(self, name: str, problem: QueueProblem) -> None: ...
-
-    def learn(self, name: str) -> None: ...
 
 
 class Watcher:
@@ -80,46 +55,33 @@ class Watcher:
         if not 1 <= interval <= 3600:
             raise InputError("Give an interval from 1 second to 1 hour.")
         self._clusters, self._name, self._source = clusters, name, source
-        self._interval, self._history, self._site, self._gpus = interval, history, site, gpus
+        self._interval, self._history = interval, history
         self._complete: float | None = None
-        self._ready = False
+        self._settings = KeptSettings(clusters, name, source, site, gpus)
         self._slowness = 0.0
         self._skipped: set[str] = set()
 
     def poll(self) -> Receipt:
-        if not self._ready:
-            self._set_up()
-            self._ready = True
-        since = time.time() - self._history
-        began = time.monotonic()
-        reading = self._source.read(max(since, (self._complete or 0) - _OVERLAP))
-        self._slowness = time.monotonic() - began if self._complete else 0.0
-        jobs, history = reading.jobs, 0
-        if len(ended := [job for job in jobs if job.has_ended]) > BATCH_JOBS:
-            _log.info("Storing %s ended jobs.", f"{len(ended):,}")
-            for batch in in_batches(ended):
-                history += self._clusters.add_history(self._name, batch).added
-            jobs = [job for job in jobs if not job.has_ended]
-        queue = {
-            "jobs": jobs,
-            "scheduler": self._source.scheduler,
-            "at": reading.at,
-            "interval": self._interval,
-            "complete": reading.problem is None,
-            "problem": reading.problem and reading.problem[:MAX_PROBLEM],
-            "skipped": reading.skipped,
-            "notices": [text[:MAX_PROBLEM] for text in reading.notices[:MAX_NOTICES]],
-        }
-        receipt = self._clusters.take_queue(self._name, QueueState.parse(queue))
+        began, first = time.monotonic(), self._settings.cluster is None
+        cluster = self._settings.refresh()
+        if first and cluster.freshness:
+            self._complete = cluster.freshness.complete
+        with collecting_no_garbage():
+            with self._telling_users():
+                reading = self._source.read(self._ended_since())
+            # A first poll is slow for its history alone.
+            self._slowness = 0.0 if first and not reading.problem else time.monotonic() - began
+            receipt = self._send(reading)
         if reading.problem:
             _log.warning("%s", reading.problem)
-        else:
-            self._complete = reading.at
+        if not receipt.outdated:
+            read_until = reading.ended_until if reading.problem else reading.at
+            self._complete = read_until or self._complete
         for skip in receipt.skipped:
             if skip.id not in self._skipped:
                 _log.info("Job %s is left out. %s", skip.id, skip.reason)
         self._skipped = {skip.id for skip in receipt.skipped}
-        return receipt.replace(added=receipt.added + history)
+        return receipt
 
     def poll_once(self) -> Receipt:
         """For a watcher that then ends. What it learns serves the next poll."""
@@ -137,7 +99,7 @@ class Watcher:
                 if not (worked or isinstance(error, UnavailableError)):
                     raise
                 failures += 1
-                self._report(error)
+                _log.warning("%s Trying again later.", error)
             else:
                 if failures:
                     _log.info("In step again.")
@@ -146,57 +108,47 @@ class Watcher:
             courtesy = min(_COURTESY * self._slowness, _LONGEST_PAUSE)
             self._source.wait(max(self._interval, backing_off, courtesy))
 
-    def _report(self, error: Exception) -> None:
-        _log.warning("%s Trying again later.", error)
-        if isinstance(error, SchedulerDownError):
+    def _ended_since(self) -> float:
+        now, complete = time.time(), self._complete or 0
+        if complete > now + CLOCK_TOLERANCE:
+            # The clock was ahead, so nobody knows when the last poll really was.
+            complete = now - _AFTER_A_WRONG_CLOCK
+        return max(now - self._history, complete - _OVERLAP)
+
+    def _send(self, reading: QueueReading) -> Receipt:
+        jobs, history = reading.jobs, 0
+        if len(ended := [job for job in jobs if job.has_ended]) > BATCH_JOBS:
+            _log.info("Storing %s ended jobs.", f"{len(ended):,}")
+            for batch in in_batches(ended):
+                history += self._clusters.add_history(self._name, batch).added
+            jobs = [job for job in jobs if not job.has_ended]
+        notices = [*self._settings.notices, *reading.notices][:MAX_NOTICES]
+        queue = {
+            "jobs": jobs,
+            "scheduler": self._source.scheduler,
+            "at": reading.at,
+            "interval": self._interval,
+            "complete": reading.problem is None,
+            "problem": reading.problem and reading.problem[:MAX_PROBLEM],
+            "ended_until": reading.ended_until,
+            "skipped": reading.skipped[:MAX_QUEUE_JOBS],
+            "notices": [text[:MAX_PROBLEM] for text in notices],
+            "partitions": self._settings.partitions,
+            "private": self._settings.private,
+        }
+        receipt = self._clusters.take_queue(self._name, QueueState.parse(queue))
+        return receipt.replace(added=receipt.added + history)
+
+    @contextmanager
+    def _telling_users(self) -> Iterator[None]:
+        """Of whatever keeps the queue from being read."""
+        try:
+            yield
+        except (InputError, UnavailableError) as error:
             with suppress(InputError, UnavailableError):
                 problem = QueueProblem(problem=str(error)[:MAX_PROBLEM])
                 self._clusters.note_problem(self._name, problem)
-
-    def _set_up(self) -> None:
-        try:
-            cluster = self._clusters.get(self._name)
-        except NotFoundError:
-            cluster = None
-        scheduler = self._source.scheduler
-        if cluster and cluster.watched not in (None, scheduler):
-            raise InputError(f"Cluster {self._name} mirrors {cluster.watched}. Use another name.")
-        if cluster and not cluster.watched and (cluster.running or cluster.waiting):
-            raise InputError(f"Cluster {self._name} has jobs of its own. Use another name.")
-        try:
-            cluster = self._update(cluster)
-        except (InputError, UnavailableError) as error:
-            if not (cluster and cluster.watched):
-                raise
-            _log.warning("%s The cluster keeps the site that it had.", error)
-        if isinstance(self._source, SlurmQueue):
-            self._source.compete_on(cluster.site)
-        self._complete = cluster.freshness.complete if cluster.freshness else None
-        _log.info("Cluster %s has %s GPUs.", self._name, f"{cluster.gpus:,}")
-
-    def _update(self, cluster: ClusterView | None) -> ClusterView:
-        """It needs an admin token only if something has changed."""
-        settings: dict[str, Any] = {"site": self._find_site()}
-        settings["gpus"] = self._gpus or settings["site"].total_gpus
-        # `not_modelled` changes with every drained node, which alone is no change of the site.
-        site, had = settings["site"], cluster.site if cluster else None
-        if site and had and site.replace(not_modelled=had.not_modelled) == had:
-            settings["site"] = had
-        if not (cluster and cluster.watched):
-            settings |= {"mode": "gang", "estimates": "limit", "predict_on": "learned"}
-        if cluster is None:
-            settings["config"] = Config.single_queue("gang", "all")
-        elif all(getattr(cluster, name) == value for name, value in settings.items()):
-            return cluster
-        return self._clusters.set_up(self._name, ClusterRequest.parse(settings))
-
-    def _find_site(self) -> Site | None:
-        if self._site or self._gpus:
-            return self._site
-        site = self._source.site()
-        for setting in site.not_modelled:
-            _log.info("Not modelled: %s", setting)
-        return site
+            raise
 
 
 def watch(

@@ -88,7 +88,7 @@ class Nodes:
 
     def _listed(self) -> dict[str, Node]:
         dumps, rows = self._dumps, defaultdict[str, list[Row]](list)
-        self._consumed = _consumed(dumps)
+        self._consumed = consumed(dumps)
         for row in (*dumps.rows["printed node"], *dumps.rows["sinfo"], *dumps.rows["written node"]):
             names = row["NodeName"] or row["nodelist"] or row["hostnames"]
             for name in dumps.hostlists.expand(names, row.where):
@@ -183,7 +183,7 @@ def totals(nodes: Iterable[Node]) -> dict[str, float]:
     return amounts
 
 
-def _consumed(dumps: Dumps) -> set[str]:
+def consumed(dumps: Dumps) -> set[str]:
     """Which of `cpu` and `memory` a job takes from a node, so that no other job can have it."""
     words = [x for x in dumps.words("SelectTypeParameters") if re.match("cr_(c[op]|so|me)", x)]
     words = [word for word in words if "dist" not in word]

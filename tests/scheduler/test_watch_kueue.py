@@ -10,12 +10,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
-from kubernetes import client, config
+from kubernetes import client, config, watch
 
 from queuetune.base.errors import InputError
 from queuetune.storage.database import Database
 from queuetune.storage.studies import count_studies
 from queuetune.traces.queues.kueue_workloads import GROUP, KueueQueue
+from queuetune.traces.queues.queue_state import SchedulerDownError
 from queuetune.usecases.live.clusters import Clusters
 from queuetune.usecases.live.watching import Watcher
 from tests.support.daemons import missing_programs
@@ -259,7 +260,7 @@ def test_teams_are_followed_through_an_expired_watch_and_a_restart(stage, caplog
     etas = [cli("eta", name, "--cluster", "main", "--json").json for name in waiting]
     answers = [eta["jobs"][0] for eta in etas]
     assert all(0 <= eta["jobs"][0]["predicted_start"] - eta["now"] < 1e7 for eta in etas)
-    assert any("more of nvidia.com/gpu to be free in flavour" in job["why"] for job in answers)
+    assert any("insufficient unused quota for nvidia.com/gpu" in job["why"] for job in answers)
     assert {job.spec.account for job in stage.jobs().values()} == {"vision", "speech", "robots"}
 
     paused, deleted, lost, finished = waiting[:4]
@@ -316,3 +317,80 @@ def test_the_cron_job_lists_each_day_and_reviews_once_a_month(stage, server, tmp
     assert "Why do people wait?" in page.read_text()
     with Database() as db:
         assert count_studies(db)["done"] == 1
+
+
+def test_a_bad_or_hopeless_workload_stops_and_delays_no_other(stage):
+    stage = stage("teams")
+    bad, hopeless, plain = list(stage.workloads("end").values())[:3]
+    names = [each["metadata"]["name"] for each in (bad, hopeless, plain)]
+    bad["spec"]["podSets"][0]["count"] = "many"
+    for workload in (bad, hopeless, plain):
+        stage.create(workload)
+    (unfit,) = conditions(stamp(), QuotaReserved=(False, "Pending"))
+    cause = "resource rdma/hca unavailable in ClusterQueue"
+    unfit["message"] = f"couldn't assign flavors to pod set main: {cause}"
+    stage.set(names[1], status={"conditions": [unfit]})
+    stage.watcher.poll()
+    stage.reaches({names[1]: "blocked", names[2]: "waiting"})
+    (skip,) = stage.watcher.poll().skipped
+    assert skip.id.endswith(names[0])
+    assert "count must be a number" in skip.reason
+    eta = stage.clusters.eta("main")
+    held, waiting = sorted(eta.jobs, key=lambda job: job.predicted_start is not None)
+    assert (held.predicted_start, cause in held.why) == (None, True)
+    assert waiting.predicted_start - eta.now < 60
+
+
+def test_new_queues_and_quotas_are_read_without_a_restart(stage):
+    stage = stage("teams")
+    workload = next(iter(stage.workloads("end").values()))
+    workload["spec"]["queueName"] = "later"
+    stage.create(workload)
+    stage.watcher.poll()
+    assert [job.account for job in stage.source.read(0).jobs] == ["later"]
+    local = {"apiVersion": f"{GROUP}/{VERSION}", "kind": "LocalQueue"}
+    local["metadata"] = {"name": "later", "namespace": workload["metadata"]["namespace"]}
+    stage.api.kubectl(
+        "create", "-f", "-", text=json.dumps(local | {"spec": {"clusterQueue": "speech"}})
+    )
+    before = stage.source.site().total_gpus
+    queue = json.loads(stage.api.kubectl("get", "clusterqueue", "speech", "-o", "json"))
+    quotas = (x for g in queue["spec"]["resourceGroups"] for x in g["flavors"][0]["resources"])
+    quota = next(each for each in quotas if each["name"] == "nvidia.com/gpu")
+    quota["nominalQuota"] = int(quota["nominalQuota"]) + 5
+    stage.api.kubectl("replace", "-f", "-", text=json.dumps(queue))
+    assert stage.source.site().total_gpus == before + 5
+    assert [job.account for job in stage.source.read(0).jobs] == ["speech"]
+
+
+def test_rotated_credentials_are_taken_up_and_expired_ones_are_named(server, tmp_path, monkeypatch):
+    valid = (server[1] / "queuetune-watch").read_text()
+    settings = json.loads(valid)
+    settings["users"][0]["user"] = {"token": "expired"}
+    (tmp_path / "config").write_text(json.dumps(settings))
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "config"))
+    source = KueueQueue()
+    with pytest.raises(SchedulerDownError, match=r"credentials .* have expired"):
+        source.read(0)
+    (tmp_path / "config").write_text(valid)
+    assert source.read(0).problem is None
+
+
+def test_a_broken_watch_goes_on_where_it_was_and_loses_no_deleted_workload(stage, monkeypatch):
+    stage = stage("teams")
+    name, workload = next(iter(stage.workloads("end").items()))
+    stage.create(workload)
+    stage.watcher.poll()
+
+    def unavailable(*_, **__):
+        raise client.ApiException(503)
+
+    with monkeypatch.context() as outage:
+        outage.setattr(watch.Watch, "stream", unavailable)
+        stage.set(name, status=as_of(workload["status"], stamp()))
+        stage.delete(name)
+        stage.source.wait(0)
+        with pytest.raises(SchedulerDownError, match="503"):
+            stage.watcher.poll()
+    stage.reaches({name: "finished"})
+    assert stage.jobs()[name].started

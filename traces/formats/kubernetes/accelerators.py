@@ -37,10 +37,6 @@ class GpuCounter:
     def pod(self, pod: Node) -> Gpus:
         """For a Pod, or a template of one."""
         spec = pod["spec"]
-        if spec["resourceClaims"]:
-            self._log.warn(
-                "GPUs from resource claims (dynamic resource allocation) are not counted."
-            )
         sidecars: list[Gpus] = []
         phases = []
         for container in spec["initContainers"].each():
@@ -52,6 +48,22 @@ class GpuCounter:
         chosen = (selector[name].text() for name in selector.names() if TYPE_LABEL.search(name))
         amount = gpus.amount or self._annotated(pod["metadata"]["annotations"])
         return Gpus(amount, gpus.type or next(chosen, "").lower())
+
+    def asked(self, pod: Node) -> Gpus:
+        """The same, where nothing else tells what its resource claims come to."""
+        if pod["spec"]["resourceClaims"]:
+            self._log.warn(
+                "GPUs from resource claims (dynamic resource allocation) are not counted, except "
+                "where Kueue has charged them to a Workload."
+            )
+        return self.pod(pod)
+
+    def charged(self, amounts: Node) -> Gpus:
+        """In Kueue's sums over a pod set. Parts of GPUs cannot be told from those, and give 0."""
+        names = amounts.names()
+        if any(_PERCENT_OF_EACH.fullmatch(x) or _PERCENT_IN_ALL.fullmatch(x) for x in names):
+            return Gpus(0)
+        return self._total({name: amounts[name] for name in names})
 
     def is_gpu(self, resource: str) -> bool:
         named = resource in self._also or _WHOLE.fullmatch(resource) or _SLICE.fullmatch(resource)
@@ -72,6 +84,9 @@ class GpuCounter:
             for name in container["resources"][part].names()
             if "/" in name or name in self._also
         }
+        return self._total(amounts)
+
+    def _total(self, amounts: dict[str, Node]) -> Gpus:
         of_each = [quantity(amounts.pop(n)) for n in list(amounts) if _PERCENT_OF_EACH.fullmatch(n)]
         in_all = [quantity(amounts.pop(n)) for n in list(amounts) if _PERCENT_IN_ALL.fullmatch(n)]
         counted = [name for name in amounts if self.is_gpu(name)]

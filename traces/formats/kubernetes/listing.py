@@ -7,7 +7,12 @@ from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.formats.format import json_format
 from queuetune.traces.formats.kubernetes.accelerators import GpuCounter
 from queuetune.traces.formats.kubernetes.node_wishes import Flavours, NodeWishes
-from queuetune.traces.formats.kubernetes.object_rows import READERS, kind_of, open_wishes
+from queuetune.traces.formats.kubernetes.object_rows import (
+    READERS,
+    is_variant,
+    kind_of,
+    open_wishes,
+)
 from queuetune.traces.formats.kubernetes.owners import ListedObject, each_once
 from queuetune.traces.formats.kubernetes.sightings import Sightings
 from queuetune.traces.jobs.job_rows import JobRows
@@ -29,6 +34,9 @@ def _read(document: Document) -> JobRows:
     wishes: dict[int, tuple[NodeWishes, ...]] = {}
     for item in document.records:
         kind = kind_of(item)
+        if kind == "Workload" and is_variant(item):
+            log.skip("counted with its Job or Workload", [item.place])
+            continue
         row = READERS[kind](item, counter) if kind else None
         listed = ListedObject.of(item, kind or item["kind"].text(), row)
         reference = listed.reference

@@ -34,7 +34,7 @@ def job_row(item: Node, counter: GpuCounter) -> JobRow:
     paused_at = _since(status, "Suspended") if math.isnan(end) else math.nan
     return _row(
         item,
-        _times(pods, counter.pod(spec["template"])),
+        _times(pods, counter.asked(spec["template"])),
         pod_size(spec["template"]).times(pods),
         start=start,
         end=end,
@@ -51,7 +51,7 @@ def pod_row(item: Node, counter: GpuCounter) -> JobRow:
     ended = status["phase"].is_word("Succeeded", "Failed")
     return _row(
         item,
-        counter.pod(item),
+        counter.asked(item),
         pod_size(item),
         start=status["startTime"].instant(),
         # An evicted pod may have no container states left; its run time is then unknown.
@@ -65,7 +65,7 @@ def volcano_row(item: Node, counter: GpuCounter) -> JobRow:
     """Its conditions are the history of its phases."""
     spec, state = item["spec"], item["status"]["state"]
     gpus = total_gpus(
-        _times(task["replicas"].number(0), counter.pod(task["template"]))
+        _times(task["replicas"].number(0), counter.asked(task["template"]))
         for task in spec["tasks"].each()
     )
     phases = [
@@ -98,13 +98,14 @@ def volcano_row(item: Node, counter: GpuCounter) -> JobRow:
     )
 
 
-def workload_row(item: Node, counter: GpuCounter) -> JobRow:
-    spec, admission = item["spec"], item["status"]["admission"]
+def workload_row(item: Node, counter: GpuCounter, less_finished_pods: bool = False) -> JobRow:
+    """As it was admitted, or with `less_finished_pods` as Kueue charges it now."""
+    spec, status, admission = item["spec"], item["status"], item["status"]["admission"]
     assigned = {each["name"].text(): each for each in admission["podSetAssignments"].each()}
-    parts = [
-        _pod_set(pods, assigned.get(pods["name"].text(), Node(None, item.place)), counter)
-        for pods in spec["podSets"].each()
-    ]
+    parts = [_pod_set(pods, status, counter, less_finished_pods) for pods in spec["podSets"].each()]
+    if less_finished_pods and not any(part.gpus.amount for part in parts):
+        # Its last pod is done, and Kueue is about to say so.
+        parts = [_pod_set(pods, status, counter, False) for pods in spec["podSets"].each()]
     gpus = total_gpus(part.gpus for part in parts)
     flavours = total_gpus(
         Gpus(1, each["flavors"][resource].text())
@@ -133,17 +134,35 @@ class _PodSet(NamedTuple):
     """That of its CPUs."""
 
 
-def _pod_set(pods: Node, assigned: Node, counter: GpuCounter) -> _PodSet:
+def _pod_set(pods: Node, status: Node, counter: GpuCounter, less_finished: bool) -> _PodSet:
+    def own(entries: Node) -> Node:
+        found = (each for each in entries.each() if each["name"].text() == pods["name"].text())
+        return next(found, Node(None, pods.place))
+
+    assigned, template = own(status["admission"]["podSetAssignments"]), pods["template"]
     count = (assigned["count"] or pods["count"]).number(1)
-    # What Kueue charged includes a LimitRange's defaults, and the overhead of a RuntimeClass.
-    sizes = zip(
-        size_in(assigned["resourceUsage"]), pod_size(pods["template"]).times(count), strict=True
-    )
+    unfinished = pods["count"].number(1) - own(status["reclaimablePods"])["count"].number(0)
+    # What Kueue charged includes resource claims, a LimitRange's defaults, and the overhead of a
+    # RuntimeClass. Until then it states what the unfinished pods request.
+    usage, part = assigned["resourceUsage"], 1.0
+    if not assigned and template["spec"]["resourceClaims"]:
+        usage, count = own(status["resourceRequests"])["resources"], max(unfinished, 0)
+    if less_finished and unfinished < count:
+        part = max(unfinished, 0) / (count or 1)
+    charged = counter.charged(usage)
+    asked = counter.pod(template) if charged.amount else counter.asked(template)
+    sizes = zip(size_in(usage), pod_size(template).times(count), strict=True)
     return _PodSet(
-        _times(count, counter.pod(pods["template"])),
-        Size(*(charged or asked for charged, asked in sizes)),
+        Gpus(round(part * (charged.amount or count * asked.amount), 9), asked.type or charged.type),
+        Size(*(used or wanted for used, wanted in sizes)).times(part),
         assigned["flavors"]["cpu"].text(),
     )
+
+
+def is_variant(workload: Node) -> bool:
+    """Under concurrent admission, Kueue makes a copy of a Workload for each flavour."""
+    owners = workload["metadata"]["ownerReferences"].each()
+    return any(owner["kind"].is_word("Workload") for owner in owners)
 
 
 def open_wishes(item: Node, kind: str, counter: GpuCounter) -> tuple[NodeWishes, ...]:

@@ -32,6 +32,7 @@ from queuetune.simulator.model.sites.setting_table import is_max_time
 from queuetune.simulator.model.sites.team_rules import own_priority
 from queuetune.simulator.model.targets import require_mode
 from queuetune.simulator.model.workload import Workload
+from queuetune.simulator.team_wording import describe_reach
 
 _MODE_NOTICES = {
     "elastic": "Elastic mode: a job runs on any part of its width.",
@@ -64,6 +65,7 @@ class Simulator:
             *about_installed(settings),
             *_unknown_model_notices(workload, settings),
             *_own_priority_notices(workload, settings),
+            *describe_reach(workload, settings.scheduler, not settings.pooled),
         ]
 
         self._origin = float(workload.submit_time[0])

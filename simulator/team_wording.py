@@ -1,7 +1,9 @@
 """The team queues of a Kueue or Volcano site in plain words."""
 
 from queuetune.base.amounts import format_memory
+from queuetune.base.words import a_few, counted
 from queuetune.simulator.model.sites.site import typed
+from queuetune.simulator.model.sites.team_classes import ROUTED_KINDS, out_of_reach
 from queuetune.simulator.model.sites.team_queues import (
     BESIDE_GPUS,
     AnyQuota,
@@ -12,6 +14,8 @@ from queuetune.simulator.model.sites.team_queues import (
 )
 from queuetune.simulator.model.sites.team_rules import in_words
 from queuetune.simulator.model.sites.team_shares import share_of
+from queuetune.simulator.model.workload import Workload
+from queuetune.simulator.wording import format_percent
 
 _RECLAIMS = {
     "lower-priority": "evicts borrowers of lower priority",
@@ -100,3 +104,25 @@ def _volcano_rules(setup: VolcanoSetup) -> list[str]:
     if setup.preempt:
         sentences.append("A job evicts jobs of lower priority in its own queue.")
     return sentences
+
+
+def describe_reach(jobs: Workload, scheduler: str | None, overlay: bool) -> list[str]:
+    """How much of a history is of kinds that the router leaves alone, if it shows any."""
+    if scheduler not in ROUTED_KINDS:
+        return []
+    assert scheduler
+    seconds = jobs.gpus * jobs.duration
+    left = out_of_reach(jobs.kubernetes_kind, scheduler) & (seconds > 0)
+    if not left.any():
+        return []
+    part = format_percent(seconds[left].sum() / seconds.sum())
+    kinds = a_few(sorted(set(jobs.kubernetes_kind[left])))
+    fate = (
+        "It gets no class and keeps its priority, which the figures count."
+        if overlay
+        else "It stays outside the queues and competes with them, while the figures route it."
+    )
+    return [
+        f"The router cannot reach {part} of the history's GPU time, in "
+        f"{counted(int(left.sum()), 'job')} of other kinds ({kinds}). {fate}"
+    ]

@@ -7,7 +7,12 @@ from typing import Any
 from queuetune.base.words import a_few
 from queuetune.exporters.plan import ExportPlan
 from queuetune.exporters.result import Step, Translation
-from queuetune.exporters.router.installation import has_default_queue, resource_of, routed_kinds
+from queuetune.exporters.router.installation import (
+    has_default_queue,
+    pool_scripts,
+    resource_of,
+    routed_kinds,
+)
 from queuetune.exporters.router.job_manifest import API_GROUPS
 from queuetune.exporters.router.kueue_edits import USUAL_RESOURCES
 from queuetune.simulator.model.config import Config
@@ -19,6 +24,7 @@ CHECKED = (
     "The Kueue model gives every job the times that it had in eight replays on Kueue 0.19. "
     "A real Kubernetes API server accepts the files."
 )
+NEEDS_API = "These files need Kueue's v1beta2 API, which came with 0.15. install.sh checks that."
 COEXISTENCE = (
     "A job that names one of your own LocalQueues stays there; the router takes only those that "
     "name no queue, or one of these. The new ClusterQueues form their own cohort, which neither "
@@ -34,7 +40,8 @@ _INSTALL = Step(
     command="sh install.sh",
 )
 _UNINSTALL = Step(
-    text="Wait for the queues to empty. Then take out all that install.sh added.",
+    text="It stops routing. Once the queues are empty, it takes out all that install.sh added, and "
+    "restarts Kueue if its configuration changed. If jobs are still there, run it again later.",
     command="sh uninstall.sh",
 )
 _DEFAULTS_WARNING = (
@@ -57,6 +64,7 @@ def translate(plan: ExportPlan) -> Translation:
         f"The queues cover {', '.join(_resources(plan, 0))}. The router leaves alone a job that "
         "asks for anything else, such as RDMA, unless you name it with --resource.",
         _DEFAULTS_WARNING,
+        NEEDS_API,
     ]
     if not options.flavor:
         warnings.append(
@@ -85,7 +93,7 @@ def translate(plan: ExportPlan) -> Translation:
         warnings=warnings,
         coexistence=COEXISTENCE,
         apply=[_INSTALL, _RESTART],
-        undo=[_UNINSTALL, _RESTART],
+        undo=[_UNINSTALL],
     )
 
 
@@ -113,8 +121,10 @@ def _scripts(plan: ExportPlan) -> dict[str, str]:
         for kind in routed_kinds(plan)
         if kind != "Volcano Job"
     ]
-    return plan.kubectl_scripts(
-        "cohort",
+    return pool_scripts(
+        plan,
+        install=["check_api", "install_cohort"],
+        uninstall=["uninstall_cohort"],
         gpu=plan.kubernetes_gpu,
         gpus=plan.gpus,
         flavor=plan.options.flavor or "",

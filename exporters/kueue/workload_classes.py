@@ -1,6 +1,6 @@
 """The Kueue overlay: a WorkloadPriorityClass for each queue, inside the team's own ClusterQueue."""
 
-from queuetune.exporters.kueue.cohort import API, CHECKED
+from queuetune.exporters.kueue.cohort import API, CHECKED, NEEDS_API
 from queuetune.exporters.plan import ExportPlan
 from queuetune.exporters.result import Translation
 from queuetune.exporters.teams.overlay import Classes, team_overlay
@@ -17,4 +17,5 @@ def translate(plan: ExportPlan) -> Translation:
     # The script finds those that evict today in the cluster.
     evicting = sorted(set(changed.evicting_by_priority) - set(today.evicting_by_priority))
     values = {"newly_evicting": " ".join(evicting)}
-    return team_overlay(plan, Classes(API, "WorkloadPriorityClass", queues, values=values), CHECKED)
+    classes = Classes(API, "WorkloadPriorityClass", queues, ("check_api",), [NEEDS_API], values)
+    return team_overlay(plan, classes, CHECKED)

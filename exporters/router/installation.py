@@ -8,6 +8,7 @@ from queuetune.exporters.result import Step, Translation
 from queuetune.exporters.router.job_manifest import API_GROUPS
 from queuetune.exporters.router.router_file import ROUTER_FILE, RouterSettings
 from queuetune.simulator.model.names import Target
+from queuetune.simulator.model.sites.team_classes import ROUTED_KINDS
 from queuetune.simulator.model.sites.team_queues import KueueSetup
 
 _SERVICE = {"namespace": "queuetune", "name": "queuetune", "port": 8443, "path": "/route"}
@@ -21,9 +22,7 @@ _NONE_YET = Step(
 
 
 def usual_kinds(target: Target) -> tuple[JobKind, ...]:
-    # Volcano sees a TrainJob only if its runtime says so, which the operator must vouch for.
-    unseen = "Volcano Job" if target == "kueue" else "TrainJob"
-    return tuple(kind for kind in API_GROUPS if kind != unseen)
+    return tuple(kind for kind in API_GROUPS if kind in ROUTED_KINDS[target])
 
 
 def routed_kinds(plan: ExportPlan) -> tuple[JobKind, ...]:
@@ -42,20 +41,28 @@ def resource_of(kind: JobKind) -> str:
 
 
 def with_router(made: Translation, plan: ExportPlan) -> Translation:
-    """The router goes in last, and comes out first."""
+    """The router goes in last. The export's own uninstall.sh takes it out."""
     files = {
         ROUTER_FILE: json_file(_settings(plan).model_dump(mode="json")),
         "webhook.yaml": plan.manifest([_webhook(plan)]),
     }
-    apply, undo = [*made.apply, *_steps(plan)], [_stop(plan), *made.undo]
-    return made.replace(files=made.files | files, apply=apply, undo=undo)
+    if plan.options.trial:
+        parts = ("checks.sh", "router/scripts/stop_trial.sh")
+        files["uninstall.sh"] = plan.script(*parts, trial_label=_TRIAL_LABEL)
+        made = made.replace(undo=[Step(text="End the trial.", command="sh uninstall.sh")])
+    return made.replace(files=made.files | files, apply=[*made.apply, *_steps(plan)])
 
 
-def _stop(plan: ExportPlan) -> Step:
-    """A trial's undo spares a real registration, which has the same name."""
-    of_trial = f"mutatingwebhookconfiguration -l {_TRIAL_LABEL}={plan.options.prefix}"
-    what = of_trial if plan.options.trial else "-f webhook.yaml"
-    return Step(text="Stop routing.", command=f"kubectl delete {what}")
+def pool_scripts(
+    plan: ExportPlan, install: list[str], uninstall: list[str], **values: object
+) -> dict[str, str]:
+    """From the target's own parts. Routing stops first, since queues cannot empty until it has."""
+    start, own = ["checks.sh", "kubectl.sh"], f"{plan.target}/scripts/{{}}.sh".format
+    undo = [*start, "router/scripts/stop_routing.sh", *map(own, uninstall)]
+    return {
+        "install.sh": plan.script(*start, *map(own, install), **values),
+        "uninstall.sh": plan.script(*undo, **values),
+    }
 
 
 def _settings(plan: ExportPlan) -> RouterSettings:

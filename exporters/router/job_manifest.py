@@ -6,6 +6,7 @@ from typing import Any
 
 from queuetune.base.errors import InputError
 from queuetune.exporters.options import JobKind
+from queuetune.simulator.model.sites.team_classes import QUEUED_KINDS
 
 Path = tuple[str | int, ...]
 Edits = dict[Path, Any]
@@ -86,11 +87,13 @@ class JobManifest:
 
     @property
     def owner(self) -> str | None:
-        """The kind of the object that it is queued with, as a JobSet's Jobs are."""
+        """The kind of the object that it is queued with, as a JobSet's Jobs are.
+
+        Under any other owner, such as a CronJob or a Katib Trial, it is queued by itself.
+        """
         for path in self.entries("metadata", "ownerReferences"):
-            kind = str(self.get(*path, "kind"))[:63]
-            whole = kind != "CronJob" if self.kind == "Job" else kind in ("TrainJob", "AppWrapper")
-            if whole and self.get(*path, "controller"):
+            kind = str(self.get(*path, "kind"))
+            if kind in QUEUED_KINDS and self.get(*path, "controller"):
                 return kind
         return None
 

@@ -123,7 +123,11 @@ def _others_patches(job: JobManifest) -> list[Any]:
 
 
 def _survival(job: JobManifest, router: RouterSettings, warnings: list[str]) -> Edits:
-    """Lets the job start again after an eviction. Pods that cannot are marked as not evictable."""
+    """Lets the job start again after an eviction.
+
+    In queues for a pool, pods that cannot are marked as not evictable. In an overlay that would
+    exempt them from the site's own reclaim and preemption.
+    """
     edits: Edits = {}
     frail = job.pods
     if job.kind in ("Job", "JobSet"):
@@ -136,7 +140,10 @@ def _survival(job: JobManifest, router: RouterSettings, warnings: list[str]) -> 
     elif job.kind == "Volcano Job" and not _actions(job, "PodEvicted") & set(_ENDING_ACTIONS):
         frail, edits = [], _restarts(job, router, warnings)
     if any(pods.gpus_each for pods in frail):
-        warnings.append("An eviction would fail this job, so its pods are marked as not evictable.")
+        marked = "" if router.overlay else ", so its pods are marked as not evictable"
+        warnings.append(f"An eviction would fail this job{marked}.")
+    if router.overlay:
+        return edits
     # Evicting a launcher frees no GPU, and breaks its job.
     for pods in job.pods:
         if pods in frail or not pods.gpus_each:

@@ -5,16 +5,20 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
+from queuetune.base.errors import InputError
 from queuetune.base.words import a_few
 from queuetune.exporters.options import queue_names
 from queuetune.exporters.plan import ExportPlan, with_diff
 from queuetune.exporters.result import Step, Translation
 from queuetune.exporters.router.installation import routed_namespaces
 from queuetune.exporters.teams import patches
+from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.in_force import queue_priorities
 from queuetune.simulator.model.sites.setting_table import setting_at
 from queuetune.simulator.model.sites.site import Site
+from queuetune.simulator.model.sites.team_classes import class_values
 from queuetune.simulator.model.sites.team_rules import TeamSetup
-from queuetune.simulator.wording import describe_limits
+from queuetune.simulator.wording import describe_jobs, describe_limits
 
 _UNPATCHED = (
     "Your team queues, their quotas and flavours, and the scheduler's configuration stay as they "
@@ -27,7 +31,7 @@ _PATCHED = (
 )
 _ROUTED = (
     "Every job stays in its queue, and one with a priority class of its own keeps it. While the "
-    "router is down, jobs get no class, and so wait behind those that have one."
+    "router is down, jobs get no class, and so have priority 0."
 )
 _GITOPS = (
     "If Argo CD, Flux, Helm or a script applies these queues, it will revert a patch. Then make "
@@ -56,6 +60,8 @@ class Classes:
     kind: str
     queues: list[str]
     """A line on each team's queue."""
+    first_checks: tuple[str, ...]
+    """The scheduler's scripts that make sure of its version."""
     warnings: list[str] = field(default_factory=list)
     values: dict[str, str] = field(default_factory=dict)
     """For the scheduler's own scripts."""
@@ -80,24 +86,40 @@ def team_overlay(plan: ExportPlan, classes: Classes, checked: str) -> Translatio
     if settings:
         before, after = (patches.manifest_lines(plan, changes, changed=x) for x in (False, True))
     if routes:
-        kind, values = classes.kind, zip(plan.names, plan.points, strict=True)
+        kind = classes.kind
         own = [f"{kind} {x.name!a}: {x.value}" for x in _setup(plan.site).priority_classes]
-        added = [f"{kind} {name!a}: {value}" for name, value in values]
+        added = _class_lines(plan, kind, plan.config, _values(plan))
         own = [*["---"] * settings, *own]
         router, had = ["webhook: the router"], []
         if old := plan.replaced:
-            values = zip(
-                queue_names(old, plan.options.prefix), old.queue_points(plan.site), strict=True
-            )
-            had = [*(f"{kind} {name!a}: {value}" for name, value in values), *router]
+            had = [*_class_lines(plan, kind, old, queue_priorities(old, plan.site)), *router]
         before, after = [*before, *own, *had], [*after, *own, *added, *router]
     return with_diff(made, "site", before, after)
+
+
+def _class_lines(plan: ExportPlan, kind: str, config: Config, values: list[int]) -> list[str]:
+    return [
+        f"{kind} {name!a}: {values[index]}, for {describe_jobs(config, index)}"
+        for index, name in enumerate(queue_names(config, plan.options.prefix))
+    ]
 
 
 def _setup(site: Site) -> TeamSetup:
     setup = site.kueue or site.volcano
     assert setup
     return setup
+
+
+def _values(plan: ExportPlan) -> list[int]:
+    values = class_values(plan.points, plan.site)
+    if plan.routes and len(set(values)) == 1 < len(set(plan.points)):
+        own = [x.name for x in _setup(plan.site).priority_classes if abs(x.value) == 1]
+        raise InputError(
+            "Your own priority classes leave no value for ours next to 0, so the queues would "
+            f"order nothing. Move the values of {a_few(own)} further from 0, and read the site "
+            "again."
+        )
+    return values
 
 
 def _manifests(plan: ExportPlan, classes: Classes) -> dict[str, str]:
@@ -108,9 +130,11 @@ def _manifests(plan: ExportPlan, classes: Classes) -> dict[str, str]:
 def _class(plan: ExportPlan, classes: Classes, index: int) -> dict[str, Any]:
     """It says enough for `site read` to put the queues together again."""
     name, queue = plan.names[index], plan.config.queues[index]
-    made = plan.kubernetes_object(classes.api, classes.kind, name, index, value=plan.points[index])
+    value = _values(plan)[index]
+    made = plan.kubernetes_object(classes.api, classes.kind, name, index, value=value)
     bounds = queue.model_dump(exclude={"name", "weight"}, exclude_none=True)
     notes = {name: repr(bound) for name, bound in bounds.items()}
+    notes["points"] = str(plan.points[index])
     notes |= {"point": plan.mark} if plan.mark else {}
     made["metadata"]["annotations"] |= {f"queuetune/{name}": x for name, x in notes.items()}
     made["metadata"]["labels"]["queuetune/export"] = _export_id(plan)
@@ -119,7 +143,7 @@ def _class(plan: ExportPlan, classes: Classes, index: int) -> dict[str, Any]:
 
 def _export_id(plan: ExportPlan) -> str:
     """The same queues have the same one, wherever they came from."""
-    queues = json.dumps([plan.names, plan.points, plan.config.bounds()])
+    queues = json.dumps([plan.names, plan.points, _values(plan), plan.config.bounds()])
     return f"q{hashlib.sha256(queues.encode()).hexdigest()[:12]}"
 
 
@@ -133,8 +157,13 @@ def _scripts(
         return [f"{folder}/scripts/{name}.sh" for name in names if plan.routes]
 
     start = ["checks.sh", "kubectl.sh", *patching("patch_writer", "patching")]
+    classes_suit = [
+        *routing(plan.target, *classes.first_checks),
+        *routing("teams", "check_values"),
+        *routing(plan.target, "check_classes"),
+    ]
     nodes = patching("read_nodes") * patches.needs_nodes(plan, changes)
-    check = [*start, *nodes, *patching("check_patches"), *routing(plan.target, "check_classes")]
+    check = [*start, *nodes, *patching("check_patches"), *classes_suit]
     parts = {"check.sh": [*check, *patching("offer_trial")]} if changes else {}
     # Classes do nothing without the router, so they go in first and come out last.
     parts["install.sh"] = [
@@ -147,13 +176,16 @@ def _scripts(
     parts["uninstall.sh"] = [
         *start,
         *patching("uninstall_patches"),
-        *routing(plan.target, "check_classes_unused") * classes.outlast_jobs,
+        *routing("router", "stop_routing"),
+        *routing(plan.target, "release_classes"),
         *routing("teams", "uninstall_classes"),
     ]
     values = {
         "class_kind": f"{classes.kind.lower()}es.{classes.api.partition('/')[0]}",
         "classes": " ".join(plan.names),
         "export_id": _export_id(plan),
+        "lowest": min(_values(plan)),
+        "highest": max(_values(plan)),
         **patches.script_values(plan, changes),
         **classes.values,
     }
@@ -166,7 +198,10 @@ def _how_routed(plan: ExportPlan) -> list[str]:
     return [
         f"The router gives each GPU job a priority class by {plan.demand('estimate')}. In each "
         "team's own queue, jobs of a higher class go first, however long others waited.",
-        *plan.shares(f"priority {value:,}" for value in plan.points),
+        *plan.shares(f"priority {value:,}" for value in _values(plan)),
+        "Work that gets no class has priority 0, as it has today: jobs that already wait, jobs "
+        "without GPUs, and kinds that the router does not know, such as Pods and Deployments. "
+        "Your own classes above and below 0 stay above and below all of these.",
     ]
 
 
@@ -184,13 +219,16 @@ def _undo_step(plan: ExportPlan, classes: Classes) -> Step:
         sentences.append(
             "Put the old values back. It stops if one of these fields was edited meanwhile."
         )
+    stop = "Then it stops routing" if plan.edits else "It stops routing"
     if plan.routes and classes.outlast_jobs:
         sentences.append(
-            f"{'It also deletes' if plan.edits else 'Delete'} the classes, once no unfinished job "
-            "has one. If some still do, run it again later."
+            f"{stop}, and deletes the classes once no unfinished job has one. If some still do, "
+            "run it again later."
         )
     elif plan.routes:
-        sentences.append(f"{'It also deletes' if plan.edits else 'Delete'} the classes.")
+        sentences.append(
+            f"{stop}, gives unfinished jobs priority 0 again, and deletes the classes."
+        )
     if plan.replaced:
         sentences.append(
             "No queues are then left. To have today's back, follow their export's steps again."
@@ -220,14 +258,13 @@ def _class_warnings(plan: ExportPlan, classes: Classes) -> list[str]:
     if evicting := setup.evicting_by_priority:
         warnings.append(
             f"In {a_few(evicting)}, a higher priority evicts running jobs. Jobs in these classes "
-            "will evict those in lower ones, and those with none. The figures count that for GPU "
-            "jobs, and install.sh needs --force."
+            "will evict those in lower ones, and work with no class counts as 0 in that. The "
+            "figures count it for the history's jobs, and install.sh needs --force."
         )
-    top = max(plan.points)
-    if passed := [each.name for each in setup.priority_classes if 0 < each.value <= top]:
+    if (kept := len(set(_values(plan)))) < len(set(plan.points)):
         warnings.append(
-            f"The highest class has the value {top:,}, so its jobs no longer wait behind those in "
-            f"your own {a_few(passed)}. To keep yours ahead, lower `points` in the configuration."
+            f"Your own priority classes leave only {kept} values for ours, so the highest queues "
+            "share one. The figures count that. To part them, move yours further from 0."
         )
     if plan.replaced:
         warnings.append(
@@ -236,7 +273,7 @@ def _class_warnings(plan: ExportPlan, classes: Classes) -> list[str]:
         )
     if routed_namespaces(plan):
         warnings.append(
-            "Jobs of other namespaces get no class, and wait behind routed jobs that share their "
-            "queue."
+            "Jobs of other namespaces get no class, and wait behind those of their queue whose "
+            "class is above 0."
         )
     return [*warnings, *classes.warnings]

@@ -5,7 +5,13 @@ from queuetune.exporters.plan import ExportPlan
 from queuetune.exporters.result import Translation
 from queuetune.exporters.teams.overlay import Classes, team_overlay
 from queuetune.exporters.volcano.conf import unwrap
-from queuetune.exporters.volcano.shared_pool import CHECKED, config_map_of
+from queuetune.exporters.volcano.shared_pool import CHECKED, NEEDS_VERSION, config_map_of
+
+_STAY_EVICTABLE = (
+    "Every job stays as evictable as it is today. The router lets Jobs, JobSets and Volcano Jobs "
+    "start again after an eviction. RayJobs and Kubeflow's jobs may fail of one, where the figures "
+    "run them again."
+)
 
 
 def translate(plan: ExportPlan) -> Translation:
@@ -33,7 +39,10 @@ def translate(plan: ExportPlan) -> Translation:
             "The scheduler does not order jobs by priority, so the classes change nothing until "
             "its priority plugin does."
         )
+    if setup.preempt:
+        warnings += [_STAY_EVICTABLE, NEEDS_VERSION]
+    checks = ("check_version",) * setup.preempt
     classes = Classes(
-        "scheduling.k8s.io/v1", "PriorityClass", queues, warnings, where, outlast_jobs=True
+        "scheduling.k8s.io/v1", "PriorityClass", queues, checks, warnings, where, outlast_jobs=True
     )
     return team_overlay(plan, classes, CHECKED)

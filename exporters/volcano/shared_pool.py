@@ -8,6 +8,7 @@ from queuetune.base.words import a_few
 from queuetune.exporters.options import LABEL
 from queuetune.exporters.plan import ExportPlan, takes_back, with_diff
 from queuetune.exporters.result import Step, Translation
+from queuetune.exporters.router.installation import pool_scripts
 from queuetune.exporters.volcano.conf import CONF_KEY, HELM_KEY, Unwrapped, unwrap
 from queuetune.exporters.volcano.merge import STARTING_CONF, merge_conf
 from queuetune.simulator.model.sites.team_queues import VolcanoSetup
@@ -25,6 +26,10 @@ COEXISTENCE = (
     "While the router is down, a Volcano Job goes to the queue `default`, and any other job to "
     "the scheduler that it names."
 )
+NEEDS_VERSION = (
+    "Evictions need Volcano 1.13 or later: before that, each counts as a failure against a Job's "
+    "backoffLimit. install.sh checks the scheduler's image."
+)
 _API = "scheduling.volcano.sh/v1beta1"
 _INSTALL = Step(
     text="Check the live settings, save the scheduler's configuration as before.conf, create the "
@@ -36,8 +41,8 @@ _CONTROLLERS = Step(
     "Kubeflow's jobs, the Training Operator with --gang-scheduler-name=volcano."
 )
 _UNINSTALL = Step(
-    text="A job cannot change queue, so wait for these to empty. Then put the scheduler's "
-    "configuration back, and delete the queues.",
+    text="It stops routing. Once the queues are empty, it puts the scheduler's configuration back "
+    "and deletes them. A job cannot change queue, so if some are still there, run it again later.",
     command="sh uninstall.sh",
 )
 # Of the configuration that Volcano's chart installs, without its white space.
@@ -63,7 +68,14 @@ def translate(plan: ExportPlan) -> Translation:
         "queues.yaml": plan.manifest(_queue(plan, *each) for each in enumerate(amounts)),
         CONF_KEY: conf,
         "scheduler-configmap.yaml": plan.manifest([config_map]),
-        **plan.kubectl_scripts("queues", digest=digest, takes_back=int(reclaims), **where),
+        **pool_scripts(
+            plan,
+            install=[*["check_version"] * reclaims, "install_queues"],
+            uninstall=["uninstall_queues"],
+            digest=digest,
+            takes_back=int(reclaims),
+            **where,
+        ),
     }
     conflicts = plan.accepted(_conflicts(plan, plan.site.volcano) if plan.site.volcano else [])
     warnings = [*conflicts, *merge_warnings, *_warnings(plan, amounts)]
@@ -126,6 +138,7 @@ def _warnings(plan: ExportPlan, amounts: list[int]) -> list[str]:
             "gangs, where the figures take a queue's newest jobs whole. The router marks jobs "
             "that would fail of it, such as RayJobs and Kubeflow's, as not evictable."
         )
+        warnings.append(NEEDS_VERSION)
     if plan.options.volcano_conf is None:
         warnings.append(
             "scheduler-configmap.yaml replaces the scheduler's whole configuration. To keep your "

@@ -13,7 +13,10 @@ from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.installed import Installation, Installed, InstalledQueue
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.site_change import SiteChange
+from queuetune.simulator.model.sites.team_classes import class_values
 from queuetune.simulator.model.workload import Workload
+
+_STANDING = {"points", "value"}
 
 
 class Era(NamedTuple):
@@ -47,7 +50,7 @@ def as_config(queues: tuple[InstalledQueue, ...]) -> Config:
         mode="gang",
         points=max(queue.points for queue in queues),
         queues=tuple(
-            Queue(weight=queue.points or LEAST_WEIGHT, **queue.model_dump(exclude={"points"}))
+            Queue(weight=queue.points or LEAST_WEIGHT, **queue.model_dump(exclude=_STANDING))
             for queue in queues
         ),
     )
@@ -56,10 +59,20 @@ def as_config(queues: tuple[InstalledQueue, ...]) -> Config:
 def as_installed(config: Config, site: Site) -> tuple[InstalledQueue, ...]:
     """The queues that an overlay puts on the site. Slurm does not know how a job scales."""
     unused = {"weight", "min_scaling"} if site.scheduler == "slurm" else {"weight"}
+    points = config.queue_points(site)
+    values = [None] * len(points) if site.scheduler == "slurm" else class_values(points, site)
     return tuple(
-        InstalledQueue(points=points, **queue.model_dump(exclude=unused))
-        for queue, points in zip(config.queues, config.queue_points(site), strict=True)
+        InstalledQueue(points=own, value=value, **queue.model_dump(exclude=unused))
+        for queue, own, value in zip(config.queues, points, values, strict=True)
     )
+
+
+def queue_priorities(config: Config, site: Site) -> list[int]:
+    """What each queue's jobs get on Kueue or Volcano. Installed classes keep their own values."""
+    queues = installed_queues(site)
+    if queues and config.queues == as_config(queues).queues:
+        return [queue.points if queue.value is None else queue.value for queue in queues]
+    return class_values(config.queue_points(site), site)
 
 
 @overload

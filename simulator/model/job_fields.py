@@ -237,6 +237,9 @@ class JobColumns:
         "that it ran and those until the next began, as in `600+90,1200+30`.",
         descriptive=True,
     )
+    kubernetes_kind: Texts = row(
+        "text", "The kind of object that was queued, such as Job or Pod.", descriptive=True
+    )
 
 
 FIELDS = rows_of(JobColumns)

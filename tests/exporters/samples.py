@@ -26,6 +26,7 @@ THREE_QUEUES = Config(
 NAMES = ["wfq-0-narrow", "wfq-1-small", "wfq-2-large"]
 OVERLAY = THREE_QUEUES.replace(points=500)
 POINTS = [500, 200, 100]
+VALUES = {"kueue": [1, 0, -1], "volcano": [2, 1, 0]}
 BY_TIME = THREE_QUEUES.replace(
     queues=[
         {"name": "narrow", "weight": 5, "max_time": "10m", "max_gpus": 2},

@@ -25,9 +25,10 @@ from tests.exporters.samples import (
     KINDS,
     NAMES,
     OVERLAY,
-    POINTS,
+    SITES,
     STOCK_CONF,
     THREE_QUEUES,
+    VALUES,
     exported,
     in_team_queue,
     job,
@@ -55,6 +56,7 @@ pytestmark = [
 KUEUE_QUEUE = "kueue.x-k8s.io/queue-name"
 SCHEDULER_CONF = ("-n", "volcano-system", "configmap", "volcano-scheduler-configmap")
 KUEUE_CONF = ("-n", "kueue-system", "configmap", "kueue-manager-config")
+KUEUE_ITSELF = ("-n", "kueue-system", "deployment", "kueue-controller-manager")
 FRAMEWORKS = [f"{group}/{kind.lower()}" for kind, group in API_GROUPS.items()]
 KUEUE_SETTINGS = f"kind: Configuration\n#fairSharing:\nintegrations: {{frameworks: {FRAMEWORKS}}}"
 OWN_KINDS = "clusterqueues,localqueues,cohorts,resourceflavors,queues.scheduling.volcano.sh"
@@ -107,6 +109,7 @@ def api(shared, tmp_path_factory):
         kinds.append(
             definition("kueue.x-k8s.io", "v1beta2", "WorkloadPriorityClass", "Cluster", value=value)
         )
+        kinds.append(definition("kueue.x-k8s.io", "v1beta2", "Workload"))
         cluster.kubectl("create", "-f", "-", text=as_list(kinds))
         cluster.kubectl("wait", "--for=condition=Established", "--timeout=300s", "crd", "--all")
         for namespace in ("volcano-system", "kueue-system", "no", "elsewhere"):
@@ -115,6 +118,7 @@ def api(shared, tmp_path_factory):
         cluster.kubectl("create", *SCHEDULER_CONF, conf)
         conf = f"--from-literal=controller_manager_config.yaml={KUEUE_SETTINGS}"
         cluster.kubectl("create", *KUEUE_CONF, conf)
+        cluster.kubectl("create", *KUEUE_ITSELF, "--image=kueue")
         yield cluster
 
 
@@ -255,7 +259,7 @@ def test_an_overlay_goes_beside_team_queues_and_its_undo_leaves_nothing(
     during = state(api)
     assert all(item in during for item in before)
     values = {item["metadata"]["name"]: item.get("value") for item in during if item not in before}
-    assert values == {**dict(zip(NAMES, POINTS, strict=True)), "0-wfq-router": None}
+    assert values == {**dict(zip(NAMES, VALUES[to], strict=True)), "0-wfq-router": None}
     assert all("vision" in text for text in assert_each_is_routed(api, jobs, "-n", "elsewhere"))
 
     now = read()
@@ -356,7 +360,7 @@ def test_one_script_applies_patches_and_classes_and_one_undoes_them(api, router,
     export = install(api, router, to, change, in_team_queue("Job", to, estimate="1m"), site=lab)
     assert site_of(to, live(api, to)) == change.applied_to(lab)
     values = {item["metadata"]["name"]: item.get("value") for item in state(api)}
-    assert [values[name] for name in NAMES] == POINTS
+    assert [values[name] for name in NAMES] == VALUES[to]
     follow(api, export.undo, router.folder)
     assert state(api) == before
 
@@ -455,6 +459,101 @@ def test_a_patch_that_is_refused_midway_leaves_no_half_change(api, lab, tmp_path
     # It was patched, and then patched back.
     assert live(api, to)[0]["metadata"]["generation"] == 3
     assert state(api) == before
+
+
+@on_both
+def test_a_class_of_the_sites_own_among_ours_stops_the_install(api, tmp_path, to):
+    write_export(exported(to, OVERLAY, site=SITES[to]), tmp_path)
+    api.kubectl("create", "priorityclass", "bronze", "--value=1")
+    before = state(api)
+    stopped = run(api, tmp_path, "install.sh")
+    after = state(api)
+    api.kubectl("delete", "priorityclass", "bronze")
+    assert "Your class bronze has the value 1" in stopped.stderr
+    assert (stopped.returncode, after) == (1, before)
+
+
+def test_the_undo_leaves_no_waiting_workload_behind_all_new_ones(api, tmp_path):
+    write_export(exported("kueue", OVERLAY, site=SITES["kueue"]), tmp_path)
+    api.shell("sh install.sh", tmp_path)
+    done = {"conditions": [{"type": "Finished", "status": "True"}]}
+    given = {"a": (NAMES[2], -1, {}), "b": (NAMES[0], 1, {}), "c": ("low", -9, {})}
+    workloads = [
+        {
+            "apiVersion": API,
+            "kind": "Workload",
+            "metadata": {"name": name, "namespace": "no"},
+            "spec": {"priority": priority, "priorityClassRef": {"name": own}},
+            **({"status": status} if status else {}),
+        }
+        for name, (own, priority, status) in (given | {"d": (NAMES[2], -1, done)}).items()
+    ]
+    api.kubectl("create", "-f", "-", text=as_list(workloads))
+    api.shell("sh uninstall.sh", tmp_path)
+    left = api.kubectl("get", "workloads", "-n", "no", "-o", "jsonpath={..priority}")
+    api.kubectl("delete", "workloads", "-n", "no", "--all")
+    assert left == "0 0 -9 -1"
+
+
+def test_volcano_before_1_13_stops_an_install_that_evicts(api, tmp_path):
+    write_export(exported("volcano", THREE_QUEUES.replace(reclaim=True)), tmp_path / "pool")
+    site = SITES["volcano"].replace(volcano=SITES["volcano"].volcano.replace(preempt=True))
+    write_export(exported("volcano", OVERLAY, site=site), tmp_path / "overlay")
+    labels = {"app": "volcano-scheduler"}
+    volumes = [{"name": "conf", "configMap": {"name": SCHEDULER_CONF[-1]}}]
+
+    def deploy(tag):
+        container = {"name": "main", "image": f"registry:5000/volcanosh/vc-scheduler:{tag}"}
+        pod = {"metadata": {"labels": labels}, "spec": {"containers": [container]}}
+        pod["spec"]["volumes"] = volumes
+        deployment = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "v"}}
+        deployment["spec"] = {"selector": {"matchLabels": labels}, "template": pod}
+        api.kubectl("apply", "-n", "volcano-system", "-f", "-", text=json.dumps(deployment))
+
+    before = state(api)
+    deploy("v1.12.4")
+    for folder in ("pool", "overlay"):
+        stopped = run(api, tmp_path / folder, "install.sh")
+        assert (stopped.returncode, "is Volcano 1.12" in stopped.stderr) == (1, True)
+    for tag, unknown in (("v1.13.0", False), ("latest", True)):
+        deploy(tag)
+        installed = run(api, tmp_path / "overlay", "install.sh")
+        assert (installed.returncode, "Before 1.13" in installed.stderr) == (0, unknown)
+    api.shell("sh uninstall.sh", tmp_path / "overlay")
+    api.kubectl("delete", "-n", "volcano-system", "deployment", "v")
+    assert state(api) == before
+
+
+@pytest.mark.parametrize(
+    ("version", "section", "was_on"),
+    [
+        ("v1beta1", "", False),
+        ("v1beta1", "fairSharing:\n  enable: false\n  preemptionStrategies: []\n", False),
+        ("v1beta1", "fairSharing: {enable: true}\n", True),
+        ("v1beta2", "fairSharing:\n#  preemptionStrategies: []\n", False),
+    ],
+)
+def test_fair_sharing_is_on_after_the_install_in_either_version(
+    api, tmp_path, version, section, was_on
+):
+    def configure(text):
+        patch = json.dumps({"data": {"controller_manager_config.yaml": text}})
+        api.kubectl("patch", *KUEUE_CONF, "--type", "merge", "-p", patch)
+
+    def restarts():
+        return api.kubectl("get", *KUEUE_ITSELF, "-o", "jsonpath={.metadata.generation}")
+
+    write_export(exported("kueue"), tmp_path)
+    configure(f"apiVersion: config.kueue.x-k8s.io/{version}\n{section}{KUEUE_SETTINGS}")
+    try:
+        before, generation = state(api), restarts()
+        installed = run(api, tmp_path, "install.sh")
+        assert ("is on already" in installed.stdout) == was_on, installed.stderr
+        assert site_of("kueue", state(api)).kueue.fair_sharing
+        api.shell("sh uninstall.sh", tmp_path)
+        assert (state(api), restarts() == generation) == (before, was_on)
+    finally:
+        configure(KUEUE_SETTINGS)
 
 
 def test_kubectl_takes_what_the_router_makes_of_a_json_file(api):

@@ -235,8 +235,9 @@ def test_jobs_without_gpus_and_parts_of_other_objects_are_left_alone():
     part["metadata"]["ownerReferences"] = [{"kind": "JobSet", "controller": True}]
     for manifest in (job(gpus=0), part):
         assert routed(manifest, KUEUE)[1] == manifest
-    part["metadata"]["ownerReferences"][0]["kind"] = "CronJob"
-    assert routed(part, KUEUE)[0].queue == NAMES[0]
+    for unmanaged in ("CronJob", "Trial", "Workflow"):
+        part["metadata"]["ownerReferences"][0]["kind"] = unmanaged
+        assert routed(part, KUEUE)[0].queue == routed(part, VOLCANO)[0].queue == NAMES[0]
 
 
 def test_a_deadline_holds_a_job_to_its_estimate_and_never_loosens_its_own():
@@ -302,6 +303,32 @@ def test_under_reclaim_a_job_that_an_eviction_would_fail_is_not_evictable(manife
     assert text.count('"volcano.sh/preemptable": "false"') == text.count('"containers"')
     assert "podFailurePolicy" not in text
     assert "not evictable" in decision.warnings[0]
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "TrainJob"])
+def test_an_overlay_exempts_no_pod_from_the_sites_own_evictions(kind):
+    own = SITES["volcano"].volcano.replace(preempt=True, reclaim=True)
+    export = exported("volcano", OVERLAY, site=SITES["volcano"].replace(volcano=own))
+    router = RouterSettings.parse(json.loads(export.files["router.json"]))
+    decision, result = routed(in_team_queue(kind, "volcano", estimate="7d"), router)
+    assert decision.queue == NAMES[2]
+    assert "preemptable" not in json.dumps(result)
+    assert "Volcano 1.13 or later" in " ".join(export.warnings)
+
+
+def test_a_router_file_of_release_0_2_0_still_routes():
+    stored = {
+        "version": 1,
+        "target": "kueue",
+        "prefix": "wfq",
+        "gpu_resource": GPU,
+        "config": OVERLAY.to_dict(),
+        "overlay": True,
+        "team_default": False,
+        "preempts": False,
+    }
+    manifest = in_team_queue("Job", "kueue", estimate="1m")
+    assert routed(manifest, RouterSettings.parse(stored))[0].queue == NAMES[0]
 
 
 @pytest.mark.parametrize(

@@ -126,7 +126,8 @@ def test_the_brief_has_one_script_to_apply_and_one_to_undo(to):
         [step.command for step in steps if (step.command or "").startswith("sh ")]
         for steps in (rollout.trial, rollout.apply, rollout.undo)
     ]
-    assert scripts == [["sh check.sh"], ["sh check.sh", "sh install.sh"], ["sh uninstall.sh"]]
+    check, install, uninstall = "sh check.sh", "sh install.sh", "sh uninstall.sh"
+    assert scripts == [[check, uninstall], [check, install], [uninstall]]
     assert any("Argo CD" in risk for risk in rollout.risks)
 
 

@@ -38,7 +38,10 @@ def installed_classes(objects: Objects, kind: str) -> Installed | None:
             item = numbered[number]
             if number.lstrip("0") != str(index).lstrip("0"):
                 break
-            queues[name_of(item)] = {"points": item["value"].number(0), **(bounds := _bounds(item))}
+            value, bounds = item["value"].number(0, low=-(2**31)), _bounds(item)
+            # In release 0.2.0 the value was the points.
+            points = _note(item, "points").number(value)
+            queues[name_of(item)] = {"points": points, "value": value, **bounds}
             if not bounds:
                 mark = _note(item, "point").text() or mark_in(_note(item, "source").text())
                 return installed_from(queues, prefix, mark=mark, since=_since(item) or None)

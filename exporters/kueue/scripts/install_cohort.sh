@@ -41,7 +41,18 @@ if [ "$promised" -gt 0 ] && [ $((promised + GPUS)) -gt "$present" ]; then
   harm "Your queues promise $promised GPUs and ours $GPUS, but the nodes have $present. Jobs would be admitted that no node can hold. Export an overlay with --site."
 fi
 
-if ! grep -q '^fairSharing:' "$scratch/live"; then
+# In v1beta1 the section has a switch, which is off if left out. In v1beta2 it is the switch.
+SECTION='/^fairSharing:/,/^[A-Za-z]/'
+sharing=$(sed -n -e "$SECTION{" -e '/^fairSharing:/p' -e '/^ /p' -e '}' "$scratch/live" | tr -d ' \t\r\n"')
+switch="" fair=""
+if grep -q '^apiVersion:.*/v1beta1' "$scratch/live"; then
+  switch="  enable: true"
+  if echo "$sharing" | grep -Eiq 'enable:(true|yes|on)'; then fair=on; fi
+elif echo "$sharing" | grep -Eq '^fairSharing:.' && ! echo "$sharing" | grep -Eiq '^fairSharing:(null|~)|enable:(false|no|off)'; then
+  fair=on
+fi
+
+if [ -z "$fair" ]; then
   cohorts=$(each '{{with .spec.cohortName}}Fair sharing would be switched on for your cohort {{.}} too, and change who borrows and who is evicted there.|{{end}}' \
     clusterqueues.kueue.x-k8s.io -l "$OTHERS")
   harm "$cohorts"
@@ -50,10 +61,12 @@ fi
 stop_if_harmful
 
 kubectl apply -f queues.yaml
-if grep -q '^fairSharing:' "$scratch/live"; then
+if [ -n "$fair" ]; then
   echo "Fair sharing is on already, and is left as it is."
 else
-  sed '/^#/d; s/$/  # queuetune/' fair-sharing.yaml > "$scratch/lines"
-  sed "/^kind:/r $scratch/lines" "$scratch/config" > "$scratch/new"
+  { cat fair-sharing.yaml; echo "$switch"; } | sed '/^#/d; /^$/d; s/$/  # queuetune/' > "$scratch/lines"
+  # A section that is switched off stays as a comment, for the undo.
+  sed -e "/^kind:/r $scratch/lines" -e "$SECTION{" -e 's/^fairSharing:/#queuetune &/' \
+    -e 's/^ /#queuetune &/' -e '}' "$scratch/config" > "$scratch/new"
   write_config "$KUEUE" kueue-manager-config controller_manager_config.yaml "$scratch/new"
 fi

@@ -1,10 +1,9 @@
 [ -f before.conf ] || { echo "There is no before.conf here. Run this where install.sh ran." >&2; exit 1; }
 read_config @NAMESPACE@ @CONFIG_MAP@ volcano-scheduler.conf "$scratch/live"
 cmp -s "$scratch/live" volcano-scheduler.conf || cmp -s "$scratch/live" before.conf ||
-  harm "The scheduler's configuration was edited since install.sh ran, and those edits would be lost."
+  stay_for "The scheduler's configuration was edited since install.sh ran, and those edits would be lost."
 in_use=$(each '{{if ne (print .status.phase) "Completed"}}{{.spec.queue}}|{{end}}' podgroups.scheduling.volcano.sh --all-namespaces)
-harm "$(echo "$in_use" | sed -n 's/^@PREFIX@-[0-9].*/Jobs are still in &, and a job cannot change its queue./p')"
-stop_if_harmful
+stay_for "$(echo "$in_use" | sort -u | sed -n 's/^@PREFIX@-[0-9].*/Jobs are still in &, and a job cannot change its queue./p')"
 
 write_config @NAMESPACE@ @CONFIG_MAP@ volcano-scheduler.conf before.conf
 kubectl delete queues.scheduling.volcano.sh -l "$OURS"

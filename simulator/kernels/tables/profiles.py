@@ -8,6 +8,7 @@ import numpy as np
 from queuetune.simulator.model.admission import binding_limits, shapes_of
 from queuetune.simulator.model.sites.placement import Shape
 from queuetune.simulator.model.sites.site import Site
+from queuetune.simulator.model.sites.team_classes import out_of_reach
 from queuetune.simulator.model.workload import Workload
 
 
@@ -24,6 +25,8 @@ class Profile(NamedTuple):
     array: str
     """Empty unless the array is throttled."""
     throttle: float
+    out_of_reach: bool = False
+    """Kueue and Volcano: the router leaves its kind alone."""
 
     @property
     def gpus(self) -> float:
@@ -51,11 +54,18 @@ class Profiles:
             _comparable(jobs.priority if by_priority else unknown),
             np.where(np.isnan(jobs.array_throttle), "", jobs.array),
             _comparable(jobs.array_throttle),
+            _out_of_reach(jobs, site),
         )
         numbers: dict[tuple[object, ...], int] = {}
         rows = zip(*columns, strict=True)
         self.of_job = np.array([numbers.setdefault(row, len(numbers)) for row in rows], np.int32)
         self.all = list(map(Profile._make, numbers))
+
+
+def _out_of_reach(jobs: Workload, site: Site) -> list[bool]:
+    if site.scheduler == "slurm":
+        return [False] * len(jobs)
+    return list(map(bool, out_of_reach(jobs.kubernetes_kind, site.scheduler)))
 
 
 def _comparable(values: np.ndarray) -> list[float]:

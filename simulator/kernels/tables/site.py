@@ -69,7 +69,9 @@ class SiteTables:
         self._list_rules()
         self.passed_over = np.array(
             [
-                not job.gpus or (job.user, job.account, job.partition) in self._out_of_reach
+                not job.gpus
+                or job.out_of_reach
+                or (job.user, job.account, job.partition) in self._out_of_reach
                 for job, _ in self.pairs
             ]
         )

@@ -34,6 +34,7 @@ from queuetune.simulator.kernels.state import NO_JOB, Array, Jobs
 from queuetune.simulator.kernels.tables.site import SiteTables
 from queuetune.simulator.kernels.tables.units import UNLIMITED, as_units
 from queuetune.simulator.model.config import Config
+from queuetune.simulator.model.in_force import queue_priorities
 from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.model.sites.placement import RESOURCES, Shape
 from queuetune.simulator.model.sites.site import Site, type_in
@@ -311,4 +312,4 @@ def _team(
 
 
 def _queue_points(policy: str | Config, site: Site) -> Floats:
-    return np.array(policy.queue_points(site) if isinstance(policy, Config) else [0], float)
+    return np.array(queue_priorities(policy, site) if isinstance(policy, Config) else [0], float)

@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from queuetune.base.errors import InputError
-from queuetune.base.value import Value
+from queuetune.base.value import Value, is_none
 from queuetune.simulator.model.names import MAX_POINTS, MAX_QUEUES, USUAL_PREFIX
 from queuetune.simulator.model.sites.bounds import MAX_CHANGED, MAX_SENTENCES
 from queuetune.simulator.model.sites.field_types import Moment, Sentence, Span
@@ -24,6 +24,8 @@ class InstalledQueue(Value):
 
     name: str = Field(min_length=1, max_length=63, coerce_numbers_to_str=True)
     points: int = Field(ge=0, le=MAX_POINTS)
+    value: int | None = Field(default=None, ge=-MAX_POINTS, le=MAX_POINTS, exclude_if=is_none)
+    """Kueue and Volcano: that of its priority class. Left out, it is the points."""
     max_size: float | None = Field(default=None, gt=0)
     max_time: Span | None = Field(default=None, gt=0)
     max_gpus: float | None = Field(default=None, gt=0)

@@ -40,7 +40,12 @@ class TeamCluster(Cluster):
         if (own := self.request(job).priority) is not None or not (self.config and job.gpus):
             return own or 0
         weights = [queue.weight for queue in self.config.queues]
-        return round(self.config.points * weights[job.queue] / max(weights))
+        points = [round(self.config.points * weight / max(weights)) for weight in weights]
+        below = len({each for each in points if each < points[job.queue]})
+        above = len({each for each in points if each > points[job.queue]})
+        if self.site.volcano:
+            return below
+        return int(math.copysign(math.ceil(abs(below - above) / 2), below - above))
 
     def event_times(self):
         ends = [exact(x.until) for x in self.site.outages if exact(x.start) <= self.now < x.until]

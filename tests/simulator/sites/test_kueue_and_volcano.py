@@ -203,7 +203,7 @@ def test_an_overlay_sorts_within_a_team_and_leaves_classes_alone():
     jobs = [(0, 8, 20, "a"), (1, 8, 100, "a"), (2, 8, 10, "a")]
     assert starts("kueue", two_teams(), jobs) == [0, 20, 120]
     assert starts("kueue", two_teams(), jobs, config) == [0, 30, 20]
-    classes = two_teams() | {"priority_classes": [{"name": "low", "value": 5}]}
+    classes = two_teams() | {"priority_classes": [{"name": "low", "value": -5}]}
     assert starts("kueue", classes, jobs, config, qos=["", "", "low"]) == [0, 20, 120]
 
 

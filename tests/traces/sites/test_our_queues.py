@@ -75,14 +75,17 @@ def volcano_with(classes):
 def test_the_classes_of_release_0_2_0_are_read_from_their_words():
     files = exported("volcano", OVERLAY, site=SITES["volcano"]).files
     classes = documents(files["priority-classes.yaml"])
-    for each in classes:
+    for each, value in zip(classes, POINTS, strict=True):
+        each["value"] = value
         notes = each["metadata"]["annotations"]
         each["metadata"]["annotations"] = {
             x: notes[x] for x in ("queuetune/source", "queuetune/takes")
         }
         del each["metadata"]["labels"]["queuetune/export"]
     site = volcano_with(classes)
-    assert site.installed.queues == as_installed(OVERLAY, site)
+    assert site.installed.queues == tuple(
+        queue.replace(value=queue.points) for queue in as_installed(OVERLAY, site)
+    )
     assert [queue.points for queue in site.installed.queues] == POINTS
     assert site.volcano.priority_classes == ()
 
@@ -98,4 +101,4 @@ def test_new_classes_need_the_prefix_of_the_installed_ones():
         exported("volcano", BY_TIME, site=site)
     trial = exported("volcano", BY_TIME, site=site, prefix="ml", trial=True)
     assert "router.json" not in trial.files
-    assert "-PriorityClass 'ml-0-narrow': 500" in trial.diff
+    assert "-PriorityClass 'ml-0-narrow': 2, for jobs up to 10 GPU-minutes" in trial.diff

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from queuetune.simulator.model.sites.team_classes import QUEUED_KINDS
 from queuetune.traces.files.read_log import ReadLog
 from queuetune.traces.jobs.job_rows import Gpus, JobRow, Stint, total_gpus
 from queuetune.traces.tables.json_records import Node
@@ -93,10 +94,11 @@ def each_once(objects: Mapping[str, ListedObject], log: ReadLog) -> list[JobRow]
     for each in objects.values():
         if each.row is None:
             continue
-        if each.reference.kind == "Workload":
-            rows.append(each.row)
-            continue
         above = list(_ancestors(each, objects))
+        row = each.row.replace(kubernetes_kind=_queued_kind(each, above, objects))
+        if each.reference.kind == "Workload":
+            rows.append(row)
+            continue
         gang = [o for o in (*each.labelled_owners, *above) if _GANG_KIND.fullmatch(o.kind)]
         if (
             each.reference.identity in admitted
@@ -106,12 +108,27 @@ def each_once(objects: Mapping[str, ListedObject], log: ReadLog) -> list[JobRow]
         ):
             log.skip("counted with its Job or Workload", [each.row.place])
         elif gang:
-            gangs[gang[-1].namespace, gang[-1].name].append(each.row)
+            gangs[gang[-1].namespace, gang[-1].name].append(row)
         else:
-            rows.append(each.row)
+            rows.append(row)
     for named, members in gangs.items():
         rows += _gang_rows(named, members, log)
     return sorted(rows, key=lambda row: row.place)
+
+
+def _queued_kind(
+    each: ListedObject, above: list[Reference], objects: Mapping[str, ListedObject]
+) -> str:
+    """That of the whole which it is a part of. Empty where the listing does not show it."""
+    if each.reference.kind == "Workload":
+        return each.owners[0].kind if each.owners else ""
+    labelled = [owner for owner in each.labelled_owners if owner.kind in QUEUED_KINDS]
+    whole = [each.reference, *(x for x in (*above, *labelled) if x.kind in QUEUED_KINDS)][-1]
+    if whole.kind == "RayCluster" and not _find(whole, objects):
+        return ""  # It may be a RayJob's.
+    if whole.kind == "Pod" and any(x.kind == "TrainingJob" for x in each.labelled_owners):
+        return ""
+    return whole.kind
 
 
 def _find(owner: Reference, objects: Mapping[str, ListedObject]) -> ListedObject | None:

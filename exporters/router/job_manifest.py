@@ -176,7 +176,8 @@ class JobManifest:
         count = self.get(*path)
         if count is None:
             return default
-        if isinstance(count, bool) or not isinstance(count, int) or not 0 <= count < 2**31:
+        is_number = isinstance(count, int | float) and not isinstance(count, bool)
+        if not (is_number and 0 <= count < 2**31 and count == int(count)):
             raise InputError(f"{_dotted(path)} must be a whole number from 0. Mend the manifest.")
         return int(count)
 

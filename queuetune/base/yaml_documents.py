@@ -28,6 +28,12 @@ class _Mergers(list[Any]):
 
 
 class _Constructor(RoundTripConstructor):
+    def construct_scalar(self, node: Any) -> Any:
+        if getattr(node, "style", None) == '"':
+            # JSON writes an emoji as two escapes, which YAML would keep apart.
+            node.value = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return super().construct_scalar(node)
+
     def flatten_mapping(self, node: Any) -> Any:
         merged = super().flatten_mapping(node)
         for source in merged:

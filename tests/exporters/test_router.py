@@ -379,3 +379,11 @@ spec:
     assert manifest["spec"]["template"]["metadata"]["labels"] == {"team": "no"}
     refused = cli("route", tmp_path / "job.yaml", "--router", tmp_path / "config.json")
     assert (refused.code, "router.json" in refused.err) == (2, True)
+
+
+def test_json_as_other_programs_write_it_is_routed_and_its_text_kept():
+    manifest = job(pods=2.0, estimate="5m", note="for \N{ROCKET}")
+    manifest["metadata"]["name"] = "\N{ROCKET}"
+    decision, result = routed(manifest, KUEUE)
+    assert (decision.gpus, decision.queue) == (2, NAMES[0])
+    assert result["metadata"]["annotations"] == manifest["metadata"]["annotations"]

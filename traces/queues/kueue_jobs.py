@@ -4,6 +4,7 @@ import json
 import math
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -133,7 +134,8 @@ def _beside_others(
             name: (getattr(job, name) or 0) - (getattr(smaller, name) or 0)
             for name in ("gpus", *RESOURCE_NAMES)
         }
-        return job.replace(**{name: x if x > 0 else None for name, x in more.items()})
+        with suppress(InputError):
+            return job.replace(**{name: x if x > 0 else None for name, x in more.items()})
     return job
 
 

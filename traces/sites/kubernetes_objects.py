@@ -25,6 +25,7 @@ _NAMES = {
     *("name", "namespace", "cohort", "cohortName", "parent", "parentName", "clusterQueue"),
     *("labels", "nodeLabels", "key"),
 }
+_NAMELESS = ("Configuration", "ConfigMap", "tiers")
 _Choice = TypeVar("_Choice")
 Known = Mapping[str, "Known"]
 """Settings by name, each with those within it. With none within, all that it holds is known."""
@@ -40,7 +41,7 @@ class Objects:
     def __init__(
         self, sources: Iterable[Source], kinds: Sequence[str], gpu_resources: Sequence[str] = ()
     ) -> None:
-        self._kinds = kinds
+        self._kinds = {kind.lower(): kind for kind in kinds}
         self._by_kind: dict[str, dict[str, Node]] = defaultdict(dict)
         self.left_out = LeftOut(most_names=6)
         self.leave_out = self.left_out.note
@@ -120,14 +121,21 @@ class Objects:
         if not isinstance(item.value, dict):
             return
         # A scheduler's own configuration file is no object, and has no kind.
-        kind = item["kind"].text() or ("tiers" if "tiers" in item.value else "")
-        if kind.endswith("List"):
+        written = item["kind"].word() or ("tiers" if "tiers" in item.value else "")
+        if written.endswith("list"):
             for each in item["items"].each():
                 if isinstance(each.value, dict):
-                    self._add(Node({"kind": kind.removesuffix("List"), **each.value}, item.place))
-        elif kind in self._kinds:
+                    listed = {"kind": written.removesuffix("list"), **each.value}
+                    self._add(Node(listed, item.place))
+        elif kind := self._kinds.get(written):
+            if kind not in _NAMELESS and not name_of(item):
+                raise InputError(f"A {kind} has no metadata.name. Give it one, or remove it.")
+            if item["kind"]:
+                item = Node(item.value | {"kind": kind}, item.place)
             namespace = item["metadata"]["namespace"].text()
             self._by_kind[kind][f"{namespace}/{name_of(item)}"] = item
+        elif not written and item["spec"]:
+            self.leave_out("Objects that name no kind are left out: {}.", name_of(item) or "one")
 
 
 def name_of(item: Node) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import starmap
 from typing import Any, NamedTuple
 
+import numpy as np
 from pydantic_core import from_json, to_json
 
 from queuetune.scheduler.answers.waiting import NAMED_JOBS, Why, why_it_waits
@@ -15,6 +16,8 @@ from queuetune.scheduler.obstacles import Obstacles
 from queuetune.scheduler.predictions.promises import Foresight, Times
 from queuetune.scheduler.views import Basis, WaitingFor, WaitReason, preemptible
 from queuetune.simulator.model.sites.site import PreemptMode
+
+_NO_TIMES = (0, 0, 0, 0, None)
 
 
 class Posting(NamedTuple):
@@ -79,22 +82,21 @@ def _is_posted(job: Job) -> bool:
 
 
 def draw_up(cluster: Cluster, jobs: Iterable[Job], seen: Foresight) -> Board:
-    obstacles = Obstacles(cluster)
-    explanations, entries = Explanations(cluster, obstacles), {}
-    for job in jobs:
-        state = job.state
-        if not _is_posted(job):
-            continue
+    obstacles, schedule = Obstacles(cluster), seen.schedule
+    explain, entries = Explanations(cluster, obstacles).of, {}
+    columns = schedule.wait, schedule.p90_wait, schedule.remaining, schedule.p90_remaining
+    bases = np.where(schedule.learned, "learned", "default")
+    rows = zip(*(column.tolist() for column in (*columns, bases)), strict=True)
+    times = dict(zip(schedule.ids.tolist(), rows, strict=True))
+    preempts = cluster.spec.terms.preempts
+    for job in filter(_is_posted, jobs):
+        state, id_ = job.state, job.spec.id
         why: Why = None, "", ()
         if state.held == 0 and state.watched:
-            why = *explanations.of(job), tuple(state.open_dependencies[:NAMED_JOBS])
+            why = *explain(job), tuple(state.open_dependencies[:NAMED_JOBS])
         elif state.held == 0:
             why = why_it_waits(cluster, job, seen.outlook, obstacles)
-        mode = cluster.spec.preemption_of(job.spec)
-        if state.on_hold:
-            entries[job.id] = Posting(state.phase, *why, preemption=mode)
-        else:
-            t = seen.of(job.id)
-            times = t.wait, t.p90_wait, t.remaining, t.p90_remaining
-            entries[job.id] = Posting(state.phase, *why, *times, t.basis, mode)
+        mode = cluster.spec.preemption_of(job.spec) if preempts else None
+        own = _NO_TIMES if state.on_hold else times[id_]
+        entries[id_] = Posting._make((state.phase, *why, *own, mode))
     return Board(cluster.now, entries)

@@ -21,6 +21,7 @@ from sqlalchemy import (
     true,
     update,
 )
+from sqlalchemy.types import UserDefinedType
 
 from queuetune.scheduler.job import MAX_JOB_ID, Job, JobSpec, JobState, Phase
 from queuetune.scheduler.ledger import REMEMBERED_JOBS
@@ -42,6 +43,12 @@ _ORDERS: dict[Order, tuple[ColumnElement[Any], ...]] = {
     "running": (_JOBS.phase != "running", _JOBS.id.asc()),
     "ended": (_JOBS.ended.desc().nulls_last(), _JOBS.id.desc()),
 }
+
+
+class _Encoded(UserDefinedType[str]):
+    """Text for a JSON column. pydantic writes it several times as fast as `json` does."""
+
+    cache_ok = True
 
 
 class StoredJobs:
@@ -142,24 +149,31 @@ class StoredJobs:
         """A specification is written again only if the job is among the `revised`."""
         new, old, respecified = [], [], []
         for job in jobs:
+            id_, state = job.spec.id, job.state
             row = {
-                "state": _STATE.dump_python(job.state, mode="json", exclude_defaults=True),
-                "phase": job.state.phase,
+                "encoded_state": _STATE.serializer.to_json(state, exclude_defaults=True).decode(),
+                "phase": state.phase,
                 "active": job.active,
-                "ended": job.state.ended,
+                "ended": state.ended,
                 "measured": job.measured,
                 "revision": revision,
+                "job": id_,
             }
-            if job.id > last_stored:
-                new.append(row | _specification(job) | {"id": job.id})
-            elif job.id in revised:
-                respecified.append(row | _specification(job) | {"job": job.id})
+            if id_ > last_stored:
+                new.append(row | _specification(job))
+            elif id_ in revised:
+                respecified.append(row | _specification(job))
             else:
-                old.append(row | {"job": job.id})
+                old.append(row)
         change = update(cluster_jobs).where(self._ours, _JOBS.id == bindparam("job"))
-        add = insert(cluster_jobs).values(cluster_id=self.cluster_id)
+        state_, spec = (bindparam(f"encoded_{x}", type_=_Encoded()) for x in ("state", "spec"))
+        add = insert(cluster_jobs).values(cluster_id=self.cluster_id, id=bindparam("job"))
         # A key may pass from an old job to a new one.
-        for statement, rows in ((change, respecified), (change, old), (add, new)):
+        for statement, rows in (
+            (change.values(state=state_, spec=spec), respecified),
+            (change.values(state=state_), old),
+            (add.values(state=state_, spec=spec), new),
+        ):
             if rows:
                 self.connection.execute(statement, rows)
 
@@ -211,7 +225,7 @@ def _job(row: Row[Any]) -> Job:
 
 def _specification(job: Job) -> dict[str, Any]:
     return {
-        "spec": job.spec.model_dump(mode="json", exclude_defaults=True),
+        "encoded_spec": job.spec.model_dump_json(exclude_defaults=True),
         "key": job.stored_key,
         "has_gpus": job.spec.gpus > 0,
         "user_name": job.spec.user,

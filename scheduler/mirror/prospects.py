@@ -22,7 +22,7 @@ NEVER = math.inf
 # Slurm shows a start that it has missed as now.
 _TELLING_SECONDS = 60.0
 _REMEMBERED_REQUESTS = 50_000
-_request_of = attrgetter("gpus", *(name for name in ASKED if name != "name"))
+_request_of = attrgetter("gpus", *(name for name in ASKED if name not in ("name", "time_limit")))
 
 
 class Prospects:
@@ -90,13 +90,16 @@ def refusals(cluster: ClusterSpec) -> Callable[[JobSpec], str | None]:
 @lru_cache(4)
 def _refusals(terms: SiteTerms) -> Callable[[JobSpec], str | None]:
     known: dict[Any, str | None] = {}
+    site, allowed = terms.site, terms.site.least_max_wall
 
     def refusal(job: JobSpec) -> str | None:
-        if (why := known.get(key := _request_of(job), "")) == "":
+        # Leaving out a limit that cannot matter makes more jobs alike.
+        limit = job.time_limit if job.time_limit and job.time_limit > allowed else 0
+        if (why := known.get(key := (_request_of(job), limit), "")) == "":
             if len(known) >= _REMEMBERED_REQUESTS:
                 known.clear()
-            request = terms.request(job, ran=False)._replace(time_limit=job.time_limit or 0)
-            why = known[key] = obstacle(terms.site, request)
+            request = terms.request(job, ran=False)._replace(time_limit=limit)
+            why = known[key] = obstacle(site, request)
         return why
 
     return refusal

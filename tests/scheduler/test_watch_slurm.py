@@ -25,7 +25,6 @@ ENDS = {
     "COMPLETED": "finished",
     "CANCELLED": "cancelled",
     "TIMEOUT": "failed",
-    "REQUEUED": "failed",
 }
 WATCH = (sys.executable, "-m", "queuetune", "watch", "slurm", "--cluster", "main")
 ADA, BO = real.USERS[:2]
@@ -59,19 +58,21 @@ def states(slurm):
 
 
 def accounted(slurm):
-    """Every run that sacct knows, as (id, user, state, submitted, started, ended)."""
+    """Every job that sacct knows, as (id, user, state, submitted, started, ended)."""
     columns = "JobID,User,State,Submit,Start,End,AllocTRES,ReqTRES"
     # Asked by time, sacct leaves out the jobs that were never eligible.
     ids = ",".join(map(str, range(1, 30)))
     command = ("env", "SLURM_TIME_FORMAT=%s", "sacct", "-aXDPn", "-j", ids, "-o", columns)
-    runs = set()
+    jobs = {}
     for line in slurm.run(*command).splitlines():
         id_, user, state, submit, start, end, held, asked = line.split("|")
         if "gres/gpu" in asked:
             started = int(start) if held else None
             ended = int(end) if end.isdecimal() else None
-            runs.add((id_, user, ENDS.get(state.split()[0]), int(submit), started, ended))
-    return runs
+            # A requeued job counts from its first run.
+            since = jobs[id_][3:5] if id_ in jobs else (int(submit), started)
+            jobs[id_] = (id_, user, ENDS.get(state.split()[0]), *since, ended)
+    return set(jobs.values())
 
 
 def test_the_record_equals_sacct_and_every_waiting_job_is_answered(slurm, tmp_path, cli):
@@ -152,7 +153,7 @@ def test_the_record_equals_sacct_and_every_waiting_job_is_answered(slurm, tmp_pa
             wait_until(lambda: record() == accounted(slurm), timeout=30)
         finally:
             assert record() == accounted(slurm)
-        assert len(record()) == clusters.jobs("main").total == 14
+        assert len(record()) == clusters.jobs("main").total == 13
         assert (eta(late)[0]["why"], eta(brief)[0]["state"]) == (
             "It reached its time limit.",
             "finished",

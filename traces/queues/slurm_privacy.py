@@ -28,7 +28,7 @@ def read_privacy(config: str, timeout: float) -> Privacy:
     except (SchedulerDownError, InputError):
         accounting = ""
     if not (settings := next(filter(hides_jobs, (config, accounting)), None)):
-        return Privacy(False)
+        return Privacy(False if accounting else None)
     try:
         me = user_kept_out(settings, timeout)
     except (SchedulerDownError, InputError):

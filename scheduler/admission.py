@@ -21,7 +21,7 @@ def check_width(cluster: ClusterSpec, gpus: float) -> None:
         raise InputError(f"Jobs on Ray get whole GPUs. Ask for {math.ceil(gpus)}, not {gpus:g}.")
 
 
-def check_amounts(cluster: ClusterSpec, job: Demand, called: str = "This job") -> None:
+def check_amounts(cluster: ClusterSpec, job: Demand) -> None:
     """Refuse a job that its CPUs or memory would keep waiting for ever."""
     site = cluster.rules
     if not any(getattr(job, name) for name in site.counted):
@@ -29,7 +29,7 @@ def check_amounts(cluster: ClusterSpec, job: Demand, called: str = "This job") -
     asked = cluster.terms.request(job, ran=False)
     bare = asked._replace(shape=asked.shape._replace(cpus=0, memory=0))
     if (why := obstacle(site, asked)) and not obstacle(site, bare):
-        raise InputError(f"{called} could never start: {why}. Ask for less.")
+        raise InputError(f"This job could never start: {why}. Ask for less.")
 
 
 def check_command(cluster: ClusterSpec, request: JobRequest) -> None:

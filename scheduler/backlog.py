@@ -28,7 +28,7 @@ _ON_A_SITE = (*_ON_A_POOL, *(name for name in ASKED if name not in (*_COUNTED, *
 _AS_IN_STATE = ("estimate", "predicted", "full_rate", "rate", "since", "done", "debt", "held")
 _FLOATS = (
     *("gpus", *_AS_IN_STATE, "allocation", "allocation_changed", "opened", "submitted"),
-    *("released", "promised", "promised_p90", "limit", "not_before", "priority"),
+    *("released", "promised", "promised_p90", "limit", "not_before", "priority", "chosen"),
 )
 _from_state = attrgetter(*_AS_IN_STATE)
 
@@ -52,6 +52,13 @@ def holding(rows: Rows, now: float) -> Floats:
     return np.where(rows["allocation_changed"] < now, rows["allocation"], rows["held"])
 
 
+def in_line(rows: Rows) -> Rows:
+    """A copy by priority, then arrival, with blocked jobs last."""
+    # Among blocked jobs, the order of ids puts each after those that it depends on.
+    rank = np.where(np.isinf(rows["released"]), np.inf, -np.nan_to_num(rows["priority"]))
+    return rows.take(np.lexsort((rows["id"], rows["released"], rank)))
+
+
 class Backlog:
     def __init__(self, spec: ClusterSpec, jobs: Iterable[Job] = ()) -> None:
         self._spec = spec
@@ -64,6 +71,8 @@ class Backlog:
         """The RUNs that unfinished jobs have lost."""
         self.terms: dict[int, Terms] = {}
         """Of the jobs, ended ones too, that have lately been asked about."""
+        self.refused: dict[int, bool] = {}
+        """By request: whether the site would never start it."""
         self._told: tuple[str, ...] = _ON_A_POOL
         if site := spec.site and spec.rules:
             reserved = ["reservation"] if site.reservations else []
@@ -82,8 +91,7 @@ class Backlog:
             if job.state.lost_runs:
                 self.lost_runs[job.id] = job_runs(job)[:-1].tobytes()
             place = self._place.setdefault(job.id, len(self))
-            # One row is kept free, for a newcomer.
-            if len(self) == len(self._rows):
+            if place == len(self._rows):
                 self._rows = np.concatenate([self._rows, self._rows])
             self._rows[place], self.specs[job.id] = self._row(job), job.spec
         elif job.id in self._place:
@@ -93,16 +101,14 @@ class Backlog:
                 self._rows[place] = self._rows[len(self)]
                 self._place[int(self._rows["id"][place])] = place
 
-    def at(self, now: float, newcomer: Job | None = None) -> Rows:
-        """A copy by priority, then arrival, blocked jobs last, with progress up to `now`."""
-        count = len(self)
-        if newcomer:
-            self._rows[count] = self._row(newcomer)
-            count += 1
-        rows = self._rows[:count]
-        # Among blocked jobs, the order of ids puts each after those that it depends on.
-        rank = np.where(np.isinf(rows["released"]), np.inf, -np.nan_to_num(rows["priority"]))
-        rows = rows.take(np.lexsort((rows["id"], rows["released"], rank)))
+    def at(self, now: float, *newcomers: Job | None) -> Rows:
+        """The rows `in_line`, with progress up to `now`."""
+        more = [self._row(job) for job in newcomers if job]
+        count = len(self) + len(more)
+        while count > len(self._rows):
+            self._rows = np.concatenate([self._rows, self._rows])
+        self._rows[len(self) : count] = np.array(more, ROW)
+        rows = in_line(self._rows[:count])
         worked = rows["rate"] * (now - rows["since"])
         rows["done"], rows["debt"] = settled(rows["done"], rows["debt"], worked)
         return rows
@@ -114,7 +120,7 @@ class Backlog:
             told.append(spec.time_limit)
         return code(repr(told))
 
-    def _learns(self, job: Job) -> bool:
+    def learns(self, job: Job) -> bool:
         """Whether predictions take its run time from the cluster's model, once there is one."""
         unstated = job.spec.duration is None and job.spec.work is None
         source = self._spec.predict_on if job.spec.gpus else "limit"
@@ -128,7 +134,7 @@ class Backlog:
             state.queue,
             promise.group if promise and promise.epoch == self._spec.epoch else NO_GROUP,
             entry(job),
-            self._learns(job),
+            self.learns(job),
             job.running,
             job.spec.gpus > 0 and not self._spec.terms.is_reserved(job.spec),
             job.spec.gpus,
@@ -143,4 +149,5 @@ class Backlog:
             job.spec.time_limit or math.inf,
             state.not_before or 0.0,
             math.nan if state.priority is None else state.priority,
+            math.inf if state.chosen is None else state.chosen,
         )

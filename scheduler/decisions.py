@@ -8,7 +8,8 @@ import numpy as np
 
 from queuetune.scheduler.backlog import holding
 from queuetune.scheduler.job import Job
-from queuetune.scheduler.predictions.outlook import Present
+from queuetune.scheduler.predictions.outlook import Plays
+from queuetune.scheduler.predictions.present import Present
 
 
 class Decision(NamedTuple):
@@ -24,7 +25,7 @@ def decision(present: Present, engaged: Mapping[int, Job]) -> Decision:
     rows, made = present.rows, Decision({}, {}, [])
     if present.spec.terms.preempts:
         present = _without_victims(present, engaged, made)
-    wanted = present.decide()
+    wanted = Plays(present).decide()
     changed = np.abs(wanted - rows["allocation"]) > 1e-12
     made.allocations.update(
         zip(rows["id"][changed].tolist(), wanted[changed].tolist(), strict=True)
@@ -35,7 +36,7 @@ def decision(present: Present, engaged: Mapping[int, Job]) -> Decision:
 def _without_victims(present: Present, engaged: Mapping[int, Job], made: Decision) -> Present:
     """A play forgets whom it chose, so the cluster itself counts their grace times down."""
     rows, now = present.rows.copy(), present.now
-    ousted = (holding(rows, now) > 0) & (present.decide(at_once=True) == 0)
+    ousted = (holding(rows, now) > 0) & (Plays(present).decide(at_once=True) == 0)
     victims = dict(zip(rows["id"][ousted].tolist(), np.flatnonzero(ousted), strict=True))
     for id_, job in engaged.items():
         since = job.state.chosen

@@ -1,5 +1,6 @@
 """What a site's rules mean for one request: its charge, its fate, and when it finds no room."""
 
+import math
 from functools import cached_property, lru_cache
 
 from queuetune.scheduler.closures import Closures, Reserved
@@ -12,7 +13,9 @@ from queuetune.simulator.model.sites.preemption import Fate, fate
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.site_rules import (
     NO_PARTITION,
+    Counter,
     JobRules,
+    asked_of,
     job_rules,
     partitions_of,
 )
@@ -52,6 +55,11 @@ class SiteTerms:
     def is_reserved(self, job: Asked) -> bool:
         """Whether it runs on what one of the site's reservations has set aside."""
         return job.reservation in self._reservations
+
+    @cached_property
+    def whole(self) -> Site:
+        """With the nodes that are out of service for now."""
+        return self.site.replace(out_of_service=0) if self.site.out_of_service else self.site
 
     @cached_property
     def preempts(self) -> bool:
@@ -98,6 +106,17 @@ class Terms:
         if "," in job.partition and self.homes:
             return self.homes[0]
         return job_rules(self._site, job.user, job.account, job.qos, job.partition)
+
+    @cached_property
+    def tightest_cap(self) -> tuple[float, Counter]:
+        """How many such jobs its caps let run at once, and which jobs count towards that."""
+        caps = (
+            (max(most // asked, 1), counter)
+            for counter, limits in self.rules.caps.items()
+            for resource, most in limits.items()
+            if (asked := asked_of(resource, self.request.shape))
+        )
+        return min(caps, default=(math.inf, ()))
 
     @cached_property
     def ways(self) -> list[Placement]:

@@ -1,6 +1,6 @@
 """A cluster's present state, decided on or played forward by the simulator's own kernels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
@@ -54,11 +54,13 @@ class Lineup(NamedTuple):
     done: Floats
     debt: Floats
     """Restart work still owed."""
+    absent: Flags
+    """Those that are left out of the play, such as the jobs of the site's reservations."""
     known: Mapping[str, Floats | Ints]
     """Each job's `estimate`, and any other column of the kernels' `Jobs` that is not as its
     request has it: its `limit`, its `queue`, or a real scheduler's `priority`."""
-    after: Mapping[int, Sequence[int]]
-    """By place in the lineup: the earlier ones that must finish first."""
+    after: Ints
+    """A row for each dependency: the place of a job, and that of one which must finish first."""
     usage: tuple[Ints, Floats] | None
     """Some requests, and what fair-share has charged, and still holds against the payer of each."""
 
@@ -72,6 +74,15 @@ class Played(NamedTuple):
     """The same until it finishes."""
 
 
+class Standings(NamedTuple):
+    """By request: what Slurm's priority rule gives a job now, but for its age and its queue."""
+
+    association: Ints
+    fair_share: Floats
+    fixed: Floats
+    """For its size, QOS and partition."""
+
+
 class Futures:
     """Plays any lineup of jobs that make these requests. For one thread.
 
@@ -81,8 +92,7 @@ class Futures:
     def __init__(self, requests: Workload, policy: Policy, settings: Settings) -> None:
         site = settings.cluster if isinstance(policy, str) else policy.applied_to(settings.cluster)
         refused = never_admitted(requests, site) & (settings.mode != "elastic")
-        # The reservations' own jobs use only what is withheld from all others anyway.
-        self._known = ~_in_reservations(requests, site) & ~(refused & settings.pooled)
+        self._known = ~(refused & settings.pooled)
         self._admitted, self._row = self._known & ~refused, np.cumsum(self._known) - 1
         if self._known.any():
             settings = settings.replace(estimates="limit", predict_on="limit")
@@ -108,7 +118,7 @@ class Futures:
         played = Played(lineup.held.copy(), *np.full((2, *totals.shape), np.inf))
         played.wait[:, lineup.held > 0] = 0
         running = self._known[lineup.request] & (lineup.held > 0)
-        places = np.flatnonzero(self._admitted[lineup.request] | running)
+        places = np.flatnonzero((self._admitted[lineup.request] | running) & ~lineup.absent)
         if len(places) == 0:
             return played
         release, held, done, debt = (
@@ -133,7 +143,7 @@ class Futures:
         setup.rules.origin = lineup.now - self._origin
         is_awaited = np.zeros(len(lineup.held), bool)
         is_awaited[awaited] = True
-        gated = lineup.after or (release[:arrived] > 0).any()
+        gated = len(lineup.after) or (release[:arrived] > 0).any()
         present = play_futures(
             setup,
             jobs,
@@ -144,7 +154,7 @@ class Futures:
             totals=totals[:, places],
             awaited=is_awaited[places],
             until=until,
-            dependencies=_dependencies(lineup.after, places) if gated else NO_DEPENDENCIES,
+            dependencies=_dependencies(lineup, places) if gated else NO_DEPENDENCIES,
             effort_limit=effort_limit or NO_EFFORT_LIMIT,
         )
         played.held[places] = present.decided
@@ -152,18 +162,26 @@ class Futures:
         played.remaining[:, places] = present.finish.reshape(len(totals), -1)
         return played
 
+    def standings(self, usage: tuple[Ints, Floats] | None) -> Standings:
+        """On a Slurm site. `usage` is as in a `Lineup`."""
+        scheduler = self._setup(self._jobs, self._books(*usage) if usage else None).scheduler
+        slurm = scheduler.tables
+        tree, own = slurm.tree.associations, slurm.standings[self._jobs.profile]
+        weakness = scheduler.own.at_tick * tree["per_share"] + tree["handicap"]
+        ahead = np.zeros(len(tree))
+        for account in slurm.tree.accounts[:-1]:
+            children = tree["first_child"][account] + np.arange(tree["children"][account])
+            order = children[np.argsort(weakness[children])]
+            users = np.concatenate([[0], np.cumsum(tree["users"][order])])
+            ahead[order] = ahead[account] + users[np.searchsorted(weakness[order], weakness[order])]
+        share = 1 - ahead[own["association"]] / tree["users"][0]
+        return Standings(own["association"], slurm.fair_share_weight * share, own["points"])
+
     def _books(self, requests: Ints, used: Floats) -> Floats:
         """Usage by association, as the kernels take it."""
         slurm, kept = self._rulebook.slurm, self._known[requests]
         payers = slurm.standings["association"][self._jobs.profile[self._row[requests[kept]]]]
         return np.bincount(payers, used[kept], slurm.association_count).astype(float)
-
-
-def _in_reservations(requests: Workload, site: Site) -> Flags:
-    if not site.reservations:
-        return np.zeros(len(requests), bool)
-    names = {each.name for each in site.reservations}
-    return np.fromiter(map(names.__contains__, requests.reservation), bool, len(requests))
 
 
 def _as_they_run(requests: Workload, refused: Flags, site: Site) -> Workload:
@@ -190,9 +208,11 @@ def _as_they_run(requests: Workload, refused: Flags, site: Site) -> Workload:
     return replace(requests, **columns)
 
 
-def _dependencies(after: Mapping[int, Sequence[int]], places: Ints) -> Dependencies:
+def _dependencies(lineup: Lineup, places: Ints) -> Dependencies:
     """Among the jobs at these places."""
-    played = {place: job for job, place in enumerate(places.tolist())}
-    before = [[played[x] for x in after.get(place, ()) if x in played] for place in played]
-    first = np.cumsum([0, *map(len, before)])
-    return dependency_table(first, np.array([job for some in before for job in some], np.int64))
+    played = np.full(len(lineup.held), -1)
+    played[places] = np.arange(len(places))
+    pairs = played[lineup.after]
+    jobs, before = pairs[(pairs >= 0).all(axis=1)].T
+    first = np.concatenate([[0], np.cumsum(np.bincount(jobs, minlength=len(places)))])
+    return dependency_table(first, before[np.argsort(jobs, kind="stable")])

@@ -1,17 +1,21 @@
 """Finish times for jobs that are not submitted: quotes, and another scheduler's snapshot."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from itertools import chain
+
+import numpy as np
 
 from queuetune.base.errors import ConflictError, InputError
-from queuetune.base.stopping import current_stop
 from queuetune.base.words import counted
-from queuetune.scheduler.admission import check_amounts, check_width
+from queuetune.scheduler.answers.refusals import Refusals
 from queuetune.scheduler.answers.waiting import why_it_waits
 from queuetune.scheduler.backlog import Backlog
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.job import Demand, Job, JobRequest, JobSpec, QuoteRequest, SnapshotRequest
+from queuetune.scheduler.ledger import entry
 from queuetune.scheduler.obstacles import Obstacles
-from queuetune.scheduler.predictions.outlook import Present
+from queuetune.scheduler.predictions.present import Alternative, Present
 from queuetune.scheduler.predictions.promises import Foresight
 from queuetune.scheduler.views import (
     Quote,
@@ -21,57 +25,130 @@ from queuetune.scheduler.views import (
     WidthQuote,
     preemptible,
 )
+from queuetune.simulator.estimates.record import ENTRY
+from queuetune.simulator.wording import format_duration
 
 
 def quote(cluster: Cluster, request: QuoteRequest, ended: Mapping[int, Job]) -> Quote:
     """`ended` holds the request's dependencies that are no longer active."""
-    asked = JobRequest(**request.model_dump(exclude={"widths", "time_limits"}))
-    others = [_at_width(cluster, asked, width) for width in request.widths]
-    others += [asked.replace(time_limit=limit) for limit in request.time_limits]
-    obstacles = Obstacles(cluster)
-    first, *alternatives = (_quote(cluster, one, ended, obstacles) for one in (asked, *others))
-    return Quote(**dict(first), alternatives=tuple(alternatives))
+    drafts = _Drafts(cluster, request, ended)
+    alternatives = list(drafts.alternatives())
+    present = cluster.present().or_else(drafts.first, alternatives)
+    for awaited in drafts.first.state.open_dependencies:
+        if cluster.jobs[awaited].state.on_hold or awaited in present.rows["id"][present.hopeless]:
+            raise ConflictError(
+                f"This job depends on job {awaited}, which cannot start as things are, so it has "
+                "no times. Leave out the dependency."
+            )
+    seen, obstacles = Foresight(present, cluster.learned), Obstacles(cluster)
+    jobs = (drafts.first, *(each.job for each in alternatives))
+    first, *others = (_quote(cluster, job, seen, obstacles) for job in jobs)
+    return Quote(**dict(first), alternatives=tuple(others), notices=tuple(drafts.notices))
 
 
-def _at_width(cluster: Cluster, request: JobRequest, gpus: float) -> JobRequest:
-    """The same work on another number of GPUs, each with as many CPUs and as much memory."""
-    check_width(cluster.spec, gpus)
-    speedup = cluster.spec.speedup
-    slower = speedup(request.model, request.gpus) / speedup(request.model, gpus)
-    scaled = request.replace(
-        gpus=gpus,
-        cpus=request.cpus and request.cpus * gpus / request.gpus,
-        memory=request.memory and request.memory * gpus / request.gpus,
-        duration=request.duration and request.duration * slower,
-        time_limit=request.time_limit and request.time_limit * slower,
-    )
-    check_amounts(cluster.spec, scaled, f"On {counted(gpus, 'GPU')}, the job")
-    return scaled
+class _Drafts:
+    """The job as it was asked for, and at the other widths and limits at which it could run."""
+
+    def __init__(self, cluster: Cluster, request: QuoteRequest, ended: Mapping[int, Job]) -> None:
+        self._cluster, self._request, self._ended = cluster, request, ended
+        self._refusals = Refusals(cluster)
+        self._asked = self._as_slurm_would_take(
+            JobRequest(**request.model_dump(exclude={"widths", "time_limits"}))
+        )
+        if why := self._refusals.of(self._asked):
+            raise InputError(f"This job could never run: {why}. Change the request.")
+        self.first = cluster.draft(self._asked, ended)
+        if not self.first.unfinished:
+            raise ConflictError(f"This job could never run. {self.first.state.reason}")
+        self.notices = list(self._refusals.doubts(self._asked))
+
+    def alternatives(self) -> Iterator[Alternative]:
+        """One that could never run is left out, with a notice."""
+        request = self._request
+        wanted: list[tuple[str, Callable[[], Alternative]]] = [
+            *((counted(x, "GPU"), partial(self._at_width, x)) for x in request.widths),
+            *(
+                (f"a limit of {format_duration(x)}", partial(self._under, x))
+                for x in request.time_limits
+            ),
+        ]
+        for number, (label, make) in enumerate(wanted, 1):
+            try:
+                found = make()
+            except InputError as error:
+                self.notices.append(f"No quote for {label}. {error}")
+                continue
+            found.job.spec = found.job.spec.model_copy(update={"id": self.first.id + number})
+            yield found
+
+    def _as_slurm_would_take(self, job: JobRequest) -> JobRequest:
+        """With the defaults that the mirrored jobs have been given."""
+        cluster = self._cluster
+        if not (cluster.spec.watched and cluster.spec.rules.scheduler == "slurm"):
+            return job
+        if job.user and not job.account:
+            known = chain(cluster.ledger.jobs.values(), cluster.engaged.values())
+            specs = chain((each.spec for each in known), cluster.backlog.specs.values())
+            if own := [spec for spec in specs if spec.user == job.user]:
+                job = job.replace(account=max(own, key=lambda spec: spec.submitted).account)
+        if not (job.time_limit or self._refusals.stated_run(job)):
+            job = job.replace(time_limit=self._refusals.default_limit(job))
+        return job
+
+    def _under(self, limit: float) -> Alternative:
+        return Alternative(self._draft(self._asked.replace(time_limit=limit)), None)
+
+    def _at_width(self, gpus: float) -> Alternative:
+        """The same work, with as many CPUs and as much memory for each GPU."""
+        asked, speedup, refusals = self._asked, self._cluster.spec.speedup, self._refusals
+        slower = speedup(asked.model, asked.gpus) / speedup(asked.model, gpus)
+        limit, most = asked.time_limit and asked.time_limit * slower, refusals.longest_limit(asked)
+        if limit and limit > most >= self._likely_run() * slower:
+            limit = most
+        scaled = asked.replace(
+            gpus=gpus,
+            cpus=asked.cpus and asked.cpus * gpus / asked.gpus,
+            memory=asked.memory and asked.memory * gpus / asked.gpus,
+            duration=asked.duration and asked.duration * slower,
+            time_limit=limit,
+        )
+        if scaled.nodes and refusals.of(scaled):
+            scaled = scaled.replace(nodes=None)
+        job, first = self._draft(scaled), self.first.state
+        # Whatever the run time was taken from, it is that of the same work.
+        job.state.predicted = first.predicted / first.full_rate * slower * job.state.full_rate
+        return Alternative(job, slower)
+
+    def _likely_run(self) -> float:
+        cluster, job = self._cluster, self.first
+        if stated := self._refusals.stated_run(job.spec):
+            return stated
+        if cluster.learned and cluster.backlog.learns(job):
+            entries = np.array([entry(job)], ENTRY)
+            return float(
+                np.median(cluster.learned.outcomes_of_last(entries, cluster.ledger.record))
+            )
+        return job.state.predicted / job.state.full_rate
+
+    def _draft(self, request: JobRequest) -> Job:
+        if why := self._refusals.of(request):
+            raise InputError(f"The job could never run: {why}.")
+        return self._cluster.draft(request, self._ended)
 
 
-def _quote(
-    cluster: Cluster, request: JobRequest, ended: Mapping[int, Job], obstacles: Obstacles
-) -> WidthQuote:
-    job = cluster.draft(request, ended)
-    if not job.unfinished:
-        raise ConflictError(f"This job could never run. {job.state.reason}")
-    current_stop().check()
-    seen, waiting_for = cluster.foresee(job), None
-    times = seen.of(job.id)
+def _quote(cluster: Cluster, job: Job, seen: Foresight, obstacles: Obstacles) -> WidthQuote:
+    times, spec, waiting_for = seen.of(job.id), job.spec, None
     if seen.outlook.wait[seen.outlook.places[job.id]] > 0:
         reason, message, jobs = why_it_waits(cluster, job, seen.outlook, obstacles)
         waiting_for = WaitingFor(reason=reason, message=message, jobs=jobs)
     return WidthQuote(
         **times.counted_from(cluster.now),
-        gpus=request.gpus,
-        time_limit=request.time_limit,
+        **{name: getattr(spec, name) for name in ("gpus", "time_limit", "cpus", "memory")},
         queue=job.state.queue_name,
         predicted_jct=times.remaining,
         p90_jct=times.p90_remaining,
         waiting_for=waiting_for,
-        cpus=request.cpus,
-        memory=request.memory,
-        preemptible=preemptible(cluster.spec.preemption_of(request)),
+        preemptible=preemptible(cluster.spec.preemption_of(spec)),
     )
 
 

@@ -28,9 +28,13 @@ def why_it_waits(cluster: Cluster, job: Job, outlook: Outlook, obstacles: Obstac
     if found := obstacles.reservation(job, wholly=True):
         return *found, ()
 
-    queue, earlier = state.queue_name, rows[: outlook.places[job.id]]
-    in_queue = earlier["queue"] == state.queue
+    queue, earlier = state.queue_name, rows[: (place := outlook.places[job.id])]
+    # A quote's alternatives have later ids than any job.
+    in_queue = (earlier["queue"] == state.queue) & (earlier["id"] <= cluster.last_job)
     competes = (earlier["gpus"] > 0) | ~earlier["running"]
+    if spec.site:
+        # Fair-share, tiers and backfill let it pass some of those that came first.
+        competes &= outlook.wait[:place] <= outlook.wait[place]
     if len(ahead := earlier["id"][in_queue & (earlier["allocation"] == 0) & competes]):
         count = "1 job waits" if len(ahead) == 1 else f"{len(ahead):,} jobs wait"
         where = "" if spec.site else f" in queue {queue}"

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from queuetune.base.arrays import Floats
+from queuetune.base.arrays import Floats, Ints
 from queuetune.simulator.analysis.accuracy import FLOOR_SECONDS, LEVEL
 from queuetune.simulator.model.names import MAX_QUEUES
 
@@ -17,6 +17,9 @@ COLD_STRETCH = 6.0
 estimates are right in the mean, and their logarithms are off by a standard deviation of 1."""
 MOST_LEARNED_STRETCH = 1.25
 """Each fit follows a jam by itself, so the lateness of the guesses before it would count twice."""
+
+WAIT_MARKS = np.array([0, 600, 3600, 6 * 3600, 86_400.0])
+"""The predicted waits at which learned 90% times are calibrated."""
 
 _LEAST_EVIDENCE = 10
 # Jobs that wait together are delayed together, so they say less than their number suggests.
@@ -28,6 +31,7 @@ _LEAST_MARGIN = 0.01
 _TOLERATED_MISSES = 0.08
 _LEAST_JOBS_FOR_MISSES = 20
 _SLOWEST_PACE = 4.0
+_SHORT_WAIT = 60.0
 _INSTANT = 1e-6
 
 
@@ -42,6 +46,23 @@ def group_of(queue: Any, wait: Any, jct: Any, preemptible: Any) -> Any:
 def learned_group_of(wait: Any, jct: Any, preemptible: Any) -> Any:
     """The same from 0 to 3, for learned distributions, which serve all queues."""
     return 2 * preemptible + (wait > jct / 2)
+
+
+def near_marks(wait: Floats) -> list[Ints]:
+    """For each of WAIT_MARKS: the jobs whose predicted wait lies between the marks beside it."""
+    edges = [-math.inf, *WAIT_MARKS, math.inf]
+    pairs = zip(edges, edges[2:], strict=False)
+    return [np.flatnonzero((low < wait) & (wait < high)) for low, high in pairs]
+
+
+def stretch_at(stretches: Floats, group: Ints, wait: Floats) -> Floats:
+    """`stretches` has, for each group, a figure for each of WAIT_MARKS or one for all.
+
+    Between two marks it changes smoothly, so that no edge between classes of wait is special.
+    """
+    table = np.broadcast_to(stretches.T, (len(WAIT_MARKS), len(stretches)))
+    marks, waits = (np.log(x + _SHORT_WAIT) for x in (WAIT_MARKS, wait))
+    return np.asarray(np.choose(group, [np.interp(waits, marks, own) for own in table.T]))
 
 
 def measured_stretch(
@@ -75,9 +96,10 @@ def measured_stretch(
     return float(stretch * (1 + margin) + _LEAST_MARGIN)
 
 
-def floor_for(remaining: float) -> float:
+def floor_for(remaining: Floats) -> Floats:
     """A job that was promised a second and took a minute says little of one promised a day."""
-    return min(4.0 ** math.floor(math.log(max(remaining, _INSTANT), 4)), FLOOR_SECONDS)
+    steps = np.floor(np.log2(np.maximum(remaining, _INSTANT)) / 2)
+    return np.asarray(np.minimum(4.0**steps, FLOOR_SECONDS))
 
 
 def ninety_percent(

@@ -7,7 +7,7 @@ import numpy as np
 
 from queuetune.base.arrays import Flags, Floats, Ints
 from queuetune.scheduler.predictions import playing
-from queuetune.scheduler.predictions.outlook import Present
+from queuetune.scheduler.predictions.present import Present
 from queuetune.scheduler.predictions.setbacks import Setbacks
 from queuetune.scheduler.runs import Runs, are_later
 from queuetune.scheduler.site_terms import Terms

@@ -1,8 +1,9 @@
 """The models that a live cluster fits to its own record, and the form in which they are stored."""
 
 import io
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,9 @@ class Learned:
     waits: Likeness | None
     """An elastic job does not wait and then run, so only gang clusters have this."""
     stretches: Floats
-    """Of the 90% times that follow from `waits`: for each `learned_group_of` that it knows."""
+    """Of the 90% times that follow from `waits`, for `stretch_at`."""
+    reach: float
+    """The longest played wait that `waits` can correct."""
     _outcomes: dict[bytes, Floats] = field(default_factory=dict, repr=False)
 
     @property
@@ -49,19 +52,26 @@ class Learned:
         if len(known) > 2 * len(keys) + _MOST_REMEMBERED_OUTCOMES:
             known.clear()
         if new := [at for at, key in enumerate(keys) if key not in known]:
-            everyone = np.concatenate([ended, jobs])
-            theirs = np.flatnonzero(np.isin(everyone["user"], jobs["user"][new]))
-            record, place = in_order(everyone[theirs])
-            rows = place[np.searchsorted(theirs, len(ended) + np.array(new))]
-            found = run_times.run_outcomes(self.runs, run_times.find_clues(record, rows))
+            found = self._outcomes_of(jobs, np.array(new), ended)
             known.update(zip((keys[at] for at in new), found, strict=True))
         return np.reshape([known[key] for key in keys], (-1, NEIGHBOURS))
+
+    def outcomes_of_last(self, jobs: Record, ended: Record) -> Floats:
+        """For the last of some unfinished jobs. Nothing is kept."""
+        return np.asarray(self._outcomes_of(jobs, np.array([len(jobs) - 1]), ended)[0])
 
     def estimate(self, job: Job, ledger: Ledger) -> float:
         """The one run time to schedule a job on, as in simulations."""
         jobs = np.array([entry(job)], ENTRY)
-        outcomes = replace(self, _outcomes={}).run_outcomes(jobs, np.array([job.id]), ledger.record)
+        outcomes = self.outcomes_of_last(jobs, ledger.record)[None]
         return float(run_times.least_error_point(outcomes, jobs["limit"])[0])
+
+    def _outcomes_of(self, jobs: Record, asked: Ints, ended: Record) -> Floats:
+        everyone = np.concatenate([ended, jobs])
+        theirs = np.flatnonzero(np.isin(everyone["user"], jobs["user"][asked]))
+        record, place = in_order(everyone[theirs])
+        rows = place[np.searchsorted(theirs, len(ended) + asked)]
+        return run_times.run_outcomes(self.runs, run_times.find_clues(record, rows))
 
 
 def in_order(entries: Record) -> tuple[Record, Ints]:
@@ -103,13 +113,13 @@ def fit(spec: ClusterSpec, ended: Sequence[Job], unfinished: Sequence[Job], now:
     if np.count_nonzero(record["end"] < now) < LEAST_EXAMPLES:
         return b""
     runs, waits = run_times.fit_run_times(record, run_times.find_clues(record), now), None
-    stretches = np.ones(2)
+    stretches, reach = np.ones(2), math.inf
     if spec.mode == "gang":
         workload = playing.requests(spec, [jobs[at].spec for at in kept])
         walk = Walk(workload, history, [Rules(0, spec.config, spec.settings)], _GROWTH)
         waits = correction.fit_waits(walk.queue, walk.looks, walk.features, now)
-        stretches = walk.stretches(len(record), now)
-    arrays = {"format": np.array(FORMAT), "stretches": stretches}
+        stretches, reach = walk.stretches(len(record), now), correction.reach(walk.looks, now)
+    arrays = {"format": np.array(FORMAT), "stretches": stretches, "reach": np.array(reach)}
     for name, model in (("runs", runs), ("waits", waits)):
         if model:
             parts: tuple[Any, ...] = (*model.forest, model.outcome, model.of_anchors)
@@ -133,4 +143,6 @@ def load(body: bytes) -> Learned | None:
             return Likeness(Forest(*trees), outcome, ratios)
 
         waits = model("waits") if "waits0" in arrays else None
-        return Learned(model("runs"), waits, arrays["stretches"])
+        return Learned(
+            model("runs"), waits, arrays["stretches"], float(arrays.get("reach", math.inf))
+        )

@@ -23,6 +23,10 @@ MOST_ARRIVALS = 100
 
 _EFFORT_PER_JOB = 1000
 _LEAST_EFFORT = 200_000
+# No effort would reach the back of a very long queue. This much takes about a tenth of a second.
+_MOST_EFFORT = 4_000_000
+# A quote plays once for each of its widths and limits.
+_MOST_EFFORT_FOR_A_NEWCOMER = 1_200_000
 _INSTANT = 1e-3
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -93,6 +97,7 @@ def usage(jobs: Record, rates: Floats, half_life: float, since: float, now: floa
     return np.asarray(rates * life * decayed)
 
 
-def effort_for(jobs: int) -> int:
+def effort_for(jobs: int, *, newcomer: bool = False) -> int:
     """What all draws together may cost."""
-    return _LEAST_EFFORT + _EFFORT_PER_JOB * jobs
+    most = _MOST_EFFORT_FOR_A_NEWCOMER if newcomer else _MOST_EFFORT
+    return min(_LEAST_EFFORT + _EFFORT_PER_JOB * jobs, most)

@@ -15,6 +15,7 @@ from queuetune.base.stopping import current_stop
 from queuetune.scheduler.predictions import calibration, correction, playing
 from queuetune.scheduler.predictions.correction import GUESSES, LEVELS, MEDIAN, Looks
 from queuetune.scheduler.predictions.hazards import Hazards
+from queuetune.scheduler.predictions.room import Room
 from queuetune.scheduler.runs import Runs, are_later, by_job
 from queuetune.scheduler.site_terms import SiteTerms
 from queuetune.simulator.estimates.assumptions import (
@@ -24,7 +25,7 @@ from queuetune.simulator.estimates.assumptions import (
 )
 from queuetune.simulator.estimates.forest import NEIGHBOURS, Features
 from queuetune.simulator.estimates.record import groups
-from queuetune.simulator.estimates.run_times import learn_along, stages
+from queuetune.simulator.estimates.run_times import given_elapsed, learn_along, stages
 from queuetune.simulator.experiments.backtest_report import Promised
 from queuetune.simulator.futures import Futures, Lineup
 from queuetune.simulator.kernels.rules import Policy
@@ -33,6 +34,8 @@ from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 
 _CALIBRATION_JOBS = 2000
+_JOBS_NEAR_A_MARK = 1000
+_LEAST_JOBS_NEAR_A_MARK = 200
 _MOST_JOBS_BETWEEN_CALIBRATIONS = 200
 _CALIBRATION_GROWTH = 1.1
 # A queue's habits change faster than its users' do.
@@ -108,18 +111,34 @@ class Walk:
             self._calibrate(np.arange(stage.start, stage.stop))
 
     def stretches(self, known: int, now: float, learned: bool = True) -> Floats:
-        """For each `learned_group_of`, going by the first `known` jobs."""
+        """For each `learned_group_of`, at each of WAIT_MARKS, going by the first `known` jobs.
+
+        Jobs that wait about as long often come, and are late, together. So those near a mark have
+        half of the say, and their whole group has the other half.
+        """
         rows = np.flatnonzero(self._corrected[:known] == learned)
         found = []
         for group in range(4 if self.hazards.preempts else 2):
-            own = rows[self._group[rows] == group][-_CALIBRATION_JOBS:]
-            end, (low, guess) = self.record["end"][own], self.jcts[own].T[GUESSES]
-            age = np.minimum(end, now) - self.record["submit"][own]
-            left = np.where(age < guess, guess - age, OVERDUE_REMAINDER * age) * (end >= now)
-            # Each fit follows a jam by itself, so no job counts as a miss that raises the level.
-            measured = calibration.measured_stretch(guess, np.inf, age, left, room=guess - low)
-            found.append(measured or (1.0 if learned else calibration.COLD_STRETCH))
-        return np.minimum(found, calibration.MOST_LEARNED_STRETCH if learned else np.inf)
+            own = rows[self._group[rows] == group]
+            whole = self._stretch(own[-_CALIBRATION_JOBS:], now, learned)
+            marks = [
+                self._stretch(own[near[-_JOBS_NEAR_A_MARK:]], now, learned)
+                if len(near) >= _LEAST_JOBS_NEAR_A_MARK
+                else whole
+                for near in calibration.near_marks(self.waits[own, MEDIAN])
+            ]
+            found.append((whole + np.array(marks)) / 2)
+        return np.array(found)
+
+    def _stretch(self, rows: Ints, now: float, learned: bool) -> float:
+        end, (low, guess) = self.record["end"][rows], self.jcts[rows].T[GUESSES]
+        age = np.minimum(end, now) - self.record["submit"][rows]
+        left = np.where(age < guess, guess - age, OVERDUE_REMAINDER * age) * (end >= now)
+        # Each fit follows a jam by itself, so no job counts as a miss that raises the level.
+        measured = calibration.measured_stretch(guess, np.inf, age, left, room=guess - low)
+        if learned:
+            return min(measured or 1.0, calibration.MOST_LEARNED_STRETCH)
+        return measured or calibration.COLD_STRETCH
 
     def _calibrate(self, stage: Ints) -> None:
         for learned in np.unique(self._corrected[stage]):
@@ -128,7 +147,8 @@ class Walk:
             waits, jcts = self.waits[rows].T[GUESSES], self.jcts[rows].T[GUESSES]
             longest = self.record["limit"][rows] + LIMIT_GRACE
             longest[self.hazards.requeued[rows]] = np.inf
-            late = calibration.ninety_percent(waits, jcts, stretches[self._group[rows]], longest)
+            stretch = calibration.stretch_at(stretches, self._group[rows], self.waits[rows, MEDIAN])
+            late = calibration.ninety_percent(waits, jcts, stretch, longest)
             wait, jct = self._keep_clear(rows, *(x[:, None] for x in late))
             self.promised.p90_wait[rows] = wait[:, 0]
             self.promised.p90_jct[rows] = np.maximum(jct[:, 0], self.jcts[rows, MEDIAN])
@@ -152,12 +172,12 @@ class Walk:
         model = correction.fit_waits(self.queue, self.looks, self.features, now)
         self._corrected[stage] = model is not None
         looks = self._arrivals[stage]
+        played = np.column_stack([self.looks.played[looks], self.looks.on_limits[looks]])
+        waits = correction.uncorrected(np.apply_along_axis(_last_known, 0, played))
         if model:
-            waits = model.outcomes(self.features[looks], self.looks.median[looks])
-        else:
-            played = np.column_stack([self.looks.played[looks], self.looks.on_limits[looks]])
-            played = np.sort(np.apply_along_axis(_last_known, 0, played))
-            waits = np.repeat(played, NEIGHBOURS // played.shape[1], axis=1)
+            median, soonest = self.looks.median[looks], self.looks.soonest[looks]
+            own = ~np.isfinite(played).all(axis=1) | (median <= correction.reach(self.looks, now))
+            waits[own] = correction.corrected(model, self.features[looks], median, soonest)[own]
         runs = np.minimum(self.runs[stage], self.record["limit"][stage, None] + LIMIT_GRACE)
         rows = np.arange(stage.start, stage.stop)
         ladders = correction.ladders(waits, self.hazards.with_delays(rows, runs))
@@ -170,14 +190,17 @@ def _last_known(waits: Floats) -> Floats:
     return known[np.maximum.accumulate(np.where(np.isnan(known), 0, np.arange(len(known))))[1:]]
 
 
-def _dependencies(jobs: Workload, rows: Ints) -> dict[int, list[int]]:
-    """Those between some of the jobs, by place among the `rows`."""
+def _dependencies(jobs: Workload, rows: Ints) -> Ints:
+    """Those between some of the jobs, as in a `Lineup` of the `rows`."""
     first, earlier = jobs.dependencies
     place = {row: at for at, row in enumerate(rows.tolist())} if len(earlier) else {}
-    return {
-        at: [place[x] for x in earlier[first[row] : first[row + 1]].tolist() if x in place]
+    pairs = [
+        (at, place[other])
         for row, at in place.items()
-    }
+        for other in earlier[first[row] : first[row + 1]].tolist()
+        if other in place
+    ]
+    return np.array(pairs, np.int64).reshape(-1, 2)
 
 
 class _Player:
@@ -192,8 +215,8 @@ class _Player:
         self._has_gpus = record["gpus"] > 0
         self._newcomers = np.flatnonzero(self._has_gpus & ~are_later(runs))
         self._rates = record["gpus"]
-        self._submit, self._start, self._end, self._limit = (
-            np.ascontiguousarray(record[name]) for name in ("submit", "start", "end", "limit")
+        self._submit, self._start, self._end, self._limit, self._gpus = (
+            np.ascontiguousarray(record[x]) for x in ("submit", "start", "end", "limit", "gpus")
         )
         self._came = self._submit[self._newcomers]
         self._payer = groups(record["user"], record["account"])
@@ -211,7 +234,7 @@ class _Player:
         Now and then a job that already waits is looked at too, since people ask about those.
         """
         submit, count = self._submit, len(self._submit)
-        waits = np.full((count, playing.DRAWS + 1), np.nan)
+        waits = np.full((count, playing.DRAWS + 2), np.nan)
         later: list[tuple[int, float, Floats]] = []
         # Fair-share ranks count the users, so the simulator must not hear of one before they come.
         firsts = np.unique(self._job, return_index=True)[1][[one.first for one in rules]]
@@ -230,7 +253,8 @@ class _Player:
         moments = np.concatenate([submit[own], [x[1] for x in later]])
         order = np.argsort(moments, kind="stable")
         waits = np.vstack([waits[own], *(x[2] for x in later)])[order]
-        looks = Looks(rows[order], moments[order], np.sort(waits[:, :-1]), waits[:, -1])
+        drawn, on_limits, soonest = np.sort(waits[:, :-2]), waits[:, -2], waits[:, -1]
+        looks = Looks(rows[order], moments[order], drawn, on_limits, np.nan_to_num(soonest))
         return looks, np.flatnonzero(order < len(own))
 
     def _rates_under(self, rules: Rules) -> Floats:
@@ -244,7 +268,8 @@ class _Player:
         return self._newcomers[playing.recent_arrivals(self._came, now)]
 
     def _play(self, first: int, stop: int, rules: Rules) -> Iterator[tuple[float, Ints, Floats]]:
-        """For each instant that is played: the jobs that are looked at, and their waits."""
+        """For each instant that is played: the jobs that are looked at, and for each its played
+        waits and then its soonest start."""
         settings = playing.as_observed(rules.settings)
         submit = self._submit
         payers = self._first_of_payer[self._first_of_payer < stop]
@@ -286,6 +311,7 @@ class _Player:
                 held=np.where(self._has_gpus[rows], requests.gpus[request], 1) * (elapsed > 0),
                 done=elapsed,
                 debt=np.zeros(len(rows)),
+                absent=np.zeros(len(rows), bool),
                 known={"estimate": estimates[request]},
                 after=_dependencies(requests, request[: len(present)]),
                 usage=None if settings.pooled else (paying, self._usage[self._payer[payers]]),
@@ -294,7 +320,23 @@ class _Player:
                 self._outcomes[jobs], elapsed, self._limit[rows], rows, len(rows) - len(present)
             )
             played = futures.play(lineup, totals, awaited, "start", playing.effort_for(len(rows)))
-            yield now, rows[awaited], played.wait[:, awaited].T
+            waits = played.wait[:, awaited]
+            soonest = self._soonest(now, present[waiting], rows[awaited], waits, settings.gpus)
+            yield now, rows[awaited], np.vstack([waits, soonest]).T
+
+    def _soonest(self, now: float, waiting: Ints, asked: Ints, waits: Floats, gpus: int) -> Floats:
+        if not waits[:-1].any():
+            return np.zeros(len(asked))
+        running = self._present[self._start[self._present] < now]
+        elapsed, limit = now - self._start[running], self._limit[running]
+        whole = given_elapsed(self._outcomes[self._job[running]], elapsed, limit, np.array([0.5]))
+        room, in_line = Room(gpus, self._gpus[running], whole[:, 0] - elapsed), np.zeros(len(asked))
+        for width, length in {(self._gpus[row], self._limit[row]) for row in asked}:
+            alike = waiting[(self._gpus[waiting] == width) & (self._limit[waiting] == length)]
+            own = (self._gpus[asked] == width) & (self._limit[asked] == length)
+            starts = room.line_up(width, self._outcomes[self._job[alike], _KEPT_OUTCOMES // 2])
+            in_line[own] = starts[np.searchsorted(alike, asked[own])]
+        return correction.soonest_start(room.opens(self._gpus[asked]), in_line, waits)
 
     def _advance(self, now: float, submitted: int, rules: Rules) -> None:
         rows = np.concatenate([self._present, np.arange(self._taken, submitted)])

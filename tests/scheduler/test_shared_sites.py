@@ -94,8 +94,8 @@ def test_a_quote_scales_cpus_and_memory_with_the_gpus_and_refuses_too_many(watch
         (16, 65_536, 1100),
         (8, 32_768, 1000),
     ]
-    with pytest.raises(InputError, match="On 4 GPUs, the job could never start: it needs 64 CPUs"):
-        quote(mirror, gpus=1, cpus=16, widths=[4])
+    (notice,) = quote(mirror, gpus=1, cpus=16, widths=[4]).notices
+    assert notice.startswith("No quote for 4 GPUs. The job could never run: it needs 64 CPUs")
     with pytest.raises(InputError, match="300 GiB of memory, which is more than its nodes have"):
         quote(mirror, memory="300G")
 

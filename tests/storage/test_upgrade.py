@@ -58,7 +58,10 @@ def test_models_predict_as_they_did_and_are_due_to_be_fitted(upgraded):
     with upgraded("0.2.0") as db:
         store = ClusterStore(db, lambda: NOW)
         with store.reading("watched") as (cluster, _):
-            assert NOW + cluster.foresee().of(82).remaining == expected["predicted_finish"]
+            running, waiting = map(cluster.foresee().of, (81, 82))
+            assert NOW + waiting.p90_remaining == expected["p90_finish"]
+            # That release had it start while the other job still held every GPU.
+            assert (waiting.wait, waiting.basis) == (running.remaining, "learned")
             np.testing.assert_equal(cluster.learned.stretches, [1, 1])
         assert learning.is_due(*store.ended_since_fit("watched"))
         clusters = Clusters(db, lambda: NOW)

@@ -104,9 +104,9 @@ def test_a_job_that_has_not_ended_counts_as_late_once_its_time_has_passed(histor
     rules = [walk.Rules(0, "easy", queuetune.Settings(gpus=GPUS, mode="gang"))]
     walked = walk.Walk(jobs, recorded_runs(jobs), rules, 2)
     now = jobs.submit_time[-1] + 20 * LIMIT
-    assert walked.stretches(40, now, learned=False)[0] < 1.1
+    assert walked.stretches(40, now, learned=False)[0, 0] < 1.1
     walked.record["end"][::3] = np.inf
-    assert walked.stretches(40, now, learned=False)[0] > 20
+    assert walked.stretches(40, now, learned=False)[0, 0] > 20
 
 
 def test_jobs_that_cannot_be_scored_or_played_are_counted(history):

@@ -125,6 +125,7 @@ class Clusters(Mirroring, Lookups, Histories):
             )
             freshness = self._freshness(stored, cluster.now)
             notices = (
+                *quote.notices,
                 unknown_model(request.model, cluster.spec.speedups),
                 freshness and freshness.notice,
             )

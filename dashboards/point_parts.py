@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from queuetune.base.arrays import Floats
-from queuetune.base.words import format_number
+from queuetune.base.words import format_number, format_times
 from queuetune.dashboards.breakdown import SAME_WITHIN, Breakdown, Gain, gain_table, queue_rows
 from queuetune.dashboards.figures import (
     Figure,
@@ -52,10 +52,10 @@ def describe_gain(gain: Gain) -> tuple[str, str, float]:
         return "same", "muted", 0
     factor = max(ratio, 1 / ratio)
     strength = min(1, 0.15 + math.log(factor, _FULL_TINT_RATIO))
-    times = f"{factor:.2f}" if factor < 1.1 else format_number(float(f"{factor:.2g}"))
+    times = format_times(factor)
     if ratio > 1:
-        return f"{times}× sooner", "accent", strength
-    return f"{times}× later", "bad", strength
+        return f"{times} sooner", "accent", strength
+    return f"{times} later", "bad", strength
 
 
 def spread_figure(

@@ -2,22 +2,22 @@
 
 import numpy as np
 
+from queuetune.base.words import all_of
 from queuetune.optimizer.advice.contest import Contest, Contestant
 from queuetune.optimizer.advice.phrases import figure_label
-from queuetune.optimizer.advice.wish import GROUPINGS, LEAST_SECONDS, MOST_LONGER, Wish
+from queuetune.optimizer.advice.wish import GROUPINGS, LEAST_SECONDS, LOST, Wish
 from queuetune.simulator.analysis.evaluation import QUEUE_GROUP, Verdict
 from queuetune.simulator.analysis.losers import delays, groups_of
-from queuetune.simulator.wording import format_duration
+from queuetune.simulator.wording import format_duration, format_metric
 
 _LATEST_FROM = 0.75
-_LOST = "wasted_gpu_seconds"
 # Of the jobs' GPU time. Losing so little more is no harm.
 _LEAST_LOST = 0.005
 
 
-def longest_allowed(today: float, most: float) -> float:
+def longest_allowed(today: float, most: float, negligible: float = LEAST_SECONDS) -> float:
     """Seconds, for a time that may be `most` times today's."""
-    return max(most * today, today + LEAST_SECONDS)
+    return max(most * today, today + negligible)
 
 
 def ends_no_worse(contest: Contest, entry: Contestant, verdict: Verdict) -> bool:
@@ -63,34 +63,29 @@ def harms(contest: Contest, entry: Contestant) -> list[str]:
             loser = max(losers, key=lambda group: group.low)
             label = figure_label(f"avg_{contest.wish.delay}")
             what = f"the {label} of {GROUPINGS[metric]} {loser.name} ({loser.jobs:,} jobs)"
-            today, point = loser.today, loser.point
+            today, point = map(format_duration, (loser.today, loser.point))
         elif metric in entry.figures and metric in contest.today.figures:
             what = f"the {figure_label(metric)}"
-            today, point = contest.today.figures[metric], entry.figures[metric]
-            if point <= longest_allowed(today, most):
+            before, after = contest.today.figures[metric], entry.figures[metric]
+            if after <= longest_allowed(before, most, _negligible(contest, metric)):
                 continue
+            today, point = format_metric(metric, before), format_metric(metric, after)
         else:
             continue
         found.append(
-            f"{what} goes from {format_duration(today)} to {format_duration(point)}, "
+            f"{what} goes from {today} to {point}, "
             f"past the bound {metric} <= {most:g}{'' if metric in GROUPINGS else 'x today'}"
         )
-    return found + _lost_work(contest, entry)
+    return found
 
 
-def _lost_work(contest: Contest, entry: Contestant) -> list[str]:
-    """A wait ends at the first start, so it does not show a job that is then preempted."""
-    simulator, own = contest.replicas.original, contest.wish.preference.required
-    if not simulator.settings.cluster.preempts or any(bound.metric == _LOST for bound in own):
-        return []
-    jobs, today, point = simulator.workload, contest.today.figures[_LOST], entry.figures[_LOST]
-    asked = (jobs.gpus * jobs.duration)[simulator.scored_rows].sum()
-    if point <= max(MOST_LONGER * today, today + _LEAST_LOST * asked):
-        return []
-    return [
-        f"the GPU time lost to preemption goes from {today / 3600:,.0f} to {point / 3600:,.0f} "
-        f"hours, past the bound {_LOST} <= {MOST_LONGER:g}x today"
-    ]
+def _negligible(contest: Contest, metric: str) -> float:
+    """How much a figure may grow, however small it is today."""
+    if metric != LOST:
+        return LEAST_SECONDS
+    simulator = contest.replicas.original
+    jobs = simulator.workload
+    return _LEAST_LOST * float((jobs.gpus * jobs.duration)[simulator.scored_rows].sum())
 
 
 def bounds_kept(wish: Wish) -> str:
@@ -100,9 +95,9 @@ def bounds_kept(wish: Wish) -> str:
     groups = [metric for metric in bounds if metric in GROUPINGS]
     clauses = []
     if figures:
-        listed = " and the ".join(map(figure_label, figures))
+        listed = all_of([f"the {figure_label(metric)}" for metric in figures])
         verb = "are" if figures[1:] else "is"
-        clauses.append(f"the {listed} {verb} at most {bounds[figures[0]]:g}× today's")
+        clauses.append(f"{listed} {verb} at most {bounds[figures[0]]:g}× today's")
     if groups:
         who = " or ".join(GROUPINGS[metric] for metric in groups)
         clauses.append(f"no {who} with ten jobs is at over {bounds[groups[0]]:g}× beyond noise")

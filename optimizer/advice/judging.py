@@ -9,7 +9,7 @@ from queuetune.base.words import as_clause
 from queuetune.optimizer.advice.advice import Requirement
 from queuetune.optimizer.advice.contest import Contest, Contestant
 from queuetune.optimizer.advice.harm import bounds_kept, harms
-from queuetune.optimizer.advice.phrases import change_in_words, figure_label
+from queuetune.optimizer.advice.phrases import change_in_words, figure_label, is_loss, side_of_noise
 from queuetune.optimizer.advice.wish import LEAST_GAIN, LEAST_SECONDS, Wish, large_enough
 from queuetune.optimizer.preferences.evidence import Baselines
 from queuetune.simulator.analysis.gains import PairedGain
@@ -145,11 +145,9 @@ def _aim(contest: Contest, entry: Contestant) -> list[Requirement]:
 
 
 def _beyond_noise(contest: Contest, gain: PairedGain) -> Requirement:
-    sure = contest.beyond_noise(gain)
-    message = (
-        f"{'It beats' if sure else 'It does not beat'} today beyond noise: "
-        f"{figure_label(contest.wish.goal)} {change_in_words(gain)}."
-    )
+    goal, sure = contest.wish.goal, contest.beyond_noise(gain)
+    verb = {1: "beats", 0: "does not beat", -1: "is worse than"}[side_of_noise(goal, gain)]
+    message = f"It {verb} today beyond noise: {figure_label(goal)} {change_in_words(gain)}."
     return Requirement(name="beyond_noise", met=sure, message=message)
 
 
@@ -165,6 +163,8 @@ def _matters(contest: Contest, gain: PairedGain, real: bool = False) -> Requirem
         message = f"{opening} large enough to matter: {figures}."
     elif saved > 0:
         message = f"The gain is too small to matter: {figures}. It must exceed {least}."
+    elif is_loss(goal, gain):
+        message = f"It is a loss: {figures}."
     else:
         message = f"There is no gain: {figures}."
     return Requirement(name="matters", met=large, message=message)

@@ -32,11 +32,7 @@ def bounds_that_work(results: Iterable[tuple[Contest, Contestant]]) -> str | Non
 
 
 def _written(preference: Preference, loosened: dict[int, str]) -> str:
-    texts = list(map(spell_bound, preference.bounds))
-    for at, (factor, baseline) in preference.multiples.items():
-        bound = preference.bounds[at]
-        texts[at] = f"{bound.metric} {bound.op} {factor:g}x {baseline or ''}".strip()
-    return preference.written([loosened.get(at, text) for at, text in enumerate(texts)])
+    return preference.written([loosened.get(at, x) for at, x in enumerate(preference.terms)])
 
 
 def _loosened(bound: Bound, figure: float, factor: float | None) -> tuple[float, str]:

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from queuetune.base.words import format_times
 from queuetune.optimizer.advice.advice import Requirement
 from queuetune.optimizer.advice.contest import Contest, Contestant
+from queuetune.optimizer.advice.phrases import is_loss
 from queuetune.optimizer.advice.wish import GROUPINGS
 from queuetune.simulator.analysis.losers import delays, groups_of, losses
 from queuetune.simulator.analysis.metrics import MIN_JOBS_PER_USER
@@ -33,12 +35,12 @@ def margin_of(contest: Contest, entry: Contestant) -> Margin:
         return Margin(False, [])
     low, who = nearest
     met = gain.ratio**-contest.wish.quantity.sign >= WORTH_A_RISK
-    verdict = (
-        "The gain is large enough for that risk" if met else "The gain is too small for that risk"
-    )
+    verdict = f"The gain is {'large enough' if met else 'too small'} for that risk"
+    if is_loss(contest.wish.goal, gain):
+        verdict = "Over the whole history it is a loss, so nothing makes up for that risk"
     message = (
-        f"It comes near a bound on harm: in one third of the history, {who} may wait {low:.1f}× as "
-        f"long or more. {verdict}."
+        f"It comes near a bound on harm: in one third of the history, {who} may wait "
+        f"{format_times(low)} as long or more. {verdict}."
     )
     return Margin(True, [Requirement(name="margin", met=met, message=message)])
 

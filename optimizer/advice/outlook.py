@@ -78,7 +78,7 @@ class Outlook:
         )
         if gain is None:
             return HOPELESS
-        middle, bounds = before.shape[1] // 2, self._wish.harm_bounds
+        middle, bounds = before.shape[1] // 2, self._wish.bounds_on_delay
         windows = [slice(None), *([slice(middle), slice(middle, None)] if middle else [])]
         harms = [self._harms(before[:, rows], after[:, rows], rows) for rows in windows]
         risk = sum(
@@ -132,7 +132,7 @@ class Outlook:
             counted = (each.jobs >= MIN_JOBS_PER_USER, each.loses)
             likely, sure = (float(each.low[kept].max(initial=1)) for kept in counted)
             found[metric] = likely, sure
-        for metric in self._wish.harm_bounds.keys() - GROUPINGS:
+        for metric in self._wish.bounds_on_delay.keys() - GROUPINGS:
             measure = Metric.parse(metric).measure or ""
             was, now = (JobValues.whole(side.ravel()).figure(measure) for side in (before, after))
             found[metric] = (max(now - LEAST_SECONDS, 1) / max(was, LEAST_SECONDS),) * 2

@@ -15,11 +15,22 @@ _LABELS = {
     "avg_schederr": "ETA error from queues",
     "avg_prederr": "ETA error in all",
     "avg_fairness": "fairness (1 is best)",
+    "wasted_gpu_seconds": "GPU time lost to preemption",
 }
 
 
 def figure_label(metric: str) -> str:
     return _LABELS.get(metric) or re.sub("^average (?=wait)", "mean ", Metric.parse(metric).label)
+
+
+def is_loss(metric: str, gain: PairedGain) -> bool:
+    """Whether the figure gets worse, be it beyond noise or not."""
+    return Metric.parse(metric).quantity.sign * (gain.point - gain.today) > 0
+
+
+def side_of_noise(metric: str, gain: PairedGain) -> int:
+    """1 if it is surely better, and -1 if it is surely worse."""
+    return Metric.parse(metric).quantity.sign * ((gain.high < 1) - (gain.low > 1))
 
 
 def change_in_words(gain: PairedGain) -> str:

@@ -48,7 +48,7 @@ def _likeliest(evidence: Evidence, wish: Wish, rows: Ints) -> Ints:
     table, goal = evidence.searched, wish.preference.goal
     today = evidence.baseline(wish.today).metrics
     harmless = np.ones(len(table), np.bool_)
-    for metric, most in wish.harm_bounds.items():
+    for metric, most in wish.bounds_on_delay.items():
         harmless &= table.column(metric) <= longest_allowed(today.get(metric, np.inf), most)
     better = goal.sign * (table.column(goal.metric) - today.get(goal.metric, np.nan)) < 0
     if wish.aim:

@@ -1,12 +1,17 @@
 """Advice in sentences and rows, the same in a terminal, on a page and in print."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 from queuetune.base.words import all_of, as_clause, counted, format_number
 from queuetune.optimizer.advice.advice import Advice
-from queuetune.optimizer.advice.phrases import change_in_words, figure_label, interval_in_words
+from queuetune.optimizer.advice.phrases import (
+    change_in_words,
+    figure_label,
+    interval_in_words,
+    side_of_noise,
+)
 from queuetune.optimizer.advice.wish import large_enough
 from queuetune.simulator.analysis.evaluation import Verdict
 from queuetune.simulator.analysis.gains import PairedGain
@@ -112,7 +117,7 @@ def stated_gain(advice: Advice) -> PairedGain:
     """On the held-out jobs; or where those alone cannot tell, on the whole history."""
     gain = advice.gain[advice.goal]
     large = large_enough(gain, Metric.parse(advice.goal).quantity)
-    return gain if large and _beyond_noise(advice.goal, gain) > 0 else advice.overall or gain
+    return gain if large and side_of_noise(advice.goal, gain) > 0 else advice.overall or gain
 
 
 def _gain_in_words(advice: Advice) -> str:
@@ -230,29 +235,43 @@ def stress_rows(advice: Advice) -> list[GainRow]:
     ]
 
 
-def loser_rows(advice: Advice | WhatIf) -> list[tuple[str, ...]]:
-    """The worst hit: who, their jobs, both mean waits, the change and the least that it is."""
-    return [
-        _group_row(kind, group, group.low)
-        for kind, count, groups in _groups_shown(advice)
-        for group in [each for each in groups if each.loses][:count]
+def loser_rows(advice: Advice | WhatIf, *, every: bool = False) -> list[tuple[str, ...]]:
+    """Who, their jobs, both mean waits, the change and the least that it is; the worst hit first.
+
+    Unless `every` one is wanted, a few users, accounts and sizes, as fit on one printed page.
+    """
+    found = _groups(advice, lambda group: group.loses, -1, every)
+    return [_group_row(kind, group, group.low) for kind, group in found]
+
+
+def gainer_rows(advice: Advice | WhatIf, *, every: bool = False) -> list[tuple[str, ...]]:
+    """The same for those who gain."""
+    found = _groups(advice, lambda group: group.gains, 1, every)
+    return [_group_row(kind, group, group.high) for kind, group in found]
+
+
+def unmoved_rows(advice: Advice) -> list[tuple[str, ...]]:
+    """The same for all others who have enough jobs to count. Their change is within noise."""
+    found = _groups(
+        advice, lambda x: x.jobs >= MIN_JOBS_PER_USER and not (x.loses or x.gains), -1, True
+    )
+    return [_group_row(kind, group, group.low)[:-1] for kind, group in found]
+
+
+def _groups(
+    advice: Advice | WhatIf, counts: Callable[[GroupWait], bool], sign: int, every: bool
+) -> list[tuple[str, GroupWait]]:
+    """Each with the word for its kind, in order of `sign` times the ratio."""
+    few = (3, 2, 2) if isinstance(advice, Advice) else (3, 6, 3)
+    kinds = {"User ": advice.users, "Account ": advice.accounts, "": advice.sizes}
+    found = [
+        (kind, group)
+        for (kind, groups), most in zip(kinds.items(), few, strict=True)
+        for group in sorted(filter(counts, groups), key=lambda x: sign * x.ratio)[
+            : None if every else most
+        ]
     ]
-
-
-def gainer_rows(advice: Advice | WhatIf) -> list[tuple[str, ...]]:
-    """The same for those who gain most."""
-    return [
-        _group_row(kind, group, group.high)
-        for kind, count, groups in _groups_shown(advice)
-        for group in [each for each in reversed(groups) if each.gains][:count]
-    ]
-
-
-def _groups_shown(advice: Advice | WhatIf) -> Iterator[tuple[str, int, Sequence[GroupWait]]]:
-    """A brief has to fit on one page."""
-    counts = (3, 2, 2) if isinstance(advice, Advice) else (3, 6, 3)
-    groups = advice.users, advice.accounts, advice.sizes
-    return zip(("User ", "Account ", ""), counts, groups, strict=True)
+    return sorted(found, key=lambda pair: sign * pair[1].ratio) if every else found
 
 
 def _group_row(kind: str, group: GroupWait, least: float) -> tuple[str, ...]:
@@ -263,8 +282,11 @@ def _group_row(kind: str, group: GroupWait, least: float) -> tuple[str, ...]:
 def about_losers(advice: Advice) -> str:
     if not advice.sizes:
         return "Some jobs never start, so the losses cannot be measured."
-    losing = _how_many(advice, lambda group: group.loses)
-    return f"Over the whole history, {losing} would wait longer beyond noise. {_WHO_COUNTS}"
+    losing, gaining = _how_many(advice, lambda x: x.loses), _how_many(advice, lambda x: x.gains)
+    return (
+        f"Over the whole history, {losing} would wait longer beyond noise; {gaining} would wait "
+        f"less. {_WHO_COUNTS}"
+    )
 
 
 def about_groups(what_if: WhatIf) -> str:
@@ -279,9 +301,9 @@ def what_if_headline(what_if: WhatIf, verdict: Verdict) -> str:
     if not (gain := what_if.gain.get(what_if.goal)):
         return f"No gain can be measured. {verdict.message}"
     said = f"The {_moves(what_if.goal, gain)}"
-    if not _beyond_noise(what_if.goal, gain):
+    if not side_of_noise(what_if.goal, gain):
         said += " That is within noise." * (gain.ratio != 1)
-        moved = (_moves(x, each) for x, each in what_if.gain.items() if _beyond_noise(x, each))
+        moved = (_moves(x, each) for x, each in what_if.gain.items() if side_of_noise(x, each))
         said += next((f" The {words}" for words in moved), "")
     return said if verdict.feasible else f"Ruled out. {verdict.message} {said}"
 
@@ -312,11 +334,6 @@ def _how_many(advice: Advice | WhatIf, counts: Callable[[GroupWait], bool]) -> s
     )
 
 
-def _beyond_noise(metric: str, gain: PairedGain) -> int:
-    """1 if it is surely better, and -1 if it is surely worse."""
-    return Metric.parse(metric).quantity.sign * ((gain.high < 1) - (gain.low > 1))
-
-
 def _row(label: str, metric: str, gain: PairedGain) -> GainRow:
     return GainRow(
         label,
@@ -324,5 +341,5 @@ def _row(label: str, metric: str, gain: PairedGain) -> GainRow:
         format_metric(metric, gain.point),
         format_change(gain.ratio),
         interval_in_words(gain),
-        {1: "good", -1: "bad"}.get(_beyond_noise(metric, gain), ""),
+        {1: "good", -1: "bad"}.get(side_of_noise(metric, gain), ""),
     )

@@ -29,13 +29,14 @@ from queuetune.simulator.analysis.metric_names import (
     Quantity,
 )
 from queuetune.simulator.analysis.trust import todays_policy
-from queuetune.simulator.model.names import TODAY, Mode
+from queuetune.simulator.model.names import TODAY
 from queuetune.simulator.model.settings import Settings
 
 MOST_LONGER, MOST_LONGER_FOR_ONE = 1.25, 2.0
 # A smaller gain is not worth a change of policy, however sure it is. Nor is a smaller loss a harm.
 LEAST_GAIN, LEAST_SECONDS = 0.02, 60.0
 GROUPINGS: dict[str, Grouping] = {f"worst_{who}_wait_ratio": who for who in get_args(Grouping)}
+LOST = "wasted_gpu_seconds"
 _ONLY_OF_TODAY = (
     "A search takes only multiples of today's policy, by name, as in `wait <= 0.9x today`. "
     "Bounds on other baselines are for `query` and `advise`."
@@ -55,24 +56,29 @@ class Wish:
     """The baseline that the cluster runs."""
     delay: str
     """`wait`. An elastic job starts at once on a part of its GPUs, so there it is `jct`."""
+    preempts: bool
+    """Whether the site does. A wait ends at the first start, so it does not show that harm."""
     notices: tuple[str, ...] = ()
     short: float = SHORT_LIMIT
     """The longest time limit of a job that `short_wait` counts."""
 
     @classmethod
     def of(
-        cls, query: Query, evidence: Evidence, today: str, mode: Mode, objectives: tuple[str, ...]
+        cls,
+        query: Query,
+        evidence: Evidence,
+        today: str,
+        settings: Settings,
+        objectives: tuple[str, ...],
     ) -> Self:
         """`evidence` is from `with_today`."""
-        if isinstance(query.query, str):
-            query = query.replace(query=_NOBODY_LOSES.sub(_as_bound, query.query))
-        delay = "wait" if mode == "gang" else "jct"
+        delay, preempts = "jct" if settings.mode == "elastic" else "wait", settings.cluster.preempts
         goal = _goal_of(objectives) or Goal(metric=f"avg_{delay}")
-        as_asked = resolve(query, evidence, goal)
+        as_asked = resolve(with_losses_as_bounds(query), evidence, goal)
         on_schederr = as_asked.on_schederr(evidence)
         if blame := about_estimates(as_asked, evidence):
-            return cls(on_schederr, on_schederr, today, delay, (blame,))
-        return cls(as_asked, on_schederr, today, delay)
+            return cls(on_schederr, on_schederr, today, delay, preempts, (blame,))
+        return cls(as_asked, on_schederr, today, delay, preempts)
 
     @classmethod
     def of_study(
@@ -84,9 +90,7 @@ class Wish:
         evidence = Evidence(False, FigureTable.of({0: todays}), baselines=(baseline,))
         query, objectives = Query(query=options.preference), options.objectives_under(settings)
         try:
-            wish = cls.of(
-                query, with_today(evidence, today), today, settings.mode or "gang", objectives
-            )
+            wish = cls.of(query, with_today(evidence, today), today, settings, objectives)
         except UnboundParameterError as error:
             raise InputError(
                 f"A search takes no parameters. Write a number for {error.parameters[0].name}."
@@ -120,8 +124,14 @@ class Wish:
         """The most that each figure may be over today's. The operator's own bound replaces one."""
         usual = dict.fromkeys((f"avg_{self.delay}", f"p99_{self.delay}"), MOST_LONGER)
         usual |= {f"worst_{who}_wait_ratio": MOST_LONGER_FOR_ONE for who in ("user", "account")}
+        usual |= {LOST: MOST_LONGER} if self.preempts else {}
         own = {bound.metric for bound in self.preference.required if bound.op in ("<", "<=")}
         return {metric: most for metric, most in usual.items() if metric not in own}
+
+    @property
+    def bounds_on_delay(self) -> dict[str, float]:
+        """Those of `harm_bounds` that the jobs' delays settle, by which candidates are ranked."""
+        return {metric: most for metric, most in self.harm_bounds.items() if metric != LOST}
 
     def most_over_today(self, metric: str, usual: float) -> float:
         """The multiple of today's that the operator allows, or `usual` if that is more."""
@@ -139,6 +149,13 @@ def large_enough(gain: PairedGain, quantity: Quantity) -> bool:
     return quantity.sign * (gain.today - gain.point) > least
 
 
+def with_losses_as_bounds(query: Query) -> Query:
+    """Rewrites words such as `no user's mean wait more than doubles`."""
+    if not isinstance(query.query, str):
+        return query
+    return query.replace(query=_NOBODY_LOSES.sub(_as_bound, query.query))
+
+
 def with_today(evidence: Evidence, today: str) -> Evidence:
     """The study's figures, such that a preference can name `today` and bound losses.
 
@@ -153,7 +170,8 @@ def with_today(evidence: Evidence, today: str) -> Evidence:
     columns = {SHORT_WAIT: table.column("avg_wait"), **table.columns}
     columns |= dict.fromkeys(AGAINST_TODAY, np.zeros(len(table)))
     others = (each for each in evidence.baselines if each.name != TODAY)
-    return replace(evidence, searched=replace(table, columns=columns), baselines=(*others, ours))
+    table = replace(table, columns=columns)
+    return replace(evidence, searched=table, baselines=(*others, ours), today=TODAY)
 
 
 def _goal_of(objectives: tuple[str, ...]) -> Goal | None:

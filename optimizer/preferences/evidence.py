@@ -21,6 +21,7 @@ from queuetune.simulator.analysis.metric_names import (
     Metric,
 )
 from queuetune.simulator.analysis.metrics import STORED_TEAMS
+from queuetune.simulator.model.names import TODAY
 
 Baselines = Mapping[str, Mapping[str, float]]
 """Each baseline's figures, by its name."""
@@ -54,6 +55,8 @@ class Evidence:
     baselines: tuple[BaselinePoint, ...] = ()
     outlooks: Mapping[int, float] = field(default_factory=dict)
     """By id, of the points that the search judged for advice."""
+    today: str = TODAY
+    """The baseline that a preference means by `today`."""
 
     def rows(self, ids: object) -> Flags:
         """Which rows of `searched` hold these points."""

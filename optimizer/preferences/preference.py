@@ -68,6 +68,15 @@ class Preference:
     def reading(self) -> str:
         return self.written(list(map(echo, self.bounds)))
 
+    @property
+    def terms(self) -> list[str]:
+        """A text for each bound that asks the same again. A multiple of a baseline stays one."""
+        texts = list(map(spell_bound, self.bounds))
+        for at, (factor, baseline) in self.multiples.items():
+            bound = self.bounds[at]
+            texts[at] = f"{bound.metric} {bound.op} {factor:g}x {baseline or ''}".strip()
+        return texts
+
     def written(self, bounds: Sequence[str]) -> str:
         """The clause and the goal, given a text for each bound."""
 

@@ -106,8 +106,9 @@ class _Resolver:
         if given and abs(given.number) > _LARGEST:
             raise InputError(f"The bound on {metric} is too large. Keep it below {_LARGEST:g}.")
         if given and given.kind == "relative":
-            self._require_baseline(metric, given.name)
-            self.multiples[index] = Multiple(float(given.number), given.name)
+            baseline = self._evidence.today if given.name == TODAY else given.name
+            self._require_baseline(metric, baseline)
+            self.multiples[index] = Multiple(float(given.number), baseline)
         elif given:
             value = self._absolute(metric, given)
         op = RELATIONS[comparison.op].negated if negated else comparison.op

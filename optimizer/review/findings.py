@@ -15,7 +15,7 @@ from queuetune.base.words import (
 from queuetune.optimizer.advice import summary
 from queuetune.optimizer.advice.advice import Advice
 from queuetune.optimizer.advice.follow_up import FEWEST_JOBS, Sequel
-from queuetune.optimizer.advice.phrases import figure_label
+from queuetune.optimizer.advice.phrases import figure_label, is_loss
 from queuetune.optimizer.explaining.explanation import LABELS, Explanation
 from queuetune.optimizer.review.review import Finding, Review, Topic
 from queuetune.simulator.analysis.gains import PairedGain
@@ -109,7 +109,11 @@ def _advice(advice: Advice, settings: Settings, tried: int) -> Iterator[str]:
     else:
         yield f"No. Of {counted(tried, 'simulated change')}, none is both worthwhile and safe."
         if change and failed in _OBJECTIONS:
-            yield f"The best was to {as_clause(change)} But {_OBJECTIONS[failed]}."
+            objection = _OBJECTIONS[failed]
+            gain = advice.gain.get(advice.goal)
+            if objection == _SLIGHT and gain and is_loss(advice.goal, gain):
+                objection = "on later jobs it did worse than today"
+            yield f"The best was to {as_clause(change)} But {objection}."
     if advice.recommendation == "unsure" and settings.cluster.fitted:
         yield "A review with the scheduler's real settings would settle it."
 

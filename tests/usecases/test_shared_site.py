@@ -7,7 +7,7 @@ import pytest
 
 import queuetune
 from queuetune.optimizer.advice.contest import Contest
-from queuetune.optimizer.advice.harm import harms
+from queuetune.optimizer.advice.harm import bounds_kept, harms
 from queuetune.optimizer.advice.wish import Wish
 from queuetune.simulator.simulator import Simulator
 from tests.support import capped, shared_site
@@ -54,6 +54,12 @@ def test_a_change_that_loses_much_more_work_does_harm(history):
     lifted = queuetune.Config(site={"qos": {"spare": {"total": {"jobs": None}}}})
     assert any("lost to preemption" in clause for clause in harms(contest, contest.enter(lifted)))
     assert not harms(contest, contest.today)
+    assert "the GPU time lost to preemption are at most 1.25×" in bounds_kept(contest.wish)
+
+    own = options.replace(preference="wasted_gpu_seconds <= 1000x today")
+    contest = Contest(simulator, Wish.of_study(own, simulator.settings, figures), {}, None)
+    assert "preemption" not in " ".join(harms(contest, contest.enter(lifted)))
+    assert "preemption" not in bounds_kept(contest.wish)
 
 
 @pytest.mark.parametrize("site", ["given", "fit", "none"])

@@ -102,8 +102,13 @@ def _print_advice(database: "queuetune.Database", advice: "queuetune.Advice") ->
         )
         say()
         paragraph(summary.about_losers(advice))
-        if losers := summary.loser_rows(advice):
-            print_table(["worst hit", "jobs", *columns[:3], "at least"], losers)
+        for who, rows in {
+            "worst hit": summary.loser_rows,
+            "gain most": summary.gainer_rows,
+        }.items():
+            if groups := rows(advice, every=True):
+                say()
+                print_table([who, "jobs", *columns[:3], "at least"], groups)
         say()
         paragraph(summary.about_windows(advice))
         title = f"{figure_label(advice.metric)}, whole history"

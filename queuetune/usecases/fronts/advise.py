@@ -81,7 +81,7 @@ def _advice(db: Database, study_id: int, _searched_seconds: float | None, asked:
     own_wish = bool(request.query or request.minimize or request.maximize)
     if not own_wish:
         request = request.replace(query=study.options.preference)
-    wish = Wish.of(request, evidence, today, settings.mode or "gang", study.objectives)
+    wish = Wish.of(request, evidence, today, settings, study.objectives)
     wish = replace(wish, short=request.short)
     of_short_jobs = any(Metric.parse(name).base == SHORT_WAIT for name in wish.preference.metrics)
     if of_short_jobs and not short_jobs(split.whole, wish.short).any():

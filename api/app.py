@@ -34,6 +34,7 @@ from queuetune.api.routes import (
     simulations,
     sites,
     studies,
+    views,
     workloads,
 )
 from queuetune.api.settings import ServerSettings
@@ -60,6 +61,7 @@ ROUTERS = (
     sites.router,
     exports.router,
     pages.router,
+    views.router,
 )
 # These hold no workload or study, and give only what the caller may see of a private cluster.
 _USERS_ROUTERS = (

@@ -5,9 +5,12 @@ from typing import Any
 
 from queuetune.base.words import capitalized
 from queuetune.dashboards.figures import compact
-from queuetune.optimizer.front import HIGHLIGHT_LABELS, Figures, Front, Point
+from queuetune.dashboards.prose import prose
+from queuetune.optimizer.front import Figures, Front, Point
 from queuetune.simulator.analysis.metric_names import PER_JOB, STORED_MEASURES, WHOLE_RUN, Metric
+from queuetune.simulator.analysis.trust import todays_policy
 from queuetune.simulator.change_wording import change_phrase
+from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.wording import describe_config, describe_limits, describe_rules
 
@@ -16,10 +19,13 @@ DOMINATED_POINTS = 500
 
 
 def front_view(
-    front: Front, site: Site | None, others: Sequence[Mapping[str, float]]
+    front: Front, settings: Settings, others: Sequence[Mapping[str, float]]
 ) -> dict[str, Any]:
-    """Figures are rows in the order of `metrics`. `others` are those of dominated points."""
-    names = _metric_names(front)
+    """Figures are rows in the order of `metrics`. `others` are those of dominated points.
+
+    The warnings and the summary of trust are HTML.
+    """
+    names, site = _metric_names(front), settings.site
 
     def row(figures: Mapping[str, float] | None) -> list[float | None] | None:
         return None if figures is None else [figures.get(name) for name in names]
@@ -36,18 +42,24 @@ def front_view(
     return {
         "on_site": site is not None,
         "objectives": front.objectives,
-        "metrics": [_describe_metric(name) for name in names],
+        "metrics": [describe_metric(name) for name in names],
         "points": [
             {"id": point.id, "change": _change(point, site), **rows(point)} for point in front.front
         ],
-        "baselines": [{"name": baseline.name, **rows(baseline)} for baseline in front.baselines],
+        "baselines": [
+            each.model_dump(mode="json", include={"name", "verdict", "holdout_verdict"})
+            | rows(each)
+            for each in front.baselines
+        ],
         "others": [compact(figures.get(name) for name in names) for figures in others],
         "reference": front.reference,
-        "warnings": front.warnings,
-        "trust": front.trust and {"verdict": front.trust.verdict, "summary": front.trust.summary},
+        "today": todays_policy(settings),
+        "warnings": list(map(prose, front.warnings)),
+        "trust": front.trust
+        and {"verdict": front.trust.verdict, "summary": prose(front.trust.summary)},
         "highlights": [
-            {"id": point, "kind": kind, "label": capitalized(HIGHLIGHT_LABELS[kind])}
-            for kind, point in front.highlights.items()
+            {"id": front.highlights[kind], "kind": kind, "label": capitalized(label)}
+            for kind, label in front.labels.items()
         ],
     }
 
@@ -56,7 +68,7 @@ def _change(point: Point, site: Site | None) -> str | None:
     return change_phrase(point.config, site) if site else None
 
 
-def _describe_metric(name: str) -> dict[str, Any]:
+def describe_metric(name: str) -> dict[str, Any]:
     metric = Metric.parse(name)
     group = metric.quantity.label if metric.measure else "whole run"
     return {

@@ -1,7 +1,7 @@
 """A study's results as they are shown: points, baselines and the front."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -17,12 +17,9 @@ from queuetune.simulator.model.config import ConfigFile
 from queuetune.simulator.model.names import Target
 from queuetune.simulator.wording import STOCK_BASELINES
 
-Highlight = Literal["fastest", "balanced", "predictable"]
-HIGHLIGHT_LABELS: dict[Highlight, str] = {
-    "fastest": "lowest JCT",
-    "balanced": "best balance",
-    "predictable": "most predictable",
-}
+_LABELS = {"fastest": "lowest JCT", "balanced": "best balance", "predictable": "most predictable"}
+_KINDS = {"jct": "fastest", "schederr": "predictable", "prederr": "predictable"}
+_MOST_NAMED = 3
 _FEWEST_FOR_A_FRONT = 10
 ALL_RULED_OUT = (
     "Every point breaks the stability constraint, so none can be recommended: some jobs wait "
@@ -82,8 +79,10 @@ class Front(Value):
     front: tuple[Point, ...]
     """Best first on the first objective."""
     baselines: tuple[BaselinePoint, ...]
-    highlights: dict[Highlight, int]
-    """The ids of the points with the lowest JCT, the best balance and the best predictability.
+    highlights: dict[str, int]
+    """The ids of the points with the lowest JCT (`fastest`), the best balance (`balanced`) and, if
+    that is an objective, the least error (`predictable`). Where JCT or the error is no objective,
+    the best on another one is there too, under its metric's name.
 
     It is empty if no point can be recommended, and `notices` then says why.
     """
@@ -94,6 +93,12 @@ class Front(Value):
     notices: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     """Those of the notices that bear on choosing a point."""
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """The words for each of the highlights that bears on the objectives."""
+        shown = ("balanced", *_ends(self.objectives))
+        return {kind: _label(kind) for kind in self.highlights if kind in shown}
 
 
 def figures_of(evaluation: Evaluation, holdout: Evaluation | None) -> dict[str, Any]:
@@ -108,8 +113,8 @@ def cost(metric: str, figures: Figures) -> float:
     return np.inf if value is None else Metric.parse(metric).quantity.sign * value
 
 
-def highlights(points: Sequence[Point], objectives: Sequence[str]) -> dict[Highlight, int]:
-    """The ids of the three points worth a first look. One point may be several of them.
+def highlights(points: Sequence[Point], objectives: Sequence[str]) -> dict[str, int]:
+    """The ids of the points worth a first look. One point may be several of them.
 
     The best balance is the point nearest to the ideal, which has every objective at its best.
     """
@@ -122,16 +127,29 @@ def highlights(points: Sequence[Point], objectives: Sequence[str]) -> dict[Highl
     costs = np.array([[cost(name, point) for name in objectives] for point in points])
     distance = _distance_from_ideal(costs, objectives)
 
-    def lowest(*bases: str) -> int:
-        metric = next((o for o in objectives if Metric.parse(o).base in bases), f"avg_{bases[0]}")
+    def best(metric: str) -> int:
         values = np.array([cost(metric, point) for point in points])
         return points[int(np.lexsort((distance, values))[0])].id
 
-    return {
-        "fastest": lowest("jct"),
-        "balanced": points[int(np.argmin(distance))].id,
-        "predictable": lowest("schederr", "prederr"),
-    }
+    ends = {kind: best(metric) for kind, metric in _ends(objectives).items()}
+    return {"fastest": best("avg_jct"), "balanced": points[int(np.argmin(distance))].id} | ends
+
+
+def _ends(objectives: Sequence[str]) -> dict[str, str]:
+    """The objectives whose best point is named, by its key among the highlights."""
+    kinds: dict[str, str] = {}
+    for name in objectives:
+        kinds.setdefault(_KINDS.get(Metric.parse(name).base, name), name)
+    usual_first = sorted(kinds, key=lambda kind: kind not in _LABELS)
+    return {kind: kinds[kind] for kind in usual_first[: _MOST_NAMED - 1]}
+
+
+def _label(kind: str) -> str:
+    if kind in _LABELS:
+        return _LABELS[kind]
+    metric = Metric.parse(kind)
+    most, least = ("most", "fewest") if metric.quantity.unit == "count" else ("highest", "lowest")
+    return f"{most if metric.quantity.higher_is_better else least} {metric.label}"
 
 
 def too_few_tried(options: SearchOptions, progress: Progress | None) -> bool:

@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Response
-from fastapi.responses import HTMLResponse
 
 from queuetune.api.dependencies import READ, Caller, Db, Id
 from queuetune.api.downloads import download
@@ -19,7 +18,7 @@ from queuetune.simulator.model.sites.field_types import Moment
 from queuetune.storage.database import Database
 from queuetune.storage.workloads import load_workload
 from queuetune.usecases.fronts.advise import answer_advice
-from queuetune.usecases.fronts.brief import advice_html, brief_html
+from queuetune.usecases.fronts.brief import brief_html
 from queuetune.usecases.fronts.follow_up import follow_up
 from queuetune.usecases.searching.derived import study_with_installed
 
@@ -81,8 +80,3 @@ def follow_up_on_point(db: Db, point: Id, asked: FollowUpRequest) -> FollowUp:
     """Say whether a point's gain came, from the history since it was applied."""
     jobs = load_workload(db, asked.workload)
     return follow_up(db, point, jobs, current=asked.current, since=asked.since)
-
-
-@router.post("/pages/studies/{study}/advice", include_in_schema=False, response_class=HTMLResponse)
-def show_advice(db: Db, study: Id, asked: AdviceRequest) -> str:
-    return advice_html(db, answer_advice(db, study, asked))

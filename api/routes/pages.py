@@ -10,23 +10,19 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from queuetune.api.dependencies import READ, Caller, Db, Id, Offset
 from queuetune.api.downloads import download
 from queuetune.api.limits import HEAVY
-from queuetune.api.schemas import StoredId
 from queuetune.dashboards.assets import fingerprint, get_asset
 from queuetune.dashboards.front_view import DOMINATED_POINTS, front_view, point_view
 from queuetune.dashboards.pages import home_page, study_form
 from queuetune.dashboards.point_parts import breakdown_part
 from queuetune.dashboards.rendering import render
 from queuetune.exporters.options import ExportOptions
-from queuetune.optimizer.preferences.answer import Answer
-from queuetune.optimizer.preferences.request import Query as Preference
 from queuetune.simulator.model.names import ExportFormat
 from queuetune.storage.database import Database
 from queuetune.storage.paging import nearest_page
 from queuetune.storage.workloads import find_workloads, get_workload, list_workloads, load_workload
 from queuetune.traces import generate, write_trace
 from queuetune.usecases.fronts.breakdown import point_breakdown
-from queuetune.usecases.fronts.query import answer_on_page
-from queuetune.usecases.fronts.report import export_html, heading_of, report_html
+from queuetune.usecases.fronts.report import export_html, heading_of
 from queuetune.usecases.fronts.results import dominated_metrics, get_front, study_point
 from queuetune.usecases.reviews.starting import SEARCH_SECONDS
 from queuetune.usecases.searching.studies import Study, get_study, list_studies
@@ -104,13 +100,6 @@ def show_study(db: Db, caller: Caller, study_id: Id) -> str:
     )
 
 
-@router.get("/studies/{study}/report", dependencies=[HEAVY])
-def download_report(request: Request, db: Db, study: Id, point: StoredId | None = None) -> Response:
-    """It takes the address of the study's page, and opens as that page stands."""
-    report = report_html(db, study, [point] if point else [], str(request.query_params))
-    return download(report, f"study-{study}.html", "text/html")
-
-
 @router.get("/pages/studies/{study_id}/status")
 def get_status(db: Db, caller: Caller, study_id: Id) -> JSONResponse:
     study = get_study(db, study_id)
@@ -127,11 +116,6 @@ def get_status(db: Db, caller: Caller, study_id: Id) -> JSONResponse:
 @router.get("/pages/studies/{study}/front")
 def get_front_view(db: Db, study: Id) -> JSONResponse:
     return JSONResponse(_front(db, study))
-
-
-@router.post("/pages/studies/{study}/answer", response_class=JSONResponse)
-def answer_preference(db: Db, study: Id, preference: Preference) -> Answer:
-    return answer_on_page(db, study, preference)
 
 
 @router.get("/pages/studies/{study}/points/{point}")
@@ -157,5 +141,5 @@ def _status(study: Study) -> dict[str, Any]:
 
 
 def _front(db: Database, study: int) -> dict[str, Any]:
-    site = get_study(db, study).settings.site
-    return front_view(get_front(db, study), site, dominated_metrics(db, study, DOMINATED_POINTS))
+    settings, front = get_study(db, study).settings, get_front(db, study)
+    return front_view(front, settings, dominated_metrics(db, study, DOMINATED_POINTS))

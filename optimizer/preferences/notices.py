@@ -57,7 +57,7 @@ def about_best(
     return notices
 
 
-def blurred_by_estimates(preference: Preference, table: FigureTable, among: Flags) -> list[Bound]:
+def _blurred_by_estimates(preference: Preference, table: FigureTable, among: Flags) -> list[Bound]:
     """The upper bounds on prederr that some point misses, partly for its wrong estimates."""
     found = []
     for bound in preference.bounds:
@@ -78,7 +78,7 @@ def about_estimates(preference: Preference, evidence: Evidence) -> str | None:
     if preference.matches(table).any():
         return None
     eligible = preference.eligible(table)
-    for bound in blurred_by_estimates(preference, table, eligible):
+    for bound in _blurred_by_estimates(preference, table, eligible):
         twin = bound.metric.replace("prederr", "schederr")
         prederr, schederr = _both_errors(bound, table, eligible)
         lowest = format_metric(bound.metric, prederr.min())

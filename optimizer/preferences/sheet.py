@@ -1,32 +1,24 @@
-"""A preference's answers at every stop of its sliders, as data for a page that has no server.
+"""What it takes to answer a preference wherever its sliders stand, for a page that has no server.
 
-There are too many combinations of stops to list. So a sheet gives the points in the chooser's
-order, and how far each is from each stop. The answer is the first point that misses by nothing.
+A sheet gives the points that are best at some setting, in the chooser's order and with their
+figures. The answer is the first point that meets the bounds.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from queuetune.base.arrays import Flags, Ints
-from queuetune.optimizer.front import Point
+from queuetune.base.arrays import Flags, Floats, Ints
 from queuetune.optimizer.preferences.answer import Bound
-from queuetune.optimizer.preferences.evidence import Evidence
-from queuetune.optimizer.preferences.misses import miss
-from queuetune.optimizer.preferences.notices import blurred_by_estimates
+from queuetune.optimizer.preferences.evidence import Evidence, need_predictions
 from queuetune.optimizer.preferences.preference import Preference, echo, meets
 from queuetune.optimizer.preferences.ranking import in_order
-from queuetune.optimizer.preferences.table import FigureTable
-from queuetune.optimizer.preferences.writing import rounded
 from queuetune.simulator.analysis.metric_names import Metric
 
-_MOST_STOPS = 100
-_MISS_STEPS, _UNMEASURED = 1000, 99
-_BLAME = "With these run-time estimates no point matches. Choose the queues by schederr."
 _UNSETTLED = (
-    "This report could not afford to measure every likely point closely, so `queuetune query` "
+    "This report could not afford to measure every likely point closely, so the study's page "
     "may name another."
 )
 
@@ -38,53 +30,68 @@ class Sheet:
     """
 
     asked: Preference
-    """Its own bounds are followed by one for each stop."""
+    """Its own bounds are followed by one for each slider that may add one."""
     read: Preference
     """The same, or the same on schederr."""
     stored: Evidence
     """Before anything was measured."""
 
-    def in_doubt(self, evidence: Evidence, closely: bool) -> list[int]:
-        """The ids of points that lead at some stops, but lack a verdict or close figures."""
-        rows = self._leaders(evidence, self._eligible(evidence))
+    def in_doubt(self, evidence: Evidence, closely: bool, loosened: bool = False) -> list[int]:
+        """The ids of points that lead at some setting, but lack a verdict or close figures."""
+        rows = self._leaders(evidence, self._eligible(evidence), loosened)
         settled = evidence.settled(self.read.metrics if closely else ())
         return list(map(int, evidence.searched.ids[rows[~settled[rows]]]))
 
     def named(self, evidence: Evidence) -> list[int]:
-        """The ids of the checked points that lead at some stops, and of the front, in order."""
+        """In order, the ids of the checked points that lead, or that the search checked."""
         checked = self._eligible(evidence) & evidence.checked(self.read.metrics)
-        kept = evidence.rows(evidence.front)
-        kept[self._leaders(evidence, checked)] = True
+        kept = evidence.rows([*evidence.front, *self.stored.held_out])
+        kept[self._leaders(evidence, checked, loosened=True)] = True
         return list(map(int, evidence.searched.ids[self._in_order(evidence, kept & checked)]))
 
-    def data(self, evidence: Evidence, points: Mapping[int, Point]) -> dict[str, Any]:
-        """What static/study/sheets.js reads. `points` must have all that are `named`."""
-        ids, tables = self.named(evidence), (self.stored.searched, evidence.searched)
+    def data(self, evidence: Evidence, terms: Sequence[str]) -> dict[str, Any]:
+        """What static/study/sheets.js reads. `terms` are the texts of the preference's bounds."""
+        ids, before = self.named(evidence), self.stored.searched
         rows = np.searchsorted(evidence.searched.ids, ids)
-        later = FigureTable.of({at: points[id_].holdout or {} for at, id_ in enumerate(ids)})
-        on_holdout = self.read.against(evidence.baseline_figures(held_out=True))
+        pairs = list(zip(self.asked.bounds, self.read.bounds, strict=True))
+        later = self.read.against(evidence.baseline_figures(held_out=True)).bounds
 
-        def stop(asked: Bound, read: Bound, held_out: Bound) -> dict[str, Any]:
-            misses = np.maximum(*(miss(read, table)[rows] for table in tables))
-            holds = np.where(meets(held_out, later), "+", "-")
-            return {
-                "asked": asked.model_dump(exclude_none=True),
-                "read": read.model_dump(exclude_none=True),
-                "text": echo(read),
-                "misses": np.ceil(_MISS_STEPS * np.nan_to_num(misses, nan=_UNMEASURED))
-                .astype(int)
-                .tolist(),
-                "holds": "".join(np.where(later.have([read.metric]), holds, "?")),
-            }
+        def figures(column: Floats) -> list[float | None]:
+            return [None if np.isnan(x) else x for x in column[rows].tolist()]
 
         return {
             "points": ids,
+            "checked": self.stored.checked(())[rows].tolist(),
+            "exact": before.settled[rows].tolist(),
+            "figures": {
+                name: {
+                    "stored": figures(before.column(name)),
+                    "measured": figures(evidence.searched.column(name)),
+                    "predicted": need_predictions([name]),
+                }
+                for name in sorted(self.read.metrics)
+            },
             "goal": self.read.goal.model_dump(),
             "clause": None if _is_rewritten(self.asked) else asdict(self.asked.clause),
-            "stops": list(map(stop, self.asked.bounds, self.read.bounds, on_holdout.bounds)),
-            "blame": None if self.read is self.asked else _BLAME,
+            "read_as": {asked.metric: read.metric for asked, read in pairs},
+            "sliders": [x.metric + x.op[0] for x in self.asked.bounds if self._moves(x)],
+            "fixed": [x for at, x in enumerate(terms) if not self._moves(self.asked.bounds[at])],
+            "relative": {
+                terms[at]: {
+                    "value": self.read.bounds[at].value,
+                    "later": later[at].value,
+                    "text": echo(self.read.bounds[at]),
+                }
+                for at in self.read.multiples
+            },
+            "errors": _errors(self.asked, self.stored),
             "notices": [_UNSETTLED] if self.in_doubt(evidence, closely=True) else [],
         }
+
+    def _moves(self, bound: Bound) -> bool:
+        if _is_rewritten(self.asked):
+            return bound.op[0] == _slider_on(bound.metric).op[0]
+        return bound.parameter is not None
 
     def _eligible(self, evidence: Evidence) -> Flags:
         needed = [self.read.goal.metric] if _is_rewritten(self.asked) else self.read.metrics
@@ -96,39 +103,39 @@ class Sheet:
         columns = {**table.columns, goal.metric: goal.sign * np.maximum(*costs)}
         return in_order(goal, replace(table, columns=columns), among)
 
-    def _leaders(self, evidence: Evidence, among: Flags) -> Ints:
-        """Rows of the points that meet some stop which each point before them misses."""
-        before, now = self.read.tests(self.stored.searched), self.read.tests(evidence.searched)
-        met = np.logical_and(before, now).reshape(-1, len(among))
-        if not _is_rewritten(self.asked):
-            sliders = np.array([f"{x.metric} {x.op} {x.parameter}" for x in self.asked.bounds])
-            among = among & self.read.combine([met[sliders == x].any(axis=0) for x in sliders])
-        rows, bits, leaders = self._in_order(evidence, among), np.packbits(met, axis=0).T, []
+    def _leaders(self, evidence: Evidence, among: Flags, loosened: bool) -> Ints:
+        """Rows of the points that meet some bound which each point before them misses.
+
+        `loosened` lets the bounds with no slider move too, as an answer with no match suggests.
+        """
+        tables, costs, may_meet = (self.stored.searched, evidence.searched), [], []
+        for bound in self.read.bounds:
+            met = np.logical_and(*(meets(bound, table) for table in tables))
+            moves = loosened or self._moves(bound)
+            may_meet.append(met | moves)
+            if not moves:
+                costs.append(np.where(met, 0.0, 1.0))
+                continue
+            for sign in {"<": [1], ">": [-1]}.get(bound.op[0], [1, -1]):
+                worse = np.maximum(*(sign * table.column(bound.metric) for table in tables))
+                costs.append(np.nan_to_num(worse, nan=np.inf))
+        by_point = np.reshape(costs, (-1, len(among))).T
+        rows, leaders = self._in_order(evidence, among & self.read.combine(may_meet)), []
         while len(rows):
             leaders.append(rows[0])
-            rows = rows[(bits[rows] & ~bits[rows[0]]).any(axis=1)]
+            rows = rows[(by_point[rows] < by_point[rows[0]]).any(axis=1)]
         return np.array(leaders, np.int64)
 
 
 def sheets_of(preference: Preference, evidence: Evidence, objectives: Sequence[str]) -> list[Sheet]:
     """As it was asked; and on schederr, if wrong estimates may leave it no match."""
-    sliders = [bound for bound in preference.bounds if bound.parameter]
     if _is_rewritten(preference):
-        for name in dict.fromkeys([*objectives, *(bound.metric for bound in preference.bounds)]):
-            higher = Metric.parse(name).quantity.higher_is_better
-            sliders.append(Bound(metric=name, op=">=" if higher else "<=", value=0))
-    # A parameter that bounds two metrics has one value on both.
-    values = {x.parameter or x.metric: _stops(x, evidence) for x in sliders}
-    stops = [
-        slider.replace(value=value, relative=None)
-        for slider in sliders
-        for value in values[slider.parameter or slider.metric]
-    ]
-    asked, table = replace(preference, bounds=(*preference.bounds, *stops)), evidence.searched
-    readings = [asked]
-    if blurred_by_estimates(asked, table, table.feasible):
-        readings.append(asked.on_schederr(evidence))
-    return [Sheet(asked, read, evidence) for read in readings]
+        names = dict.fromkeys([*objectives, *(bound.metric for bound in preference.bounds)])
+        preference = replace(preference, bounds=(*preference.bounds, *map(_slider_on, names)))
+    readings = [preference]
+    if _errors(preference, evidence):
+        readings.append(preference.on_schederr(evidence))
+    return [Sheet(preference, read, evidence) for read in readings]
 
 
 def _is_rewritten(preference: Preference) -> bool:
@@ -136,10 +143,19 @@ def _is_rewritten(preference: Preference) -> bool:
     return preference.all_required and not preference.parameters
 
 
-def _stops(slider: Bound, evidence: Evidence) -> list[float]:
-    """The front's values, each rounded so that its point still meets it."""
-    values = evidence.offered(slider.metric).tolist()
-    if slider.op not in ("=", "!="):
-        values = sorted({rounded(slider.metric, x, up="<" in slider.op) for x in values})
-    spread = np.linspace(0, len(values) - 1, min(len(values), _MOST_STOPS))
-    return [values[round(at)] for at in spread]
+def _slider_on(metric: str) -> Bound:
+    higher = Metric.parse(metric).quantity.higher_is_better
+    return Bound(metric=metric, op=">=" if higher else "<=", value=0)
+
+
+def _errors(preference: Preference, evidence: Evidence) -> dict[str, dict[str, float]]:
+    """For each bounded prederr: how low it goes, and below what the estimates share the blame."""
+    table, found = evidence.searched, {}
+    for name in sorted({bound.metric for bound in preference.bounds if bound.op[0] == "<"}):
+        if Metric.parse(name).base == "prederr":
+            among = table.feasible & table.have([name])
+            twin = name.replace("prederr", "schederr")
+            prederr, schederr = table.column(name)[among], table.column(twin)[among]
+            if len(blurred := prederr[schederr < prederr]):
+                found[name] = {"lowest": float(prederr.min()), "blurred": float(blurred.max())}
+    return found

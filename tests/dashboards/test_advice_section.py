@@ -48,4 +48,6 @@ def test_from_advice_to_its_brief_and_its_follow_up(visit, tmp_path):
         page.keyboard.press("Enter")
         page.get_by_role("button", name="Advise within my bounds").click()
         expect(shown.locator(".pill")).to_have_text("keep")
+        expect(shown.get_by_role("button", name="Open the candidate")).to_be_visible()
+        expect(page.get_by_label("Point that you applied")).to_have_value("")
         page.close()

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 import queuetune
 from queuetune.optimizer.advice import summary
 from tests.api.changes import advice_on_caps
-from tests.dashboards.visitor import MARKUP, assert_markup_is_inert
+from tests.dashboards.visitor import MARKUP, assert_fits, assert_markup_is_inert
 from tests.support.advisable import GPUS, in_batches
 from tests.support.server import EXAMPLES
 
@@ -66,6 +66,7 @@ def test_the_fullest_brief_prints_on_one_page(visit, tmp_path, monkeypatch):
         queues = [*[queue] * 7, {"weight": 1}]
         point = point.replace(config=point.config.to_dict() | {"queues": queues, "points": 100})
         loser = advice.users[0].replace(jobs=99, today=900, point=9000, ratio=10, low=9, loses=True)
+        gainer = loser.replace(ratio=0.1, loses=False, gains=True)
         waits = {"kind": "all", "label": "Short jobs (limit up to 2h)", "jobs": 900}
         advice = advice.replace(
             point=point,
@@ -75,7 +76,7 @@ def test_the_fullest_brief_prints_on_one_page(visit, tmp_path, monkeypatch):
             recorded=[waits | dict.fromkeys(("recorded", "today", "point"), 4000)] * 2,
             stresses=advice.stresses[:1] * 6,
             tried=3,
-            **dict.fromkeys(("users", "accounts", "sizes"), (loser,) * 3),
+            **dict.fromkeys(("users", "accounts", "sizes"), (loser, gainer) * 4),
             **dict.fromkeys(("notices", "not_modelled"), (words * 25,) * 5),
         )
         advice = advice.replace(headline=summary.headline(advice, site))
@@ -86,11 +87,15 @@ def test_the_fullest_brief_prints_on_one_page(visit, tmp_path, monkeypatch):
         "Why jobs waited",
         "For the 5 other parts",
         "Worst hit",
+        "Gain most",
+        "list them all",
         "turned down 2 other changes first",
     ):
         expect(page.get_by_text(words)).to_be_visible()
     assert_markup_is_inert(page)
     assert_prints_on_one_page(page)
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert_fits(page)
 
 
 def assert_prints_on_one_page(page):

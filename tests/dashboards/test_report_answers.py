@@ -41,10 +41,11 @@ def open_report(visit, tmp_path, monkeypatch):
     # Plots and exports take most of a report's time, and choose nothing.
     monkeypatch.setattr(report, "_SECONDS", 0)
     monkeypatch.setattr(report, "_export_or_refusal", lambda *_: "")
+    monkeypatch.setattr(report, "_advice_or_refusal", lambda *_: {"refusal": "Left out."})
 
     def opened(db, width=1360, **view):
         path = tmp_path / "report.html"
-        path.write_text(report.report_html(db, 1, view=urlencode(view)), "utf-8")
+        path.write_text(report.report_html(db, 1, address=urlencode(view)), "utf-8")
         page = visit(path.as_uri(), width=width, offline=True).page
         expect(page.locator("#answer")).to_contain_text("Read as")
         return page
@@ -76,8 +77,9 @@ def test_the_answer_on_schederr_outlasts_a_move_of_theta(noisy, open_report):
     named = slide_and_compare(page, noisy, np.random.default_rng(1), moves=12)
     assert None in named
     assert len(named) > 1
-    page.get_by_role("spinbutton", name="θ").fill("0.01")
+    page.get_by_role("spinbutton", name="θ").fill("0.0123")
     page.keyboard.press("Enter")
+    expect(page.locator("#answer")).to_contain_text("avg_fairness ≥ 0.0123 ")
     assert assert_same_answer(page, noisy)
     expect(page.locator("#answer")).to_contain_text(re.compile("estimates.*schederr.*Best match"))
     assert_fits(page)

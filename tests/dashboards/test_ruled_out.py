@@ -32,6 +32,7 @@ def rule_out(db, share, seed):
 @pytest.fixture
 def db(monkeypatch):
     monkeypatch.setattr(report, "_SECONDS", 0)
+    monkeypatch.setattr(report, "_advice_or_refusal", lambda *_: {"refusal": "Left out."})
     with Database() as database:
         jobs = generate("training", jobs=400, gpus=16, load=0.9)
         optimize(database, jobs, Settings(gpus=16), SearchOptions(evaluations=40))

@@ -1,29 +1,30 @@
 // The served page of a study, which follows whatever happens to the study.
-import { attempt, get, getText, post, postText, request } from "../common/api.js";
+import { attempt, get, getText, postText, request } from "../common/api.js";
 import { element, fill, find, pageData } from "../common/dom.js";
 import { handleCalls, handleDownloads, leaveFor } from "../common/forms.js";
 import { keepRefreshing, replacePart } from "../common/refresh.js";
-import { Advice } from "../study/advice.js";
+import { handleAdviceActions } from "../study/advice_actions.js";
 import { Study } from "../study/study.js";
 
 let { id, status, front } = pageData();
 const root = `/pages/studies/${id}`;
+const inView = (part) => async (address, signal) =>
+  (await request("GET", `${root}/${part}?${address}`, undefined, signal)).json();
 
 const study = new Study({
-  readsText: true,
+  isServer: true,
   point: (point) => get(`${root}/points/${point}`),
-  answer: (query, params) => post(`${root}/answer`, { query, params }),
+  answer: inView("answer"),
+  advice: inView("advice"),
   breakdown: (point) => getText(`${root}/points/${point}/breakdown`),
   export: (point, to, options) => postText(`/pages/configs/${point}/exports/${to}`, options),
   zip: async (point, to, options) =>
     (await request("POST", `/v1/configs/${point}/export.zip`, { to, ...options })).blob(),
 });
-const advice = new Advice(study, id);
 
 function show(results, isGrowing) {
   const balanced = results.highlights.find(({ kind }) => kind === "balanced");
-  study.setFront(results, isGrowing ? null : balanced?.id);
-  advice.show(isGrowing);
+  study.setFront(results, isGrowing ? null : (balanced ?? results.points[0])?.id, isGrowing);
 }
 
 async function refresh() {
@@ -47,6 +48,7 @@ function showDeleted() {
 
 show(front, status.active);
 handleCalls((form, answer) => (answer ? refresh() : leaveFor("/")));
+handleAdviceActions(study, id);
 handleDownloads();
 keepRefreshing(1, refresh, () => status?.active);
 // Another tab, or a command, may extend or delete a study that has stopped.

@@ -11,6 +11,7 @@ export class FrontPlot {
   #box = find("#front-plot");
   #scene = null;
   #offered = "";
+  #drawn = "";
 
   constructor(study) {
     this.study = study;
@@ -48,7 +49,10 @@ export class FrontPlot {
 
     const size = { width: this.#box.clientWidth, height: this.#box.clientHeight };
     const figure = (view.plot === "pair" ? pairFigure : parallelFigure)(scene, size);
-    draw(this.#box, figure);
+    // Most changes of the view leave the plot as it is, and drawing it is what takes the time.
+    const drawn = JSON.stringify([figure, size]);
+    if (drawn !== this.#drawn) draw(this.#box, figure);
+    this.#drawn = drawn;
     find("#plot-hint").textContent =
       view.plot === "pair"
         ? "Drag to zoom, and double-click to go back."

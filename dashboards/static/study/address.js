@@ -1,36 +1,52 @@
-// The view of a study lives in the address, so that a link shares it.
+// The view of a study is its one state. It lives in the address, so that a link shares it, and the
+// server makes the answer, the advice, the brief and the report from it. See usecases/fronts/view.py.
 
 const PARAMETER = "param.";
+const NUMBER = /^-?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?$/;
+const ID = /^\d{1,15}$/;
+const WORDS = [
+  ...["current", "baseline"],
+  ...["plot", "jobs", "x", "y", "colour", "xscale", "yscale", "sort", "rows"],
+];
 
-export function readView(text = location.search) {
-  const search = new URLSearchParams(text);
-  const ids = (name) => (search.get(name) ?? "").split(",").filter((id) => /^\d{1,15}$/.test(id));
-  const params = [...search]
-    .filter(([name, value]) => name.startsWith(PARAMETER) && Number.isFinite(Number(value)))
+export function readView(text) {
+  const given = new Map([...new URLSearchParams(text)].filter(([, value]) => value));
+  const list = (name) => given.get(name)?.split(",").filter(Boolean) ?? [];
+  const params = [...given]
+    .filter(([name, value]) => name.startsWith(PARAMETER) && NUMBER.test(value))
     .map(([name, value]) => [name.slice(PARAMETER.length), Number(value)]);
   return {
-    plot: search.get("plot"),
-    jobs: search.get("jobs"),
-    x: search.get("x"),
-    y: search.get("y"),
-    colour: search.get("colour"),
-    xscale: search.get("xscale"),
-    yscale: search.get("yscale"),
-    baseline: search.get("baseline"),
-    query: search.get("query") ?? "",
+    /** The preference: its bounds, as typed or as the sliders wrote them, and its goal. */
+    query: given.get("query")?.trim() ?? "",
     params: Object.fromEntries(params),
-    point: ids("point").map(Number)[0] ?? null,
-    compare: [...new Set(ids("compare").map(Number))],
+    /** Whether the advice goes by that preference, and not by the study's own. */
+    advise: given.get("advise") === "1",
+    /** The point that was chosen. Without one, the preference's answer is open. */
+    point: Number(list("point").find((id) => ID.test(id))) || null,
+    /** Points by their ids, and baselines by their names. */
+    compare: [...new Set(list("compare").map((one) => (ID.test(one) ? Number(one) : one)))],
+    ...Object.fromEntries(WORDS.map((name) => [name, given.get(name) ?? null])),
   };
 }
 
-export function writeView({ params, ...view }) {
+/** The query string of a view, or of some of its parts. */
+export function addressOf({ params = {}, ...view }) {
+  const text = (value) => (typeof value === "boolean" ? (value ? "1" : "") : String(value ?? ""));
   const entries = [
-    ...Object.entries(view).map(([name, value]) => [name, String(value ?? "")]),
-    ...Object.entries(params).map(([name, value]) => [PARAMETER + name, String(value)]),
-  ];
+    ...Object.entries(view),
+    ...Object.keys(params)
+      .toSorted()
+      .map((name) => [PARAMETER + name, params[name]]),
+  ].map(([name, value]) => [name, text(value)]);
+  return String(new URLSearchParams(entries.filter(([, value]) => value)));
+}
+
+/** The part of the address that an answer depends on. */
+export const questionOf = ({ query, params, current }) => addressOf({ query, params, current });
+
+export function writeAddress(search) {
   const address = new URL(location.href);
-  address.search = new URLSearchParams(entries.filter(([, value]) => value));
+  address.search = search;
   try {
     history.replaceState(null, "", address);
   } catch {

@@ -1,66 +1,89 @@
-// The top of a study's page: whether to change, the brief, and what came of a change.
-import { attempt, post, postText, reporting, request, showProblem } from "../common/api.js";
-import { download, element, fill, find } from "../common/dom.js";
+// The top of a study's page and of its report: whether to change.
+import { addressOf, questionOf } from "./address.js";
+import { element, fill, find } from "../common/dom.js";
+import { Lookup, SOON } from "./lookup.js";
+import { showFailure } from "./widgets.js";
+
+// Advice takes seconds of simulation, so it waits until a slider has come to rest.
+const PAUSE_MS = 400;
 
 export class Advice {
-  #asking = null;
-  #asked = null;
+  #shown;
 
-  constructor(study, id) {
-    this.study = study;
-    this.id = id;
-    find("#advise").onclick = () => this.ask(study.view);
-    find("#current")?.addEventListener("change", () => this.ask(study.view));
-    find("#brief").onclick = () => this.#download();
+  constructor(study) {
+    const { source } = (this.study = study);
+    this.lookup = new Lookup(source.advice, () => study.change({}), source.isServer ? PAUSE_MS : 0);
+    find("#advise")?.addEventListener("click", () => {
+      study.preference.takeText();
+      this.#retry({ advise: Boolean(study.view.query) });
+    });
+    find("#current")?.addEventListener("change", ({ target }) => {
+      study.change({ current: target.selectedIndex ? target.value : null, baseline: null });
+    });
     find("#advice-text").onclick = ({ target }) => {
       if (target.dataset.point) study.choose(Number(target.dataset.point));
     };
-    find("#follow-up").onsubmit = (event) => {
-      event.preventDefault();
-      this.#followUp(event.target.elements);
-    };
+  }
+
+  /** The advice for the view as it stands, once it has come. */
+  get value() {
+    return this.lookup.isPending ? null : this.lookup.value;
+  }
+
+  /** The part of the address that the advice depends on. */
+  get address() {
+    const { query, params, current } = this.study.view;
+    return addressOf(this.#isAsked ? { query, params, current, advise: true } : { current });
+  }
+
+  get #isAsked() {
+    const { view, preference } = this.study;
+    return Boolean(view.query && (view.advise || preference.answer?.by_advice));
   }
 
   /** Advice on a study that still runs would be outdated before it was read. */
-  show(isGrowing) {
-    const isReady = !isGrowing && this.study.front.points.length > 0;
-    find("#advice").hidden = !isReady;
-    if (isReady) this.ask(this.#asked ?? { query: "", params: {} });
+  get #isReady() {
+    return !this.study.isGrowing && this.study.front.points.length > 0;
   }
 
-  async ask({ query, params }) {
-    this.#asking?.abort();
-    const asking = (this.#asking = new AbortController());
-    const body = { query, params, current: find("#current")?.value };
+  follow() {
+    // The answer gives each parameter its value.
+    const waits = this.#isAsked && this.study.preference.lookup.isPending;
+    this.lookup.want(this.#isReady ? (waits ? SOON : this.address) : null);
+    if (this.lookup.isPending) find("#advice-text").ariaBusy = "true";
+  }
+
+  show(view) {
+    const { value, problem, isPending } = this.lookup;
+    find("#advice").hidden = !this.#isReady;
+    if (find("#current")) find("#current").value = view.today;
+    showFailure(find("#advice-problem"), isPending ? null : problem, () => this.#retry({}));
+    // The old advice stays, dimmed, until the new one comes, so that the page does not jump.
     const box = find("#advice-text");
-    fill(box, element("p.muted.busy", {}, "Comparing with today…"));
-    find("#brief").disabled = true;
-    showProblem(find("#advice-problem"), null);
-    const path = `/pages/studies/${this.id}/advice`;
-    const [html, problem] = await attempt(() => postText(path, body, asking.signal));
-    if (asking.signal.aborted) return;
-    showProblem(find("#advice-problem"), problem);
-    box.innerHTML = html ?? "";
-    this.#asked = body;
-    find("#brief").disabled = !html;
-    const point = find("[data-point]", box)?.dataset.point;
-    if (point) find("#follow-up").elements.point.value = point;
+    if (value?.html !== this.#shown) box.innerHTML = (this.#shown = value?.html) ?? "";
+    box.ariaBusy = String(isPending);
+    const busy = element("span.busy", {}, "Comparing with today…");
+    fill(find("#advice-basis"), isPending ? busy : value && this.#basis(value));
+    // Only a change can have been applied. What was typed there stays.
+    const applied = find("#follow-up [name=point]");
+    if (applied) applied.defaultValue = this.value?.point ?? "";
   }
 
-  #download() {
-    return reporting(find("#advice-problem"), async () => {
-      const response = await request("POST", `/v1/studies/${this.id}/brief`, this.#asked);
-      download(`brief-${this.id}.html`, await response.blob());
-    });
+  #basis({ reading, today, by_preference }) {
+    const { view, source } = this.study;
+    const said = `For “${reading}”, against ${today}. `;
+    if (!by_preference) {
+      const warning = element("b.left-out", {}, "It leaves out your preference below.");
+      return [said, view.query && warning];
+    }
+    if (source.isServer) return [said, "It follows your preference below."];
+    const hasMoved = questionOf(view) !== questionOf(source.opening);
+    const warning = "In a report it does not follow the sliders.";
+    return [said, hasMoved && element("b.left-out", {}, warning)];
   }
 
-  async #followUp({ point, workload }) {
-    const box = find("#follow-up-text");
-    fill(box, element("p.muted.busy", {}, "Simulating those jobs…"));
-    const body = { workload: Number(workload.value), current: find("#current")?.value };
-    const found = await reporting(find("#advice-problem"), () =>
-      post(`/v1/configs/${Number(point.value)}/follow-up`, body),
-    );
-    fill(box, found && [...found.notices, found.headline].map((text) => element("p.note", {}, text)));
+  #retry(changes) {
+    if (this.lookup.problem) this.lookup.outdate();
+    this.study.change(changes);
   }
 }

@@ -3,8 +3,8 @@ import { DAY, HOUR, MINUTE, rounded } from "../common/format.js";
 
 const SPANS = { d: DAY, h: HOUR, min: MINUTE, s: 1 };
 const SIGNS = { "<=": "≤", ">=": "≥" };
-const GOAL = / ?\b(minimize|maximize) (\S+)$/;
-const WRITTEN = /^(\S+) ([≤≥<>=]|!=) (-?[\d.]+(?:e[-+]?\d+)?)(d|h|min|s|%)?$/;
+const GOAL = / ?\b((?:minimize|maximize) \S+)$/;
+const WRITTEN = /^(\S+) ([≤≥]) (-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)(d|h|min|s|%)?$/;
 
 export function meets(figures, { metric, op, value }) {
   const actual = figures[metric];
@@ -29,29 +29,34 @@ export function readable(metric, value) {
   return rounded((metric.higher ? Math.floor : Math.ceil)(value / span / step) * step * span, 12);
 }
 
-export function writeQuery(metrics, bounds, goal) {
-  const comparisons = bounds.map(({ metric, op, value }) => {
-    const [unit, span] = unitOf(metrics.get(metric), value);
-    return `${metric} ${SIGNS[op] ?? op} ${rounded(value / span, 9)}${unit}`;
-  });
-  const isUsual = !goal || (goal.direction === "minimize" && goal.metric === "avg_jct");
-  return `${comparisons.join(" and ")} ${isUsual ? "" : `${goal.direction} ${goal.metric}`}`.trim();
+export function writeBound(metric, op, value) {
+  const [unit, span] = unitOf(metric, value);
+  return `${metric.name} ${SIGNS[op] ?? op} ${rounded(value / span, 9)}${unit}`;
 }
 
+export const writeQuery = (terms, goal = "") => `${terms.join(" and ")} ${goal}`.trim();
+
+/** An answer's bounds, each with the `term` that asks for it again. */
+export const termsOf = ({ bounds, terms }) => bounds.map((one, at) => ({ ...one, term: terms[at] }));
+
 /**
- * The goal and bounds of a text that the sliders wrote. Any other text has null for its bounds:
- * the whole language is the server's to read.
+ * The {bounds, goal} of a text that the sliders wrote: of their own terms, and those of `answer`.
+ * Any other text gives null, since the whole language is the server's to read.
  */
-export function readQuery(text) {
-  const [, direction = "minimize", metric = "avg_jct"] = GOAL.exec(text) ?? [];
-  const comparisons = text.replace(GOAL, "").split(" and ").filter(Boolean);
-  const found = comparisons.map((comparison) => WRITTEN.exec(comparison));
-  const bound = ([, metric, sign, number, unit]) => ({
-    metric,
-    op: Object.keys(SIGNS).find((op) => SIGNS[op] === sign) ?? sign,
-    value: Number(number) * (SPANS[unit] ?? 1),
-  });
-  return { bounds: found.every(Boolean) ? found.map(bound) : null, goal: { direction, metric } };
+export function readQuery(metrics, text, answer) {
+  const known = answer ? termsOf(answer) : [];
+  const read = (term) => known.find((one) => one.term === term) ?? readBound(metrics, term);
+  const bounds = text.replace(GOAL, "").split(" and ").filter(Boolean).map(read);
+  return bounds.every(Boolean) ? { bounds, goal: GOAL.exec(text)?.[1] ?? "" } : null;
+}
+
+function readBound(metrics, term) {
+  const [, name, sign, number, unit = ""] = WRITTEN.exec(term) ?? [];
+  const metric = metrics.get(name);
+  const units = { percent: ["%"], seconds: Object.keys(SPANS) }[metric?.unit] ?? [""];
+  if (!metric || !units.includes(unit)) return null;
+  const op = Object.keys(SIGNS).find((one) => SIGNS[one] === sign);
+  return { metric: name, op, value: rounded(Number(number) * (SPANS[unit] ?? 1), 14), term };
 }
 
 function unitOf(metric, value) {

@@ -24,8 +24,9 @@ export class Front {
     this.trust = packed.trust;
     this.points = packed.points.map(unpack);
     this.baselines = packed.baselines.map(unpack);
-    /** The baseline that gains are stated against, if any is stable. */
-    this.reference = this.baselines.find(({ name }) => name === packed.reference);
+    /** The baseline that runs unless the view says otherwise, and one to fall back on. */
+    this.today = packed.today;
+    this.reference = packed.reference;
     this.others = packed.others.map((row) => ({ metrics: named(row) }));
     this.hasHoldout = this.points.some((point) => point.holdout);
   }
@@ -52,10 +53,21 @@ export class Front {
     return this.metrics.get(name).higher ? b - a : a - b;
   }
 
-  /** The stable baseline that does best on a metric. */
-  bestBaseline(name) {
-    const measured = this.baselines.filter((one) => one.feasible && one.metrics[name] != null);
-    return measured.toSorted((a, b) => this.order(name, a.metrics[name], b.metrics[name]))[0];
+  baseline(name) {
+    return this.baselines.find((one) => one.name === name);
+  }
+
+  /**
+   * What a slider reaches: from the best value of any point, to the worst that the front or today
+   * has on either part. A bound must leave room for the held-out jobs to hold there.
+   */
+  span(name) {
+    const order = (a, b) => this.order(name, a, b);
+    const items = [...this.points, this.baseline(this.today)].filter(Boolean);
+    const both = items.flatMap(({ metrics, holdout }) => [metrics[name], holdout?.[name]]);
+    const worst = both.filter((value) => value != null).toSorted(order).at(-1);
+    const [best] = this.values(name, [...this.points, ...this.others]).toSorted(order);
+    return [best, ...this.values(name), worst].filter((value) => value != null);
   }
 
   values(name, items = this.points) {
@@ -79,8 +91,13 @@ export class Front {
     );
     const third = this.objectives.find((name) => name !== x && name !== y) ?? "none";
     const isLog = (scale, name) => (scale ? scale === "log" : this.suitsLog(name));
+    const today = view.current ?? this.today;
+    const names = [view.baseline, today, this.reference, this.baselines[0]?.name];
     return {
       ...view,
+      today,
+      /** The one baseline that every figure on the page is held against. */
+      against: names.map((name) => this.baseline(name)).find(Boolean),
       x,
       y,
       colour: view.colour === "none" ? "none" : metric(view.colour, third),

@@ -1,6 +1,6 @@
 // Everything about the chosen point.
 import { attempt, coalesced } from "../common/api.js";
-import { element, fill, find, findAll, pressTab, table } from "../common/dom.js";
+import { element, fill, find, findAll, pressTab } from "../common/dom.js";
 import { ExportPanel } from "./export_panel.js";
 import { capitalized } from "../common/format.js";
 import { drawAll } from "../plots/plot.js";
@@ -19,6 +19,7 @@ import {
 export class PointPanel {
   #point = null;
   #explained = null;
+  #against = null;
 
   constructor(study) {
     this.study = study;
@@ -29,6 +30,7 @@ export class PointPanel {
     find("#breakdown").onclick = ({ target }) => {
       if (target.matches("[data-switch] button")) study.change({ baseline: target.value });
     };
+    find("#against").onchange = ({ target }) => study.change({ baseline: target.value });
     // A jump inside the page is no step for Back to undo.
     find("#point-summary [href='#export']").onclick = (event) => {
       event.preventDefault();
@@ -37,20 +39,24 @@ export class PointPanel {
     };
   }
 
-  show(front, point, view) {
+  show(scene, point) {
+    const { front, view, advice } = scene;
     find("#point").hidden = !point;
     if (!point) return;
+    // A point of a running study gets its held-out verdict later.
+    const isNew = ["id", "holdout_verdict"].some(
+      (name) => JSON.stringify(point[name]) !== JSON.stringify(this.#point?.[name]),
+    );
+    this.#point = point;
+    this.#against = view.against?.name;
     const isCompared = view.compare.includes(point.id);
     find("#compare-point").textContent = isCompared ? "Stop comparing" : "Compare";
+    this.#offerBaselines(front);
     this.#showBaseline();
-    this.#showMiss(point);
-    if (point === this.#point) return;
-    this.#point = point;
-    find("#run-live")?.setAttribute("href", `/clusters?point=${point.id}`);
-    fill(find("#point-title"), `Point ${point.id}`);
+    fill(find("#export-miss"), this.study.preference.objectionTo(point));
     fill(
       find("#point-tags"),
-      highlightPills(front, point.id),
+      highlightPills(scene, point.id),
       point.ruled_out && ruledOutPill(point.ruled_out),
       !point.on_front &&
         element(
@@ -59,6 +65,11 @@ export class PointPanel {
           "Off the front",
         ),
     );
+    const caption = element("p.caption", {}, caveats(point, advice?.candidate === point.id));
+    fill(find("#point-figures"), figures(front, point, view.against), caption);
+    if (!isNew) return;
+    find("#run-live")?.setAttribute("href", `/clusters?point=${point.id}`);
+    fill(find("#point-title"), `Point ${point.id}`);
     fill(
       find("#point-words"),
       limits(point),
@@ -67,7 +78,6 @@ export class PointPanel {
       stability(point),
       asFile(point),
     );
-    fill(find("#point-figures"), figures(front, point), element("p.caption", {}, caveats(point)));
     this.exports.show(point);
     this.explain();
   }
@@ -89,16 +99,21 @@ export class PointPanel {
     drawAll(box);
   }
 
-  #showMiss(point) {
-    const box = find("#export-miss");
-    const text = `Point ${point.id} does not meet your preference.`;
-    fill(box, this.study.preference.isMissedBy(point) && text);
+  #offerBaselines({ baselines }) {
+    const select = find("#against");
+    select.parentNode.hidden = !baselines.length;
+    if (select.options.length !== baselines.length)
+      fill(
+        select,
+        baselines.map(({ name }) => element("option", {}, name)),
+      );
+    select.value = this.#against;
   }
 
   #showBaseline() {
     const cases = findAll("#breakdown [data-case]");
     const offered = cases.map((one) => one.dataset.case);
-    const wanted = [this.study.view.baseline, this.study.front.reference?.name, offered[0]];
+    const wanted = [this.#against, offered[0]];
     const baseline = wanted.find((name) => offered.includes(name));
     if (!baseline) return;
     pressTab(find("#breakdown [data-switch]"), baseline);
@@ -117,46 +132,41 @@ function stability(point) {
   );
 }
 
-function figures(front, point) {
-  const cell = (text, aside) =>
-    element("td.figure", {}, text, aside && element("small", {}, aside));
-  const measured = (name, part, intervals, errors) =>
-    cell(
-      front.figure(point, name, part),
-      errors[name]
-        ? `± ${front.format(name, errors[name])}`
-        : intervals[name]?.map((end) => front.format(name, end)).join(" to "),
-    );
-  const row = (name) => {
-    const best = front.isOnSite ? front.reference : front.bestBaseline(name);
-    return element(
-      "tr",
-      {},
-      rowHeader(front.label(name)),
-      measured(name, "metrics", point.intervals, point.standard_errors),
-      point.holdout &&
-        measured(name, "holdout", point.holdout_intervals, point.holdout_standard_errors),
-      cell(front.figure(best, name), !front.isOnSite && best?.name),
-    );
+/** Each figure of the point, beside that of one baseline on the same jobs. */
+function figures(front, point, against) {
+  const parts = [
+    ["Searched jobs", "metrics", point.intervals, point.standard_errors],
+    ["Held-out jobs", "holdout", point.holdout_intervals, point.holdout_standard_errors],
+  ].filter(([, part]) => point[part]);
+  const pair = (name, [, part, intervals, errors]) => {
+    const doubt = errors[name]
+      ? `± ${front.format(name, errors[name])}`
+      : intervals[name]?.map((end) => front.format(name, end)).join(" to ");
+    return [
+      element("td.figure", {}, front.figure(point, name, part), doubt && element("small", {}, doubt)),
+      against && element("td.figure.muted", {}, front.figure(against, name, part)),
+    ];
   };
-  const headers = [
-    "",
-    point.holdout ? "Searched jobs" : "This point",
-    point.holdout && "Held-out jobs",
-    front.isOnSite ? "Today" : "Best baseline",
+  const row = (first, cells) => element("tr", {}, first, parts.map(cells));
+  const heading = (text, colspan = 1) => element("th", { colspan }, text);
+  const head = [
+    row(element("td"), ([title]) => heading(title, against ? 2 : 1)),
+    row(element("td"), () => [heading("Point"), against && heading(against.name)]),
   ];
-  return table(
-    headers.filter((text) => text !== null).map((text) => element(text ? "th" : "td", {}, text)),
-    shownMetrics(front, [point]).map(row),
+  const body = shownMetrics(front, [point]).map((name) =>
+    row(rowHeader(front.label(name)), (part) => pair(name, part)),
   );
+  const table = element("table", {}, element("thead", {}, head), element("tbody", {}, body));
+  return element("div.scroll", {}, table);
 }
 
-function caveats(point) {
+function caveats(point, isAdvised) {
   return [
     Object.keys(point.intervals).length > 0 && "Ranges are 95% intervals. ",
     point.holdout && "The search never saw the held-out jobs. ",
     (!point.exact || point.holdout_exact === false) &&
       "Figures with a ~ come from a sample of the jobs, and ± is their standard error. ",
-    point.target && `All figures follow the rules of ${capitalized(point.target)}.`,
+    point.target && `The point's figures follow the rules of ${capitalized(point.target)}. `,
+    isAdvised && "These are from one replay. The advice gives the mean of several.",
   ];
 }

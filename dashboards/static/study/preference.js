@@ -1,38 +1,39 @@
-// The preference box. Its text is the one record of the preference, and the sliders write it.
-import { coalesced, reporting } from "../common/api.js";
-import { meets, writeQuery } from "./bounds.js";
-import { button, element, fill, find, findAll, keepingFocus } from "../common/dom.js";
-import { counted, formatNumber } from "../common/format.js";
+// The preference box. The view's text is the one record of the preference, and the sliders write it.
+import { questionOf } from "./address.js";
+import { describeAnswer } from "./answer.js";
+import { meets, readQuery, termsOf, writeBound, writeQuery } from "./bounds.js";
+import { fill, find, findAll, keepingFocus } from "../common/dom.js";
+import { Lookup } from "./lookup.js";
 import { loosening, showSliders } from "./sliders.js";
-import { changeLine, readings } from "./widgets.js";
+import { showFailure } from "./widgets.js";
+
+// The server is asked once for the many steps of a drag.
+const PAUSE_MS = 60;
 
 export class Preference {
-  answer = null;
-  /** What is known while the answer is on its way, so that the plot follows a slider at once. */
-  #moved = null;
   #input = find("#query");
-  /** Whether the next answer opens its best match. Choosing a point meanwhile calls that off. */
-  opensBest = false;
   /** The metric on which each parameter got its value. */
   #parameterMetrics = new Map();
 
   constructor(study) {
-    this.study = study;
-    this.ask = coalesced(() => this.#ask());
-    this.#input.value = study.view.query;
+    const { source } = (this.study = study);
+    this.lookup = new Lookup(source.answer, () => this.#arrived(), source.isServer ? PAUSE_MS : 0);
+    // What is typed counts as soon as the field is left, so that no button acts on older text.
+    this.#input.onchange = () => this.takeText();
     find("#query-form").onsubmit = (event) => {
       event.preventDefault();
+      if (this.lookup.problem) this.lookup.outdate();
       this.#set(this.#input.value.trim(), study.view.params);
     };
     find("#clear-query").onclick = () => this.#set("", {});
+    find("#reset-view")?.addEventListener("click", () => study.replace(source.opening));
     for (const example of findAll("#examples button")) {
       example.onclick = () => this.#set(example.textContent, {});
     }
   }
 
-  /** The bounds that every match meets. */
-  get bounds() {
-    return this.#moved?.bounds ?? (this.answer?.all_required ? this.answer.bounds : []);
+  get answer() {
+    return this.lookup.value;
   }
 
   /** The answer to act on: that on schederr, where wrong estimates leave no match on prederr. */
@@ -40,198 +41,148 @@ export class Preference {
     return this.answer?.schederr ?? this.answer;
   }
 
+  /** The id of the point that answers the preference, if any does. */
+  get chosen() {
+    const advice = this.study.advice.value;
+    if (this.answer?.by_advice) return advice?.by_preference ? advice.point : null;
+    return this.usable?.best?.id ?? null;
+  }
+
+  /** The bounds that every match meets. The plot follows a slider before its answer has come. */
+  get region() {
+    if (this.#isAhead) return this.#written.bounds;
+    return this.answer?.all_required ? this.usable.bounds : [];
+  }
+
   matches = (point) => {
-    if (this.#moved?.bounds)
-      return point.feasible && this.bounds.every((bound) => meets(point.metrics, bound));
-    return !this.answer || this.usable.front_matches.includes(point.id);
+    if (!this.#isAhead) return !this.answer || this.usable.front_matches.includes(point.id);
+    const stored = this.region.filter(({ metric }) => this.study.front.metrics.has(metric));
+    return point.feasible && stored.every((bound) => meets(point.metrics, bound));
   };
 
-  isMissedBy(point) {
+  /** A sentence, if the point is not known to meet the preference. */
+  objectionTo(point) {
     const answer = this.usable;
-    if (!answer || answer.best?.id === point.id) return false;
-    if (point.on_front || !answer.best) return !answer.front_matches.includes(point.id);
-    return answer.all_required && !answer.bounds.every((bound) => meets(point.metrics, bound));
+    if (!answer || this.chosen === point.id) return null;
+    const misses = `Point ${point.id} does not meet your preference.`;
+    if (point.on_front && !answer.front_matches.includes(point.id)) return misses;
+    if (answer.by_advice) return `The advice has not passed point ${point.id} on your bounds.`;
+    if (point.on_front) return null;
+    const fails = answer.all_required && !answer.bounds.every((one) => meets(point.metrics, one));
+    return (!answer.best || fails) && misses;
   }
 
-  /** Take the preference from a view that was replaced. */
-  restore() {
-    this.#input.value = this.study.view.query;
-    this.#moved = null;
+  takeText() {
+    const text = this.#input.value.trim();
+    if (text !== this.study.view.query) this.#set(text, this.study.view.params);
+  }
+
+  forgetParameters() {
     this.#parameterMetrics.clear();
-    this.ask();
   }
 
-  #set(query, params, moved = null) {
-    this.#input.value = query;
-    this.#moved = moved;
-    this.opensBest = true;
-    this.study.change({ query, params });
-    this.ask();
+  follow() {
+    const { view, front } = this.study;
+    // A drawing must not overwrite what is half typed.
+    if (this.#input.dataset.shown !== view.query)
+      this.#input.dataset.shown = this.#input.value = view.query;
+    this.lookup.want(view.query && front.points.length ? questionOf(view) : null);
+    if (this.lookup.isPending) find("#answer").ariaBusy = "true";
   }
 
-  async #ask() {
-    const { query, params } = this.study.view;
-    const problem = find("#query-problem");
-    const canAsk = query && this.study.front?.points.length;
-    problem.textContent = "";
-    find("#answer").ariaBusy = "true";
-    const answer = canAsk
-      ? await reporting(problem, () => this.study.source.answer(query, params))
-      : null;
-    find("#answer").ariaBusy = "false";
-    if (query !== this.study.view.query || params !== this.study.view.params) return;
-    if (answer && this.#dropStaleParameters(answer)) return;
-    this.#input.setAttribute("aria-invalid", answer === undefined);
-    this.answer = answer ?? null;
-    this.#moved = null;
-    const bound = answer?.parameters.map(({ name, value }) => [name, value]);
-    const best = this.opensBest && this.usable?.best;
-    this.study.change({
-      ...(bound && { params: Object.fromEntries(bound) }),
-      ...(best && { point: best.id }),
-    });
-  }
-
-  /** A value that was chosen for one metric means nothing on another, so ask again without it. */
-  #dropStaleParameters({ parameters }) {
-    const known = this.#parameterMetrics;
-    this.#parameterMetrics = new Map(parameters.map(({ name, metric }) => [name, metric]));
-    const { params } = this.study.view;
-    const isCurrent = ([name]) =>
-      !known.has(name) || known.get(name) === this.#parameterMetrics.get(name);
-    const kept = Object.entries(params).filter(isCurrent);
-    if (kept.length === Object.keys(params).length) return false;
-    this.study.change({ params: Object.fromEntries(kept) });
-    this.ask();
-    return true;
-  }
-
-  show(front) {
-    const hasChoice = this.answer && !this.answer.all_required;
-    const parameters =
-      this.answer?.parameters.filter(({ metric }) => front.metrics.has(metric)) ?? [];
-    const sliders =
-      parameters.length || hasChoice
-        ? parameters.map((parameter) => this.#parameterSlider(front, parameter))
-        : this.#boundSliders(front);
-    showSliders(find("#sliders"), front, sliders);
-    find("#examples").hidden = Boolean(this.answer) || !this.study.source.readsText;
-    find("#clear-query").hidden = !this.study.view.query;
+  show(scene) {
+    const { answer, study, lookup } = this;
+    const { source, view } = study;
+    showSliders(find("#sliders"), this.#sliders(scene.front));
+    const problem = lookup.isPending ? null : lookup.problem;
+    showFailure(find("#query-problem"), problem, () => find("#query-form").requestSubmit());
+    this.#input.setAttribute("aria-invalid", Boolean(problem));
+    find("#examples").hidden = Boolean(answer) || !source.isServer;
+    find("#clear-query").hidden = !view.query;
+    if (source.opening)
+      find("#reset-view").hidden =
+        !source.opening.query || questionOf(view) === questionOf(source.opening);
     const box = find("#answer");
-    keepingFocus(box, () => fill(box, this.answer && this.#describe(front, this.answer)));
+    keepingFocus(box, () => fill(box, answer && describeAnswer(study, scene, answer)));
+    box.ariaBusy = String(lookup.isPending);
+  }
+
+  /** The view's bounds and goal, if its text is one that the sliders could have written. */
+  get #written() {
+    return readQuery(this.study.front.metrics, this.study.view.query, this.answer);
+  }
+
+  get #isAhead() {
+    return this.lookup.isPending && Boolean(this.#written);
+  }
+
+  /** A new preference opens its own answer. With none, there is nothing to advise within. */
+  #set(query, params) {
+    this.#input.value = query;
+    this.study.change({ query, point: null, ...(query ? { params } : { params: {}, advise: false }) });
+  }
+
+  /** The view gets the values that the answer used, so that a link holds them. */
+  #arrived() {
+    if (!this.answer) return this.study.change({});
+    const [known, { parameters }] = [this.#parameterMetrics, this.answer];
+    this.#parameterMetrics = new Map(parameters.map(({ name, metric }) => [name, metric.name]));
+    // A value that was chosen for one metric means nothing on another, so ask again without it.
+    const isCurrent = ({ name }) =>
+      !known.has(name) || known.get(name) === this.#parameterMetrics.get(name);
+    const kept = parameters.filter(isCurrent);
+    const params = Object.fromEntries(kept.map(({ name, value }) => [name, value]));
+    if (kept.length === parameters.length)
+      this.lookup.alsoAnswers(questionOf({ ...this.study.view, params }));
+    this.study.change({ params });
+  }
+
+  #sliders(front) {
+    const { answer, study } = this;
+    // A report cannot work out new advice.
+    if (answer?.by_advice && !study.source.isServer) return [];
+    if (answer && (answer.parameters.length || !answer.all_required))
+      return answer.parameters.map((parameter) => this.#parameterSlider(front, parameter));
+    // Without an answer, a slider starts the text afresh.
+    const asked = answer ? { bounds: termsOf(answer), goal: answer.goal_term } : { bounds: [] };
+    const { bounds, goal } = this.#written ?? asked;
+    const names = new Set([...front.objectives, ...bounds.map((bound) => bound.metric)]);
+    return [...names]
+      .filter((name) => front.metrics.has(name))
+      .map((name) => this.#boundSlider(front, front.metrics.get(name), bounds, goal));
   }
 
   #parameterSlider(front, { name, metric, value, low, high }) {
-    const { query, params } = this.study.view;
+    const { view } = this.study;
+    const isStored = front.metrics.has(metric.name);
     return {
       key: `parameter ${name}`,
-      label: `${name}, on ${front.metrics.get(metric).label}`,
-      metric: front.metrics.get(metric),
-      values: [low, high],
-      log: front.suitsLog(metric),
-      value: params[name] ?? value,
-      snap: this.#snapping(this.answer.bounds.find((bound) => bound.parameter === name)),
-      move: (moved) => this.#set(query, { ...this.study.view.params, [name]: moved }),
+      label: `${name}, on ${metric.label}`,
+      metric,
+      values: isStored ? [low, high, ...front.span(metric.name)] : [low, high],
+      log: isStored && front.suitsLog(metric.name),
+      value: view.params[name] ?? value,
+      move: (moved) => this.#set(view.query, { ...this.study.view.params, [name]: moved }),
     };
   }
 
-  #boundSliders(front) {
-    const names = new Set([...front.objectives, ...this.bounds.map((bound) => bound.metric)]);
-    return [...names]
-      .filter((name) => front.metrics.has(name))
-      .map((name) => {
-        const metric = front.metrics.get(name);
-        const isOwn = (bound) => bound.metric === name && bound.op[0] === loosening(metric)[0];
-        const move = (value) => {
-          const own = value === null ? [] : [{ metric: name, op: loosening(metric), value }];
-          const at = this.bounds.findIndex(isOwn);
-          this.#useBounds(at < 0 ? [...this.bounds, ...own] : this.bounds.toSpliced(at, 1, ...own));
-        };
-        return {
-          key: name,
-          label: front.label(name),
-          metric,
-          values: front.values(name),
-          log: front.suitsLog(name),
-          value: this.bounds.find(isOwn)?.value ?? null,
-          optional: true,
-          snap: this.#snapping({ metric: name, op: loosening(metric) }),
-          move,
-        };
-      });
+  #boundSlider(front, metric, bounds, goal) {
+    const op = loosening(metric);
+    const at = bounds.findIndex((bound) => bound.metric === metric.name && bound.op[0] === op[0]);
+    const move = (value) => {
+      const terms = bounds.map(({ term }) => term);
+      const own = value === null ? [] : [writeBound(metric, op, value)];
+      this.#set(writeQuery(at < 0 ? [...terms, ...own] : terms.toSpliced(at, 1, ...own), goal), {});
+    };
+    return {
+      key: metric.name,
+      label: front.label(metric.name),
+      metric,
+      values: front.span(metric.name),
+      log: front.suitsLog(metric.name),
+      value: bounds[at]?.value ?? null,
+      optional: true,
+      move,
+    };
   }
-
-  #snapping(bound) {
-    const { source, view } = this.study;
-    // Without an answer, a slider starts the text afresh.
-    const query = this.answer ? view.query : "";
-    return (value) => source.snap?.(query, { ...bound, value }) ?? value;
-  }
-
-  #useBounds(bounds) {
-    this.#set(writeQuery(this.study.front.metrics, bounds, this.answer?.goal), {}, { bounds });
-  }
-
-  #describe(front, answer) {
-    const notes = ({ notices }) =>
-      notices
-        .filter((notice) => !front.warnings.includes(notice))
-        .map((notice) => element("p.note", {}, notice));
-    const outcome = (one) => [
-      one.best ? this.#match(front, one) : this.#noMatch(front, one),
-      notes(one),
-      one.reading && element("p.caption", {}, `Read as: ${one.reading}`),
-    ];
-    if (!answer.schederr) return outcome(answer);
-    const heading = "The same on schederr, the part of the error that the queues cause:";
-    return [notes(answer), element("p", {}, heading), outcome(answer.schederr)];
-  }
-
-  #match(front, answer) {
-    const { best, match_count, considered, holds_out } = answer;
-    const holds = holds_out
-      ? element("p.good", {}, "✓ It also meets this on the held-out jobs.")
-      : element("p.bad", {}, "✗ It misses this on the held-out jobs.");
-    return element(
-      "div.answer",
-      {},
-      element("b", {}, "★ Best match: ", this.#link(best.id)),
-      changeLine(this.study.withWords(best)),
-      readings(front, best, { names: asked(front, answer, front.objectives) }),
-      holds_out !== null && holds,
-      element(
-        "p.muted",
-        {},
-        `Matches: ${formatNumber(match_count)} of ${counted(considered, "point")}.`,
-      ),
-    );
-  }
-
-  #noMatch(front, answer) {
-    const { considered, relaxations, nearest } = answer;
-    const figures = (point) =>
-      asked(front, answer).map((name) => `${front.metrics.get(name).label} ${front.figure(point, name)}`);
-    const near = (point) => element("li", {}, this.#link(point.id), `: ${figures(point).join(", ")}`);
-    const item = ({ message, point }) =>
-      element("li", {}, `${message} `, this.#link(point, "Show it"));
-    if (!considered)
-      return element("div.answer.none", {}, element("b", {}, "No point can be recommended."));
-    return element(
-      "div.answer.none",
-      {},
-      element("b", {}, `None of ${counted(considered, "point")} matches.`),
-      relaxations.length > 0 && element("ul.list", {}, relaxations.map(item)),
-      nearest.length > 0 && ["Nearest:", element("ul.list", {}, nearest.map(near))],
-    );
-  }
-
-  #link(id, text = `point ${id}`) {
-    return button("link", text, () => this.study.choose(id), { "data-key": `${text} ${id}` });
-  }
-}
-
-/** The metrics that an answer's preference names, and then `others`. */
-function asked(front, { bounds, goal }, others = []) {
-  const names = new Set([...bounds.map(({ metric }) => metric), goal?.metric, ...others]);
-  return [...names].filter((name) => front.metrics.has(name));
 }

@@ -1,6 +1,7 @@
 // The sliders of the preference box: one for each parameter, or else one for each bound.
 import { readable } from "./bounds.js";
 import { element, fill } from "../common/dom.js";
+import { formatValue } from "../common/format.js";
 import { Scale } from "../plots/scale.js";
 
 const STOPS = 100;
@@ -8,10 +9,10 @@ const STOPS = 100;
 export const loosening = (metric) => (metric.higher ? ">=" : "<=");
 
 /**
- * Show sliders {key, label, metric, values, log, value, optional, snap(value), move(value)} in `box`.
+ * Show sliders {key, label, metric, values, log, value, optional, move(value)} in `box`.
  * The loose end of an optional slider is "any", which is null. Any other also takes a typed number.
  */
-export function showSliders(box, front, sliders) {
+export function showSliders(box, sliders) {
   const keys = sliders.map((slider) => slider.key).join();
   // Replacing a slider would end a drag.
   if (box.dataset.keys !== keys) {
@@ -27,17 +28,17 @@ export function showSliders(box, front, sliders) {
       sliders.map((slider) => element("label.slider", {}, row(slider))),
     );
   }
-  sliders.forEach((slider, index) => update(box.children[index], front, slider));
+  sliders.forEach((slider, index) => update(box.children[index], slider));
 }
 
-function update(row, front, { label, metric, values, log, value, optional, snap, move }) {
+function update(row, { label, metric, values, log, value, optional, move }) {
   const [, output, input, field] = row.children;
   const scale = new Scale(metric, values, log);
   const looseStop = metric.higher ? 0 : STOPS;
   const valueAt = (stop) =>
-    optional && stop === looseStop ? null : snap(readable(metric, scale.value(stop / STOPS)));
+    optional && stop === looseStop ? null : readable(metric, scale.value(stop / STOPS));
   const sign = optional ? (metric.higher ? "≥ " : "≤ ") : "";
-  const text = value === null ? "any" : sign + front.format(metric.name, value);
+  const text = value === null ? "any" : sign + formatValue(metric.unit, value);
   // A thumb whose stop already gives this value stays, or the arrow keys could never leave it.
   if (valueAt(input.valueAsNumber) !== value) {
     input.value = value === null ? looseStop : STOPS * scale.fraction(value);
@@ -54,8 +55,6 @@ function update(row, front, { label, metric, values, log, value, optional, snap,
   // A drawing must not overwrite what is half typed.
   if (field.dataset.shown !== String(value)) field.dataset.shown = field.value = value;
   field.onchange = () => {
-    if (!Number.isFinite(field.valueAsNumber)) return;
-    field.value = snap(field.valueAsNumber);
-    move(field.valueAsNumber);
+    if (Number.isFinite(field.valueAsNumber)) move(field.valueAsNumber);
   };
 }

@@ -1,38 +1,28 @@
 // Small displays of a point that several parts of the page share.
 import { showProblem } from "../common/api.js";
-import { button, element } from "../common/dom.js";
-import { capitalized, formatNumber, rounded } from "../common/format.js";
+import { button, element, fill, find, keepingFocus } from "../common/dom.js";
+import { capitalized } from "../common/format.js";
 import { series } from "../plots/plot.js";
 
 /** Show why a part is missing, and offer to fetch it again if that could help. */
 export function showFailure(box, problem, retry) {
-  if (box.problem === problem) return;
+  if ((box.problem ?? null) === (problem ?? null)) return;
   box.problem = problem;
-  showProblem(box, problem);
+  showProblem(box, problem, retry);
   if (problem?.mayPass) box.append(" ", button("link", "Try again", retry));
 }
 
-/** The values of `names`. With `againstBaseline`, each says how it compares to the reference. */
-export function readings(front, point, { againstBaseline = false, names = front.objectives } = {}) {
-  const baseline = front.reference;
+/** The values of `names`, each beside that of the baseline `against` on the same jobs. */
+export function readings(front, point, { against, part, names = front.objectives } = {}) {
   const reading = (name) =>
     element(
       "span",
       {},
       element("small", {}, front.label(name).replace("Average", "Avg")),
-      element("b", {}, front.figure(point, name)),
-      againstBaseline && baseline && element("small", {}, against(front, name, point, baseline)),
+      element("b", {}, front.figure(point, name, part)),
+      against && element("small", {}, `${against.name}: ${front.figure(against, name, part)}`),
     );
   return element("span.readings", {}, names.map(reading));
-}
-
-function against(front, name, point, baseline) {
-  const [ours, theirs] = [point.metrics[name], baseline.metrics[name]];
-  if (front.metrics.get(name).unit === "seconds" && theirs > 1.1 * ours && ours > 0) {
-    const times = formatNumber(rounded(theirs / ours, 2));
-    return [element("span.good", {}, `${times}× lower`), ` than ${baseline.name}`];
-  }
-  return `${baseline.name}: ${front.figure(baseline, name)}`;
 }
 
 /** The queues, each in its colour. A change of settings alone has none. */
@@ -76,9 +66,24 @@ export function verdicts({ verdict, holdout_verdict: later }) {
 
 export const ruledOutPill = (message) => element("span.pill.bad", { title: message }, "Ruled out");
 
-export function highlightPills(front, id) {
+/** What the front and the advice say of a point. */
+export function highlightPills({ front, advice }, id) {
   const own = front.highlights.filter((highlight) => highlight.id === id);
-  return own.map(({ label }) => element("span.pill.accent", {}, label));
+  const [tone, verdict] = advice?.point ? ["good", "Advised"] : ["warn", "Not advised"];
+  return [
+    advice?.candidate === id && element(`span.pill.${tone}`, {}, verdict),
+    own.map(({ label }) => element("span.pill.accent", {}, label)),
+  ];
+}
+
+/** `html` is a message as dashboards/prose.py has escaped and worded it. */
+export function note(html, isWarning = false) {
+  return Object.assign(element(isWarning ? "p.note.warn" : "p.note"), { innerHTML: html });
+}
+
+export function redraw(selector, ...content) {
+  const box = find(selector);
+  keepingFocus(box, () => fill(box, content));
 }
 
 /** The objectives, then the other figures that an operator looks at. */

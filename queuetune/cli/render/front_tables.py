@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from queuetune.base.words import all_of
 from queuetune.cli.render.output import paragraph, print_commands, print_table, print_trust, say
-from queuetune.optimizer.front import HIGHLIGHT_LABELS, BaselinePoint, Figures, Front, Point
+from queuetune.optimizer.front import BaselinePoint, Figures, Front, Point
 from queuetune.optimizer.parts import size_of
 from queuetune.optimizer.preferences.answer import Answer
 from queuetune.simulator.analysis.evaluation import Evaluation
@@ -38,9 +38,9 @@ def print_front(study: Study, front: Front, *, everything: bool = False) -> None
     if not front.front:
         return
     labels: dict[int, str] = {}
-    for highlight, point_id in front.highlights.items():
-        before = f"{labels[point_id]}, " if point_id in labels else ""
-        labels[point_id] = before + HIGHLIGHT_LABELS[highlight]
+    for kind, label in front.labels.items():
+        point_id = front.highlights[kind]
+        labels[point_id] = f"{labels[point_id]}, {label}" if point_id in labels else label
     shown = front.front if everything else _thinned(front.front, labels)
     say()
     print_figures([*shown, *front.baselines], front.objectives, labels, study.settings.site)

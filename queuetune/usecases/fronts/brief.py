@@ -25,7 +25,8 @@ def write_brief(db: Database, advice: Advice, path: Path | str) -> Path:
 
 
 def brief_html(db: Database, advice: Advice) -> str:
-    return render("brief.html", explanation=_explanation(db, advice), **brief_values(db, advice))
+    values = brief_values(db, advice) | {"explanation": _explanation(db, advice)}
+    return render("brief.html", stand_alone=True, **values)
 
 
 def brief_values(db: Database, advice: Advice) -> dict[str, Any]:
@@ -33,8 +34,15 @@ def brief_values(db: Database, advice: Advice) -> dict[str, Any]:
     return _values(db, advice) | {"rollout": _rollout(db, advice)}
 
 
-def advice_html(db: Database, advice: Advice) -> str:
-    return render("parts/advice.html", **_values(db, advice))
+def advice_part(db: Database, advice: Advice, by_preference: bool) -> dict[str, Any]:
+    """What static/study/advice.js reads. `by_preference`: it goes by that of the page."""
+    return {
+        "html": render("parts/advice.html", **_values(db, advice)),
+        "by_preference": by_preference,
+        "point": advice.point and advice.point.id,
+        "candidate": advice.candidate and advice.candidate.id,
+        **advice.model_dump(include={"recommendation", "reading", "today"}),
+    }
 
 
 def queues_in_words(db: Database, advice: Advice) -> list[str]:

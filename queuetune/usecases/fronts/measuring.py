@@ -1,12 +1,14 @@
 """Simulate stored points again, for figures that the search had no reason to pay for."""
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from queuetune.base.cores import on_all_cores
 from queuetune.optimizer.front import Figures, Point, figures_of
 from queuetune.optimizer.preferences.evidence import StoredFigures, need_predictions
 from queuetune.simulator.analysis.evaluation import Evaluation
+from queuetune.simulator.analysis.trust import todays_policy
 from queuetune.simulator.experiments import budgets
 from queuetune.simulator.model.config import Config
 from queuetune.storage import points
@@ -23,9 +25,11 @@ class Inquiry:
     What other questions measured only saves work, so they never change this one's answer.
     """
 
-    def __init__(self, db: Database, study_id: int) -> None:
+    def __init__(self, db: Database, study_id: int, current: str | None = None) -> None:
+        """With no site, `current` is the baseline that runs today."""
         self.db = db
-        self.study, self.evidence = read_evidence(db, study_id)
+        self.study, evidence = read_evidence(db, study_id)
+        self.evidence = replace(evidence, today=todays_policy(self.study.settings, current))
         self._measured: dict[int, Point] = {}
 
     def points(self, ids: Sequence[int]) -> list[Point]:

@@ -7,7 +7,7 @@ from queuetune.base.errors import ConflictError
 from queuetune.optimizer.front import too_few_tried
 from queuetune.optimizer.parts import size_of
 from queuetune.optimizer.preferences import misses, notices
-from queuetune.optimizer.preferences.answer import Answer, UnboundParameterError
+from queuetune.optimizer.preferences.answer import Answer
 from queuetune.optimizer.preferences.preference import Preference
 from queuetune.optimizer.preferences.ranking import rank
 from queuetune.optimizer.preferences.request import DEFAULT_MATCHES, Query
@@ -51,9 +51,9 @@ def query(
     return answer_query(db, study_id, Query.parse(request))
 
 
-def answer_query(db: Database, study_id: int, request: Query) -> Answer:
+def answer_query(db: Database, study_id: int, request: Query, current: str | None = None) -> Answer:
     """It may simulate a few points that the search only sampled, or did not check."""
-    inquiry = Inquiry(db, study_id)
+    inquiry = Inquiry(db, study_id, current)
     study, evidence = inquiry.study, inquiry.evidence
     if not len(evidence.searched):
         remedy = "Ask again in a moment" if study.active else "Resume it first"
@@ -78,16 +78,6 @@ def answer_query(db: Database, study_id: int, request: Query) -> Answer:
     second = _answer(inquiry, request, on_schederr, ())
     answer = _answer(inquiry, request, preference, caveats(study))
     return answer.model_copy(update={"schederr": second, "notices": (blame, *answer.notices)})
-
-
-def answer_on_page(db: Database, study_id: int, request: Query) -> Answer:
-    """The same, but a parameter with no value starts in the middle of its slider."""
-    request = request.replace(limit=1)
-    try:
-        return answer_query(db, study_id, request)
-    except UnboundParameterError as error:
-        middles = {one.name: float(f"{(one.low + one.high) / 2:.3g}") for one in error.parameters}
-        return answer_query(db, study_id, request.replace(params=middles | request.params))
 
 
 def _answer(

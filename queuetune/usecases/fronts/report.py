@@ -1,6 +1,5 @@
 """A study as one HTML file that needs neither a server nor a network."""
 
-import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -9,8 +8,7 @@ from functools import lru_cache, partial
 from itertools import product
 from operator import call
 from pathlib import Path
-from typing import get_args
-from urllib.parse import parse_qsl
+from typing import Any, get_args
 
 import numpy as np
 
@@ -24,6 +22,7 @@ from queuetune.dashboards.front_view import (
     point_view,
 )
 from queuetune.dashboards.point_parts import breakdown_part
+from queuetune.dashboards.prose import with_controls
 from queuetune.dashboards.rendering import render
 from queuetune.exporters.guide import alternatives_table, figures_table
 from queuetune.exporters.options import ExportOptions
@@ -38,11 +37,12 @@ from queuetune.storage.live.store import clusters_running
 from queuetune.storage.records import Study
 from queuetune.storage.workloads import get_workload, load_workload
 from queuetune.usecases.fronts.breakdown import baseline_results, point_breakdown
+from queuetune.usecases.fronts.brief import advice_part
 from queuetune.usecases.fronts.export import export_point
-from queuetune.usecases.fronts.measuring import Inquiry
-from queuetune.usecases.fronts.query import answer_on_page
+from queuetune.usecases.fronts.measuring import Inquiry, lacks_figures
 from queuetune.usecases.fronts.results import dominated_metrics, get_front, study_point
 from queuetune.usecases.fronts.sliders import slider_answers
+from queuetune.usecases.fronts.view import Question, View, advice_in_view
 from queuetune.usecases.searching.studies import get_study, study_split
 
 # Each needs a simulation, and adds about 100 kB to the file.
@@ -52,7 +52,7 @@ _SECONDS = 22.0
 
 
 def write_report(db: Database, study_id: int, path: Path | str, points: Sequence[int] = ()) -> Path:
-    """Write the report. `points` are ids to show in full, beside the three highlighted ones."""
+    """Write the report. `points` are ids to show in full, beside the highlighted and advised."""
     path = Path(path)
     if not path.parent.is_dir() or path.is_dir():
         raise InputError(f"Cannot write {path}. Name a file in a folder that exists.")
@@ -60,47 +60,69 @@ def write_report(db: Database, study_id: int, path: Path | str, points: Sequence
     return path
 
 
-def report_html(db: Database, study_id: int, points: Sequence[int] = (), view: str = "") -> str:
-    """`view` is the query string of a study's page. The report opens as that page stands."""
-    study, front = get_study(db, study_id), get_front(db, study_id)
+@with_controls(False)
+def report_html(db: Database, study_id: int, points: Sequence[int] = (), address: str = "") -> str:
+    """`address` is the query string of a study's page. The report opens as that page stands."""
+    study, front, view = get_study(db, study_id), get_front(db, study_id), View.of(address)
     if not front.front:
         remedy = "Ask again in a moment" if study.active else "Resume it first"
         raise ConflictError(f"Study {study_id} has no front to report yet. {remedy}.")
-    address = dict(parse_qsl(view))
-    queries, answer, named = [Query()], None, []
-    if text := address.get("query"):
-        given = {x.removeprefix("param."): address[x] for x in address if x.startswith("param.")}
-        answer = answer_on_page(db, study_id, Query.parse({"query": text, "params": given}))
-        values = {each.name: each.value for each in answer.parameters}
-        queries.insert(0, Query.parse({"query": text, "params": values}))
-        usable = answer.schederr or answer
-        points = [*points, *([usable.best.id] if usable.best else [])]
-        named = [*(x.id for x in usable.nearest), *(x.point for x in usable.relaxations)]
-    sheets, shown = slider_answers(Inquiry(db, study_id), queries)
+    chosen = [study_point(db, study_id, id_).id for id_ in filter(None, (view.point, *points))]
+    first = chosen[0] if points else front.highlights.get("balanced", front.front[0].id)
+    queries: list[tuple[Query, Sequence[str]]] = [(Query(), ())]
+    answer, named = None, list(view.compare)
+    if view.query:
+        question = Question(db, study_id, view)
+        answer = question.answer()
+        if not question.by_advice:
+            queries.insert(0, (question.request, answer["terms"]))
+        usable = answer["schederr"] or answer
+        chosen += [usable["best"]["id"]] if usable["best"] else []
+        named += [
+            *(x["id"] for x in usable["nearest"]),
+            *(x["point"] for x in usable["relaxations"]),
+        ]
+    advice = _advice_or_refusal(db, study, view)
+    if candidate := advice.get("candidate"):
+        named.append(candidate)
+    sheets, shown = slider_answers(Inquiry(db, study_id, view.current), queries)
     shown = {point.id: point for point in front.front} | shown
-    for id_ in (*named, *map(int, re.findall(r"\d{1,15}", address.get("compare", "")))):
-        with suppress(NotFoundError):  # As on the page, a wrong id spoils only its own column.
-            shown[id_] = study_point(db, study_id, id_)
-    first = points[0] if points else front.highlights.get("balanced", front.front[0].id)
-    asked = [study_point(db, study_id, id_) for id_ in dict.fromkeys((first, *points))]
+    asked = [study_point(db, study_id, id_) for id_ in dict.fromkeys(chosen or [first])]
+    for id_ in (*named, *(point.id for point in asked)):
+        # As on the page, a wrong id spoils only its own column.
+        if id_ not in shown or lacks_figures(shown[id_]) or not shown[id_].holdout_verdict:
+            with suppress(NotFoundError):
+                shown[id_] = study_point(db, study_id, id_)
+    advised = [shown[advice["point"]]] if advice.get("point") else []
     with _stop_after(_SECONDS) as time_up:
-        breakdowns, exports = _parts(db, study, front, asked, in_full=bool(points), time_up=time_up)
+        breakdowns, exports = _parts(
+            db, study, front, asked, advised, in_full=bool(chosen), time_up=time_up
+        )
     data = {
         "id": study_id,
         "front": front_view(
-            front, study.settings.site, dominated_metrics(db, study_id, DOMINATED_POINTS)
+            front, study.settings, dominated_metrics(db, study_id, DOMINATED_POINTS)
         ),
         "first_point": first,
-        "view": view,
-        "answer": answer and answer.model_dump(mode="json"),
+        "address": address,
+        "answer": answer,
+        "advice": advice,
         "sheets": sheets,
-        "points": {
-            point.id: point_view(point, study.settings.site) for point in (*shown.values(), *asked)
-        },
+        "points": {point.id: point_view(point, study.settings.site) for point in shown.values()},
         "breakdowns": breakdowns,
         "exports": exports,
     }
     return render("study.html", stand_alone=True, page_data=data, **heading_of(db, study))
+
+
+def _advice_or_refusal(db: Database, study: Study, view: View) -> dict[str, Any]:
+    """A study that cannot be advised on still has its report."""
+    if study.active:
+        return {"refusal": "The study was still running, so this report holds no advice."}
+    try:
+        return advice_part(db, *advice_in_view(db, study.id, view))
+    except (ConflictError, InputError) as error:
+        return {"refusal": str(error)}
 
 
 def heading_of(db: Database, study: Study) -> dict[str, object]:
@@ -124,7 +146,14 @@ def _simulated_jobs(db: Database, workload_id: int, settings: Settings, latest: 
 
 
 def _parts(
-    db: Database, study: Study, front: Front, asked: list[Point], *, in_full: bool, time_up: Stop
+    db: Database,
+    study: Study,
+    front: Front,
+    asked: list[Point],
+    advised: list[Point],
+    *,
+    in_full: bool,
+    time_up: Stop,
 ) -> tuple[dict[int, str], dict[int, dict[str, str]]]:
     """Breakdowns and exports, the most wanted first. Those of asked points outlast `time_up`."""
     breakdowns: dict[int, str] = {}
@@ -142,10 +171,9 @@ def _parts(
             work()
         current_stop().check()
 
-    by_id = {point.id: point for point in (*front.front, *asked)}
-    named = [
-        by_id[id_] for id_ in dict.fromkeys([*(p.id for p in asked), *front.highlights.values()])
-    ]
+    by_id = {point.id: point for point in (*front.front, *advised, *asked)}
+    ids = [*(p.id for p in (*asked, *advised)), *(front.highlights[x] for x in front.labels)]
+    named = [by_id[id_] for id_ in dict.fromkeys(ids)]
     spread = np.linspace(0, len(front.front) - 1, SPREAD_POINTS).round().astype(int)
     others = {front.front[at].id: front.front[at] for at in spread if front.front[at] not in named}
     formats = sorted(get_args(ExportFormat), key=lambda to: to != study.scheduler)

@@ -14,12 +14,12 @@ from queuetune.usecases.searching.studies import study_split
 
 
 def slider_answers(
-    inquiry: Inquiry, queries: Sequence[Query]
+    inquiry: Inquiry, queries: Sequence[tuple[Query, Sequence[str]]]
 ) -> tuple[list[list[dict[str, Any]]], dict[int, Point]]:
-    """The sheets of each query, and every point that they name."""
+    """The sheets of each query, given with its terms, and every point that they name."""
     stored, split = inquiry.evidence, study_split(inquiry.db, inquiry.study.id)
     by_query = [
-        sheets_of(resolve(each, stored), stored, inquiry.study.objectives) for each in queries
+        sheets_of(resolve(each, stored), stored, inquiry.study.objectives) for each, _ in queries
     ]
     sheets = [sheet for own in by_query for sheet in own]
     # Prices come from one point, so that what earlier questions have stored changes nothing.
@@ -28,9 +28,10 @@ def slider_answers(
     checking += budgets.measuring_overhead(len(split.whole))
     settling = Measure(typical.config, (), budgets.CLOSE * len(split.parts))(split).effort
     left = budgets.LONGEST
-    for closely, price in ((False, checking), (True, settling)):
+    for closely, loosened in ((False, False), (True, False), (False, True)):
+        price = settling if closely else checking
         for sheet in sheets:
-            while doubtful := sheet.in_doubt(inquiry.evidence, closely)[: left // price]:
+            while doubtful := sheet.in_doubt(inquiry.evidence, closely, loosened)[: left // price]:
                 left -= price * len(doubtful)
                 for point_id in doubtful:
                     inquiry.settle(point_id, sheet.read.metrics if closely else ())
@@ -38,4 +39,8 @@ def slider_answers(
     points = {point.id: point for point in inquiry.points(list(ids))}
     for point in list(filter(lacks_figures, points.values()))[: left // settling]:
         points[point.id] = completed(inquiry.db, inquiry.study, point, keep=point.metrics)
-    return [[sheet.data(inquiry.evidence, points) for sheet in own] for own in by_query], points
+    data = [
+        [sheet.data(inquiry.evidence, terms) for sheet in own]
+        for own, (_, terms) in zip(by_query, queries, strict=True)
+    ]
+    return data, points

@@ -97,7 +97,7 @@ _PHRASES = {
     r"(?:--map \w+=COLUMN ?)+(?=[.,]|$)": "--map",
     r" `queuetune compare --config` tries it on one\.": " A study finds its own.",
     r"`queuetune compare --nodes-for`": "A review",
-    r"`queuetune optimize` and `advise` weigh": "A review weighs",
+    r"`queuetune optimize` and `advise` weigh": "A review's advice weighs",
     r"`queuetune optimize`": "a study",
     r"`queuetune advise`": "the advice",
     r"`query` and `advise`": "the study's page",

@@ -104,6 +104,7 @@ def sweep_figure(sweep: Sweep, metric: str, styles: dict[str, Style]) -> Figure:
         "range": [-0.5, len(sweep.steps) - 0.5],
         "tickvals": list(range(len(sweep.steps))),
         "ticktext": _step_labels(sweep),
+        "ticklabeloverflow": "allow",
         "showgrid": False,
     }
     unit, scale = Metric.parse(metric).quantity.unit, "log" if is_wide else "linear"

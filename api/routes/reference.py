@@ -8,6 +8,7 @@ from fastapi.responses import FileResponse, HTMLResponse, JSONResponse
 
 from queuetune.api.dependencies import READ
 from queuetune.api.problems import MEDIA_TYPE, Problem
+from queuetune.dashboards.assets import fingerprint
 
 router = APIRouter(include_in_schema=False, dependencies=[READ])
 
@@ -30,6 +31,7 @@ _PAGE = """\
 <title>API · queuetune</title>
 <link rel="icon" href="data:,">
 <link rel="stylesheet" href="/docs/swagger-ui.css">
+<link rel="stylesheet" href="/static/{version}/styles/reference.css">
 <main id="reference"></main>
 <script src="/docs/swagger-ui-bundle.js"></script>
 <script src="/docs/start.js"></script>
@@ -37,6 +39,9 @@ _PAGE = """\
 """
 # A file of its own, because the content security policy forbids inline scripts.
 _START = """\
+const theme = localStorage.getItem("queuetune-theme");
+const isDark = theme ? theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+document.documentElement.classList.toggle("dark-mode", isDark);
 fetch("/openapi.json").then((response) => response.json()).then((spec) => {
   // "Try it out" would fill each option of an upload with a made-up value, and send it.
   const upload = spec.paths["/v1/workloads"].post.requestBody.content["multipart/form-data"];
@@ -79,7 +84,7 @@ def get_document(request: Request) -> JSONResponse:
 
 @router.get("/docs")
 async def show_reference() -> HTMLResponse:
-    return HTMLResponse(_PAGE)
+    return HTMLResponse(_PAGE.format(version=fingerprint()))
 
 
 @router.get("/docs/start.js")

@@ -48,7 +48,7 @@ def lead(explanation: Explanation) -> tuple[str, ...]:
 
 def _because(cause: Cause, explanation: Explanation) -> str:
     if cause == "fragmented" and explanation.stranded_gpus:
-        return "because the free GPUs lacked CPUs or memory, or were on too many nodes"
+        return "because the free GPUs were scattered or lacked CPUs or memory"
     return _BECAUSE[cause]
 
 

@@ -5,6 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from queuetune.base.words import format_times
+from queuetune.dashboards.assets import fingerprint
 from tests.dashboards.visitor import assert_fits, drop
 from tests.support.server import EXAMPLES, serve
 
@@ -176,3 +178,10 @@ def test_a_reviews_page_outlasts_an_outage_and_ends_with_its_study(server, visit
     expect(page.locator("#outage")).to_be_hidden()
     visitor.errors[:] = [text for text in visitor.errors if "DISCONNECTED" not in text]
     visitor.forgive(404)
+
+
+def test_scripts_word_a_ratio_as_the_server_does(page):
+    ratios = [1e-6, 0.02, 0.853, 1.996, 2.54, 9.96, 37.2, 100, 519_271.5]
+    script = f"/static/{fingerprint()}/common/format.js"
+    times = "async ([script, ratios]) => ratios.map((await import(script)).formatTimes)"
+    assert page.evaluate(times, [script, ratios]) == list(map(format_times, ratios))

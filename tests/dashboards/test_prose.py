@@ -104,7 +104,7 @@ def test_an_error_about_the_whole_request_names_no_field(api):
     [
         ("/studies/abc", 404, "There is nothing at this address."),
         ("/workloads/1/backtest?gpus=0", 422, "A value in this address is wrong. gpus: "),
-        ("/clusters/none", 404, "The Clusters page sets one up."),
+        ("/clusters/none", 404, "Back to the clusters"),
     ],
 )
 def test_an_error_page_is_in_plain_words(api, path, status, said):

@@ -32,6 +32,7 @@ def test_the_first_button_reviews_and_the_page_needs_no_server(server, sign_in, 
     expect(page.locator("#first-screen h1")).to_contain_text("should cut the average wait")
     review = server.client.post("/v1/studies/1/review").json()
     expect(page.locator(".finding p")).to_have_text([x["answer"] for x in review["findings"]])
+    assert not re.search(r"`|queuetune (export|review|optimize)", page.inner_text("main"))
 
     saved = tmp_path / "review.html"
     downloaded(page, page.get_by_text("Download this page")).save_as(saved)

@@ -89,7 +89,7 @@ def _by_gpus(
     rows: list[Row], at: float, scope: Scope, found: Listing
 ) -> tuple[list[_Listed], list[_Listed]]:
     """The watched jobs that hold GPUs or will, and the jobs anywhere that will hold none."""
-    watched, own, others = [], [], []
+    watched, own, others = list[_Listed](), list[_Listed](), list[_Listed]()
     for row in rows:
         if row["state"] == "COMPLETING" and (time_in(row["started"]) or math.inf) > at + 60:
             # It was requeued, and its last run is being cleaned up.

@@ -120,24 +120,29 @@ class _Ties:
                     self.awaited.setdefault(later, set()).add(earlier)
 
     def break_cycles(self) -> None:
-        """Plays take blocked jobs in the order of their ids, so none can wait for a later one."""
-        self._hold(
-            {
-                id_
-                for id_, awaited in self.awaited.items()
-                if any(other >= id_ and other in self.awaited for other in awaited)
-            }
-        )
+        """Jobs that wait for each other never start."""
+        if not any(max(awaited) >= id_ for id_, awaited in self.awaited.items()):
+            return
+        unmet = {id_: sum(x in self.awaited for x in awaited) for id_, awaited in self.awaited.items()}
+        dependants, met = self._dependants(), [id_ for id_ in unmet if not unmet[id_]]
+        while met:
+            for id_ in dependants.get(met.pop(), ()):
+                unmet[id_] -= 1
+                met += [] if unmet[id_] else [id_]
+        self._hold({id_ for id_ in unmet if unmet[id_]})
+
+    def _dependants(self) -> dict[int, list[int]]:
+        dependants = defaultdict(list)
+        for id_, awaited in self.awaited.items():
+            for other in awaited:
+                dependants[other].append(id_)
+        return dependants
 
     def _hold(self, ids: set[int]) -> None:
         """These jobs get no times, and nor does any that waits for them, however many steps off."""
         if not ids:
             return
-        dependants: dict[int, list[int]] = defaultdict(list)
-        for id_, awaited in self.awaited.items():
-            for other in awaited:
-                dependants[other].append(id_)
-        left = list(ids)
+        dependants, left = self._dependants(), list(ids)
         while left:
             if (id_ := left.pop()) in self.earliest:
                 self.earliest[id_] = NEVER

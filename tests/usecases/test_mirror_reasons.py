@@ -129,6 +129,12 @@ def test_a_hold_reaches_every_dependant_and_no_other_task(mirror):
     assert "on hold" in mirror.eta("1")[0].why
 
 
+def test_a_job_may_wait_for_later_ones(mirror):
+    chain = [job(n, gpus=1, after=[n + 1], reason="Dependency") for n in (1, 2, 3)]
+    mirror.poll(1000, *chain, job(4, gpus=1), job(5, "running", started=950))
+    assert starts(mirror) == {"5": None, "4": 1050, "3": 1150, "2": 1250, "1": 1350}
+
+
 def test_a_dependant_waits_for_an_arrays_longest_task(mirror):
     tasks = [job(f"7_{n}", "running", gpus=0.1, array=7, started=1000) for n in range(9)]
     tasks[0]["time_limit"] = 5000

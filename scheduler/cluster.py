@@ -47,6 +47,8 @@ class Cluster:
         self.changed: dict[int, Job] = {}
         self.revised: set[int] = set()
         """Those of them whose specification has changed too."""
+        self.restated: set[int] = set()
+        """Those of them that are still in the same phase, and so are quicker to store."""
         self.backlog = Backlog(spec)
         self.ledger = Ledger()
         self.learned: Learned | None = None
@@ -111,7 +113,15 @@ class Cluster:
     def update(self, job: Job) -> None:
         """To be called after any change to a job's state."""
         self.changed[job.spec.id] = job
+        self.restated.discard(job.spec.id)
         self.remember(job)
+
+    def restate(self, job: Job) -> None:
+        """The same for a known job that waits as before, with another priority or promise, say."""
+        if (id_ := job.spec.id) not in self.changed:
+            self.changed[id_] = job
+            self.restated.add(id_)
+        self.backlog.put(job)
 
     def present(self, newcomer: Job | None = None) -> Present:
         blocked = [*self.blocked.values(), *([newcomer] if newcomer else [])]

@@ -51,10 +51,11 @@ def link(
             given.reason,
             given.scheduler_start,
         )
-        if seen != _told(state) or id_ not in cluster.jobs:
+        is_known = id_ in cluster.jobs
+        if seen != (was := _told(state)) or not is_known:
             for name, value in zip(_TOLD, seen, strict=True):
                 setattr(state, name, value)
-            cluster.update(job)
+            (cluster.restate if is_known and state.phase == was[0] else cluster.update)(job)
 
 
 def set_aside(cluster: Cluster, job: Job, why: str) -> None:
@@ -123,7 +124,9 @@ class _Ties:
         """Jobs that wait for each other never start."""
         if not any(max(awaited) >= id_ for id_, awaited in self.awaited.items()):
             return
-        unmet = {id_: sum(x in self.awaited for x in awaited) for id_, awaited in self.awaited.items()}
+        unmet = {
+            id_: sum(x in self.awaited for x in awaited) for id_, awaited in self.awaited.items()
+        }
         dependants, met = self._dependants(), [id_ for id_ in unmet if not unmet[id_]]
         while met:
             for id_ in dependants.get(met.pop(), ()):

@@ -21,4 +21,4 @@ def keep_promises(cluster: Cluster, seen: Foresight, last_poll: float | None) ->
             state.start_pair = StartPair(cluster.now, ours, state.scheduler_start)
         elif not promised:
             continue
-        cluster.update(job)
+        (cluster.update if job.running else cluster.restate)(job)

@@ -1,7 +1,7 @@
 """Reads and writes one cluster's jobs and their logs."""
 
 import re
-from collections.abc import Collection, Container, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -23,6 +23,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.types import UserDefinedType
 
+from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.job import MAX_JOB_ID, Job, JobSpec, JobState, Phase
 from queuetune.scheduler.ledger import REMEMBERED_JOBS
 from queuetune.scheduler.views import AttemptLog, Logs
@@ -143,36 +144,33 @@ class StoredJobs:
             statement = statement.where(_JOBS.user_name == user)
         return read_page(self.connection, statement, _job, limit, offset)
 
-    def save(
-        self, jobs: Collection[Job], revised: Container[int], last_stored: int, revision: int
-    ) -> None:
-        """A specification is written again only if the job is among the `revised`."""
-        new, old, respecified = [], [], []
-        for job in jobs:
-            id_, state = job.spec.id, job.state
-            row = {
-                "encoded_state": _STATE.serializer.to_json(state, exclude_defaults=True).decode(),
-                "phase": state.phase,
-                "active": job.active,
-                "ended": state.ended,
-                "measured": job.measured,
-                "revision": revision,
-                "job": id_,
-            }
+    def save(self, cluster: Cluster, last_stored: int) -> None:
+        """Its changed jobs. Each column that is written costs an index, so few are."""
+        new, respecified, moved, restated = [], [], [], []
+        for id_, job in cluster.changed.items():
+            state = _STATE.serializer.to_json(job.state, exclude_defaults=True).decode()
+            row = {"job": id_, "encoded_state": state}
             if id_ > last_stored:
-                new.append(row | _specification(job))
-            elif id_ in revised:
-                respecified.append(row | _specification(job))
+                new.append(row | _progress(job) | _specification(job))
+            elif id_ in cluster.revised:
+                respecified.append(row | _progress(job) | _specification(job))
+            elif id_ in cluster.restated:
+                restated.append(row)
             else:
-                old.append(row)
-        change = update(cluster_jobs).where(self._ours, _JOBS.id == bindparam("job"))
-        state_, spec = (bindparam(f"encoded_{x}", type_=_Encoded()) for x in ("state", "spec"))
-        add = insert(cluster_jobs).values(cluster_id=self.cluster_id, id=bindparam("job"))
+                moved.append(row | _progress(job))
+        values = {
+            "state": bindparam("encoded_state", type_=_Encoded()),
+            "revision": cluster.revision,
+        }
+        spec = bindparam("encoded_spec", type_=_Encoded())
+        change = update(cluster_jobs).where(self._ours, _JOBS.id == bindparam("job")).values(values)
+        add = insert(cluster_jobs).values(cluster_id=self.cluster_id, id=bindparam("job"), **values)
         # A key may pass from an old job to a new one.
         for statement, rows in (
-            (change.values(state=state_, spec=spec), respecified),
-            (change.values(state=state_), old),
-            (add.values(state=state_, spec=spec), new),
+            (change.values(spec=spec), respecified),
+            (change, moved),
+            (change, restated),
+            (add.values(spec=spec), new),
         ):
             if rows:
                 self.connection.execute(statement, rows)
@@ -221,6 +219,16 @@ class StoredJobs:
 
 def _job(row: Row[Any]) -> Job:
     return Job(JobSpec.model_validate(row.spec), _STATE.validate_python(row.state))
+
+
+def _progress(job: Job) -> dict[str, Any]:
+    state = job.state
+    return {
+        "phase": state.phase,
+        "active": job.active,
+        "ended": state.ended,
+        "measured": job.measured,
+    }
 
 
 def _specification(job: Job) -> dict[str, Any]:

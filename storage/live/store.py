@@ -107,11 +107,11 @@ class ClusterStore:
                         raise
                     if cluster.changed or cluster.spec is not spec:
                         cluster.revision += 1
-                        changed = cluster.changed.values()
-                        jobs.save(changed, cluster.revised, last_job, cluster.revision)
+                        jobs.save(cluster, last_job)
                         _save_head(connection, cached.id, cluster, cluster.spec is not spec)
                         cluster.changed.clear()
                         cluster.revised.clear()
+                        cluster.restated.clear()
                     if cluster.spec.keep_ended:
                         jobs.delete_ended_before(cluster.now - cluster.spec.keep_ended)
                 intact = True

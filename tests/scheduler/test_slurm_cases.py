@@ -103,6 +103,17 @@ def test_a_bad_row_is_named_and_stops_nothing(slurm):
     assert slurm.hours() == {"3": 0}
 
 
+def test_a_row_that_differs_only_in_its_priority_is_followed(slurm):
+    watcher = slurm.watcher()
+    for priority, hours in ((5, [0, 2]), (5000, [2, 0]), (0, [0, None]), (5, [0, 2])):
+        slurm.queue(line(1, 32), line(2, 32, PriorityLong=priority))
+        watcher.poll()
+        assert slurm.hours() == dict(zip("12", hours, strict=True))
+        # From what was stored, and not from the board.
+        with Clusters(slurm.clusters._db)._store.reading("main") as (cluster, _):
+            assert cluster.jobs[2].state.priority == priority
+
+
 def test_a_row_that_lacks_a_cell_shifts_no_other(slurm):
     slurm.queue(line(1), line(2, Name="odd"), line(3))
     slurm.before("squeue", """real "$@" | sed 's/odd|[0-9a-f]*|//'; exit""")

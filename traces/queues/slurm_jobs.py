@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from queuetune.simulator.model.job_requests import MAX_LABEL
@@ -15,6 +16,7 @@ from queuetune.traces.queues.slurm_dependencies import Dependencies, Wait, has_d
 from queuetune.traces.queues.slurm_rows import (
     HELD,
     RUNNING,
+    SQUEUE_COLUMNS,
     WAITING,
     Amounts,
     Row,
@@ -31,6 +33,7 @@ from queuetune.traces.queues.whole_nodes import WholeNodes
 # Backfill looks no further down the line, and a huge array must not crowd out the GPU jobs.
 _MOST_WAITING_WITHOUT_GPUS = 2000
 _NUMBERS = re.compile(r"([0-9]{1,18})\D*([0-9]{0,18})")
+_all_but_priority = itemgetter(*(name for name in SQUEUE_COLUMNS if name != "priority"))
 _ELSEWHERE = "Another cluster of the federation runs it."
 _SHARE = "It asks for a share of a GPU, and those are not counted."
 _SHARES = "Jobs on shares of a GPU (gres/shard, gres/mps) are not counted, so times may be early."
@@ -51,6 +54,8 @@ class Listing:
     jobs: list[QueuedJob] = field(default_factory=list)
     skipped: list[SkippedRow] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    made_from: dict[str, tuple[object, QueuedJob]] = field(default_factory=dict)
+    """By row, for the next poll, in which most jobs differ in their priority at most."""
 
 
 class _Listed(NamedTuple):
@@ -58,7 +63,9 @@ class _Listed(NamedTuple):
     amounts: Amounts
 
 
-def queued_jobs(rows: Iterable[Row], at: float, scope: Scope) -> Listing:
+def queued_jobs(
+    rows: Iterable[Row], at: float, scope: Scope, last: Listing | None = None
+) -> Listing:
     """In order of submission. A job with no GPUs is kept if it competes, or a GPU job needs it."""
     rows, found = sorted(rows, key=_submission_order), Listing()
     own, others = _by_gpus(rows, at, scope, found)
@@ -72,16 +79,26 @@ def queued_jobs(rows: Iterable[Row], at: float, scope: Scope) -> Listing:
     awaited = {whole_of(name) for wait in waits.values() for name in wait.after}
     if needed := [x for x in others if x.row["id"] in rivals or whole_of(x.row["id"]) in awaited]:
         own = sorted(own + needed, key=lambda each: _submission_order(each.row))
+    made_from = last.made_from if last else {}
     for row, amounts in own:
+        id_, wait = row["id"], waits.get(row["id"])
+        source = _all_but_priority(row), row["priority"] == "0", amounts, wait
         try:
-            fields = _fields(row, amounts, waits.get(row["id"]), at)
-            if not amounts.gpus and whole_of(row["id"]) not in awaited:
-                fields["tasks"] = rivals[row["id"]] or fields["tasks"]
-            elif not (amounts.gpus or scope.competes(row["partition"])):
-                fields["cpus"] = fields["memory"] = None
-            found.jobs.append(QueuedJob.model_validate(fields))
+            was, job = made_from.get(id_, (None, None))
+            if job is None or source != was or not amounts.gpus:
+                fields = _fields(row, amounts, wait, at)
+                if not amounts.gpus and whole_of(id_) not in awaited:
+                    fields["tasks"] = rivals[id_] or fields["tasks"]
+                elif not (amounts.gpus or scope.competes(row["partition"])):
+                    fields["cpus"] = fields["memory"] = None
+                job = QueuedJob.model_validate(fields)
+            elif job.priority is not None and job.priority != (priority := _priority(row)):
+                job = job.model_copy(update={"priority": priority})
         except ValueError as error:
-            found.skipped.append(unreadable(row["id"], error))
+            found.skipped.append(unreadable(id_, error))
+        else:
+            found.jobs.append(job)
+            found.made_from[id_] = source, job
     return found
 
 
@@ -143,9 +160,7 @@ def _fields(row: Row, amounts: Amounts, wait: Wait | None, at: float) -> dict[st
 
 
 def _add_wait(fields: dict[str, Any], row: Row, wait: Wait | None, at: float) -> None:
-    if not row["priority"].isdecimal():
-        raise ValueError(f"its priority is {row['priority'][:20] or 'missing'}")
-    priority, eligible, reason = float(row["priority"]), time_in(row["eligible"]), row["reason"]
+    priority, eligible, reason = _priority(row), time_in(row["eligible"]), row["reason"]
     held = priority == 0 or row["state"] in HELD
     begins = eligible if eligible and (eligible > at or reason == "BeginTime") else None
     if wait:
@@ -156,6 +171,12 @@ def _add_wait(fields: dict[str, Any], row: Row, wait: Wait | None, at: float) ->
             held, reason = True, "DependencyNeverSatisfied" if wait.hopeless else "Dependency"
     fields["state"], fields["priority"] = "held" if held else "waiting", priority
     fields["reason"], fields["not_before"] = reason[:MAX_LABEL], begins
+
+
+def _priority(row: Row) -> float:
+    if not (row["priority"].isdecimal() and (priority := float(row["priority"])) < 2**32):
+        raise ValueError(f"its priority is {row['priority'][:20] or 'missing'}")
+    return priority
 
 
 def _rivals(rows: list[Row]) -> dict[str, str | None]:

@@ -21,7 +21,7 @@ from queuetune.traces.queues.queue_state import (
 )
 from queuetune.traces.queues.sacct import Accounting
 from queuetune.traces.queues.slurm_commands import run_slurm, slurm_config
-from queuetune.traces.queues.slurm_jobs import Scope, queued_jobs
+from queuetune.traces.queues.slurm_jobs import Listing, Scope, queued_jobs
 from queuetune.traces.queues.slurm_layout import (
     DEFAULT_TIMEOUT,
     part_of,
@@ -56,6 +56,7 @@ class SlurmQueue:
         self._timeout, self._accounting = timeout, Accounting(self._run, timeout)
         self._privacy, self._scope = Privacy(), Scope()
         self._refusal: str | None = None
+        self._last: Listing | None = None
         self._notices: list[str] = []
         self._followed: list[str] = []
         self._follow({*self.partitions})
@@ -101,7 +102,7 @@ class SlurmQueue:
         at, skipped = time.time(), list[SkippedRow]()
         # All partitions, since a job may depend on one of any.
         rows = self._unmerged(self._rows(skipped, "--states=all"))
-        found = queued_jobs(rows, at, self._scope)
+        found = self._last = queued_jobs(rows, at, self._scope, self._last)
         # Asked second, so that it knows of every job that has left the queue.
         until, problem = self._accounting.read(ended_since, self._followed, self._scope, found)
         notices = [*filter(None, [self._privacy.notice]), *self._notices, *found.notices]

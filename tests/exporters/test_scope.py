@@ -31,6 +31,12 @@ PLACES = ["a", "a", "a", "b", "b"]
 DURATIONS = [100, 600, 60, 900, 120]
 ARRIVAL_ORDER, ALL_ROUTED = [0, 1, 2, 3, 4], [0, 2, 4, 1, 3]
 ONLY = {"a": [0, 2, 1, 3, 4], "b": [0, 4, 3, 1, 2]}
+# With no class, a job goes before the long ones on Kueue, and with them on Volcano.
+ORDERS = {
+    "slurm": ONLY,
+    "kueue": {"a": [0, 2, 3, 4, 1], "b": [0, 4, 1, 2, 3]},
+    "volcano": {"a": [0, 2, 1, 3, 4], "b": [0, 4, 1, 2, 3]},
+}
 
 
 def jobs(**columns):
@@ -58,7 +64,7 @@ def test_jobs_that_are_not_routed_get_no_points(to, place):
     column, option = ("partition", "partitions") if to == "slurm" else ("user", "namespaces")
     workload = jobs(**{column: PLACES})
     result = overlay(workload, SITES[to], **{option: [place]})
-    assert wait_of(result) == wait_in(ONLY[place])
+    assert wait_of(result) == wait_in(ORDERS[to][place])
     assert result.today.metrics["avg_wait"] == wait_in(ARRIVAL_ORDER)
     assert any("which this export does not route" in text for text in result.warnings)
     assert wait_of(overlay(workload, SITES[to], **{option: ["a", "b"]})) == wait_in(ALL_ROUTED)
@@ -79,7 +85,7 @@ def test_a_kueue_jobs_namespace_follows_from_its_local_queue():
     queue = _QUEUE | {"local_queues": ["a/one", "b/two"]}
     site = Site(scheduler="kueue", gpus=1, kueue={"queues": [queue]})
     workload = jobs(user=["ana"] * 5, account=["one"] * 3 + ["two"] * 2)
-    assert wait_of(overlay(workload, site, namespaces=["b"])) == wait_in(ONLY["b"])
+    assert wait_of(overlay(workload, site, namespaces=["b"])) == wait_in(ORDERS["kueue"]["b"])
 
 
 def test_a_partition_that_nothing_knows_is_refused():

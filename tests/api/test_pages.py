@@ -73,4 +73,4 @@ def test_long_lists_come_in_pages(finished):
         in finished.client.get("/?workloads=20&studies=20").text
     )
     finished.client.put("/v1/clusters/main", json={"gpus": 4})
-    assert "The list ends before this page." in finished.client.get("/clusters?offset=50").text
+    assert 'href="/clusters/main"' in finished.client.get("/clusters?offset=50").text

@@ -5,11 +5,11 @@ import time
 from pathlib import Path
 
 import queuetune
-from queuetune.simulator.experiments.backtest_report import Scores
+from queuetune.simulator.experiments.backtest_report import TOPICS, Scores
 from queuetune.simulator.model.workload import Workload
 from tests.support.kernels import load_pool_kernels
 
-GPUS = {"lonestar6.csv": 228, "kth-sp2.swf": 100, "ricc.swf.gz": 8192}
+GPUS = {"lonestar6.csv": 228, "kth-sp2.swf": 100, "ricc.swf.gz": 8192, "lonestar6-2022.csv": 228}
 
 
 def backtest(workload: Workload, gpus: int) -> float:
@@ -18,11 +18,16 @@ def backtest(workload: Workload, gpus: int) -> float:
     seconds, cpu = time.perf_counter() - began, time.process_time() - cpu
     print(f"  {len(workload):,} jobs in {seconds:.0f} s, {cpu:.0f} s of CPU")
     print(
-        f"  {'':18}" + "".join(f"{x:>16}" for x in (*Scores.HEADINGS, "Wait within 2×", "Pinball"))
+        f"  {'':18}" + "".join(f"{x:>17}" for x in (*Scores.HEADINGS, "Wait within 2×", "Pinball"))
     )
     for name, scores in result.methods.items():
         cells = (*scores.cells(), f"{scores.wait_within_2x:.1%}", f"{scores.pinball:.3f}")
-        print(f"  {name:18}" + "".join(f"{x:>16}" for x in cells), flush=True)
+        print(f"  {name:18}" + "".join(f"{x:>17}" for x in cells), flush=True)
+    for topic in ("predicted_wait", "wait"):
+        print(f"  {TOPICS[topic]:22}{'Jobs':>8}{'Kept':>8}{'Width':>8}")
+        for part in result.by[topic]:
+            found = part.scores
+            print(f"  {part.label:22}{found.jobs:8,}{found.coverage:8.1%}{found.width:8.1f}")
     return cpu
 
 

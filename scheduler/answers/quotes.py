@@ -1,7 +1,8 @@
 """Finish times for jobs that are not submitted: quotes, and another scheduler's snapshot."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 
 import numpy as np
@@ -14,6 +15,7 @@ from queuetune.scheduler.backlog import Backlog
 from queuetune.scheduler.cluster import Cluster
 from queuetune.scheduler.job import Demand, Job, JobRequest, JobSpec, QuoteRequest, SnapshotRequest
 from queuetune.scheduler.ledger import entry
+from queuetune.scheduler.mirror.reasons import ON_NODES, cause_of
 from queuetune.scheduler.obstacles import Obstacles
 from queuetune.scheduler.predictions.present import Alternative, Present
 from queuetune.scheduler.predictions.promises import Foresight
@@ -27,6 +29,8 @@ from queuetune.scheduler.views import (
 )
 from queuetune.simulator.estimates.record import ENTRY
 from queuetune.simulator.wording import format_duration
+
+_WHERE = ("account", "qos", "partition", "gpu_type")
 
 
 def quote(cluster: Cluster, request: QuoteRequest, ended: Mapping[int, Job]) -> Quote:
@@ -57,10 +61,16 @@ class _Drafts:
         )
         if why := self._refusals.of(self._asked):
             raise InputError(f"This job could never run: {why}. Change the request.")
-        self.first = cluster.draft(self._asked, ended)
+        self.first = self._draft(self._asked)
         if not self.first.unfinished:
             raise ConflictError(f"This job could never run. {self.first.state.reason}")
         self.notices = list(self._refusals.doubts(self._asked))
+        if like := self._like(self.first):
+            fate = (
+                "may wait far longer than this says" if like.state.on_hold else "starts no sooner"
+            )
+            why = f"Your job {like.spec.key} is kept back ({like.state.pending})"
+            self.notices.append(f"{why}, so a job like it {fate}.")
 
     def alternatives(self) -> Iterator[Alternative]:
         """One that could never run is left out, with a notice."""
@@ -133,7 +143,36 @@ class _Drafts:
     def _draft(self, request: JobRequest) -> Job:
         if why := self._refusals.of(request):
             raise InputError(f"The job could never run: {why}.")
-        return self._cluster.draft(request, self._ended)
+        job = self._cluster.draft(request, self._ended)
+        if like := self._like(job):
+            job.state.not_before = like.state.not_before
+        return job
+
+    def _like(self, job: Job) -> Job | None:
+        """Of the user's jobs that are kept back, and ask for no more than it, the last to start."""
+        spec = job.spec
+        found = (
+            other
+            for other in self._kept_back
+            if other.spec.gpus <= spec.gpus
+            and (other.spec.time_limit or math.inf) <= (spec.time_limit or math.inf)
+            and all(getattr(spec, x) in ("", getattr(other.spec, x)) for x in _WHERE)
+        )
+        return max(found, key=lambda x: (x.state.on_hold, x.state.not_before or 0), default=None)
+
+    @cached_property
+    def _kept_back(self) -> list[Job]:
+        """The user's jobs that wait for what no play knows of, such as a budget or a repair."""
+        cluster, user = self._cluster, self._request.user
+        return [
+            job
+            for job in (cluster.jobs.values() if cluster.spec.watched and user else ())
+            if job.spec.user == user
+            and job.spec.gpus
+            and not job.spec.reservation
+            and (job.state.on_hold or (job.state.not_before or 0) > cluster.now)
+            and cause_of(job.state.pending).kind in ("outside", "cap", *ON_NODES)
+        ]
 
 
 def _quote(cluster: Cluster, job: Job, seen: Foresight, obstacles: Obstacles) -> WidthQuote:

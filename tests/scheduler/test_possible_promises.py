@@ -9,6 +9,7 @@ import pytest
 from queuetune.scheduler.predictions import playing
 from queuetune.simulator.model.sites.site import Site
 from queuetune.storage.database import Database
+from queuetune.usecases.live.setup import ClusterRequest
 from tests.scheduler.mirrors import DAY, HOUR, NOW, Watched, ended, job, running
 from tests.scheduler.rig import Rig
 
@@ -178,3 +179,36 @@ def test_a_grace_time_that_has_begun_counts_only_for_its_rest(mode, victims_fini
     preemptor = rig.at(100).submit(4, 50)
     assert rig.at(120).view(preemptor).predicted_start == 130
     assert rig.view(victim).predicted_finish >= victims_finish
+
+
+def test_a_submitted_job_that_the_site_refuses_delays_nobody_and_goes_last():
+    rig = Rig(site=Site.parse({"gpus": 4, "qos": {"brief": {"max_wall": 10}}}))
+    rig.start(4, 100)
+    dead = rig.submit(4, 5000, qos="brief", time_limit=5000)
+    behind = rig.submit(4, 5000, dependencies=[dead.id])
+    last, dead, behind = map(rig.view, (rig.submit(4, 100), dead, behind))
+    assert (last.predicted_start, last.promised_start) == (100, 100)
+    assert last.predicted_finish <= dead.predicted_start
+    assert dead.predicted_finish <= behind.predicted_start
+
+
+def test_a_user_whose_last_job_no_longer_fits_the_site_is_still_charged(db):
+    site = {"nodes": [{"count": 2, "gpus": 4}], "priority": {"fair_share": 1000}}
+    mirror = Watched(db, [ended(1, NOW - DAY, gpus=8, user="bo")], name="shrunk", site=site)
+    mirror.clusters.set_up("shrunk", ClusterRequest(site=site | {"nodes": [{"gpus": 4}]}))
+    mirror.poll(running(1), job(2, priority=10))
+    assert (mirror.wait(user="new"), mirror.wait(user="bo")) == (HOUR - 60, 2 * HOUR - 60)
+
+
+def test_a_quote_is_kept_back_with_the_users_like_jobs(db):
+    mirror = Watched(db, name="budget", gpus=4)
+    spent = job(1, gpus=2, reason="AssocGrpGRESMinutes")
+    mirror.poll(spent | {"scheduler_start": NOW + DAY})
+    found = mirror.quote(gpus=2, widths=[1], time_limits=[60])
+    assert [x.predicted_start - NOW for x in (found, *found.alternatives)] == [DAY, 0, 0]
+    assert mirror.wait(user="bo") == 0
+    mirror.poll(spent)
+    assert mirror.quote().notices == (
+        "Your job 1 is kept back (AssocGrpGRESMinutes), so a job like it may wait far longer than "
+        "this says.",
+    )

@@ -6,9 +6,10 @@ import pytest
 
 import queuetune
 from queuetune.base.errors import InputError
-from queuetune.scheduler.predictions import walk
+from queuetune.scheduler.predictions import calibration, walk
 from queuetune.scheduler.runs import recorded_runs
 from queuetune.simulator.estimates.assumptions import LIMIT_GRACE
+from queuetune.simulator.model.workload import Workload
 from queuetune.usecases import backtest as backtesting
 from tests.support.histories import GPUS, LIMIT, another_future, habits
 
@@ -89,6 +90,31 @@ def test_each_division_covers_the_scored_jobs(result):
     assert (len(kept), kept[-1]) == (9, result.scores.coverage)
 
 
+def test_coverage_and_width_are_given_by_predicted_wait(result):
+    times = {name: column[210:] for name, column in result.times.items()}
+    p90, real, wait = (times[x] - times["submit"] for x in ("p90_finish", "finish", PREDICTED[0]))
+    parts = {part.label: part.scores for part in result.by["predicted_wait"]}
+    for label, own in (
+        ("under 10 minutes", wait < 600),
+        ("1 to 6 hours", abs(wait - 12_600) < 9000),
+    ):
+        assert parts[label].coverage == np.mean(real[own] <= p90[own])
+        width = np.median(np.maximum(p90, 600)[own] / np.maximum(real, 600)[own])
+        assert parts[label].width == pytest.approx(width)
+    assert f"typically {result.scores.width:.1f} times the real one" in result.summary
+
+
+def test_no_job_is_promised_a_start_before_its_turn():
+    """Sixty jobs of an hour never waited, although some should have. Then five come at once."""
+    submit = np.r_[np.arange(60) // 6 * 86_400 + np.arange(60) % 6, 10 * 86_400 + np.arange(5)]
+    starts = np.r_[submit[:60], submit[60] + 3600 * np.arange(5)]
+    hours = np.full(65, 3600.0)
+    jobs = Workload.from_columns(
+        submit, np.full(65, 4), duration=hours, time_limit=hours, recorded_start=starts
+    )
+    assert queuetune.backtest(jobs, 4).times["predicted_start"][60:] == pytest.approx(starts[60:])
+
+
 def test_a_queue_too_long_to_play_for_every_job_is_still_predicted(history, monkeypatch):
     monkeypatch.setattr(walk, "_PLAYED_PER_ARRIVAL", 1)
     monkeypatch.setattr(walk, "_SAVED_ARRIVALS", 1)
@@ -107,6 +133,21 @@ def test_a_job_that_has_not_ended_counts_as_late_once_its_time_has_passed(histor
     assert walked.stretches(40, now, learned=False)[0, 0] < 1.1
     walked.record["end"][::3] = np.inf
     assert walked.stretches(40, now, learned=False)[0, 0] > 20
+
+
+def test_the_guesses_for_long_waits_are_stretched_by_how_those_turned_out(history, monkeypatch):
+    monkeypatch.setattr(walk, "_LEAST_JOBS_NEAR_A_MARK", 20)
+    jobs = history.take(slice(45))
+    rules = [walk.Rules(0, "easy", queuetune.Settings(gpus=GPUS, mode="gang"))]
+    walked, long = walk.Walk(jobs, recorded_runs(jobs), rules, 2), np.arange(45) % 2 == 0
+    # All were guessed to end in 100,000 s, and those that were to wait a day took three times that.
+    walked.waits[:], walked.jcts[:], walked._group[:] = 86_400 * long[:, None], 1e5, 0
+    walked.record["end"] = walked.record["submit"] + np.where(long, 3e5, 1e5)
+    stretches = walked.stretches(45, 1e9, learned=False)
+    waits = np.array([0, 200, 86_400, 1e7])
+    short, between, day, longer = calibration.stretch_at(stretches, np.zeros(4, int), waits)
+    assert (short, day, longer) == pytest.approx((2.01, 3.01, 3.01))
+    assert short <= between < day
 
 
 def test_jobs_that_cannot_be_scored_or_played_are_counted(history):
@@ -140,7 +181,13 @@ def test_the_command_writes_the_jobs_that_it_scored(cli, tmp_path, history):
     ratio = (predicted - submit + 600) / (finish - submit + 600)
     assert scores["log_error"] == pytest.approx(np.abs(np.log(ratio)).mean())
     shown = cli("backtest", trace, "--gpus", GPUS, "--out", page)
-    for words in ("On limits", "It starts at once", "Recorded wait", "90% time  #"):
+    for words in (
+        "On limits",
+        "It starts at once",
+        "Predicted wait",
+        "Recorded wait",
+        "90% time  #",
+    ):
         assert words in shown.out
     assert "Calibration" in page.read_text()
     refused = cli("backtest", trace)

@@ -25,8 +25,8 @@ class Corrected:
 
     def __init__(self, scene: Scene, learned: Learned, *, only_drafts: bool) -> None:
         self._scene, self._present, self._learned = scene, scene.present, learned
-        until = "start" if only_drafts else "finish"
-        self._played, remainders = scene.plays.draws(self._totals(), until)
+        totals = self._totals()
+        self._played, remainders = scene.plays.draws(totals, "start" if only_drafts else "finish")
         self.outlook = Outlook.median(scene.present.rows, self._played[:-1], remainders[:-1])
 
     def times(self, places: Ints) -> Floats:

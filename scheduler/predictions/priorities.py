@@ -61,7 +61,9 @@ def _by_user(jobs: Rows, known: Flags) -> Floats:
 
 def _by_factors(present: Present, requests: Requests, jobs: Rows, known: Flags) -> Floats:
     spec, rule, request = present.spec, present.spec.rules.priority, requests.of(jobs)
-    payer, modelled, fixed = (x[request] for x in requests.futures().standings(requests.usage))
+    standings = requests.futures().standings(requests.usage)
+    payer, modelled = standings.association[request], standings.fair_share[request]
+    fixed = standings.fixed[request]
     if len(spec.in_force.queues) > 1:
         fixed = fixed + np.array(spec.in_force.queue_points(spec.rules))[jobs["queue"]]
     age = np.maximum(present.now - jobs["entry"]["submit"], 0) * np.isfinite(jobs["released"])

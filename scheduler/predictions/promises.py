@@ -19,6 +19,7 @@ from queuetune.scheduler.predictions.priorities import on_one_scale
 from queuetune.scheduler.predictions.requests import Requests
 from queuetune.scheduler.predictions.scene import Scene
 from queuetune.scheduler.predictions.times import Schedule, Times
+from queuetune.scheduler.views import Basis
 
 __all__ = ["Foresight", "Schedule", "Times"]
 
@@ -48,8 +49,8 @@ class Foresight:
         )
         self._corrected = None
         if learned and corrects:
-            brief = self._only_drafts and present.drafts.any()
-            brief = bool(brief and self._is_corrected[present.drafts].all())
+            own = self._is_corrected[present.drafts].tolist()
+            brief = self._only_drafts and set(own) == {True}
             self._corrected = Corrected(scene, learned, only_drafts=brief)
         outlook = self._corrected.outlook if self._corrected else scene.undisturbed
         self._played_once = PlayedOnce(scene, outlook, ~self._is_corrected)
@@ -75,30 +76,30 @@ class Foresight:
         if corrected and self._only_drafts:
             places = corrected.with_like_jobs(places)
         times, learned = self._unbounded(places)
-        own = np.concatenate([places, count + np.arange(len(self._hopeless))])
-        rows = self.outlook.rows.take(own)
-        late = np.array([self.outlook.wait[count:], self.outlook.remaining[count:]])
-        times = np.hstack([times, np.vstack([late, late + (COLD_STRETCH - 1) * late[0]])])
-        runs = np.concatenate([scene.whole_runs[places], self._hopeless["predicted"]])
-        requeued, learned = (
-            np.pad(x, (0, len(self._hopeless))) for x in (scene.requeued[places], learned)
+        rows = np.concatenate([self._present.rows.take(places), self._hopeless])
+        wait, remaining = self.outlook.wait[count:], self.outlook.remaining[count:]
+        late = (COLD_STRETCH - 1) * wait
+        times = np.hstack([times, [wait, remaining, wait + late, remaining + late]])
+        none = np.zeros(len(self._hopeless), bool)
+        bounds = Bounds(
+            replace(self._whole, rows=rows),
+            np.concatenate([scene.whole_runs[places], self._hopeless["predicted"]]),
+            np.concatenate([scene.requeued[places], none]),
         )
-        bounds = Bounds(replace(self._whole, rows=rows), runs, requeued)
         times = bounds.on_their_own(times)
         if corrected:
             # A reservation can bring like jobs together, and their turns can lead into another.
             times[:, : len(places)] = corrected.in_order(places, times[:, : len(places)])
             times = bounds.on_their_own(times)
-        wait, remaining, p90_wait, p90_remaining = (
-            times if self._only_drafts else bounds.after_dependencies(times)
-        )
-        return Schedule(rows["id"], wait, remaining, p90_wait, p90_remaining, learned)
+        if not self._only_drafts:
+            times = bounds.after_dependencies(times)
+        return Schedule._make([rows["id"], *times, np.concatenate([learned, none])])
 
     def of(self, job_id: int) -> Times:
         _, *times, learned = self.schedule
         at = self._places[job_id]
         wait, remaining, p90_wait, p90_remaining = (float(column[at]) for column in times)
-        basis = "learned" if learned[at] else "default"
+        basis: Basis = "learned" if learned[at] else "default"
         return Times(wait, remaining, p90_wait, p90_remaining, basis)
 
     def promise(self, job_id: int) -> Promise:

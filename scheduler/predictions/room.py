@@ -26,7 +26,9 @@ class Room:
     def line_up(self, gpus: float, runs: Floats) -> Floats:
         """The starts of equally wide jobs that take their turns, if no other job waits."""
         seats = min(seats_for(self._free[-1], gpus), len(runs))
-        return in_turn(self.opens(gpus * np.arange(1, seats + 1)), np.zeros(len(runs)), runs)
+        return in_turn(
+            self.opens(np.linspace(gpus, gpus * seats, seats)), np.zeros(len(runs)), runs
+        )
 
 
 def seats_for(total: float, gpus: float) -> int:

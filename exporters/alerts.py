@@ -18,7 +18,7 @@ _NEGLIGIBLE_SECONDS = 1.0
 
 
 def alerts_on(subject: Subject, to: ExportFormat, figures: Comparison, scope: Scope) -> list[str]:
-    settings = subject.settings if to == "json" else subject.settings_for(to)
+    settings = subject.settings_as(to)
     # A job's wait ends at its first start, so only its JCT shows what evictions and shares cost.
     goals = ["avg_wait", "avg_jct"] if settings.mode == "gang" else ["avg_jct"]
     goals += [x for x in subject.objectives[:1] if not Metric.parse(x).quantity.needs_predictions]

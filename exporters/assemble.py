@@ -13,9 +13,10 @@ from queuetune.exporters.plan import json_file
 from queuetune.exporters.result import Alternative, Export
 from queuetune.exporters.rollout import plan_for, translate
 from queuetune.exporters.scope import Scope, scope_of
+from queuetune.simulator.analysis.trust import todays_policy
 from queuetune.simulator.kernels.rules import check_policy
 from queuetune.simulator.model.config import Config
-from queuetune.simulator.model.names import ExportFormat, Target
+from queuetune.simulator.model.names import TODAY, ExportFormat, Target
 from queuetune.simulator.wording import exact_run_times_caveat
 
 _NO_WORKLOAD = "There are no figures without a workload. Add --trace to simulate one."
@@ -55,13 +56,17 @@ def _for_scheduler(subject: Subject, asked: Config, to: Target, options: ExportO
     # What can be refused is refused before any time goes into simulating.
     translate(plan)
     _require_consent(subject.ruled_out, options)
+    if not plan.overlay:
+        subject = subject.under(settings.replace(site=None))
+        workload = subject.workload
     scope = scope_of(plan, workload) if workload else Scope()
     alternatives: list[Alternative] = []
     notes = estimate_warning(plan)
+    tuned = subject
+    if to == "slurm" and settings.estimates != "limit" and workload and workload.has_limits:
+        notes = [_BY_LIMITS.format(settings.estimates)] * plan.routes
+        subject = subject.under(subject.settings.replace(estimates="limit"))
     if plan.overlay:
-        if to == "slurm" and settings.estimates != "limit" and workload and workload.has_limits:
-            notes = [_BY_LIMITS.format(settings.estimates)] * plan.routes
-            subject = subject.under(settings.replace(estimates="limit"))
         if scope.alters:
             # Both sides of a comparison must come from one version of the simulator.
             subject = replace(subject, stored_today=None)
@@ -69,8 +74,7 @@ def _for_scheduler(subject: Subject, asked: Config, to: Target, options: ExportO
         figures = Comparison(target=target, today=subject.today(settings.target))
     else:
         notes += [_ON_A_POOL] if workload and not settings.pooled else []
-        subject = subject.under(settings.replace(site=None))
-        ideal, routed = subject.expect(asked, None), subject.within(scope)
+        ideal, routed = tuned.expect(asked, None), subject.within(scope)
         fixed = asked.slurm_mapping is not None or settings.target == "slurm"
         if to == "slurm" and not fixed and ideal.searched:
             chosen, alternatives = routed.choose_slurm_mapping(plan.config, ideal.searched)
@@ -106,7 +110,7 @@ def _export(
     alerts = alerts_on(subject, to, figures, scope)
     caveat = exact_run_times_caveat(subject.settings) if real.searched else []
     shown = Comparison() if scope.unknown else figures
-    today = shown.today if overlay else ExpectedFigures()
+    today, policy = shown.today, todays_policy(subject.settings_as(to))
     return Export(
         to=to,
         source=subject.source,
@@ -121,6 +125,7 @@ def _export(
         target_holdout=shown.target.holdout,
         today=today.searched,
         today_holdout=today.holdout,
+        today_is=policy if today.searched and policy != TODAY else None,
         why_no_figures=scope.unknown or (None if real.searched else _NO_WORKLOAD),
         overlay=overlay,
         trust=subject.checked_trust(),

@@ -21,9 +21,9 @@ from queuetune.simulator.experiments.checking import check_trust
 from queuetune.simulator.experiments.holdout import Split, split
 from queuetune.simulator.experiments.sampling import run_within
 from queuetune.simulator.model.config import Config
-from queuetune.simulator.model.names import Target
+from queuetune.simulator.model.fitting import competing
+from queuetune.simulator.model.names import ExportFormat, Target
 from queuetune.simulator.model.reach import SettingsWithReach
-from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.targets import slurm_caps, supports_mode, target_genes
 from queuetune.simulator.model.workload import Workload
@@ -71,7 +71,10 @@ class Subject:
     def under(self, settings: Settings) -> "Subject":
         if settings == self.settings:
             return self
-        return replace(self, settings=settings, stored=None, stored_today=None, trust=None)
+        jobs = self.workload and competing(self.workload, settings.cluster)[0]
+        return replace(
+            self, settings=settings, workload=jobs, stored=None, stored_today=None, trust=None
+        )
 
     def within(self, scope: Scope) -> "Subject":
         """With only those jobs routed that the export routes."""
@@ -88,15 +91,18 @@ class Subject:
             target=target, mode=mode if supports_mode(target, mode) else "gang"
         )
 
+    def settings_as(self, to: ExportFormat) -> Settings:
+        return self.settings if to == "json" else self.settings_for(to)
+
     def expect(self, config: Config, target: Target | None) -> ExpectedFigures:
         stored = self.stored if target == self.settings.target else None
-        return stored or self._simulate(config, target, predict=True)
+        return stored or self._simulate(config, target)
 
     def today(self, target: Target | None) -> ExpectedFigures:
         """The figures of the site as it is, or of the usual policy of a pool."""
         settings = self.settings_for(target)
         stored = self.stored_today if settings.mode == self.settings.mode else None
-        return stored or self._simulate(todays_policy(settings), target, not settings.pooled)
+        return stored or self._simulate(todays_policy(settings), target)
 
     def checked_trust(self) -> Trust | None:
         if self.trust or self.workload is None:
@@ -130,18 +136,11 @@ class Subject:
         assert self.workload is not None
         return split(self.workload, _lenient(self.settings_for(target)), self.holdout)
 
-    def _simulate(
-        self, policy: Config | str, target: Target | None, predict: bool
-    ) -> ExpectedFigures:
-        def play(part: Simulator) -> Run:
-            if predict:
-                return run_within(part, policy, budgets.USUAL).run
-            return part.run(policy, False)
-
+    def _simulate(self, policy: Config | str, target: Target | None) -> ExpectedFigures:
         if self.workload is None:
             return ExpectedFigures()
         parts = self._split(target).parts
-        runs = on_all_cores(play, parts)
+        runs = on_all_cores(lambda part: run_within(part, policy, budgets.USUAL).run, parts)
         searched, *rest = (p.measure(r, self.objectives) for p, r in zip(parts, runs, strict=True))
         stuck = [run.workload.job_id[run.scored][np.isinf(run.finish[run.scored])] for run in runs]
         never = never_start(np.concatenate(stuck).tolist(), "under these rules")

@@ -20,11 +20,11 @@ def figures_table(export: Export) -> Table | None:
     if export.overlay:
         rules = "With the change" if export.config.limits else "With the overlay"
     named = {
-        "Ideal WFQ": export.ideal,
         "Today": export.today,
+        "Ideal WFQ": export.ideal,
         rules: export.target,
-        "Ideal, held out": export.ideal_holdout,
         "Today, held out": export.today_holdout,
+        "Ideal, held out": export.ideal_holdout,
         f"{rules}, held out": export.target_holdout,
     }
     columns = {name: evaluation for name, evaluation in named.items() if evaluation}
@@ -33,7 +33,7 @@ def figures_table(export: Export) -> Table | None:
     rows = [
         [Metric.parse(name).label, *(format_figure(each, name) for each in columns.values())]
         for name in dict.fromkeys(
-            [*export.objectives, *["avg_wait"] * export.overlay, *_ALWAYS_SHOWN]
+            [*export.objectives, *["avg_wait"] * (export.mode == "gang"), *_ALWAYS_SHOWN]
         )
     ]
     rows.append(["stability", *map(_stability, columns.values())])

@@ -12,6 +12,7 @@ _SIMULATED = (
     "Every figure here is simulated, today's too. None is from the record. They are of one replay, "
     "so they differ a little from the advice's, which are means over several."
 )
+_STAND_IN = "On a pool with no rules of its own, the baseline `{}` stands for today."
 _SAMPLED = "~ marks a figure from a sample of the jobs, and ± its standard error."
 
 
@@ -93,8 +94,10 @@ class Export(Translation):
     """Whether the queues add priority points to a site's own rules."""
     trial: bool = False
     today: Evaluation | None = None
-    """For an overlay: the simulated figures of the site as it is."""
+    """The simulated figures of the cluster as it is."""
     today_holdout: Evaluation | None = None
+    today_is: str | None = None
+    """The baseline that stands for today, on a pool whose present rules are not known."""
     trust: Trust | None = None
     """How well the model matches the recorded waits. There is none without a workload."""
 
@@ -108,7 +111,8 @@ class Export(Translation):
         parts = [self.ideal, self.today, self.target, self.ideal_holdout, self.today_holdout]
         parts += [self.target_holdout, *(each.evaluation for each in self.alternatives)]
         sampled = any(part and not part.exact for part in parts)
-        notes = [self.why_no_figures, _SIMULATED if self.today else "", _SAMPLED if sampled else ""]
+        notes = [self.why_no_figures, _SIMULATED if self.today else ""]
+        notes += [self.today_is and _STAND_IN.format(self.today_is), _SAMPLED if sampled else ""]
         return list(filter(None, [*notes, self.trust.summary if self.trust else "", self.checked]))
 
 

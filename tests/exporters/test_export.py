@@ -16,6 +16,7 @@ from queuetune.exporters.rollout import describe_rollout
 from queuetune.optimizer.options import SearchOptions
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.targets import as_applied
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
@@ -60,6 +61,7 @@ def test_a_stored_export_is_the_same_every_time_and_shows_held_out_figures():
             assert result == export_point(db, point.id, to)
             assert result.ideal_holdout.metrics == point.holdout
             assert f"{to.title()}, held out" in result.files["README.md"]
+            assert "Today, held out" in result.files["README.md"]
 
 
 @pytest.mark.parametrize("mode", ["gang", "elastic"])
@@ -76,6 +78,36 @@ def test_the_figures_are_those_of_the_exported_configuration(to, mode):
     assert any("never resizes" in note for note in result.untranslated) == made_rigid
     assert written.mode == ("gang" if made_rigid else mode)
     assert ("source only" in result.checked) == (to == "volcano")
+
+
+@pytest.mark.parametrize(("mode", "baseline"), [("gang", "easy"), ("elastic", "fifo")])
+def test_a_pools_figures_stand_beside_todays(mode, baseline):
+    settings = Settings(gpus=32, mode=mode)
+    result = export(SIZED, "volcano", settings, WORKLOAD)
+    assert result.today.metrics == Simulator(WORKLOAD, settings).evaluate(baseline).metrics
+    assert figures_table(result)[0] == ["", "Today", "Ideal WFQ", "Volcano"]
+    assert f"`{baseline}` stands for today" in result.files["README.md"]
+
+
+def test_slurms_figures_are_by_time_limits_whatever_the_queues_were_tuned_on():
+    config, exact = SIZED.replace(slurm_mapping="priority"), Settings(gpus=32, estimates="exact")
+    result = export(config, "slurm", exact.replace(mode="gang"), WORKLOAD)
+    by_limits = exact.replace(mode="gang", estimates="limit", predict_on="exact", target="slurm")
+    assert result.target.metrics == Simulator(WORKLOAD, by_limits).evaluate(result.config).metrics
+    assert any("Slurm knows only time limits" in text for text in result.warnings)
+
+
+def test_another_site_decides_which_jobs_without_gpus_compete():
+    """Each job without GPUs takes all CPUs of the only node, just before a GPU job comes."""
+    submit = [200 * pair + second for pair in range(60) for second in (0, 10)]
+    columns = {"duration": [100, 20] * 60, "time_limit": [120] * 120, "cpus": [8, 1] * 60}
+    jobs = Workload.from_columns(submit, [0, 1] * 60, **columns)
+    plain, shared = (Site(nodes=[{"gpus": 4, **cpus}]) for cpus in ({}, {"cpus": 8}))
+    with Database(None) as db:
+        for own, other, wait in ((plain, shared, 90), (shared, plain, 0)):
+            front = optimize(db, jobs, Settings(site=own), SearchOptions(evaluations=4, seed=1))
+            result = export_point(db, front.front[0].id, "json", site=other)
+            assert result.today.metrics["avg_wait"] == pytest.approx(wait)
 
 
 @pytest.mark.parametrize(
@@ -233,6 +265,15 @@ def test_what_a_target_lacks_is_listed():
     assert [("bounds are dropped" in lost[to]) for to in TARGETS] == [False, False, True]
 
 
+@pytest.mark.parametrize("trial", [False, True])
+@pytest.mark.parametrize("on_site", [False, True])
+@pytest.mark.parametrize("to", TARGETS)
+def test_every_undo_is_one_script(to, on_site, trial):
+    result = exported(to, OVERLAY, site=SITES[to] if on_site else None, trial=trial)
+    assert [step.command for step in result.undo] == ["sh uninstall.sh"]
+    assert "uninstall.sh" in result.files
+
+
 def test_an_export_overwrites_an_earlier_one_and_nothing_else(tmp_path):
     (tmp_path / "job_submit.lua").write_text("-- ours")
     write_export(exported("json"), tmp_path)
@@ -251,7 +292,7 @@ def test_the_command_exports_a_file_with_or_without_a_trace(cli, tmp_path):
     assert "--gpus" in cli(*command).err
     assert "no figures" in cli(*command, "--gpus", 32).out
     shown = cli(*command, "--gpus", 32, "--trace", EXAMPLES / "jobs.csv", "--namespace", "a,b").out
-    assert ["Ideal", "WFQ", "Kueue"] in [line.split() for line in shown.splitlines()]
+    assert ["Today", "Ideal", "WFQ", "Kueue"] in [line.split() for line in shown.splitlines()]
     assert "namespace: b" in (tmp_path / "out" / "queues.yaml").read_text()
     assert cli("export", 99, "--to", "json").code == 2
     assert "leave out" in cli("export", 1, "--to", "json", "--gpus", 8).err

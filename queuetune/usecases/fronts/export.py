@@ -1,6 +1,7 @@
 """Exporting a configuration to a scheduler."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -99,8 +100,8 @@ def export_point(
 
     point = get_point(db, point_id)
     study = get_study(db, point.study)
-    front, workload = get_front(db, study.id), study_jobs(db, study)
-    workload, _ = competing(workload, study.settings.cluster)
+    front, history = get_front(db, study.id), study_jobs(db, study)
+    workload, _ = competing(history, study.settings.cluster)
     own = study.settings.resolved(workload)
     today = next((each for each in front.baselines if each.name == todays_policy(own)), None)
     subject = Subject(
@@ -121,7 +122,9 @@ def export_point(
 
         given = {"site": site, "gpus": own.gpus if isinstance(site, str) else None}
         given |= {} if site == NO_SITE else {"target": None, "in_force": None}
-        subject = subject.under(settings_for(dict(own) | given, lambda: workload))
+        if (other := settings_for(dict(own) | given, lambda: history)) != own:
+            # Which of the history's jobs are in a GPU job's way depends on the site.
+            subject = replace(subject, workload=history).under(other)
     return assemble(subject, to, options or ExportOptions())
 
 

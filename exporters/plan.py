@@ -116,14 +116,6 @@ class ExportPlan:
         text = "\n".join(folder.joinpath(part).read_text() for part in parts)
         return re.sub("@([A-Z_]+)@", lambda match: str(values[match[1].lower()]), text)
 
-    def kubectl_scripts(self, what: str, **values: object) -> dict[str, str]:
-        """install.sh and uninstall.sh, from the target's own scripts for `what` it creates."""
-        part = f"{self.target}/scripts/{{}}_{what}.sh"
-        return {
-            f"{step}.sh": self.script("checks.sh", "kubectl.sh", part.format(step), **values)
-            for step in ("install", "uninstall")
-        }
-
     def accepted(self, conflicts: list[str]) -> list[str]:
         """The harm that the files would do to the site, as warnings. Raises unless it is meant."""
         if conflicts and not (self.options.force or self.options.trial):

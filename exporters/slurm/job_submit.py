@@ -7,6 +7,9 @@ from collections.abc import Mapping
 from queuetune.base.errors import InputError
 from queuetune.exporters.options import queue_names
 from queuetune.exporters.plan import ExportPlan
+from queuetune.simulator.model.sites.site import Site
+from queuetune.simulator.model.sites.site_rules import DEFAULT_QOS, job_rules
+from queuetune.simulator.model.targets import slurm_caps
 
 ANY_PARTITION = "*"
 
@@ -14,10 +17,12 @@ ANY_PARTITION = "*"
 def lua_script(plan: ExportPlan, export_id: str) -> str:
     options, site, rows = plan.options, plan.site, []
     shares = {} if options.trial else licences(plan)
+    caps = None if plan.overlay else slurm_caps(plan.config, plan.gpus)
     for index, (name, queue) in enumerate(zip(plan.names, plan.config.queues, strict=True)):
         numbers = {"points": plan.points[index]} if plan.overlay else {}
         numbers |= queue.model_dump(include={"max_size", "max_time", "max_gpus"}, exclude_none=True)
         numbers |= {"licences": shares[name]} if name in shares else {}
+        numbers |= {"cap": caps[index]} if caps else {}
         fields = [f"{key} = {number!r}".removesuffix(".0") for key, number in numbers.items()]
         rows.append("  {" + ", ".join([f'name = "{name}"', *fields]) + "},")
     mapping = "site_factor" if plan.overlay else "qos"
@@ -36,9 +41,10 @@ def lua_script(plan: ExportPlan, export_id: str) -> str:
             }
         ),
         exclusive=_table({name: "true" for name, x in site.partitions.items() if x.exclusive}),
-        max_walls=_table(
-            {name: math.ceil(x.max_wall / 60) for name, x in site.qos.items() if x.max_wall}
+        qos_limits=_limits(
+            {name: (x.max_wall, "first = true" * x.over_partition) for name, x in site.qos.items()}
         ),
+        account_limits=_limits(_members(site)),
         whole_nodes=str(options.whole_nodes).lower(),
     )
 
@@ -82,12 +88,31 @@ def nodes_by_partition(plan: ExportPlan) -> dict[str, tuple[int, int]]:
     return nodes
 
 
+def _members(site: Site) -> dict[str, tuple[float | None, str]]:
+    """The MaxWall and the default QOS of each user in each account."""
+    return {
+        f"{name}/{user}": (member.max_wall, f"qos = {_lua_text(qos)}" * (qos != DEFAULT_QOS))
+        for name, account in site.accounts.items()
+        for user, member in account.users.items()
+        for qos in [job_rules(site, user, name).qos]
+    }
+
+
+def _limits(owners: Mapping[str, tuple[float | None, str]]) -> str:
+    """From each one's MaxWall and one other field, in the form that `limits.awk` prints."""
+    fields = {
+        name.lower(): ", ".join(filter(None, [wall and f"wall = {math.ceil(wall / 60)}", other]))
+        for name, (wall, other) in owners.items()
+    }
+    return _table({name: f"{{{text}}}" for name, text in fields.items() if text})
+
+
 def _table(entries: Mapping[str, object]) -> str:
     return ", ".join(f"[{_lua_text(name)}] = {value}" for name, value in entries.items())
 
 
 def _lua_text(text: str) -> str:
     plain = re.sub(
-        rb"[^-\w.*+]", lambda byte: b"\\%03d" % byte[0][0], text.encode(errors="replace")
+        rb"[^-\w.*+/]", lambda byte: b"\\%03d" % byte[0][0], text.encode(errors="replace")
     )
     return f'"{plain.decode()}"'

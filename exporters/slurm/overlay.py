@@ -3,7 +3,7 @@
 import math
 
 from queuetune.exporters.plan import ExportPlan, with_diff
-from queuetune.exporters.result import CHECK, Step, Translation
+from queuetune.exporters.result import Step, Translation
 from queuetune.exporters.slurm import installation
 from queuetune.exporters.slurm.job_submit import licences, replaced_queues
 from queuetune.exporters.slurm.wanted import Sought, Wanted, wanted_rows
@@ -29,14 +29,11 @@ _BY_GROUP = {
     "priority": "Priorities change for jobs without GPUs too, and the figures count GPU jobs only.",
     "quotas": "Shares rank jobs without GPUs too, and the figures count GPU jobs only.",
 }
-_RECONFIGURE = (
-    "install.sh and uninstall.sh run `scontrol reconfigure`, which drops what was set on "
-    "partitions with scontrol alone. If a tool manages slurm.conf, put the change there too, or "
-    "its next run takes it out."
-)
-_COPY = Step(
-    text="If it says that slurm.conf has changed, copy that to the nodes that have one of their "
-    "own; configless nodes get it by themselves. A backup controller also needs the Lua files."
+_NO_LIMIT = (
+    "Time limits are whole minutes. A job with no --time counts with the limit that Slurm will "
+    "give it: its partition's DefaultTime, or else MaxTime, or the MaxWall or MaxTRESMins of its "
+    "QOS or association if that is less. With none, it goes to the last queue. install.sh "
+    "reads the limits of QOS and associations, so run it again after changing those."
 )
 
 
@@ -50,21 +47,20 @@ def translate(plan: ExportPlan) -> Translation:
         files=files,
         how=[*(_how_routed(plan) if plan.routes else []), *limits, *_how_written(plan, rows)],
         checked=CHECKED,
-        untranslated=[
-            "Time limits are whole minutes. A job with none counts with its partition's "
-            "DefaultTime or MaxTime, or its QOS's MaxWall if that is less. Failing those, it goes "
-            "to the last queue.",
-        ]
-        * plan.routes,
+        untranslated=[_NO_LIMIT, installation.HETEROGENEOUS] * plan.routes,
         warnings=[
             *(_routing_warnings(plan) if plan.routes else []),
             *_preemption_warnings(plan),
             *(_BY_GROUP[group] for group in groups),
-            *[_RECONFIGURE] * _edits_conf(rows),
+            *[installation.RECONFIGURE] * _edits_conf(rows),
         ],
         coexistence=" ".join(beside),
-        apply=[CHECK, _install(plan, rows), *[_COPY] * (plan.routes or _edits_conf(rows))],
-        undo=[_uninstall(plan, rows)],
+        apply=[
+            installation.CHECK,
+            _install(plan, rows),
+            *[installation.COPY] * (plan.routes or _edits_conf(rows)),
+        ],
+        undo=[_uninstall(plan)],
     )
     return with_diff(made, "site", *_before_and_after(plan, rows))
 
@@ -74,8 +70,6 @@ def _edits_conf(rows: list[Wanted | Sought]) -> bool:
 
 
 def _install(plan: ExportPlan, rows: list[Wanted | Sought]) -> Step:
-    if not rows:
-        return installation.INSTALL
     sought = any(isinstance(row, Sought) for row in rows)
     parts = {
         "finds where the cap on each user is set": sought,
@@ -83,22 +77,20 @@ def _install(plan: ExportPlan, rows: list[Wanted | Sought]) -> Step:
         or any(isinstance(row, Wanted) and row.kind in ("qos", "assoc") for row in rows),
         "edits slurm.conf and reconfigures Slurm": _edits_conf(rows),
         "adds one line to your job_submit.lua that runs queuetune.lua": plan.routes,
+        "gives the jobs in the queue their points": plan.routes,
     }
     steps = ", then ".join(part for part, needed in parts.items() if needed)
-    text = (
-        f"Run this as root on the controller. It checks again, then {steps}. If a step fails, it "
-        "takes all of them back."
-    )
+    text = f"Install. It checks again, then {steps}. If a step fails, it takes all of them back."
+    text += " Afterwards, `sprio` shows each waiting job's points under SITE." * plan.routes
     return installation.INSTALL.replace(text=text)
 
 
-def _uninstall(plan: ExportPlan, rows: list[Wanted | Sought]) -> Step:
-    if not (rows or plan.replaced):
-        return installation.UNINSTALL
-    text = "As root on the controller, put every setting and file back as it was"
-    jobs = "points and licences" if licences(plan) else "points"
-    text += f", and take the {jobs} off the jobs in the queue." if plan.routes else "."
-    text += " The queues that are installed today are then in force again." * bool(plan.replaced)
+def _uninstall(plan: ExportPlan) -> Step:
+    text, jobs = installation.UNINSTALL.text, "points and licences" if licences(plan) else "points"
+    if plan.replaced:
+        text += " The queues that are installed today are then in force again."
+    elif plan.routes:
+        text += f" It also takes the {jobs} off the jobs in the queue."
     return installation.UNINSTALL.replace(text=text)
 
 
@@ -198,39 +190,35 @@ def _routing_warnings(plan: ExportPlan) -> list[str]:
         "behind them. The figures count GPU jobs only.",
         "Users can no longer enlarge a waiting job with scontrol if that may cost it points. "
         "They must submit it again. Each routed job gets a mark in its AdminComment.",
-        "Jobs that are already in the queue keep the points of the queues that are replaced."
-        if plan.replaced
-        else "Jobs that are already in the queue get no points, so new ones may pass them.",
     ]
     warnings += [
         f"A job of {name} that may take more than {most:,} GPUs is refused when it is submitted. "
         f"All of its jobs are, if slurm.conf loses the licence {name} while the script stays. "
-        "Jobs from before the install do not count against the share. Users can no longer "
-        "reshape a waiting GPU job, or move it to another partition."
+        "The share does not count a wider job from before the install, nor the later parts of a "
+        "heterogeneous job. Users can no longer reshape a waiting GPU job, or move it to another "
+        "partition."
         for name, most in licences(plan).items()
     ]
     spread = max(plan.points) - min(plan.points)
-    if spread > own:
+    earned = plan.changed_site.priority.age + plan.changed_site.priority.fair_share
+    if spread > earned:
         factors = "the fitted model's" if site.fitted else "your own"
         warnings.append(
             f"The queues are up to {spread:,} points apart, and {factors} factors give at most "
-            f"{own:,.0f}. So neither waiting nor fair-share lifts a job of the lightest queue "
-            "above a new one of the heaviest."
+            f"{earned:,.0f} for waiting and fair-share. So neither lifts a job of the lightest "
+            "queue above a new one of the heaviest."
         )
     if site.fitted:
+        weights = site.priority.weights.items()
+        fitted = ", ".join(f"{name.replace('_', '-')} {x:,.0f}" for name, x in weights if x)
         scaling = (
-            f"The points suit fitted weights that add up to {own:,.0f}, so install.sh scales them "
-            "to your real ones."
+            f"The points suit the fitted weights ({fitted}), so install.sh scales them to your "
+            "real ones for those factors, and stops if yours stand in other ratios."
             if own
             else "The fit has no weights to scale by, so install.sh stops if you have any."
         )
         warnings.append(
             "The site was fitted to a history. Its weights and backfill are a model's. They "
             f"are not your real settings, which `queuetune site read slurm` reads. {scaling}"
-        )
-    if not site.nodes:
-        warnings.append(
-            "The site lists no nodes, so a job with --exclusive counts with the GPUs that it asks "
-            "for, and not with all that it holds."
         )
     return warnings

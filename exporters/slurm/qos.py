@@ -1,11 +1,9 @@
 """Slurm, for a pool that the queues have to themselves: a QOS for each."""
 
-import math
-
 from queuetune.base.words import a_few
 from queuetune.exporters.plan import ExportPlan
 from queuetune.exporters.result import Step, Translation
-from queuetune.exporters.slurm import installation, job_submit
+from queuetune.exporters.slurm import installation, pool
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.sites.site import Cap, Qos, Site
 from queuetune.simulator.model.sites.site_rules import job_rules
@@ -28,15 +26,29 @@ _MAPPINGS = {
     "priority-caps": "each queue is capped at its share, which is never lent, and a heavier "
     "queue's jobs go first",
 }
-_PRIORITY_WEIGHT = 1_000_000
-_WEEK = 7 * 86_400
-# Slurm's default and its most, in minutes.
-_WINDOWS = 1440, 43_200
 _WARNING = (
-    "GPU jobs lose the limits, usage factor and preemption rights of their default QOS, and "
-    "queuetune.conf outweighs fair-share and changes backfill in every partition. create-qos.sh "
-    "checks the live settings, and stops where that would do harm. To keep your rules, export an "
-    "overlay with --site."
+    "GPU jobs lose the limits, usage factor and preemption rights of their default QOS. The new "
+    "settings outweigh fair-share, and change backfill in every partition. install.sh checks the "
+    "live settings, and stops where that would do harm. To keep your rules, export an overlay "
+    "with --site."
+)
+_INSTALL = installation.INSTALL.replace(
+    text="Install. It checks again, then creates the QOS for every user, edits slurm.conf, adds "
+    "one line to your job_submit.lua, and routes the waiting jobs. If a step fails, it takes all "
+    "of them back. Where slurmctld needs a restart, it makes one or tells you to. Afterwards, "
+    "`squeue -O jobid,qos` shows each job's queue."
+)
+_LATER = Step(
+    text="Run install.sh again after giving anyone a QOS list of their own, or their GPU jobs may "
+    "be refused."
+)
+_UNINSTALL = installation.UNINSTALL.replace(
+    text=f"{installation.UNINSTALL.text} That includes slurm.conf, the QOS and those of waiting "
+    "jobs. It tells you if a restart is left to make, or if a QOS must stay for its running jobs."
+)
+_BY_TOOL = (
+    "For such a tool, queuetune.conf has the lines of slurm.conf, and create-qos.sh and "
+    "remove-qos.sh deal with the QOS alone. install.sh needs none of the three."
 )
 _CAP_WARNING = (
     "A cap on a QOS switches off the GPU limits of accounts and users for its jobs, and a cap on "
@@ -54,8 +66,10 @@ def translate(plan: ExportPlan) -> Translation:
     untranslated = [
         f"Slurm does not lend by weight. Instead ({mapping_name(config)}), {rule}.",
         "Time limits are whole minutes, so each estimate is rounded up to one.",
+        installation.HETEROGENEOUS,
     ]
     warnings = [*plan.accepted(_conflicts(plan.site, capped=bool(caps))), _WARNING]
+    warnings.append(f"{installation.RECONFIGURE} {_BY_TOOL}")
     if config.slurm_mapping in (None, "priority") and len(set(config.shares)) > 1:
         warnings.append(
             "This is strict priority, whatever the weights are: a job waits for as long as "
@@ -64,8 +78,8 @@ def translate(plan: ExportPlan) -> Translation:
     if config.backfill != "none":
         warnings.append(
             "Slurm's backfill reserves whole nodes, tries 500 jobs a cycle and plans no further "
-            f"than bf_window, here {_window(plan):,} minutes. The figures have none of these "
-            "bounds, so wide jobs may wait longer."
+            f"than bf_window, here {pool.backfill_window(plan):,} minutes. The figures have none "
+            "of these bounds, so wide jobs may wait longer."
         )
     if caps:
         untranslated += plan.rounding(caps, "Caps")
@@ -80,9 +94,10 @@ def translate(plan: ExportPlan) -> Translation:
     priorities = slurm_priorities(config)
     return Translation(
         files={
-            **_qos_scripts(plan, caps),
-            "queuetune.conf": _conf_lines(plan, capped=bool(caps)),
             **installation.installed(plan).files,
+            "check.sh": installation.check_script(plan),
+            "queuetune.conf": pool.conf_lines(plan),
+            **_qos_scripts(plan),
         },
         how=[
             f"Each GPU job gets a QOS by {plan.demand('time limit')}, and {rule}.",
@@ -92,13 +107,13 @@ def translate(plan: ExportPlan) -> Translation:
         untranslated=untranslated,
         warnings=warnings,
         coexistence=COEXISTENCE.format(gpus=plan.gpus),
-        apply=_APPLY,
-        undo=_UNDO,
+        apply=[installation.CHECK, _INSTALL, installation.COPY, _LATER],
+        undo=[_UNINSTALL],
     )
 
 
 def _conflicts(site: Site, *, capped: bool) -> list[str]:
-    """A site file lacks QOS lists and AllowQos. create-qos.sh checks those on the live cluster."""
+    """A site file lacks QOS lists and AllowQos. install.sh checks those on the live cluster."""
     members = [(user, name) for name, account in site.accounts.items() for user in account.users]
     defaults = {job_rules(site, user, name).qos for user, name in [("", ""), *members]}
     in_partitions = {name: site.qos[each.qos] for name, each in site.partitions.items() if each.qos}
@@ -130,77 +145,11 @@ def _conflicts(site: Site, *, capped: bool) -> list[str]:
     return conflicts
 
 
-def _qos_scripts(plan: ExportPlan, caps: list[int] | None) -> dict[str, str]:
-    gres, priorities = job_submit.gres_of(plan), slurm_priorities(plan.config)
-    definitions = [
-        f"define {name} Priority={priorities[index]} "
-        f"GrpTRES=gres/{gres}={caps[index] if caps else -1}"
-        for index, name in enumerate(plan.names)
-    ]
+def _qos_scripts(plan: ExportPlan) -> dict[str, str]:
+    """The QOS alone, for a site whose files a tool manages."""
+    parts = {"create": ("check_pool", "change_qos"), "remove": ("change_qos",)}
+    values = pool.qos_values(plan)
     return {
-        f"{verb}-qos.sh": installation.shell_script(
-            plan,
-            "change_qos",
-            f"{verb}_qos",
-            gres=gres,
-            capped=int(bool(caps)),
-            names=",".join(plan.names),
-            definitions="\n".join(definitions),
-        )
-        for verb in ("create", "remove")
+        f"{verb}-qos.sh": installation.shell_script(plan, *first, f"{verb}_qos", **values)
+        for verb, first in parts.items()
     }
-
-
-def _window(plan: ExportPlan) -> int:
-    """The first blocked job can start, at the latest, when the longest limit has passed."""
-    least, most = _WINDOWS
-    return min(max(math.ceil((plan.longest_limit or _WEEK) / 60), least), most)
-
-
-def _conf_lines(plan: ExportPlan, *, capped: bool) -> str:
-    lines = [
-        f"# {plan.heading}",
-        "# Each line replaces the one in slurm.conf. Where that holds a list, add to the list.",
-        "JobSubmitPlugins=lua",
-        f"AccountingStorageTRES=gres/{job_submit.gres_of(plan)}",
-        *(["AccountingStorageEnforce=associations,limits"] if capped else []),
-        "PriorityType=priority/multifactor",
-        f"PriorityWeightQOS={_PRIORITY_WEIGHT}",
-    ]
-    if plan.config.backfill == "none":
-        lines.append("SchedulerType=sched/builtin")
-    else:
-        lines += [
-            "SchedulerType=sched/backfill",
-            "# Only the first blocked job gets a reservation, as in the simulation.",
-            f"SchedulerParameters=bf_job_part_count_reserve=1,bf_window={_window(plan)}",
-        ]
-    return "\n".join(lines) + "\n"
-
-
-_APPLY = [
-    Step(text="Keep a copy of slurm.conf."),
-    Step(
-        text="If GPUs are not accounted yet, put queuetune.conf's AccountingStorageTRES line in "
-        "slurm.conf and restart slurmctld. Then check the live settings, create the QOS, and let "
-        "every user have them. Run it again after giving anyone a QOS list of their own.",
-        command="sh create-qos.sh",
-    ),
-    installation.INSTALL,
-    Step(
-        text="Put the lines of queuetune.conf in slurm.conf on every node, and restart the "
-        "controller.",
-        command="systemctl restart slurmctld",
-    ),
-]
-_UNDO = [
-    Step(
-        text="Put your slurm.conf back, and restart the controller.",
-        command="systemctl restart slurmctld",
-    ),
-    installation.UNINSTALL,
-    Step(
-        text="Wait for the jobs in these QOS to end. Then remove them.",
-        command="sh remove-qos.sh",
-    ),
-]

@@ -1,5 +1,7 @@
 import io
 import os
+from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import pytest
 
@@ -37,10 +39,45 @@ REQUESTS = {
     "--ntasks-per-gpu=3 --ntasks=6": 2,
     "--ntasks-per-gpu=2 --gpus=5": 5,
 }
+# As systemd would, if it ran the controller. The test makes the restart, and removes the file.
+SYSTEMCTL = """#!/bin/sh
+[ -e "${SLURM_CONF%/*}/systemd" ] || exit 1
+cd "${SLURM_CONF%/*}"
+[ "$1" = restart ] || exec cat slurmctld.pid
+touch restart-wanted
+while [ -e restart-wanted ]; do sleep 0.1; done
+"""
 
 
 def qos_lists(cluster):
     return cluster.run("sacctmgr", "-nP", "show", "assoc", "format=account,user,qos")
+
+
+def state_of(cluster):
+    return cluster.run(
+        *("sh", "-c"),
+        "scontrol show config | grep -E '^(Priority|Sched|JobSubmit|AccountingStorageEnf|HASH)'; "
+        "sacctmgr -P show qos; sacctmgr -P show assoc; sacctmgr -P show assoc WOPLimits; "
+        "cksum slurm.conf; ls | grep -E 'lua|queuetune' || true",
+    )
+
+
+def restart_as_it_is(cluster):
+    with patch.object(cluster, "_write_conf"):
+        cluster.restart()
+
+
+def follow(cluster, script):
+    """Runs a script, and restarts the controller whenever it asks systemd to."""
+    wanted = cluster.folder / "restart-wanted"
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(cluster.run, "sh", script)
+        while True:
+            wait_until(lambda: wanted.exists() or running.done(), timeout=600)
+            if running.done():
+                return running.result()
+            restart_as_it_is(cluster)
+            wanted.unlink()
 
 
 def field(cluster, job, name):
@@ -59,6 +96,10 @@ def site():
         cluster.run("sacctmgr", "-i", "modify", "user", "nobody", "set", "qos=normal,team")
         cluster.lists_before = qos_lists(cluster)
         cluster.applied = None
+        (cluster.folder / "bin").mkdir()
+        (cluster.folder / "bin" / "systemctl").write_text(SYSTEMCTL)
+        (cluster.folder / "bin" / "systemctl").chmod(0o755)
+        cluster.env["PATH"] = f"{cluster.folder / 'bin'}:{cluster.env['PATH']}"
         yield cluster
 
 
@@ -73,6 +114,82 @@ def load(site, tmp_path):
 
     yield apply
     site.cancel_all()
+
+
+@pytest.fixture
+def bare(site):
+    """With none of our files, and Slurm's own choice of priorities."""
+    (site.folder / "job_submit.lua").unlink(missing_ok=True)
+    site.restart()
+    site.applied = None
+    yield site
+    site.cancel_all()
+
+
+def test_one_script_installs_a_pools_queues_and_one_takes_all_of_it_back(bare, tmp_path):
+    def qos_of(*jobs):
+        return [field(bare, job, "qos") for job in jobs]
+
+    (bare.folder / "systemd").touch()
+    capped = CONFIG.replace(slurm_mapping="priority-caps", backfill="none")
+    write_export(exported("slurm", capped), tmp_path)
+    write_export(exported("slurm", CONFIG), tmp_path / "second")
+    early = [hold(bare, *x.split()) for x in ("-G1 -t1", "-G1 -t60", "-G8", "-t1", "-G1 -qteam")]
+    before = state_of(bare)
+    assert "which install.sh makes" in bare.run("sh", tmp_path / "check.sh")
+    assert state_of(bare) == before
+
+    follow(bare, tmp_path / "install.sh")
+    first = state_of(bare)
+    for setting in ("priority/multifactor", "1000000", "sched/builtin", "associations,limits"):
+        assert f"= {setting}\n" in first
+    assert qos_of(*early) == [NAMES[0], NAMES[2], "normal", "normal", "team"]
+    assert "installed already" in follow(bare, tmp_path / "install.sh")
+    assert state_of(bare) == first
+
+    follow(bare, tmp_path / "second" / "install.sh")
+    assert "bf_job_part_count_reserve=1" in state_of(bare)
+    assert "Undo it first" in bare.attempt("sh", tmp_path / "uninstall.sh").stderr
+    follow(bare, tmp_path / "second" / "uninstall.sh")
+    assert state_of(bare) == first
+
+    running = bare.submit("-G1", "-t9", "--exclude=n2", seconds=600, user="nobody")
+    wait_until(lambda: field(bare, running, "state") == "RUNNING")
+    assert f"still run in the QOS {NAMES[0]}" in follow(bare, tmp_path / "uninstall.sh")
+    assert qos_of(*early, hold(bare, "-G1", "-t1")) == [*["normal"] * 4, "team", "normal"]
+    assert field(bare, running, "state") == "RUNNING"
+    bare.cancel_all()
+    for _ in range(2):
+        follow(bare, tmp_path / "uninstall.sh")
+        assert state_of(bare) == before
+    (bare.folder / "systemd").unlink()
+
+
+def test_without_systemd_the_restart_is_left_and_a_failed_install_leaves_no_qos(bare, tmp_path):
+    write_export(exported("slurm", CONFIG), tmp_path)
+    before, script = state_of(bare), tmp_path / "job_submit.lua"
+    whole = script.read_text()
+    script.write_text(whole[:-10])
+    assert "was taken back" in bare.attempt("sh", tmp_path / "install.sh").stderr
+    assert state_of(bare) == before
+
+    script.write_text(whole)
+    assert "Now restart slurmctld" in bare.run("sh", tmp_path / "install.sh")
+    assert "Now restart" not in bare.run("sh", tmp_path / "uninstall.sh")
+    assert state_of(bare) == before
+
+    bare.run("sh", tmp_path / "install.sh")
+    restart_as_it_is(bare)
+    assert "Now restart" not in bare.run("sh", tmp_path / "install.sh")
+    # The site goes on to add a plugin of its own to the line that the install wrote.
+    conf = bare.folder / "slurm.conf"
+    conf.write_text(conf.read_text().replace("Plugins=lua", "Plugins=lua,require_timelimit"))
+    bare.run("scontrol", "reconfigure")
+    assert "Now restart slurmctld" in bare.run("sh", tmp_path / "uninstall.sh")
+    assert conf.read_text().startswith("JobSubmitPlugins=require_timelimit\n")
+    conf.write_text(conf.read_text().partition("\n")[2])
+    restart_as_it_is(bare)
+    assert state_of(bare) == before
 
 
 def test_every_way_of_asking_for_gpus_is_routed_as_the_simulator_routes_it(load):

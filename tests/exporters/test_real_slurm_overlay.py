@@ -26,7 +26,7 @@ from queuetune.traces.sites.slurm_dumps import DUMP
 from queuetune.traces.sites.slurm_installed import CANNOT_TELL
 from queuetune.usecases.fronts.export import write_export
 from queuetune.usecases.fronts.measuring import Inquiry
-from tests.exporters.samples import NAMES, OVERLAY, POINTS, THREE_QUEUES, exported
+from tests.exporters.samples import NAMES, OVERLAY, POINTS, THREE_QUEUES, exported, queue_of
 from tests.support.daemons import missing_programs
 from tests.support.server import EXAMPLES
 from tests.support.slurm import FAIR_SHARE, PROGRAMS, USERS, slurm
@@ -338,7 +338,7 @@ def test_an_inherited_cap_is_raised_and_is_inherited_again_after_the_undo(cluste
         cluster.manage("delete", *elsewhere)
 
 
-def test_a_setting_that_has_drifted_stops_the_install_and_the_undo(cluster, tmp_path):
+def test_a_setting_that_has_drifted_stops_the_install_and_outlasts_the_undo(cluster, tmp_path):
     change = {"site": {"qos": {"normal": {"user": {"jobs": 3}}}, "priority": {"age": 2000}}}
     trial = written(tmp_path / "trial", change, cluster.site, trial=True)
     assert [path.name for path in trial.glob("*.sh")] == ["check.sh"]
@@ -351,15 +351,159 @@ def test_a_setting_that_has_drifted_stops_the_install_and_the_undo(cluster, tmp_
             assert "QOS normal is 7, but the site has 2" in refusal(cluster, "sh", script)
     cluster.run("sh", tmp_path / "install.sh")
     included = cluster.folder / "priority.conf"
-    ours = included.read_text()
-    included.write_text(ours.replace("=2000", "=2500"))
-    with changed(cluster, "qos normal", "MaxJobsPU", 7, 3):
-        said = refusal(cluster, "sh", tmp_path / "uninstall.sh")
-    for harm in ("QOS normal is 7, and not 3", "was edited since", "has not loaded"):
-        assert harm in said
-    included.write_text(ours)
-    cluster.run("sh", *cluster.folder.glob("queuetune-undo/*/uninstall.sh"))
+    included.write_text(included.read_text().replace("=2000", "=2500"))
+    assert "has not loaded" in refusal(cluster, "sh", tmp_path / "uninstall.sh")
+    cluster.run("scontrol", "reconfigure")
+    with changed(cluster, "qos normal", "MaxJobsPU", 7, 2):
+        said = cluster.run("sh", *cluster.folder.glob("queuetune-undo/*/uninstall.sh"))
+        now = read_site(cluster)
+    assert "QOS normal is 7, and not 3. It was changed since the install, and stays." in said
+    assert (now.qos["normal"].user.jobs, now.priority.age) == (7, 2500)
+    assert included.read_text() == "PriorityWeightAge=2500\n"
+    included.write_text("priorityweightage = 1000  # a week\n")
+    cluster.run("scontrol", "reconfigure")
     assert dumps(cluster) == cluster.before
+
+
+def test_the_undo_takes_only_its_own_values_from_lines_that_the_site_has_edited(cluster, tmp_path):
+    change = {"site": {"backfill": {"depth": 50}, "partitions": {"other": {"tier": 2}}}}
+    conf = cluster.folder / "slurm.conf"
+    original = conf.read_text()
+    cluster.run("sh", written(tmp_path, change, cluster.site) / "install.sh")
+    later = written(tmp_path / "later", {"site": {"backfill": {"window": "2d"}}}, cluster.site)
+    cluster.run("sh", later / "install.sh")
+    assert "Undo it first" in refusal(cluster, "sh", tmp_path / "uninstall.sh")
+    cluster.run("sh", later / "uninstall.sh")
+
+    text = conf.read_text().replace("bf_max_job_test=50", "bf_max_job_test=50,bf_continue")
+    conf.write_text(text.replace("PriorityTier=2", "PriorityTier=2 MaxTime=90"))
+    cluster.run("scontrol", "reconfigure")
+    cluster.run("sh", tmp_path / "uninstall.sh")
+    other, text = read_site(cluster).partitions["other"], conf.read_text()
+    assert (other.tier, other.max_wall) == (1, 5400)
+    assert [word in text for word in ("bf_continue", "job_test", "queuetune")] == [
+        True,
+        False,
+        False,
+    ]
+    conf.write_text(original)
+    cluster.run("scontrol", "reconfigure")
+    assert dumps(cluster) == cluster.before
+
+
+def test_a_script_that_does_not_load_is_put_back_and_a_killed_install_is_undone(cluster, tmp_path):
+    install = written(tmp_path, WHOLE, cluster.site) / "install.sh"
+    own = cluster.folder / "job_submit.lua"
+    own.write_text(f"{OWN_SCRIPT}\nend")
+    assert "was taken back" in refusal(cluster, "sh", install)
+    own.write_text(OWN_SCRIPT)
+
+    # It is killed with slurm.conf edited, and with the script in.
+    for command, words in (("scontrol", "reconfigure"), ("sbatch", "--test-only")):
+        trap = f'{command}() {{ [ "$1" != {words} ] || kill -9 $$; command {command} "$@"; }}'
+        killed = cluster.attempt("sh", "-c", f'{trap}; . "$0"', install)
+        assert killed.returncode == -9
+        assert "cut short" in refusal(cluster, "sh", install)
+        for _ in range(2):
+            cluster.run("sh", tmp_path / "uninstall.sh")
+            assert dumps(cluster) == cluster.before
+
+
+def test_jobs_from_before_the_install_get_what_new_ones_get(cluster, install, tmp_path):
+    def submit_each():
+        return [waiting(cluster, *request.split()) for request in requests]
+
+    def comment(job):
+        return cluster.run("squeue", "-h", "-j", job, "-O", "admin_comment:")
+
+    requests = [
+        *("-G1", "-G3", "-G4 -t60", "-t5", "-G1 -Jfavoured", "-G1 -t5 --exclusive", "-t5 -pwhole"),
+        *("--gres=gpu:2 -N1-2 -t5", "--gpus-per-task=1 -n3", "--gres=gpu:2 -n64 -t5"),
+    ]
+    before, held = submit_each(), cluster.submit("--hold", "-G1", user=ANA)
+    array = cluster.submit("-G1", "-t5", "--array=1-9:2,20-99%1", seconds=600, user=BEN)
+    wait_until(lambda: "RUNNING" in field(cluster, array, "state"))
+    noted = 'a "note" \\n of|ours\nin two lines'
+    assert edit(cluster, before[0], f"admincomment={noted} ", user=None)
+    noted = comment(before[0])
+
+    install()
+    given = [points(cluster, job) for job in before]
+    assert given == [points(cluster, job) for job in submit_each()]
+    assert set(given) == {0, NARROW + 7, *POINTS}
+    assert cluster.run("squeue", "-h", "-r", "-j", array, "-O", "admin_comment:").split() == (
+        ["queuetune:base=0:gpus=1"] * 85
+    )
+    assert len(set(cluster.run("squeue", "-h", "-r", "-j", array, "-O", "jobid").split())) == 2
+    assert field(cluster, held, "reason") == "JobHeldUser"
+    assert edit(cluster, before[1], "sitefactor=12345", user=None)
+    cluster.run("sh", tmp_path / "uninstall.sh")
+    assert [points(cluster, job) for job in before[:5]] == [0, 12345, 0, 0, 7]
+    assert comment(before[0]) == noted
+
+
+def test_a_share_counts_earlier_jobs_and_takes_a_heterogeneous_one(cluster, install):
+    assert reason(cluster, ANA, "-G2", "-t60") == "None"
+    wide = waiting(cluster, "-G4", "-t60")
+    parts = ("sbatch", "--parsable", "--hold", "-G1", "-t60", ":", "-G1", "-t60", "--wrap=true")
+    early = cluster.run(*parts, user=DEE)
+    install(Config.parse(WHOLE))
+    assert reason(cluster, BEN, "-G2", "-t60") == "Licenses"
+    assert (points(cluster, wide), field(cluster, wide, "licenses")) == (100, "(null)")
+    for job in (early, cluster.run(*parts, user=DEE)):
+        rows = cluster.run("squeue", "-h", "-j", job, "-O", "admin_comment:40,licenses")
+        assert sorted(map(str.split, rows.splitlines())) == [
+            ["queuetune:base=0:gpus=1", "wfq-1-long:1"],
+            ["queuetune:base=0:gpus=2", "(null)"],
+        ]
+
+
+def test_a_job_without_a_limit_is_routed_by_the_one_that_slurm_gives_it(cluster, install, tmp_path):
+    def minutes(job):
+        hours, rest, _ = ["0", *field(cluster, job, "timelimit").split(":")][-3:]
+        return int(hours) * 60 + int(rest)
+
+    cluster.add_qos("brief", "MaxWall=8")
+    cluster.add_qos("minutes", "MaxTRESMins=gres/gpu=18", "Flags=DenyOnLimit")
+    with changed(cluster, f"user {ANA}", "MaxWall", 20):
+        # The site was read before these limits were set, as a fit would lack them.
+        install()
+        requests = {"-G1": 1, "-G2": 2, "-G1 -qbrief": 1, "-G2 -qbrief": 2, "-G2 -qminutes": 2}
+        jobs = [waiting(cluster, "-pother", *request.split()) for request in requests]
+        limits = list(map(minutes, jobs))
+    assert limits == [20, 20, 8, 8, 9]
+    queues = [queue_of(OVERLAY, *pair) for pair in zip(requests.values(), limits, strict=True)]
+    assert [points(cluster, job) for job in jobs] == [POINTS[queue] for queue in queues]
+    assert set(queues) == {0, 1, 2}
+    cluster.cancel_all()
+    cluster.manage("modify", "qos", "brief", "set", "MinPrioThresh=300")
+    assert (
+        "MinPrioThreshold of the QOS brief" in cluster.attempt("sh", tmp_path / "check.sh").stderr
+    )
+    cluster.manage("modify", "account", "root", "set", "qos-=brief,minutes")
+    cluster.manage("delete", "qos", "brief,minutes")
+
+
+def test_running_jobs_shrink_and_whole_arrays_are_edited(cluster, install):
+    cluster.manage("modify", "user", CAI, "set", "AdminLevel=Operator")
+    install(Config(queues=[{"weight": 1, "max_time": "5m"}, {"weight": 2}], points=500))
+    for user in (ANA, CAI):
+        job = cluster.submit("--gres=gpu:1", "-N2", "-t9", seconds=600, user=ANA)
+        wait_until(lambda job=job: field(cluster, job, "state") == "RUNNING")
+        edit(cluster, job, "numnodes=1", user=user)
+        assert field(cluster, job, "numnodes") == "1"
+
+    job = waiting(cluster, "--gres=gpu:1", "-t9")
+    assert not edit(cluster, job, "numnodes=2")
+    assert edit(cluster, job, "numnodes=2", user=CAI)
+    assert points(cluster, job) == 250
+    cluster.manage("modify", "user", CAI, "set", "AdminLevel=None")
+
+    array = waiting(cluster, "-G1", "-t9", "--array=1-4")
+    for task in (2, 3):
+        assert edit(cluster, f"{array}_{task}", "comment=apart")
+    assert edit(cluster, array, "timelimit=5")
+    assert cluster.run("squeue", "-h", "-r", "-j", array, "-o", "%l").split() == ["5:00"] * 4
 
 
 def test_an_install_that_fails_at_its_last_step_leaves_nothing_behind(cluster, tmp_path):
@@ -479,11 +623,12 @@ def test_a_user_reads_the_installed_queues_and_new_ones_replace_them_until_their
     assert [(x.points, x.max_share) for x in now.installed.queues] == [(1600, None), (200, 0.125)]
     assert (now.qos, now.priority) == (site.qos, site.priority)
     assert field(cluster, wide, "licenses") in ("", "(null)")
+    assert points(cluster, wide) == 200
     assert "Undo it first" in refusal(cluster, "sh", tmp_path / "uninstall.sh")
 
     cluster.run("sh", second / "uninstall.sh")
     assert dumps(cluster) == with_first
-    assert points(cluster, waiting(cluster, "-G3", "-t60")) == 100
+    assert [points(cluster, job) for job in (wide, waiting(cluster, "-G3", "-t60"))] == [100, 100]
 
 
 def test_the_timers_review_only_reads_and_the_next_knows_of_an_installed_change(

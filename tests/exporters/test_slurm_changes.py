@@ -49,8 +49,8 @@ def exempting(everyone, ana):
 def planned(result, *facts):
     """What the scripts' awk programs make of these lines from a live Slurm."""
     script = result.files["check.sh"]
-    definitions = script[script.index("\nREAD_LIVE=") : script.index('\nif [ -d "$journal" ]')]
-    (plan,) = re.findall(r"^plan=.*", script, re.MULTILINE)
+    definitions = script[script.index("\nREAD_LIVE=") : script.index("\ncheck_change()")]
+    (plan,) = re.findall(r"^  plan=.*", script, re.MULTILINE)
     lines = "\n".join(["conf|AccountingStorageEnforce = limits", *facts])
     command = f'{definitions}\nfacts={shlex.quote(lines)}\n{plan}\necho "$plan"'
     run = subprocess.run(["sh"], input=command, capture_output=True, text=True)

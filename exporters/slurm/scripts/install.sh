@@ -1,37 +1,46 @@
-SET_LINE=@SET_LINE@
+# The line goes first, where no script can make it invalid. It runs the rest of the file and then
+# ours, whose failure must never keep slurmctld from starting.
+HOOK="if not QUEUETUNE then QUEUETUNE = true local own = dofile([[$script]]) local ran, why = pcall(dofile, [[$ours]])"
+HOOK="$HOOK if not ran then slurm.log_info('%s', 'queuetune.lua was not loaded: ' .. why) end return own end -- queuetune"
+hooked=$(printf '%s\n' "${own:-$EMPTY_RULES}" | HOOK=$HOOK awk '
+  NR == 1 { print /^#/ ? $0 "\n" ENVIRON["HOOK"] : ENVIRON["HOOK"] "\n" $0; next } 1')
 
-# The line goes last, but above a final `return`.
-hooked=$(printf '%s\n' "${own:-$EMPTY_RULES}" | HOOK="dofile([[$ours]]) -- queuetune" awk '
-  { line[NR] = $0 }
-  in_comment || /^[ \t]*--\[=*\[/ { in_comment = $0 !~ /\]=*\]/; next }
-  !/^[ \t\r]*(--.*)?$/ { last = NR }
-  END {
-    above = line[last] ~ /^[ \t]*return/ && line[last] !~ /[ \t;)]end[ \t\r]*$/ ? last : 0
-    for (n = 1; n <= NR; n++) { if (n == above) print ENVIRON["HOOK"]; print line[n] }
-    if (!above) print ENVIRON["HOOK"]
-  }')
-
-set_line() {
-  export MARK="$1" PARTITION="$2" KEY="$3" VALUE="$4"
-  conf_files | while read -r each; do rewrite "$each" awk "$SET_LINE" || exit; done
-  [ -n "$PARTITION" ] || [ -z "$VALUE" ] || marked_lines "$MARK" | grep -v '^#' | grep -qi "$KEY=" ||
-    rewrite "$conf" awk 'BEGIN { print ENVIRON["KEY"] "=" ENVIRON["VALUE"] " #queuetune " ENVIRON["MARK"] } 1'
+# Prints a script with these lines of `local NAME = …` in place of its own.
+with_lines() {
+  { printf '%s\n' "$2" | sed 's/^/new /'; cat "$1"; } |
+    awk '$1 == "new" && !begun { new[$3] = substr($0, 5); next } { begun = 1; print /^local / && $2 in new ? new[$2] : $0 }'
 }
 
-fail() { printf '%s\n' "$1" >&2; exit 1; }
+finish() {
+  [ $ROUTES = 0 ] || route_queue ||
+    fail "The change is installed, but not all jobs in the queue were routed, so new ones may pass them. Run this again."
+  ! restart_is_due || echo "Now restart slurmctld: the new settings that take a restart are not in force until then."
+}
 
 roll_back() {
   trap '' HUP INT PIPE TERM
   set +e
+  ran=""
+  [ $ROUTES = 0 ] || [ -n "$since" ] || ! runs "$ID" || ran=yes
   number=0
   while read -r file; do
     copy="$journal/$((number += 1))-$(basename "$file")"
-    if [ ! -f "$copy" ]; then rm -f "$file"; elif ! cmp -s "$copy" "$file"; then cat "$copy" > "$file"; fi
+    if [ -f "$copy" ]; then cmp -s "$copy" "$file" || cat "$copy" > "$file"
+    elif [ "$file" = "$script" ]; then printf '%s\n' "$EMPTY_RULES" > "$file"; made=$file
+    else rm -f "$file"
+    fi
   done < "$journal/files"
-  [ $ROUTES = 0 ] || [ ! -f "$script" ] || reload
-  release_licences
+  [ ! -f "$journal/boot" ] || [ -z "$RESTART" ] || restart
+  [ $ROUTES = 0 ] || { reload; runs "$ID"; }
+  [ -z "$ran" ] || unroute_queue
   [ -z "$lines$new_plugins" ] || scontrol reconfigure
+  rm -f "${made:-}"
   write_accounting before
+  if [ $POOL = 1 ]; then
+    restore_qos < "$journal/qos"
+    retire_qos $(our_qos | grep -vxFf "$journal/qos" | cut -d'|' -f1)
+  fi
+  [ -z "$ran" ] || route_queue
   left=$(settle before)
   [ -z "$left" ] || fail "$left
 The install failed, and so did taking it back. Once Slurm answers, run: sh uninstall.sh"
@@ -39,36 +48,49 @@ The install failed, and so did taking it back. Once Slurm answers, run: sh unins
   fail "The install failed, and was taken back. Everything is as it was."
 }
 
+# A second run takes in the limits, operators and users that are new since the first.
+if [ -d "$journal" ]; then
+  [ $POOL = 0 ] || change_lists "QOS+=$NAMES"
+  if [ $ROUTES = 1 ]; then
+    text=$(with_lines "$ours" "$(lines_of lua "$limits")")
+    [ "$text" = "$(cat "$ours")" ] || { printf '%s\n' "$text" > "$ours"; reload; }
+  fi
+  finish
+  exit
+fi
+
 # All that the undo needs is on disk before anything changes.
 mkdir -p "$folder/queuetune-undo"
-mkdir "$journal"
 trap forget EXIT
 trap 'exit 1' HUP INT PIPE TERM
-printf '%s\n' "$plan" | sed -n '/^edit|/p' > "$journal/edits"
-{ conf_files; [ $ROUTES = 0 ] || printf '%s\n' "$script" "$ours" "$saved"; } > "$journal/files"
+rm -rf "$draft"
+mkdir "$draft"
+printf '%s\n' "$plan" | sed -n '/^edit|/p' > "$draft/edits"
+{ conf_files; [ $ROUTES = 0 ] || printf '%s\n' "$script" "$ours" "$saved"; } > "$draft/files"
 number=0
 while read -r file; do
-  copy="$journal/$((number += 1))-$(basename "$file")"
+  copy="$draft/$((number += 1))-$(basename "$file")"
   [ ! -f "$file" ] || cp -p "$file" "$copy"
-done < "$journal/files"
-cp uninstall.sh "$journal"
+done < "$draft/files"
+[ $POOL = 0 ] || our_qos > "$draft/qos"
+cp uninstall.sh "$draft"
 since=""
 if grep -qs "\"$ID\"" "$ours"; then
   since=$(sed -n 's/^local SINCE = //p' "$ours")
-elif [ @REPLACES@ = 1 ] && grep -qs '^local TRIAL = false' "$ours"; then
-  cp -p "$ours" "$replaced"
+elif [ $ROUTES = 1 ] && [ @REPLACES@ = 1 ] && grep -qs '^local TRIAL = false' "$ours"; then
+  cp -p "$ours" "$draft/replaced.lua"
 fi
+mv "$draft" "$journal"
 trap roll_back EXIT
 
 write_accounting after
+[ $POOL = 0 ] || create_qos
 if [ $ROUTES = 1 ]; then
-  if [ ! -f "$script" ]; then printf '%s\n' "$EMPTY_RULES" > "$script"
-  elif [ ! -f "$ours" ]; then cp -p "$script" "$saved"
-  fi
+  [ ! -f "$script" ] || [ -f "$ours" ] || [ -f "$saved" ] || cp -p "$script" "$saved"
+  # A script that is not in use today may be broken, and switching Lua on with it would stop slurmctld.
+  [ -f "$script" ] && [ -z "$new_plugins" ] || printf '%s\n' "$EMPTY_RULES" > "$script"
 fi
-printf '%s\n' "$lines" | while IFS='|' read -r partition key value; do
-  [ -z "$key" ] || set_line "$ID" "$partition" "$key" "$value"
-done
+set_lines "$ID" "$lines"
 # Under a mark of its own, since later queues take it over.
 [ -z "$new_plugins" ] || set_line lua "" JobSubmitPlugins "$new_plugins"
 [ -z "$lines$new_plugins" ] || scontrol reconfigure
@@ -77,22 +99,25 @@ left=$(settle after)
 
 if [ $ROUTES = 1 ]; then
   scale=$(lines_of scale "$plan")
-  sed -e "s|^local SCALE = 1$|local SCALE = ${scale:-1}|" \
-    -e "s|^local SINCE = 0$|local SINCE = ${since:-$(date +%s)}|" job_submit.lua > "$ours"
+  with_lines job_submit.lua "local SCALE = ${scale:-1}
+local SINCE = ${since:-$(date +%s)}
+$(lines_of lua "$limits")" > "$ours"
   printf '%s\n' "$hooked" > "$script"
   reload
-  # slurmctld passes over a broken script until its next start, which then fails. This submits no job.
-  answer=$(sbatch --test-only --job-name="$ID" --time=1 --wrap=true 2>&1) || true
-  case "$answer" in
-    *"queuetune is loaded"*) ;;
-    *) fail "slurmctld did not run the new script; its log says why. End $script with a plain \`end\` or a line of \`return\`. sbatch said: $answer" ;;
-  esac
+  runs "$ID" || fail "slurmctld did not run the new script; its log says why. sbatch said: $answer"
 fi
 
-marked_lines "$ID" > "$journal/marked"
+if [ -n "$at_restart" ]; then
+  setting BOOT_TIME > "$journal/boot"
+  set_lines "restart-$ID" "$at_restart"
+  [ -z "$RESTART" ] || { restart; echo made > "$journal/boot"; }
+fi
+
+our_lines > "$journal/marked"
 trap - EXIT
-# A waiting job that needs more licences than a share now has would never start.
-[ ! -f "$replaced" ] || release_licences
-[ -s "$journal/edits" ] || [ -f "$replaced" ] || forget
+[ -s "$journal/edits" ] || [ -f "$replaced" ] || [ $POOL = 1 ] || forget
 echo "Installed."
-[ -z "$lines$new_plugins" ] || echo "slurm.conf has changed. Copy its lines marked #queuetune to wherever else it is kept."
+[ -z "$lines$at_restart$new_plugins" ] || echo "slurm.conf has changed. Copy its lines marked #queuetune to wherever else it is kept."
+# The jobs of the queues that were replaced start afresh.
+[ @SETS_POINTS@ = 0 ] || { [ -n "$since" ] && [ "$given" = "$(points_given)" ]; } || unroute_queue || true
+finish

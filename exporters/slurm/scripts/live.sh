@@ -1,10 +1,16 @@
-ID=@ID@ ROUTES=@ROUTES@ LICENCES=@LICENCES@
+ID=@ID@ ROUTES=@ROUTES@ LICENCES=@LICENCES@ POOL=@POOL@
 journal="$folder/queuetune-undo/$ID"
 ours="$folder/queuetune.lua"
 replaced="$journal/replaced.lua"
-own=$([ ! -f "$script" ] || sed '/ -- queuetune$/d' "$script")
+draft="$folder/queuetune-undo/.$ID"
+# A script without our lines, and without a byte order mark.
+rules_in() { [ ! -f "$1" ] || sed -e "1s/^$(printf '\357\273\277')//" -e '/ -- queuetune[[:space:]]*$/d' "$1"; }
+own=$(rules_in "$script")
+# A run may have been cut short while the site's script was set aside.
+[ -n "$own" ] || own=$(rules_in "$saved")
 READ_LIVE=@READ_LIVE@
 COMPARE=@COMPARE@
+PLANNER=@PLANNER@
 
 # Each line of a command's output, behind a word that says what it is.
 tagged() {
@@ -45,9 +51,21 @@ conf_files() {
 
 marked_lines() { conf_files | while read -r file; do grep -h "#queuetune $1" "$file" || true; done; }
 
+# Settings that take a restart have a mark of their own, since they go in and come out last.
+our_lines() { marked_lines "$ID"; marked_lines "restart-$ID"; }
+
+# Whether the install left a restart to the operator, who has yet to make it.
+restart_is_due() { [ -f "$journal/boot" ] && [ "$(cat "$journal/boot")" = "$(setting BOOT_TIME)" ]; }
+
+# Only if systemd runs this very controller.
+under_systemd() {
+  pid=$(systemctl show -p MainPID --value slurmctld 2> /dev/null) &&
+    [ "$pid" = "$(cat "$(setting SlurmctldPidFile)" 2> /dev/null)" ]
+}
+
 check_conf_is_loaded() {
   case "$(setting HASH_VAL)" in
-    Different*) harm "slurm.conf has edits that slurmctld has not loaded, and they would take effect too. First run: scontrol reconfigure" ;;
+    Different*) harm "slurm.conf has edits that slurmctld has not loaded, and they would take effect too. First run \`scontrol reconfigure\`, or restart slurmctld." ;;
   esac
 }
 

@@ -20,13 +20,18 @@ local function all_allow(partitions, qos)
   return true
 end
 
+local function qos_for(job, partitions)
+  partitions = routed_partitions(job.partition, partitions)
+  local queue, gpus = place(job, partitions, false, {denies = true})
+  if queue and (TRIAL or all_allow(partitions, queue.name)) then return queue, gpus end
+end
+
 -- A job that asks for one of the site's own QOS keeps it.
 local function on_submit(job, partitions)
   if job.qos ~= nil and job.qos ~= "" and not names_ours(job.qos) then return slurm.SUCCESS end
-  partitions = routed_partitions(job.partition, partitions)
-  local queue, gpus = place(job, partitions, false)
+  local queue, gpus = qos_for(job, partitions)
   if TRIAL then return queue and log_trial(job, gpus, "the QOS " .. queue.name) or slurm.SUCCESS end
-  if queue and all_allow(partitions, queue.name) then
+  if queue then
     job.qos = queue.name
   elseif names_ours(job.qos) then
     return refuse("This QOS is for GPU jobs, which get it by their size. Leave out --qos.")
@@ -34,9 +39,15 @@ local function on_submit(job, partitions)
   return slurm.SUCCESS
 end
 
+-- A job from before the install that is wider than its queue's cap would never start there.
+local function on_route(change, job, partitions)
+  local queue, gpus = qos_for(job, partitions)
+  if queue and gpus <= (queue.cap or math.huge) then change.qos = queue.name end
+end
+
 -- Otherwise a job could enter a queue as a small one and then grow, or just name the queue.
 local function on_modify(change, job, _, uid)
-  if uid == 0 or TRIAL then return slurm.SUCCESS end
+  if is_operator(uid) or TRIAL then return slurm.SUCCESS end
   if names_ours(change.qos) then
     return refuse("This QOS is given by a job's size. Submit the job again.")
   end

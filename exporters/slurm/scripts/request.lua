@@ -10,12 +10,18 @@ local TRIAL = @TRIAL@
 -- Only jobs of these partitions are routed. With none listed, those of any.
 local PARTITIONS = {@PARTITIONS@}
 -- Each partition's GPU nodes, and the GPUs on the largest. "*" stands for any other partition.
+-- Where the site lists none, install.sh puts the live ones here.
 local NODES = {@NODES@}
 local ALWAYS_WHOLE_NODES = @WHOLE_NODES@
 -- The partitions whose jobs take whole nodes. Under select/linear, Slurm's record does not say so.
 local EXCLUSIVE = {@EXCLUSIVE@}
--- In minutes, by QOS.
-local MAX_WALLS = {@MAX_WALLS@}
+-- install.sh puts the live ones in place of the next three.
+-- What limits a job that has no --time: MaxWall, and MaxTRESMins for its GPUs, CPUs and nodes.
+local QOS_LIMITS = {@QOS_LIMITS@}
+-- The same by ACCOUNT, ACCOUNT/USER or ACCOUNT/USER/PARTITION, with the default QOS.
+local ACCOUNT_LIMITS = {@ACCOUNT_LIMITS@}
+-- SlurmUser and Slurm's operators, by uid.
+local OPERATORS = {}
 
 -- Slurm marks an absent or unlimited number with one of the two largest values of its type.
 local function number(value, unset)
@@ -63,17 +69,21 @@ local function nodes_of(job, partition, most)
   return math.ceil(math.max(by_tasks, by_cpus))
 end
 
-local function gpus_of(job, partition, most)
+local function gpus_asked(job, partition, most)
   local nodes, tasks = nodes_of(job, partition, most), number(job.num_tasks)
   local tasks_per_gpu = number(job.ntasks_per_tres, slurm.NO_VAL16)
   local by_tasks = tasks_per_gpu and tasks and math.ceil(tasks / tasks_per_gpu) or 0
   tasks = tasks or nodes * (number(job.ntasks_per_node, slurm.NO_VAL16) or 1)
-  local gpus = math.max(
+  return math.max(
     count(job.tres_per_job),
     count(job.tres_per_node) * nodes,
     count(job.tres_per_socket) * (number(job.sockets_per_node, slurm.NO_VAL16) or 1) * nodes,
     count(job.tres_per_task) * tasks,
     by_tasks)
+end
+
+local function gpus_of(job, partition, most)
+  local nodes, gpus = nodes_of(job, partition, most), gpus_asked(job, partition, most)
   local own = NODES[partition.name]
   local node = own or NODES["*"]
   if not (node and takes_whole_nodes(job, partition)) then return gpus end
@@ -94,23 +104,73 @@ local function queue_for(gpus, minutes)
   return QUEUES[#QUEUES]
 end
 
--- A new job's queue and GPUs, by the partition in which it would be largest. Nil if it has none.
-local function place(job, partitions, most)
+local function association_of(job, partition)
+  if not next(ACCOUNT_LIMITS) then return {} end
+  local account = (job.account or job.default_account or ""):lower()
+  local member = account .. "/" .. (job.user_name or ""):lower()
+  return ACCOUNT_LIMITS[member .. "/" .. partition.name:lower()] or ACCOUNT_LIMITS[member]
+    or ACCOUNT_LIMITS[account] or {}
+end
+
+-- Slurm gives a job without --time its limit only after this script has run. Of each kind of
+-- limit, the first that is set holds. MaxTRESMins gives one only under a QOS with DenyOnLimit.
+local function default_minutes(job, partition, qos)
+  local association = association_of(job, partition)
+  if not qos then
+    local name = job.qos or job.default_qos or association.qos or "normal"
+    qos = QOS_LIMITS[name:lower():match("[^,]*")] or {}
+  end
+  local first, second = QOS_LIMITS[(partition.qos or ""):lower()] or {}, qos
+  if qos.first then first, second = second, first end
+  local minutes = number(partition.default_time) or number(partition.max_time) or math.huge
+  local held = {wall = 1}
+  if first.denies or second.denies then
+    held.gpus, held.nodes = gpus_asked(job, partition, false), nodes_of(job, partition, false)
+    held.cpus = number(job.min_cpus) or 1
+  end
+  for kind, amount in pairs(held) do
+    local most = first[kind] or second[kind] or association[kind]
+    if most and amount > 0 then minutes = math.min(minutes, math.floor(most / amount)) end
+  end
+  return minutes
+end
+
+-- Slurm shows a heterogeneous job's parts one by one, and starts none before the last can. So
+-- each counts with those before it, and the last is placed as the whole job.
+local gpus_so_far = {}
+local function later_part(job) return number(job.het_job_offset) ~= nil end
+local function with_earlier_parts(job, gpus)
+  local user = job.user_id or 0
+  if later_part(job) then gpus = gpus + (gpus_so_far[user] or 0) end
+  if later_part(job) or job.het_job_offset == 0 then gpus_so_far[user] = gpus end
+  return gpus
+end
+
+-- A job's queue and GPUs, by the partition in which it would be largest. Nil if it has none.
+-- `qos` has the limits of the QOS that the job is given, if it does not keep its own.
+local function place(job, partitions, most, qos)
   local gpus, minutes = 0, 0
   for _, partition in ipairs(partitions or {}) do
     gpus = math.max(gpus, gpus_of(job, partition, most))
+  end
+  gpus = with_earlier_parts(job, gpus)
+  if gpus == 0 or not partitions then return nil end
+  for _, partition in ipairs(partitions) do
     local limit = job.time_limit
-    -- Slurm fills in the default only after this script has run.
-    if limit == nil or limit == slurm.NO_VAL then
-      limit = partition.default_time
-      if limit == nil or limit == slurm.NO_VAL then limit = partition.max_time end
-      local wall = MAX_WALLS[partition.qos] or MAX_WALLS[job.qos or job.default_qos or "normal"]
-      limit = math.min(number(limit) or math.huge, wall or math.huge)
-    end
+    if limit == nil or limit == slurm.NO_VAL then limit = default_minutes(job, partition, qos) end
     minutes = math.max(minutes, number(limit) or math.huge)
   end
-  if gpus == 0 then return nil end
   return queue_for(gpus, number(minutes)), gpus
+end
+
+-- The record of a job in the queue, as a request. install.sh gives what the record lacks.
+local function as_request(job, tasks, whole)
+  local accounted = ("," .. (job.tres_fmt_req_str or "")):match(",gres/" .. GRES .. "=(%d+)")
+  local known = {num_tasks = tasks, shared = whole and 0 or slurm.NO_VAL16}
+  known.tres_per_job = accounted and GRES .. ":" .. accounted
+  if job.min_nodes == 1 and not number(job.max_nodes) then known.min_nodes = slurm.NO_VAL end
+  if not number(job.het_job_id) then known.het_job_offset = slurm.NO_VAL end
+  return setmetatable(known, {__index = function(_, field) return job[field] end})
 end
 
 local function log_trial(job, gpus, outcome)
@@ -123,6 +183,8 @@ local function refuse(reason)
   slurm.log_user("%s", reason)
   return slurm.ERROR
 end
+
+local function is_operator(uid) return uid == 0 or OPERATORS[uid] end
 
 -- One that has started can only give nodes back.
 local function waits(job) return (job.job_state or 0) % 256 == 0 end

@@ -24,26 +24,37 @@ local function without_ours(licences)
   return others, found
 end
 
+-- Slurm takes licences only from the first part of a heterogeneous job.
+local function route(request, job, queue, gpus)
+  if queue.licences and gpus <= queue.licences and not later_part(job) then
+    local licences = without_ours(job.licenses)
+    licences[#licences + 1] = string.format("%s:%d", queue.name, gpus)
+    request.licenses = table.concat(licences, ",")
+  end
+  local base, comment = factor_of(job) or 0, job.admin_comment or ""
+  request.site_factor = math.min(base + queue.points, MOST_POINTS)
+  request.admin_comment = (comment ~= "" and comment .. " " or "") .. MARK:format(base, gpus)
+end
+
 local function on_submit(job, partitions)
   local queue, gpus = place(job, routed_partitions(job.partition, partitions), true)
   if TRIAL then
     return queue and log_trial(job, gpus, string.format("%d points, in %s", queue.points, queue.name))
       or slurm.SUCCESS
   end
-  local licences, had_ours = without_ours(job.licenses)
-  if queue and queue.licences then
-    if gpus > queue.licences then
-      return refuse(string.format(
-        "Jobs of this size hold at most %d GPUs together, and this one may take %d.", queue.licences, gpus))
-    end
-    licences[#licences + 1] = string.format("%s:%d", queue.name, gpus)
+  if queue and gpus > (queue.licences or math.huge) then
+    return refuse(string.format(
+      "Jobs of this size hold at most %d GPUs together, and this one may take %d.", queue.licences, gpus))
   end
-  if had_ours or queue and queue.licences then job.licenses = table.concat(licences, ",") end
-  if not queue then return slurm.SUCCESS end
-  local base, comment = factor_of(job) or 0, job.admin_comment
-  job.site_factor = math.min(base + queue.points, MOST_POINTS)
-  job.admin_comment = (comment and comment .. " " or "") .. MARK:format(base, gpus)
+  local licences, had_ours = without_ours(job.licenses)
+  if had_ours then job.licenses = table.concat(licences, ",") end
+  if queue then route(job, job, queue, gpus) end
   return slurm.SUCCESS
+end
+
+local function on_route(change, job, partitions)
+  local queue, gpus = place(job, routed_partitions(job.partition, partitions), true)
+  if queue and not (job.admin_comment or ""):find(MARKED) then route(change, job, queue, gpus) end
 end
 
 local function may_grow(change, job, partitions)
@@ -77,21 +88,28 @@ local function evades_share(change, job, routed)
   return (routed or asked > 0) and waits(job) and (change.partition or may_grow(change, job, {}))
 end
 
+-- Slurm uses one request for all tasks of an array, or all parts of a heterogeneous job. It would
+-- take a site_factor that was set for the first as the user's own on the next, and deny access.
+local function one_of_several(job)
+  return job.array_task_cnt or (job.array_task_id or slurm.NO_VAL) ~= slurm.NO_VAL or number(job.het_job_id)
+end
+
 -- No edit gains points, or GPUs that a share does not count.
 local function on_modify(change, job, partitions, uid)
   if TRIAL then return slurm.SUCCESS end
   local base, gpus = (job.admin_comment or ""):match(MARKED)
-  if SHARES and uid ~= 0 and evades_share(change, job, base) then
+  if SHARES and not is_operator(uid) and evades_share(change, job, base) then
     return refuse("This job's share of the GPUs follows from its size. Submit it again instead.")
   end
-  if not base or not waits(job) then return slurm.SUCCESS end
+  if not base then return slurm.SUCCESS end
   local held = math.max(job.site_factor - tonumber(base), 0)
   local kept = math.min(held, points_after(change, job, partitions, tonumber(gpus)))
   -- Slurm sets site_factor last, and not at all if a later field of the edit is refused. So an
   -- edit that is made to fail half way would keep its points.
-  if kept < held and uid ~= 0 and (change.partition or may_grow(change, job, {})) then
+  if kept < held and waits(job) and not is_operator(uid) and (change.partition or may_grow(change, job, {})) then
     return refuse("This job's priority follows from its size. Submit it again instead.")
   end
+  if one_of_several(job) and not is_operator(uid) then return slurm.SUCCESS end
   local own = factor_of(change)
   if own or kept < held then change.site_factor = (own or tonumber(base)) + kept end
   return slurm.SUCCESS

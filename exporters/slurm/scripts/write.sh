@@ -1,8 +1,7 @@
-[ -w "$folder" ] && [ -f "$conf" ] || { echo "Run this as root on the controller." >&2; exit 1; }
+[ -w "$folder" ] && [ -f "$conf" ] || fail "Run this as root on the controller."
 umask 022
-# slurmctld cannot start without a script that has these.
-EMPTY_RULES='function slurm_job_submit() return slurm.SUCCESS end -- queuetune
-function slurm_job_modify() return slurm.SUCCESS end -- queuetune'
+SET_LINE=@SET_LINE@
+KEEP_LINES=@KEEP_LINES@
 
 # Gives the journal's QOS and associations their values from `before` or `after`.
 write_accounting() {
@@ -28,6 +27,29 @@ rewrite() {
   printf %s "$text" | cmp -s - "$file" || printf %s "$text" > "$file"
 }
 
+# Arguments: the mark, a partition or nothing, the key and the value.
+set_line() {
+  export MARK="$1" PARTITION="$2" KEY="$3" VALUE="$4"
+  conf_files | while read -r each; do rewrite "$each" awk "$SET_LINE" || exit; done
+  [ -n "$PARTITION" ] || [ -z "$VALUE" ] || marked_lines "$MARK" | grep -v '^#' | grep -qi "$KEY *=" ||
+    rewrite "$conf" awk 'BEGIN { print ENVIRON["KEY"] "=" ENVIRON["VALUE"] " #queuetune " ENVIRON["MARK"] } 1'
+}
+
+# Arguments: the mark, and lines of PARTITION|KEY|VALUE.
+set_lines() {
+  printf '%s\n' "$2" | while IFS='|' read -r partition key value; do
+    [ -z "$key" ] || set_line "$1" "$partition" "$key" "$value"
+  done
+}
+
+# Makes the lines with a mark the site's own, but for those that are in the given file.
+keep_lines() {
+  export MARK="$1" OURS="${2:-/dev/null}"
+  conf_files | while read -r each; do
+    ! grep -q "#queuetune $MARK" "$each" || rewrite "$each" awk "$KEEP_LINES" || exit
+  done
+}
+
 # Takes back the lines of slurm.conf that have this mark.
 unmark() {
   conf_files | while read -r each; do
@@ -47,19 +69,23 @@ settle() {
   printf '%s\n' "$left"
 }
 
-release_licences() {
-  [ $LICENCES = 1 ] || return 0
-  jobs=$(squeue -a -h -o '%A|%W')
-  printf '%s\n' "$jobs" | awk -F'[|,]' '/[|,]@PREFIX@-[0-9]/ {
-    others = ""
-    for (n = 2; n <= NF; n++) if ($n !~ /^@PREFIX@-[0-9]/) others = others "," $n
-    print $1, substr(others, 2)
-  }' | while read -r job others; do
-    scontrol update job="$job" Licenses="$others" || echo "Job $job keeps its licences. It may have just ended." >&2
+# From Slurm 23.11, reconfiguring is a restart. Before, one that systemd cannot make is left to you.
+if [ $POOL = 0 ] || [ "$version" -ge 2311 ]; then RESTART="scontrol reconfigure"
+elif under_systemd; then RESTART="systemctl restart slurmctld"
+else RESTART=""
+fi
+restart() {
+  echo "Restarting slurmctld. Running jobs go on."
+  $RESTART || return
+  tries=0
+  until scontrol show config > /dev/null 2>&1; do
+    [ $((tries += 1)) -le 30 ] || { echo "slurmctld has not come back. Its log says why." >&2; return 1; }
+    echo "Waiting for slurmctld."
+    sleep 2
   done
 }
 
 forget() {
-  rm -rf "$journal"
+  rm -rf "$journal" "$draft"
   rmdir "$folder/queuetune-undo" 2> /dev/null || true
 }

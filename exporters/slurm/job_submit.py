@@ -101,7 +101,9 @@ def _members(site: Site) -> dict[str, tuple[float | None, str]]:
 def _limits(owners: Mapping[str, tuple[float | None, str]]) -> str:
     """From each one's MaxWall and one other field, in the form that `limits.awk` prints."""
     fields = {
-        name.lower(): ", ".join(filter(None, [wall and f"wall = {math.ceil(wall / 60)}", other]))
+        name.lower(): ", ".join(
+            filter(None, [f"wall = {math.ceil(wall / 60)}" if wall else "", other])
+        )
         for name, (wall, other) in owners.items()
     }
     return _table({name: f"{{{text}}}" for name, text in fields.items() if text})

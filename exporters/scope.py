@@ -16,6 +16,7 @@ from queuetune.simulator.model.reach import Origin, Reach, origins
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.team_rules import team_of
 from queuetune.simulator.model.workload import Workload
+from queuetune.simulator.team_wording import describe_reach
 
 _NO_FIGURES = "There are no figures for this export, because "
 _Places = Callable[[Origin], set[str]]
@@ -52,6 +53,7 @@ def scope_of(plan: ExportPlan, jobs: Workload) -> Scope:
         return scope if caps_by_partition(plan) else Scope()
     if plan.target == "slurm":
         return _in_whole_nodes(scope, plan, jobs) if plan.options.whole_nodes else scope
+    scope = replace(scope, notes=(*scope.notes, *describe_reach(jobs, plan.target, plan.overlay)))
     if not set(usual_kinds(plan.target)) <= set(routed_kinds(plan)):
         scope = Scope(
             unknown=f"{_NO_FIGURES}a history does not say which kind each job is. If you run no "
@@ -105,7 +107,10 @@ def _narrowed(
             unknown=f"{_NO_FIGURES}{outside}, and the simulation would count them against the "
             f"last queue's share. Leave out --{noun}, or tune on the routed jobs alone."
         )
-    note = f"{outside}. They get no points, and so fall behind routed jobs. The figures count that."
+    fate = "no class, and keep priority 0"
+    if plan.target == "slurm":
+        fate = "no points, and so fall behind routed jobs"
+    note = f"{outside}. They get {fate}. The figures count that."
     return Scope(Reach(config=plan.config, passed_over=passed_over), notes=(note,))
 
 

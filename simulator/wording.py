@@ -9,7 +9,7 @@ from queuetune.base.words import all_of, capitalized, counted, format_number, fo
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.model.config import Config, Queue
-from queuetune.simulator.model.in_force import installed_queues
+from queuetune.simulator.model.in_force import installed_queues, queue_priorities
 from queuetune.simulator.model.names import (
     BASELINES,
     FIRST_DATE,
@@ -121,6 +121,8 @@ def describe_weights(
     config: Config, target: Target | None = None, site: Site | None = None
 ) -> list[str]:
     """What each queue's weight gives its jobs, as this scheduler applies it."""
+    if site and site.scheduler != "slurm":
+        return [f"priority {value:,}" for value in queue_priorities(config, site)]
     if site or config.points is not None:
         return [f"{points:,} priority points" for points in config.queue_points(site)]
     if places := places_in_line(config, target):

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from queuetune.base.errors import InputError
+from queuetune.exporters.options import ExportOptions
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.in_force import as_installed
 from queuetune.simulator.model.settings import Settings
@@ -16,6 +17,7 @@ from queuetune.simulator.model.sites.team_classes import class_values
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
 from queuetune.traces import read_trace
+from queuetune.usecases.fronts.export import export
 from tests.exporters.samples import OVERLAY, SITES, VALUES, documents, exported, pod
 
 on_both = pytest.mark.parametrize("to", ["kueue", "volcano"])
@@ -123,3 +125,14 @@ def test_the_undo_is_one_script(to, overlay, trial):
     export = exported(to, OVERLAY, site=SITES[to] if overlay else None, trial=trial)
     assert [step.command for step in export.undo] == ["sh uninstall.sh"]
     assert "delete mutatingwebhookconfigurations" in export.files["uninstall.sh"]
+
+
+@on_both
+@pytest.mark.parametrize("overlay", [False, True])
+def test_the_export_gives_the_gpu_time_that_the_router_cannot_reach(to, overlay):
+    jobs = Workload.from_columns(
+        [0, 50], [1, 1], duration=[30, 10], account=["vision"] * 2, kubernetes_kind=["Job", "Pod"]
+    )
+    settings = Settings(site=SITES[to]) if overlay else Settings(gpus=8)
+    readme = export(OVERLAY, to, settings, jobs, ExportOptions(force=True)).files["README.md"]
+    assert "cannot reach 25% of the history's GPU time" in " ".join(readme.split())

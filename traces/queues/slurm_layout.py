@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from queuetune.base.errors import InputError
+from queuetune.base.words import listed
 from queuetune.simulator.model.sites.site import Site
 from queuetune.traces.queues.slurm_commands import dump_slurm, slurm_config
 from queuetune.traces.sites.left_out import LeftOut
@@ -55,7 +56,8 @@ def part_of(site: Site, partitions: Collection[str]) -> Site:
         return site
     nodes = [group for group in site.nodes if {*partitions} & {*group.partitions}]
     if unknown := {*partitions} - {x for y in nodes if y.gpus for x in y.partitions}:
-        raise InputError(f"Slurm has no partition {min(unknown)!r} with GPUs. See sinfo.")
+        known = listed(sorted(name for group in site.gpu_nodes for name in group.partitions))
+        raise InputError(f"Slurm has no partition {min(unknown)!r} with GPUs. Choose from {known}.")
     # A reservation that no node names would take them all.
     gone = {name for group in site.nodes for name in group.reservations}
     gone -= {name for group in nodes for name in group.reservations}

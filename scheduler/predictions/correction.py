@@ -136,9 +136,9 @@ def corrected(model: Likeness, features: Features, median: Floats, soonest: Floa
 
 def uncorrected(played: Floats) -> Floats:
     """The same from three draws and the play on limits, in columns."""
-    ordered, below = np.sort(played), _AMONG_PLAYS.astype(np.int64)
-    steps = np.diff(ordered, append=ordered[:, -1:])
-    return np.asarray(ordered[:, below] + steps[:, below] * (_AMONG_PLAYS - below))
+    ordered = np.sort(played)
+    passed = np.clip(_AMONG_PLAYS - np.arange(played.shape[1] - 1)[:, None], 0, 1)
+    return np.asarray(ordered[:, :1] + np.einsum("ij,jk->ik", np.diff(ordered), passed))
 
 
 def fit_waits(record: Record, looks: Looks, features: Features, now: float) -> Likeness | None:

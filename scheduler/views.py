@@ -175,6 +175,8 @@ class Eta(Value):
     """Null unless the cluster mirrors a scheduler."""
     total: int
     jobs: tuple[JobEta, ...]
+    p90_width: float | None = None
+    """How many times the real one a 90% time has typically been on this cluster."""
 
 
 class Skipped(Value):

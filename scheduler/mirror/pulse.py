@@ -28,6 +28,8 @@ class Pulse(Value):
     """When the queue came, by the server's clock."""
     partitions: tuple[str, ...] | None = None
     private: bool = False
+    p90_width: float | None = None
+    """As the cluster's accuracy had it then, so that a lookup need not load the cluster."""
 
     @classmethod
     def after(

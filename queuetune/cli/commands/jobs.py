@@ -65,9 +65,10 @@ def quote(
         [seconds_of("--time-limits", one) for one in time_limits.split(",")] if time_limits else ()
     )
     others = {"widths": widths.split(",") if widths else (), "time_limits": limits}
-    answer = where.open().quote(cluster, QuoteRequest.parse(demand.fields() | others))
+    service = where.open()
+    answer = service.quote(cluster, QuoteRequest.parse(demand.fields() | others))
     notify(*answer.notices)
-    present(answer, as_json, print_quote)
+    present(answer, as_json, lambda one: print_quote(one, service.accuracy(cluster).p90_width))
 
 
 def submit(

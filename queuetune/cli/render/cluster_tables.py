@@ -6,7 +6,17 @@ from datetime import datetime
 from queuetune.base.amounts import format_memory
 from queuetune.base.words import format_number
 from queuetune.cli.render.output import notify, print_table, say
-from queuetune.scheduler.views import Accuracy, ClusterView, Eta, JobEta, JobView, QueueView, Quote
+from queuetune.scheduler.views import (
+    Accuracy,
+    Basis,
+    ClusterView,
+    Eta,
+    JobEta,
+    JobView,
+    QueueView,
+    Quote,
+)
+from queuetune.simulator.analysis.accuracy import width_words
 from queuetune.simulator.wording import format_duration, format_metric, format_percent
 
 _LAST_DATE = 32_503_680_000  # The year 3000.
@@ -87,7 +97,7 @@ def print_clusters(clusters: Sequence[ClusterView]) -> None:
     )
 
 
-def print_quote(quote: Quote) -> None:
+def print_quote(quote: Quote, width: float | None) -> None:
     now = quote.predicted_finish - quote.predicted_jct
     limits = any(one.time_limit for one in quote.alternatives)
     amounts = [x for x in _AMOUNTS if getattr(quote, x[1])] if quote.alternatives else []
@@ -122,7 +132,7 @@ def print_quote(quote: Quote) -> None:
         say(quote.waiting_for.message)
     if quote.preemptible:
         say(quote.preemptible.message)
-    say(_BASES[quote.p90_basis])
+    _explain_p90(quote.p90_basis, width)
 
 
 def print_jobs(jobs: Sequence[JobView]) -> None:
@@ -185,6 +195,8 @@ def print_eta(eta: Eta) -> None:
         ),
         text_columns=9,
     )
+    if eta.p90_width is not None:
+        say(f"\n{width_words(eta.p90_width)}")
     if more := eta.total - len(eta.jobs):
         say(f"\n{more:,} more. See them with a higher --limit.")
 
@@ -208,7 +220,11 @@ def _print_one_eta(job: JobEta, eta: Eta) -> None:
     if job.preemptible:
         say(job.preemptible.message)
     if job.p90_basis:
-        say(_BASES[job.p90_basis])
+        _explain_p90(job.p90_basis, eta.p90_width)
+
+
+def _explain_p90(basis: Basis, width: float | None) -> None:
+    say(_BASES[basis] + ("" if width is None else f" {width_words(width)}"))
 
 
 def _gpus(job: JobView) -> str:

@@ -5,6 +5,7 @@ import math
 
 from queuetune.base.errors import InputError, NotFoundError
 from queuetune.scheduler.answers import status
+from queuetune.scheduler.answers.accuracy import accuracy
 from queuetune.scheduler.cluster import MAX_UNFINISHED_JOBS
 from queuetune.scheduler.job import ENDED, Phase
 from queuetune.scheduler.views import Eta, Freshness, JobView
@@ -22,7 +23,16 @@ class Lookups(ClusterService):
         if job is not None and not found.total:
             raise NotFoundError(self._explain_absence(name, job, user))
         jobs = tuple(map(status.view_eta, found.items))
-        return Eta(now=now, freshness=freshness, total=found.total, jobs=jobs)
+        width = self.p90_width(name)
+        return Eta(now=now, freshness=freshness, total=found.total, jobs=jobs, p90_width=width)
+
+    def p90_width(self, name: str) -> float | None:
+        """How many times the real one a 90% time has typically been."""
+        with self._store.glancing(name) as stored:
+            if pulse := self._pulses.read(stored):
+                return pulse.p90_width
+        with self._store.reading(name) as (cluster, _):
+            return accuracy(cluster).p90_width
 
     def search(
         self, name: str, job: str | None, user: str | None, limit: int

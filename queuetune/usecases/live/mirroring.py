@@ -2,6 +2,7 @@
 
 from queuetune.base.errors import InputError
 from queuetune.base.garbage import collecting_no_garbage
+from queuetune.scheduler.answers.accuracy import accuracy
 from queuetune.scheduler.answers.board import draw_up
 from queuetune.scheduler.cluster import CLOCK_TOLERANCE
 from queuetune.scheduler.mirror.clocks import is_behind, take_back
@@ -49,6 +50,7 @@ class Mirroring(ClusterService):
                     cluster.reconfigure(cluster.spec.replace(private=True))
                 receipt = take_batch(cluster, queue, stored.with_keys, at, queue.complete)
                 pulse = Pulse.after(last, queue, receipt, at, cluster.now)
+                pulse = pulse.model_copy(update={"p90_width": accuracy(cluster).p90_width})
                 self._pulses.write(stored, pulse.model_dump_json().encode(), pulse)
             read, seen = (cluster, cluster.revision), cluster.foresee()
             board = draw_up(cluster, cluster.jobs.values(), seen)

@@ -105,7 +105,8 @@ class OwnJobs:
             )
             raise NotFoundError(f"{self._absent(name, job)} {hint or ''}".rstrip())
         jobs = tuple(map(view_eta, found.items))
-        return Eta(now=now, freshness=freshness, total=found.total, jobs=jobs)
+        width = self._clusters.p90_width(name)
+        return Eta(now=now, freshness=freshness, total=found.total, jobs=jobs, p90_width=width)
 
     def quote(self, name: str, request: QuoteRequest) -> Quote:
         """Times for another user or account would tell what those run and have run."""

@@ -17,8 +17,9 @@ def describe_switch(spec: ClusterSpec) -> Switch | None:
         return None
     new = spec.regime
     changes = [f"It runs {_name(new)}, in place of {_name(old)}."]
+    if new.expectation and (count := len(new.config.queues)) != len(old.config.queues):
+        changes.append(f"It has {counted(count, 'queue')}, not {len(old.config.queues)}.")
     for words, now, before in (
-        ("It has {}", *(counted(len(x.config.queues), "queue") for x in (new, old))),
         ("It is in {} mode", new.mode, old.mode),
         ("Its queues follow {}", _rules(new, spec), _rules(old, spec)),
         ("Jobs are scheduled on {}", _SOURCES[new.estimates], _SOURCES[old.estimates]),

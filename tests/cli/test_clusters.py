@@ -11,6 +11,7 @@ from queuetune.scheduler.job import JobRequest, Report
 from queuetune.storage.database import Database
 from queuetune.usecases.live.clusters import Clusters, JobFilter
 from queuetune.usecases.live.setup import ClusterRequest
+from tests.dashboards.history import live_through
 from tests.support.server import EXAMPLES, TOKEN_ENV, TOKENS, serve
 
 
@@ -103,3 +104,15 @@ def test_the_options_are_those_of_the_service():
     options = {field.name for field in fields(cluster_commands.ClusterOptions)}
     assert options == set(ClusterRequest.model_fields)
     assert get_args(job_commands._State) == get_args(JobFilter)
+
+
+def test_a_90_percent_time_is_set_beside_the_real_ones(cli, tmp_path):
+    with Database(tmp_path / "queuetune.db") as db:
+        jobs = [{"gpus": 1, "duration": 4000}] * 5
+        live_through(db, "main", None, jobs, gap=3000, overrun=lambda job: 0.5)
+    (group,) = cli("cluster", "main", "--json").json["accuracy"]["by_predicted_wait"]
+    assert group["p90_width"] >= 2
+    row = cli("cluster", "main").out.splitlines()[-1].split()
+    assert row[-3:] == ["4", "100%", f"{group['p90_width']:.1f}×"]
+    for command in ("eta 5 --cluster main", "quote main --duration 1h"):
+        assert f"typically {group['p90_width']:.1f} times the real one" in cli(*command.split()).out

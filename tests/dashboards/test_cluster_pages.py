@@ -1,13 +1,16 @@
 """The pages of live clusters, in Chromium."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
+from queuetune.base.user_tokens import Holder
 from queuetune.storage.database import Database
 from queuetune.usecases.fronts.results import get_front
 from tests.dashboards.history import live_through
 from tests.dashboards.visitor import MARKUP, assert_fits, assert_markup_is_inert, hover_over, trace
-from tests.support.server import serve
+from tests.support.server import TOKENS, serve
 
 # The timer fires only after the page has done all that it would do at once with the answer.
 UNTIL_A_REFRESH_SAYS = """(words) => new Promise((resolve) => {
@@ -81,6 +84,11 @@ def test_a_user_finds_a_job_of_a_watched_queue(server, visit):
     queue = {"jobs": jobs, "scheduler": "slurm", "problem": "sacct is down."}
     server.client.put("/v1/clusters/hpc/queue", json=queue).raise_for_status()
 
+    assert "26 to 40" in server.client.get("/clusters/hpc?offset=500").text
+    for missing in ("/clusters/none", "/clusters/hpc/jobs/999"):
+        error = server.client.get(missing, headers={"Accept": "text/html"})
+        assert (error.status_code, "with: queuetune" in error.text) == (404, False)
+
     page = visit(server.url, "/clusters/hpc", width=380).page
     expect(page.locator("#heading")).to_contain_text("sacct is down.")
     expect(page.locator("#jobs tbody th").first).to_contain_text("139")
@@ -90,6 +98,8 @@ def test_a_user_finds_a_job_of_a_watched_queue(server, visit):
         page.get_by_role("button", name="Find").click()
         expect(page.locator("#jobs h2")).to_contain_text(f"“{query}”")
         expect(page.locator("#jobs tbody tr")).to_have_count(found)
+        expect(page.locator("#jobs h2")).to_be_in_viewport()
+    expect(page.locator("#jobs [data-label='90% time']")).to_be_in_viewport(ratio=1)
     assert_markup_is_inert(page)
     page.get_by_role("link", name="101").click()
     expect(page.get_by_role("heading", name="Job 101")).to_be_visible()
@@ -107,6 +117,9 @@ def test_broken_promises_show_as_drift_and_lead_to_a_new_study(server, study_url
 
     page = visit(server.url, "/clusters/main", width=380).page
     expect(page.get_by_text("predictions have drifted")).to_be_visible()
+    expect(page.locator("#accuracy")).not_to_contain_text("queuetune retune")
+    group = page.locator("#accuracy tbody tr > *")
+    expect(group).to_have_text(["Under 10 minutes", "39", re.compile(r"\d+%"), "1.0×"])
     assert trace(page, "Measured", "#accuracy figure + figure .plot")["y"] == [50] * 39
     assert f"{MARKUP}: promised 1m 40s, took 2m 30s" in hover_over(
         page, page.locator("#accuracy .point").first
@@ -132,3 +145,35 @@ def test_a_point_is_run_live_and_its_study_then_says_so(server, study_url, visit
     expect(page.locator("#heading")).to_contain_text("32 GPUs")
     page.get_by_role("link", name=f"point {point} of study 1").click()
     assert "tuned run" in page.locator("[data-call^=DELETE]").get_attribute("data-confirm")
+
+
+def test_a_switch_says_what_it_changed_and_is_undone(server, study_url, visit):
+    with Database(study_url) as db:
+        point = max(get_front(db, 1).front, key=lambda one: len(one.config.queues)).id
+    server.client.put("/v1/clusters/big", json={"gpus": 64, "watched": "slurm"})
+    page = visit(server.url, f"/clusters/big?point={point}").page
+    page.get_by_role("button", name="Switch to it").click()
+    expect(page.locator("#switched")).to_contain_text("had 32 GPUs and this cluster has 64")
+    expect(page.locator("#queues thead")).to_contain_text("Place in line")
+    page.get_by_role("button", name="Switch back").click()
+    expect(page.locator("#switched")).to_contain_text(f"in place of point {point}")
+    assert server.get("/v1/clusters/big")["point"] is None
+
+
+def test_a_user_signs_in_to_a_private_cluster_and_sees_their_own_jobs(server, visit):
+    server.client.put("/v1/clusters/closed", json={"gpus": 4})
+    jobs = [
+        {"id": n, "gpus": 4, "time_limit": 3600, "user": x} for n, x in enumerate(["bo", MARKUP])
+    ]
+    server.client.put("/v1/clusters/closed/queue", json={"jobs": jobs, "private": True})
+    page = visit(server.url, "/login", width=380).page
+    page.get_by_label("Token").fill(Holder("closed", MARKUP).token(TOKENS["admin"]))
+    page.get_by_role("button", name="Sign in").click()
+    expect(page.locator("#jobs h2")).to_have_text("1 unfinished job of yours")
+    page.get_by_role("button", name="Get a quote").click()
+    expect(page.locator("#quoted")).to_contain_text("Finishes in")
+    page.get_by_label("Find a job").fill("bo")
+    page.get_by_role("button", name="Find").click()
+    expect(page.locator("#jobs")).to_contain_text("You have no job with this id")
+    assert_markup_is_inert(page)
+    assert_fits(page)

@@ -40,6 +40,7 @@ function showQuote(quote) {
     const spans = [one.predicted_start - now, one.predicted_jct, one.p90_jct].map(span);
     return element("tr", {}, cells("td", [String(one.gpus), limit, ...spans]));
   };
+  const where = find("#quote").dataset.queues > 1 ? `, in queue ${quote.queue}` : "";
   const headers = cells("th", ["GPUs", "Limit", "Starts", "Ends", "90%"]);
   fill(
     find("#quoted"),
@@ -54,7 +55,7 @@ function showQuote(quote) {
         reading("90% time", span(quote.p90_jct)),
         reading("Starts", span(quote.predicted_start - now)),
       ),
-      element("p", {}, quote.waiting_for?.message ?? `It would start at once, in queue ${quote.queue}.`),
+      element("p", {}, quote.waiting_for?.message ?? `It would start at once${where}.`),
       quote.preemptible !== null && element("p", {}, quote.preemptible.message),
     ),
     element("p.caption", {}, find("#accuracy [data-width]")?.dataset.width ?? ""),

@@ -20,7 +20,7 @@ _PARTS = re.compile(
     r"(?<!\w)'[^'\n]*'(?!\w)"
     r"|`(?P<code>[^`\n]+)`"
     # Another program's command, with flags of its own.
-    r"|(?<=\b[Rr]un: )(?P<command>[^\n]+)"
+    r"|(?<=\b[Rr]un: )(?<!never run: )(?P<command>[^\n]+)"
     rf"|(?<![\w-]){_FLAG}"
 )
 _PLACEHOLDER = re.compile(r"[A-Z]+")

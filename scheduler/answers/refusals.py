@@ -41,7 +41,8 @@ class Refusals:
         """Notices on a job that is not refused."""
         if not self._spec.watched:
             return
-        for field, noun in _NAMES.items():
+        # On a private cluster, these would tell what other users' jobs have asked for.
+        for field, noun in () if self._spec.private else _NAMES.items():
             names = names_in(getattr(job, field))
             for name in (x for x in names if x.lower() not in map(str.lower, self._listed[field])):
                 if (used := self._used(field)) and name not in used:
@@ -91,7 +92,9 @@ class Refusals:
             for name in filter(None, names if known else ()):
                 if name not in known and name not in self._used(field):
                     noun = "GPU partition" if field == "partition" else _NAMES[field]
-                    right = listed(sorted(known | self._used(field)))
+                    right = listed(
+                        sorted(known if self._spec.private else known | self._used(field))
+                    )
                     return f"the cluster has no {noun} {quoted(name)}, only {right}"
         return None
 

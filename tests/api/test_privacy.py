@@ -22,6 +22,7 @@ MAIN = "/v1/clusters/main"
 # It is in each text that belongs to another user: their name, and their jobs' ids and reasons.
 SECRET = "zz9"
 BO = {"user": f"bo-{SECRET}", "name": f"plan-{SECRET}", "account": f"lab-{SECRET}"}
+BO |= {"qos": f"grant-{SECRET}", "partition": f"owned-{SECRET}"}
 ADA = {"user": "ada", "name": "mine", "account": "vision"}
 SITE = {
     "gpus": 8,
@@ -49,6 +50,7 @@ BODIES = {
         {"gpus": 8, "time_limit": 60, "widths": [4]},
         {"gpus": 8, "time_limit": 60, **BO},
         {"gpus": 8, "time_limit": 60, "account": BO["account"]},
+        *({"gpus": 1, "time_limit": 60, x: "none"} for x in ("account", "qos", "partition")),
         *({"gpus": 1, "time_limit": 60, "dependencies": [id_]} for id_ in range(1, 9)),
     ],
     "follow-up": [{"workload": 1}],

@@ -1,6 +1,7 @@
 """The pages of live clusters, in Chromium."""
 
 import re
+import time
 
 import pytest
 from playwright.sync_api import expect
@@ -49,7 +50,8 @@ def test_a_new_cluster_quotes_follows_and_cancels_jobs(server, visit):
     expect(page.locator("#quoted tbody td:nth-child(4)")).to_have_text(["12d", "11d", "10d 12h"])
     page.get_by_label("GPUs", exact=True).fill("9")
     page.get_by_role("button", name="Get a quote").click()
-    expect(page.locator("#quote [role=alert]")).to_contain_text("could never start")
+    expect(page.locator("#quote [role=alert]")).to_contain_text("could never run")
+    expect(page.locator("#quote [role=alert] code")).to_have_count(0)
     expect(page.locator("#quoted")).to_be_empty()
     visitor.forgive(422)
 
@@ -81,6 +83,8 @@ def test_a_user_finds_a_job_of_a_watched_queue(server, visit):
     jobs = [{"id": n, "gpus": 4, "time_limit": 3600, "user": "bo"} for n in range(100, 140)]
     jobs[-1] |= {"state": "running"}
     jobs[1] |= {"user": MARKUP, "name": MARKUP, "reason": f"Wait {MARKUP}"}
+    # With a reason that is not known, it has times only from its scheduler's own start.
+    jobs[1] |= {"scheduler_start": time.time() + 600}
     queue = {"jobs": jobs, "scheduler": "slurm", "problem": "sacct is down."}
     server.client.put("/v1/clusters/hpc/queue", json=queue).raise_for_status()
 
@@ -170,6 +174,7 @@ def test_a_user_signs_in_to_a_private_cluster_and_sees_their_own_jobs(server, vi
     page.get_by_label("Token").fill(Holder("closed", MARKUP).token(TOKENS["admin"]))
     page.get_by_role("button", name="Sign in").click()
     expect(page.locator("#jobs h2")).to_have_text("1 unfinished job of yours")
+    page.wait_for_load_state()
     page.get_by_role("button", name="Get a quote").click()
     expect(page.locator("#quoted")).to_contain_text("Finishes in")
     page.get_by_label("Find a job").fill("bo")

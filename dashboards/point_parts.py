@@ -52,7 +52,8 @@ def describe_gain(gain: Gain) -> tuple[str, str, float]:
         return "same", "muted", 0
     factor = max(ratio, 1 / ratio)
     strength = min(1, 0.15 + math.log(factor, _FULL_TINT_RATIO))
-    times = format_times(factor)
+    # A cell has few jobs, so two digits are all that it can bear.
+    times = f"{factor:.2g}×" if 1.1 <= factor < 10 else format_times(factor)
     if ratio > 1:
         return f"{times} sooner", "accent", strength
     return f"{times} later", "bad", strength

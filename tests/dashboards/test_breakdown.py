@@ -60,6 +60,7 @@ def test_jobs_that_never_end_or_were_never_predicted_are_shown_as_such():
     assert "never end" in html
     assert "now end" in html
     assert describe_gain(Gain(1, 100, 105))[0] == "1.05× sooner"
+    assert describe_gain(Gain(1, 519_271.5, 1))[0] == "over 100× later"
 
 
 def test_a_distribution_weighs_a_sample_and_stays_short_of_jobs_that_never_end():

@@ -11,7 +11,7 @@ function held(part, point, what) {
   if (part) return part;
   throw new Problem(
     `This report does not hold ${what}. For one that does, open point ${point} on the study’s ` +
-      `page and press Report, or run: queuetune report ${id} --point ${point}`,
+      `page and press Report, or run \`queuetune report ${id} --point ${point}\`.`,
   );
 }
 

@@ -85,6 +85,8 @@ def report_html(db: Database, study_id: int, points: Sequence[int] = (), address
     advice = _advice_or_refusal(db, study, view)
     if candidate := advice.get("candidate"):
         named.append(candidate)
+    if answer and answer["by_advice"] and advice.get("point"):
+        chosen.append(advice["point"])
     sheets, shown = slider_answers(Inquiry(db, study_id, view.current), queries)
     shown = {point.id: point for point in front.front} | shown
     asked = [study_point(db, study_id, id_) for id_ in dict.fromkeys(chosen or [first])]

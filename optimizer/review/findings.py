@@ -110,8 +110,8 @@ def _advice(advice: Advice, settings: Settings, tried: int) -> Iterator[str]:
         yield f"No. Of {counted(tried, 'simulated change')}, none is both worthwhile and safe."
         if change and failed in _OBJECTIONS:
             objection = _OBJECTIONS[failed]
-            gain = advice.gain.get(advice.goal)
-            if objection == _SLIGHT and gain and is_loss(advice.goal, gain):
+            later = advice.gain.get(advice.goal)
+            if objection == _SLIGHT and later and is_loss(advice.goal, later):
                 objection = "on later jobs it did worse than today"
             yield f"The best was to {as_clause(change)} But {objection}."
     if advice.recommendation == "unsure" and settings.cluster.fitted:

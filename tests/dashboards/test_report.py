@@ -9,6 +9,7 @@ from queuetune.base.errors import NotFoundError
 from queuetune.optimizer.options import SearchOptions
 from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
+from queuetune.usecases.fronts.advise import advise
 from queuetune.usecases.fronts.export import export_point
 from queuetune.usecases.fronts.results import get_front, study_point
 from queuetune.usecases.searching.studies import create_study
@@ -33,7 +34,8 @@ def test_the_file_works_alone_and_offline(db, study_url, cli, visit, tmp_path):
     expect(page.locator("#point-title")).to_have_text(f"Point {asked.id}")
     expect(page.locator("#breakdown .js-plotly-plot")).to_have_count(4)
     page.locator("#breakdown").get_by_role("button", name="easy").click()
-    expect(page.get_by_text("Against easy")).to_be_visible()
+    expect(page.locator("#breakdown").get_by_text("Against easy")).to_be_visible()
+    expect(page.locator("#advice-text")).to_contain_text(advise(db, 1).headline)
     expect(page.locator("h1")).to_have_text(MARKUP)
     assert_markup_is_inert(page)
 

@@ -7,6 +7,9 @@ import time
 import pytest
 
 from queuetune.base.errors import InputError, NotFoundError
+from queuetune.traces.queues.slurm_history import slurm_history
+from queuetune.traces.queues.slurm_layout import present_site
+from queuetune.traces.queues.squeue import SlurmQueue
 from queuetune.usecases.live.clusters import Clusters
 from queuetune.usecases.live.setup import ClusterRequest
 from tests.support.slurm_stand_in import CASES, DAY, StandIn, ended, line, running
@@ -281,6 +284,17 @@ def test_a_user_from_whom_jobs_are_hidden_may_not_watch(slurm, monkeypatch, size
     as_user(slurm, monkeypatch, "echo Operator")
     slurm.watcher(**size).poll()
     assert (slurm.notice, slurm.clusters.get("main").private) == (None, True)
+
+
+def test_a_review_gets_the_named_partitions_alone_and_no_partial_history(slurm, monkeypatch):
+    slurm.settings("dump-partitions.txt", lambda text: text.replace("g3|other", "g3|urgent"))
+    assert (present_site(["gpu"]).total_gpus, SlurmQueue(["gpu"]).site().total_gpus) == (16, 24)
+    slurm.watcher("gpu", gpus=16).poll()
+    assert "other partitions" in slurm.notice
+    monkeypatch.setattr(os, "getuid", lambda: 4321)
+    slurm.before("sacctmgr", 'case "$*" in *config*) echo "PrivateData = jobs"; exit;; esac')
+    with pytest.raises(InputError, match="AdminLevel=Operator"):
+        slurm_history(DAY)
 
 
 def test_unrecorded_gpus_are_refused_even_with_a_size(slurm):

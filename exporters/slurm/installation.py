@@ -35,8 +35,9 @@ HETEROGENEOUS = (
     "the figures, and the job starts only when that part can; earlier ones may join another."
 )
 RECONFIGURE = (
-    "install.sh and uninstall.sh run `scontrol reconfigure`, which drops what was set on "
-    "partitions with scontrol alone. If a tool manages slurm.conf, put the change there too, or "
+    "If slurm.conf changes, as it does where Lua is off, install.sh and uninstall.sh run "
+    "`scontrol reconfigure`. That drops what was set on partitions with scontrol alone, and from "
+    "Slurm 23.11 it restarts slurmctld. If a tool manages slurm.conf, put the change there too, or "
     "its next run takes it out."
 )
 _WRITING = ("write", "script", "jobs")

@@ -52,7 +52,7 @@ def translate(plan: ExportPlan) -> Translation:
             *(_routing_warnings(plan) if plan.routes else []),
             *_preemption_warnings(plan),
             *(_BY_GROUP[group] for group in groups),
-            *[installation.RECONFIGURE] * _edits_conf(rows),
+            *[installation.RECONFIGURE] * (plan.routes or _edits_conf(rows)),
         ],
         coexistence=" ".join(beside),
         apply=[

@@ -44,7 +44,12 @@ _LATER = Step(
 )
 _UNINSTALL = installation.UNINSTALL.replace(
     text=f"{installation.UNINSTALL.text} That includes slurm.conf, the QOS and those of waiting "
-    "jobs. It tells you if a restart is left to make, or if a QOS must stay for its running jobs."
+    "jobs. If the install took a restart of slurmctld, it makes one or tells you to. It also says "
+    "if a QOS must stay for its running jobs."
+)
+_RESTARTS = (
+    "A new PriorityType, SchedulerType or AccountingStorageEnforce takes a restart of slurmctld, "
+    "which install.sh and uninstall.sh make where they can. check.sh says beforehand if one is due."
 )
 _BY_TOOL = (
     "For such a tool, queuetune.conf has the lines of slurm.conf, and create-qos.sh and "
@@ -68,7 +73,7 @@ def translate(plan: ExportPlan) -> Translation:
         "Time limits are whole minutes, so each estimate is rounded up to one.",
         installation.HETEROGENEOUS,
     ]
-    warnings = [*plan.accepted(_conflicts(plan.site, capped=bool(caps))), _WARNING]
+    warnings = [*plan.accepted(_conflicts(plan.site, capped=bool(caps))), _WARNING, _RESTARTS]
     warnings.append(f"{installation.RECONFIGURE} {_BY_TOOL}")
     if config.slurm_mapping in (None, "priority") and len(set(config.shares)) > 1:
         warnings.append(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from queuetune import advise, write_brief
 from queuetune.base.errors import InputError
 from queuetune.exporters.assemble import assemble
 from queuetune.exporters.expectations import Subject
@@ -25,6 +26,7 @@ from queuetune.traces import generate, write_trace
 from queuetune.usecases.fronts.export import export, export_point, write_export
 from queuetune.usecases.optimize import optimize
 from tests.exporters.samples import OVERLAY, SITES, STOCK_CONF, THREE_QUEUES, exported
+from tests.support.advisable import GPUS, in_batches
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 WORKLOAD = generate("training", jobs=350, gpus=32, seed=2, limits=True)
@@ -272,6 +274,19 @@ def test_every_undo_is_one_script(to, on_site, trial):
     result = exported(to, OVERLAY, site=SITES[to] if on_site else None, trial=trial)
     assert [step.command for step in result.undo] == ["sh uninstall.sh"]
     assert "uninstall.sh" in result.files
+
+
+def test_a_slurm_pools_brief_names_the_one_undo_and_the_restart(tmp_path):
+    settings = Settings(gpus=GPUS, target="slurm", predict_on="limit")
+    options = SearchOptions(evaluations=12, objectives="avg_wait,avg_fairness")
+    with Database(None) as db:
+        advice = advise(db, optimize(db, in_batches(0), settings, options).study)
+        brief = write_brief(db, advice, tmp_path / "brief.html").read_text()
+        result = export_point(db, advice.point.id, "slurm")
+    undo = re.search("Undo it</dt><dd>(.*?)</dd>", brief)[1]
+    assert re.findall("<code>(.*?)</code>", undo) == [step.command for step in result.undo]
+    assert "That includes slurm.conf" in result.undo[0].text
+    assert "restart of slurmctld" in brief
 
 
 def test_an_export_overwrites_an_earlier_one_and_nothing_else(tmp_path):

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -58,6 +59,25 @@ return slurm.SUCCESS
 --[[
 The end
 ]]"""
+# As release 0.2.0 installed it on a fitted site, with simpler routing.
+EARLIER_SCRIPT = """\
+local QUEUES = {
+  {name = "wfq-0-small", points = 500, max_gpus = 2},
+  {name = "wfq-1-large", points = 100},
+}
+local TRIAL = false
+local PARTITIONS = {}
+local MARK = "queuetune:base=0:gpus=%d"
+local SCALE = 5000 / 2000
+function slurm_job_submit(job)
+  local gpus = tonumber((job.tres_per_job or ""):match("%d+$"))
+  if gpus then
+    job.site_factor = math.floor(QUEUES[gpus <= 2 and 1 or 2].points * SCALE)
+    job.admin_comment = MARK:format(gpus)
+  end
+  return slurm.SUCCESS
+end
+"""
 WHOLE = {
     "queues": [
         {"name": "short", "weight": 8, "max_time": "10m"},
@@ -510,7 +530,7 @@ def test_an_install_that_fails_at_its_last_step_leaves_nothing_behind(cluster, t
     lua = written(tmp_path, WHOLE, cluster.site) / "job_submit.lua"
     lua.write_text(lua.read_text()[:-10])
     said = refusal(cluster, "sh", tmp_path / "install.sh")
-    assert "did not run the new script" in said
+    assert "new script did not answer" in said
     assert "was taken back" in said
     # Also when nobody reads what it says: this pipe's only reader is closed before it starts.
     unread = "mkfifo pipe; exec 3<> pipe 4> pipe 3<&-; sh install.sh 2>&4"
@@ -629,6 +649,46 @@ def test_a_user_reads_the_installed_queues_and_new_ones_replace_them_until_their
     cluster.run("sh", second / "uninstall.sh")
     assert dumps(cluster) == with_first
     assert [points(cluster, job) for job in (wide, waiting(cluster, "-G3", "-t60"))] == [100, 100]
+
+
+def test_queues_of_release_0_2_0_are_replaced_and_come_back_with_the_jobs_points(cluster, tmp_path):
+    def beside_a_new_job(script):
+        """It is submitted after the script was replaced, and before the queue is read."""
+        submit = f"[ -s {new} ] || sbatch --parsable -G1 -t5 --exclude=n1,n2 --wrap=true > {new}"
+        new.unlink(missing_ok=True)
+        said = cluster.run(
+            "sh", "-c", f'squeue() {{ {submit}; command squeue "$@"; }}; . "$0"', script
+        )
+        jobs.append(new.read_text().strip())
+        return said
+
+    own, ours = cluster.folder / "job_submit.lua", cluster.folder / "queuetune.lua"
+    new, hook = tmp_path / "new", f"dofile([[{ours}]]) -- queuetune"
+    ours.write_text(EARLIER_SCRIPT)
+    wait_until(lambda: int(time.time()) > own.stat().st_mtime)
+    shutil.copy(own, f"{own}.before-queuetune")
+    own.write_text(OWN_SCRIPT.replace("\nreturn", f"\n{hook}\nreturn"))
+    jobs = [waiting(cluster, "-G1", "-t5"), waiting(cluster, "-G3", "-t60")]
+    assert [points(cluster, job) for job in jobs] == [1250, 250]
+
+    queues = [{"name": "small", "points": 1250, "max_gpus": 2}, {"name": "large", "points": 250}]
+    site = cluster.site.replace(installed={"queues": queues})
+    change = {"queues": WHOLE["queues"], "points": 800}
+    folder = written(tmp_path / "out", change, site)
+    assert "another export" in cluster.attempt("sh", folder / "uninstall.sh").stderr
+    assert "replaced, until the undo" in beside_a_new_job(folder / "install.sh")
+    assert [points(cluster, job) for job in jobs] == [800, 100, 800]
+
+    assert "in force again" in beside_a_new_job(folder / "uninstall.sh")
+    cluster.run("sh", folder / "uninstall.sh")
+    jobs.append(waiting(cluster, "-G3"))
+    assert [points(cluster, job) for job in jobs] == [1250, 250, 1250, 1250, 250]
+    assert ours.read_text() == EARLIER_SCRIPT
+
+    cluster.run("sh", folder / "uninstall.sh", "--force")
+    assert {points(cluster, job) for job in jobs} == {0}
+    cluster.cancel_all()
+    assert dumps(cluster) == cluster.before
 
 
 def test_the_timers_review_only_reads_and_the_next_knows_of_an_installed_change(

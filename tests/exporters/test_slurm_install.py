@@ -1,6 +1,5 @@
 """The scripts' decisions, against commands that only print what a live Slurm would."""
 
-import os
 import shutil
 import subprocess
 
@@ -34,6 +33,7 @@ case "$(basename "$0") $*" in
   sbatch*) ! grep -q queuetune.lua "$LIVE/etc/job_submit.lua" || echo "queuetune is loaded" ;;
 esac
 """
+TOOLS = "basename cat cmp cp cut date dirname find grep mkdir mv rm rmdir sed sh sort tail touch tr"
 RULES = """function slurm_job_submit(job) job.comment = "seen" return slurm.SUCCESS end
 function slurm_job_modify() return slurm.SUCCESS end
 """
@@ -51,7 +51,9 @@ def run(tmp_path):
     (tmp_path / "bin" / "awk").symlink_to(shutil.which("mawk") or shutil.which("awk"))
     (tmp_path / "etc" / "slurm.conf").touch()
     (tmp_path / "etc" / "job_submit.lua").write_text(RULES)
-    env = {"PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}", "LIVE": str(tmp_path)}
+    for name in TOOLS.split():
+        (tmp_path / "bin" / name).symlink_to(shutil.which(name))
+    env = {"PATH": str(tmp_path / "bin"), "LIVE": str(tmp_path)}
 
     def script(name, config=OVERLAY, site=FITTED, qos=(), assoc=(), **settings):
         live = SETTINGS | {"SLURM_CONF": tmp_path / "etc" / "slurm.conf"} | settings
@@ -132,6 +134,33 @@ def test_no_ending_of_the_sites_script_breaks_it(run, tmp_path, script):
     assert submitted(tmp_path, "time_limit = 1") == [0]
     assert run("uninstall.sh").returncode == 0
     assert own.read_bytes() == script.encode()
+
+
+def test_with_no_sbatch_that_answers_the_install_says_so_and_leaves_nothing(run, tmp_path):
+    def files():
+        return {path.name: path.read_bytes() for path in (tmp_path / "etc").iterdir()}
+
+    before, sbatch = files(), tmp_path / "bin" / "sbatch"
+    sbatch.write_text("#!/bin/sh\necho 'sbatch: error: name a project' >&2; exit 1\n")
+    failed = run("install.sh")
+    assert "may also have refused the test. sbatch said: sbatch: error: name a" in failed.stderr
+    assert (failed.returncode, files()) == (1, before)
+    sbatch.unlink()
+    for script in ("check.sh", "install.sh"):
+        stopped = run(script)
+        assert "There is no sbatch" in stopped.stderr
+        assert (stopped.returncode, files()) == (1, before)
+
+
+def test_the_check_and_the_readme_say_where_switching_lua_on_restarts_slurmctld(run, tmp_path):
+    (tmp_path / "job_submit_lua.so").touch()
+    (tmp_path / "etc" / "job_submit.lua").unlink()
+    (tmp_path / "bin" / "ls").symlink_to(shutil.which("ls"))
+    cases = {("23.11.1", "(null)"): True, ("23.02.7", "(null)"): False, ("23.11.1", "lua"): False}
+    for (version, plugins), restarts in cases.items():
+        ran = run("check.sh", SLURM_VERSION=version, JobSubmitPlugins=plugins, PluginDir=tmp_path)
+        assert (ran.returncode, "restarts this slurmctld" in ran.stdout) == (0, restarts)
+    assert "restarts slurmctld" in (tmp_path / "out" / "README.md").read_text()
 
 
 @needs_lua

@@ -50,6 +50,13 @@ check_change() {
     if [ @TRIAL@ = 1 ] && grep -qs '^local TRIAL = false' "$ours"; then
       stop "Queues are installed, and a trial would switch them off. First run their uninstall.sh."
     fi
+    if grep -qs '^local TRIAL = false' "$ours" && ! grep -q "\"$ID\"" "$ours"; then
+      if [ @REPLACES@ = 1 ]; then echo "$ours: its queues are replaced, until the undo"
+      else echo "$ours: its queues are replaced, and the undo does not bring them back"
+      fi
+    fi
+    command -v sbatch > /dev/null ||
+      stop "There is no sbatch on the PATH, so nothing could tell whether slurmctld has loaded the script."
     harm "$(lines_of harm "$limits")"
     case "$plugins" in
       *lua*) ;;
@@ -92,6 +99,8 @@ check_change() {
     1:*bf_licenses*) harm "Under your bf_licenses, a job that waits for its queue's share would hold up all jobs behind it." ;;
   esac
   [ -z "$lines$at_restart$new_plugins" ] || check_conf_is_loaded
+  [ -z "$lines$new_plugins" ] || [ "$version" -lt 2311 ] ||
+    echo "install.sh and uninstall.sh run \`scontrol reconfigure\`, which restarts this slurmctld. Running jobs go on."
   stops=$(lines_of stop "$plan")
   [ -z "$stops" ] || stop "$harms$stops"
   stop_if_harmful

@@ -5,12 +5,6 @@ HOOK="$HOOK if not ran then slurm.log_info('%s', 'queuetune.lua was not loaded: 
 hooked=$(printf '%s\n' "${own:-$EMPTY_RULES}" | HOOK=$HOOK awk '
   NR == 1 { print /^#/ ? $0 "\n" ENVIRON["HOOK"] : ENVIRON["HOOK"] "\n" $0; next } 1')
 
-# Prints a script with these lines of `local NAME = …` in place of its own.
-with_lines() {
-  { printf '%s\n' "$2" | sed 's/^/new /'; cat "$1"; } |
-    awk '$1 == "new" && !begun { new[$3] = substr($0, 5); next } { begun = 1; print /^local / && $2 in new ? new[$2] : $0 }'
-}
-
 finish() {
   [ $ROUTES = 0 ] || route_queue ||
     fail "The change is installed, but not all jobs in the queue were routed, so new ones may pass them. Run this again."
@@ -74,7 +68,7 @@ while read -r file; do
 done < "$draft/files"
 [ $POOL = 0 ] || our_qos > "$draft/qos"
 cp uninstall.sh "$draft"
-since=""
+since="" earlier_points=$given
 if grep -qs "\"$ID\"" "$ours"; then
   since=$(sed -n 's/^local SINCE = //p' "$ours")
 elif [ $ROUTES = 1 ] && [ @REPLACES@ = 1 ] && grep -qs '^local TRIAL = false' "$ours"; then
@@ -102,9 +96,11 @@ if [ $ROUTES = 1 ]; then
   with_lines job_submit.lua "local SCALE = ${scale:-1}
 local SINCE = ${since:-$(date +%s)}
 $(lines_of lua "$limits")" > "$ours"
+  add_points_given
   printf '%s\n' "$hooked" > "$script"
   reload
-  runs "$ID" || fail "slurmctld did not run the new script; its log says why. sbatch said: $answer"
+  runs "$ID" || fail "The new script did not answer a test submission. If slurmctld could not load it, its log says why.
+A cli_filter or an earlier plugin may also have refused the test. sbatch said: $answer"
 fi
 
 if [ -n "$at_restart" ]; then
@@ -119,5 +115,5 @@ trap - EXIT
 echo "Installed."
 [ -z "$lines$at_restart$new_plugins" ] || echo "slurm.conf has changed. Copy its lines marked #queuetune to wherever else it is kept."
 # The jobs of the queues that were replaced start afresh.
-[ @SETS_POINTS@ = 0 ] || { [ -n "$since" ] && [ "$given" = "$(points_given)" ]; } || unroute_queue || true
+[ @SETS_POINTS@ = 0 ] || { [ -n "$since" ] && [ "$earlier_points" = "$(points_given)" ]; } || unroute_queue || true
 finish

@@ -56,12 +56,14 @@ route_queue() {
     }' | update_jobs "Routing the jobs in the queue"
 }
 
-# What each queue of the installed script gives.
+# What each queue of the installed script gives. Its scale may be written as a fraction.
 points_given() {
-  [ ! -f "$ours" ] || awk '/^local SCALE = / { scale = $4 } /^  [{]name = .*, points = / { points[++queues] = $6 + 0 }
+  [ ! -f "$ours" ] || awk '/^local SCALE = / { scale = $4 / ($5 == "/" ? $6 : 1) } /^  [{]name = .*, points = / { points[++queues] = $6 + 0 }
     END { for (n = 1; n <= queues; n++) printf "%.0f,", int(points[n] * scale + 0.5) }' "$ours"
 }
 given=$(points_given)
+# After the script is replaced, since jobs get its points before the queue has been read.
+add_points_given() { given=${given:+$given$(points_given)}; }
 
 # Takes off our points, marks and licences. A factor that no queue gives was set by hand, and stays.
 unroute_queue() {

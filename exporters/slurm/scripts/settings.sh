@@ -1,5 +1,6 @@
 # A login's own defaults would hide jobs, or choose another cluster.
-unset SLURM_CLUSTERS SQUEUE_ACCOUNT SQUEUE_LICENSES SQUEUE_NAMES SQUEUE_PARTITION SQUEUE_QOS SQUEUE_STATES SQUEUE_USERS
+unset SLURM_CLUSTERS SBATCH_CLUSTERS SINFO_PARTITION
+unset SQUEUE_ACCOUNT SQUEUE_LICENSES SQUEUE_NAMES SQUEUE_PARTITION SQUEUE_QOS SQUEUE_STATES SQUEUE_USERS
 export SLURM_TIME_FORMAT=%s
 fail() { printf '%s\n' "$1" >&2; exit 1; }
 config=$(scontrol show config) || fail "slurmctld does not answer. Nothing was changed."

@@ -1,5 +1,12 @@
 undo_first() { harm "A later change has $1. Undo it first: sh $(dirname "$2")/uninstall.sh"; }
 
+# A script that cannot route the jobs in the queue lends its queues to ours, until that is done.
+with_replaced_queues() {
+  { sed '/^}/q' "$replaced"; echo "-- In place of \"$ID\"."; sed '1,/^}/d' "$ours"; } |
+    with_lines - "local EXPORT = \"$ID-undone\"
+$(grep -E '^local (GRES|PARTITIONS|ALWAYS_WHOLE_NODES|SCALE) = ' "$replaced")"
+}
+
 if [ -d "$journal" ]; then
   cut -d'|' -f2-7 "$journal/edits" > "$journal/settings"
   for other in "$folder"/queuetune-undo/*/edits; do
@@ -21,7 +28,7 @@ later=$(grep -ls "\"$ID\"" "$folder"/queuetune-undo/*/replaced.lua || true)
 goes_back=""
 if [ -f "$replaced" ] && { grep -qs "\"$ID\"" "$ours" || cmp -s "$replaced" "$ours"; }; then
   goes_back=yes
-elif [ $ROUTES = 1 ] && [ -z "$force" ] && grep -qs '^local EXPORT = ' "$ours" && ! grep -q "\"$ID\"" "$ours"; then
+elif [ $ROUTES = 1 ] && [ -z "$force" ] && grep -qs '^local TRIAL = ' "$ours" && ! grep -q "\"$ID\"" "$ours"; then
   echo "The queues in $ours are those of another export, and stay. --force removes them." >&2
   ROUTES=0
 fi
@@ -48,7 +55,13 @@ printf '%s\n' "$later" | while read -r file; do rm -f "$file"; done
 unfinished=""
 if [ $ROUTES = 1 ]; then
   if [ -n "$goes_back" ]; then
-    cat "$replaced" > "$ours"
+    if grep -q '^local ROUTE = ' "$replaced" || cmp -s "$replaced" "$ours"; then
+      cat "$replaced" > "$ours"
+    else
+      text=$(with_replaced_queues)
+      printf '%s\n' "$text" > "$ours"
+    fi
+    add_points_given
   elif grep -qs ' -- queuetune[[:space:]]*$' "$script"; then
     if [ -n "$own" ] && [ "$own" = "$(rules_in "$saved")" ] && [ -z "$drop_lua" ]; then
       cat "$saved" > "$script"
@@ -104,6 +117,7 @@ fi
 
 if [ -n "$goes_back" ]; then
   route_queue || unfinished=yes
+  [ -n "$unfinished" ] || cmp -s "$replaced" "$ours" || { cat "$replaced" > "$ours"; reload; }
   echo "The queues from before this change are in force again."
 elif [ $ROUTES = 1 ]; then
   if [ -z "$(rules_in "$script")" ] && grep -qs ' -- queuetune$' "$script"; then

@@ -44,6 +44,10 @@ _UNINSTALL = Step(
     "restarts Kueue if its configuration changed. If jobs are still there, run it again later.",
     command="sh uninstall.sh",
 )
+_RESTARTS = (
+    "Switching fair sharing on takes a restart of Kueue, and uninstall.sh restarts it to switch "
+    "that off again. Running jobs go on."
+)
 _DEFAULTS_WARNING = (
     "default-queues.yaml is no part of the steps. It catches jobs while the router is down, but "
     "also every other new pod of the namespace, such as servers and notebooks, unless Kueue's "
@@ -63,6 +67,7 @@ def translate(plan: ExportPlan) -> Translation:
         "stops where that would do harm. To keep team quotas, export an overlay with --site.",
         f"The queues cover {', '.join(_resources(plan, 0))}. The router leaves alone a job that "
         "asks for anything else, such as RDMA, unless you name it with --resource.",
+        _RESTARTS,
         _DEFAULTS_WARNING,
         NEEDS_API,
     ]

@@ -126,7 +126,10 @@ def _warnings(plan: ExportPlan, amounts: list[int]) -> list[str]:
     warnings = [
         "The scheduler's configuration governs every queue: it switches off DRF's job order and "
         "the enqueue limits for all. install.sh checks the live settings, and stops if you have "
-        "queues of your own. To keep those as they are, export an overlay with --site."
+        "queues of your own. To keep those as they are, export an overlay with --site.",
+        "The queue `default` gets next to no share, so work that is not routed, such as Pods and "
+        "Deployments, may wait there for as long as these queues are busy. install.sh stops if it "
+        "has jobs. Let such work name one of these queues.",
     ]
     if takes_back(plan.config):
         warnings.append(

@@ -222,3 +222,12 @@ def test_a_growing_job_waits_for_the_difference_and_a_variant_is_no_job():
         workload(name="copy", metadata={"ownerReferences": [{"kind": "Workload", "name": "w"}]}),
     )
     assert [job.gpus for job in jobs.since(0)] == [6, 2]
+
+
+def test_users_are_told_of_quota_that_is_held_during_admission_checks():
+    checks = [{"name": "provision", "state": "Pending"}]
+    checking = workload(ADMITTED[0], admission=admission(6), admissionChecks=checks)
+    jobs = queue_of(checking, workload(pending("OnHold"), name="other"))
+    assert ["the quota of 6 GPUs" in text for text in jobs.notices()] == [True]
+    jobs.take(workload(*ADMITTED, admission=admission(6)))
+    assert jobs.notices() == []

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from queuetune.base.errors import InputError
+from queuetune.base.words import counted
 from queuetune.simulator.model.job_requests import ASKED, MAX_LABEL
 from queuetune.traces.formats.kubernetes.accelerators import GpuCounter
 from queuetune.traces.formats.kubernetes.node_wishes import Flavours
@@ -26,6 +27,10 @@ from queuetune.traces.tables.json_records import Node
 Manifest = dict[str, Any]
 _REPLACES = "kueue.x-k8s.io/workload-slice-replacement-for"
 _UNSIZED = "Its GPUs are asked for by resource claims, and Kueue has not counted any."
+_HELD_QUOTA = (
+    "Jobs that are not admitted yet hold the quota of {}, which counts as free here. Other jobs "
+    "may start later than their times say."
+)
 
 
 @dataclass
@@ -44,6 +49,8 @@ class _Seen(NamedTuple):
     """The Workload itself while it waits, since new queues may make another job of it."""
     blocks: bool = False
     replaces: str = ""
+    holds_quota: bool = False
+    """Although it is not admitted."""
 
 
 class KueueJobs:
@@ -93,6 +100,10 @@ class KueueJobs:
             heads.setdefault(job.account, job)
         return [_beside_others(each, running, heads) for each in self._seen.values()]
 
+    def notices(self) -> list[str]:
+        gpus = sum(each.job.gpus for each in self._seen.values() if each.holds_quota)
+        return [_HELD_QUOTA.format(counted(gpus, "GPU"))] if gpus else []
+
     def _read(self, item: Manifest) -> _Seen | None:
         node, queues = Node(item, 1), self._queues
         if is_variant(node):
@@ -112,6 +123,7 @@ class KueueJobs:
             json.dumps(item | {"metadata": item["metadata"] | {"managedFields": None}}),
             job.state == "held" and job.account in queues.strict and stays_at_head(node),
             node["metadata"]["annotations"][_REPLACES].text(),
+            job.state == "held" and bool(condition_of(node["status"], "QuotaReserved")),
         )
 
 

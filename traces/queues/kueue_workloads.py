@@ -72,7 +72,7 @@ class KueueQueue:
             time.time(),
             self._jobs.since(ended_since),
             skipped=list(self._jobs.skipped.values()),
-            notices=list(self._warnings.warnings),
+            notices=[*self._jobs.notices(), *self._warnings.warnings],
         )
 
     def wait(self, seconds: float) -> None:

@@ -11,6 +11,7 @@ done
 sed '/  # queuetune$/d; s/^#queuetune //' "$scratch/config" > "$scratch/new"
 if ! cmp -s "$scratch/config" "$scratch/new"; then
   write_config "$KUEUE" kueue-manager-config controller_manager_config.yaml "$scratch/new"
+  echo "Restarting Kueue. Running jobs go on."
   kubectl -n "$KUEUE" rollout restart deployment kueue-controller-manager ||
     { echo "All is put back, but Kueue reads its configuration only at its start. Restart it." >&2; exit 1; }
 fi

@@ -1,4 +1,4 @@
-[ -f before.conf ] || { echo "There is no before.conf here. Run this where install.sh ran." >&2; exit 1; }
+[ -f before.conf ] || { echo "Routing has stopped, and the rest stays. There is no before.conf here, so run this where install.sh ran." >&2; exit 1; }
 read_config @NAMESPACE@ @CONFIG_MAP@ volcano-scheduler.conf "$scratch/live"
 cmp -s "$scratch/live" volcano-scheduler.conf || cmp -s "$scratch/live" before.conf ||
   stay_for "The scheduler's configuration was edited since install.sh ran, and those edits would be lost."

@@ -398,9 +398,8 @@ def test_the_pages_say_that_a_job_may_not_finish_and_ask_a_quote_for_its_amounts
     visitor = Identity("read")
     own = cluster_pages._job_page(mirror.clusters, visitor, "main", 1)["parts"]["job"]
     assert all(words in own for words in ("8 CPUs", "16 GiB", "so it may not finish"))
-    whole = cluster_pages.show_cluster(
-        cluster_pages._cluster_page(mirror.clusters, visitor, "main")
-    )
+    page = cluster_pages._cluster_page(mirror.clusters, mirror._db, visitor, "main")
+    whole = cluster_pages.show_cluster(mirror.clusters, "main", page)
     assert all(words in whole for words in ('name="cpus"', 'name="memory"', "may be cancelled"))
 
 

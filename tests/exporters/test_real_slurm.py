@@ -279,6 +279,12 @@ def test_the_script_goes_in_and_out_where_there_is_none(site, tmp_path):
 
 def test_undoing_leaves_every_qos_list_as_it_was(load, tmp_path):
     cluster = load(CONFIG.replace(slurm_mapping="caps", backfill="none"))
+    # While a script that was put in by hand gives the QOS, no GPU job could do without them.
+    assert "Take that out first" in cluster.attempt("sh", tmp_path / "uninstall.sh").stderr
+    write_export(exported("slurm", CONFIG), tmp_path / "other")
+    assert "still gives it" in cluster.attempt("sh", tmp_path / "other" / "uninstall.sh").stderr
+    assert field(cluster, hold(cluster, "-G1", "-t1"), "qos") == NAMES[0]
+    cluster.cancel_all()
     cluster.restart()
     cluster.applied = None
     cluster.run("sh", tmp_path / "remove-qos.sh")

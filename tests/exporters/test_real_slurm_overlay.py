@@ -638,6 +638,9 @@ def test_a_user_reads_the_installed_queues_and_new_ones_replace_them_until_their
     unaware = written(tmp_path / "unaware", change, site.replace(installed=None))
     assert "have shares" in refusal(cluster, "sh", unaware / "install.sh", "--force")
     second = written(tmp_path / "second", change, site)
+    # It is interrupted as it begins to walk the queue.
+    cut = cluster.attempt("sh", "-c", 'squeue() { kill $$; false; }; . "$0"', second / "install.sh")
+    assert "not all jobs in the queue were routed" in cut.stderr
     cluster.run("sh", second / "install.sh")
     now = read_site(cluster)
     assert [(x.points, x.max_share) for x in now.installed.queues] == [(1600, None), (200, 0.125)]

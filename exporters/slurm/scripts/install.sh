@@ -6,8 +6,12 @@ hooked=$(printf '%s\n' "${own:-$EMPTY_RULES}" | HOOK=$HOOK awk '
   NR == 1 { print /^#/ ? $0 "\n" ENVIRON["HOOK"] : ENVIRON["HOOK"] "\n" $0; next } 1')
 
 finish() {
-  [ $ROUTES = 0 ] || route_queue ||
-    fail "The change is installed, but not all jobs in the queue were routed, so new ones may pass them. Run this again."
+  unrouted="The change is installed, but not all jobs in the queue were routed, so new ones may pass them. Run this again."
+  if [ $ROUTES = 1 ]; then
+    trap 'fail "$unrouted"' HUP INT TERM
+    [ ! -f "$stale" ] || unroute_queue || true
+    route_queue && [ ! -f "$stale" ] || fail "$unrouted"
+  fi
   ! restart_is_due || echo "Now restart slurmctld: the new settings that take a restart are not in force until then."
 }
 
@@ -110,10 +114,10 @@ if [ -n "$at_restart" ]; then
 fi
 
 our_lines > "$journal/marked"
+# The jobs of the queues that were replaced start afresh.
+[ @SETS_POINTS@ = 0 ] || { [ -n "$since" ] && [ "$earlier_points" = "$(points_given)" ]; } || printf %s "$earlier_points" > "$stale"
 trap - EXIT
 [ -s "$journal/edits" ] || [ -f "$replaced" ] || [ $POOL = 1 ] || forget
 echo "Installed."
 [ -z "$lines$at_restart$new_plugins" ] || echo "slurm.conf has changed. Copy its lines marked #queuetune to wherever else it is kept."
-# The jobs of the queues that were replaced start afresh.
-[ @SETS_POINTS@ = 0 ] || { [ -n "$since" ] && [ "$earlier_points" = "$(points_given)" ]; } || unroute_queue || true
 finish

@@ -61,14 +61,16 @@ points_given() {
   [ ! -f "$ours" ] || awk '/^local SCALE = / { scale = $4 / ($5 == "/" ? $6 : 1) } /^  [{]name = .*, points = / { points[++queues] = $6 + 0 }
     END { for (n = 1; n <= queues; n++) printf "%.0f,", int(points[n] * scale + 0.5) }' "$ours"
 }
-given=$(points_given)
+# This file has those of a replaced script, for as long as jobs in the queue may still have them.
+stale="$folder/queuetune.replaced-points"
+given=$(points_given; [ ! -f "$stale" ] || cat "$stale")
 # After the script is replaced, since jobs get its points before the queue has been read.
 add_points_given() { given=${given:+$given$(points_given)}; }
 
 # Takes off our points, marks and licences. A factor that no queue gives was set by hand, and stays.
 unroute_queue() {
   jobs=$(queued) || return
-  case "$jobs" in *queuetune:base=*) ;; *) return 0 ;; esac
+  case "$jobs" in *queuetune:base=*) ;; *) rm -f "$stale"; return ;; esac
   { tagged factor sprio -h -o '%i|%S' 2> /dev/null || true; printf '%s\n' "$jobs"; } | awk -F"$US" -v given="$given" '
     /^factor\|/ { split($0, cell, / *\| */); factor[cell[2]] = cell[3]; next }
     match($11, / ?queuetune:base=-?[0-9]+:gpus=[0-9]+/) {
@@ -78,7 +80,7 @@ unroute_queue() {
       others = ""; found = 0; count = split($10, licence, ",")
       for (n = 1; n <= count; n++) if (licence[n] ~ /^@PREFIX@-[0-9]/) found = 1; else others = others "," licence[n]
       print $2 FS changes (found ? FS "Licenses=" substr(others, 2) : "")
-    }' | update_jobs "Taking the points off the jobs in the queue"
+    }' | update_jobs "Taking the points off the jobs in the queue" && rm -f "$stale"
 }
 
 # Deletes these QOS, after giving the jobs that wait in them their default QOS.

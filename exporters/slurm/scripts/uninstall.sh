@@ -22,6 +22,9 @@ else
     [ ! -f "$other" ] || echo "Another change is installed, and stays. Its undo is: sh $other" >&2
   done
 fi
+case "$own" in
+  *"EXPORT = \"$ID\""*) stop "$script holds this export's script, which install.sh did not put there. Take that out first." ;;
+esac
 later=$(grep -ls "\"$ID\"" "$folder"/queuetune-undo/*/replaced.lua || true)
 [ -z "$later" ] || undo_first "replaced these queues" "$later"
 # The queues that this change replaced come back, unless others have taken its place.
@@ -79,11 +82,14 @@ fi
 
 if [ $POOL = 1 ]; then
   [ -z "$goes_back" ] || restore_qos < "$journal/qos"
-  # Another export's script may give some of the same QOS.
+  # Another export's script may give some of the same QOS, and so may one that was put in by hand.
   others=$([ $ROUTES = 1 ] && [ -z "$goes_back" ] || ! grep -qs '^local TRIAL = false' "$ours" || cat "$ours")
   existing=$(our_qos)
   retire_qos $(printf '%s\n' "$existing" | while IFS='|' read -r name _; do
-    case "$others" in *"name = \"$name\""*) ;; *) echo "$name" ;; esac
+    case "$others$own" in
+      *"name = \"$name\""*) [ -n "$goes_back" ] || echo "The QOS $name stays, since a script still gives it to jobs." >&2 ;;
+      *) echo "$name" ;;
+    esac
   done) || unfinished=yes
 fi
 

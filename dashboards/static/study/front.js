@@ -58,16 +58,16 @@ export class Front {
   }
 
   /**
-   * What a slider reaches: from the best value of any point, to the worst that the front or today
-   * has on either part. A bound must leave room for the held-out jobs to hold there.
+   * What a slider spans: the front's `values`, with the best of any point. It will also `reach`
+   * the worst that the front or today has on either part, since a bound must hold on both.
    */
   span(name) {
     const order = (a, b) => this.order(name, a, b);
     const items = [...this.points, this.baseline(this.today)].filter(Boolean);
     const both = items.flatMap(({ metrics, holdout }) => [metrics[name], holdout?.[name]]);
-    const worst = both.filter((value) => value != null).toSorted(order).at(-1);
-    const [best] = this.values(name, [...this.points, ...this.others]).toSorted(order);
-    return [best, ...this.values(name), worst].filter((value) => value != null);
+    const reach = both.filter((value) => value != null).toSorted(order).at(-1);
+    const best = this.values(name, [...this.points, ...this.others]).toSorted(order);
+    return { values: [...best.slice(0, 1), ...this.values(name)], reach };
   }
 
   values(name, items = this.points) {

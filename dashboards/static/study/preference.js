@@ -155,11 +155,13 @@ export class Preference {
   #parameterSlider(front, { name, metric, value, low, high }) {
     const { view } = this.study;
     const isStored = front.metrics.has(metric.name);
+    const { values, reach } = isStored ? front.span(metric.name) : { values: [] };
     return {
       key: `parameter ${name}`,
       label: `${name}, on ${metric.label}`,
       metric,
-      values: isStored ? [low, high, ...front.span(metric.name)] : [low, high],
+      values: [low, high, ...values],
+      reach,
       log: isStored && front.suitsLog(metric.name),
       value: view.params[name] ?? value,
       move: (moved) => this.#set(view.query, { ...this.study.view.params, [name]: moved }),
@@ -178,7 +180,7 @@ export class Preference {
       key: metric.name,
       label: front.label(metric.name),
       metric,
-      values: front.span(metric.name),
+      ...front.span(metric.name),
       log: front.suitsLog(metric.name),
       value: bounds[at]?.value ?? null,
       optional: true,

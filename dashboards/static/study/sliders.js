@@ -5,11 +5,13 @@ import { formatValue } from "../common/format.js";
 import { Scale } from "../plots/scale.js";
 
 const STOPS = 100;
+// Of the track, for values beyond the front. They may be far off, and must not squash it.
+const ROOM = 0.2;
 
 export const loosening = (metric) => (metric.higher ? ">=" : "<=");
 
 /**
- * Show sliders {key, label, metric, values, log, value, optional, move(value)} in `box`.
+ * Show sliders {key, label, metric, values, reach, log, value, optional, move(value)} in `box`.
  * The loose end of an optional slider is "any", which is null. Any other also takes a typed number.
  */
 export function showSliders(box, sliders) {
@@ -31,9 +33,23 @@ export function showSliders(box, sliders) {
   sliders.forEach((slider, index) => update(box.children[index], slider));
 }
 
-function update(row, { label, metric, values, log, value, optional, move }) {
+/** A scale over `values`, whose loose end goes on to `reach`. */
+function track(metric, values, reach, log) {
+  const front = new Scale(metric, values, log);
+  const end = metric.higher ? front.low : front.high;
+  if (!(metric.higher ? reach < end : reach > end)) return front;
+  const beyond = new Scale(metric, [end, reach], false);
+  const [lower, upper, joint] = metric.higher ? [beyond, front, ROOM] : [front, beyond, 1 - ROOM];
+  return {
+    value: (at) => (at < joint ? lower.value(at / joint) : upper.value((at - joint) / (1 - joint))),
+    fraction: (value) =>
+      value < end ? joint * lower.fraction(value) : joint + (1 - joint) * upper.fraction(value),
+  };
+}
+
+function update(row, { label, metric, values, reach, log, value, optional, move }) {
   const [, output, input, field] = row.children;
-  const scale = new Scale(metric, values, log);
+  const scale = track(metric, values, reach, log);
   const looseStop = metric.higher ? 0 : STOPS;
   const valueAt = (stop) =>
     optional && stop === looseStop ? null : readable(metric, scale.value(stop / STOPS));

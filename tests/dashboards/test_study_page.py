@@ -203,15 +203,16 @@ def test_a_point_opens_after_a_failed_request(front, open_study):
     expect(page.locator("#point-title")).to_contain_text("Point")
     failing = [hold(page, f"**/points/{fastest}{part}") for part in ("", "/breakdown")]
     page.get_by_role("button", name="Lowest JCT").click()
-    failing[0]().fulfill(status=502)
-    expect(page.locator("#point-problem")).to_contain_text("502")
+    # An outage would be tried again by itself.
+    failing[0]().fulfill(status=500)
+    expect(page.locator("#point-problem")).to_contain_text("500")
     page.get_by_role("button", name="Lowest JCT").click()
     expect(page.locator("#point-title")).to_have_text(f"Point {fastest}")
     expect(page.locator("#point-problem")).to_be_hidden()
-    failing[1]().fulfill(status=502)
+    failing[1]().fulfill(status=500)
     page.get_by_role("button", name="Try again").click()
     expect(page.locator("#breakdown .js-plotly-plot")).to_have_count(4)
-    visitor.forgive(502)
+    visitor.forgive(500)
 
 
 def test_the_address_follows_the_baseline_and_the_page_follows_back(front, open_study):

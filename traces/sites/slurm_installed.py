@@ -44,9 +44,12 @@ class Script:
             )
         if self.status.get("whole_nodes") == "true":
             left_out.note("queuetune's queues size a job by whole nodes; the model, by its GPUs.")
+        # For a fitted site, 0.2.0 wrote the scale as a quotient.
+        over, _, under = self.status.get("scale", "1").partition(" / ")
+        scale = _number({"scale": over}, "scale") / (_number({"scale": under or "1"}, "scale") or 1)
         queues = {
             row.get("name", ""): {name: row[name] for name in _BOUNDS if name in row}
-            | {"points": int(_number(row, "points") * _number(self.status, "scale", 1) + 0.5)}
+            | {"points": int(_number(row, "points") * scale + 0.5)}
             | {"max_share": min(_number(row, "licences") / site.total_gpus, 1) or None}
             for row in self.queues
         }
@@ -87,9 +90,9 @@ def _pairs(text: str) -> dict[str, str]:
     return {name: x.rstrip(",") for name, _, x in (word.partition("=") for word in words)}
 
 
-def _number(row: dict[str, str], name: str, absent: float = 0) -> float:
+def _number(row: dict[str, str], name: str) -> float:
     if name not in row:
-        return absent
+        return 0
     if not re.fullmatch(r"\d{1,20}(\.\d{1,20})?(e[-+]?\d\d?)?", row[name]):
         raise InputError(
             f"What queuetune's script says of `{name}` is not a number. "

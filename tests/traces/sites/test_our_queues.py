@@ -30,9 +30,10 @@ end
 """
 
 
-def test_the_script_of_release_0_2_0_is_read_only_while_lua_is_on():
+@pytest.mark.parametrize("scale", ["2.5", "5000 / 2000"])
+def test_the_script_of_release_0_2_0_is_read_only_while_lua_is_on(scale):
     assert CANNOT_TELL in parse_slurm(LUA_ON).not_modelled
-    site = parse_slurm(LUA_ON + OLD_SCRIPT)
+    site = parse_slurm(LUA_ON + OLD_SCRIPT.replace("2.5", scale))
     queues = [(x.name, x.points, x.max_size, x.max_gpus) for x in site.installed.queues]
     assert queues == [("small", 1250, 1.5e6, 2), ("large", 253, None, None)]
     assert (site.installed.mark, site.installed.since) == ("17", None)

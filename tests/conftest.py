@@ -17,6 +17,7 @@ NO_SHARED = "needs the reference data in ../shared"
 # These take longest. Started last, one would leave the other cores idle at the end.
 FIRST = (
     "tests/test_docs.py",
+    "tests/dashboards/test_one_view.py",
     "tests/dashboards/test_study_page.py",
     "tests/usecases/test_advise.py",
     "tests/simulator/test_against_plain.py",

@@ -10,7 +10,7 @@ import numpy as np
 
 from queuetune.base.amounts import format_memory
 from queuetune.base.arrays import Flags
-from queuetune.base.words import counted
+from queuetune.base.words import counted, listed
 from queuetune.simulator.model.sites.placement import Shape, placements, usable_groups
 from queuetune.simulator.model.sites.site import Site, type_in
 from queuetune.simulator.model.sites.site_rules import JobRules, asked_of, job_rules, partitions_of
@@ -126,7 +126,8 @@ def _no_nodes(site: Site, partition: str, job: Shape) -> str | None:
     if placements(site, partition, job):
         return None
     if not usable_groups(site, partition, ""):
-        return f"no node is in its partition, {partition!r}"
+        known = listed(sorted(name for group in site.nodes for name in group.partitions))
+        return f"no node is in its partition, {partition!r}; the site has {known}"
     if not usable_groups(site, partition, job.gpu_type):
         return f"no node that it may use has its GPU type, {job.gpu_type!r}"
     if not site.nodes:

@@ -17,7 +17,8 @@ from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.in_force import in_force
 from queuetune.simulator.model.names import MAX_GPUS, MAX_SECONDS, Mode, Target
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.sites.site import PreemptMode, Site
+from queuetune.simulator.model.sites.entitlements import PreemptMode
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.site_rules import job_rules
 from queuetune.simulator.model.speedups import Speedups
 

@@ -6,7 +6,7 @@ from typing import Literal
 from queuetune.base.value import Value
 from queuetune.scheduler.cluster_spec import ClusterSettings
 from queuetune.scheduler.job import JobSpec, Phase
-from queuetune.simulator.model.sites.site import PreemptMode
+from queuetune.simulator.model.sites.entitlements import PreemptMode
 
 Basis = Literal["learned", "default"]
 WaitReason = Literal[

@@ -13,7 +13,8 @@ from queuetune.simulator.kernels.memory import Playback
 from queuetune.simulator.kernels.rules import Policy
 from queuetune.simulator.kernels.state import Jobs
 from queuetune.simulator.model.names import MAX_POINTS
-from queuetune.simulator.model.sites.site import Priority, Site
+from queuetune.simulator.model.sites.ordering import Priority
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.site_rules import NO_PARTITION, job_rules
 from queuetune.simulator.model.workload import Workload
 

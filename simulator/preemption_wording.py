@@ -1,7 +1,8 @@
 """A Slurm site's preemption in plain words."""
 
 from queuetune.base.words import some_of
-from queuetune.simulator.model.sites.site import Partition, Qos, Site
+from queuetune.simulator.model.sites.entitlements import Partition, Qos
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.site_rules import NO_QOS
 from queuetune.simulator.wording import format_duration
 

@@ -6,16 +6,10 @@ from collections.abc import Iterator
 from queuetune.base.words import all_of, as_clause, capitalized, counted, some_of
 from queuetune.simulator.installed_wording import describe_installed
 from queuetune.simulator.model.admission import amount_in_words
-from queuetune.simulator.model.sites.site import (
-    ROOT,
-    BackfillRules,
-    Cap,
-    NodeGroup,
-    Partition,
-    Priority,
-    Qos,
-    Site,
-)
+from queuetune.simulator.model.sites.entitlements import ROOT, Cap, Partition, Qos
+from queuetune.simulator.model.sites.nodes import NodeGroup
+from queuetune.simulator.model.sites.ordering import BackfillRules, Priority
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.preemption_wording import describe_preemption
 from queuetune.simulator.team_wording import describe_team_queues, describe_team_rules
 from queuetune.simulator.wording import format_duration, format_moment

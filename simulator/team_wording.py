@@ -2,7 +2,7 @@
 
 from queuetune.base.amounts import format_memory
 from queuetune.base.words import a_few, counted
-from queuetune.simulator.model.sites.site import typed
+from queuetune.simulator.model.sites.entitlements import typed
 from queuetune.simulator.model.sites.team_classes import ROUTED_KINDS, out_of_reach
 from queuetune.simulator.model.sites.team_queues import (
     BESIDE_GPUS,

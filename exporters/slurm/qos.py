@@ -5,7 +5,8 @@ from queuetune.exporters.plan import ExportPlan
 from queuetune.exporters.result import Step, Translation
 from queuetune.exporters.slurm import installation, pool
 from queuetune.simulator.model.config import Config
-from queuetune.simulator.model.sites.site import Cap, Qos, Site
+from queuetune.simulator.model.sites.entitlements import Cap, Qos
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.site_rules import job_rules
 from queuetune.simulator.model.targets import slurm_caps, slurm_priorities
 

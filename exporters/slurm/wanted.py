@@ -9,6 +9,7 @@ from queuetune.base.errors import InputError
 from queuetune.exporters.plan import Edit, ExportPlan
 from queuetune.exporters.slurm.job_submit import gres_of, licences, replaced_queues
 from queuetune.simulator.exportable.slurm import is_sought, partition_of, why_not_value
+from queuetune.simulator.model.sites.ordering import BackfillRules
 from queuetune.simulator.model.sites.setting_table import (
     ANY_NAME,
     SETTINGS,
@@ -16,7 +17,6 @@ from queuetune.simulator.model.sites.setting_table import (
     setting_at,
     settings_under,
 )
-from queuetune.simulator.model.sites.site import BackfillRules
 from queuetune.simulator.model.sites.site_change import places_meant
 
 _KINDS = {

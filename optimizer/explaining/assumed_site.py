@@ -7,7 +7,8 @@ from queuetune.optimizer.site_fit.outages import find_outages
 from queuetune.optimizer.site_fit.record import Record
 from queuetune.simulator.model.pooling import pooling_warnings
 from queuetune.simulator.model.sites.bounds import MAX_LISTED
-from queuetune.simulator.model.sites.site import BackfillRules, Priority, Site
+from queuetune.simulator.model.sites.ordering import BackfillRules, Priority
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 
 

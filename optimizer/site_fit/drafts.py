@@ -9,8 +9,10 @@ import numpy as np
 from queuetune.base.arrays import Texts
 from queuetune.optimizer.site_fit.caps import FoundCap
 from queuetune.optimizer.site_fit.record import Record, single_names
+from queuetune.simulator.model.sites.nodes import Outage
+from queuetune.simulator.model.sites.ordering import BackfillRules, Priority
 from queuetune.simulator.model.sites.setting_table import Place
-from queuetune.simulator.model.sites.site import BackfillRules, Outage, Priority, Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.site_change import SiteChange
 from queuetune.simulator.model.sites.site_rules import NO_PARTITION
 

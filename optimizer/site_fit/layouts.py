@@ -9,7 +9,8 @@ import numpy as np
 from queuetune.base.arrays import Texts
 from queuetune.optimizer.site_fit.record import Record, single_names
 from queuetune.simulator.model.admission import never_admitted
-from queuetune.simulator.model.sites.site import NodeGroup, Site
+from queuetune.simulator.model.sites.nodes import NodeGroup
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.targets import apportion
 from queuetune.simulator.model.workload import Workload
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from queuetune.optimizer.site_fit.record import PROMPT_SECONDS, Record
-from queuetune.simulator.model.sites.site import Outage
+from queuetune.simulator.model.sites.nodes import Outage
 
 _SHORTEST_SECONDS = 3600.0
 _FEWEST_WAITING_USERS = 3

@@ -14,8 +14,9 @@ from queuetune.optimizer.site_fit.out_of_service import is_usual, partly_in_serv
 from queuetune.optimizer.site_fit.outages import find_outages
 from queuetune.optimizer.site_fit.record import Record
 from queuetune.optimizer.site_fit.scoring import Evidence, Score, Scorer
+from queuetune.simulator.model.sites.ordering import BackfillRules, Priority
 from queuetune.simulator.model.sites.setting_table import settings_under
-from queuetune.simulator.model.sites.site import BackfillRules, Priority, Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 
 # Between one usual cluster and another.

@@ -15,7 +15,7 @@ from queuetune.scheduler.mirror.explanations import Explanations
 from queuetune.scheduler.obstacles import Obstacles
 from queuetune.scheduler.predictions.promises import Foresight, Times
 from queuetune.scheduler.views import Basis, WaitingFor, WaitReason, preemptible
-from queuetune.simulator.model.sites.site import PreemptMode
+from queuetune.simulator.model.sites.entitlements import PreemptMode
 
 _NO_TIMES = (0, 0, 0, 0, None)
 

@@ -14,7 +14,7 @@ from queuetune.scheduler.obstacles import Obstacles
 from queuetune.scheduler.site_terms import SiteTerms
 from queuetune.simulator.model.admission import obstacle
 from queuetune.simulator.model.job_requests import ASKED
-from queuetune.simulator.model.sites.site import type_in
+from queuetune.simulator.model.sites.entitlements import type_in
 from queuetune.traces.queues.queue_state import QueuedJob
 
 NEVER = math.inf

@@ -13,7 +13,8 @@ from queuetune.simulator.estimates.record import Record
 from queuetune.simulator.estimates.run_times import given_elapsed
 from queuetune.simulator.model.job_requests import workload_asking
 from queuetune.simulator.model.settings import Settings
-from queuetune.simulator.model.sites.site import Partition, Qos, Site
+from queuetune.simulator.model.sites.entitlements import Partition, Qos
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 
 DRAWS = 3

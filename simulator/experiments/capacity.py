@@ -4,7 +4,7 @@ from queuetune.base.value import Value
 from queuetune.simulator.analysis.gains import PairedGain
 from queuetune.simulator.analysis.trust import Grade
 from queuetune.simulator.experiments.resizing import Unit
-from queuetune.simulator.model.sites.site import NodeGroup
+from queuetune.simulator.model.sites.nodes import NodeGroup
 
 HALF_THE_WAIT = "wait <= 0.5x today"
 

@@ -10,8 +10,9 @@ import numpy as np
 from queuetune.base.value import Value
 from queuetune.simulator.model.names import MAX_CPUS, MAX_GPUS, MAX_MEMORY
 from queuetune.simulator.model.settings import Settings
+from queuetune.simulator.model.sites.nodes import MAX_NODES, NodeGroup
 from queuetune.simulator.model.sites.setting_table import SETTINGS, Place
-from queuetune.simulator.model.sites.site import MAX_NODES, NodeGroup, Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.site_change import SiteChange, values_of
 from queuetune.simulator.model.sites.team_flavours import nodes_of
 from queuetune.simulator.model.sites.team_queues import BESIDE_GPUS, ClusterQueue, Cohort

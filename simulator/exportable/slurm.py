@@ -2,8 +2,9 @@
 
 import re
 
+from queuetune.simulator.model.sites.entitlements import ROOT, Limits
 from queuetune.simulator.model.sites.setting_table import Place, setting_at
-from queuetune.simulator.model.sites.site import ROOT, Limits, Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.site_change import places_meant
 from queuetune.simulator.model.workload import Workload
 

@@ -11,8 +11,9 @@ import numpy as np
 from queuetune.base.amounts import format_memory
 from queuetune.base.arrays import Flags
 from queuetune.base.words import counted, listed
+from queuetune.simulator.model.sites.entitlements import type_in
 from queuetune.simulator.model.sites.placement import Shape, placements, usable_groups
-from queuetune.simulator.model.sites.site import Site, type_in
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.site_rules import JobRules, asked_of, job_rules, partitions_of
 from queuetune.simulator.model.sites.team_rules import as_seated, team_obstacle
 from queuetune.simulator.model.workload import Workload

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 from queuetune.base.errors import InputError
+from queuetune.simulator.model.sites.nodes import NodeGroup
 from queuetune.simulator.model.sites.placement import usable_groups
-from queuetune.simulator.model.sites.site import NodeGroup
 from queuetune.simulator.model.sites.site_rules import NO_PARTITION, partitions_of
 from queuetune.traces.queues.queue_state import SchedulerDownError
 from queuetune.traces.queues.slurm_layout import Layout

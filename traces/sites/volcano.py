@@ -7,7 +7,8 @@ from typing import Any
 from queuetune.base.errors import InputError
 from queuetune.simulator.exportable.teams import TREE_OF_QUEUES
 from queuetune.simulator.model.names import MAX_CPUS, MAX_MEMORY
-from queuetune.simulator.model.sites.site import Site, typed
+from queuetune.simulator.model.sites.entitlements import typed
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.team_queues import VolcanoQueue, VolcanoSetup
 from queuetune.simulator.model.sites.team_shares import share_of
 from queuetune.traces.files.content import Source

@@ -12,6 +12,7 @@ from queuetune.simulator.analysis.waiting.schedule import Schedule, numbered
 from queuetune.simulator.analysis.waiting.seating import UNITS, Changes, Layout, Need, Seating
 from queuetune.simulator.analysis.waiting.spans import NEVER, SLACK, Level, Spans
 from queuetune.simulator.analysis.waiting.team_quotas import KueueQuotas
+from queuetune.simulator.model.sites.nodes import NodeGroup
 from queuetune.simulator.model.sites.placement import (
     SPREAD,
     Shape,
@@ -19,7 +20,7 @@ from queuetune.simulator.model.sites.placement import (
     size_of,
     usable_groups,
 )
-from queuetune.simulator.model.sites.site import NodeGroup, Site
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.site_rules import partitions_of
 from queuetune.simulator.model.sites.team_rules import as_seated
 
@@ -45,7 +46,7 @@ class Room:
         types_of = quotas.types_open_to if quotas else lambda job: (seated(job.shape).gpu_type,)
         self._site, self._jobs = _with_like_nodes_together(site), schedule.jobs
         self.groups = self._site.node_groups
-        self._shared = any(group.cpus or group.memory for group in self.groups)
+        self._shared = site.sizes_nodes
         partitions, need = cache(lambda x: tuple(partitions_of(site, x))), cache(self._need)
         shapes, of_job = schedule.sorted_by(
             lambda job: (partitions(job.partition), types_of(job), seated(job.shape))

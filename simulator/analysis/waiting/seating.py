@@ -16,8 +16,8 @@ from queuetune.base.arrays import Floats, Ints
 from queuetune.base.stopping import current_stop
 from queuetune.simulator.analysis.waiting.schedule import Schedule
 from queuetune.simulator.analysis.waiting.spans import SLACK
+from queuetune.simulator.model.sites.nodes import NodeGroup
 from queuetune.simulator.model.sites.placement import size_of
-from queuetune.simulator.model.sites.site import NodeGroup
 
 UNITS = 720_720_000
 """To a GPU. Whole numbers, so that nodes which are equally full on paper are so here."""

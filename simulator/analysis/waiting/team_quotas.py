@@ -13,9 +13,10 @@ from queuetune.simulator.analysis.waiting.schedule import Schedule, rows_of_each
 from queuetune.simulator.analysis.waiting.spans import NEVER, SLACK, Level, Spans
 from queuetune.simulator.analysis.waiting.stops import Limit, Sorted, Stop, Stops
 from queuetune.simulator.kernels.tables.profiles import Profile
+from queuetune.simulator.model.sites.entitlements import type_in
 from queuetune.simulator.model.sites.placement import Shape
 from queuetune.simulator.model.sites.setting_table import Place
-from queuetune.simulator.model.sites.site import Site, type_in
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.team_flavours import nodes_of
 from queuetune.simulator.model.sites.team_queues import BESIDE_GPUS, Quota
 from queuetune.simulator.model.sites.team_rules import (

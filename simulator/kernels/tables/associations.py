@@ -9,7 +9,8 @@ import numpy as np
 
 from queuetune.simulator.kernels.policies.fair_tree import ASSOCIATION
 from queuetune.simulator.kernels.state import Array
-from queuetune.simulator.model.sites.site import ROOT, Site
+from queuetune.simulator.model.sites.entitlements import ROOT
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.site_rules import NO_ACCOUNT, NO_MEMBER
 
 Association = tuple[str, str | None]

@@ -9,7 +9,8 @@ from queuetune.base.errors import LimitError
 from queuetune.simulator.kernels.capacity.calendar import Calendar
 from queuetune.simulator.kernels.state import Array
 from queuetune.simulator.kernels.tables.units import as_units
-from queuetune.simulator.model.sites.site import Outage, Reservation, Site
+from queuetune.simulator.model.sites.nodes import Outage, Reservation
+from queuetune.simulator.model.sites.site import Site
 
 _MOST_CLOSURES = 2_000_000
 

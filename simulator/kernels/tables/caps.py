@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from queuetune.simulator.kernels.capacity.caps import CAP, Caps
 from queuetune.simulator.kernels.tables.profiles import Profile
 from queuetune.simulator.kernels.tables.units import UNLIMITED, concatenated, in_units
-from queuetune.simulator.model.sites.site import typed
+from queuetune.simulator.model.sites.entitlements import typed
 from queuetune.simulator.model.sites.site_rules import Counter, JobRules, asked_of
 
 _Row = tuple[int, int, int]

@@ -102,9 +102,9 @@ class SiteTables:
         self.most_nodes = np.maximum.reduceat(widths, first_layout[:-1]).astype(np.int64)
         """By profile."""
         units = layouts["each"] * np.where(spread, 1, layouts["nodes"])
-        shared = any(x.cpus or x.memory for x in groups)
+        shared = site.sizes_nodes
         full_nodes_serve = site.preempts or not all(job.gpus for job, _ in self.pairs)
-        intricate = site.counted or site.reservations or full_nodes_serve or shared or spread.any()
+        intricate = site.counted or site.reservations or full_nodes_serve or spread.any()
         self._nodes = (IntricateNodes if intricate else Nodes)(
             total=self.node_count,
             divisible=not site.nodes,
@@ -204,7 +204,7 @@ class SiteTables:
             of_one_type = groups and job.gpus and nodes != SPREAD
             kind = self.types.index(site.node_groups[groups[0]].type) if of_one_type else ANY_TYPE
             units, cpus, memory = (x // max(nodes, 1) for x in all_in_units(amounts))
-            if not any(x.cpus or x.memory for x in site.node_groups):
+            if not site.sizes_nodes:
                 cpus = memory = 0
             asked = nodes != SPREAD and (units, cpus, memory)
             demand = self._demands.setdefault(asked, len(self._demands) + 1)

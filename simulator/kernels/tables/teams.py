@@ -36,8 +36,9 @@ from queuetune.simulator.kernels.tables.units import UNLIMITED, as_units
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.in_force import queue_priorities
 from queuetune.simulator.model.names import TODAY
+from queuetune.simulator.model.sites.entitlements import type_in
 from queuetune.simulator.model.sites.placement import RESOURCES, Shape
-from queuetune.simulator.model.sites.site import Site, type_in
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.team_flavours import nodes_of
 from queuetune.simulator.model.sites.team_queues import (
     BESIDE_GPUS,

@@ -10,6 +10,8 @@ from queuetune.base.durations import seconds_in
 from queuetune.simulator.model.names import MAX_CPUS, MAX_MEMORY, MAX_SECONDS
 from queuetune.simulator.model.sites.bounds import MAX_SENTENCE
 
+MAX_WEIGHT = 2**32 - 1
+
 
 def _seconds(value: Any) -> Any:
     if not isinstance(value, str):
@@ -55,3 +57,7 @@ Memory = Annotated[float, BeforeValidator(_mebibytes), Field(ge=0, le=MAX_MEMORY
 """MiB, which may be written like `512G`."""
 Moment = Annotated[float, BeforeValidator(_moment), Field(ge=-MAX_SECONDS, le=MAX_SECONDS)]
 """Seconds on the trace's clock, which may be written as a date."""
+
+Name = Annotated[str, Field(min_length=1, max_length=253, coerce_numbers_to_str=True)]
+Weight = Annotated[float, Field(ge=0, le=MAX_WEIGHT)]
+Count = Annotated[int, Field(ge=0, le=MAX_WEIGHT)]

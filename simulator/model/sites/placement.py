@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from queuetune.base.stopping import current_stop
-from queuetune.simulator.model.sites.site import NodeGroup, Site
+from queuetune.simulator.model.sites.nodes import NodeGroup
+from queuetune.simulator.model.sites.site import Site
 
 SPREAD = 0
 """In place of a node count: the job takes what is free, on as many nodes as it needs."""

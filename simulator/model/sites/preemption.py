@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from queuetune.simulator.model.sites.site import PreemptMode, Site
+from queuetune.simulator.model.sites.entitlements import PreemptMode
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.site_rules import NO_PARTITION, NO_QOS, JobRules
 
 # Slurm compares only so much of a QOS's priority when it orders victims.

@@ -4,9 +4,9 @@ import math
 from collections import Counter
 from collections.abc import Sized
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from queuetune.base.errors import InputError
 from queuetune.base.value import Value, is_empty, is_none
@@ -20,15 +20,28 @@ from queuetune.simulator.model.sites.bounds import (
     depths_of,
     roots_of,
 )
-from queuetune.simulator.model.sites.field_types import Cpus, Memory, Moment, Sentence, Span
+from queuetune.simulator.model.sites.entitlements import (
+    ROOT,
+    Account,
+    Cap,
+    Limits,
+    Member,
+    Partition,
+    Preemption,
+    Qos,
+)
+from queuetune.simulator.model.sites.field_types import Moment, Name, Sentence, Span
 from queuetune.simulator.model.sites.installed import Installed
-from queuetune.simulator.model.sites.setting_table import settings_under
+from queuetune.simulator.model.sites.nodes import (
+    MAX_NODES,
+    Elsewhere,
+    NodeGroup,
+    Outage,
+    Reservation,
+)
+from queuetune.simulator.model.sites.ordering import BackfillRules, Priority
 from queuetune.simulator.model.sites.team_queues import KueueSetup, VolcanoSetup
 
-MAX_NODES = 100_000
-MAX_WEIGHT = 2**32 - 1
-ROOT = "root"
-"""The account at the top of the tree."""
 _LEAST_PRIORITY_SCALE = 1000
 _SECTION_OWNERS = {"kueue": "kueue", "volcano": "volcano"} | dict.fromkeys(
     (
@@ -55,231 +68,6 @@ def _part(whole: Any, name: str) -> Any:
 
 def _count(whole: Any, name: str) -> int:
     return len(part) if isinstance(part := _part(whole, name), Sized) else 0
-
-
-Name = Annotated[str, Field(min_length=1, max_length=253, coerce_numbers_to_str=True)]
-Weight = Annotated[float, Field(ge=0, le=MAX_WEIGHT)]
-Count = Annotated[int, Field(ge=0, le=MAX_WEIGHT)]
-PreemptMode = Literal["requeue", "cancel"]
-_TYPED = "types."
-
-
-class NodeGroup(Value):
-    """Nodes that are all alike."""
-
-    count: int = Field(default=1, ge=1, le=MAX_NODES)
-    gpus: int = Field(ge=0, le=MAX_GPUS)
-    """On each node, as are `cpus` and `memory`."""
-    cpus: Cpus | None = Field(default=None, gt=0, exclude_if=is_none)
-    """Left out, CPUs hold no job back. The same goes for `memory`."""
-    memory: Memory | None = Field(default=None, gt=0, exclude_if=is_none)
-    type: Name | None = None
-    """Left out, the nodes take jobs of any GPU type."""
-    partitions: tuple[Name, ...] = Field(default=(), max_length=MAX_PARTITIONS)
-    """Left out, the nodes take jobs of any partition."""
-    reservations: tuple[Name, ...] = Field(default=(), max_length=MAX_LISTED, exclude_if=is_empty)
-    """The names of those that take these nodes."""
-
-    @model_validator(mode="after")
-    def _check_use(self) -> Self:
-        if not (self.gpus or self.cpus):
-            raise ValueError("nodes with no `gpus` need `cpus`, for the jobs that run there")
-        return self
-
-
-class Cap(Value):
-    """The most that may run at once. What is left out is not limited."""
-
-    jobs: Count | None = None
-    gpus: Count | None = None
-    cpus: Cpus | None = Field(default=None, exclude_if=is_none)
-    memory: Memory | None = Field(default=None, exclude_if=is_none)
-    types: dict[Name, Count] = Field(default_factory=dict, exclude_if=is_empty)
-    """The most GPUs of each named type."""
-
-    @property
-    def limits(self) -> dict[str, float]:
-        """By resource: `jobs`, `gpus`, `cpus`, `memory`, or what `typed` calls a GPU type."""
-        given = {name: getattr(self, name) for name in ("jobs", "gpus", "cpus", "memory")}
-        given |= {typed(name): most for name, most in self.types.items()}
-        return {name: most for name, most in given.items() if most is not None}
-
-    def __hash__(self) -> int:
-        return hash(frozenset(self.limits.items()))
-
-
-def typed(gpu_type: str) -> str:
-    """The resource that GPUs of one type are."""
-    return _TYPED + gpu_type.lower()
-
-
-def type_in(resource: str) -> str | None:
-    return resource.removeprefix(_TYPED) if resource.startswith(_TYPED) else None
-
-
-class Limits(Value):
-    user: Cap = Cap()
-    """For each user, over the whole site."""
-    users: dict[Name, Cap] = Field(default_factory=dict)
-    """For a named user, in place of `user`."""
-    accounts: dict[Name, Cap] = Field(default_factory=dict)
-    """For a named account together with all below it."""
-
-
-class Member(Cap):
-    """A user within an account, with the cap on their jobs there."""
-
-    shares: Weight | Literal["parent"] = 1.0
-    default_qos: Name | None = None
-    job_gpus: Count | None = None
-    """The most GPUs of one job."""
-    max_wall: Span | None = Field(default=None, gt=0, exclude_if=is_none)
-    """The longest time limit that a job may ask for."""
-
-
-class Account(Value):
-    parent: Name = ROOT
-    shares: Weight | Literal["parent"] = 1.0
-    """Against its siblings. With `parent`, its children compete among those siblings."""
-    users: dict[Name, Member] = Field(default_factory=dict)
-    """Those who submit jobs without being listed have one share each."""
-    default_qos: Name | None = None
-
-
-class Qos(Value):
-    priority: Weight = 0
-    usage_factor: Weight = 1
-    """Multiplies what fair-share charges."""
-    total: Cap = Cap()
-    """For all of its jobs together."""
-    user: Cap = Cap()
-    account: Cap = Cap()
-    job_gpus: Count | None = None
-    """The most GPUs of one job."""
-    over_partition: bool = False
-    """Whether its caps go before those of the partition's QOS."""
-    max_wall: Span | None = Field(default=None, gt=0, exclude_if=is_none)
-    """The longest time limit that a job may ask for, and that of a job with no other."""
-    preempts: tuple[Name, ...] = Field(default=(), max_length=MAX_QOS, exclude_if=is_empty)
-    """The QOS whose jobs its own may preempt."""
-    preempt_mode: PreemptMode | None = Field(default=None, exclude_if=is_none)
-    """What becomes of its jobs when they are preempted. Left out, they are requeued."""
-    grace: Span = Field(default=0, exclude_if=is_empty)
-    """How long its jobs run on once they are chosen as victims."""
-    exempt: Span | None = Field(default=None, exclude_if=is_none)
-    """How long its jobs run before they can be chosen, in place of the site's."""
-
-
-class Partition(Value):
-    priority: Weight = 1
-    """Slurm's PriorityJobFactor."""
-    tier: Count = 1
-    """Jobs of a higher tier go first, whatever their priority."""
-    qos: Name | None = None
-    """Whose caps hold for every job in the partition."""
-    billing: Weight = 1
-    """What fair-share charges for one GPU for one second."""
-    type_billing: dict[Name, Weight] = Field(default_factory=dict, exclude_if=is_empty)
-    """For a GPU of a named type, in place of `billing`."""
-    cpu_billing: Weight = Field(default=0, exclude_if=is_empty)
-    memory_billing: Weight = Field(default=0, exclude_if=is_empty)
-    """For one GiB."""
-    bills_largest: bool = Field(default=False, exclude_if=is_empty)
-    """Only the largest of a job's charges counts, and not their sum."""
-    default_time: Span | None = None
-    """The time limit of a job that has none."""
-    max_time: Span | None = Field(default=None, gt=0, exclude_if=is_none)
-    """The longest time limit, in place of the site's `max_time`."""
-    default: bool = False
-    """Whether jobs that name no partition go here."""
-    max_wall: Span | None = Field(default=None, gt=0, exclude_if=is_none)
-    """The longest time limit that a job may ask for: Slurm's MaxTime as it is today."""
-    exclusive: bool = Field(default=False, exclude_if=is_empty)
-    """Whether its jobs take whole nodes."""
-    preempt_mode: PreemptMode | None = Field(default=None, exclude_if=is_none)
-    """Given if jobs of a higher tier may preempt its own: what then becomes of those."""
-    grace: Span = Field(default=0, exclude_if=is_empty)
-    """How long its jobs run on once they are chosen as victims."""
-
-
-class Preemption(Value):
-    """What holds for every job that may be preempted."""
-
-    exempt: Span = 0
-    """How long it runs before it can be chosen."""
-    youngest_first: bool = False
-    """Victims are tried by their starts, and not by priority and node count."""
-    requeue_delay: Span = 0
-    """How long a requeued job is not eligible."""
-
-
-class Elsewhere(Value):
-    """The cluster's nodes that the site leaves out, since no GPU job competes for them."""
-
-    nodes: Count = 0
-    cpus: Cpus = 0
-
-
-class Priority(Value):
-    """Slurm's multifactor priority. With no weights, jobs go in order of arrival."""
-
-    age: Weight = 0
-    max_age: Span = Field(default=7 * 86_400, gt=0)
-    """The wait at which a job has all of the `age` points."""
-    fair_share: Weight = 0
-    half_life: Span = 7 * 86_400
-    """Of past use. With 0 it is never forgotten."""
-    size: Weight = 0
-    """For the mean of a job's parts of the cluster's nodes and of its CPUs, or else GPUs."""
-    favor_small: bool = False
-    gpus: Weight = 0
-    """For a job's part of its partition's GPUs."""
-    qos: Weight = 0
-    partition: Weight = 0
-    period: Span = Field(default=300, ge=1)
-    """How often ages and fair-share are worked out afresh."""
-
-    @property
-    def weights(self) -> dict[str, float]:
-        rows = settings_under("priority").items()
-        return {name: getattr(self, name) for name, row in rows if row.unit == "points"}
-
-
-class BackfillRules(Value):
-    """Which jobs may start ahead of a blocked one."""
-
-    enabled: bool = True
-    reservations: Count | Literal["all"] = "all"
-    """How many blocked jobs of each partition are promised a start that no other job may delay."""
-    window: Span = 86_400
-    """A job that would start later than this from now gets no reservation."""
-    depth: int = Field(default=500, ge=1, le=1_000_000)
-    """How many waiting jobs are tried."""
-
-
-class Outage(Value):
-    """No job starts from its beginning until its end. Running jobs go on."""
-
-    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
-
-    start: Moment = Field(alias="from")
-    until: Moment
-
-    @model_validator(mode="after")
-    def _check_order(self) -> Self:
-        if self.until <= self.start:
-            raise ValueError("`until` must be later than `from`")
-        return self
-
-
-class Reservation(Outage):
-    """Capacity that no ordinary job may hold. A job starts only if it ends before, or fits beside.
-
-    It takes the nodes that list its name; or else so many GPUs anywhere; or else everything.
-    """
-
-    name: Name | None = None
-    gpus: int | None = Field(default=None, ge=1, le=MAX_GPUS)
 
 
 class NearFit(Value):
@@ -452,6 +240,11 @@ class Site(Value):
             or any(getattr(each, name) is not None for each in holders)
             or any(getattr(each, charge) for each in self.partitions.values())
         )
+
+    @cached_property
+    def sizes_nodes(self) -> bool:
+        """Whether CPUs or memory bound what some node holds."""
+        return any(group.cpus or group.memory for group in self.nodes)
 
     @cached_property
     def least_max_wall(self) -> float:

@@ -5,16 +5,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from queuetune.base.stopping import current_stop
-from queuetune.simulator.model.sites.placement import Shape, names_in, usable_groups
-from queuetune.simulator.model.sites.site import (
+from queuetune.simulator.model.sites.entitlements import (
     Account,
     Cap,
     Member,
     Partition,
     Qos,
-    Site,
     type_in,
 )
+from queuetune.simulator.model.sites.placement import Shape, names_in, usable_groups
+from queuetune.simulator.model.sites.site import Site
 
 DEFAULT_QOS = "normal"
 NO_ACCOUNT, NO_MEMBER, NO_PARTITION, NO_QOS = Account(), Member(), Partition(), Qos()

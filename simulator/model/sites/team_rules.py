@@ -6,9 +6,10 @@ from functools import lru_cache
 from queuetune.base.amounts import format_memory
 from queuetune.base.stopping import current_stop
 from queuetune.base.words import counted
+from queuetune.simulator.model.sites.entitlements import type_in
 from queuetune.simulator.model.sites.installed import is_our_class
 from queuetune.simulator.model.sites.placement import Shape, placements
-from queuetune.simulator.model.sites.site import Site, type_in
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.team_flavours import (
     allowed,
     is_named,
@@ -181,12 +182,8 @@ def team_obstacle(site: Site, account: str, namespace: str, job: Shape) -> str |
     return _kueue_obstacle(site, setup, setup.queues[index], job)
 
 
-def _has_sizes(site: Site) -> bool:
-    return any(group.cpus or group.memory for group in site.nodes)
-
-
 def _on_gpu_nodes(site: Site, job: Shape) -> bool:
-    return any(as_seated(site, job).amounts) and (job.gpus > 0 or _has_sizes(site))
+    return any(as_seated(site, job).amounts) and (job.gpus > 0 or site.sizes_nodes)
 
 
 def _kueue_obstacle(site: Site, setup: KueueSetup, queue: ClusterQueue, job: Shape) -> str | None:

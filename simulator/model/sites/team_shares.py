@@ -2,8 +2,10 @@
 
 import math
 
+from queuetune.simulator.model.sites.entitlements import type_in, typed
+from queuetune.simulator.model.sites.nodes import NodeGroup
 from queuetune.simulator.model.sites.placement import Shape, placements
-from queuetune.simulator.model.sites.site import NodeGroup, Site, type_in, typed
+from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.team_queues import BESIDE_GPUS, Share, VolcanoQueue
 
 _NO_SHARE = Share()

@@ -6,7 +6,8 @@ import os
 import pytest
 
 from queuetune import Config, Settings, read_site, read_trace, simulate
-from queuetune.simulator.model.sites.site import Cap, NodeGroup
+from queuetune.simulator.model.sites.entitlements import Cap
+from queuetune.simulator.model.sites.nodes import NodeGroup
 from queuetune.traces.sites.slurm import read_slurm
 from queuetune.traces.sites.slurm_dumps import DUMP
 from queuetune.usecases.fronts.export import write_export

@@ -9,7 +9,7 @@ from queuetune.base.errors import LimitError
 from queuetune.base.stopping import Stop, StoppedError, stopping
 from queuetune.base.yaml_documents import dump_documents, load_documents
 from queuetune.simulator.model.sites.bounds import MAX_ASSOCIATIONS, MAX_TREE_DEPTH
-from queuetune.simulator.model.sites.site import Member
+from queuetune.simulator.model.sites.entitlements import Member
 from queuetune.traces import read_config
 from tests.traces.sites.large_inputs import COSTLY_YAML, HEAD, chain_of_accounts, slurm_dump
 

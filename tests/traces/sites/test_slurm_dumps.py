@@ -4,7 +4,9 @@ import re
 import pytest
 
 from queuetune import InputError
-from queuetune.simulator.model.sites.site import BackfillRules, Cap, NodeGroup, Priority
+from queuetune.simulator.model.sites.entitlements import Cap
+from queuetune.simulator.model.sites.nodes import NodeGroup
+from queuetune.simulator.model.sites.ordering import BackfillRules, Priority
 from queuetune.traces.sites.slurm import parse_slurm, read_slurm
 from tests.support.server import EXAMPLES
 

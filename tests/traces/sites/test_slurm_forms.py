@@ -6,7 +6,8 @@ import pytest
 
 from queuetune import InputError, read_scheduler
 from queuetune.base.errors import LimitError
-from queuetune.simulator.model.sites.site import Cap, NodeGroup
+from queuetune.simulator.model.sites.entitlements import Cap
+from queuetune.simulator.model.sites.nodes import NodeGroup
 from queuetune.traces.sites.slurm import parse_slurm
 from tests.traces.sites.slurm_texts import CONF, fixed_widths, left_out, site_with
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from queuetune.simulator.model.sites.site import Cap, Elsewhere, Partition, Preemption
+from queuetune.simulator.model.sites.entitlements import Cap, Partition, Preemption
+from queuetune.simulator.model.sites.nodes import Elsewhere
 from queuetune.traces.sites.slurm import parse_slurm
 from tests.traces.sites.slurm_texts import left_out, site_with
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from queuetune.base.stopping import current_stop
 from queuetune.simulator.exportable.slurm import relative_caps
+from queuetune.simulator.model.sites.entitlements import ROOT
 from queuetune.simulator.model.sites.setting_table import settings_under
-from queuetune.simulator.model.sites.site import ROOT
 from queuetune.traces.sites.left_out import LeftOut
 from queuetune.traces.sites.slurm.dumps import Dumps
 from queuetune.traces.sites.slurm.nodes import Nodes, totals

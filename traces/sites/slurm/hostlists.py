@@ -7,7 +7,7 @@ import re
 from queuetune.base.errors import InputError, LimitError
 from queuetune.base.stopping import current_stop
 from queuetune.base.words import quoted
-from queuetune.simulator.model.sites.site import MAX_NODES
+from queuetune.simulator.model.sites.nodes import MAX_NODES
 
 MAX_NAMES = 3_000_000
 """In all the lists of one cluster together."""

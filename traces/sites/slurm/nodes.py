@@ -8,7 +8,7 @@ from typing import Any
 
 from queuetune.base.errors import InputError, LimitError
 from queuetune.base.stopping import current_stop
-from queuetune.simulator.model.sites.site import MAX_NODES
+from queuetune.simulator.model.sites.nodes import MAX_NODES
 from queuetune.traces.sites.left_out import LeftOut
 from queuetune.traces.sites.slurm.dumps import Dumps
 from queuetune.traces.sites.slurm.hardware import Hardware, hardware_of

@@ -12,6 +12,7 @@ from queuetune.scheduler.predictions.outlook import Outlook
 from queuetune.scheduler.predictions.room import Room, in_turn, members_of, seats_for
 from queuetune.scheduler.predictions.scene import Scene
 from queuetune.scheduler.predictions.times import put_off
+from queuetune.scheduler.predictions.turns import Turns
 from queuetune.simulator.estimates.assumptions import LIMIT_GRACE
 from queuetune.simulator.estimates.forest import NEIGHBOURS
 from queuetune.simulator.estimates.record import groups
@@ -58,7 +59,7 @@ class Corrected:
         return np.union1d(places, np.flatnonzero(wanted))
 
     def in_order(self, places: Ints, times: Floats) -> Floats:
-        """A user's like jobs start in the order of the plays, and no more at once than fit."""
+        """A user's like jobs start in the order of the plays, and no more at once than may."""
         own = np.flatnonzero(self._in_order[places])
         rows, drafts = places[own], self._present.drafts[places[own]]
         order = np.lexsort((drafts, self.outlook.wait[rows], self._likeness[rows]))
@@ -68,8 +69,11 @@ class Corrected:
         runs = np.where(drafts, 0, np.minimum(remaining - wait, self._scene.left[rows]))
         wait, p90_wait = (_highest_so_far(group, x) for x in (wait, p90_wait))
         gpus, total = self._present.rows["gpus"][rows], self._present.spec.gpus
-        for line in members_of(group, np.flatnonzero(np.bincount(group, gpus) > total)):
-            seats = np.zeros(seats_for(total, gpus[line[0]]))
+        allowed, counter = (column[rows] for column in self._present.tightest_caps)
+        crowded = np.bincount(group)[group] > np.minimum(total / gpus, allowed)
+        for line in members_of(group, np.unique(group[crowded])):
+            most = np.inf if np.ptp(counter[line]) else allowed[line].max()
+            seats = np.zeros(int(min(seats_for(total, gpus[line[0]]), most)))
             wait[line] = in_turn(seats, wait[line], runs[line])
             p90_wait[line] = in_turn(seats, p90_wait[line], runs[line])
         times = times.copy()
@@ -168,8 +172,14 @@ class Corrected:
         for line in members_of(self._size[waiting], np.unique(self._size[places])):
             own = waiting[line]
             in_line[own] = room.line_up(gpus[own[0]], runs[own])
-        opens = room.opens(gpus[places])
-        return correction.soonest_start(opens, in_line[places], self._played[:, places])
+        runs, opens = scene.left.copy(), room.opens(gpus)
+        runs[running] = left
+        waiting = np.flatnonzero(self._eligible & ~self._starts)
+        waiting = waiting[np.lexsort((present.drafts[waiting], self.outlook.wait[waiting]))]
+        turns = np.maximum(
+            Turns(present, running, waiting, runs, opens).of(places), in_line[places]
+        )
+        return correction.soonest_start(opens[places], turns, self._played[:, places])
 
 
 def _highest_so_far(group: Ints, values: Floats) -> Floats:

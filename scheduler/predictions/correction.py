@@ -52,8 +52,8 @@ class Looks(NamedTuple):
 def soonest_start(opens: Floats, in_line: Floats, played: Floats) -> Floats:
     """No correction goes below this, whatever became of other jobs.
 
-    That is when enough GPUs are likely to be free, and when the job's turn comes among those of its
-    size. But it may preempt or overtake others, so its plays, a row for each, must bear that out.
+    That is when enough GPUs are likely to be free, and when the job's turn comes among some of the
+    others. But it may preempt or overtake them, so its plays, a row for each, must bear that out.
     """
     longest, shortest = played[:-1].max(axis=0), played.min(axis=0)
     return np.asarray(np.maximum(np.minimum(opens, longest), np.minimum(in_line, shortest)))

@@ -5,7 +5,6 @@ import numpy as np
 from queuetune.base.arrays import Floats
 from queuetune.scheduler.predictions.present import Present
 from queuetune.scheduler.predictions.room import members_of
-from queuetune.simulator.model.sites.site_rules import Counter
 
 
 def draining(present: Present, runs: Floats) -> Floats:
@@ -17,13 +16,8 @@ def draining(present: Present, runs: Floats) -> Floats:
     turns = _before(runs * rows["gpus"] / present.spec.gpus)
     if not present.spec.site:
         return turns
-    _, first, request = np.unique(rows["request"], return_index=True, return_inverse=True)
-    seats, counters = zip(
-        *(x.tightest_cap for x in present.terms_of(rows["id"][first])), strict=True
-    )
-    numbers: dict[Counter, int] = {}
-    counter = np.array([numbers.setdefault(each, len(numbers)) for each in counters])[request]
-    parts = runs / np.array(seats)[request]
+    seats, counter = present.tightest_caps
+    parts = runs / seats
     for own in members_of(counter, np.unique(counter[parts.any(axis=0)])):
         turns[:, own] = np.maximum(turns[:, own], _before(parts[:, own]))
     return turns

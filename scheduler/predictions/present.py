@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from queuetune.base.arrays import Flags, Ints
+from queuetune.base.arrays import Flags, Floats, Ints
 from queuetune.scheduler.backlog import ROW, Backlog, Rows, holding
 from queuetune.scheduler.cluster_spec import ClusterSpec
 from queuetune.scheduler.job import Job, JobSpec
@@ -146,6 +146,22 @@ class Present:
         """All that are known, with the rows' first."""
         own = whole_runs(self.rows["id"], self.rows["entry"])
         return np.concatenate([own, whole_runs(self.ended_ids, self.ended), self.side_runs])
+
+    @cached_property
+    def distinct_terms(self) -> tuple[list[Terms], Ints]:
+        """Those of each distinct request, and the request that each row makes."""
+        _, first, request = np.unique(self.rows["request"], return_index=True, return_inverse=True)
+        return self.terms_of(self.rows["id"][first]), request
+
+    @cached_property
+    def tightest_caps(self) -> tuple[Floats, Ints]:
+        """By row: how many such jobs may run at once, and a number for who counts towards that."""
+        if not self.spec.site:
+            return np.full(len(self.rows), np.inf), np.zeros(len(self.rows), np.int64)
+        terms, request = self.distinct_terms
+        caps, numbers = [each.tightest_cap for each in terms], dict[object, int]()
+        counters = [numbers.setdefault(counter, len(numbers)) for _, counter in caps]
+        return np.array([seats for seats, _ in caps])[request], np.array(counters)[request]
 
     def terms_of(self, ids: Ints) -> list[Terms]:
         known, of = self.backlog.terms, self.spec.terms.of

@@ -164,6 +164,43 @@ def test_what_is_learned_leaves_each_job_its_turn(db, past):
             assert later.predicted_finish > earlier.predicted_finish
 
 
+def never_waited(db, name, **settings):
+    """Its past jobs came all at once and began at once, as no play would have had them."""
+    past = [ended(n, NOW - (n // 17 + 2) * DAY + n) for n in range(85)]
+    return Watched(db, past, name=name, predict_on="learned", **settings)
+
+
+def hours_until(told):
+    assert {one.p90_basis for one in told} == {"learned"}
+    return [round((one.predicted_start - NOW) / HOUR) for one in told]
+
+
+@pytest.mark.parametrize(
+    ("name", "limits", "users"),
+    [
+        ("user-jobs", {"user": {"jobs": 2}}, ["ada"] * 6),
+        ("user-gpus", {"user": {"gpus": 8}}, ["ada"] * 6),
+        ("account", {"accounts": {"lab": {"gpus": 8}}}, USERS * 2),
+    ],
+)
+def test_what_is_learned_keeps_to_the_caps(db, name, limits, users):
+    mirror = never_waited(db, name, site={"gpus": 32, "limits": limits})
+    queue = [job(n, user=user, account="lab") for n, user in enumerate(users, 1)]
+    told = mirror.poll(running("all", gpus=32, user="di"), *queue)
+    assert hours_until([told[str(one["id"])] for one in queue]) == [1, 1, 2, 2, 3, 3]
+    found = mirror.quote(account="lab", widths=[8])
+    assert hours_until([found, *found.alternatives]) == [4, 4]
+
+
+def test_what_is_learned_lets_no_job_pass_its_users_own_by_asking_a_little_differently(db):
+    mirror = never_waited(db, "differing", gpus=8)
+    queue = [job(n, time_limit=HOUR + n) for n in range(1, 7)]
+    told = mirror.poll(running("all", gpus=8, user="di"), *queue)
+    assert hours_until([told[str(one["id"])] for one in queue]) == [1, 1, 2, 2, 3, 3]
+    found = mirror.quote(widths=[2, 8])
+    assert hours_until([found, *found.alternatives]) == [4, 4, 4]
+
+
 def test_beyond_the_end_of_a_play_a_cap_still_spaces_a_users_jobs(db, monkeypatch):
     monkeypatch.setattr(playing, "_MOST_EFFORT", 100)
     site = {"gpus": 64, "limits": {"user": {"gpus": 2}}}

@@ -46,6 +46,8 @@ class Explanations:
             return self._in_line(job)
         if cause is THROTTLED:
             running = self._in_use["array", spec.array or ""][0]
+            if running < (spec.array_throttle or 1):
+                return "limit", "Its array may run only so many tasks at once."
             return "limit", f"Its array has {counted(running, 'task')} running, the most allowed."
         if cause.kind in ON_NODES and (found := self._obstacles.reservation(job, wholly=False)):
             return found

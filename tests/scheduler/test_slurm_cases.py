@@ -72,6 +72,7 @@ def test_of_a_huge_array_the_first_tasks_are_followed_even_once_it_is_cancelled(
     assert (receipt.unfinished, receipt.skipped_total) == (10_001, 90_001)
     assert slurm.hours("81") == {"81": 0}
     assert slurm.hours("80_[3-4%4]") == {"80_3": 0, "80_4": 2}
+    assert slurm.job("80_4").why == "Its array may run only so many tasks at once."
     assert "so large an array" in absence(slurm, "80_99999")
     slurm.queue(line("80_[0-3000000%4]", 1, State="CANCELLED", StartTime=-1, EndTime=-1), line(81))
     assert (watcher.poll().unfinished, slurm.job("80_9999").state) == (1, "cancelled")

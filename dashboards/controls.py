@@ -108,7 +108,7 @@ _PHRASES = {
     r"`queuetune studies` shows": "Its page shows",
     r"`queuetune show STUDY` lists a study's": "A study's page lists its points",
     r"(?:, as in)?: queuetune resume \d+ --[a-z-]+ \d+": ": press “Search further”.",
-    r" with: queuetune retune \S+": ", under “Look for better queues”.",
+    r" Search again on the finished jobs with: queuetune retune \S+": "",
     r"List its jobs with: queuetune jobs \S+": "The cluster's page lists its jobs.",
     r"Set it up with: queuetune cluster \S+ --gpus N": "The Clusters page sets one up.",
     r"Give gpus \(--gpus N\)": "Give its number of GPUs",

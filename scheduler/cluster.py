@@ -12,7 +12,7 @@ from queuetune.scheduler.decisions import Decision, decision
 from queuetune.scheduler.job import Job, JobRequest, JobSpec, Phase
 from queuetune.scheduler.ledger import Ledger
 from queuetune.scheduler.predictions.learning import Learned
-from queuetune.scheduler.predictions.outlook import Present
+from queuetune.scheduler.predictions.present import Present
 from queuetune.scheduler.predictions.promises import Foresight
 from queuetune.simulator.model.progress import checkpointed
 

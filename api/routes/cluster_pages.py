@@ -1,9 +1,8 @@
 """The dashboard's pages of live clusters."""
 
-import re
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query
 from fastapi.responses import HTMLResponse, JSONResponse
@@ -13,7 +12,6 @@ from queuetune.api.privacy import ClusterName, Seen, list_as_seen, why_studies_a
 from queuetune.api.routes.clusters import IN_TURN
 from queuetune.api.schemas import StoredId
 from queuetune.api.tokens import Identity, Scope
-from queuetune.base.errors import NotFoundError
 from queuetune.dashboards.promises import (
     ERROR_WINDOW,
     PlottedPromise,
@@ -25,11 +23,9 @@ from queuetune.optimizer.options import SearchOptions
 from queuetune.scheduler.answers.waiting import NAMED_JOBS
 from queuetune.scheduler.views import Accuracy, ClusterView
 from queuetune.simulator.analysis.accuracy import width_words
-from queuetune.storage.paging import DEFAULT_PAGE, Page
+from queuetune.storage.paging import DEFAULT_PAGE, nearest_page
 from queuetune.usecases.live.clusters import Clusters
 from queuetune.usecases.live.own_jobs import OwnJobs
-
-Item = TypeVar("Item")
 
 _part = partial(render_macro, "parts/cluster.html")
 _jobs_part = partial(render_macro, "parts/cluster_jobs.html")
@@ -37,21 +33,9 @@ _UNFINISHED_ROWS = 25
 _ENDED_ROWS = 10
 _FOUND_ROWS = 100
 _NEVER = 3e9
-_COMMAND = re.compile(r"(?<=\.) [^.]* with: queuetune .*")
-
-
-async def _without_commands() -> AsyncIterator[None]:
-    """The pages list clusters and jobs themselves, and set them up."""
-    try:
-        yield
-    except NotFoundError as error:
-        raise NotFoundError(_COMMAND.sub("", str(error))) from None
-
 
 router = APIRouter(
-    include_in_schema=False,
-    dependencies=[READ, Depends(_without_commands, scope="function")],
-    default_response_class=HTMLResponse,
+    include_in_schema=False, dependencies=[READ], default_response_class=HTMLResponse
 )
 
 
@@ -86,8 +70,8 @@ def _job_lists(
 ) -> dict[str, str]:
     name, user = cluster.name, clusters.user if isinstance(clusters, OwnJobs) else None
     if not query:
-        read = partial(clusters.jobs, name, "unfinished", _UNFINISHED_ROWS, order="running")
-        jobs = _page_within(read, offset)
+        read = partial(clusters.jobs, name, "unfinished", order="running")
+        jobs = nearest_page(read, _UNFINISHED_ROWS, offset)
     else:
         jobs = clusters.search(name, query, None, _FOUND_ROWS)[1]
         if not jobs.total and user in (None, query):
@@ -101,14 +85,6 @@ def _job_lists(
         "jobs": _jobs_part("jobs", cluster, jobs, query, queue_index, horizon, dependants, user),
         "ended": _jobs_part("ended", cluster, ended, queue_index, user),
     }
-
-
-def _page_within(read: Callable[[int], Page[Item]], offset: int) -> Page[Item]:
-    """The last page, if the list has become too short for this one."""
-    page = read(offset)
-    if offset and not page.items:
-        return read(max(page.total - 1, 0) // page.limit * page.limit)
-    return page
 
 
 def _job_page(clusters: Seen, caller: Caller, name: ClusterName, job: Id) -> dict[str, Any]:
@@ -129,7 +105,7 @@ _JobPage = Annotated[dict[str, Any], Depends(_job_page)]
 def show_clusters(
     clusters: Live, db: Db, caller: Caller, offset: Offset = 0, point: StoredId | None = None
 ) -> str:
-    page = _page_within(partial(list_as_seen, clusters, caller, DEFAULT_PAGE), offset)
+    page = nearest_page(partial(list_as_seen, clusters, caller), DEFAULT_PAGE, offset)
     closed = why_studies_are_closed(db, caller)
     return render("clusters.html", visitor=caller, clusters=page, point=point, closed=closed)
 
@@ -187,5 +163,5 @@ def _accuracy_part(accuracy: Accuracy, caller: Identity) -> str:
     plots = []
     if promises:
         plots = [promises_figure(promises), drift_figure(promises, accuracy.expected_prederr)]
-    words = _COMMAND.sub("", accuracy.message), _width_words(accuracy)
-    return _part("accuracy", accuracy, *words, caller.may("submit"), plots, ERROR_WINDOW)
+    width = _width_words(accuracy)
+    return _part("accuracy", accuracy, width, caller.may("submit"), plots, ERROR_WINDOW)

@@ -18,8 +18,6 @@ from queuetune.simulator.estimates.assumptions import expected_total
 from queuetune.simulator.futures import Lineup, Played, Until
 from queuetune.simulator.model.progress import checkpointed
 
-__all__ = ["Outlook", "Plays", "Present", "expected_totals", "whole_gpus"]
-
 _MAX_PASSES = 8
 # Beyond this, one pass is played, in which dependants keep their order among themselves.
 _MOST_JOBS_FOR_PASSES = 2000

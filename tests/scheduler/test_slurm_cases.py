@@ -329,6 +329,14 @@ def test_a_cluster_turns_private_with_slurm_unless_an_operator_then_says_otherwi
     assert not slurm.clusters.get("main").private
 
 
+def test_privacy_is_asked_about_again_before_a_poll_if_slurm_has_not_answered(slurm, tmp_path):
+    slurm.settings(change=hiding)
+    slurm.before("sacctmgr", 'case "$*" in *AdminLevel*) echo Operator; exit;; esac')
+    slurm.before("scontrol", f"[ -e {tmp_path}/asked ] || {{ touch {tmp_path}/asked; exit 1; }}")
+    slurm.watcher(gpus=32).poll()
+    assert slurm.clusters.get("main").private
+
+
 def halved(text):
     return re.sub(r"g[34]\|.*\n", "", text)
 

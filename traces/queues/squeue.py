@@ -55,6 +55,7 @@ class SlurmQueue:
         """Those that were named. Any that share their nodes are followed too."""
         self._timeout, self._accounting = timeout, Accounting(self._run, timeout)
         self._privacy, self._scope = Privacy(), Scope()
+        self._has_config = False
         self._refusal: str | None = None
         self._last: Listing | None = None
         self._notices: list[str] = []
@@ -97,6 +98,10 @@ class SlurmQueue:
         self._scope = replace(self._scope, competes=competes)
 
     def read(self, ended_since: float) -> QueueReading:
+        if not self._has_config:
+            # Until Slurm answers, jobs that it hides would be shown to all.
+            with suppress(InputError, SchedulerDownError):
+                self._check_config()
         if self._refusal:
             raise InputError(self._refusal)
         at, skipped = time.time(), list[SkippedRow]()
@@ -111,15 +116,19 @@ class SlurmQueue:
     def wait(self, seconds: float) -> None:
         time.sleep(seconds)
 
-    def _survey(self) -> Site:
+    def _check_config(self) -> str:
         config = slurm_config(self._timeout)
+        self._has_config = True
         privacy = read_privacy(config, self._timeout)
         if privacy.notice and privacy != self._privacy:
             _log.warning("%s", privacy.notice)
         self._privacy, self._refusal = privacy, unrecorded_gpus(config) or privacy.refusal
         if self._refusal:
             raise InputError(self._refusal)
-        layout = read_layout(config, self._timeout)
+        return config
+
+    def _survey(self) -> Site:
+        layout = read_layout(self._check_config(), self._timeout)
         self._scope = replace(self._scope, whole_nodes=WholeNodes(layout, self._squeue))
         return layout.site
 

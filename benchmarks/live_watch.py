@@ -207,6 +207,7 @@ def main() -> None:
         slurm.publish()
         watcher.poll()
         clusters.add_history("main", past_jobs(5000))
+        clusters.learn("main")
         slurm.rows = rows
 
         def poll(label: str) -> None:

@@ -101,6 +101,12 @@ class Backlog:
                 self._rows[place] = self._rows[len(self)]
                 self._place[int(self._rows["id"][place])] = place
 
+    def rerank(self, job: Job) -> None:
+        """A quicker `put`, for a job of which only the priority has changed."""
+        if (place := self._place.get(job.spec.id)) is not None:
+            priority = job.state.priority
+            self._rows["priority"][place] = math.nan if priority is None else priority
+
     def at(self, now: float, *newcomers: Job | None) -> Rows:
         """The rows `in_line`, with progress up to `now`."""
         more = [self._row(job) for job in newcomers if job]

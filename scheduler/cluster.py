@@ -117,11 +117,20 @@ class Cluster:
         self.remember(job)
 
     def restate(self, job: Job) -> None:
-        """The same for a known job that waits as before, with another priority or promise, say."""
+        """The same for a known job that waits as before, with another reason or promise, say."""
+        self._note_restated(job)
+        self.backlog.put(job)
+
+    def rerank(self, job: Job, priority: float | None) -> None:
+        """Slurm gives every waiting job a new priority every few minutes, so this is quick."""
+        job.state.priority = priority
+        self._note_restated(job)
+        self.backlog.rerank(job)
+
+    def _note_restated(self, job: Job) -> None:
         if (id_ := job.spec.id) not in self.changed:
             self.changed[id_] = job
             self.restated.add(id_)
-        self.backlog.put(job)
 
     def present(self, newcomer: Job | None = None) -> Present:
         blocked = [*self.blocked.values(), *([newcomer] if newcomer else [])]

@@ -16,7 +16,7 @@ from queuetune.traces.queues.queue_state import QueuedJob, SkippedRow, awaited_b
 _AWAITED_TASKS, _LEAST_AWAITED, _MOST_AWAITED = 50_000, 4, 1000
 _TOLD = (
     *("phase", "released", "open_dependencies", "on_hold", "allocation"),
-    *("not_before", "priority", "pending", "scheduler_start"),
+    *("not_before", "pending", "scheduler_start"),
 )
 _told = attrgetter(*_TOLD)
 
@@ -47,15 +47,17 @@ def link(
             on_hold,
             0.0,
             given.not_before if on_hold else earliest or None,
-            given.priority,
             given.reason,
             given.scheduler_start,
         )
         is_known = id_ in cluster.jobs
         if seen != (was := _told(state)) or not is_known:
+            state.priority = given.priority
             for name, value in zip(_TOLD, seen, strict=True):
                 setattr(state, name, value)
             (cluster.restate if is_known and state.phase == was[0] else cluster.update)(job)
+        elif state.priority != given.priority:
+            cluster.rerank(job, given.priority)
 
 
 def set_aside(cluster: Cluster, job: Job, why: str) -> None:

@@ -174,7 +174,7 @@ def find_room(w: World, profile: int, gpu_type: int, until: float) -> bool:
         first, opened, nodes = 0, state.opened[0], state.open
         if opened > 0 and state.free[nodes[0]] < layout.each:
             first = _place_among_open(w, layout.each, -1, opened)
-        for place in range(first, opened):
+        for place in range(first, opened if opened - first >= layout.nodes else 0):
             node = nodes[place]
             if not _is_offered(w, layout.access, node, until):
                 continue
@@ -188,7 +188,7 @@ def find_room(w: World, profile: int, gpu_type: int, until: float) -> bool:
                 site.choice[0].layout, site.choice[0].nodes = index, found
                 w.records.tally.effort += place // 8
                 return True
-        w.records.tally.effort += opened // 8
+        w.records.tally.effort += (opened - first) // 8
     return False
 
 

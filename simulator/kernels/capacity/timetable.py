@@ -32,7 +32,7 @@ from queuetune.simulator.kernels.capacity.steps import (
 from queuetune.simulator.kernels.state import Array, World, record
 
 SPAN = record(start=np.float64, end=np.float64, node=np.int64, next=np.int64)
-SIZES = record(steps=np.int64, spans=np.int64, ready_for=np.int64)
+SIZES = record(steps=np.int64, spans=np.int64, ready_for=np.int64, ready=np.int64, seen=np.int64)
 NO_SPAN = -1
 
 
@@ -46,10 +46,13 @@ class Timetable(NamedTuple):
     """By node, as are the rest."""
     ready: Array
     """When the running jobs leave room for the layouts whose demand is `sizes.ready_for`."""
+    in_turn: Array
+    """The `sizes.ready` nodes that are ever ready, the soonest first."""
     missing: Array
     """The units that a node lacks. `lacking` has its CPUs and memory."""
     lacking: Array
     earliest: Array
+    """Infinite but for the first `sizes.seen` of `in_turn`."""
     unordered: Array
     best: Array
     whole: Array
@@ -184,37 +187,59 @@ def _earliest_on_nodes(
     w: World, table: Timetable, index: int, time: float, length: float, latest: float
 ) -> float:
     """When enough nodes have a gap. Afterwards those nodes are the ones `earliest` by then."""
-    layout, earliest, total = w.capacity.layouts[index], table.earliest, w.capacity.total
+    layout = w.capacity.layouts[index]
     if table.sizes.ready_for != layout.demand or preempts(w, layout.profile):
         _find_ready(w, table, index)
-    # Named here, since the compiler would fetch each again after every store.
-    access, group, row = w.capacity.access, w.capacity.group, layout.access
-    ready_at, first_span, unordered = table.ready, table.first_span, table.unordered
-    for node in range(total):
-        earliest[node] = ready_at[node] if access[row + group[node]] else math.inf
-    closing, spans = closes_nodes(w), table.spans
     while True:
-        candidates = ready = 0
-        for node in range(total):
-            own = earliest[node]
-            if closing:
-                own = _first_open_gap(w, table, node, max(own, time), length)
-            elif first_span[node] != NO_SPAN:
-                own = _first_gap(spans, first_span[node], max(own, time), length)
-            earliest[node] = unordered[candidates] = own
-            ready += own <= time
-            candidates += (time < own) & (own <= latest)
-        w.records.tally.effort += (total + table.sizes.spans) // 4
-        missing = layout.nodes - ready
+        missing, later = _find_gaps(w, table, index, time, length, latest)
         if is_spread(w, layout.nodes):
             missing = _gather(w, table, index, time) == 0
         if missing <= 0:
             return float(time)
-        if candidates < missing:
+        if later < missing:
             return math.inf
-        time = _nth_least(table.unordered, candidates, missing - 1)
+        time = _nth_least(table.unordered, later, missing - 1)
         if layout.nodes == 1:
             return float(time)
+
+
+@inline
+def _find_gaps(
+    w: World, table: Timetable, index: int, time: float, length: float, latest: float
+) -> tuple[int, int]:
+    """Return how many nodes are missing at `time`, and how many later gaps are in `unordered`.
+
+    Nodes are taken as they become ready, and only until no other could be among the first enough.
+    """
+    layout, sizes = w.capacity.layouts[index], table.sizes
+    # Named here, since the compiler would fetch each again after every store.
+    access, group, row = w.capacity.access, w.capacity.group, layout.access
+    in_turn, ready_at, earliest = table.in_turn, table.ready, table.earliest
+    first_span, spans, unordered = table.first_span, table.spans, table.unordered
+    closing, spread = closes_nodes(w), is_spread(w, layout.nodes)
+    for place in range(sizes.seen):
+        earliest[in_turn[place]] = math.inf
+    missing, later, sure, seen, until = 1 if spread else layout.nodes, 0, 0, 0, time
+    for place in range(sizes.ready):
+        node = in_turn[place]
+        ready = max(ready_at[node], time)
+        if ready > latest or (sure >= missing and ready > until):
+            break
+        seen, own = place + 1, ready
+        if not access[row + group[node]]:
+            continue
+        if closing:
+            own = _first_open_gap(w, table, node, ready, length)
+        elif first_span[node] != NO_SPAN:
+            own = _first_gap(spans, first_span[node], ready, length)
+        earliest[node] = unordered[later] = own
+        missing -= (own <= time) & (not spread)
+        later += (time < own) & (own <= latest)
+        sure += (time < own) & (own == ready)
+        until = ready
+    sizes.seen = seen
+    w.records.tally.effort += 2 + seen // 3
+    return missing, later
 
 
 @kernel
@@ -223,15 +248,19 @@ def _gather(w: World, table: Timetable, index: int, time: float) -> int:
     layout, count = w.capacity.layouts[index], 0
     units, cpus, memory, nodes = layout.each, layout.cpus, layout.memory, layout.nodes
     earliest, best = table.earliest, table.best
+    w.records.tally.effort += w.capacity.total // 32
     for node in range(w.capacity.total):
-        if earliest[node] <= time:
-            # A spread job is the only way of its profile, so no other's nodes are overwritten.
-            best[count], count = node, count + 1
-            if is_spread(w, nodes):
-                own = table.whole[node]
-                units, cpus = max(units - own.units, 0), max(cpus - own.cpus, 0)
-                memory = max(memory - own.memory, 0)
-            if count == nodes or (is_spread(w, nodes) and units + cpus + memory == 0):
+        # A spread job is the only way of its profile, so no other's nodes are overwritten.
+        best[count] = node
+        count += earliest[node] <= time
+        if not is_spread(w, nodes):
+            if count == nodes:
+                return count
+        elif earliest[node] <= time:
+            own = table.whole[node]
+            units, cpus = max(units - own.units, 0), max(cpus - own.cpus, 0)
+            memory = max(memory - own.memory, 0)
+            if units + cpus + memory == 0:
                 return count
     return 0
 
@@ -242,15 +271,20 @@ def _find_ready(w: World, table: Timetable, index: int) -> None:
     site, layout, now = w.capacity, w.capacity.layouts[index], w.clock.now
     ready, missing, free, holdings = table.ready, table.missing, w.occupancy.free, w.holdings
     spread, lifting, each = is_spread(w, layout.nodes), preempts(w, layout.profile), layout.each
-    shared, whole = is_shared(w), table.whole
-    for node in range(site.total):
+    shared, whole, in_turn, earliest = is_shared(w), table.whole, table.in_turn, table.earliest
+    total, count = site.total, 0
+    for node in range(total):
         missing[node] = (whole[node].units if spread else each) - free[node]
         ready[node] = now if missing[node] <= 0 else math.inf
-    for node in range(site.total if shared else 0):
+        earliest[node] = math.inf
+    for node in range(total if shared else 0):
         lack, spare = table.lacking[node], w.occupancy.spare[node]
         lack.cpus = (whole[node].cpus if spread else layout.cpus) - spare.cpus
         lack.memory = (whole[node].memory if spread else layout.memory) - spare.memory
         ready[node] = ready[node] if max(lack.cpus, lack.memory) <= 0 else math.inf
+    for node in range(total):
+        in_turn[count] = node
+        count += ready[node] <= now
     # Victims leave first.
     for turn in range(0 if lifting else 1, 2):
         for place in range(w.clock.holdings):
@@ -264,10 +298,13 @@ def _find_ready(w: World, table: Timetable, index: int) -> None:
                 lack.memory -= w.held_beside[place].memory
                 if max(lack.cpus, lack.memory) > 0:
                     continue
-            if missing[node] <= 0:
-                ready[node] = min(ready[node], max(holdings[place].due, now) if turn else now)
+            time = max(holdings[place].due, now) if turn else now
+            if missing[node] <= 0 and time < ready[node]:
+                ready[node], in_turn[count] = time, node
+                count += 1
+    table.sizes.ready, table.sizes.seen = count, 0
     table.sizes.ready_for = 0 if lifting else layout.demand
-    w.records.tally.effort += (site.total + w.clock.holdings) // 10
+    w.records.tally.effort += (total + w.clock.holdings) // 10
 
 
 @inline

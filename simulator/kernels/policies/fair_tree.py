@@ -20,7 +20,9 @@ ASSOCIATION = record(
     per_share=np.float64,
     handicap=np.float64,
 )
-TICK = record(number=np.float64, ranked=np.bool_)
+TICK = record(number=np.float64, ranked=np.bool_, charged=np.int64)
+KNOWN = record(ranking=np.int64, ahead=np.int64)
+NEVER = -math.inf
 # Usages that are equal on paper differ in their last digits.
 _ALMOST = 1 - 1e-9
 
@@ -28,16 +30,16 @@ _ALMOST = 1 - 1e-9
 class FairTree(NamedTuple):
     size: int
     associations: Array
-    accounts: Array
-    """The associations that have children, from the root down, and then -1."""
     period: float
     decay_rate: float
-    weakness: Array
-    """Scratch, by association."""
+    rankings: Array
+    """Scratch: one count, of the calls of `rank_users`."""
+    known: Array
+    """Scratch by association: what `users_ahead` last found, and after which of those calls."""
 
 
 class Usage(NamedTuple):
-    """By association, but for `tick`."""
+    """By association, but for `tick`, `order` and `charged`."""
 
     tick: Array
     at_tick: Array
@@ -47,8 +49,13 @@ class Usage(NamedTuple):
     running: Array
     order: Array
     """Each account's children, the best placed first, as of some earlier tick."""
-    ahead: Array
-    """How many users are better placed, if `tick.ranked`."""
+    place: Array
+    before: Array
+    """The users of the siblings that are earlier in `order`."""
+    charged: Array
+    """The `tick.charged` associations whose usage may have done more than decay since then."""
+    charged_in: Array
+    """The tick in which a job last started or stopped. NEVER for those not in `charged`."""
 
 
 @inline
@@ -63,7 +70,12 @@ def charge(
     """From now on one job more (1) or fewer (-1) runs, which is charged `rate` a second."""
     _advance(w, tree, usage)
     change = jobs * rate * _accrued(tree, last_tick(w, tree) + tree.period - w.clock.now)
+    tick = usage.tick[0]
     while association > 0:
+        if usage.charged_in[association] == NEVER:
+            usage.charged[tick.charged] = association
+            tick.charged += 1
+        usage.charged_in[association] = tick.number
         usage.running[association] += jobs
         busy = usage.running[association] > 0
         usage.rate[association] = usage.rate[association] + jobs * rate if busy else 0.0
@@ -73,49 +85,90 @@ def charge(
 
 @kernel
 def rank_users(w: World, tree: FairTree, usage: Usage) -> None:
-    """Bring `usage.ahead` up to date."""
+    """Bring the order up to date. `users_ahead` may follow, until the clock moves.
+
+    Decay keeps every order, so only those who were charged can have fallen behind a sibling.
+    """
     _advance(w, tree, usage)
-    if usage.tick[0].ranked:
+    tree.rankings[0] += 1
+    tick = usage.tick[0]
+    if tick.ranked:
         return
-    usage.tick[0].ranked = True
-    for index in range(tree.size):
-        entry = tree.associations[index]
-        tree.weakness[index] = usage.at_tick[index] * entry.per_share + entry.handicap
-    place = 0
-    while tree.accounts[place] >= 0:
-        _rank_children(tree, usage, tree.accounts[place])
+    while not tick.ranked:
+        tick.ranked = True
+        for place in range(tick.charged):
+            if _fall_behind(w, tree, usage, usage.charged[place]):
+                tick.ranked = False
+        w.records.tally.effort += tick.charged // 4
+    kept = 0
+    for place in range(tick.charged):
+        association = usage.charged[kept] = usage.charged[place]
+        stays = usage.running[association] > 0 or usage.charged_in[association] == tick.number
+        usage.charged_in[association] = usage.charged_in[association] if stays else NEVER
+        kept += stays
+    tick.charged = kept
+
+
+@inline
+def _fall_behind(w: World, tree: FairTree, usage: Usage, child: int) -> bool:
+    entry, weakness = tree.associations[child], _weakness(tree, usage, child)
+    parent, was = tree.associations[entry.parent], usage.place[child]
+    place, last = was, parent.first_child + parent.children - 1
+    while place < last and _weakness(tree, usage, usage.order[place + 1]) < weakness:
+        other = usage.order[place] = usage.order[place + 1]
+        usage.place[other] = place
+        usage.before[other] -= entry.users
+        usage.before[child] += tree.associations[other].users
         place += 1
-    w.records.tally.effort += tree.size // 3
-
-
-@inline
-def _rank_children(tree: FairTree, usage: Usage, account: int) -> None:
-    order, weakness, first = usage.order, tree.weakness, tree.associations[account].first_child
-    stop = first + tree.associations[account].children
-    # Few places change from tick to tick, so insertion is the fastest sort.
-    for source in range(first + 1, stop):
-        child, place = order[source], source
-        while place > first and _precedes(weakness, child, order[place - 1]):
-            order[place] = order[place - 1]
-            place -= 1
-        order[place] = child
-    ahead, tied_below, tied_ahead = usage.ahead[account], -1.0, 0
-    for place in range(first, stop):
-        child = order[place]
-        entry = tree.associations[child]
-        is_user = entry.children == 0
-        if not is_user or weakness[child] * _ALMOST > tied_below:
-            tied_ahead = ahead
-        usage.ahead[child] = tied_ahead
-        tied_below = weakness[child] if is_user else -1.0
-        ahead += entry.users
-
-
-@inline
-def _precedes(weakness: Array, child: int, other: int) -> bool:
-    if weakness[other] < weakness[child] * _ALMOST:
+    if place == was:
         return False
-    return bool(weakness[child] < weakness[other] * _ALMOST or child < other)
+    usage.order[place], usage.place[child] = child, place
+    w.records.tally.effort += (place - was) // 4
+    return True
+
+
+@inline
+def users_ahead(w: World, tree: FairTree, usage: Usage, association: int) -> int:
+    """How many users were better placed at the last tick."""
+    known = tree.known[association]
+    if known.ranking != tree.rankings[0]:
+        known.ranking, known.ahead = tree.rankings[0], 0
+        while association > 0:
+            known.ahead += _ahead_among_siblings(w, tree, usage, association)
+            association = tree.associations[association].parent
+    return int(known.ahead)
+
+
+@kernel
+def _ahead_among_siblings(w: World, tree: FairTree, usage: Usage, child: int) -> int:
+    """Users who tie share a rank. Of accounts that do, the lower number goes first."""
+    entry, weakness = tree.associations[child], _weakness(tree, usage, child)
+    parent, is_user = tree.associations[entry.parent], entry.children == 0
+    if is_user and weakness == 0:
+        return 0
+    ahead, left, right = usage.before[child], usage.place[child] - 1, usage.place[child] + 1
+    while left >= parent.first_child and _ties(tree, usage, usage.order[left], child):
+        if is_user or usage.order[left] > child:
+            ahead -= tree.associations[usage.order[left]].users
+        left -= 1
+    stop = right if is_user else parent.first_child + parent.children
+    while right < stop and _ties(tree, usage, child, usage.order[right]):
+        if usage.order[right] < child:
+            ahead += tree.associations[usage.order[right]].users
+        right += 1
+    w.records.tally.effort += (right - left) // 4
+    return int(ahead)
+
+
+@inline
+def _ties(tree: FairTree, usage: Usage, better: int, worse: int) -> bool:
+    return _weakness(tree, usage, better) >= _weakness(tree, usage, worse) * _ALMOST
+
+
+@inline
+def _weakness(tree: FairTree, usage: Usage, association: int) -> float:
+    entry = tree.associations[association]
+    return float(usage.at_tick[association] * entry.per_share + entry.handicap)
 
 
 @inline

@@ -29,7 +29,13 @@ from queuetune.simulator.kernels.capacity.timetable import (
 from queuetune.simulator.kernels.hooks import decide, may_disturb, started, stopped
 from queuetune.simulator.kernels.lines import enqueue, sift_down
 from queuetune.simulator.kernels.policies.baselines.saf import area_rank
-from queuetune.simulator.kernels.policies.fair_tree import FairTree, charge, last_tick, rank_users
+from queuetune.simulator.kernels.policies.fair_tree import (
+    FairTree,
+    charge,
+    last_tick,
+    rank_users,
+    users_ahead,
+)
 from queuetune.simulator.kernels.progress import estimated_left_waiting, start
 from queuetune.simulator.kernels.runs import simulate
 from queuetune.simulator.kernels.state import NO_JOB, Array, World, record
@@ -259,7 +265,9 @@ def _rank(w: World, job: int, standing: Any) -> float:
         age = max(last_tick(w, slurm.tree) - w.by_job[job].eligible, 0.0)
         users = slurm.tree.associations[0].users
         points = standing.points + slurm.age_weight * min(age / slurm.max_age, 1.0)
-        points += slurm.fair_share_weight * (users - w.own.ahead[standing.association]) / users
+        if slurm.fair_share_weight > 0:
+            ahead = users_ahead(w, slurm.tree, w.own, standing.association)
+            points += slurm.fair_share_weight * (users - ahead) / users
         # A sum that is whole on paper must not be cut to the number below.
         priority = np.floor(points * (1 + 1e-13)) + slurm.queue_points[w.jobs.queue[job]]
     return -float(standing.tier + priority)

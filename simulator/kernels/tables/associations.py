@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from queuetune.simulator.kernels.policies.fair_tree import ASSOCIATION
+from queuetune.base.arrays import Floats
+from queuetune.simulator.kernels.policies.fair_tree import ASSOCIATION, NEVER, TICK, Usage
 from queuetune.simulator.kernels.state import Array
 from queuetune.simulator.model.sites.entitlements import ROOT
 from queuetune.simulator.model.sites.site import Site
@@ -38,6 +39,32 @@ def association_table(
         parents += [number] * len(children)
     numbers = {node.association: number for number, node in enumerate(order) if node.association}
     return numbers, np.array(rows, ASSOCIATION)
+
+
+def first_usage(table: Array, by_user: Floats | None) -> Usage:
+    """Before a run. `by_user` is what each user's association has used by then."""
+    size, parents = len(table), table["parent"]
+    used = rising = np.where(table["children"] == 0, 0.0 if by_user is None else by_user, 0.0)
+    while rising.any():
+        rising = np.bincount(parents[1:], rising[1:], size).astype(float)
+        rising[0] = 0
+        used = used + rising
+    order = np.lexsort((used * table["per_share"] + table["handicap"], parents))
+    place, users = np.argsort(order), table["users"][order]
+    earlier = np.cumsum(users) - users
+    first_sibling = np.r_[0, table["first_child"][parents[1:]]]
+    return Usage(
+        tick=np.array([(np.inf, False, 0)], TICK),
+        at_tick=used,
+        at_next_tick=used,
+        rate=np.zeros(size),
+        running=np.zeros(size, np.int32),
+        order=order.astype(np.int32),
+        place=place.astype(np.int32),
+        before=(earlier[place] - earlier[first_sibling]).astype(np.int32),
+        charged=np.zeros(size, np.int32),
+        charged_in=np.full(size, NEVER),
+    )
 
 
 class _Tree:

@@ -9,7 +9,7 @@ from queuetune.base.arrays import Floats
 from queuetune.simulator.kernels.capacity.steps import STEP
 from queuetune.simulator.kernels.capacity.timetable import NO_SPAN, SIZES, SPAN, Timetable
 from queuetune.simulator.kernels.memory import Scheduler, Stateless
-from queuetune.simulator.kernels.policies.fair_tree import TICK, FairTree, Usage
+from queuetune.simulator.kernels.policies.fair_tree import KNOWN, FairTree
 from queuetune.simulator.kernels.policies.slurm import (
     BATCH,
     NO_PROFILE,
@@ -25,7 +25,7 @@ from queuetune.simulator.kernels.policies.slurm_preemption import (
     PreemptingSlurm,
 )
 from queuetune.simulator.kernels.state import BESIDE, Jobs
-from queuetune.simulator.kernels.tables.associations import association_table
+from queuetune.simulator.kernels.tables.associations import association_table, first_usage
 from queuetune.simulator.kernels.tables.preemption import PreemptionTables
 from queuetune.simulator.kernels.tables.site import SiteTables
 from queuetune.simulator.kernels.tables.units import UNLIMITED
@@ -48,7 +48,6 @@ class SlurmTables:
         numbers, self._associations = association_table(
             site, {(rules.account, job.user) for job, rules in pairs}
         )
-        self._accounts = np.r_[np.flatnonzero(self._associations["children"]), -1]
         self.decay_rate = math.log(2) / half if (half := site.priority.half_life) else 0.0
         names = sorted({rules.partition for _, rules in pairs})
         self._partitions = len(names)
@@ -101,10 +100,10 @@ class SlurmTables:
         tree = FairTree(
             size,
             self._associations,
-            self._accounts,
             float(rule.period),
             self.decay_rate,
-            np.empty(size),
+            np.zeros(1, np.int64),
+            np.zeros(size, KNOWN),
         )
         points = np.array(policy.queue_points(site) if isinstance(policy, Config) else [0], float)
         standings = self.standings.copy()
@@ -134,7 +133,8 @@ class SlurmTables:
             reserved=np.empty(self._partitions, np.int64),
         )
         by_job = PREEMPTIBLE_JOB if self._preemption else WAITING
-        return Scheduler(simulate_slurm, slurm, self._usage(usage), by_job, BATCH, int(lists.max()))
+        own = first_usage(self._associations, usage)
+        return Scheduler(simulate_slurm, slurm, own, by_job, BATCH, int(lists.max()))
 
     def _timetable(self, jobs: Jobs, turns: int, reservations: int) -> Timetable:
         tables, nodes = self._tables, self._tables.node_count
@@ -145,32 +145,13 @@ class SlurmTables:
             spans=np.empty(nodes + min(widths.sum(), reservations * widths.max()), SPAN),
             first_span=np.full(nodes, NO_SPAN),
             ready=np.empty(nodes),
+            in_turn=np.empty(nodes + 1, np.int64),
             missing=np.empty(nodes, np.int64),
             lacking=np.empty(nodes, BESIDE),
             earliest=np.empty(nodes),
             unordered=np.empty(nodes + 1),
             best=np.empty(nodes, np.int64),
             whole=tables.whole,
-        )
-
-    def _usage(self, by_user: Floats | None) -> Usage:
-        size, entries = len(self._associations), self._associations
-        used = np.zeros(size)
-        if by_user is not None:
-            used = np.where(entries["children"] == 0, by_user, 0.0)
-            rising = used
-            while rising.any():
-                rising = np.bincount(entries["parent"][1:], rising[1:], size).astype(float)
-                rising[0] = 0
-                used = used + rising
-        return Usage(
-            tick=np.array([(np.inf, False)], TICK),
-            at_tick=used,
-            at_next_tick=used,
-            rate=np.zeros(size),
-            running=np.zeros(size, np.int32),
-            order=np.arange(size, dtype=np.int32),
-            ahead=np.zeros(size, np.int32),
         )
 
     def _fixed_points(self, job: Shape, partition: str, qos: str, nodes: float) -> float:

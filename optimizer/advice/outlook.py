@@ -131,7 +131,8 @@ class Outlook:
             each = losses(member[rows], before, after)
             counted = (each.jobs >= MIN_JOBS_PER_USER, each.loses)
             likely, sure = (float(each.low[kept].max(initial=1)) for kept in counted)
-            found[metric] = likely, sure
+            # In a lone run, some user always seems to lose.
+            found[metric] = (likely, sure) if len(before) > 1 else (1.0, 1.0)
         for metric in self._wish.bounds_on_delay.keys() - GROUPINGS:
             measure = Metric.parse(metric).measure or ""
             was, now = (JobValues.whole(side.ravel()).figure(measure) for side in (before, after))

@@ -27,6 +27,5 @@ def propose(
         return best[(rng.geometric(_FOR_THE_BEST) - 1) % len(best)]
 
     pairs = [(parent(), parent()) for _ in range(count if best or len(front) else 0)]
-    return [
-        Brood(variation.children(archive, known, *pair, _BROOD_SIZE), aimed=True) for pair in pairs
-    ]
+    size = min(_BROOD_SIZE, space.largest_brood)
+    return [Brood(variation.children(archive, known, *pair, size), aimed=True) for pair in pairs]

@@ -37,7 +37,7 @@ def propose(
     pairs = TournamentSelection(_winners).do(None, parents, count, 2, random_state=rng)
     variation = Variation(space, Random(int(rng.integers(2**63))))
     # The more jobs, the more a full evaluation costs beside a run without predictions.
-    brood_size = min(max(round(math.sqrt(len(space.sizes)) / 6), 2), 12)
+    brood_size = min(max(round(math.sqrt(len(space.sizes)) / 6), 2), space.largest_brood)
 
     numbered = [(int(parent.X[0]), int(mate.X[0])) for parent, mate in pairs]
     return [Brood(variation.children(archive, known, *x, brood_size), x[0]) for x in numbered]

@@ -14,15 +14,15 @@ from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.simulator import Simulator
 
-_IN_A_HEAT = 2
+_MAY_YET_WIN = 0.03
 # Advice has replicas of its own, on which what was lucky here is not.
-_SEEDS = range(REPLICAS, REPLICAS + 4)
+_SEEDS = range(REPLICAS, REPLICAS + 3)
 
 
 class _Course:
     def __init__(self, simulator: Simulator, wish: Wish) -> None:
         self.wish, self._replicas = wish, Replicas(simulator, _SEEDS).simulators
-        today = self.runs(wish.today, slice(None))
+        today = [simulator.run(wish.today, False), *self.runs(wish.today, slice(None))]
         self.outlook = Outlook(today, wish, simulator.settings.cluster)
 
     def runs(self, policy: Config | str, which: slice) -> list[Run]:
@@ -42,27 +42,32 @@ def _course(simulator: Simulator, wish: Wish) -> _Course:
 
 @dataclass(frozen=True, eq=False)
 class Aim:
+    """All run on the history itself, the winner on a replica too, and a contender on the rest."""
+
     screen: Screen
     """It has the candidates, and evaluates the winner."""
     wish: Wish
+    to_beat: float
+    """The outlook with which a point would be bred from."""
 
     def __call__(self, split: Split) -> Screened:
-        course, began = _course(split.search, self.wish), time.monotonic()
-        heats: list[tuple[float, Config, list[Run]]] = []
-        effort = 0
+        simulator = split.search
+        course, began = _course(simulator, self.wish), time.monotonic()
+        heat: dict[Config, Run] = {}
         for config in self.screen.candidates:
-            runs = course.runs(config, slice(_IN_A_HEAT))
-            heats.append((course.outlook.of(config, runs).score, config, runs))
-            effort += sum(run.effort for run in runs)
-            if effort > 2 * self.screen.most_effort:
+            heat[config] = simulator.run(config, False)
+            if sum(run.effort for run in heat.values()) > 2 * self.screen.most_effort:
                 break
-        _, config, runs = min(heats, key=lambda heat: heat[0])
-        final = course.runs(config, slice(_IN_A_HEAT, None))
-        made = replace(self.screen, candidates=(config,), parent=None)(split)
-        score = course.outlook.of(config, runs + final, made.evaluation.metrics).score
+        config = min(heat, key=lambda each: course.outlook.of(each, [heat[each]]).score)
+        made = self.screen.evaluate(simulator, heat[config])
+        runs, known = [heat[config], *course.runs(config, slice(1))], made.evaluation.metrics
+        score = course.outlook.of(config, runs, known).score
+        if score < self.to_beat + _MAY_YET_WIN:
+            runs += course.runs(config, slice(1, None))
+            score = course.outlook.of(config, runs, known).score
         return replace(
             made,
             evaluation=made.evaluation.replace(outlook=score),
-            effort=made.effort + effort + sum(run.effort for run in final),
+            effort=made.effort + sum(run.effort for run in [*heat.values(), *runs[1:]]),
             seconds=time.monotonic() - began,
         )

@@ -7,7 +7,18 @@ and a slow one.
 import math
 
 from queuetune.optimizer.options import SearchOptions
-from queuetune.simulator.experiments.budgets import CORE_SECOND, LONGEST, QUICK, USUAL
+from queuetune.simulator.experiments.budgets import CORE_SECOND, GLANCE, LONGEST, QUICK, USUAL
+from queuetune.simulator.model.settings import Settings
+
+
+def prediction_effort(settings: Settings, plain_effort: int, *, promising: bool) -> int:
+    """For one evaluation's predictions, given what its run without any took.
+
+    On a site one replay's figures are largely luck, so an exact one is not worth its price.
+    """
+    if not promising:
+        return max(GLANCE // 16, plain_effort if settings.pooled else 0)
+    return max(GLANCE, 8 * plain_effort) if settings.pooled else max(GLANCE // 4, plain_effort)
 
 
 def screening_effort(options: SearchOptions) -> int:
@@ -24,7 +35,8 @@ def baseline_effort(options: SearchOptions) -> tuple[int, int]:
 
 def finishing_effort(options: SearchOptions, searched: int) -> int:
     """For measuring the whole front again, after a search that took `searched`."""
-    return max(_capped(LONGEST, 0.2, options), searched // 3)
+    earned = max(CORE_SECOND * (options.evaluations or math.inf) / 50, 3 * CORE_SECOND)
+    return max(_capped(min(earned, LONGEST), 0.2, options), searched // 3)
 
 
 def _capped(budget: float, share_of_limit: float, options: SearchOptions) -> int:

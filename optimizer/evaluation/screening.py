@@ -7,18 +7,19 @@ parent's.
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from queuetune.base.arrays import Floats
+from queuetune.optimizer.evaluation.budget import prediction_effort
 from queuetune.optimizer.evaluation.sketches import Sketch, sketch
 from queuetune.optimizer.options import judges_estimates
 from queuetune.optimizer.pareto import added_hypervolume, lead
 from queuetune.optimizer.parts import size_of
 from queuetune.simulator.analysis.evaluation import Evaluation
 from queuetune.simulator.analysis.metric_names import Metric
-from queuetune.simulator.experiments.budgets import GLANCE, measuring_overhead
+from queuetune.simulator.experiments.budgets import measuring_overhead
 from queuetune.simulator.experiments.holdout import Split
 from queuetune.simulator.experiments.sampling import run_within
 from queuetune.simulator.model.config import Config
@@ -72,21 +73,30 @@ class Screen:
             best = sorted(best, key=lambda each: -each[0])[:_STABILITY_CHECKS]
             if effort > 2 * self.most_effort:
                 break
-        merit, config, plain = _first_stable(simulator, best)
-        budget, plain_runs = (GLANCE, 8) if merit > -_NEAR else (GLANCE // 16, 1)
+        merit, plain = _first_stable(simulator, best)
+        made = self.evaluate(simulator, plain, merit)
+        return replace(made, effort=made.effort + effort, seconds=time.monotonic() - began + saved)
+
+    def evaluate(self, simulator: Simulator, plain: Run, merit: float | None = None) -> Screened:
+        """Add predictions to a candidate's run without any. That run's effort is left out."""
+        assert isinstance(plain.policy, Config)
+        began = time.monotonic()
+        if merit is None:
+            merit = self._merit(simulator, Sketch.of(simulator, plain, self.objectives), None)
+        budget = prediction_effort(simulator.settings, plain.effort, promising=merit > -_NEAR)
         # Points that are lucky on this sample get chosen, so later measurements use another seed.
         predicted = run_within(
             simulator,
             plain,
-            min(max(budget, plain_runs * plain.effort), self.most_effort),
+            min(budget, self.most_effort),
             seed=(0, self.seed),
             on_estimates=judges_estimates(self.objectives),
         )
         return Screened(
-            config=config,
+            config=plain.policy,
             evaluation=simulator.measure(predicted.run, self.objectives),
-            effort=effort + predicted.effort + measuring_overhead(len(simulator.workload)),
-            seconds=time.monotonic() - began + saved,
+            effort=predicted.effort + measuring_overhead(len(simulator.workload)),
+            seconds=time.monotonic() - began,
             exact_effort=predicted.exact_effort,
             plain_effort=plain.effort,
         )
@@ -125,13 +135,11 @@ class Screen:
         return point
 
 
-def _first_stable(
-    simulator: Simulator, best: list[tuple[float, Sketch]]
-) -> tuple[float, Config, Run]:
-    """Its merit, configuration and run; or those of the first, if none is stable."""
+def _first_stable(simulator: Simulator, best: list[tuple[float, Sketch]]) -> tuple[float, Run]:
+    """Its merit and run; or those of the first, if none is stable."""
     tried = []
     for merit, drawn in best:
-        tried.append((merit, drawn.config, run := drawn.run or simulator.run(drawn.config, False)))
+        tried.append((merit, run := drawn.run or simulator.run(drawn.config, False)))
         if len(best) == 1 or simulator.verdict(run).feasible:
             return tried[-1]
     return tried[0]

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Self
 from weakref import ref
 
 import numpy as np
@@ -37,6 +38,12 @@ class Sketch:
     """None if the sketch was kept, which saved `saved_seconds`."""
     saved_seconds: float = 0.0
 
+    @classmethod
+    def of(cls, simulator: Simulator, run: Run, objectives: Sequence[str]) -> Self:
+        assert isinstance(run.policy, Config)
+        costs = _guessed_costs(simulator, run, objectives)
+        return cls(run.policy, costs, zlib.crc32(run.finish.data), run.effort, run)
+
 
 @lru_cache(maxsize=_MOST_KEPT)
 def _kept(simulator: ref[Simulator], config: Config, objectives: tuple[str, ...]) -> list[Sketch]:
@@ -48,9 +55,7 @@ def sketch(simulator: Simulator, config: Config, objectives: Sequence[str]) -> S
     if kept := _kept(ref(simulator), config, tuple(objectives)):
         return kept[0]
     began = time.monotonic()
-    run = simulator.run(config, False)
-    costs = _guessed_costs(simulator, run, objectives)
-    made = Sketch(config, costs, zlib.crc32(run.finish.data), run.effort, run)
+    made = Sketch.of(simulator, simulator.run(config, False), objectives)
     kept.append(replace(made, run=None, saved_seconds=time.monotonic() - began))
     return made
 

@@ -88,6 +88,8 @@ class Space:
         self._everyone = (1 << len(order)) - 1
         self.bounds = {} if options.size_only else queue_bounds(simulator, order)
         self.most_points = 0 if settings.pooled else most_points(settings.cluster)
+        self.largest_brood = 12 if settings.pooled else 3
+        """On a site, siblings differ mostly by luck, and more generations are the better buy."""
         self.levers = Levers(simulator, options.varied)
         self._scalars = scalar_genes(simulator, options) | self.levers.genes
         self.scalars = {name: x for name, x in self._scalars.items() if x.varies}

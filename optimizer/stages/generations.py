@@ -1,5 +1,6 @@
 """The search proper: propose, evaluate, and stop on evaluations or a stall."""
 
+import math
 import time
 from concurrent.futures import Future, wait
 
@@ -31,6 +32,8 @@ _BARREN_GENERATIONS = 10
 _TURNS_BEFORE_REFERENCE = 24
 _TURNS_FOR_EACH_AIMED = 3
 _BETTER_OUTLOOK = 0.01
+_CONTENDERS = 4
+"""Of the best outlooks. Points behind these are seldom bred from."""
 _NEEDS = {
     **dict.fromkeys(AGAINST_TODAY, "it is a bound for `queuetune advise`, so "),
     "worst_user_fairness": "it needs a user with ten jobs or more, so ",
@@ -97,13 +100,16 @@ class Generations(Stage):
         if len(broods) < len(turns):
             broods += self._engine(self._space, archive, known, len(turns) - len(broods), rng)
         rivals = archive.costs[front[archive.feasible[front]]]
+        leaders = [archive.outlooks[x] for x in archive.by_outlook(known)[:_CONTENDERS]]
+        to_beat = leaders[-1] if len(leaders) == _CONTENDERS else math.inf
         tasks: list[Task[Screened]] = []
         for brood in broods:
             if candidates := tuple(c for c in brood.candidates if not archive.holds(c, known)):
                 parent = None if brood.parent is None else archive.entry(brood.parent)
                 effort = screening_effort(options)
                 task = Screen(candidates, parent, rivals, archive.objectives, effort, options.seed)
-                tasks.append(Aim(task, self._wish) if brood.aimed and self._wish else task)
+                wish = self._wish if brood.aimed else None
+                tasks.append(Aim(task, wish, to_beat) if wish else task)
         return self._evaluator.submit(self._split, tasks[0 if ahead else state.collected :])
 
     def _wish_to_aim_at(self) -> Wish | None:

@@ -26,6 +26,7 @@ class Schedule:
     def __init__(self, space: Space, options: SearchOptions, warm_start: Sequence[Config]) -> None:
         self._space, self._seed = space, options.seed
         self._full_size = options.generation_size
+        self._brood_size = min(_BROOD_SIZE, space.largest_brood)
         shares = np.linspace(_FIRST_SHARE, 1, _GROWING_GENERATIONS)
         self._sizes = [max(math.ceil(share * self._full_size), 2) for share in shares]
         warm = map(space.respelled, warm_start)
@@ -49,8 +50,8 @@ class Schedule:
         rng = np.random.default_rng([self._seed, turn, 0])
         later = turn - len(self._lone) - FIRST_BROODS
         if later < 0:
-            return Brood(tuple(ladder_configs(self._space, _BROOD_SIZE, rng)), known)
+            return Brood(tuple(ladder_configs(self._space, self._brood_size, rng)), known)
         brood, waited = divmod(later + 1, _TURNS_FOR_EACH_LATER_BROOD)
         if known is None or (not waited and brood <= LATER_BROODS):
-            return Brood(tuple(varied_configs(self._space, _BROOD_SIZE, rng)), known)
+            return Brood(tuple(varied_configs(self._space, self._brood_size, rng)), known)
         return None

@@ -65,6 +65,8 @@ class Nodes(NamedTuple):
     """By profile: the row of all the groups that its jobs may use."""
     units: Array
     """By profile: the most GPUs that a job takes."""
+    fewest_nodes: Array
+    """By profile."""
     first_layout: Array
     """By profile: where its layouts begin, and those of the profile before end."""
     layouts: Array
@@ -188,7 +190,7 @@ def find_room(w: World, profile: int, gpu_type: int, until: float) -> bool:
                 site.choice[0].layout, site.choice[0].nodes = index, found
                 w.records.tally.effort += place // 8
                 return True
-        w.records.tally.effort += (opened - first) // 8
+        w.records.tally.effort += 1 + (opened - first) // 8
     return False
 
 

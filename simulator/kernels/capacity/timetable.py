@@ -83,6 +83,8 @@ def begin(w: World, table: Timetable) -> None:
 @inline
 def fits_now(w: World, table: Timetable, profile: int, length: float) -> bool:
     """Whether a job can run from now on and delay no reservation. If so, `claim` may follow."""
+    if w.capacity.fewest_nodes[profile] > w.occupancy.opened[0]:
+        return False
     until = w.clock.now + length
     lasts = lasts_from_now(w, table, w.capacity.units[profile], until)
     return lasts and find_room(w, profile, ANY_TYPE, until)
@@ -238,7 +240,7 @@ def _find_gaps(
         sure += (time < own) & (own == ready)
         until = ready
     sizes.seen = seen
-    w.records.tally.effort += 2 + seen // 3
+    w.records.tally.effort += 10 + seen // 2
     return missing, later
 
 

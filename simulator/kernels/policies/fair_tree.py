@@ -99,7 +99,7 @@ def rank_users(w: World, tree: FairTree, usage: Usage) -> None:
         for place in range(tick.charged):
             if _fall_behind(w, tree, usage, usage.charged[place]):
                 tick.ranked = False
-        w.records.tally.effort += tick.charged // 4
+        w.records.tally.effort += tick.charged // 2
     kept = 0
     for place in range(tick.charged):
         association = usage.charged[kept] = usage.charged[place]
@@ -198,4 +198,4 @@ def _advance(w: World, tree: FairTree, usage: Usage) -> None:
     for index in range(tree.size):
         at_tick[index] = at_next_tick[index] * kept + rate[index] * accrued
         at_next_tick[index] = at_tick[index] * kept_next + rate[index] * accrued_next
-    w.records.tally.effort += 3 + tree.size // 24
+    w.records.tally.effort += 6 + tree.size // 24

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections import deque
 from collections.abc import Iterable
 from copy import copy
 from typing import Self
@@ -40,7 +41,11 @@ from queuetune.simulator.model.sites.site_rules import JobRules, job_rules, part
 from queuetune.simulator.model.sites.team_rules import as_seated
 from queuetune.simulator.model.workload import Workload
 
-_SECTIONS_WITH_CAPS = ("limits", "accounts", "qos", "partitions")
+_REMEMBERED_CAPS = 8
+
+
+def _caps_of(site: Site) -> tuple[object, ...]:
+    return site.limits, site.accounts, site.qos, site.partitions
 
 
 class SiteTables:
@@ -53,12 +58,16 @@ class SiteTables:
         self.profiles = Profiles(workload, site, by_priority=by_priority, alike=self.pooled)
         self._out_of_reach = reach.passed_over if (reach := reach_of(settings)) else frozenset()
         self._build(site)
+        self._built: deque[Self] = deque(maxlen=_REMEMBERED_CAPS)
+        """For other caps. Most changes of a search share theirs with many others."""
 
     def changed_to(self, site: Site) -> Self:
         """For the same jobs and nodes."""
-        twin = copy(self)
-        if any(getattr(site, name) != getattr(self.site, name) for name in _SECTIONS_WITH_CAPS):
+        alike = (x for x in (self, *self._built.copy()) if _caps_of(x.site) == _caps_of(site))
+        twin = copy(known := next(alike, self))
+        if _caps_of(known.site) != _caps_of(site):
             twin._build(site)
+            self._built.append(twin)
         twin.site = site
         return twin
 
@@ -116,6 +125,7 @@ class SiteTables:
             access=access.ravel(),
             usable=np.array([usable for usable, _, _ in places]),
             units=np.maximum.reduceat(units, first_layout[:-1]),
+            fewest_nodes=np.minimum.reduceat(layouts["nodes"], first_layout[:-1]),
             first_layout=first_layout,
             layouts=layouts,
             caps=caps.caps,

@@ -168,7 +168,7 @@ def _member(context: Any, builder: Any, owner: _Struct, words: Any, name: str) -
     return builder.icmp_unsigned("!=", value, _WORD(0)) if member == types.boolean else value
 
 
-def _address(context: Any, builder: Any, items: Any, index: Any, count: Any = None) -> Any:
+def address_in(context: Any, builder: Any, items: Any, index: Any, count: Any = None) -> Any:
     """Of the first of `count` items, by default one."""
     if CHECKED:
         items, length = cgutils.unpack_tuple(builder, items, 2)
@@ -185,12 +185,12 @@ def _address(context: Any, builder: Any, items: Any, index: Any, count: Any = No
 
 
 def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    address = _address(context, builder, values[0], values[1])
+    address = address_in(context, builder, values[0], values[1])
     return context.unpack_value(builder, signature.return_type, address)
 
 
 def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    address = _address(context, builder, values[0], values[1])
+    address = address_in(context, builder, values[0], values[1])
     context.pack_value(builder, signature.args[2], values[2], address)
     return context.get_dummy_value()
 
@@ -198,7 +198,7 @@ def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 def _compiled_move(_: Any, target: Any, to: Any, source: Any, start: Any, count: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         size = context.get_abi_sizeof(context.get_data_type(target.dtype))
-        ends = [_address(context, builder, values[at], values[at + 1], values[4]) for at in (0, 2)]
+        ends = [address_in(context, builder, values[at], values[at + 1], values[4]) for at in (0, 2)]
         cgutils.raw_memmove(builder, *ends, values[4], size)
         return context.get_dummy_value()
 
@@ -212,7 +212,7 @@ def _plain_move(target: Any, to: int, source: Any, start: int, count: int) -> No
     target[to : to + count] = source[start : start + count].copy()
 
 
-def _choose(plain: T, compiled: Callable[..., Any]) -> T:
+def plain_or_compiled(plain: T, compiled: Callable[..., Any]) -> T:
     chosen: T = plain if numba.config.DISABLE_JIT else intrinsic(compiled)
     return chosen
 
@@ -227,4 +227,4 @@ lower_getattr_generic(_Struct)(_member)
 lower_builtin(operator.getitem, _Items, types.Integer)(_load)
 lower_builtin(operator.setitem, _Items, types.Integer, types.Any)(_store)
 
-move = _choose(_plain_move, _compiled_move)
+move = plain_or_compiled(_plain_move, _compiled_move)

@@ -34,7 +34,7 @@ def hides_newcomer(w: World, job: int) -> bool:
 
 @hook("scheduler")
 def may_disturb(w: World, job: int) -> bool:
-    """Whether the job can ever be evicted or resized. If not, its start settles its finish."""
+    """Whether a running job can still be evicted or resized, if no more jobs arrive."""
     return True
 
 

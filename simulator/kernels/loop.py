@@ -4,13 +4,14 @@ import math
 
 from queuetune.simulator.compiling.compiler import inline, kernel
 from queuetune.simulator.compiling.pointers import CHECKED
+from queuetune.simulator.compiling.scans import SCAN_BLOCK, at_most, least
 from queuetune.simulator.kernels import hooks
-from queuetune.simulator.kernels.capacity.pool import bits, closed_until, from_bits, tolerance
+from queuetune.simulator.kernels.capacity.pool import closed_until, tolerance
 from queuetune.simulator.kernels.history import learn
 from queuetune.simulator.kernels.lines import check_lines
 from queuetune.simulator.kernels.progress import count_awaited, finish, is_running
 from queuetune.simulator.kernels.releases import leave, next_release, release_jobs
-from queuetune.simulator.kernels.state import NO_JOB, SCAN_BLOCK, World
+from queuetune.simulator.kernels.state import NO_JOB, World
 
 # Why `play` returned.
 ENDED, GAVE_UP, ARRIVAL, EXPOSED, SETTLED = range(5)
@@ -28,9 +29,9 @@ def play(w: World, watched: int, hidden: bool) -> int:
     once that job runs, if nothing can disturb it.
     """
     clock, tally = w.clock, w.records.tally
-    settles = watched != NO_JOB and not hidden and not hooks.may_disturb(w, watched)
+    settles = watched != NO_JOB and not hidden
     while may_go_on(w):
-        if settles and is_running(w, watched):
+        if settles and is_running(w, watched) and not hooks.may_disturb(w, watched):
             return SETTLED
         time, arriving = _next_event(w), False
         if w.real:
@@ -89,17 +90,13 @@ def sample_crowd(w: World) -> None:
 
 
 @inline
-def _padded(w: World) -> int:
-    return int((w.clock.running + SCAN_BLOCK - 1) & -SCAN_BLOCK)
-
-
-@inline
 def _next_event(w: World) -> float:
     """When the next job ends or is released, or the alarm rings; infinite if none will happen."""
-    end, earliest = w.end, bits(math.inf)
-    for slot in range(_padded(w)):
-        earliest = min(earliest, bits(end[slot]))
-    return float(min(from_bits(earliest), w.clock.alarm, next_release(w)))
+    earliest, first = min(w.clock.alarm, next_release(w)), 0
+    while first < w.clock.running:
+        earliest = min(earliest, least(w.end, first))
+        first += SCAN_BLOCK
+    return float(earliest)
 
 
 @inline
@@ -119,11 +116,13 @@ def _observe(w: World, until: float) -> None:
 @inline
 def _complete_jobs(w: World, watched: int) -> tuple[int, bool]:
     """Finish the jobs that end now. Return how many, and whether the world is over."""
-    limit, end = w.clock.now + tolerance(w.clock.now), w.end
-    ending, slot = 0, 0
-    for other in range(_padded(w)):
-        ending += end[other] <= limit
-        slot += other if end[other] <= limit else 0
+    limit = w.clock.now + tolerance(w.clock.now)
+    ending, slot, first = 0, 0, 0
+    while first < w.clock.running:
+        count, place = at_most(w.end, first, limit)
+        ending += count
+        slot += count * (first + place)
+        first += SCAN_BLOCK
     over = False
     for _ in range(ending):
         job = w.running[slot] if ending == 1 else _earliest_ending(w, limit)

@@ -12,6 +12,7 @@ from queuetune.base.arrays import Flags, Floats, Ints
 from queuetune.base.stopping import Stop, current_stop, run_interruptibly
 from queuetune.simulator.compiling.compiler import Entry
 from queuetune.simulator.compiling.pointers import borrow
+from queuetune.simulator.compiling.scans import SCAN_BLOCK
 from queuetune.simulator.kernels import state
 from queuetune.simulator.kernels.state import (
     Array,
@@ -298,7 +299,7 @@ class _WorldMaker:
             paused=np.empty(count, np.int32),
             running=np.empty(count, np.int32),
             held=np.empty(count),
-            end=np.full(count + state.SCAN_BLOCK, np.inf),
+            end=np.full(count + SCAN_BLOCK, np.inf),
             due=np.zeros(count),
             releases=np.empty(self._tracked, state.RELEASE),
             holdings=np.empty(capacity.holdings, state.HOLDING),

@@ -16,8 +16,6 @@ BY_ARRIVAL, BY_WORK_LEFT, BY_AREA_LEFT = range(3)
 BACKFILL_NONE, BACKFILL_HEADS, BACKFILL_ALL = range(3)
 NO_JOB = NO_QUEUE = -1
 FINISHED = -1
-# Scans of the running jobs are padded to a multiple of this, so they need no scalar remainder.
-SCAN_BLOCK = 32
 
 
 def record(**fields: type) -> np.dtype[Any]:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from queuetune.simulator.compiling.compiler import entry, implements, inline, kernel
-from queuetune.simulator.kernels.hooks import decide, hides_newcomer
+from queuetune.simulator.kernels.hooks import decide, hides_newcomer, may_disturb
 from queuetune.simulator.kernels.lines import send_back
 from queuetune.simulator.kernels.policies.shares import update_shares
 from queuetune.simulator.kernels.progress import resize, start
@@ -41,6 +41,13 @@ def _hides_newcomer(w: World, job: int) -> bool:
     update_shares(w)
     index = w.jobs.queue[job]
     return bool(w.cap_sums[index * w.rules.levels] > w.queue[index].share + w.rules.slack)
+
+
+@implements(may_disturb, ElasticWfq)
+def _may_disturb(w: World, job: int) -> bool:
+    """Demands only fall, so a queue that has all that it wants will always have."""
+    queue = w.queue[w.jobs.queue[job]]
+    return bool(queue.demand > queue.share)
 
 
 @inline

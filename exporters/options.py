@@ -7,7 +7,7 @@ import re
 import unicodedata
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, ConfigDict, Field
 
 from queuetune.base.value import Value
 from queuetune.simulator.model.config import Config
@@ -68,6 +68,9 @@ Deadline = Annotated[float, Field(ge=1, le=1000)]
 
 class ExportOptions(Value):
     """A format ignores the options that it has no use for."""
+
+    # As query parameters, the fields are described apart from the model.
+    model_config = ConfigDict(use_attribute_docstrings=True)
 
     prefix: Label = Field(default=USUAL_PREFIX, max_length=24)
     """Starts the name of everything that the export creates."""

@@ -90,7 +90,7 @@ class Search:
 
     def _deadline(self) -> float:
         limit = self._options.time_limit or math.inf
-        return self._began + limit - min(0.3 + _CLOSING_SHARE * limit, _MOST_CLOSING_SECONDS)
+        return self._began + limit - min(0.1 + _CLOSING_SHARE * limit, _MOST_CLOSING_SECONDS)
 
     def _next_deadline(self) -> float:
         """While searching, leave time for the final measurement."""

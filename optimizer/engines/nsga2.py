@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 from pymoo.core.population import Population
-from pymoo.core.problem import Problem
 from pymoo.operators.selection.tournament import TournamentSelection
-from pymoo.operators.survival.rank_and_crowding import RankAndCrowding
+from pymoo.util.nds.non_dominated_sorting import NonDominatedSorting
 
 from queuetune.base.arrays import Floats, Ints
 from queuetune.optimizer.archive import Archive
@@ -21,6 +20,7 @@ from queuetune.optimizer.space.variation import Variation
 _PARENTS_PER_OBJECTIVE = 10
 _CONTENDERS_PER_PARENT = 2
 _FEWEST_PARENTS = 10
+_FIRST_BROOD, _POINTS_FOR_A_SIBLING = 3, 40
 _JITTER = 0.01
 """On the parents' costs while they are picked, so that neighbours on the front take turns."""
 
@@ -37,17 +37,26 @@ def propose(
     pairs = TournamentSelection(_winners).do(None, parents, count, 2, random_state=rng)
     variation = Variation(space, Random(int(rng.integers(2**63))))
     # The more jobs, the more a full evaluation costs beside a run without predictions.
-    brood_size = min(max(round(math.sqrt(len(space.sizes)) / 6), 2), space.largest_brood)
+    worthwhile = max(round(math.sqrt(len(space.sizes)) / 6), 2)
+    # While the front is young, most children improve it, so there is little need to choose.
+    brood_size = min(worthwhile, _FIRST_BROOD + known // _POINTS_FOR_A_SIBLING, space.largest_brood)
 
     numbered = [(int(parent.X[0]), int(mate.X[0])) for parent, mate in pairs]
     return [Brood(variation.children(archive, known, *x, brood_size), x[0]) for x in numbered]
 
 
 def survivors(numbers: Ints, costs: Floats, size: int, rng: np.random.Generator) -> Any:
-    """A population of the best fronts, the last of them thinned, with ranks and crowding."""
-    contenders = Population.new(X=numbers[:, None], F=costs)
-    return RankAndCrowding(crowding_func=pruned_crowding).do(
-        Problem(n_var=1, n_obj=costs.shape[1]), contenders, n_survive=size, random_state=rng
+    """A population of the best fronts, the last of them thinned, with ranks and crowding.
+
+    pymoo's RankAndCrowding does the same, but takes a tenth of a short search to import.
+    """
+    rank, crowding = np.full(len(costs), len(costs)), np.zeros(len(costs))
+    for number, front in enumerate(NonDominatedSorting().do(costs, n_stop_if_ranked=size)):
+        rank[front] = number
+        crowding[front] = pruned_crowding(costs[front], np.count_nonzero(rank <= number) - size)
+    kept = np.lexsort((rng.random(len(costs)), -crowding, rank))[:size]
+    return Population.new(
+        X=numbers[kept, None], F=costs[kept], rank=rank[kept], crowding=crowding[kept]
     )
 
 

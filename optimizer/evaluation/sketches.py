@@ -18,6 +18,7 @@ from queuetune.base.arrays import Floats
 from queuetune.optimizer.pareto import scaled
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.analysis.metrics import JobValues, job_values
+from queuetune.simulator.experiments.budgets import running_overhead
 from queuetune.simulator.experiments.overtaking import guessed_errors
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.run import Run
@@ -42,7 +43,8 @@ class Sketch:
     def of(cls, simulator: Simulator, run: Run, objectives: Sequence[str]) -> Self:
         assert isinstance(run.policy, Config)
         costs = _guessed_costs(simulator, run, objectives)
-        return cls(run.policy, costs, zlib.crc32(run.finish.data), run.effort, run)
+        effort = run.effort + running_overhead(len(run.workload))
+        return cls(run.policy, costs, zlib.crc32(run.finish.data), effort, run)
 
 
 @lru_cache(maxsize=_MOST_KEPT)

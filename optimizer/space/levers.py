@@ -73,7 +73,8 @@ class Levers:
     def change(self, genes: Mapping[str, Any]) -> SiteChange | None:
         """What differs from today. A group of settings that would break a rule stays as it is."""
         values: dict[Place, Any] = {}
-        moved = [lever for lever in self.all if genes[lever.name] != lever.today]
+        if not (moved := [lever for lever in self.all if genes[lever.name] != lever.today]):
+            return None
         groups = dict.fromkeys(lever.setting.group for lever in moved)
         # One group may need another, as a lower capability needs a lower quota.
         for together in (groups, *([group] for group in groups if len(groups) > 1)):

@@ -1,7 +1,6 @@
 """The configurations that a search begins with."""
 
 import math
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
@@ -13,6 +12,7 @@ from queuetune.optimizer.space.drafts import Draft, Rule, Space
 from queuetune.simulator.model.config import Config
 
 _CLUSTERED_JOBS, _PAPER_JOBS = 300, 5_000
+_KMEANS_ROUNDS = 6
 _RUNGS = (1, 2, 2, 3, 3, 4)
 
 
@@ -83,8 +83,6 @@ def _paper_queues(space: Space, rng: np.random.Generator) -> Iterator[list[Rule]
 
 def _kmeans_queues(space: Space, rng: np.random.Generator) -> Iterator[list[Rule]]:
     """One queue for each cluster of size and the other bounds: the box that holds its jobs."""
-    from scipy.cluster.vq import kmeans2  # Loading it would delay the first evaluations.
-
     rows = _spaced_rows(space, _CLUSTERED_JOBS)
     others = (np.log(x.of_jobs) if x.upper else x.of_jobs for x in space.bounds.values())
     features = np.column_stack([np.log(space.sizes), *others])[rows]
@@ -93,13 +91,20 @@ def _kmeans_queues(space: Space, rng: np.random.Generator) -> Iterator[list[Rule
         points = features * [1, *beside_size]
         distinct = np.unique(points, axis=0)
         clusters = min(2 + int(count * (space.max_queues - 1)), len(distinct))
-        with warnings.catch_warnings(action="ignore"):  # An empty cluster does no harm.
-            _, labels = kmeans2(points, rng.choice(distinct, clusters, False), minit="matrix")
+        labels = _clustered(points, rng.choice(distinct, clusters, False))
         boxes = [
             Rule(1, space.sizes[own].max(), **{x: y.around(own) for x, y in space.bounds.items()})
             for own in (rows[labels == label] for label in np.unique(labels))
         ]
         yield _weighted(space, sorted(boxes, key=lambda box: box.max_size), steepness)
+
+
+def _clustered(points: Floats, centres: Floats) -> Ints:
+    """Lloyd's k-means. SciPy's takes a tenth of a short search to import."""
+    for _ in range(_KMEANS_ROUNDS):
+        labels: Ints = ((centres**2).sum(axis=1) - 2 * points @ centres.T).argmin(axis=1)
+        centres = np.array([points[labels == label].mean(axis=0) for label in np.unique(labels)])
+    return labels
 
 
 def _ladder_queues(space: Space, rng: np.random.Generator) -> Iterator[list[Rule]]:

@@ -1,8 +1,20 @@
 """The base of every validated value that users write or that is stored as JSON."""
 
+import ast
+import inspect
+import textwrap
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import CoreSchema
 
 from queuetune.base.errors import InputError, explain_validation
@@ -25,12 +37,22 @@ def _stop_at_first_bad_item(schema: Any, model: type) -> None:
         _stop_at_first_bad_item([schema.get(key) for key in _INNER], model)
 
 
+def _field_docstrings(model: type) -> Iterator[tuple[str, str]]:
+    try:
+        (definition,) = ast.parse(textwrap.dedent(inspect.getsource(model))).body
+    except OSError:
+        return  # A class that was made at run time has no source.
+    assert isinstance(definition, ast.ClassDef)
+    for pair in pairwise(definition.body):
+        match pair:
+            case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                yield name, inspect.cleandoc(text)
+
+
 class Value(BaseModel):
     """Immutable and hashable. Unknown fields, NaN and infinity are refused."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
@@ -38,6 +60,19 @@ class Value(BaseModel):
         if not cls.__pydantic_complete__:
             _stop_at_first_bad_item(handler.resolve_ref_schema(schema), cls)
         return schema
+
+    @classmethod
+    def __get_pydantic_json_schema__(
+        cls, schema: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> dict[str, Any]:
+        """Fields' docstrings are read only here: pydantic's own option slows every start."""
+        described = handler(schema)
+        properties = handler.resolve_ref_schema(described).get("properties", {})
+        for owner in cls.__mro__[: cls.__mro__.index(Value)]:
+            for name, text in _field_docstrings(owner):
+                if field := cls.model_fields.get(name):
+                    properties.get(field.alias or name, {}).setdefault("description", text)
+        return described
 
     @model_validator(mode="before")
     @classmethod

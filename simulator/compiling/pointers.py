@@ -19,7 +19,7 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import mviewbuf, types
 from numba.core import cgutils
 from numba.core.imputils import lower_builtin, lower_getattr_generic
 from numba.core.typing import templates
@@ -80,13 +80,14 @@ class _Borrowed:
                 words.append(inner.address)
         self._numba_type_, packing = _described(value.__class__, tuple(kinds))
         self._words = np.frombuffer(packing.pack(*words), np.uint8).copy()
-        self.address = self._words.ctypes.data
+        self.address: int = mviewbuf.memoryview_get_buffer(self._words, True)
 
 
 def _address_of(array: np.ndarray, seen: dict[int, Any]) -> int:
     if not array.flags.c_contiguous:
         raise ValueError("only contiguous arrays can be borrowed")
-    seen[id(array)] = address = array.ctypes.data
+    address: int
+    seen[id(array)] = address = mviewbuf.memoryview_get_buffer(array, True)
     return address
 
 
@@ -198,7 +199,9 @@ def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 def _compiled_move(_: Any, target: Any, to: Any, source: Any, start: Any, count: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         size = context.get_abi_sizeof(context.get_data_type(target.dtype))
-        ends = [address_in(context, builder, values[at], values[at + 1], values[4]) for at in (0, 2)]
+        ends = [
+            address_in(context, builder, values[at], values[at + 1], values[4]) for at in (0, 2)
+        ]
         cgutils.raw_memmove(builder, *ends, values[4], size)
         return context.get_dummy_value()
 

@@ -21,6 +21,11 @@ LONGEST = 20 * CORE_SECOND
 """For all the candidates of one question together."""
 
 
+def running_overhead(jobs: int) -> int:
+    """What setting a run up and glancing at its result cost, which its effort leaves out."""
+    return 60_000 + 20 * jobs
+
+
 def measuring_overhead(jobs: int) -> int:
     """What a run's metrics and their intervals cost, which its effort leaves out."""
     return 240_000 + 60 * jobs

@@ -22,7 +22,8 @@ _SEEDS = range(REPLICAS, REPLICAS + 3)
 class _Course:
     def __init__(self, simulator: Simulator, wish: Wish) -> None:
         self.wish, self._replicas = wish, Replicas(simulator, _SEEDS).simulators
-        today = [simulator.run(wish.today, False), *self.runs(wish.today, slice(None))]
+        first, *others = self.runs(wish.today, slice(None))
+        today = [first, simulator.run(wish.today, False), *others]
         self.outlook = Outlook(today, wish, simulator.settings.cluster)
 
     def runs(self, policy: Config | str, which: slice) -> list[Run]:
@@ -42,7 +43,7 @@ def _course(simulator: Simulator, wish: Wish) -> _Course:
 
 @dataclass(frozen=True, eq=False)
 class Aim:
-    """All run on the history itself, the winner on a replica too, and a contender on the rest."""
+    """All run on one replica, the winner on the history itself, and a contender on the rest."""
 
     screen: Screen
     """It has the candidates, and evaluates the winner."""
@@ -53,14 +54,16 @@ class Aim:
     def __call__(self, split: Split) -> Screened:
         simulator = split.search
         course, began = _course(simulator, self.wish), time.monotonic()
-        heat: dict[Config, Run] = {}
+        heat: dict[Config, list[Run]] = {}
+        effort = 0
         for config in self.screen.candidates:
-            heat[config] = simulator.run(config, False)
-            if sum(run.effort for run in heat.values()) > 2 * self.screen.most_effort:
+            heat[config] = course.runs(config, slice(1))
+            effort += heat[config][0].effort
+            if effort > 2 * self.screen.most_effort:
                 break
-        config = min(heat, key=lambda each: course.outlook.of(each, [heat[each]]).score)
-        made = self.screen.evaluate(simulator, heat[config])
-        runs, known = [heat[config], *course.runs(config, slice(1))], made.evaluation.metrics
+        config = min(heat, key=lambda each: course.outlook.of(each, heat[each]).score)
+        made, own = self.screen.evaluate(simulator, heat[config][0])
+        runs, known = [*heat[config], own], made.evaluation.metrics
         score = course.outlook.of(config, runs, known).score
         if score < self.to_beat + _MAY_YET_WIN:
             runs += course.runs(config, slice(1, None))
@@ -68,6 +71,6 @@ class Aim:
         return replace(
             made,
             evaluation=made.evaluation.replace(outlook=score),
-            effort=made.effort + sum(run.effort for run in [*heat.values(), *runs[1:]]),
+            effort=made.effort + effort + sum(run.effort for run in runs[2:]),
             seconds=time.monotonic() - began,
         )

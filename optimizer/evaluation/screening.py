@@ -74,11 +74,13 @@ class Screen:
             if effort > 2 * self.most_effort:
                 break
         merit, plain = _first_stable(simulator, best)
-        made = self.evaluate(simulator, plain, merit)
+        made, _ = self.evaluate(simulator, plain, merit)
         return replace(made, effort=made.effort + effort, seconds=time.monotonic() - began + saved)
 
-    def evaluate(self, simulator: Simulator, plain: Run, merit: float | None = None) -> Screened:
-        """Add predictions to a candidate's run without any. That run's effort is left out."""
+    def evaluate(
+        self, simulator: Simulator, plain: Run, merit: float | None = None
+    ) -> tuple[Screened, Run]:
+        """From a run without predictions, whose effort is left out. It may be a replica's."""
         assert isinstance(plain.policy, Config)
         began = time.monotonic()
         if merit is None:
@@ -92,7 +94,7 @@ class Screen:
             seed=(0, self.seed),
             on_estimates=judges_estimates(self.objectives),
         )
-        return Screened(
+        made = Screened(
             config=plain.policy,
             evaluation=simulator.measure(predicted.run, self.objectives),
             effort=predicted.effort + measuring_overhead(len(simulator.workload)),
@@ -100,6 +102,7 @@ class Screen:
             exact_effort=predicted.exact_effort,
             plain_effort=plain.effort,
         )
+        return made, predicted.run
 
     def _merit(self, simulator: Simulator, drawn: Sketch, of_parent: Sketch | None) -> float:
         """The hypervolume that it seems to add or, if none, its negative lead."""

@@ -60,12 +60,17 @@ def _configs(
 ) -> list[Config]:
     if not len(space.sizes):
         return []
-    genes = space.scalars.items()
-    drafts = (
-        Draft(rules, **{name: x.at(rng.uniform(*x.starts)) for name, x in genes if x.starts})
-        for rules in islice(queues, count)
-    )
+    drafts = (_drafted(space, rules, rng) for rules in islice(queues, count))
     return list(dict.fromkeys(map(space.build, drafts)))
+
+
+def _drafted(space: Space, rules: list[Rule], rng: np.random.Generator) -> Draft:
+    units = {name: rng.uniform(*x.starts) for name, x in space.scalars.items() if x.starts}
+    if "min_efficiency" in units:
+        # Caps and overtaking both buy speed with predictability. It pays to do alike of each.
+        overtaking = np.searchsorted(space.sizes, rules[0].max_size) / len(space.sizes)
+        units["min_efficiency"] = float(np.clip(rng.normal(overtaking, 0.1), 0, 0.95))
+    return Draft(rules, **{name: space.scalars[name].at(unit) for name, unit in units.items()})
 
 
 def _points(dimensions: int, rng: np.random.Generator) -> Iterator[list[float]]:

@@ -16,7 +16,7 @@ from queuetune.optimizer.stages.stage import Stage
 from queuetune.simulator.experiments.budgets import CORE_SECOND, measuring_overhead
 
 MOST_POINTS = 100
-_FEWEST_POINTS = 20
+_FEWEST_POINTS = 12
 """Rather than show fewer points than this, sample their predictions."""
 _ROUNDS = 4
 _FIRST_ROUND_SHARE = 0.85

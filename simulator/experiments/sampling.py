@@ -48,7 +48,8 @@ def run_within(
     give_up_at: int = NO_EFFORT_LIMIT,
 ) -> Predicted:
     """A run with every prediction if those take at most about twice `budget`, and otherwise with
-    a sample that takes about `budget`. Given a run without predictions, it builds on that.
+    a sample that takes about `budget`. Given a run without predictions, it builds on that,
+    even if it is a replica's.
 
     Without `on_estimates`, only the predictions that give schederr are made. Queues and today's
     policy are worth any wait. Other baselines only set the scene, so they go unpredicted if the
@@ -60,7 +61,8 @@ def run_within(
         plain = simulator.run(policy, False, NO_EFFORT_LIMIT if _needed(policy) else give_up_at)
         spent = plain.effort
     if np.isinf(plain.finish[plain.scored]).any():
-        return Predicted(plain, spent, plain.effort)
+        own = plain if plain.workload is simulator.workload else simulator.run(plain.policy, False)
+        return Predicted(own, spent + (own is not plain) * own.effort, own.effort)
     costs = _prediction_costs(plain, simulator.settings.mode == "gang")
     # Predictions on estimates come on top of those on true run times, and share nothing.
     extra = _LONE_COST * (on_estimates and simulator.settings.predict_on != "exact")

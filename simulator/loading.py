@@ -12,7 +12,7 @@ from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 
-_NOTICE = "Compiling the simulator. This happens once, and takes some 10 s for each scheduler."
+_NOTICE = "Compiling the simulator. This happens once, and takes some 20 s for each scheduler."
 
 
 class _FirstCompilation(event.Listener):  # type: ignore[misc]

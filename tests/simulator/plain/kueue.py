@@ -1,4 +1,13 @@
-"""Kueue's scheduling cycle, as docs/team-queues.md words it."""
+"""Kueue's scheduling cycle, which is run until nothing changes.
+
+1. Each queue puts forward its head, which takes the first flavour that fits or looks for victims.
+2. Heads that need not borrow go first. Then come the fair share, priority and age.
+3. A head that lost its GPUs to an earlier one tries its next flavour in the next cycle.
+4. A blocked head that is no wider than its quota, or may evict in order to borrow, keeps its
+   flavour from later heads for that cycle, unless `reclaim` is `any`.
+5. Unless its queue is `strict`, it is parked with its like until GPUs are freed.
+6. Victims come from borrowing queues, then from its own: the lowest priority, then the latest.
+"""
 
 import math
 from dataclasses import dataclass, field

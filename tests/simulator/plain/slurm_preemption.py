@@ -1,4 +1,9 @@
-"""Slurm's preemption, as docs/sites.md words it."""
+"""Slurm's preemption.
+
+Candidates go by QOS priority or tier, then by node count; or the youngest first. A job takes them
+until it would fit, and does that twice more: with the last one first, and then those that hold
+most of its nodes. Those on its nodes are the victims. If all would not do, there are none.
+"""
 
 import math
 

@@ -1,4 +1,4 @@
-"""A Slurm site, as docs/sites.md words it. Everything is worked out afresh from the jobs."""
+"""A Slurm site, as docs/site.md words it. Everything is worked out afresh from the jobs."""
 
 import copy
 import math

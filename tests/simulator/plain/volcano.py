@@ -1,4 +1,12 @@
-"""Volcano's actions on a site, as docs/team-queues.md words them."""
+"""Volcano's actions on a site, for each resource that its queues divide.
+
+1. Enqueue: a job gets its pods once its queue's capability and `overcommit` have room for it.
+2. Allocate: queues go by priority, then by their use of their shares; jobs by priority and age.
+3. Reclaim: a job within its queue's share evicts from the queue furthest above its own.
+4. Preempt: a job evicts those of lower priority in its own queue.
+
+Victims go by the lowest priority, then the latest start.
+"""
 
 import math
 from dataclasses import replace

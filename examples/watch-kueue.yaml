@@ -1,4 +1,4 @@
-# Mirrors Kueue's queue to a queuetune server. docs/watching.md makes the Secret.
+# Mirrors Kueue's queue to a queuetune server. docs/finish-times.md makes the Secret.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

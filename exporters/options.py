@@ -76,7 +76,8 @@ class ExportOptions(Value):
     namespaces: tuple[Label, ...] = Field(default=("default",), min_length=1, max_length=200)
     """Kubernetes: where jobs are routed. Left out of an overlay: everywhere."""
     deadline: Deadline | None = None
-    """Kubernetes: stop a job after this multiple of its estimate. Left out, none is stopped."""
+    """Kubernetes: stop a job after this multiple of its estimate. Left out, none is stopped.
+    On Volcano each pod gets the deadline, so a Job's backoffLimit multiplies it."""
     webhook_url: _Url | None = None
     """Kubernetes: the router's address, if it runs outside the cluster."""
     volcano_conf: str | None = Field(default=None, max_length=MAX_CONF_CHARACTERS)
@@ -93,7 +94,8 @@ class ExportOptions(Value):
     whole_nodes: bool = False
     """Slurm: every job in the routed partitions holds its nodes whole, with all their GPUs."""
     kinds: tuple[JobKind, ...] = Field(default=(), max_length=20)
-    """Kubernetes: the kinds of job that are routed. Left out: all that the scheduler can see."""
+    """Kubernetes: the kinds of job that are routed. Left out: all that the scheduler can see. On
+    Volcano, name TrainJob only with Trainer 2.2 and runtimes that have podGroupPolicy.volcano."""
     flavor: ObjectName | None = None
     """Kueue: your own ResourceFlavor for GPU nodes. Left out, an empty one is made."""
     resources: tuple[Resource, ...] = Field(default=(), max_length=12)

@@ -74,7 +74,8 @@ class ClusterSettings(Value):
     config: Config
     backend: Backend = "advisory"
     estimates: Source = "stated"
-    """What jobs are routed and scheduled on."""
+    """What jobs are routed and scheduled on: their `duration` or `work`, their time limit, the last
+    two runs of that user and name, or a model of all runs. One with none goes to the last queue."""
     predict_on: Source = "stated"
     """What predictions use."""
     restart_cost: float = Field(default=0.0, ge=0, le=MAX_SECONDS)

@@ -54,7 +54,7 @@ class Demand(Asked):
 
 class DependentDemand(Demand):
     dependencies: tuple[JobId, ...] = Field(default=(), max_length=MAX_DEPENDENCIES)
-    """Jobs that must finish first."""
+    """Jobs that must finish first. If one fails or is cancelled, this job fails."""
 
 
 class QuoteRequest(DependentDemand):
@@ -76,11 +76,13 @@ class JobRequest(DependentDemand):
     )
 
     key: Key | None = None
-    """Submitting again with the same key gives the first job, and makes no second."""
+    """Submitting again with the same key gives the first job, and makes no second. A different
+    request with that key is refused."""
     parent: JobId | None = None
     """The job that submitted this one. Cancelling the parent cancels its children."""
     command: tuple[_Argument, ...] = Field(default=(), max_length=1000)
-    """Ray clusters: the program and its arguments. No shell reads them."""
+    """Ray clusters: the program and its arguments. No shell reads them. It has the Ray worker's
+    folder and environment; start it with `env -C FOLDER NAME=VALUE` to change those."""
     resources: dict[str, _Amount] = Field(default_factory=dict, max_length=16)
     """Ray clusters: what to reserve beside GPUs: `CPU`, `memory` (bytes) or a custom resource."""
 
@@ -140,7 +142,8 @@ class Report(Value):
     time_limit: Seconds | None = None
     """With `changed`: its new limit. Left out: it has none."""
     at: float | None = Field(default=None, ge=0, le=MAX_SECONDS)
-    """When it happened, in Unix seconds. Left out: now."""
+    """When it happened, in Unix seconds. Left out: now. With it, a report may come twice, late or
+    out of order, but a start still needs free GPUs: send stops and ends first."""
 
     @model_validator(mode="after")
     def _check_fields_suit_event(self) -> Self:

@@ -27,6 +27,8 @@ class WaitingFor(Value):
     """Why a job does not run yet."""
 
     reason: WaitReason
+    """`queue` is earlier jobs of its queue, `start` its backend, `limit` a cap, `hold` a person and
+    `time` its begin time. `reservation` is the site's, or GPUs that are kept for another job."""
     message: str
     jobs: tuple[int, ...] = ()
     """The first few jobs that it waits for."""
@@ -256,7 +258,7 @@ class Allocation(Value):
 
 
 class Allocations(Value):
-    """Every job that holds GPUs, or should."""
+    """Every job that holds GPUs, or should. One that runs and is not listed was cancelled."""
 
     now: float
     allocations: tuple[Allocation, ...]

@@ -1,4 +1,4 @@
-"""Each real scheduler's rules, as docs/exports.md words them."""
+"""Each real scheduler's rules for a pool, written plainly."""
 
 import math
 

@@ -1,4 +1,4 @@
-# Lists Kueue's Workloads each day, and reviews them each month. See docs/review.md.
+# Lists Kueue's Workloads each day, and reviews them each month. See docs/deciding.md.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

@@ -1,7 +1,7 @@
 """Whether a run's backlog diverged, and whether that rules its policy out.
 
 The test needs only arrivals and finishes up to T, the last arrival, because every finite trace
-drains in the end. docs/concepts.md states it in full.
+drains in the end.
 """
 
 from itertools import compress
@@ -133,7 +133,11 @@ class StabilityTest:
 
 
 def _signs(totals: Floats) -> tuple[Flags, Flags, Flags]:
-    """Which groups are swollen, growing and stranded."""
+    """Which groups are swollen, growing and stranded.
+
+    A swollen group's backlog is large, and well above that of the second quarter. It is growing if
+    it also rose in each quarter. A stranded group still has several early jobs at T.
+    """
     first, second, third, fourth = totals[0], *(totals[1:4] - totals[:3])
     stranded, jobs = totals[4:]
     swollen = (third + fourth) / 2 + 1 >= 2**0.5 * (second + 1)

@@ -1,4 +1,4 @@
-"""The elastic policies, as docs/concepts.md words them."""
+"""The elastic policies, written as plainly as their rules allow."""
 
 import math
 

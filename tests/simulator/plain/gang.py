@@ -1,4 +1,4 @@
-"""The gang policies, as docs/concepts.md words them."""
+"""The gang policies, written as plainly as their rules allow."""
 
 from dataclasses import replace
 

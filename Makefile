@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The tests start Python hundreds of times, which is slow without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint setup
+.PHONY: demo test lint docs setup
 
 demo: setup
 	$(BIN)/queuetune demo
@@ -19,6 +19,9 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: setup
+	$(BIN)/python -m scripts.commands_and_routes
 
 setup: .venv/.synced
 

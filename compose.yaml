@@ -1,4 +1,4 @@
-# One server, one worker and PostgreSQL. docs/deployment.md says how to start them.
+# One server, one worker and PostgreSQL. docs/service.md says how to start them.
 x-queuetune: &queuetune
   build: .
   restart: unless-stopped

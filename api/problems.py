@@ -47,7 +47,11 @@ class FieldError(BaseModel):
 
 
 class Problem(BaseModel):
-    """An RFC 9457 problem document. `detail` names the cause and the remedy."""
+    """An RFC 9457 problem document. `detail` names the cause and the remedy.
+
+    A refused upload may add `header`, the table's columns; `choices`, the names that a filter
+    takes; or `holds`, if the file is a site, a dump or curves.
+    """
 
     model_config = ConfigDict(extra="allow")
 

@@ -43,7 +43,7 @@ _Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_commas)]
 
 
 class ServerSettings(BaseSettings):
-    """docs/deployment.md explains each field."""
+    """docs/service.md and docs/reference.md explain each field."""
 
     model_config = SettingsConfigDict(
         env_prefix="QUEUETUNE_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True

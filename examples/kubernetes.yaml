@@ -1,4 +1,9 @@
-# Two servers and a worker on your own PostgreSQL. docs/deployment.md makes the Secret.
+# Two servers and a worker on your own PostgreSQL. docs/service.md makes the Secret.
+# Each new pod first compiles the simulator: wait with `kubectl rollout status deployment/queuetune`.
+#
+# An export's webhook calls port 8443 of the Service queuetune in the namespace queuetune. To serve
+# it from these pods, install them there, add that port to the Service, mount router.json and a
+# certificate for queuetune.queuetune.svc, and add --router, --webhook-cert and --webhook-key.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -70,6 +70,7 @@ def read_study(connection: Connection, study_id: int, *, lock: bool = False) -> 
 
 
 def get_study(db: Database, study_id: int) -> Study:
+    """Its settings, state and progress."""
     with db.read() as connection:
         return read_study(connection, study_id)
 

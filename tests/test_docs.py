@@ -13,6 +13,7 @@ import pytest
 from typer.main import get_command
 
 from queuetune.cli import build_app
+from scripts import commands_and_routes
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -34,8 +35,7 @@ SAYS = {
     "resume": r"(?s)best balance.*Next:",
     "query": r"The best is point \d+",
 }
-# preferences.md shows this one for having no match.
-UNMET_QUERY, UNMET = "jct <= 1h and prederr <= 0.1%", r"would match"
+MOST_WORDS = 18_000
 
 
 def name_of(page):
@@ -70,8 +70,7 @@ def check_call(words, output, folder):
         document = json.loads(output)
         assert words[0] != "query" or document["best"], called
     elif words[0] in SAYS:
-        expected = UNMET if words[2:] == [UNMET_QUERY] else SAYS[words[0]]
-        assert re.search(expected, output), f"{called}\n{output}"
+        assert re.search(SAYS[words[0]], output), f"{called}\n{output}"
 
 
 @pytest.mark.parametrize("page", [x for x in PAGES if RUNNABLE.search(x.read_text())], ids=name_of)
@@ -105,7 +104,7 @@ def test_commands_that_are_shown_but_not_run_exist_with_their_options(page):
         assert flags <= {"--help", *known}, line
 
 
-@pytest.mark.parametrize("page", PAGES, ids=name_of)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=name_of)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)", page.read_text()):
         linked = page.parent / target if target else page
@@ -119,3 +118,12 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_list_of_commands_and_routes_is_up_to_date():
+    assert commands_and_routes.PAGE.read_text() == commands_and_routes.page(), "Run: make docs"
+
+
+def test_the_manual_stays_short():
+    words = {page.name: len(page.read_text().split()) for page in PAGES}
+    assert sum(words.values()) <= MOST_WORDS, words

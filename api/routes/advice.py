@@ -58,7 +58,7 @@ class FollowUpRequest(Value):
     """When it was installed, on the history's clock. Left out: after its study's last job."""
 
 
-@router.post("/v1/studies/{study}/advice")
+@router.post("/v1/studies/{study}/advice", summary="Get advice")
 def advise(db: Db, caller: Caller, study: Id, asked: Asked) -> Advice:
     """Say whether to change, with the gain on held-out jobs, who loses and whether it lasts."""
     return _advice(db, caller, study, asked)
@@ -66,6 +66,7 @@ def advise(db: Db, caller: Caller, study: Id, asked: Asked) -> Advice:
 
 @router.post(
     "/v1/studies/{study}/brief",
+    summary="Get printable advice",
     response_class=Response,
     responses={200: {"content": {"text/html": {}}}},
 )
@@ -75,7 +76,7 @@ def get_brief(db: Db, caller: Caller, study: Id, asked: Asked) -> Response:
     return download(brief, f"brief-{study}.html", "text/html")
 
 
-@router.post("/v1/configs/{point}/follow-up")
+@router.post("/v1/configs/{point}/follow-up", summary="Check the gain")
 def follow_up_on_point(db: Db, point: Id, asked: FollowUpRequest) -> FollowUp:
     """Say whether a point's gain came, from the history since it was applied."""
     jobs = load_workload(db, asked.workload)

@@ -43,7 +43,7 @@ class BacktestRequest(Value):
 _REQUESTS = examples({"A history on 32 GPUs": {"workload": 1, "gpus": 32}})
 
 
-@router.post("/v1/backtests")
+@router.post("/v1/backtests", summary="Score past predictions")
 def run_backtest(db: Db, request: Annotated[BacktestRequest, _REQUESTS]) -> Backtest:
     """Predict each job from its past, and score the later half. Allow a minute for 30,000 jobs."""
     if too_large := _too_large(get_workload(db, request.workload)):

@@ -86,7 +86,9 @@ def delete_cluster(clusters: Live, name: ClusterName) -> None:
     clusters.delete(name)
 
 
-@router.post("/{name}/quotes", dependencies=[READ, _QUOTE_TURN])
+@router.post(
+    "/{name}/quotes", summary="Predict without submitting", dependencies=[READ, _QUOTE_TURN]
+)
 def quote_job(clusters: Seen, name: ClusterName, request: QuoteRequest) -> Quote:
     """When a job would start and finish. Nothing is submitted."""
     return clusters.quote(name, request)
@@ -134,7 +136,7 @@ def list_jobs(
     return clusters.jobs(name, state, limit, offset, order)
 
 
-@router.get("/{name}/eta", dependencies=[READ, _LOOKUP_TURN])
+@router.get("/{name}/eta", summary="Get finish times", dependencies=[READ, _LOOKUP_TURN])
 def get_eta(
     clusters: Seen,
     name: ClusterName,
@@ -161,7 +163,7 @@ def get_cluster_metrics(
     return PlainTextResponse(generate_latest(figures), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-@router.put("/{name}/queue", dependencies=[SUBMIT, IN_TURN])
+@router.put("/{name}/queue", summary="Mirror a queue", dependencies=[SUBMIT, IN_TURN])
 def take_queue(clusters: Live, caller: Caller, name: ClusterName, queue: QueueState) -> Receipt:
     """Mirror another scheduler's whole queue.
 
@@ -173,7 +175,12 @@ def take_queue(clusters: Live, caller: Caller, name: ClusterName, queue: QueueSt
         raise too_narrow("admin", str(error)) from None
 
 
-@router.put("/{name}/queue/problem", status_code=204, dependencies=[SUBMIT, IN_TURN])
+@router.put(
+    "/{name}/queue/problem",
+    summary="Report failed polls",
+    status_code=204,
+    dependencies=[SUBMIT, IN_TURN],
+)
 def note_queue_problem(clusters: Live, name: ClusterName, problem: QueueProblem) -> None:
     """Tell users why the queue cannot be read. The next queue clears it."""
     clusters.note_problem(name, problem)
@@ -205,7 +212,9 @@ def cancel_job(clusters: Live, caller: Caller, name: ClusterName, job: Id) -> Jo
     return clusters.cancel(name, job)
 
 
-@router.post("/{name}/jobs/{job}/reports", dependencies=[SUBMIT, IN_TURN])
+@router.post(
+    "/{name}/jobs/{job}/reports", summary="Report progress", dependencies=[SUBMIT, IN_TURN]
+)
 def report_on_job(clusters: Live, name: ClusterName, job: Id, report: Report) -> JobView:
     """Say that a job started, stopped, ended or changed, or how far it is. Safe to send twice."""
     return clusters.report(name, job, report)
@@ -223,7 +232,7 @@ def get_allocations(clusters: Seen, name: ClusterName) -> Allocations:
     return clusters.allocations(name)
 
 
-@router.post("/{name}/snapshots", dependencies=[READ, IN_TURN, HEAVY])
+@router.post("/{name}/snapshots", summary="Predict given jobs", dependencies=[READ, IN_TURN, HEAVY])
 def predict_snapshot(
     clusters: Seen, name: ClusterName, request: SnapshotRequest
 ) -> SnapshotPredictions:
@@ -237,7 +246,12 @@ def get_accuracy(clusters: Seen, name: ClusterName) -> Accuracy:
     return clusters.accuracy(name)
 
 
-@router.post("/{name}/studies", status_code=202, dependencies=[SUBMIT, IN_TURN, QUEUES_A_STUDY])
+@router.post(
+    "/{name}/studies",
+    summary="Search again",
+    status_code=202,
+    dependencies=[SUBMIT, IN_TURN, QUEUES_A_STUDY],
+)
 def retune_cluster(
     clusters: Live,
     server: Server,

@@ -36,7 +36,7 @@ class ExplanationRequest(Value):
 _REQUESTS = examples({"A history on 32 GPUs": {"workload": 1, "gpus": 32}})
 
 
-@router.post("/v1/explanations", dependencies=[SUBMIT, HEAVY])
+@router.post("/v1/explanations", summary="Explain the waits", dependencies=[SUBMIT, HEAVY])
 def explain_workload(db: Db, request: Annotated[ExplanationRequest, _REQUESTS]) -> Explanation:
     """Give each second of each recorded wait to a cause. With a fit, allow a minute."""
     gpus = request.gpus

@@ -71,7 +71,7 @@ _OR_FILE: _Responses = {200: {"content": {"application/octet-stream": {}}}}
 _ZIP: _Responses = {200: {"content": {"application/zip": {}}}}
 
 
-@router.get("/{point}/export", response_model=Export, responses=_OR_FILE)
+@router.get("/{point}/export", summary="Export a change", response_model=Export, responses=_OR_FILE)
 def get_export(
     db: Db, point: Id, request: Annotated[ExportOrFile, _in_address(ExportOrFile)]
 ) -> Export | Response:
@@ -84,13 +84,17 @@ def get_export(
     return download(export.files[name], name, "application/octet-stream")
 
 
-@router.post("/{point}/export", response_model=Export, responses=_OR_FILE)
+@router.post(
+    "/{point}/export", summary="Export, with uploads", response_model=Export, responses=_OR_FILE
+)
 def post_export(db: Db, point: Id, request: Annotated[ExportOrFile, _EXPORTS]) -> Export | Response:
     """The same as GET, and takes a `volcano_conf` or a `site`. It changes nothing."""
     return get_export(db, point, request)
 
 
-@router.get("/{point}/export.zip", response_class=Response, responses=_ZIP)
+@router.get(
+    "/{point}/export.zip", summary="Download an export", response_class=Response, responses=_ZIP
+)
 def get_export_zip(
     db: Db, point: Id, request: Annotated[ExportRequest, _in_address(ExportRequest)]
 ) -> Response:
@@ -105,7 +109,9 @@ def get_export_zip(
     return download(archive.getvalue(), f"config-{point}-{export.to}.zip", "application/zip")
 
 
-@router.post("/{point}/export.zip", response_class=Response, responses=_ZIP)
+@router.post(
+    "/{point}/export.zip", summary="Download, with uploads", response_class=Response, responses=_ZIP
+)
 def post_export_zip(db: Db, point: Id, request: Annotated[ExportRequest, _EXPORTS]) -> Response:
     """The same as GET, and takes a `volcano_conf` or a `site`. It changes nothing."""
     return get_export_zip(db, point, request)

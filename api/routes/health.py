@@ -28,7 +28,9 @@ def check_health(db: Db) -> Health:
     return Health(status="ok", version=_VERSION)
 
 
-@router.get("/metrics", dependencies=[READ], response_class=PlainTextResponse)
+@router.get(
+    "/metrics", summary="Get server metrics", dependencies=[READ], response_class=PlainTextResponse
+)
 def get_metrics(request: Request) -> PlainTextResponse:
     """Requests, their durations and the number of studies in each state, for Prometheus."""
     text = generate_latest(request.app.state.metrics.registry)

@@ -41,6 +41,7 @@ def get_front(db: Db, study: Id) -> Front:
 
 @router.get(
     "/studies/{study}/front.csv",
+    summary="Download the front",
     response_class=Response,
     responses={200: {"content": {"text/csv": {}}}},
 )
@@ -50,7 +51,7 @@ def get_front_csv(db: Db, study: Id) -> Response:
     return download(table, f"study-{study}-front.csv", "text/csv")
 
 
-@router.post("/studies/{study}/query")
+@router.post("/studies/{study}/query", summary="Choose a point")
 def query_study(db: Db, study: Id, query: Annotated[Query, _QUERIES]) -> Answer:
     """Find the points that meet a preference. With no match, `nearest` says what comes closest."""
     return answer_query(db, study, query)

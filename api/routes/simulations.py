@@ -108,7 +108,7 @@ _COMPARISONS = examples(
 )
 
 
-@router.post("/v1/comparisons")
+@router.post("/v1/comparisons", summary="Ask what if")
 def run_comparison(db: Db, request: Annotated[ComparisonRequest, _COMPARISONS]) -> Comparison:
     """Hold changes and other sites against today, or count nodes. It stores nothing.
 

@@ -53,7 +53,7 @@ def fit_site(db: Db, request: Annotated[FitRequest, _FITS]) -> SiteReport:
     return sites.fit_site(load_workload(db, request.workload), request.gpus, until=request.until)
 
 
-@router.post("/read")
+@router.post("/read", summary="Read scheduler dumps")
 def read_scheduler(
     upload: Annotated[DumpUpload, Form(media_type="multipart/form-data")],
 ) -> SiteReport:

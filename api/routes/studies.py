@@ -94,7 +94,7 @@ def settings_asked(db: Database, new: NewStudy) -> Settings:
     return settings_for(with_usual_site(new.given_settings(), jobs), lambda: jobs)
 
 
-@router.post("", status_code=202, dependencies=[SUBMIT, HEAVY])
+@router.post("", summary="Queue a search", status_code=202, dependencies=[SUBMIT, HEAVY])
 def create_study(
     db: Db,
     asked: Annotated[tuple[NewStudy, Settings], Depends(_with_settings)],
@@ -117,7 +117,7 @@ def list_studies(db: Db, limit: Limit = DEFAULT_PAGE, offset: Offset = 0) -> Pag
     return studies.list_studies(db, limit, offset)
 
 
-@router.get("/{study}", dependencies=[READ])
+@router.get("/{study}", summary="Get its progress", dependencies=[READ])
 def get_study(db: Db, study: Id) -> Study:
     """Its state and progress."""
     return studies.get_study(db, study)
@@ -156,7 +156,12 @@ def extend_study(
 
 
 # Events are read from the database, so any server can stream a study that any worker runs.
-@router.get("/{study}/events", dependencies=[READ], response_class=EventSourceResponse)
+@router.get(
+    "/{study}/events",
+    summary="Stream its progress",
+    dependencies=[READ],
+    response_class=EventSourceResponse,
+)
 async def follow_study(
     request: Request, db: Db, first: Annotated[Study, Depends(get_study)]
 ) -> AsyncIterator[ServerSentEvent]:

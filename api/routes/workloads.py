@@ -55,7 +55,7 @@ class Upload(ReadOptions):
         return value
 
 
-@router.post("", status_code=201, dependencies=[SUBMIT, HEAVY])
+@router.post("", summary="Upload a history", status_code=201, dependencies=[SUBMIT, HEAVY])
 def upload_workload(
     db: Db, upload: Annotated[Upload, Form(media_type="multipart/form-data")], response: Response
 ) -> StoredWorkload:
@@ -71,19 +71,19 @@ def upload_workload(
     return workload
 
 
-@router.get("", dependencies=[READ])
+@router.get("", summary="List histories", dependencies=[READ])
 def list_workloads(db: Db, limit: Limit = DEFAULT_PAGE, offset: Offset = 0) -> Page[StoredWorkload]:
     """Newest first."""
     return workloads.list_workloads(db, limit, offset)
 
 
-@router.get("/{workload}", dependencies=[READ])
+@router.get("/{workload}", summary="Describe a history", dependencies=[READ])
 def get_workload(db: Db, workload: Id) -> StoredWorkload:
     """What was read from its trace."""
     return workloads.get_workload(db, workload)
 
 
-@router.delete("/{workload}", status_code=204, dependencies=[ADMIN])
+@router.delete("/{workload}", summary="Delete a history", status_code=204, dependencies=[ADMIN])
 def delete_workload(db: Db, workload: Id) -> None:
     """Refused with 409 while a study uses it."""
     workloads.delete_workload(db, workload)

@@ -1,4 +1,4 @@
-"""docs/api.md and docs/deployment.md hold for a real server, and so does its own /docs page."""
+"""What the manual says of the service holds for a real server, and so does its own /docs page."""
 
 import os
 import re
@@ -22,11 +22,12 @@ def server(postgres):
         yield running
 
 
-def test_the_commands_of_the_api_page_run_with_a_submit_token(server, tmp_path):
+def test_the_calls_of_the_service_page_run_with_a_submit_token(server, tmp_path):
     if missing := [name for name in ("bash", "curl", "jq", "unzip") if not shutil.which(name)]:
         pytest.skip(f"needs {', '.join(missing)}")
     shutil.copytree(EXAMPLES, tmp_path / "examples")
-    address, *blocks = re.findall(r"```console\n(.*?)```", (DOCS / "api.md").read_text(), re.DOTALL)
+    section = (DOCS / "service.md").read_text().split("## Call the API")[1].split("\n## ")[0]
+    address, *blocks = re.findall(r"```console\n(.*?)```", section, re.DOTALL)
     assert address.startswith("export URL=")
     run = subprocess.run(
         ["bash", "-e", "-o", "pipefail", "-c", "\n".join(blocks)],
@@ -37,7 +38,7 @@ def test_the_commands_of_the_api_page_run_with_a_submit_token(server, tmp_path):
     )
     assert run.returncode == 0, run.stdout + run.stderr
     assert '"state": "done"' in run.stdout
-    assert "ClusterQueue" in "".join(path.read_text() for path in tmp_path.glob("kueue/*.yaml"))
+    assert {"install.sh", "uninstall.sh"} <= {path.name for path in tmp_path.glob("slurm/*")}
 
 
 def test_broken_http_is_refused_and_the_server_goes_on(server):
@@ -47,13 +48,13 @@ def test_broken_http_is_refused_and_the_server_goes_on(server):
     assert server.get("/healthz")["status"] == "ok"
 
 
-def test_the_deployment_page_has_every_setting_with_its_default():
-    page = (DOCS / "deployment.md").read_text()
+def test_the_manual_has_every_setting_and_the_default_of_each_limit():
+    page = (DOCS / "reference.md").read_text() + (DOCS / "service.md").read_text()
     for name, field in ServerSettings.model_fields.items():
         if not name.startswith(("router", "webhook")):
-            rows = [row for row in page.splitlines() if re.match(rf"\|.*_{name.upper()}`", row)]
+            rows = [row for row in page.splitlines() if f"`QUEUETUNE_{name.upper()}`" in row]
             assert rows, name
-            assert not name.startswith("max_") or f"| {field.default} |" in rows[0]
+            assert not name.startswith("max_") or f": {field.default:,} |" in rows[0]
 
 
 def test_a_browser_signs_in_and_tries_a_route_with_nothing_from_outside(server):

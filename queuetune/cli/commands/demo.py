@@ -17,7 +17,7 @@ def demo(
     db: str | None = DATABASE,
     as_json: AsJson = False,
 ) -> None:
-    """Review a made-up site, and query its front."""
+    """Try queuetune on a made-up site."""
     from queuetune.cli.render.front_tables import print_answer, print_front
     from queuetune.usecases.demo import JOBS, QUERY, SITE, run_demo
 

@@ -25,7 +25,7 @@ def generate(
     speedups_out: Path | None = option("Also write the built-in speed-up curves.", "FILE"),
     as_json: AsJson = False,
 ) -> None:
-    """Write a synthetic trace."""
+    """Write a made-up history."""
     from queuetune import traces
     from queuetune.simulator.wording import format_duration
 

@@ -18,7 +18,7 @@ def inspect(
     gpus: int | None = option("Give the offered load on this many GPUs.", min=1, max=10**6),
     as_json: AsJson = False,
 ) -> None:
-    """Say what was read from a trace, and what was skipped."""
+    """Say what was read from a history, and what was skipped."""
     summary = reading.read(trace, quiet=True).summary(gpus)
     if as_json:
         print_json(summary)

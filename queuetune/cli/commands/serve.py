@@ -45,7 +45,8 @@ def serve(options: ServerOptions) -> None:
 
     Tokens come from QUEUETUNE_READ_TOKENS, QUEUETUNE_SUBMIT_TOKENS, QUEUETUNE_EXECUTE_TOKENS and
     QUEUETUNE_ADMIN_TOKENS, each a list with commas. With none, it makes an admin token that only
-    you can read, and prints an address that signs in.
+    you can read, and prints an address that signs in. To replace that token, delete
+    queuetune/token in your data folder, and restart. A browser stays signed in for 12 hours.
     """
     # By name, because the command line and the API may not import each other.
     import_module("queuetune.api.serving").serve(**given(options))

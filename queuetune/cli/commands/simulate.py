@@ -35,7 +35,7 @@ def simulate(
     db: str | None = DATABASE,
     as_json: AsJson = False,
 ) -> None:
-    """Run one baseline or configuration."""
+    """Simulate one baseline or change."""
     if (policy is None) == (config is None):
         raise InputError(f"Give either --config FILE or --policy NAME. {_POLICY_HELP}")
     from queuetune.cli.render.run_tables import print_simulation

@@ -8,14 +8,17 @@ Run it once for each release. Never change a folder after its version is release
 import json
 import shutil
 import sqlite3
+import tomllib
 from contextlib import closing, suppress
-from importlib.metadata import version
+from dataclasses import replace
 from pathlib import Path
 
 from queuetune.optimizer.options import SearchOptions
 from queuetune.scheduler.job import JobRequest, Report
+from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.sites.site import Site
+from queuetune.simulator.simulator import Simulator
 from queuetune.storage.database import Database
 from queuetune.traces import Trace, generate
 from queuetune.traces.queues.queue_state import QueueState
@@ -26,8 +29,12 @@ from queuetune.usecases.live.clusters import Clusters
 from queuetune.usecases.live.past_jobs import ended_jobs, in_batches
 from queuetune.usecases.live.setup import ClusterRequest
 from queuetune.usecases.optimize import optimize
+from queuetune.usecases.reviews.starting import review
 from tests.support.histories import LIMIT, habits
 
+ROOT = Path(__file__).resolve().parents[2]
+# Not the installed version, which may still be the last release's, whose folder must stay.
+VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
 QUERY = "prederr <= 5% and fairness >= 0.5"
 NOW = 1_800_000_000.0
 EVALUATIONS = 16
@@ -47,16 +54,20 @@ def record(folder):
         best = query(db, 1, QUERY).best
         # The best point may be plain FIFO, which would leave most of the format unrecorded.
         points = [get_point(db, number) for number in range(1, EVALUATIONS + 1)]
-        point = max(points, key=lambda point: len(kinds_of_bound(point.config)))
+        point = next(point for point in points if kinds_of_bound(point.config) == BOUNDS)
         add_cluster(db, point.id)
         add_site(db)
         answer = watched_answer(db)
+        reviewed = add_review(db)
+        change = export_point(db, reviewed["point"], "json").files["config.json"]
+        (folder / "change.json").write_text(change)
         (folder / "config.json").write_text(export_point(db, point.id, "json").files["config.json"])
     with closing(sqlite3.connect(folder / "queuetune.db")) as connection:
         connection.execute("VACUUM")
     expected = {"query": QUERY, "best": best.id, "metrics": best.metrics, "now": NOW}
     expected["exported"] = {"id": point.id, "metrics": point.metrics}
     expected["watched"] = answer
+    expected["review"] = reviewed
     (folder / "expected.json").write_text(json.dumps(expected, indent=2) + "\n")
 
 
@@ -68,7 +79,10 @@ def add_studies(db):
     """Study 1 is elastic and done. Study 2 is gang, and stopped after its first generation."""
     trace = Trace(generate("training", jobs=340, gpus=16, load=1.1))
     options = SearchOptions(evaluations=EVALUATIONS, generation_size=8)
-    optimize(db, trace, Settings(gpus=16), options, name="training")
+    # So short a search does not come to every kind of bound by itself.
+    bounded = {"weight": 4, "max_size": 10_000, "max_gpus": 4, "min_scaling": 0.9}
+    start = Config(mode="elastic", queues=[bounded, {"weight": 1}])
+    optimize(db, trace, Settings(gpus=16), options, name="training", warm_start=[start])
 
     def interrupt(study):
         if study.evaluations:
@@ -106,13 +120,32 @@ def add_site(db):
     clusters.take_queue("watched", queue)
 
 
+def add_review(db):
+    """Study 4 is the review of a site whose cap is plainly too tight, so the advice raises it."""
+    site = Site.parse({"nodes": [{"count": 16, "gpus": 4}], "limits": {"user": {"jobs": 2}}})
+    jobs, settings = habits(900), Settings(site=site, estimates="limit")
+    today = Simulator(jobs, settings).run("today", predict=False)
+    history = replace(jobs, recorded_start=today.start)
+    found = review(db, history, settings, SearchOptions(evaluations=EVALUATIONS), name="reviewed")
+    point = found.advice.point
+    assert point, found.headline
+    assert point.config.site, point.config
+    return {
+        "study": found.study,
+        "point": point.id,
+        "config": point.config.to_dict(),
+        "metrics": point.metrics,
+        "topics": [finding.topic for finding in found.findings],
+    }
+
+
 def watched_answer(db):
     (job,) = Clusters(db, clock=lambda: NOW).eta("watched", "2").jobs
     return job.model_dump(include={"predicted_finish", "p90_finish", "why"})
 
 
 if __name__ == "__main__":
-    destination = Path(__file__).with_name(version("queuetune"))
+    destination = Path(__file__).with_name(VERSION)
     shutil.rmtree(destination, ignore_errors=True)
     record(destination)
     print(f"Wrote {destination}.")

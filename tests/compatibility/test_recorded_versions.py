@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -12,18 +11,23 @@ from queuetune.simulator.analysis.metric_names import RETIRED
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.wording import format_metric
 from queuetune.storage.database import Database
+from queuetune.storage.reviews import past_reviews
 from queuetune.storage.tables import studies
 from queuetune.storage.workloads import add_workload, get_workload, load_workload
 from queuetune.traces import read_config
+from queuetune.usecases.fronts.export import export_point
 from queuetune.usecases.fronts.query import query
 from queuetune.usecases.fronts.report import write_report
 from queuetune.usecases.fronts.results import get_point
 from queuetune.usecases.live.clusters import Clusters
 from queuetune.usecases.optimize import resume
+from queuetune.usecases.reviews.concluding import review_of
+from queuetune.usecases.reviews.page import write_review
 from queuetune.usecases.searching.studies import get_study, list_studies, study_split
-from tests.compatibility.record import BOUNDS, NOW, SITE, kinds_of_bound, watched_answer
+from tests.compatibility.record import BOUNDS, NOW, SITE, VERSION, kinds_of_bound, watched_answer
 
 VERSIONS = sorted(path.parent.name for path in Path(__file__).parent.glob("*/queuetune.db"))
+WITH_REVIEWS = [name for name in VERSIONS if name not in ("0.1.0", "0.2.0")]
 
 
 @pytest.fixture(params=VERSIONS)
@@ -43,7 +47,7 @@ def db(folder):
 
 
 def test_this_version_is_recorded():
-    assert version("queuetune") in VERSIONS
+    assert VERSION in VERSIONS
 
 
 def test_its_studies_are_listed_queried_and_reported(db, expected, tmp_path):
@@ -94,6 +98,32 @@ def test_its_site_and_what_its_watched_cluster_learned_are_whole(db, expected):
     assert watched_answer(db) == pytest.approx(expected["watched"], abs=1)
     asked = QuoteRequest(gpus=1, user="ada", time_limit=20_000)
     assert Clusters(db, clock=lambda: NOW).quote("watched", asked).p90_basis == "learned"
+
+
+@pytest.mark.parametrize("folder", WITH_REVIEWS, indirect=True)
+def test_its_change_of_settings_is_whole_and_gives_the_same_figures(db, folder, expected):
+    recorded = expected["review"]
+    point = get_point(db, recorded["point"])
+    assert point.config.site
+    assert point.config.to_dict()["site"] == recorded["config"]["site"]
+    assert point.config == read_config(folder / "change.json")
+    assert point.metrics == recorded["metrics"]
+    # Prediction errors may come from a sample, and later versions may learn better.
+    waits = {name: value for name, value in point.metrics.items() if name.endswith("_wait")}
+    metrics = study_split(db, point.study).search.evaluate(point.config).metrics
+    assert {name: metrics[name] for name in waits} == pytest.approx(waits, abs=1e-6)
+    assert {"install.sh", "uninstall.sh"} <= set(export_point(db, point.id, "slurm").files)
+
+
+@pytest.mark.parametrize("folder", WITH_REVIEWS, indirect=True)
+def test_its_review_is_remembered_and_opens_with_every_part(db, expected, tmp_path):
+    recorded = expected["review"]
+    assert past_reviews(db) == [(recorded["study"], "change", recorded["point"])]
+    review = review_of(db, recorded["study"])
+    assert None not in (review.explanation, review.capacity, review.backtest)
+    assert {finding.topic for finding in review.findings} >= set(recorded["topics"])
+    write_review(db, review, tmp_path / "review.html")
+    assert "reviewed" in (tmp_path / "review.html").read_text()
 
 
 @pytest.mark.parametrize("folder", ["0.2.0"], indirect=True)

@@ -31,7 +31,7 @@ groups:
   job: >
     id state=blocked|waiting|running|finished|failed|cancelled reason allocation held progress
     attempts preemptions handbacks last_scheduled promised_finish p90_finish
-    p90_basis=study|cluster|default waiting_for.jobs
+    p90_basis=default waiting_for.jobs
     waiting_for.reason=dependencies|queue|gpus|reservation|start
 
 python:

@@ -3,7 +3,7 @@
 groups:
   reading: --account --gpu-type --source-cluster --encoding --gpus-per-node --gpu-resource
   cluster: --site --estimates=learned --predict-on=learned
-  watching: --cluster --once --interval --history --timeout --site --gpus --db --server --json
+  watching: --cluster --once --interval --timeout --site --gpus --db --server --json
   front: >
     trust reference warnings front.holdout_standard_errors baselines.holdout_standard_errors
   group: name jobs today point ratio
@@ -18,7 +18,7 @@ groups:
   export: overlay trial force partitions whole_nodes kinds flavor resources
   placement: account qos partition gpu_type nodes
   job: >
-    predicted_start p90_start predicted_finish p90_basis=learned|limit
+    predicted_start p90_start predicted_finish p90_basis=learned
     waiting_for.reason=limit|hold|time
   eta: id state why predicted_start p90_start predicted_finish p90_finish scheduler_start
   queued_job: >
@@ -80,7 +80,7 @@ commands:
   compare TRACE: $reading $cluster
   backtest TRACE: $reading --gpus --site --out --jobs-out --json
   export CONFIG: >
-    $reading $cluster --trial --overlay --no-overlay --force --whole-nodes --kind --flavor --resource
+    $reading $cluster --trial --overlay --no-overlay --force --whole-nodes --kind --resource
   watch slurm: $watching --partition
   watch kueue: $watching --context --gpu-resource
   eta: --user
@@ -130,4 +130,4 @@ files:
     qos.$qos partitions.$partition outages.from outages.until kueue.$kueue volcano.$volcano
     fitted.until fitted.near_fits
 
-metrics: within_2x typical_error coverage
+metrics: within_2x typical_error

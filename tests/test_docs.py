@@ -57,6 +57,16 @@ def run(interpreter, script, folder):
     return ran.stdout
 
 
+def check_tutorial(text, printed):
+    """It applies only the change that is advised, and quotes what is really printed."""
+    printed = " ".join(printed.split())
+    advised = re.search(r"Change to point (\d+)", printed)
+    assert advised, "The tutorial applies a change, so its advice must be to change."
+    assert set(re.findall(r"(?:export|follow-up|--installed) (\d+)", text)) == {advised[1]}
+    for quoted in re.findall(r"^```text\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+        assert " ".join(quoted.split()) in printed
+
+
 def check_call(words, output, folder):
     """One command of an example gave what its reader is led to expect."""
     called = " ".join(words)
@@ -86,6 +96,9 @@ def test_the_examples_run_and_give_results(page, tmp_path):
     assert bool(calls) == ("queuetune " in shell)
     for call in calls:
         check_call(call.read_text().splitlines(), call.with_suffix(".out").read_text(), tmp_path)
+    if page.name == "tutorial.md":
+        outputs = (call.with_suffix(".out").read_text() for call in calls)
+        check_tutorial(page.read_text(), " ".join(outputs))
     # The Python blocks of a page are one program, which runs after its shell blocks.
     printed = run([sys.executable], python, tmp_path)
     assert len(printed.splitlines()) >= python.count("print(")

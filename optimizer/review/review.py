@@ -46,6 +46,8 @@ class SinceLast(Value):
 
 
 class Review(Value):
+    """Why jobs wait, the advice, what nodes would buy, and how good finish times would be."""
+
     study: int
     name: str
     headline: str = ""

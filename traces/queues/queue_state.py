@@ -92,7 +92,8 @@ class QueuedJob(Asked):
     """Why it waits or failed, as a sentence or as one of Slurm's reason codes."""
     not_before: Time | None = None
     after: tuple[Key, ...] = Field(default=(), max_length=MAX_DEPENDENCIES)
-    """The ids of the jobs and arrays that must end first."""
+    """The ids of the jobs and arrays that must end first. In a range of `tasks`, `811_%a` is the
+    task of array 811 with the same index."""
     tasks: _Tasks | None = None
     """Such as `4-99%2`: it stands for the jobs ID_4 to ID_99, of which two may run at once."""
     array: Key | None = None

@@ -62,7 +62,7 @@ def advise(
         export = f"export {advice.point.id} --to {queuetune.get_study(database, study).scheduler}"
         steps = {
             f"{export} --trial --out trial": about_trial(advice.point.config),
-            f"{export} --out queues": "applies it",
+            f"{export} --out queues": "writes the files that apply it",
         }
         print_commands("Next:", steps)
     elif advice.point and not as_json:

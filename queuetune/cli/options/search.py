@@ -39,7 +39,9 @@ class SearchFlags:
         "GROUPS",
     )
     evaluations: int | None = option("Configurations to try. [default: 3000, within 120 s]")
-    time_limit: float | None = option("How long the search may take, in all.", "SECONDS")
+    time_limit: float | None = option(
+        "How long the search may take, not counting a fit or compiling.", "SECONDS"
+    )
     patience: int | None = expert(
         "Stop after this many without gain. [default: 1000; with a budget, 5000]"
     )

@@ -56,11 +56,13 @@ class ClusterRequest(ClusterSettings):
     mode: Mode | None = None  # type: ignore[assignment]
     """At first: the configuration's, else elastic if there are curves, else gang."""
     config: _ConfigOrPoint | None = None  # type: ignore[assignment]
-    """A configuration, the id of a stored point, null for FIFO, or `previous` to switch back."""
+    """A configuration, the id of a stored point, null for FIFO, or `previous` to switch back.
+    Unless the cluster is watched, a point also sets its mode, estimates, curves and target."""
     speedups: dict[Label, _Curve] | None = Field(default=None, max_length=256)
     """Each model's speed-up on 1, 2, 3 … GPUs."""
     watched: str | None = Field(default=None, pattern=r"^[a-z][a-z0-9-]{0,31}$")
-    """The scheduler whose queue it mirrors, such as slurm; null to take jobs of its own."""
+    """The scheduler whose queue it mirrors, such as slurm; null to take jobs of its own, which
+    marks the unfinished mirrored ones as cancelled."""
 
     @model_validator(mode="before")
     @classmethod

@@ -53,7 +53,8 @@ def survivors(numbers: Ints, costs: Floats, size: int, rng: np.random.Generator)
     rank, crowding = np.full(len(costs), len(costs)), np.zeros(len(costs))
     for number, front in enumerate(NonDominatedSorting().do(costs, n_stop_if_ranked=size)):
         rank[front] = number
-        crowding[front] = pruned_crowding(costs[front], np.count_nonzero(rank <= number) - size)
+        too_many = int(np.count_nonzero(rank <= number)) - size
+        crowding[front] = pruned_crowding(costs[front], too_many)
     kept = np.lexsort((rng.random(len(costs)), -crowding, rank))[:size]
     return Population.new(
         X=numbers[kept, None], F=costs[kept], rank=rank[kept], crowding=crowding[kept]

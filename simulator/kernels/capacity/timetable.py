@@ -257,13 +257,13 @@ def _gather(w: World, table: Timetable, index: int, time: float) -> int:
         count += earliest[node] <= time
         if not is_spread(w, nodes):
             if count == nodes:
-                return count
+                return int(count)
         elif earliest[node] <= time:
             own = table.whole[node]
             units, cpus = max(units - own.units, 0), max(cpus - own.cpus, 0)
             memory = max(memory - own.memory, 0)
             if units + cpus + memory == 0:
-                return count
+                return int(count)
     return 0
 
 

@@ -233,3 +233,15 @@ def test_a_sweep_varies_what_a_change_sets():
     assert capped == pytest.approx([197, 97.5], abs=0.5)
     quota = {"kueue": {"queues": {"x": {"quotas": {"x": {"gpus": 5}}}}}}
     assert waits("kueue", quota, {"gpus": [8, 16]}) == pytest.approx([98.5, 0], abs=0.5)
+
+
+def test_a_change_runs_the_same_whichever_changes_ran_before_it():
+    changes = [
+        Config(site={"limits": {"user": {"jobs": jobs}}, "backfill": {"reservations": count}})
+        for count in (1, 2)
+        for jobs in (3, 1, 2)
+    ]
+    simulator = Simulator(JOBS, Settings(site=SITES["slurm"]))
+    in_turn = [simulator.run(change).start.tolist() for change in changes]
+    assert in_turn == [starts("slurm", change) for change in changes]
+    assert in_turn[0] != in_turn[1]

@@ -12,7 +12,7 @@ from tests.support.capped import bursts, settings_on, slurm
 
 PARTS = split(bursts(days=18), settings_on(site := slurm(gpus=6)), 0.3)
 RAISED = Config(site={"limits": {"user": {"jobs": 2 * site.limits.user.jobs}}})
-SHUT_OUT = Config(site={"limits": {"user": {"gpus": 0.5}}})
+SHUT_OUT = Config(site={"limits": {"user": {"jobs": 0}}})
 
 
 def race(*candidates, to_beat=math.inf):
@@ -23,7 +23,7 @@ def race(*candidates, to_beat=math.inf):
 
 
 def test_the_winner_of_a_heat_gets_the_figures_of_the_history_and_not_of_a_replica():
-    made = race(Config(), RAISED)
+    made = race(Config.single_queue(), RAISED)
     assert made.config == RAISED
     assert made.evaluation.outlook < 0
     own = PARTS.search.evaluate(RAISED).metrics
@@ -37,5 +37,5 @@ def test_only_a_contender_runs_on_every_replica():
 
 
 def test_a_change_that_shuts_jobs_out_loses_its_heat_and_is_unstable_alone():
-    assert race(SHUT_OUT, Config()).config == Config()
+    assert race(SHUT_OUT, RAISED).config == RAISED
     assert not race(SHUT_OUT).evaluation.verdict.feasible

@@ -41,8 +41,12 @@ def missing_extra(what: str, extra: str) -> InputError:
 
 def explain_validation(error: ValidationError) -> str:
     """One line that names each bad field."""
-    problems = []
-    for problem in error.errors(include_url=False):
+    problems, found = [], error.errors(include_url=False)
+    parents = {each["loc"][:depth] for each in found for depth in range(len(each["loc"]))}
+    for problem in found:
+        # pydantic counts only the valid entries, so a list with bad ones seems too short as well.
+        if problem["type"] == "too_short" and problem["loc"] in parents:
+            continue
         field = ".".join(str(part) for part in problem["loc"])
         message = problem["msg"].removeprefix("Value error, ")
         problems.append(f"{field}: {message}" if field else message)

@@ -25,6 +25,13 @@ def test_durations_read_at_a_glance(seconds, text):
     assert format_duration(seconds) == text
 
 
+def test_a_list_with_bad_entries_is_not_also_called_empty():
+    with pytest.raises(InputError, match=r"^queues\.0\.max_size: [^;]*$"):
+        Config.parse({"queues": [{"weight": 1, "max_size": "big"}]})
+    with pytest.raises(InputError, match="at least 1 item"):
+        Config.parse({"queues": []})
+
+
 def test_a_configuration_in_plain_words():
     config = Config(queues=[{"weight": 19, "max_size": 1620}, {"weight": 1}])
     assert describe_config(config) == [

@@ -286,8 +286,11 @@ def _foreground_rows(workload: Workload, among: slice) -> slice | Ints:
 
 def _unknown_model_notices(workload: Workload, settings: Settings) -> list[str]:
     unknown = workload.unknown_models()
-    if not unknown or not (workload.speedups or settings.mode == "elastic"):
+    if not unknown:
         return []
+    if not workload.speedups and settings.mode == "gang":
+        hint = "Jobs name their models, but have no curves. To resize them, give --speedups."
+        return [hint] if settings.pooled and settings.target is None else []
     shown = ", ".join(unknown[:5]) + (f" and {len(unknown) - 5} more" if len(unknown) > 5 else "")
     return [f"No speed-up curve for {shown}: those jobs scale linearly."]
 

@@ -26,6 +26,15 @@ def training():
     return Simulator(generate("training", jobs=600, gpus=32, load=1.0), Settings(gpus=32))
 
 
+@pytest.mark.parametrize(
+    ("model", "target", "hinted"), [("net", None, True), ("", None, False), ("net", "slurm", False)]
+)
+def test_models_without_curves_get_a_hint_where_jobs_could_be_resized(model, target, hinted):
+    jobs = Workload.from_columns([0], [1], duration=[1], model=[model])
+    notices = Simulator(jobs, Settings(gpus=1, target=target)).notices
+    assert any("--speedups" in notice for notice in notices) == hinted
+
+
 def test_a_population_gives_the_same_results_on_any_number_of_threads(training):
     configs = [random_config(np.random.default_rng(seed)) for seed in range(8)]
     one_by_one = [training.evaluate(config) for config in configs]

@@ -34,6 +34,14 @@ def test_no_highlight_is_ruled_out(db, study):
     assert "2 of the front's 3 points are ruled out" in front.warnings[0]
 
 
+def test_a_baseline_that_cannot_be_plotted_is_named(db):
+    predicted = figures(avg_jct=300, avg_prederr=1, avg_schederr=1)
+    baselines = {"easy": (predicted, None), "saf": (figures(avg_jct=90), None)}
+    front = get_front(db, finished_study(db, [at(100, 4)], baselines=baselines))
+    (said,) = [warning for warning in front.warnings if "too slow" in warning]
+    assert said.endswith("simulate --study 1 --policy saf --predict-all")
+
+
 def test_no_match_nearest_point_or_relaxation_is_ruled_out(db, study):
     assert [point.id for point in query(db, study).matches] == [3]
     answer = query(db, study, "prederr <= 5%")

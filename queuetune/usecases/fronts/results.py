@@ -7,6 +7,7 @@ from queuetune.base.errors import NotFoundError
 from queuetune.base.spreadsheet import write_csv
 from queuetune.optimizer.front import (
     ALL_RULED_OUT,
+    BaselinePoint,
     Figures,
     Front,
     Point,
@@ -37,7 +38,8 @@ def get_front(db: Database, study_id: int) -> Front:
     no_choice = too_few_tried(study.options, study.progress) and not any(
         size_of(point.config) for point in front
     )
-    against, warnings = reference(baselines), (*_about_ruled_out(front), *caveats(study))
+    against = reference(baselines)
+    warnings = (*_about_ruled_out(front), *_about_unpredicted(study, baselines), *caveats(study))
     return Front(
         study=study_id,
         objectives=objectives,
@@ -99,6 +101,17 @@ def _about_ruled_out(front: list[Point]) -> list[str]:
     return [
         "Every point on the front is ruled out on the held-out jobs, so none can be recommended. "
         "A query also checks the points behind the front."
+    ]
+
+
+def _about_unpredicted(study: Study, baselines: list[BaselinePoint]) -> list[str]:
+    """Without this, such a baseline is missing from a plot of the front for no visible reason."""
+    errors = [name for name in study.objectives if name.endswith(("_prederr", "_schederr"))]
+    return [
+        f"{each.name} is too slow for this budget to give its {lacking[0]}. To measure it: "
+        f"queuetune simulate --study {study.id} --policy {each.name} --predict-all"
+        for each in baselines
+        if not study.active and (lacking := [name for name in errors if name not in each.metrics])
     ]
 
 

@@ -141,18 +141,21 @@ def _label(setting: Setting, places: list[Place], site: Site) -> str:
         return setting.words_at(tuple(map(_clipped, places[0]))) + _and_more(len(places))
     if ANY_NAME not in setting.steps:
         return short
-    names = list(dict.fromkeys(_whose(setting, place, places, site) for place in places))
+    owners = dict.fromkeys(_whose(setting, place, places, site) for place in places)
+    # In "a and b in h100", the flavour would seem to be a's too.
+    rest = ("all flavours",) if any(owner[1:] for owner in owners) else ()
+    names = [" in ".join((*owner, *rest)[:2]) for owner in owners]
     return short.format(all_of(names) if len(names) <= 2 else names[0] + _and_more(len(names)))
 
 
-def _whose(setting: Setting, place: Place, places: list[Place], site: Site) -> str:
+def _whose(setting: Setting, place: Place, places: list[Place], site: Site) -> tuple[str, ...]:
     """A Kueue queue's flavour is named only if another of its flavours fares otherwise."""
     names = [_clipped(x) for x, step in zip(place, setting.steps, strict=True) if step == ANY_NAME]
     if "quotas" not in setting.steps:
-        return names[-1]
+        return (names[-1],)
     quotas = place[: setting.steps.index("quotas") + 1]
     alike = sum(each[: len(quotas)] == quotas for each in places)
-    return names[0] if alike == len(value_at(site, quotas)) else " in ".join(names)
+    return (names[0],) if alike == len(value_at(site, quotas)) else tuple(names)
 
 
 def _and_more(count: int) -> str:

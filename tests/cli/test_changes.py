@@ -8,6 +8,7 @@ import queuetune
 from queuetune.optimizer.advice import summary
 from queuetune.simulator.change_wording import change_instruction, change_phrase
 from tests.api.changes import QUEUES, advice_on_caps
+from tests.exporters.team_objects import change_of
 from tests.support import capped
 
 SHORT_TIER = {"queues": QUEUES}
@@ -94,6 +95,15 @@ def run(cli, study):
 def test_a_change_in_one_line(site, change, phrase, instruction):
     config = queuetune.Config.parse(change)
     assert (change_phrase(config, site), change_instruction(config, site)) == (phrase, instruction)
+
+
+def test_one_queue_s_flavour_does_not_read_as_another_s():
+    quotas = [{"flavour": name, "gpus": 4, "borrow": 2} for name in "ab"]
+    queues = [{"name": name, "cohort": "all", "quotas": quotas} for name in ("robots", "vision")]
+    site = queuetune.Site(scheduler="kueue", gpus=16, kueue={"queues": queues})
+    lifted = ("robots.quotas.a", "robots.quotas.b", "vision.quotas.b")
+    config = change_of({f"kueue.queues.{each}.borrow": None for each in lifted})
+    assert "of robots in all flavours and vision in b (" in change_instruction(config, site)
 
 
 def test_settings_alone_never_read_as_a_queue(run, study):

@@ -250,7 +250,38 @@ def _patch_warnings(plan: ExportPlan) -> list[str]:
         and (before is None or after < before)
         for place, before, after in plan.edits
     )
-    return [_GITOPS, *[_EVICTS] * evicts, *[_LOWERED] * lowered]
+    return [_GITOPS, *[_EVICTS] * evicts, *[_LOWERED] * lowered, *_lending_warnings(plan)]
+
+
+def _lending_warnings(plan: ExportPlan) -> list[str]:
+    """Without reclaiming, borrowing limits are what keeps a team's quota within its reach."""
+    if not (setup := plan.changed_site.kueue):
+        return []
+    cohorts = {queue.name: queue.cohort for queue in setup.queues}
+    borrowers: dict[tuple[str | None, str], set[str]] = {}
+    for place, before, after in plan.edits:
+        raised = before is not None and (after is None or after > before)
+        if raised and setting_at(place).path == "kueue.queues.*.quotas.*.borrow":
+            _, _, name, _, flavour, _ = place
+            borrowers.setdefault((cohorts[name], flavour), set()).add(name)
+    lenders = [
+        queue.name
+        for queue in setup.queues
+        if queue.reclaim == "never"
+        and any(
+            quota.gpus
+            and quota.lend != 0
+            and borrowers.get((queue.cohort, quota.flavour), set()) - {queue.name}
+            for quota in queue.quotas
+        )
+    ]
+    if not lenders:
+        return []
+    return [
+        f"More may be borrowed from {a_few(lenders)}, where reclaimWithinCohort is Never. A job "
+        "within its own queue's quota then waits until borrowers finish, also after the undo. The "
+        "figures count that for the history's jobs. A lendingLimit keeps some GPUs back."
+    ]
 
 
 def _class_warnings(plan: ExportPlan, classes: Classes) -> list[str]:

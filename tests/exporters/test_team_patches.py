@@ -131,6 +131,29 @@ def test_the_brief_has_one_script_to_apply_and_one_to_undo(to):
     assert any("Argo CD" in risk for risk in rollout.risks)
 
 
+@pytest.mark.parametrize(
+    ("borrow", "lender", "warned"),
+    [
+        (None, {}, True),
+        (3, {}, True),
+        (1, {}, False),
+        (None, {"reclaim": "any"}, False),
+        (None, {"cohort": "other"}, False),
+        (None, {"quotas": [QUOTAS[0] | {"lend": 0}]}, False),
+    ],
+)
+def test_more_borrowing_names_the_teams_that_cannot_take_their_quota_back(borrow, lender, warned):
+    queues = [
+        {"name": "robots", "cohort": "lab", "quotas": [QUOTAS[0] | {"borrow": 2}]},
+        {"name": "speech", "cohort": "lab", "quotas": QUOTAS} | lender,
+    ]
+    change = change_of({"kueue.queues.robots.quotas.a100.borrow": borrow})
+    export = exported("kueue", change, site=SITES["kueue"].replace(kueue={"queues": queues}))
+    said = " ".join(export.files["README.md"].split())
+    assert ("More may be borrowed" in said) == warned
+    assert ("borrowed from 'speech', where" in said) == warned
+
+
 def test_queues_give_up_gpus_before_others_get_them():
     quotas = {"robots": 6, "vision": 2}
     change = change_of({f"kueue.queues.{x}.quotas.a100.gpus": n for x, n in quotas.items()})

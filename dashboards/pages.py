@@ -31,6 +31,7 @@ def study_form(workload: Value, jobs: Workload, **values: object) -> str:
         "parts/new_study.html",
         workload=workload,
         has_starts=jobs.has("recorded_start"),
+        on_kubernetes=jobs.has("kubernetes_kind"),
         fits_site=fits_by_default(jobs, Settings(gpus=MAX_GPUS)),
         defaults=defaults,
         short_wait=[SHORT_WAIT] if short_jobs(jobs).any() else [],

@@ -38,6 +38,10 @@ _READ_THE_SITE = (
     "`queuetune site read slurm slurm.txt --out site.yaml`, and search again with "
     "`--site site.yaml`."
 )
+_READ_THE_QUOTAS = (
+    "The fit follows Slurm's rules, and these jobs ran on Kubernetes. Read the teams' real quotas "
+    "with `queuetune site read`, for Kueue or Volcano, and search again on that site."
+)
 _WHO_COUNTS = "It takes ten jobs to count, and a mean under ten minutes counts as ten."
 
 
@@ -93,12 +97,12 @@ def _nearest(advice: Advice) -> str:
     return f"{said} Even so, {as_clause(next(iter(unmet.values())))}" if unmet else said
 
 
-def remedy(advice: Advice, settings: Settings) -> str | None:
+def remedy(advice: Advice, settings: Settings, *, on_kubernetes: bool = False) -> str | None:
     if advice.recommendation != "unsure":
         return None
     target = settings.target
     if settings.cluster.fitted:
-        return _READ_THE_SITE
+        return _READ_THE_QUOTAS if on_kubernetes else _READ_THE_SITE
     if not settings.pooled:
         return (
             "Check that the site held while the history was recorded, and that the history has all "

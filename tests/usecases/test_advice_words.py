@@ -90,6 +90,9 @@ def test_a_page_names_its_own_controls_in_place_of_commands(db, advice):
     clusters = [{"site": fitted}, {"site": capped.slurm()}, {"gpus": 8}]
     clusters.append({"gpus": 8, "mode": "elastic"})
     texts = [summary.remedy(unsure, queuetune.Settings(**each)) for each in clusters]
+    texts.append(summary.remedy(unsure, queuetune.Settings(site=fitted), on_kubernetes=True))
+    assert "Kueue or Volcano" in texts[-1]
+    assert "login node" not in texts[-1]
     texts += [_remedy("easy", None), _remedy("today", queuetune.Site.parse(fitted))]
     for text in (*texts, more_budget(queuetune.get_study(db, 1))):
         # The command that dumps Slurm's settings is Slurm's own.

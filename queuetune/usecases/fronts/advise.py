@@ -106,7 +106,9 @@ def _advice(db: Database, study_id: int, _searched_seconds: float | None, asked:
     )
     words = {
         "headline": summary.headline(advice, settings.site),
-        "remedy": summary.remedy(advice, settings),
+        "remedy": summary.remedy(
+            advice, settings, on_kubernetes=split.whole.has("kubernetes_kind")
+        ),
     }
     return advice.model_copy(update=words)
 

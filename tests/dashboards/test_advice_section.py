@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from playwright.sync_api import expect
 
+from queuetune import get_front
 from queuetune.optimizer.options import SearchOptions
 from queuetune.simulator.model.settings import Settings
 from queuetune.storage.database import Database
@@ -30,8 +31,12 @@ def test_from_advice_to_its_brief_and_its_follow_up(visit, tmp_path):
         page = visit(server.url, "/studies/1", width=420).page
         shown = page.locator("#advice-text")
         expect(shown).to_contain_text(advice["headline"])
+        other = next(x for x in get_front(db, 1).front if x.id != point.id)
+        page.goto(f"{server.url}/studies/1?point={other.id}")
+        expect(page.locator("#export-advised")).to_contain_text(f"the advice is point {point.id}.")
         shown.get_by_role("button", name="Open it").click()
         expect(page.locator("#point-title")).to_have_text(f"Point {point.id}")
+        expect(page.locator("#export-advised")).to_be_hidden()
         page.get_by_text("The evidence").click()
         expect(shown.get_by_role("rowheader", name="<i>u11")).to_be_visible()
         assert_fits(page)

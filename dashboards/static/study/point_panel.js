@@ -54,6 +54,7 @@ export class PointPanel {
     this.#offerBaselines(front);
     this.#showBaseline();
     fill(find("#export-miss"), this.study.preference.objectionTo(point));
+    this.#showAdvised(advice?.point);
     fill(
       find("#point-tags"),
       highlightPills(scene, point.id),
@@ -80,6 +81,16 @@ export class PointPanel {
     );
     this.exports.show(point);
     this.explain();
+  }
+
+  /** The page opens on the best balance, which is seldom the advised point. */
+  #showAdvised(id) {
+    const note = find("#export-advised");
+    note.hidden = !id || id === this.#point.id;
+    note.textContent = note.hidden
+      ? ""
+      : `This exports point ${this.#point.id}, but the advice is point ${id}. ` +
+        "For that one, press “Open it” in the advice.";
   }
 
   async #explain() {

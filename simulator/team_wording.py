@@ -1,7 +1,7 @@
 """The team queues of a Kueue or Volcano site in plain words."""
 
 from queuetune.base.amounts import format_memory
-from queuetune.base.words import a_few, counted
+from queuetune.base.words import a_few, all_of, counted
 from queuetune.simulator.model.sites.entitlements import typed
 from queuetune.simulator.model.sites.team_classes import ROUTED_KINDS, out_of_reach
 from queuetune.simulator.model.sites.team_queues import (
@@ -44,12 +44,16 @@ def describe_team_rules(setup: KueueSetup | VolcanoSetup) -> list[str]:
 
 
 def _cluster_queue(queue: ClusterQueue) -> str:
-    parts = [f"has {' and '.join(map(_quota, queue.all_quotas))}"]
+    parts = [f"has {_quotas(queue.all_quotas)}"]
     parts += [f"shares with cohort {queue.cohort}"] if queue.cohort else []
     parts += [f"has weight {queue.weight:g}"] if queue.weight != 1 else []
     parts += ["lets no job overtake another"] if queue.strict else []
     parts += filter(None, [_RECLAIMS.get(queue.reclaim), _PREEMPTS.get(queue.preempt)])
     return f"Queue {queue.name} {'; '.join(parts)}."
+
+
+def _quotas(quotas: tuple[AnyQuota, ...]) -> str:
+    return all_of([_quota(each) for each in quotas])
 
 
 def _quota(quota: AnyQuota) -> str:
@@ -64,7 +68,7 @@ def _quota(quota: AnyQuota) -> str:
 
 def _kueue_rules(setup: KueueSetup) -> list[str]:
     sentences = [
-        f"Cohort {cohort.name} has {' and '.join(map(_quota, cohort.all_quotas))} of its own."
+        f"Cohort {cohort.name} has {_quotas(cohort.all_quotas)} of its own."
         for cohort in setup.cohorts
         if cohort.all_quotas
     ]

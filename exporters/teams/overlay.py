@@ -35,7 +35,7 @@ _ROUTED = (
 )
 _GITOPS = (
     "If Argo CD, Flux, Helm or a script applies these queues, it will revert a patch. Then make "
-    "the change of site.diff in their source instead, and undo it there."
+    "the change in their source instead, and undo it there."
 )
 _EVICTS = (
     "Jobs that already run may be evicted under the new settings, and the undo does not bring "

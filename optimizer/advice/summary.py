@@ -39,8 +39,8 @@ _READ_THE_SITE = (
     "`--site site.yaml`."
 )
 _READ_THE_QUOTAS = (
-    "The fit follows Slurm's rules, and these jobs ran on Kubernetes. Read the teams' real quotas "
-    "with `queuetune site read`, for Kueue or Volcano, and search again on that site."
+    "Read the teams' real quotas with `queuetune site read`, for Kueue or Volcano, and search "
+    "again on that site."
 )
 _WHO_COUNTS = "It takes ten jobs to count, and a mean under ten minutes counts as ten."
 

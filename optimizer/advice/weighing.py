@@ -101,7 +101,7 @@ class Scales:
                 break
         if not tried:
             waits = self._recorded_waits(None)
-            distrust = _distrust(self._trust, waits)
+            distrust = _distrust(self._trust, waits, self._split)
             return {
                 "recommendation": "unsure" if distrust else "keep",
                 "requirements": [*distrust, _NO_CANDIDATE, *self._grounds],
@@ -129,7 +129,7 @@ class Scales:
     def _weighed(self, point: Point) -> Weighed:
         hearing = Hearing(self._contests, point.config)
         waits = self._recorded_waits(hearing.entries[0].runs)
-        distrust = _distrust(self._trust, waits)
+        distrust = _distrust(self._trust, waits, self._split)
         grounds = [*self._grounds, self._stability(point, hearing)]
         recommendation: Recommendation = "unsure" if distrust else "keep"
         doubted: list[Requirement] = []
@@ -204,8 +204,10 @@ def _merit(weighed: Weighed) -> tuple[int, bool]:
     return rank, weighed.narrowly and not rank
 
 
-def _distrust(trust: Trust, waits: list[RecordedWait]) -> list[Requirement]:
-    if trust.verdict == "poor":
+def _distrust(trust: Trust, waits: list[RecordedWait], split: Split) -> list[Requirement]:
+    if split.search.settings.cluster.fitted and split.whole.has("kubernetes_kind"):
+        message = "The fit follows Slurm's rules, and these jobs ran on Kubernetes."
+    elif trust.verdict == "poor":
         message = DISTRUST
     elif waits and recorded.invents_waits(waits[0]):
         message = (

@@ -370,3 +370,13 @@ def test_predictable_finish_times_are_not_bought_with_far_longer_waits(db, kth):
     advice = advice_on(db, kth.take(slice(5000)), options, settings, "minimize prederr")
     assert (advice.recommendation, "ETA error" in advice.headline) == ("keep", True)
     assert advice.gain["avg_wait"].ratio <= 1.25 or "harm" in unmet(advice)
+
+
+def test_a_fit_never_advises_a_change_for_jobs_that_ran_on_kubernetes(db):
+    jobs = in_batches(0)
+    jobs = replace(jobs, kubernetes_kind=np.full(len(jobs), "Job", object))
+    site = {"gpus": GPUS, "fitted": {"since": 0, "until": 0}}
+    advice = advice_on(db, jobs, settings=queuetune.Settings(site=site, predict_on="limit"))
+    assert (advice.recommendation, unmet(advice)) == ("unsure", ["trust"])
+    assert "these jobs ran on Kubernetes" in advice.headline
+    assert "Kueue or Volcano" in advice.remedy

@@ -13,6 +13,7 @@ Table = tuple[list[str], list[list[str]]]
 """The headers, and the rows."""
 
 _ALWAYS_SHOWN = (*DEFAULT_OBJECTIVES, "p99_jct", "worst_class_jct", "utilization", "preemptions")
+_LOST = "wasted_gpu_seconds"
 
 
 def figures_table(export: Export) -> Table | None:
@@ -30,10 +31,11 @@ def figures_table(export: Export) -> Table | None:
     columns = {name: evaluation for name, evaluation in named.items() if evaluation}
     if not columns:
         return None
+    lost = [_LOST] * any(each.metrics.get(_LOST) for each in columns.values())
     rows = [
         [Metric.parse(name).label, *(format_figure(each, name) for each in columns.values())]
         for name in dict.fromkeys(
-            [*export.objectives, *["avg_wait"] * (export.mode == "gang"), *_ALWAYS_SHOWN]
+            [*export.objectives, *["avg_wait"] * (export.mode == "gang"), *_ALWAYS_SHOWN, *lost]
         )
     ]
     rows.append(["stability", *map(_stability, columns.values())])

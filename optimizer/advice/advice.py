@@ -138,6 +138,8 @@ class Advice(Value):
     them may be a little flattered."""
     would_work: str | None = None
     """If the candidate misses bounds, the whole preference with those loosened just enough."""
+    passed_over: str | None = None
+    """A change that gains as much or more, whose one harm is the work lost to preemption."""
     hours_saved: float | None = None
     """By the change, for those jobs. Never more than the record shows them to have waited."""
     recorded: tuple[RecordedWait, ...] = ()

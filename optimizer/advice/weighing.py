@@ -1,12 +1,13 @@
 """From a candidate to advice: every test on the held-out jobs, and the recommendation."""
 
+import math
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 from queuetune.base.words import as_clause, counted
-from queuetune.optimizer.advice import doubts, lasting, recorded
+from queuetune.optimizer.advice import doubts, lasting, lost_work, recorded
 from queuetune.optimizer.advice.advice import Recommendation, RecordedWait, Requirement
 from queuetune.optimizer.advice.contest import Contest
 from queuetune.optimizer.advice.demand import with_more_demand
@@ -108,7 +109,27 @@ class Scales:
                 "recorded": waits,
             }
         best = min(tried, key=_merit)
-        return {"tried": tried.index(best) + 1, **self._evidence(best)}
+        return {
+            "tried": tried.index(best) + 1,
+            "passed_over": self._passed_over(tried, best),
+            **self._evidence(best),
+        }
+
+    def _passed_over(self, tried: list[Weighed], best: Weighed) -> str | None:
+        if not self._wish.preempts or best.recommendation == "unsure":
+            return None
+
+        def goal(weighed: Weighed) -> float:
+            gain = weighed.hearing.overall
+            return self._wish.quantity.sign * gain.point if gain else math.inf
+
+        for each in sorted(tried, key=goal):
+            unmet = [x.name for x in each.requirements if not x.met]
+            better = goal(each) < goal(best) or each is best
+            if better and unmet == ["harm"] and lost_work.only_harm(self._contests, each.hearing):
+                contests = [self._searched, *self._contests]
+                return lost_work.about_passing_over(contests, each.point.config)
+        return None
 
     def harmless(self, config: Config) -> bool:
         """With room to spare, since one of several may do no harm by luck.

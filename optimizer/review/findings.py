@@ -114,6 +114,8 @@ def _advice(advice: Advice, settings: Settings, tried: int) -> Iterator[str]:
             if objection == _SLIGHT and later and is_loss(advice.goal, later):
                 objection = "on later jobs it did worse than today"
             yield f"The best was to {as_clause(change)} But {objection}."
+    if advice.passed_over:
+        yield advice.passed_over
     if advice.recommendation == "unsure" and settings.cluster.fitted:
         yield "A review with the scheduler's real settings would settle it."
 

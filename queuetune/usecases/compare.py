@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from queuetune.base.cores import on_all_cores
 from queuetune.base.errors import InputError, LimitError
+from queuetune.optimizer.advice.lost_work import about_loss
 from queuetune.optimizer.advice.summary import what_if_headline
 from queuetune.optimizer.capacity.planning import plan_capacity
 from queuetune.optimizer.capacity.sizes import Progress
@@ -127,10 +128,11 @@ def compare(
         found = what_if_of(entered[against][0], other, goal, _DELAYS[settings.mode or "gang"])
         if found.shut_out and name in other_sites:
             results[name] = _shutting_out(results[name], simulator.workload, other_sites[name])
+        lost = about_loss(results[against].metrics, results[name].metrics)
         judged[name] = found.replace(
             headline=what_if_headline(found, results[name].verdict),
             changes=None if isinstance(policy, str) else change_instruction(policy, settings.site),
-            notices=[text for text in said if text not in entered[against][1]],
+            notices=[text for text in said if text not in entered[against][1]] + lost,
         )
     swept = []
     for factor, cases in variants.items():

@@ -78,6 +78,9 @@ def _print_advice(database: "queuetune.Database", advice: "queuetune.Advice") ->
 
     jobs = f"{summary.tested_on(advice)} jobs"
     paragraph(advice.headline)
+    if advice.passed_over:
+        say()
+        paragraph(advice.passed_over)
     if advice.remedy:
         # Unwrapped, so that its command can be copied.
         say(f"\nTo settle it: {advice.remedy}")

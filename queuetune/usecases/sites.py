@@ -61,6 +61,11 @@ def fit_site(
     return check_site(fit.fit_site(jobs, gpus, until=split), jobs)
 
 
+def dump_command(scheduler: Target) -> str:
+    """The shell command that makes what `read_scheduler` reads."""
+    return _READERS[scheduler][1]
+
+
 def read_scheduler(
     scheduler: Target, sources: Sequence[Source], *, gpu_resources: Sequence[str] = ()
 ) -> SiteReport:

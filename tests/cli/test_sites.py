@@ -103,7 +103,7 @@ def test_pooled_gpu_types_are_warned_of_only_without_a_site(cli, site_file, tmp_
         ("site fit SACCT --until 5", "needs 20 jobs"),
         ("site fit SACCT --until soon", "write a time like"),
         ("site fit SACCT --gpus 0", "gpus"),
-        ("site read slurm", "scontrol show config"),
+        ("site read slurm --json", "scontrol show config"),
         ("site read slurm JOBS", "holds no output of scontrol"),
         ("site show missing.yaml", "missing.yaml"),
         ("simulate SACCT --gpus 32 --policy today", "site"),
@@ -123,3 +123,7 @@ def test_show_says_what_read_left_out(cli, tmp_path):
     read = cli("site", "read", "slurm", EXAMPLES / "slurm.txt", "--out", tmp_path / "site.yaml")
     assert "MaxSubmitPU" in read.out.partition("Not modelled:\n")[2]
     assert cli("site", "show", tmp_path / "site.yaml").out == read.out
+
+
+def test_with_no_dumps_site_read_prints_the_command_that_makes_them(cli):
+    assert cli("site", "read", "kueue").out.startswith("(kubectl get ")

@@ -56,6 +56,12 @@ def read(
 
     With no PATH, say how to make them.
     """
+    if not (paths or out or as_json):
+        from queuetune.usecases.sites import dump_command
+
+        notify("Run this where you can reach the scheduler, and give its file as PATH:")
+        say(dump_command(scheduler))
+        return
     report = queuetune.read_scheduler(scheduler, paths or [], gpu_resources=gpu_resource or ())
     _finish(report, out, as_json)
 

@@ -169,7 +169,7 @@ class Futures:
         tree, own = slurm.tree.associations, slurm.standings[self._jobs.profile]
         weakness = scheduler.own.at_tick * tree["per_share"] + tree["handicap"]
         ahead = np.zeros(len(tree))
-        for account in slurm.tree.accounts[:-1]:
+        for account in np.flatnonzero(tree["children"]):
             children = tree["first_child"][account] + np.arange(tree["children"][account])
             order = children[np.argsort(weakness[children])]
             users = np.concatenate([[0], np.cumsum(tree["users"][order])])

@@ -3,7 +3,7 @@
 import ast
 import inspect
 import textwrap
-from collections.abc import Iterator
+from functools import cache
 from itertools import pairwise
 from typing import Any, Self
 
@@ -37,16 +37,19 @@ def _stop_at_first_bad_item(schema: Any, model: type) -> None:
         _stop_at_first_bad_item([schema.get(key) for key in _INNER], model)
 
 
-def _field_docstrings(model: type) -> Iterator[tuple[str, str]]:
+@cache
+def _field_docstrings(model: type) -> dict[str, str]:
     try:
         (definition,) = ast.parse(textwrap.dedent(inspect.getsource(model))).body
     except OSError:
-        return  # A class that was made at run time has no source.
+        return {}  # A class that was made at run time has no source.
     assert isinstance(definition, ast.ClassDef)
+    found = {}
     for pair in pairwise(definition.body):
         match pair:
             case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
-                yield name, inspect.cleandoc(text)
+                found[name] = inspect.cleandoc(text)
+    return found
 
 
 class Value(BaseModel):
@@ -69,7 +72,7 @@ class Value(BaseModel):
         described = handler(schema)
         properties = handler.resolve_ref_schema(described).get("properties", {})
         for owner in cls.__mro__[: cls.__mro__.index(Value)]:
-            for name, text in _field_docstrings(owner):
+            for name, text in _field_docstrings(owner).items():
                 if field := cls.model_fields.get(name):
                     properties.get(field.alias or name, {}).setdefault("description", text)
         return described

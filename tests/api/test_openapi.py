@@ -58,6 +58,8 @@ def test_schemathesis_finds_no_server_error_and_no_mismatch(database_url, tmp_pa
         seed(api)
     roomy = {"QUEUETUNE_MAX_QUEUED_STUDIES": "100000", **TOKEN_ENV}
     with serve(database_url, "--no-run-studies", env=roomy) as server:
+        # The server keeps the document. On a busy machine, Schemathesis would not wait for it.
+        paths = server.get("/openapi.json")["paths"]
         command = [
             *(sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"),
             *("--header", f"Authorization: Bearer {TOKENS['admin']}", "--checks", CHECKS),
@@ -74,7 +76,6 @@ def test_schemathesis_finds_no_server_error_and_no_mismatch(database_url, tmp_pa
             r'requests_total\{method="(\w+)",route="(.*?)",status="2',
             server.client.get("/metrics").text,
         )
-        paths = server.get("/openapi.json")["paths"]
     print(run.stdout)
     assert not bugs, "\n\n".join(bugs)
     assert run.returncode == 0, run.stderr

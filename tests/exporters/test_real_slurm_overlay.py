@@ -1,18 +1,12 @@
 """Changes on a real Slurm that has rules of its own."""
 
-import os
 import re
-import shlex
 import shutil
 import time
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
-from multiprocessing import get_context
-from pwd import getpwnam
 
 import pytest
 
-import queuetune
 from queuetune.base.errors import InputError
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
@@ -20,45 +14,27 @@ from queuetune.simulator.model.sites.setting_table import SETTINGS, setting_at
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
-from queuetune.traces.queues.slurm_history import slurm_history
 from queuetune.traces.queues.squeue import SlurmQueue
-from queuetune.traces.sites.slurm import parse_slurm
-from queuetune.traces.sites.slurm_dumps import DUMP
 from queuetune.traces.sites.slurm_installed import CANNOT_TELL
 from queuetune.usecases.fronts.export import write_export
-from queuetune.usecases.fronts.measuring import Inquiry
 from tests.exporters.samples import NAMES, OVERLAY, POINTS, THREE_QUEUES, exported, queue_of
-from tests.support.daemons import missing_programs
-from tests.support.server import EXAMPLES
-from tests.support.slurm import FAIR_SHARE, PROGRAMS, USERS, slurm
+from tests.support.ruled_slurm import (
+    ANA,
+    BEN,
+    CAI,
+    DEE,
+    NEEDS,
+    OWN_SCRIPT,
+    WHOLE,
+    dumps,
+    read_site,
+    ruled_slurm,
+)
 from tests.support.waiting import wait_until
 
-pytestmark = [
-    pytest.mark.isolated,
-    pytest.mark.skipif(bool(missing_programs(*PROGRAMS)), reason="needs Slurm, munge and MariaDB"),
-    pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to submit as another user"),
-]
+pytestmark = [pytest.mark.isolated, *NEEDS]
 
-ANA, BEN, CAI, DEE = USERS[:4]
 NARROW, SMALL, LARGE = POINTS
-PARTITIONS = (
-    "PartitionName=gpu Nodes=ALL Default=YES DefaultTime=5 AllowQos=normal,students",
-    "PartitionName=whole Nodes=ALL OverSubscribe=EXCLUSIVE MaxTime=60",
-    "PartitionName=other Nodes=ALL",
-)
-# With a final return, a comment and no final line end, as people write them.
-OWN_SCRIPT = """\
-function slurm_job_submit(job, partitions, uid)
-  if job.name == "forbidden" then return slurm.ERROR end
-  if job.name == "favoured" then job.site_factor = 7 end
-  job.comment = "seen"
-  return slurm.SUCCESS
-end
-function slurm_job_modify(change, job, partitions, uid) return slurm.SUCCESS end
-return slurm.SUCCESS
---[[
-The end
-]]"""
 # As release 0.2.0 installed it on a fitted site, with simpler routing.
 EARLIER_SCRIPT = """\
 local QUEUES = {
@@ -78,14 +54,6 @@ function slurm_job_submit(job)
   return slurm.SUCCESS
 end
 """
-WHOLE = {
-    "queues": [
-        {"name": "short", "weight": 8, "max_time": "10m"},
-        {"name": "long", "weight": 1, "max_share": 0.2},
-    ],
-    "points": 800,
-    "site": {"qos": {"normal": {"user": {"jobs": 3}}}, "priority": {"fair_share": 20_000}},
-}
 EVERY_SETTING = {
     "limits": {"accounts": {"vision": {"jobs": 9, "gpus": None}}},
     "accounts": {
@@ -102,19 +70,6 @@ EVERY_SETTING = {
     },
     "partitions": {"other": {"priority": 4, "tier": 2}},
 }
-
-
-def dumps(cluster):
-    commands = (
-        "scontrol show config | tail -n +2 | grep -v NEXT_JOB_ID",
-        "scontrol -o show partition",
-        "sacctmgr -P show qos",
-        "sacctmgr -P show assoc",
-        "sacctmgr -P show assoc WOPLimits",
-        "cksum *.lua* *.conf; find . -maxdepth 1 -name 'queuetune*'",
-    )
-    with ThreadPoolExecutor(len(commands)) as pool:
-        return list(pool.map(lambda command: cluster.run("sh", "-c", command), commands))
 
 
 def field(cluster, job, name):
@@ -146,10 +101,6 @@ def reason(cluster, user, *options):
     return field(cluster, job, "reason")
 
 
-def read_site(cluster, user=None):
-    return parse_slurm(cluster.run("sh", "-c", DUMP.rpartition(">")[0], user=user))
-
-
 def written(folder, change, site, **options):
     write_export(exported("slurm", Config.parse(change), site=site, **options), folder)
     return folder
@@ -171,24 +122,8 @@ def changed(cluster, owner, name, value, back=-1):
 
 @pytest.fixture(scope="module")
 def cluster():
-    with slurm(gpus=4, nodes=4, running=2, lines=[*FAIR_SHARE, *PARTITIONS]) as cluster:
-        cluster.add_account("vision", "GrpTRES=gres/gpu=3", users=[BEN, CAI])
-        cluster.add_account("speech", users=[ANA, DEE])
-        cluster.add_qos("outsider")
-        cluster.manage("add", "qos", "students")
-        cluster.manage("modify", "user", DEE, "set", "qos=students")
-        cluster.manage("modify", "qos", "normal", "set", "MaxJobsPU=2")
-        cluster.restart(job_submit=OWN_SCRIPT)
-        # As people write it: with an included file, a continued line and no final line end.
-        conf = cluster.folder / "slurm.conf"
-        text = conf.read_text().replace("PriorityWeightAge=1000", "Include priority.conf")
-        conf.write_text(text.replace(",bf_interval", ",\\\nbf_interval").rstrip())
-        (cluster.folder / "priority.conf").write_text("priorityweightage = 1000  # a week\n")
-        cluster.run("scontrol", "reconfigure")
-        cluster.run("scontrol", "update", "nodename=n3,n4", "state=drain", "reason=spare")
-        cluster.before = dumps(cluster)
-        cluster.site = read_site(cluster)
-        yield cluster
+    with ruled_slurm() as started:
+        yield started
 
 
 @pytest.fixture
@@ -692,67 +627,6 @@ def test_queues_of_release_0_2_0_are_replaced_and_come_back_with_the_jobs_points
     assert {points(cluster, job) for job in jobs} == {0}
     cluster.cancel_all()
     assert dumps(cluster) == cluster.before
-
-
-def test_the_timers_review_only_reads_and_the_next_knows_of_an_installed_change(
-    cluster, tmp_path, monkeypatch, cli
-):
-    def run_jobs():
-        for number in range(12):
-            cluster.submit(f"-G{1 + number % 2}", "-t1", seconds=1, user=(ANA, BEN)[number % 2])
-        cluster.drain()
-        wait_until(lambda: not re.search("RUNNING|PENDING", cluster.history()))
-
-    unit = (EXAMPLES / "queuetune-review.service").read_text()
-    words = shlex.split(re.search("ExecStart=.*'.*/queuetune (.*)'", unit)[1])
-    assert words[-2] == "--out"
-    command = (*words[:-1], tmp_path / "review.html", "--evaluations", 4, "--json")
-    monkeypatch.setenv("SLURM_CONF", cluster.env["SLURM_CONF"])
-    run_jobs()
-    first = cli(*command).json
-    assert dumps(cluster) == cluster.before
-    assert (first["name"], first["installed"], first["since_last"]) == ("test", None, None)
-    assert first["explanation"]["causes"]["cap"] > 0
-
-    with queuetune.Database() as db:
-        point = Inquiry(db, first["study"]).point_of(Config.parse(WHOLE)).id
-    assert cli("export", point, "--to", "slurm", "--force", "--out", tmp_path / "change").code == 0
-    cluster.run("sh", tmp_path / "change" / "install.sh")
-    try:
-        run_jobs()
-        second = cli(*command).json
-    finally:
-        cluster.run("sh", tmp_path / "change" / "uninstall.sh")
-    assert (second["installed"]["point"], second["since_last"]["study"]) == (point, first["study"])
-    assert second["since_last"]["now"]["jobs"] == 12
-    assert "user cap of QOS normal 2→3 jobs" in second["since_last"]["differences"][0]
-    assert "This is in force: raise" in (tmp_path / "review.html").read_text()
-    assert dumps(cluster) == cluster.before
-
-
-def test_a_history_that_private_data_would_thin_out_is_refused(cluster, monkeypatch):
-    def as_ben():
-        with ProcessPoolExecutor(1, get_context("fork"), os.setuid, (getpwnam(BEN).pw_uid,)) as ben:
-            return ben.submit(slurm_history, 3600).result().read().decode()
-
-    monkeypatch.setenv("SLURM_CONF", cluster.env["SLURM_CONF"])
-    monkeypatch.chdir(cluster.folder)
-    cluster.submit("-G1", "-t1", user=ANA)
-    cluster.drain()
-    wait_until(lambda: f"|{ANA}|" in as_ben())
-    conf = cluster.folder / "slurmdbd.conf"
-    before = conf.read_text()
-    conf.write_text(f"{before}PrivateData=jobs\n")
-    cluster.manage("reconfigure")
-    try:
-        with pytest.raises(InputError, match=f"PrivateData hides others' jobs from {BEN}"):
-            as_ben()
-        cluster.manage("modify", "user", BEN, "set", "AdminLevel=Operator")
-        assert f"|{ANA}|" in as_ben()
-    finally:
-        cluster.manage("modify", "user", BEN, "set", "AdminLevel=None")
-        conf.write_text(before)
-        cluster.manage("reconfigure")
 
 
 def test_queues_with_a_qos_each_stop_before_doing_harm(cluster, tmp_path):

@@ -219,8 +219,9 @@ def test_a_point_stands_beside_one_baseline_on_the_same_jobs(db, server, open_pa
     expect(page.locator("#comparison thead th")).to_contain_text(["Point", "Today: easy"])
     cells = page.locator("#comparison tr", has_text="Average JCT").locator("td")
     expect(cells.last).to_contain_text(format_metric("jct", baselines["easy"].holdout["avg_jct"]))
-    box = cells.last.bounding_box()
-    assert box["x"] + box["width"] <= 390
+    # In one step, since the table is drawn anew as the page's other parts arrive.
+    edge = "document.querySelector('#comparison tbody td:last-child').getBoundingClientRect().right"
+    assert 0 < page.evaluate(edge) <= 390
     assert_fits(page)
 
 

@@ -48,7 +48,7 @@ def layout(page):
 def hover_over(page, marker):
     """Plotly listens on a layer above its markers, so the mouse has to go there itself."""
     marker.evaluate("marker => marker.scrollIntoView({block: 'center'})")
-    box = marker.bounding_box()
+    box = wait_until(marker.bounding_box)
     page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, steps=3)
     return page.wait_for_selector(".hovertext").text_content()
 

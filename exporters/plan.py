@@ -16,7 +16,7 @@ from queuetune.exporters.result import Translation
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.in_force import as_config, installed_queues
 from queuetune.simulator.model.names import Target
-from queuetune.simulator.model.sites.setting_table import Place
+from queuetune.simulator.model.sites.setting_table import Place, setting_at
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.site_change import value_at
 from queuetune.simulator.wording import describe_jobs, format_percent
@@ -28,6 +28,12 @@ class Edit(NamedTuple):
     place: Place
     before: Any
     after: Any
+
+    @property
+    def lowers_gpus(self) -> bool:
+        if setting_at(self.place).unit != "gpus" or self.after is None:
+            return False
+        return self.before is None or self.after < self.before
 
 
 @dataclass(frozen=True)

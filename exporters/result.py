@@ -10,7 +10,7 @@ from queuetune.simulator.model.names import Estimates, ExportFormat, Mode, Targe
 
 _SIMULATED = (
     "Every figure here is simulated, today's too. None is from the record. They are of one replay, "
-    "so they differ a little from the advice's, which are means over several."
+    "so they differ from the advice's means over several, most of all in tails and lost work."
 )
 _STAND_IN = "On a pool with no rules of its own, the baseline `{}` stands for today."
 _SAMPLED = "~ marks a figure from a sample of the jobs, and ± its standard error."

@@ -22,13 +22,15 @@ _OWN_SCRIPT = (
     "first, and a site_factor that it sets is added to."
 )
 _BY_GROUP = {
-    "caps": "A cap on jobs also counts those without GPUs in its QOS or account. "
-    "Running jobs go on under a lower cap, but a waiting job that is wider than it never starts.",
+    "caps": "A cap on jobs also counts those without GPUs in its QOS or account.",
     "backfill": "Backfill's parameters hold in every partition, and the figures count GPU jobs "
     "only.",
     "priority": "Priorities change for jobs without GPUs too, and the figures count GPU jobs only.",
     "quotas": "Shares rank jobs without GPUs too, and the figures count GPU jobs only.",
 }
+_LOWERED = (
+    "Running jobs go on under a lower cap, but a waiting job that is wider than it never starts."
+)
 _NO_LIMIT = (
     "Time limits are whole minutes. A job with no --time counts with the limit that Slurm will "
     "give it: its partition's DefaultTime, or else MaxTime, or the MaxWall or MaxTRESMins of its "
@@ -52,6 +54,7 @@ def translate(plan: ExportPlan) -> Translation:
             *(_routing_warnings(plan) if plan.routes else []),
             *_preemption_warnings(plan),
             *(_BY_GROUP[group] for group in groups),
+            *[_LOWERED] * any(edit.lowers_gpus for edit in plan.edits),
             *[installation.RECONFIGURE] * (plan.routes or _edits_conf(rows)),
         ],
         coexistence=" ".join(beside),

@@ -244,12 +244,7 @@ def _patch_warnings(plan: ExportPlan) -> list[str]:
         queue.reclaim != "never" or queue.preempt != "never"
         for queue in (site.kueue.queues if site.kueue else ())
     )
-    lowered = any(
-        setting_at(place).unit == "gpus"
-        and after is not None
-        and (before is None or after < before)
-        for place, before, after in plan.edits
-    )
+    lowered = any(edit.lowers_gpus for edit in plan.edits)
     return [_GITOPS, *[_EVICTS] * evicts, *[_LOWERED] * lowered, *_lending_warnings(plan)]
 
 

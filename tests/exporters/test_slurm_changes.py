@@ -100,6 +100,15 @@ def test_the_diff_has_what_differs_and_the_points_stand_beside_the_new_weights()
         exported("slurm", Config(site=same), site=SITE)
 
 
+@pytest.mark.parametrize(("gpus", "warned"), [(2, True), (6, False), (None, False)])
+def test_only_a_lower_cap_on_gpus_warns_of_jobs_that_never_start(gpus, warned):
+    site = Site(gpus=8, qos={"normal": {"user": {"gpus": 4}}})
+    result = exported(
+        "slurm", Config(site={"qos": {"normal": {"user": {"gpus": gpus}}}}), site=site
+    )
+    assert any("never starts" in text for text in result.warnings) == warned
+
+
 def test_settings_alone_have_no_lua_and_their_trial_only_checks(tmp_path):
     change = Config(site=SETTINGS)
     real, trial = (exported("slurm", change, site=SITE, trial=x) for x in (False, True))

@@ -3,7 +3,7 @@
 import re
 
 from queuetune.base.words import format_span
-from queuetune.simulator.analysis.gains import PairedGain
+from queuetune.simulator.analysis.gains import PairedGain, floor_of
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.wording import format_change
 
@@ -31,6 +31,15 @@ def is_loss(metric: str, gain: PairedGain) -> bool:
 def side_of_noise(metric: str, gain: PairedGain) -> int:
     """1 if it is surely better, and -1 if it is surely worse."""
     return Metric.parse(metric).quantity.sign * ((gain.high < 1) - (gain.low > 1))
+
+
+def without_a_ratio(metric: str, gain: PairedGain) -> tuple[str, str] | None:
+    """The change and how sure it is, if one side is so small that the ratio tells of its floor."""
+    less, more = sorted((gain.today, gain.point))
+    if not less < floor_of(Metric.parse(metric)) < more:
+        return None
+    sure = "beyond noise" if side_of_noise(metric, gain) else "within noise"
+    return "up" if gain.point > gain.today else "down", sure
 
 
 def change_in_words(gain: PairedGain) -> str:

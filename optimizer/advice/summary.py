@@ -11,6 +11,7 @@ from queuetune.optimizer.advice.phrases import (
     figure_label,
     interval_in_words,
     side_of_noise,
+    without_a_ratio,
 )
 from queuetune.optimizer.advice.wish import large_enough
 from queuetune.simulator.analysis.evaluation import Verdict
@@ -161,7 +162,8 @@ def about_worth(advice: Advice) -> str:
 
 def _moves(metric: str, gain: PairedGain) -> str:
     today, point = (format_metric(metric, each) for each in (gain.today, gain.point))
-    return f"{figure_label(metric)} goes from {today} to {point}: {change_in_words(gain)}."
+    change = "" if without_a_ratio(metric, gain) else f": {change_in_words(gain)}"
+    return f"{figure_label(metric)} goes from {today} to {point}{change}."
 
 
 def _beside_the_record(advice: Advice) -> str:
@@ -343,7 +345,6 @@ def _row(label: str, metric: str, gain: PairedGain) -> GainRow:
         label,
         format_metric(metric, gain.today),
         format_metric(metric, gain.point),
-        format_change(gain.ratio),
-        interval_in_words(gain),
+        *(without_a_ratio(metric, gain) or (format_change(gain.ratio), interval_in_words(gain))),
         {1: "good", -1: "bad"}.get(side_of_noise(metric, gain), ""),
     )

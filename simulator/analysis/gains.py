@@ -56,13 +56,17 @@ def paired_gains(
     return gains
 
 
+def floor_of(metric: Metric) -> float:
+    if metric.measure != "avg" and metric.quantity.unit == "seconds":
+        return _PERCENTILE_FLOOR_SECONDS
+    return _FLOORS.get(metric.quantity.unit, 1e-3)
+
+
 def paired_gain(
     metric: Metric, today: Sequence[JobValues], point: Sequence[JobValues]
 ) -> PairedGain:
     assert metric.measure
-    measure, floor = metric.measure, _FLOORS.get(metric.quantity.unit, 1e-3)
-    if measure != "avg" and metric.quantity.unit == "seconds":
-        floor = _PERCENTILE_FLOOR_SECONDS
+    measure, floor = metric.measure, floor_of(metric)
     before, after = (np.array([each.figure(measure) for each in side]) for side in (today, point))
     ratio = max(after.mean(), floor) / max(before.mean(), floor)
     befores, afters = (np.maximum(_resampled(side, measure), floor) for side in (today, point))

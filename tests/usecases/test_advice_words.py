@@ -11,6 +11,7 @@ from queuetune.optimizer.advice.contest import Contest
 from queuetune.optimizer.advice.judging import Hearing
 from queuetune.optimizer.advice.wish import Wish
 from queuetune.optimizer.review import findings
+from queuetune.simulator.analysis.gains import PairedGain
 from queuetune.simulator.analysis.trust import _remedy
 from queuetune.simulator.simulator import Simulator
 from queuetune.usecases.fronts.brief import advice_part, brief_html
@@ -113,3 +114,17 @@ def test_a_view_leaves_out_what_makes_no_sense():
         "query=+a+&param.θ=.5&param.x=nan&param.y=1e999&point=x&compare=3,today,٣&advise=no"
     )
     assert view == View("a", {"θ": 0.5}, None, False, None, [3])
+
+
+@pytest.mark.parametrize(
+    ("metric", "today", "point", "ratio", "cells"),
+    [
+        ("avg_schederr", 0, 5.2, 52, ("up", "beyond noise")),
+        ("p50_wait", 2000, 0, 0.03, ("down", "beyond noise")),
+        ("p50_wait", 2000, 1000, 0.5, ("\u221250%", "\u221255% to \u221245%")),
+    ],
+)
+def test_no_ratio_is_given_to_next_to_nothing(metric, today, point, ratio, cells):
+    gain = PairedGain(today=today, point=point, ratio=ratio, low=0.9 * ratio, high=1.1 * ratio)
+    assert summary._row("", metric, gain)[3:5] == cells
+    assert ("interval" in summary._moves(metric, gain)) == ("%" in cells[0])

@@ -39,6 +39,8 @@ class SearchState(BaseModel):
     """Spent on generations, under this budget."""
     task_seconds: float = 0.0
     """The workers' time for that effort. It only ever decides when to stop."""
+    promising: int = 0
+    """How many points the next two are means of."""
     exact_effort: float = 0.0
     """Of an exact evaluation, for recent points near the front."""
     plain_effort: float = 0.0
@@ -73,6 +75,7 @@ class SearchState(BaseModel):
             best_hypervolume=self.best_hypervolume,
             best_outlook=self.best_outlook,
             improved_at=points,
+            promising=self.promising,
             exact_effort=self.exact_effort,
             plain_effort=self.plain_effort,
             measured=self.measured,

@@ -163,7 +163,11 @@ class Futures:
         return played
 
     def standings(self, usage: tuple[Ints, Floats] | None) -> Standings:
-        """On a Slurm site. `usage` is as in a `Lineup`."""
+        """On a Slurm site. `usage` is as in a `Lineup`.
+
+        These stand beside real priorities, so accounts that tie share a rank, as they do in
+        Slurm. The kernel takes them in turn, which is quicker.
+        """
         scheduler = self._setup(self._jobs, self._books(*usage) if usage else None).scheduler
         slurm = scheduler.tables
         tree, own = slurm.tree.associations, slurm.standings[self._jobs.profile]

@@ -1,10 +1,10 @@
 """Stores every configuration that a study evaluated, and its baselines."""
 
 from collections.abc import Collection, Iterator, Sequence
+from importlib import import_module
 from typing import Any
 
 from sqlalchemy import Connection, Row, Table, bindparam, func, select, update
-from sqlalchemy.dialects import postgresql, sqlite
 
 from queuetune.base.errors import NotFoundError
 from queuetune.optimizer.findings import Baseline, FoundPoint
@@ -180,7 +180,7 @@ def _upsert(connection: Connection, table: Table, column: str, rows: list[dict[s
     if not rows:
         return
     key, latest = ("study_id", column), list({row[column]: row for row in rows}.values())
-    added = (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(table)
+    added = import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
     changes = {name: added.excluded[name] for name in rows[0] if name not in key}
     connection.execute(added.on_conflict_do_update(index_elements=key, set_=changes), latest)
 

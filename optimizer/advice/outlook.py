@@ -126,13 +126,13 @@ class Outlook:
 
     def _harms(self, before: Floats, after: Floats, rows: slice) -> dict[str, tuple[float, float]]:
         """Each figure over today's: as it may well be, and as the advice would state it."""
-        found = {}
-        for metric, member in self._members.items():
+        found = dict.fromkeys(self._members, (1.0, 1.0))
+        # In a lone run, some user always seems to lose.
+        for metric, member in self._members.items() if len(before) > 1 else ():
             each = losses(member[rows], before, after)
             counted = (each.jobs >= MIN_JOBS_PER_USER, each.loses)
             likely, sure = (float(each.low[kept].max(initial=1)) for kept in counted)
-            # In a lone run, some user always seems to lose.
-            found[metric] = (likely, sure) if len(before) > 1 else (1.0, 1.0)
+            found[metric] = likely, sure
         for metric in self._wish.bounds_on_delay.keys() - GROUPINGS:
             measure = Metric.parse(metric).measure or ""
             was, now = (JobValues.whole(side.ravel()).figure(measure) for side in (before, after))

@@ -45,6 +45,8 @@ class Screened:
     """What predicting every searched job takes, or would take."""
     plain_effort: int
     """What a run takes with no predictions."""
+    promising: bool
+    """Whether it seemed to be on the front, or near it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +87,8 @@ class Screen:
         began = time.monotonic()
         if merit is None:
             merit = self._merit(simulator, Sketch.of(simulator, plain, self.objectives), None)
-        budget = prediction_effort(simulator.settings, plain.effort, promising=merit > -_NEAR)
+        promising = bool(merit > -_NEAR)
+        budget = prediction_effort(simulator.settings, plain.effort, promising=promising)
         # Points that are lucky on this sample get chosen, so later measurements use another seed.
         predicted = run_within(
             simulator,
@@ -101,6 +104,7 @@ class Screen:
             seconds=time.monotonic() - began,
             exact_effort=predicted.exact_effort,
             plain_effort=plain.effort,
+            promising=promising,
         )
         return made, predicted.run
 

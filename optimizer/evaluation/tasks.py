@@ -1,5 +1,6 @@
 """Measuring one policy on both parts of a workload."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -31,6 +32,8 @@ class Measure:
     give_up_at: int = NO_EFFORT_LIMIT
     exact: bool = False
     """Predict all of the searched jobs, which the search found affordable."""
+    likely_effort: float = math.inf
+    """Of predicting all jobs of all parts, going by similar policies."""
 
     def __call__(self, split: Split) -> Measured:
         count, evaluations, effort = len(split.parts), [], 0
@@ -40,7 +43,11 @@ class Measure:
                 effort += run.effort
             else:
                 made = run_within(
-                    part, self.policy, self.budget / count, give_up_at=self.give_up_at // count
+                    part,
+                    self.policy,
+                    self.budget / count,
+                    give_up_at=self.give_up_at // count,
+                    likely_effort=self.likely_effort / count,
                 )
                 run, effort = made.run, effort + made.effort
             effort += measuring_overhead(len(part.workload))

@@ -100,7 +100,11 @@ class Finishing(Stage):
     def _task(self, number: int) -> Measure:
         archive, effort = self._archive, self._state.effort_each
         return Measure(
-            archive.configs[number], archive.objectives, effort, exact=self._is_whole(number)
+            archive.configs[number],
+            archive.objectives,
+            effort,
+            exact=self._is_whole(number),
+            likely_effort=self._exact_effort(),
         )
 
     def _is_whole(self, number: int) -> bool:

@@ -31,6 +31,7 @@ _PROGRESS = 1.001
 _BARREN_GENERATIONS = 10
 _TURNS_BEFORE_REFERENCE = 24
 _TURNS_FOR_EACH_AIMED = 3
+_RECENT_POINTS = 200
 _BETTER_OUTLOOK = 0.01
 _CONTENDERS = 4
 """Of the best outlooks. Points behind these are seldom bred from."""
@@ -132,9 +133,11 @@ class Generations(Stage):
         state.task_seconds += outcome.seconds
         if archive.holds(outcome.config, len(archive)):
             return []
-        recent = min(len(archive) + 1, 200)
-        state.exact_effort += (outcome.exact_effort - state.exact_effort) / recent
-        state.plain_effort += (outcome.plain_effort - state.plain_effort) / recent
+        # Only the front is measured again, and the others often have deeper backlogs.
+        if outcome.promising or not len(archive):
+            state.promising = recent = min(state.promising + 1, _RECENT_POINTS)
+            state.exact_effort += (outcome.exact_effort - state.exact_effort) / recent
+            state.plain_effort += (outcome.plain_effort - state.plain_effort) / recent
         point = FoundPoint(
             number=len(archive), config=outcome.config, evaluation=outcome.evaluation
         )

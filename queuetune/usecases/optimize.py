@@ -17,7 +17,6 @@ from queuetune.storage.studies import reopen_study
 from queuetune.storage.workloads import add_workload
 from queuetune.traces import Trace, workload_of
 from queuetune.usecases.fronts.results import get_front
-from queuetune.usecases.installed import installed_settings
 from queuetune.usecases.searching.running import Observer, Resources, run_owned
 from queuetune.usecases.searching.studies import (
     WarmStart,
@@ -86,6 +85,8 @@ def study_settings(
     given = dict(settings) | {"site": site or settings.site}
     if installed is None:
         return settings_for(with_usual_site(given, history), lambda: history)
+    from queuetune.usecases.installed import installed_settings
+
     return installed_settings(db, given, installed, lambda: history)
 
 

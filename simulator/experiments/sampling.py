@@ -4,7 +4,9 @@ A few jobs hold most of the error, and jobs behind a deep backlog cost the most 
 job's chance rises with its guessed error and falls with its cost, and its weight undoes that.
 """
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -46,20 +48,27 @@ def run_within(
     seed: Sequence[int] = (1,),
     on_estimates: bool = True,
     give_up_at: int = NO_EFFORT_LIMIT,
+    likely_effort: float = math.inf,
 ) -> Predicted:
     """A run with every prediction if those take at most about twice `budget`, and otherwise with
     a sample that takes about `budget`. Given a run without predictions, it builds on that,
-    even if it is a replica's.
+    even if it is a replica's. That run is spared if the `likely_effort` of all is that small.
 
     Without `on_estimates`, only the predictions that give schederr are made. Queues and today's
     policy are worth any wait. Other baselines only set the scene, so they go unpredicted if the
     smallest sample is too dear, and raise TooSlowError if a plain run costs `give_up_at`.
     """
+    spent = 0
     if isinstance(policy, Run):
-        plain, spent = policy, 0
+        plain = policy
     else:
+        if likely_effort <= 2 * budget:
+            spent = int(_OVERRUN * budget)
+            with suppress(TooSlowError):
+                run = simulator.run(policy, True, spent, on_estimates=on_estimates)
+                return Predicted(run, run.effort, run.effort)
         plain = simulator.run(policy, False, NO_EFFORT_LIMIT if _needed(policy) else give_up_at)
-        spent = plain.effort
+        spent += plain.effort
     if np.isinf(plain.finish[plain.scored]).any():
         own = plain if plain.workload is simulator.workload else simulator.run(plain.policy, False)
         return Predicted(own, spent + (own is not plain) * own.effort, own.effort)

@@ -15,6 +15,7 @@ from queuetune.simulator.analysis.metrics import per_job
 from queuetune.simulator.experiments.holdout import split
 from queuetune.simulator.experiments.overtaking import guessed_errors
 from queuetune.simulator.experiments.sampling import run_within, sample_weights
+from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.settings import Settings
 from queuetune.simulator.model.workload import Workload
 from queuetune.simulator.simulator import Simulator
@@ -57,6 +58,18 @@ def test_a_stratified_sample_beats_a_plain_one_of_its_size(shared):
         theirs.append(np.random.default_rng(seed).choice(errors, evaluation.predicted_jobs).mean())
     misses = [np.abs(np.array(means) - errors.mean()).mean() for means in (ours, theirs)]
     assert 3 * misses[0] < misses[1]
+
+
+def test_a_hint_at_the_cost_spares_a_run_and_a_wrong_one_changes_no_figure():
+    simulator = small_split(jobs=600).search
+    config = Config(queues=[{"weight": 4, "max_size": 3600}, {"weight": 1}])
+    usual, hinted = (run_within(simulator, config, 1e9, likely_effort=x) for x in (np.inf, 0))
+    assert hinted.effort == hinted.run.effort < usual.effort
+    assert simulator.measure(hinted.run) == simulator.measure(usual.run)
+    usual, hinted = (run_within(simulator, config, 1e4, likely_effort=x) for x in (np.inf, 0))
+    assert hinted.effort == usual.effort + 3e4
+    assert simulator.measure(hinted.run) == simulator.measure(usual.run)
+    assert not simulator.measure(hinted.run).exact
 
 
 def test_screening_picks_better_children_than_chance_does():

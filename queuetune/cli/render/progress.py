@@ -5,12 +5,16 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import TYPE_CHECKING
 
 from typer import Exit
 
 import queuetune
 from queuetune.base.errors import UnavailableError
 from queuetune.cli.render.output import notify, printable
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 _QUIET_SECONDS, _LOG_SECONDS = 2, 15
 _PHASES = {
@@ -97,25 +101,10 @@ def watching_steps() -> Iterator[tuple[Callable[["queuetune.Study"], None], Call
 
 class _Display:
     def __init__(self) -> None:
-        from rich import progress
-        from rich.console import Console
-
         self.study_id: int | None = None
         self._told: set[str] = set()
         self._logged_at = time.monotonic()
-        self._on_terminal = sys.stderr.isatty()
-        self._bar = progress.Progress(
-            progress.TextColumn("{task.description:<19}"),
-            progress.BarColumn(bar_width=20),
-            progress.TaskProgressColumn(),
-            progress.TextColumn("{task.fields[counts]}"),
-            progress.TimeElapsedColumn(),
-            console=Console(stderr=True),
-            transient=True,
-            redirect_stdout=False,
-            refresh_per_second=4,
-        )
-        self._task = self._bar.add_task("Starting", total=1, counts="")
+        self._bar = _new_bar() if sys.stderr.isatty() else None
 
     def update(self, study: "queuetune.Study") -> None:
         for notice in study.notices:
@@ -125,18 +114,39 @@ class _Display:
         if self.study_id is None:
             self.study_id = study.id
             notify(f"Study {study.id} is running. Ctrl-C stops it and keeps its results.")
-            if self._on_terminal:
+            if self._bar:
                 self._bar.start()
         elif progress := study.progress:
             phase = _PHASES[progress.phase]
             counts = f"{progress.evaluations:,} tried, {progress.front_size} on the front"
-            self._bar.update(
-                self._task, description=phase, completed=progress.fraction, counts=counts
-            )
-            if not self._on_terminal and time.monotonic() > self._logged_at + _LOG_SECONDS:
+            if self._bar:
+                (task,) = self._bar.task_ids
+                self._bar.update(
+                    task, description=phase, completed=progress.fraction, counts=counts
+                )
+            elif time.monotonic() > self._logged_at + _LOG_SECONDS:
                 self._logged_at = time.monotonic()
                 notify(f"{phase}, {progress.fraction:.0%}: {counts}")
 
     def close(self) -> None:
-        if self._bar.live.is_started:
+        if self._bar and self._bar.live.is_started:
             self._bar.stop()
+
+
+def _new_bar() -> "Progress":
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.TextColumn("{task.description:<19}"),
+        progress.BarColumn(bar_width=20),
+        progress.TaskProgressColumn(),
+        progress.TextColumn("{task.fields[counts]}"),
+        progress.TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=4,
+    )
+    bar.add_task("Starting", total=1, counts="")
+    return bar

@@ -80,13 +80,14 @@ def create_study(
 
 def check_options(options: SearchOptions, settings: Settings, jobs: "Workload") -> list[str]:
     """Raises if no search of these jobs can follow them. Gives notices of what it must leave."""
-    from queuetune.optimizer.advice.wish import Wish
     from queuetune.simulator.analysis.metric_checks import require_jobs_for
     from queuetune.simulator.analysis.metrics import stored_names
 
     objectives = [Metric.parse(name).measured().name for name in options.objectives_under(settings)]
     require_jobs_for(objectives, jobs)
     if options.preference:
+        from queuetune.optimizer.advice.wish import Wish
+
         figures = dict.fromkeys([*stored_names(jobs), *objectives], 1.0)
         require_jobs_for(Wish.of_study(options, settings, figures).preference.metrics, jobs)
     return closed_groups(options.vary, settings)

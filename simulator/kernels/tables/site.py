@@ -21,6 +21,7 @@ from queuetune.simulator.kernels.capacity.nodes import (
 from queuetune.simulator.kernels.capacity.pool import Pool
 from queuetune.simulator.kernels.memory import Capacity
 from queuetune.simulator.kernels.state import BESIDE, Array, Jobs
+from queuetune.simulator.kernels.tables.associations import Association, association_table
 from queuetune.simulator.kernels.tables.calendar import calendar_of
 from queuetune.simulator.kernels.tables.caps import CapTables
 from queuetune.simulator.kernels.tables.profiles import Profile, Profiles
@@ -71,8 +72,14 @@ class SiteTables:
         twin.site = site
         return twin
 
+    @functools.cached_property
+    def associations(self) -> tuple[dict[Association, int], Array]:
+        submitters = {(rules.account, job.user) for job, rules in self.pairs}
+        return association_table(self.site, submitters)
+
     def _build(self, site: Site) -> None:
         self.site = site
+        vars(self).pop("associations", None)
         groups = site.node_groups
         self.types = list(dict.fromkeys(group.type for group in groups))
         self._list_rules()

@@ -25,7 +25,7 @@ from queuetune.simulator.kernels.policies.slurm_preemption import (
     PreemptingSlurm,
 )
 from queuetune.simulator.kernels.state import BESIDE, Jobs
-from queuetune.simulator.kernels.tables.associations import association_table, first_usage
+from queuetune.simulator.kernels.tables.associations import first_usage
 from queuetune.simulator.kernels.tables.preemption import PreemptionTables
 from queuetune.simulator.kernels.tables.site import SiteTables
 from queuetune.simulator.kernels.tables.units import UNLIMITED
@@ -45,9 +45,7 @@ class SlurmTables:
     def __init__(self, tables: SiteTables) -> None:
         self._tables, self._site = tables, tables.site
         site, pairs = tables.site, tables.pairs
-        numbers, self._associations = association_table(
-            site, {(rules.account, job.user) for job, rules in pairs}
-        )
+        numbers, self._associations = tables.associations
         self.decay_rate = math.log(2) / half if (half := site.priority.half_life) else 0.0
         names = sorted({rules.partition for _, rules in pairs})
         self._partitions = len(names)

@@ -165,8 +165,10 @@ class Site(Value):
     @model_validator(mode="after")
     def _check_scheduler(self) -> Self:
         for section, owner in _SECTION_OWNERS.items():
+            if owner == self.scheduler:
+                continue
             default = Site.model_fields[section].get_default(call_default_factory=True)
-            if owner != self.scheduler and getattr(self, section) != default:
+            if getattr(self, section) != default:
                 raise ValueError(f"`{section}` needs `scheduler: {owner}`; set that, or remove it")
         if self.scheduler == "kueue" and self.kueue is None:
             raise ValueError("list the ClusterQueues under `kueue`, or use `site read kueue`")

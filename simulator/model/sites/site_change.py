@@ -65,20 +65,7 @@ class SiteChange(dict[Place, Any]):
         return dict(_as_in_a_file(_nested(self), ()))
 
     def applied_to(self, site: Site) -> Site:
-        for section in {place[0] for place in self}:
-            if section != site.scheduler and {section, site.scheduler} & {"kueue", "volcano"}:
-                raise InputError(
-                    f"The change sets `{section}`, which a {site.scheduler.title()} site does not "
-                    "have. Give the site that it was made for."
-                )
-        usual = SiteChange({x: value for x, value in self.items() if is_usual_cap(x)})
-        named = {x: value for x, value in self.items() if x not in usual}
-        try:
-            site = _with_usual_caps(id(site), site, usual) if usual else site
-            changed: Site = _changed(site, _nested(named), site)
-        except InputError as error:
-            raise InputError(f"The change does not suit the site: {error}.") from None
-        return changed
+        return _applied(id(site), site, self)
 
 
 def places_meant(site: Site, place: Place, change: Container[Place] = ()) -> list[Place]:
@@ -95,9 +82,28 @@ def places_meant(site: Site, place: Place, change: Container[Place] = ()) -> lis
     return [each for each in alike if each not in change]
 
 
+@lru_cache(maxsize=64)
+def _applied(_identity: int, site: Site, change: SiteChange) -> Site:
+    """A search asks for the same few often. The identity spares comparing two large sites."""
+    for section in {place[0] for place in change}:
+        if section != site.scheduler and {section, site.scheduler} & {"kueue", "volcano"}:
+            raise InputError(
+                f"The change sets `{section}`, which a {site.scheduler.title()} site does not "
+                "have. Give the site that it was made for."
+            )
+    usual = SiteChange({x: value for x, value in change.items() if is_usual_cap(x)})
+    named = {x: value for x, value in change.items() if x not in usual}
+    try:
+        site = _with_usual_caps(id(site), site, usual) if usual else site
+        changed: Site = _changed(site, _nested(named), site)
+    except InputError as error:
+        raise InputError(f"The change does not suit the site: {error}.") from None
+    return changed
+
+
 @lru_cache(maxsize=8)
 def _with_usual_caps(_identity: int, site: Site, caps: SiteChange) -> Site:
-    """A search asks for the same few often. The identity spares comparing two large sites."""
+    """Changes with the same caps share one tree of accounts, and so the tables built from it."""
     values = {x: value for place, value in caps.items() for x in places_meant(site, place)}
     changed: Site = _changed(site, _nested(values), site)
     return changed

@@ -44,6 +44,12 @@ def test_one_failure_fails_the_whole_and_stops_only_what_waits_for_it():
     assert results == ["FAILED with 3", "NOT RUN, since bad did not pass", "passed"]
 
 
+def test_the_end_of_the_log_names_the_failed_tests():
+    runner = start(("bad", "echo 'FAILED tests/x.py::test_y - why'; seq 100; exit 1", ()))
+    ending = [line.partition("| ")[2] for line in runner.communicate()[0].splitlines()[-2:]]
+    assert ending == ["FAILED tests/x.py::test_y - why", "FAILED with 1"]
+
+
 def test_ctrl_c_lets_a_part_tidy_up_and_then_ends_what_it_left():
     # A shell's background job ignores SIGINT.
     script = "trap 'echo tidied; exit 2' INT; tail -f /dev/null & echo $!; wait"

@@ -7,6 +7,7 @@ fails at the end.
 import argparse
 import asyncio
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -30,6 +31,8 @@ _ISOLATE = 'scripts/loopback-only true 2>/dev/null && exec scripts/loopback-only
 _MOST_WORKERS = 6
 _SECONDS_TO_TIDY_UP = 60
 _LONGEST_LINE = 2**26
+_FAILED_TEST = re.compile(r"(FAILED|ERROR|SUBFAILED.*) tests/")
+_LONGEST_REMINDER = 300
 
 
 @dataclass(frozen=True)
@@ -77,14 +80,16 @@ class Runner:
         self._tasks: dict[str, asyncio.Task[str]] = {}
         self._groups: set[int] = set()
         self._interrupted = False
+        self._failures: list[tuple[str, str]] = []
 
     async def run(self, parts: list[Part]) -> int:
         for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(ending, self._interrupt)
         self._tasks = {part.name: asyncio.create_task(self._outcome(part)) for part in parts}
         outcomes = await asyncio.gather(*self._tasks.values())
-        for name, outcome in zip(self._tasks, outcomes, strict=True):
-            self._say(name, outcome)
+        # A long message must not push the names of the failed tests out of a log's end.
+        for name, text in [*self._failures, *zip(self._tasks, outcomes, strict=True)]:
+            self._say(name, text)
         return 130 if self._interrupted else int(any(x != "passed" for x in outcomes))
 
     async def _outcome(self, part: Part) -> str:
@@ -116,7 +121,10 @@ class Runner:
 
     async def _relay(self, name: str, output: asyncio.StreamReader) -> None:
         async for line in output:
-            self._say(name, line.decode(errors="replace").rstrip())
+            text = line.decode(errors="replace").rstrip()
+            self._say(name, text)
+            if _FAILED_TEST.match(text):
+                self._failures.append((name, text[:_LONGEST_REMINDER]))
 
     def _say(self, name: str, text: str) -> None:
         minutes, seconds = divmod(int(time.monotonic() - self._began), 60)

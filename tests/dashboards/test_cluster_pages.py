@@ -10,18 +10,16 @@ from queuetune.base.user_tokens import Holder
 from queuetune.storage.database import Database
 from queuetune.usecases.fronts.results import get_front
 from tests.dashboards.history import live_through
-from tests.dashboards.visitor import MARKUP, assert_fits, assert_markup_is_inert, hover_over, trace
+from tests.dashboards.visitor import (
+    MARKUP,
+    assert_fits,
+    assert_markup_is_inert,
+    hover_over,
+    pressed,
+    trace,
+    until_answered,
+)
 from tests.support.server import TOKENS, serve
-
-# The timer fires only after the page has done all that it would do at once with the answer.
-UNTIL_A_REFRESH_SAYS = """(words) => new Promise((resolve) => {
-  const { json } = Response.prototype;
-  Response.prototype.json = async function () {
-    const parts = await json.call(this);
-    if (parts.jobs?.includes(words)) setTimeout(resolve);
-    return parts;
-  };
-})"""
 
 
 @pytest.fixture(scope="module")
@@ -60,12 +58,10 @@ def test_a_new_cluster_quotes_follows_and_cancels_jobs(server, visit):
     asked = []
     page.on("dialog", lambda dialog: asked.append(dialog.message))
     # The table changes while the button is down.
-    page.get_by_label("Cancel job 1").hover()
-    page.mouse.down()
-    server.client.post("/v1/clusters/lab/jobs/1/reports", json={"event": "started"})
-    page.evaluate(UNTIL_A_REFRESH_SAYS, "pill running")
-    assert page.locator("#jobs .pill.running").count() == 0
-    page.mouse.up()
+    with pressed(page.get_by_label("Cancel job 1")):
+        server.client.post("/v1/clusters/lab/jobs/1/reports", json={"event": "started"})
+        until_answered(page, "pill running")
+        assert page.locator("#jobs .pill.running").count() == 0
     expect(page.locator("#ended tbody .pill")).to_have_text(["failed", "cancelled"])
     assert "also ends the 1 job" in asked[0]
 

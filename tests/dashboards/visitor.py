@@ -1,5 +1,7 @@
 """A browser tab that remembers what went wrong in it, and ways to read its plots."""
 
+from contextlib import contextmanager
+
 from tests.support.waiting import wait_until
 
 # Tags that a page, a script element, an attribute or Plotly would act on, if they were not text.
@@ -69,6 +71,32 @@ def hold(page, address):
         return held[0]
 
     return route
+
+
+@contextmanager
+def pressed(control, button="left"):
+    """The mouse button is down on `control` for the length of the block."""
+    control.hover()
+    control.page.evaluate(
+        """() => {
+          const { arrayBuffer } = Response.prototype;
+          window.answers = [];
+          Response.prototype.arrayBuffer = async function () {
+            const bytes = await arrayBuffer.call(this);
+            answers.push(new TextDecoder().decode(bytes));
+            return bytes;
+          };
+        }"""
+    )
+    control.page.mouse.down(button=button)
+    yield
+    control.page.mouse.up(button=button)
+
+
+def until_answered(page, words):
+    """While `pressed`: waits until an answer with these words has come, and could be drawn."""
+    page.wait_for_function("words => answers.some((one) => one.includes(words))", arg=words)
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
 
 
 def assert_markup_is_inert(page):

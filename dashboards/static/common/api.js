@@ -1,6 +1,7 @@
 // Calls to the service. A refusal becomes a Problem whose message a person can act on.
 import { element } from "./dom.js";
 import { clearMessage, showMessage } from "./messages.js";
+import { clickEnded } from "./press.js";
 
 export class Problem extends Error {
   /** `remedy` is a link or a button to show after the message. */
@@ -21,30 +22,41 @@ export class Problem extends Error {
   }
 }
 
-/** The response to a request. A plain object is sent as JSON, and FormData as it is. */
+/**
+ * The answer to a request, as {status, headers, text(), json(), blob()}.
+ * A plain object is sent as JSON, and FormData as it is.
+ */
 export async function request(method, path, body, signal) {
-  const asJson = body !== undefined && !(body instanceof FormData);
-  let response;
-  try {
-    response = await fetch(path, {
-      method,
-      signal,
-      body: asJson ? JSON.stringify(body) : body,
-      headers: {
-        "X-Requested-With": "dashboard",
-        ...(asJson && { "Content-Type": "application/json" }),
-      },
-    });
-    // The server may also go down in the middle of its answer.
-    await response.clone().arrayBuffer();
-  } catch {
+  const answer = await receive(method, path, body, signal).catch(() => null);
+  await clickEnded();
+  if (!answer) {
     const message = "The server does not answer. Check that `queuetune serve` is still running.";
     throw new Problem(message, { status: 503 });
   }
-  if (response.ok) return response;
-  if (response.status === 401) throw new Problem("Your session has ended. ", {}, signInLink());
-  const problem = await response.json().catch(() => ({ status: response.status }));
-  throw new Problem(problem.detail ?? `The server answered ${response.status}.`, problem);
+  const { ok, status } = answer;
+  if (ok) return answer;
+  if (status === 401) throw new Problem("Your session has ended. ", {}, signInLink());
+  const problem = await answer.json().catch(() => ({ status }));
+  throw new Problem(problem.detail ?? `The server answered ${status}.`, problem);
+}
+
+/** The whole body is read here, so that no press can begin between an answer and its drawing. */
+async function receive(method, path, body, signal) {
+  const asJson = body !== undefined && !(body instanceof FormData);
+  const response = await fetch(path, {
+    method,
+    signal,
+    body: asJson ? JSON.stringify(body) : body,
+    headers: {
+      "X-Requested-With": "dashboard",
+      ...(asJson && { "Content-Type": "application/json" }),
+    },
+  });
+  const { ok, status, headers } = response;
+  const bytes = await response.arrayBuffer();
+  const text = async () => new TextDecoder().decode(bytes);
+  const json = async () => JSON.parse(await text());
+  return { ok, status, headers, text, json, blob: async () => new Blob([bytes]) };
 }
 
 function signInLink() {
@@ -63,8 +75,6 @@ export async function attempt(action) {
     return [await action()];
   } catch (error) {
     if (error instanceof Problem) return [undefined, error];
-    // A request that was called off while its answer arrived.
-    if (error.name === "AbortError") return [undefined, new Problem(error.message)];
     throw error;
   }
 }

@@ -41,6 +41,11 @@ export function keepingFocus(parent, redraw) {
       ?.focus();
 }
 
+export function bringIntoView(part) {
+  const isStill = matchMedia("(prefers-reduced-motion: reduce)").matches;
+  part.scrollIntoView({ block: "nearest", behavior: isStill ? "instant" : "smooth" });
+}
+
 /** The JSON that the page was sent with. */
 export const pageData = () => JSON.parse(find("#page-data").textContent);
 

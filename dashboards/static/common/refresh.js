@@ -12,21 +12,6 @@ export function localizeTimes(root = document) {
   }
 }
 
-const CLICK_MS = 300;
-let pressed = Promise.resolve();
-addEventListener("pointerdown", () => {
-  pressed = new Promise((resolve) => {
-    const ending = new AbortController();
-    for (const type of ["pointerup", "pointercancel", "contextmenu", "blur"]) {
-      const end = () => (ending.abort(), setTimeout(resolve, CLICK_MS));
-      addEventListener(type, end, { signal: ending.signal });
-    }
-  });
-});
-
-/** A button that is replaced between its press and its release is never clicked. */
-export const clickEnded = () => pressed;
-
 /** Put in HTML from our own templates, keeping the focus, open sections and scroll positions. */
 export function replacePart(box, html) {
   if (shown.get(box) === html) return false;

@@ -4,11 +4,10 @@ import { element, fill, find, table } from "../common/dom.js";
 import { formatDuration } from "../common/format.js";
 import { handleCalls, leaveFor } from "../common/forms.js";
 import { drawAll } from "../plots/plot.js";
-import { clickEnded, keepRefreshing, localizeTimes, replacePart } from "../common/refresh.js";
+import { keepRefreshing, localizeTimes, replacePart } from "../common/refresh.js";
 
 async function refresh() {
   const parts = await get(`/pages${location.pathname}${location.search}`);
-  await clickEnded();
   // These come and go with a switch, or with the cluster's being private.
   if (["jobs", "switched"].some((name) => name in parts !== Boolean(find(`#${name}`)))) {
     return location.reload();

@@ -2,13 +2,7 @@
 import { getText, request } from "../common/api.js";
 import { button, fill, find } from "../common/dom.js";
 import { handleCalls, leaveFor } from "../common/forms.js";
-import {
-  clickEnded,
-  keepRefreshing,
-  localizeTimes,
-  refreshNow,
-  replacePart,
-} from "../common/refresh.js";
+import { keepRefreshing, localizeTimes, refreshNow, replacePart } from "../common/refresh.js";
 import { acceptDrops } from "../upload/drops.js";
 import { Reader } from "../upload/reader.js";
 import { StudyForm } from "../upload/study_form.js";
@@ -34,7 +28,6 @@ let latestDrop = null;
 async function refresh() {
   const asked = ++turn;
   const html = await getText(`/pages/lists${location.search}`);
-  await clickEnded();
   if (asked === turn) replacePart(find("#lists"), html);
   const deleted = await form?.closeIfDeleted();
   if (!deleted) return;

@@ -3,7 +3,7 @@ import { Problem, attempt, reporting, showProblem } from "../common/api.js";
 import { download, element, fill, find, findAll, pressTab } from "../common/dom.js";
 import { formValues, readFiles } from "../common/forms.js";
 import { labelOf } from "../common/messages.js";
-import { clickEnded } from "../common/refresh.js";
+import { clickEnded } from "../common/press.js";
 
 export class ExportPanel {
   #point = null;
@@ -63,6 +63,7 @@ export class ExportPanel {
   async #fetch(turn, getHtml) {
     this.#result.ariaBusy = "true";
     const [html, problem] = await attempt(getHtml);
+    // Pressing a button leaves a field, whose refusal would then move that button.
     await clickEnded();
     if (turn !== this.#latest) return false;
     showProblem(this.#problem, problem);

@@ -6,13 +6,14 @@ import { addressOf, readView, writeAddress } from "./address.js";
 import { Advice } from "./advice.js";
 import { attempt, coalesced } from "../common/api.js";
 import { showComparison } from "./comparison.js";
-import { find, findAll } from "../common/dom.js";
+import { bringIntoView, find, findAll } from "../common/dom.js";
 import { Front } from "./front.js";
 import { FrontPlot } from "../plots/front_plot.js";
 import { PointPanel } from "./point_panel.js";
 import { showFailure } from "./widgets.js";
 import { showPicks, showPoints } from "./point_tables.js";
 import { Preference } from "./preference.js";
+import { clickEnded } from "../common/press.js";
 
 export class Study {
   front = null;
@@ -36,6 +37,7 @@ export class Study {
     this.advice = new Advice(this);
     this.panel = new PointPanel(this);
     this.render = coalesced(async () => {
+      await clickEnded();
       this.#show();
       // At most one drawing a frame, however fast a slider moves.
       await new Promise(requestAnimationFrame);
@@ -161,8 +163,7 @@ export class Study {
     showFailure(find("#point-problem"), problem, () => this.change({ point: this.view.point }));
     if (view.point && !this.#points.has(view.point)) return;
     this.panel.show(scene, this.#inFull(view.point));
-    if (this.#wantsScroll)
-      find("#point-summary").scrollIntoView({ block: "nearest", behavior: "smooth" });
+    if (this.#wantsScroll) bringIntoView(find("#point-summary"));
     this.#wantsScroll = false;
   }
 }

@@ -1,6 +1,6 @@
 // What was read from a workload, and the options of a new study on it.
 import { attempt, get, getText, showProblem } from "../common/api.js";
-import { find, findAll } from "../common/dom.js";
+import { bringIntoView, find, findAll } from "../common/dom.js";
 import { counted, formatDuration, formatNumber } from "../common/format.js";
 import { formValues } from "../common/forms.js";
 import { replaceFlags } from "../common/messages.js";
@@ -58,7 +58,7 @@ export class StudyForm {
     else this.#site.read();
     this.hold(false);
     find("[name=gpus]", this.#box).focus({ preventScroll: true });
-    this.#box.scrollIntoView({ block: "nearest", behavior: "smooth" });
+    bringIntoView(this.#box);
   }
 
   takeSite(files, holds) {

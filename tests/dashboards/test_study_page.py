@@ -20,6 +20,7 @@ from tests.dashboards.visitor import (
     downloaded,
     hold,
     layout,
+    pressed,
     trace,
 )
 from tests.support.server import SMALL_STUDY, serve
@@ -191,7 +192,9 @@ def test_downloads_wait_for_what_was_typed_and_refuse_what_is_invalid(open_study
     expect(page.get_by_text("What changes in your")).to_be_visible()
     conf.write_text("# edited\n" + conf.read_text())
     os.utime(conf, (0, conf.stat().st_mtime + 5))
-    everything.click()
+    # The press leaves the last field, so the stale file is dropped before the click.
+    with pressed(everything):
+        expect(page.get_by_label("Your volcano-scheduler.conf")).to_have_value("")
     expect(page.locator("#export-problem")).to_contain_text("has changed since you chose it")
     page.get_by_label("Your volcano-scheduler.conf").set_input_files(conf)
     expect(page.locator("#export-result")).to_contain_text("# edited")

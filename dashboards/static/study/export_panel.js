@@ -48,9 +48,11 @@ export class ExportPanel {
     const [id, to] = [this.#point.id, this.#to];
     const [options, invalid] = await attempt(() => this.#options());
     if (id !== this.#point.id || to !== this.#to) return null;
+    // A stale file is dropped as it is refused. Until that is said, the form only seems to be valid.
+    if (this.#latest?.isRefused) return null;
     const asked = JSON.stringify(invalid?.message ?? options);
     if (this.#latest?.asked !== asked) {
-      const turn = (this.#latest = { asked });
+      const turn = (this.#latest = { asked, isRefused: Boolean(invalid) });
       turn.isShown = this.#fetch(turn, () => {
         if (invalid) throw invalid;
         return this.source.export(id, to, options);

@@ -1,7 +1,7 @@
+"""Queues, classes and the router, on a real Kubernetes API server."""
+
 import io
 import json
-import shutil
-import subprocess
 import time
 
 import pytest
@@ -9,7 +9,6 @@ import pytest
 from queuetune.base.errors import InputError
 from queuetune.exporters.kueue.cohort import API
 from queuetune.exporters.options import ExportOptions
-from queuetune.exporters.router.job_manifest import API_GROUPS
 from queuetune.optimizer.options import SearchOptions
 from queuetune.simulator.model.in_force import as_installed
 from queuetune.simulator.model.settings import Settings
@@ -19,6 +18,17 @@ from queuetune.usecases.fronts.export import export_point, write_export
 from queuetune.usecases.optimize import optimize
 from queuetune.usecases.route import route
 from queuetune.usecases.sites import read_scheduler
+from tests.exporters.api_server import (
+    KUEUE_CONF,
+    KUEUE_ITSELF,
+    KUEUE_SETTINGS,
+    SCHEDULER_CONF,
+    as_list,
+    follow,
+    install,
+    run,
+    state,
+)
 from tests.exporters.samples import (
     BY_TIME,
     GPU,
@@ -26,7 +36,6 @@ from tests.exporters.samples import (
     NAMES,
     OVERLAY,
     SITES,
-    STOCK_CONF,
     THREE_QUEUES,
     VALUES,
     exported,
@@ -35,17 +44,10 @@ from tests.exporters.samples import (
     router_of,
 )
 from tests.exporters.team_objects import (
-    BY_MODEL,
-    CHANGES,
-    MODEL_CHANGES,
-    OBJECTS,
-    change_of,
     site_of,
 )
-from tests.support.certificates import make_certificate
 from tests.support.daemons import missing_programs
-from tests.support.kubernetes import PROGRAMS, kubernetes
-from tests.support.server import serve
+from tests.support.kubernetes import PROGRAMS
 from tests.support.waiting import wait_until
 
 pytestmark = [
@@ -54,12 +56,6 @@ pytestmark = [
 ]
 
 KUEUE_QUEUE = "kueue.x-k8s.io/queue-name"
-SCHEDULER_CONF = ("-n", "volcano-system", "configmap", "volcano-scheduler-configmap")
-KUEUE_CONF = ("-n", "kueue-system", "configmap", "kueue-manager-config")
-KUEUE_ITSELF = ("-n", "kueue-system", "deployment", "kueue-controller-manager")
-FRAMEWORKS = [f"{group}/{kind.lower()}" for kind, group in API_GROUPS.items()]
-KUEUE_SETTINGS = f"kind: Configuration\n#fairSharing:\nintegrations: {{frameworks: {FRAMEWORKS}}}"
-OWN_KINDS = "clusterqueues,localqueues,cohorts,resourceflavors,queues.scheduling.volcano.sh"
 QUOTA = {"name": "a100", "resources": [{"name": GPU, "nominalQuota": 8}]}
 TEAMS = [
     ("ResourceFlavor", "a100", {"nodeLabels": {"nvidia.com/gpu.product": "a100"}}),
@@ -71,55 +67,6 @@ TEAMS = [
     ("LocalQueue", "default", {"clusterQueue": "vision"}),
     ("Queue", "vision", {"weight": 3}),
 ]
-
-
-def definition(group, version, kind, scope="Namespaced", **properties):
-    """A stand-in for a CRD that the reference data lacks. With no properties, it takes anything."""
-    plural = kind.lower() + ("es" if kind.endswith("s") else "s")
-    schema = (
-        {"properties": properties} if properties else {"x-kubernetes-preserve-unknown-fields": True}
-    )
-    served = {"name": version, "served": True, "storage": True}
-    return {
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {
-            "name": f"{plural}.{group}",
-            "annotations": {"api-approved.kubernetes.io": "unapproved"},
-        },
-        "spec": {
-            "group": group,
-            "scope": scope,
-            "names": {"kind": kind, "plural": plural},
-            "versions": [served | {"schema": {"openAPIV3Schema": {"type": "object", **schema}}}],
-        },
-    }
-
-
-def as_list(items):
-    return json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
-
-
-@pytest.fixture(scope="module")
-def api(shared, tmp_path_factory):
-    with kubernetes(tmp_path_factory.mktemp("kubernetes")) as cluster:
-        cluster.kubectl("create", "--recursive", "-f", shared / "data" / "crds")
-        value = {"type": "integer", "format": "int32"}
-        kinds = [definition(*job(kind)["apiVersion"].split("/"), kind) for kind in KINDS[2:]]
-        kinds.append(
-            definition("kueue.x-k8s.io", "v1beta2", "WorkloadPriorityClass", "Cluster", value=value)
-        )
-        kinds.append(definition("kueue.x-k8s.io", "v1beta2", "Workload"))
-        cluster.kubectl("create", "-f", "-", text=as_list(kinds))
-        cluster.kubectl("wait", "--for=condition=Established", "--timeout=300s", "crd", "--all")
-        for namespace in ("volcano-system", "kueue-system", "no", "elsewhere"):
-            cluster.kubectl("create", "namespace", namespace)
-        conf = f"--from-literal=volcano-scheduler.conf={STOCK_CONF}"
-        cluster.kubectl("create", *SCHEDULER_CONF, conf)
-        conf = f"--from-literal=controller_manager_config.yaml={KUEUE_SETTINGS}"
-        cluster.kubectl("create", *KUEUE_CONF, conf)
-        cluster.kubectl("create", *KUEUE_ITSELF, "--image=kueue")
-        yield cluster
 
 
 @pytest.fixture
@@ -137,55 +84,6 @@ def teams(api):
     api.kubectl("create", "-f", "-", text=as_list(items))
     yield
     api.kubectl("delete", "-f", "-", text=as_list(items))
-
-
-def state(api):
-    """All that an export could touch."""
-    kinds = f"{OWN_KINDS},configmaps,priorityclasses,workloadpriorityclasses"
-    kinds += ",mutatingwebhookconfigurations"
-    items = json.loads(api.kubectl("get", kinds, "--all-namespaces", "-o", "json"))["items"]
-    for item in items:
-        del item["metadata"]["resourceVersion"]
-        item["metadata"].pop("generation", None)
-    return items
-
-
-@pytest.fixture(scope="module")
-def router(tmp_path_factory):
-    """`queuetune serve`, following the router.json in `router.folder`."""
-    folder = tmp_path_factory.mktemp("router")
-    certificate, key = make_certificate(folder)
-    shutil.copy(certificate, folder / "ca.crt")
-    write_export(exported("volcano"), folder)
-    flags = ("--router", folder / "router.json", "--webhook-port", 0, "--no-run-studies")
-    tls = ("--webhook-cert", certificate, "--webhook-key", key)
-    with serve(f"sqlite:///{folder}/service.db", *flags, *tls) as server:
-        urls = wait_until(
-            lambda: [r["webhook_url"] for r in server.records() if "webhook_url" in r]
-        )
-        server.folder, server.route_url = folder, urls[0].removesuffix("/route") + "/route"
-        yield server
-
-
-def follow(api, steps, folder):
-    """Run each step's command, but for those that need the scheduler itself."""
-    for step in steps:
-        if (step.command or "").startswith(("kubectl", "sh ")) and "rollout" not in step.command:
-            api.shell(step.command, folder)
-
-
-def run(api, folder, script, *flags):
-    command = ["sh", folder / script, *flags]
-    return subprocess.run(command, env=api.env, capture_output=True, text=True)
-
-
-def install(api, router, to, config=THREE_QUEUES, probe=None, **options):
-    export = exported(to, config, webhook_url=router.route_url, **options)
-    write_export(export, router.folder)
-    follow(api, export.apply, router.folder)
-    probe = probe or job(estimate="1m")
-    wait_until(lambda: NAMES[0] in json.dumps(api.create(probe, "--dry-run=server")))
-    return export
 
 
 def assert_each_is_routed(api, jobs, *arguments):
@@ -292,176 +190,7 @@ def test_queues_for_a_pool_stop_before_they_harm_team_queues(api, tmp_path, to, 
     assert state(api) == before
 
 
-@pytest.fixture
-def lab(api, to):
-    """The scheduler's queues of `team_objects`, as a site."""
-    api.kubectl("create", "-f", "-", text=as_list(OBJECTS[to]))
-    yield site_of(to, live(api, to))
-    api.kubectl("delete", "-f", "-", text=as_list(OBJECTS[to]))
-
-
-def live(api, to):
-    listed = api.kubectl("get", "-f", "-", "-o", "json", text=as_list(OBJECTS[to]))
-    return json.loads(listed)["items"]
-
-
-def specs(api, to):
-    """And the annotations, which must not be left behind."""
-    return {
-        f"{x['kind']}/{x['metadata']['name']}": (x.get("spec"), x["metadata"].get("annotations"))
-        for x in live(api, to)
-    }
-
-
-def edit(api, name, path, value):
-    patch = json.dumps([{"op": "add", "path": path, "value": value}])
-    api.kubectl("patch", name, "--type", "json", "-p", patch)
-
-
-ROBOTS_BORROW = "/spec/resourceGroups/1/flavors/1/resources/1/borrowingLimit"
-EDITS = {
-    "kueue": ("clusterqueue/robots", ROBOTS_BORROW, "borrowingLimit of nvidia.com/gpu in a100"),
-    "volcano": ("queue/speech", "/spec/capability/amd.com~1gpu", "capability of amd.com/gpu"),
-}
-on_both = pytest.mark.parametrize("to", ["kueue", "volcano"])
-
-
-@on_both
-def test_settings_alone_are_checked_patched_and_exactly_undone(api, lab, tmp_path, to):
-    change, before = change_of(CHANGES[to]), state(api)
-    write_export(exported(to, change, site=lab, trial=True), tmp_path / "trial")
-    checked = run(api, tmp_path / "trial", "check.sh")
-    assert "accepts the patches in a dry run" in checked.stdout, checked.stderr
-    assert checked.stdout.count(" -> ") == len(change.site)
-    assert state(api) == before
-
-    write_export(exported(to, change, site=lab), tmp_path)
-    api.shell("sh install.sh", tmp_path)
-    patched = live(api, to)
-    assert site_of(to, patched) == change.applied_to(lab)
-    api.shell("sh install.sh", tmp_path)
-    assert live(api, to) == patched
-    if to == "kueue":
-        cpus = [x["spec"]["resourceGroups"][0] for x in (patched[0], OBJECTS[to][0])]
-        assert cpus[0] == cpus[1]
-    else:
-        assert patched[0]["spec"]["capability"] == {"cpu": "64"}
-
-    # The undo needs nothing of the folder in which the change was applied.
-    write_export(exported(to, change, site=lab), tmp_path / "elsewhere")
-    api.shell("sh uninstall.sh && sh uninstall.sh", tmp_path / "elsewhere")
-    assert state(api) == before
-
-
-@on_both
-def test_one_script_applies_patches_and_classes_and_one_undoes_them(api, router, lab, to):
-    before = state(api)
-    change = change_of(CHANGES[to], OVERLAY, leave_out=("reclaim", "preempt"))
-    export = install(api, router, to, change, in_team_queue("Job", to, estimate="1m"), site=lab)
-    assert site_of(to, live(api, to)) == change.applied_to(lab)
-    values = {item["metadata"]["name"]: item.get("value") for item in state(api)}
-    assert [values[name] for name in NAMES] == VALUES[to]
-    follow(api, export.undo, router.folder)
-    assert state(api) == before
-
-
-@on_both
-def test_an_edit_by_somebody_else_stops_the_change_and_its_undo(api, lab, tmp_path, to):
-    name, path, field = EDITS[to]
-    two_queues = {key: x for key, x in CHANGES[to].items() if key.endswith(("borrow", "deserved"))}
-    two_queues |= {"volcano.queues.speech.capability": 8} if to == "volcano" else {}
-    write_export(exported(to, change_of(two_queues, OVERLAY), site=lab), tmp_path)
-    before = specs(api, to)
-    edit(api, name, path, 7)
-    drifted = state(api)
-    for command in (["check.sh"], ["install.sh", "--force"]):
-        stopped = run(api, tmp_path, *command)
-        assert stopped.returncode == 1
-        assert f"{field} is 7, but the site says 6." in stopped.stderr
-    assert state(api) == drifted
-
-    edit(api, name, path, "6")
-    write_export(exported(to, change_of(two_queues), site=lab), tmp_path / "alone")
-    api.shell("sh install.sh", tmp_path / "alone")
-    edit(api, name, path, 9)
-    edited = live(api, to)
-    stopped = run(api, tmp_path / "alone", "uninstall.sh")
-    assert stopped.returncode == 1
-    assert f"{field} was edited to 9" in stopped.stderr
-    assert live(api, to) == edited
-    api.shell("sh uninstall.sh --force", tmp_path / "alone")
-    assert specs(api, to) == before
-
-
-def test_each_model_s_quota_is_patched_and_the_other_resources_are_left_alone(api, tmp_path):
-    def queue():
-        return json.loads(api.kubectl("get", "queue/models", "-o", "json"))
-
-    api.kubectl("create", "-f", "-", text=as_list(BY_MODEL))
-    before, change = queue(), change_of(MODEL_CHANGES)
-    write_export(exported("volcano", change, site=site_of("volcano", [before])), tmp_path)
-    api.shell("sh install.sh", tmp_path)
-    patched = queue()["spec"]
-    api.shell("sh uninstall.sh", tmp_path)
-    undone = queue()["spec"]
-    api.kubectl("delete", "queue/models")
-    assert patched["capability"] == {"cpu": "64", "nvidia.com/A100_80GB": 6, "nvidia.com/gpu": 5}
-    assert patched["deserved"] == {"nvidia.com/t4": 3}
-    assert patched["guarantee"] == {"resource": {"nvidia.com/t4": 1}}
-    assert undone == before["spec"]
-
-
-@pytest.mark.parametrize("to", ["volcano"])
-def test_an_undo_keeps_what_was_added_beside_its_fields(api, lab, tmp_path, to):
-    change = change_of({"volcano.queues.idle.capability": 4, "volcano.queues.idle.weight": 5})
-    by_weight = lab.replace(volcano=lab.volcano.replace(plugin="proportion"))
-    node = {"apiVersion": "v1", "kind": "Node", "status": {"allocatable": {"amd.com/gpu": "8"}}}
-    api.create(node | {"metadata": {}})
-    write_export(exported(to, change, site=by_weight), tmp_path)
-    installed = run(api, tmp_path, "install.sh")
-    api.kubectl("delete", "nodes", "--all")
-    spec, _ = specs(api, to)["Queue/idle"]
-    assert (spec["capability"], spec["weight"]) == ({"amd.com/gpu": 4}, 5), installed.stderr
-    edit(api, "queue/idle", "/spec/capability/cpu", "8")
-    api.shell("sh uninstall.sh", tmp_path)
-    spec, annotations = specs(api, to)["Queue/idle"]
-    assert (spec["capability"], spec["weight"], annotations) == ({"cpu": "8"}, 2, None)
-
-
-@pytest.mark.parametrize("to", ["kueue"])
-def test_a_patch_that_is_refused_midway_leaves_no_half_change(api, lab, tmp_path, to):
-    rule = {"apiGroups": ["kueue.x-k8s.io"], "apiVersions": ["*"], "operations": ["UPDATE"]}
-    policy = {
-        "matchConstraints": {"resourceRules": [rule | {"resources": ["clusterqueues"]}]},
-        "validations": [{"expression": "request.dryRun || request.name != 'vision'"}],
-    }
-    binding = {"policyName": "frozen", "validationActions": ["Deny"]}
-    common = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": "frozen"}}
-    freeze = as_list(
-        [
-            common | {"kind": "ValidatingAdmissionPolicy", "spec": policy},
-            common | {"kind": "ValidatingAdmissionPolicyBinding", "spec": binding},
-        ]
-    )
-    touch = ("patch", "clusterqueue/vision", "--type", "merge", "-p", "{}")
-    write_export(exported(to, change_of(CHANGES[to], OVERLAY), site=lab), tmp_path)
-    before = state(api)
-    api.kubectl("create", "-f", "-", text=freeze)
-    try:
-        wait_until(lambda: api.attempt(*touch).returncode)
-        assert "robots evicts by priority" in run(api, tmp_path, "check.sh").stderr
-        failed = run(api, tmp_path, "install.sh", "--force")
-    finally:
-        api.kubectl("delete", "-f", "-", text=freeze)
-    assert failed.returncode == 1
-    assert f"{NAMES[0]} created" in failed.stdout
-    assert "was put back" in failed.stderr
-    # It was patched, and then patched back.
-    assert live(api, to)[0]["metadata"]["generation"] == 3
-    assert state(api) == before
-
-
-@on_both
+@pytest.mark.parametrize("to", ["kueue", "volcano"])
 def test_a_class_of_the_sites_own_among_ours_stops_the_install(api, tmp_path, to):
     write_export(exported(to, OVERLAY, site=SITES[to]), tmp_path)
     api.kubectl("create", "priorityclass", "bronze", "--value=1")

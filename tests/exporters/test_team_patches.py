@@ -1,4 +1,4 @@
-"""What is refused, and what is written. test_real_kubernetes.py runs the scripts."""
+"""What is refused, and what is written. test_real_kubernetes_settings.py runs the scripts."""
 
 import json
 import re

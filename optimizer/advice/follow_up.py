@@ -9,7 +9,7 @@ import numpy as np
 
 from queuetune.base.errors import InputError
 from queuetune.base.value import Value
-from queuetune.optimizer.advice.phrases import change_in_words
+from queuetune.optimizer.advice.phrases import change_after_figures
 from queuetune.simulator.analysis.gains import PairedGain, paired_gain
 from queuetune.simulator.analysis.metric_names import Metric
 from queuetune.simulator.analysis.metrics import JobValues
@@ -129,7 +129,8 @@ def against_the_record(
         result = "partly" if short else "came"
     headline = (
         f"{_OPENINGS[result]}. The mean wait was {format_duration(observed.point)}, against about "
-        f"{format_duration(observed.today)} without the change: {change_in_words(observed)}. "
+        f"{format_duration(observed.today)} without the change"
+        f"{change_after_figures('avg_wait', observed)}. "
         f"The promise was {format_change(promised.ratio)}, and on these jobs the model expects "
         f"{format_change(expected.ratio)}."
     )

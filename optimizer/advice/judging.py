@@ -101,7 +101,7 @@ class Hearing:
         later = "had little waiting to save" if quiet else "gain too, though not beyond noise alone"
         message = (
             f"Over the whole history, {as_clause(sure.message)} The held-out jobs {later}: "
-            f"{change_in_words(gain)}."
+            f"{change_in_words(contest.wish.goal, gain)}."
         )
         return [
             sure.replace(message=message),
@@ -147,7 +147,7 @@ def _aim(contest: Contest, entry: Contestant) -> list[Requirement]:
 def _beyond_noise(contest: Contest, gain: PairedGain) -> Requirement:
     goal, sure = contest.wish.goal, contest.beyond_noise(gain)
     verb = {1: "beats", 0: "does not beat", -1: "is worse than"}[side_of_noise(goal, gain)]
-    message = f"It {verb} today beyond noise: {figure_label(goal)} {change_in_words(gain)}."
+    message = f"It {verb} today beyond noise: {figure_label(goal)} {change_in_words(goal, gain)}."
     return Requirement(name="beyond_noise", met=sure, message=message)
 
 

@@ -42,7 +42,7 @@ def about_passing_over(contests: Sequence[Contest], config: Config) -> str:
     said = (
         f"One change was turned down for the work that it loses: {as_clause(change)} "
         f"Over the whole history, that gives {figure_label(whole.wish.goal)} "
-        f"{change_in_words(gain)}. {_grows(whole.today.figures, entry.figures)}"
+        f"{change_in_words(whole.wish.goal, gain)}. {_grows(whole.today.figures, entry.figures)}"
     )
     losses = [
         (x.today.figures[LOST], y.figures[LOST]) for x, y in zip(contests, entries, strict=True)

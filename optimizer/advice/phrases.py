@@ -5,7 +5,7 @@ import re
 from queuetune.base.words import format_span
 from queuetune.simulator.analysis.gains import PairedGain, floor_of
 from queuetune.simulator.analysis.metric_names import Metric
-from queuetune.simulator.wording import format_change
+from queuetune.simulator.wording import format_change, format_metric
 
 _LABELS = {
     "avg_jct": "mean turnaround",
@@ -34,16 +34,33 @@ def side_of_noise(metric: str, gain: PairedGain) -> int:
 
 
 def without_a_ratio(metric: str, gain: PairedGain) -> tuple[str, str] | None:
-    """The change and how sure it is, if one side is so small that the ratio tells of its floor."""
+    """The change and how sure it is, if a side is so small that the ratio tells of its floor."""
     less, more = sorted((gain.today, gain.point))
-    if not less < floor_of(Metric.parse(metric)) < more:
+    floor = floor_of(Metric.parse(metric))
+    if less >= floor:
         return None
     sure = "beyond noise" if side_of_noise(metric, gain) else "within noise"
+    if more <= floor:
+        return "slight" if less < more else "none", sure
     return "up" if gain.point > gain.today else "down", sure
 
 
-def change_in_words(gain: PairedGain) -> str:
-    return f"{format_change(gain.ratio)} (95% interval {interval_in_words(gain)})"
+def from_and_to(metric: str, gain: PairedGain) -> str:
+    return f"from {format_metric(metric, gain.today)} to {format_metric(metric, gain.point)}"
+
+
+def change_in_words(metric: str, gain: PairedGain) -> str:
+    if without_a_ratio(metric, gain):
+        return from_and_to(metric, gain)
+    change, interval = format_change(gain.ratio), interval_in_words(gain)
+    if interval == change:
+        return f"{change} (at both ends of its 95% interval)"
+    return f"{change} (95% interval {interval})"
+
+
+def change_after_figures(metric: str, gain: PairedGain) -> str:
+    """The end of a sentence that has given both figures."""
+    return "" if without_a_ratio(metric, gain) else f": {change_in_words(metric, gain)}"
 
 
 def interval_in_words(gain: PairedGain) -> str:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from queuetune.base.words import all_of, as_clause, counted, format_number
 from queuetune.optimizer.advice.advice import Advice
 from queuetune.optimizer.advice.phrases import (
-    change_in_words,
+    change_after_figures,
     figure_label,
+    from_and_to,
     interval_in_words,
     side_of_noise,
     without_a_ratio,
@@ -161,9 +162,8 @@ def about_worth(advice: Advice) -> str:
 
 
 def _moves(metric: str, gain: PairedGain) -> str:
-    today, point = (format_metric(metric, each) for each in (gain.today, gain.point))
-    change = "" if without_a_ratio(metric, gain) else f": {change_in_words(gain)}"
-    return f"{figure_label(metric)} goes from {today} to {point}{change}."
+    change = change_after_figures(metric, gain)
+    return f"{figure_label(metric)} goes {from_and_to(metric, gain)}{change}."
 
 
 def _beside_the_record(advice: Advice) -> str:

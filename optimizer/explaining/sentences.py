@@ -53,7 +53,8 @@ def _because(cause: Cause, explanation: Explanation) -> str:
 
 
 def _while_busy(explanation: Explanation) -> str:
-    return f"while the cluster's {explanation.size} were {share(explanation.utilization)} in use"
+    verb = "was" if explanation.size.startswith("1 ") else "were"
+    return f"while the cluster's {explanation.size} {verb} {share(explanation.utilization)} in use"
 
 
 def _how_long(explanation: Explanation) -> Iterator[str]:

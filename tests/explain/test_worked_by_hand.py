@@ -60,6 +60,11 @@ def test_the_schedulers_own_delay_has_no_cause():
     assert found.sentences[0].startswith("Jobs hardly waited: 47.5s")
 
 
+@pytest.mark.parametrize(("gpus", "said"), [(1, "1 GPU was"), (2, "2 GPUs were")])
+def test_the_verb_follows_the_size_of_the_cluster(gpus, said):
+    assert said in explained({"gpus": gpus}, (0, 2, 100, 1), (10, 103, 200, 1)).sentences[0]
+
+
 def test_a_job_at_a_cap_keeps_nobody_behind_it():
     site, jobs = {"gpus": 4}, [(0, 0, 100, 3), (0, 100, 200, 4), (20, 50, 60, 1)]
     users = ["ana", "ana", "bo"]

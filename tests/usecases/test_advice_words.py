@@ -9,6 +9,7 @@ from queuetune.dashboards.prose import prose, with_controls
 from queuetune.optimizer.advice import summary
 from queuetune.optimizer.advice.contest import Contest
 from queuetune.optimizer.advice.judging import Hearing
+from queuetune.optimizer.advice.phrases import change_in_words
 from queuetune.optimizer.advice.wish import Wish
 from queuetune.optimizer.review import findings
 from queuetune.simulator.analysis.gains import PairedGain
@@ -121,6 +122,8 @@ def test_a_view_leaves_out_what_makes_no_sense():
     [
         ("avg_schederr", 0, 5.2, 52, ("up", "beyond noise")),
         ("p50_wait", 2000, 0, 0.03, ("down", "beyond noise")),
+        ("p50_wait", 0, 0, 1, ("none", "within noise")),
+        ("p50_wait", 0, 40, 1, ("slight", "within noise")),
         ("p50_wait", 2000, 1000, 0.5, ("\u221250%", "\u221255% to \u221245%")),
     ],
 )
@@ -128,3 +131,9 @@ def test_no_ratio_is_given_to_next_to_nothing(metric, today, point, ratio, cells
     gain = PairedGain(today=today, point=point, ratio=ratio, low=0.9 * ratio, high=1.1 * ratio)
     assert summary._row("", metric, gain)[3:5] == cells
     assert ("interval" in summary._moves(metric, gain)) == ("%" in cells[0])
+    assert change_in_words(metric, gain).startswith("from ") != ("%" in cells[0])
+
+
+def test_an_interval_too_narrow_to_show_is_said_to_be_so():
+    gain = PairedGain(today=2000, point=1000, ratio=0.5, low=0.499, high=0.501)
+    assert change_in_words("avg_wait", gain) == "\u221250% (at both ends of its 95% interval)"

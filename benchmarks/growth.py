@@ -7,9 +7,11 @@ ten times the nodes under jobs ten times as wide, and "both" has them under ten 
 """
 
 import argparse
+import multiprocessing
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -81,22 +83,29 @@ def cpu_seconds(command: str, case: Truth) -> float:
         return time.process_time() - began
 
 
+def measure(command: str, data: Path, count: int) -> None:
+    jobs, settings = truth(data, "lonestar6", "all")
+    larger = cases(jobs.take(slice(-count, None)), settings.cluster)
+    small = larger.pop("as it is")
+    # The first run loads and compiles.
+    cpu_seconds(command, Truth(small.jobs.take(slice(500)), small.settings))
+    base = cpu_seconds(command, small)
+    print(f"{command}: {base:.1f} s", flush=True)
+    for name, case in larger.items():
+        print(f"  {name}: {cpu_seconds(command, case) / base:.1f}x", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--jobs", type=int, default=4000)
     parser.add_argument("--only", nargs="+", choices=_COMMANDS, default=_COMMANDS[:3])
     arguments = parser.parse_args()
-    jobs, settings = truth(arguments.data, "lonestar6", "all")
-    larger = cases(jobs.take(slice(-arguments.jobs, None)), settings.cluster)
-    small = larger.pop("as it is")
-    for command in arguments.only:
-        # The first run loads and compiles.
-        cpu_seconds(command, Truth(small.jobs.take(slice(500)), small.settings))
-        base = cpu_seconds(command, small)
-        print(f"{command}: {base:.1f} s", flush=True)
-        for name, case in larger.items():
-            print(f"  {name}: {cpu_seconds(command, case) / base:.1f}x", flush=True)
+    # A process for each command, so that none reuses the run times that another has learned.
+    fresh = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, fresh, max_tasks_per_child=1) as pool:
+        for command in arguments.only:
+            pool.submit(measure, command, arguments.data, arguments.jobs).result()
 
 
 if __name__ == "__main__":

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +35,7 @@ _MOST_JOBS_BETWEEN_FITS = 50_000
 _MANY_JOBS = 30_000
 _BATCH = 2000
 _DAY = 86_400.0
-_REMEMBERED_WORKLOADS = 8
+_REMEMBERED_STAGES = 160
 _RECENT_RUNS = 8
 _REPEAT_FACTOR = 1.5
 _TIMEOUT_FACTOR = 1.1
@@ -118,21 +119,21 @@ def stages(jobs: int, growth: float, longest: int = _MOST_JOBS_BETWEEN_FITS) -> 
         first, stop = stop, min(int(stop * growth), stop + longest)
 
 
-def learn_along(
-    record: Record, growth: float, trees: Callable[[int], int] = lambda _: TREES
-) -> Iterator[tuple[slice, Floats]]:
-    """Jobs' outcomes in batches. Those that came before enough had ended are left out.
-
-    `trees` gives the size of the forest that is fitted after so many jobs.
-    """
+def learn_along(record: Record, growth: float) -> Iterator[tuple[slice, Floats]]:
+    """Jobs' outcomes in batches. Those that came before enough had ended are left out."""
     clues = find_clues(record)
     for stage in stages(len(record), growth):
-        now = record["submit"][stage.start]
-        if model := fit_run_times(record, clues, now, trees(stage.start)):
-            for first in range(stage.start, stage.stop, _BATCH):
-                current_stop().check()
-                batch = slice(first, min(first + _BATCH, stage.stop))
-                yield batch, run_outcomes(model, clues.take(batch))
+        yield from _learn_stage(record, clues, stage, TREES)
+
+
+def _learn_stage(
+    record: Record, clues: Clues, stage: slice, trees: int
+) -> Iterator[tuple[slice, Floats]]:
+    if model := fit_run_times(record, clues, record["submit"][stage.start], trees):
+        for first in range(stage.start, stage.stop, _BATCH):
+            current_stop().check()
+            batch = slice(first, min(first + _BATCH, stage.stop))
+            yield batch, run_outcomes(model, clues.take(batch))
 
 
 def least_error_point(outcomes: Floats, limit: Floats) -> Floats:
@@ -169,20 +170,23 @@ def _trees_for_one_figure(jobs: int) -> int:
 
 
 _learned: dict[bytes, Floats] = {}
+"""A stage's run times, by all jobs up to its end. A study's two parts share most stages."""
 _learning = threading.Lock()
 
 
 def learned_durations(workload: Workload) -> Floats:
     """One run time for each job, for simulations. The limit, or NaN, while history is short."""
-    record = record_of(workload)
-    key = hashlib.sha256(record.tobytes()).digest()
+    record, durations, past = record_of(workload), workload.time_limit.copy(), hashlib.sha256()
+    clues = cache(partial(find_clues, record))
     with _learning:
-        if key not in _learned:
-            durations = workload.time_limit.copy()
-            for batch, outcomes in learn_along(record, _GROWTH, _trees_for_one_figure):
-                durations[batch] = least_error_point(outcomes, durations[batch])
-            durations.flags.writeable = False
-            if len(_learned) == _REMEMBERED_WORKLOADS:
-                del _learned[next(iter(_learned))]
-            _learned[key] = durations
-        return _learned[key]
+        for stage in stages(len(record), _GROWTH):
+            past.update(record[stage].tobytes())
+            if (key := past.digest()) not in _learned:
+                trees = _trees_for_one_figure(stage.start)
+                for batch, outcomes in _learn_stage(record, clues(), stage, trees):
+                    durations[batch] = least_error_point(outcomes, durations[batch])
+                if len(_learned) == _REMEMBERED_STAGES:
+                    del _learned[next(iter(_learned))]
+                _learned[key] = durations[stage].copy()
+            durations[stage] = _learned[key]
+    return durations

@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from sklearn.tree import ExtraTreeRegressor
@@ -27,18 +29,33 @@ def test_each_users_habit_is_learned_within_the_limit(history):
     assert np.mean(np.abs(np.log(learned / usual))[250:] < 0.2) > 0.7
 
 
-def test_no_run_time_is_learned_from_the_future(history):
+def test_no_run_time_is_learned_from_the_future(history, monkeypatch):
     moment = history.submit_time[300] + 0.5
-    before, after = learned_durations(history), learned_durations(another_future(history, moment))
+    before = learned_durations(history)
+    monkeypatch.setattr(run_times, "_learned", {})
+    after = learned_durations(another_future(history, moment))
     assert before[:301].tolist() == after[:301].tolist()
     assert before[301:320].tolist() != after[301:320].tolist()
 
 
 def test_a_workload_is_learned_once_and_always_alike(history, monkeypatch):
     first = learned_durations(history)
-    assert learned_durations(history.take(slice(None))) is first
     monkeypatch.setattr(run_times, "_learned", {})
     assert learned_durations(history).tolist() == first.tolist()
+    monkeypatch.delattr(run_times, "grow")
+    assert learned_durations(history.take(slice(None))).tolist() == first.tolist()
+
+
+@pytest.mark.parametrize("known", [60, 252, 300])
+def test_a_history_goes_on_from_what_was_learned_of_its_start(history, monkeypatch, known):
+    monkeypatch.setattr(run_times, "_learned", {})
+    anew = learned_durations(history)
+    monkeypatch.setattr(run_times, "_learned", {})
+    learned_durations(history.take(slice(known)))
+    monkeypatch.setattr(run_times, "fit_run_times", fits := Mock(wraps=run_times.fit_run_times))
+    assert learned_durations(history).tolist() == anew.tolist()
+    stages = run_times.stages(len(history), run_times._GROWTH)
+    assert fits.call_count == sum(stage.stop > known for stage in stages)
 
 
 def test_limits_schedule_and_learned_run_times_predict_by_default(history):

@@ -32,6 +32,9 @@ class FairTree(NamedTuple):
     associations: Array
     period: float
     decay_rate: float
+    kept_in_period: float
+    """The part of a usage that is left after one period."""
+    accrued_in_period: float
     rankings: Array
     """Scratch: one count, of the calls of `rank_users`."""
     known: Array
@@ -58,6 +61,29 @@ class Usage(NamedTuple):
     """The tick in which a job last started or stopped. NEVER for those not in `charged`."""
 
 
+def fair_tree(associations: Array, period: float, decay_rate: float) -> FairTree:
+    return FairTree(
+        size=len(associations),
+        associations=associations,
+        period=period,
+        decay_rate=decay_rate,
+        kept_in_period=math.exp(-decay_rate * period),
+        accrued_in_period=accrued_over(decay_rate, period),
+        rankings=np.zeros(1, np.int64),
+        known=np.zeros(len(associations), KNOWN),
+    )
+
+
+def accrued_over(decay_rate: float, seconds: float) -> float:
+    """What is left, at their end, of so many seconds of use."""
+    if decay_rate == 0:
+        return seconds
+    return -math.expm1(-decay_rate * seconds) / decay_rate
+
+
+_accrued = inline(accrued_over)
+
+
 @inline
 def last_tick(w: World, tree: FairTree) -> float:
     return float(_tick_number(w, tree) * tree.period - w.rules.origin)
@@ -69,7 +95,8 @@ def charge(
 ) -> None:
     """From now on one job more (1) or fewer (-1) runs, which is charged `rate` a second."""
     _advance(w, tree, usage)
-    change = jobs * rate * _accrued(tree, last_tick(w, tree) + tree.period - w.clock.now)
+    until_tick = last_tick(w, tree) + tree.period - w.clock.now
+    change = jobs * rate * _accrued(tree.decay_rate, until_tick)
     tick = usage.tick[0]
     while association > 0:
         if usage.charged_in[association] == NEVER:
@@ -176,14 +203,6 @@ def _tick_number(w: World, tree: FairTree) -> float:
     return float(np.floor((w.clock.now + w.rules.origin) / tree.period))
 
 
-@inline
-def _accrued(tree: FairTree, seconds: float) -> float:
-    """What is left, at their end, of so many seconds of use."""
-    if tree.decay_rate == 0:
-        return seconds
-    return -math.expm1(-tree.decay_rate * seconds) / tree.decay_rate
-
-
 @kernel
 def _advance(w: World, tree: FairTree, usage: Usage) -> None:
     tick, number = usage.tick[0], _tick_number(w, tree)
@@ -192,8 +211,8 @@ def _advance(w: World, tree: FairTree, usage: Usage) -> None:
     # Before the first tick that is seen, `at_next_tick` holds the usage that was given.
     skipped = max(number - tick.number - 1, 0.0) * tree.period
     tick.number, tick.ranked = number, False
-    accrued, accrued_next = _accrued(tree, skipped), _accrued(tree, tree.period)
-    kept, kept_next = math.exp(-tree.decay_rate * skipped), math.exp(-tree.decay_rate * tree.period)
+    accrued, accrued_next = _accrued(tree.decay_rate, skipped), tree.accrued_in_period
+    kept, kept_next = math.exp(-tree.decay_rate * skipped), tree.kept_in_period
     at_tick, at_next_tick, rate = usage.at_tick, usage.at_next_tick, usage.rate
     for index in range(tree.size):
         at_tick[index] = at_next_tick[index] * kept + rate[index] * accrued

@@ -9,7 +9,7 @@ from queuetune.base.arrays import Floats
 from queuetune.simulator.kernels.capacity.steps import STEP
 from queuetune.simulator.kernels.capacity.timetable import NO_SPAN, SIZES, SPAN, Timetable
 from queuetune.simulator.kernels.memory import Scheduler, Stateless
-from queuetune.simulator.kernels.policies.fair_tree import KNOWN, FairTree
+from queuetune.simulator.kernels.policies.fair_tree import fair_tree
 from queuetune.simulator.kernels.policies.slurm import (
     BATCH,
     NO_PROFILE,
@@ -92,17 +92,9 @@ class SlurmTables:
         most = UNLIMITED if reservations == "all" else reservations
         depth = backfill.depth if own_rules and backfills else UNLIMITED
         lists = self._tables.over_partitions(np.ones(len(self.standings), np.int64))
-        count, size = int(lists[jobs.profile].sum()), len(self._associations)
+        count = int(lists[jobs.profile].sum())
         # A job that waits for its victims has a reservation too.
         planned = count if self._preemption else min(depth, count, most * self._partitions)
-        tree = FairTree(
-            size,
-            self._associations,
-            float(rule.period),
-            self.decay_rate,
-            np.zeros(1, np.int64),
-            np.zeros(size, KNOWN),
-        )
         points = np.array(policy.queue_points(site) if isinstance(policy, Config) else [0], float)
         standings = self.standings.copy()
         if not own_rules:
@@ -118,7 +110,7 @@ class SlurmTables:
             max_age=float(rule.max_age),
             fair_share_weight=float(rule.fair_share * own_rules),
             by_area=policy == "saf",
-            tree=tree,
+            tree=fair_tree(self._associations, float(rule.period), self.decay_rate),
             backfills=backfills,
             reservations=most,
             window=float(backfill.window) if own_rules else float(np.finfo(float).max),

@@ -4,6 +4,7 @@ import atexit
 import errno
 import gc
 import io
+import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -102,6 +103,8 @@ def main(arguments: list[str] | None = None) -> None:
     # Imports make many objects and no garbage, so looking for it slows both start and exit.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # Nothing here needs OpenBLAS's threads, which spin on every core when NumPy is imported.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal that cannot show ≤, or a user's name, should still get the rest.
         sys.stdout.reconfigure(errors="replace")

@@ -5,6 +5,8 @@ time to earlier jobs instead, the job would have ended about when it was predict
 only decides what is worth measuring: it is never reported.
 """
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from queuetune.base.arrays import Floats, Ints
@@ -12,9 +14,18 @@ from queuetune.simulator.compiling.compiler import entry
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.settings import Settings
 
+# A search asks once to rank a run, and again to sample its predictions.
+_guessed: WeakKeyDictionary[Run, Floats] = WeakKeyDictionary()
+
 
 def guessed_errors(run: Run, settings: Settings) -> Floats:
-    """In percent, for each scored job. All of them must have finished."""
+    """In percent, for each scored job of a run under these settings. All must have finished."""
+    if run not in _guessed:
+        _guessed[run] = _guess(run, settings)
+    return _guessed[run]
+
+
+def _guess(run: Run, settings: Settings) -> Floats:
     workload, scored = run.workload, run.scored
     origin, duration = workload.submit_time[0], workload.duration
     start, finish = run.start - origin, run.finish - origin

@@ -124,7 +124,7 @@ def describe_weights(
     if site and site.scheduler != "slurm":
         return [f"priority {value:,}" for value in queue_priorities(config, site)]
     if site or config.points is not None:
-        return [f"{points:,} priority points" for points in config.queue_points(site)]
+        return [counted(points, "priority point") for points in config.queue_points(site)]
     if places := places_in_line(config, target):
         return [f"place {place} in line" for place in places]
     return [f"{format_percent(share)} of the cluster" for share in config.shares]

@@ -118,6 +118,7 @@ def test_weights_are_told_as_the_scheduler_applies_them():
     assert describe_config(config, "slurm")[0] == "jobs at most 2 GPUs wide get place 2 in line"
     overlay = config.replace(points=2000)
     assert describe_config(overlay)[1] == "all other jobs get 2,000 priority points"
+    assert describe_config(config.replace(points=4))[0].endswith(" get 1 priority point")
     assert "lends" not in " ".join(describe_rules(overlay))
 
 

@@ -105,6 +105,8 @@ def main(arguments: list[str] | None = None) -> None:
     atexit.register(gc.freeze)
     # Nothing here needs OpenBLAS's threads, which spin on every core when NumPy is imported.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Once it has freed so large a block, glibc keeps a run's memory for the next run.
+    bytes(16 << 20)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal that cannot show ≤, or a user's name, should still get the rest.
         sys.stdout.reconfigure(errors="replace")

@@ -194,7 +194,8 @@ def describe_limits(config: Config, today: Site | None = None) -> list[str]:
 
 def describe_shares(config: Config) -> list[str]:
     return [
-        f"{whose} hold at most {format_percent(share)} of the GPUs at once."
+        f"{whose} hold at most {format_percent(share)} of the GPUs at once, and a wider job "
+        "is refused."
         for queue in config.queues
         for whose in [f"The jobs of queue {queue.name}" if config.queues[1:] else "All jobs"]
         if (share := queue.max_share)

@@ -16,6 +16,7 @@ from queuetune.optimizer.space.rounding import round_near, round_weights
 from queuetune.optimizer.space.scalars import legal_values, most_points, scalar_genes
 from queuetune.optimizer.succession import same_queues
 from queuetune.simulator.exportable.slurm import why_no_queues
+from queuetune.simulator.model.admission import widest_admitted
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.in_force import as_installed, installed_queues
 from queuetune.simulator.model.targets import slurm_caps
@@ -67,9 +68,14 @@ class Space:
 
     Sets of jobs are integers, with one bit a job in order of size, so that routing a whole
     workload takes microseconds.
+
+    A queue's share or cap refuses any wider job. So it must hold the widest of the queue's jobs;
+    or, `for_later_jobs`, the widest that today's site would admit, since no history bounds those.
     """
 
-    def __init__(self, simulator: Simulator, options: SearchOptions) -> None:
+    def __init__(
+        self, simulator: Simulator, options: SearchOptions, *, for_later_jobs: bool = False
+    ) -> None:
         settings = simulator.settings
         assert settings.mode
         self.mode, self.estimates = settings.mode, settings.estimates
@@ -83,6 +89,9 @@ class Space:
         order = known[np.argsort(simulator.sizes[known], kind="stable")]
         self.sizes = simulator.sizes[order]
         self._gpus = simulator.workload.gpus[order]
+        self._widest_later = (
+            widest_admitted(simulator.workload, settings.cluster) if for_later_jobs else 0
+        )
         self._has_unsized = len(known) < np.count_nonzero(routed)
         self._size_list: list[float] = self.sizes.tolist()
         self._everyone = (1 << len(order)) - 1
@@ -116,13 +125,13 @@ class Space:
         if site and own["points"]:
             most = most_points(site.applied_to(self.levers.site))
             own["points"] = self._scalars["points"].legal(min(own["points"], most))
-        widest = self._gpus[self.rows(occupied[-1][1])].max(initial=0)
-        if (share := settings.get("max_share")) and share * self.gpus >= widest:
+        share = settings.get("max_share")
+        if share and share * self.gpus >= self._widest(*occupied[-1]):
             queues[-1]["max_share"] = share
         config = Config.model_validate(
             {"mode": self.mode, "estimates": self.estimates, "queues": queues, "site": site, **own}
         )
-        if self._shuts_out(config, [jobs for _, jobs in occupied]):
+        if self._shuts_out(config, occupied):
             return self.build(Draft(draft.rules, **settings | {"slurm_mapping": "priority"}))
         if config.brings_queues and self._is_installed(config):
             return self.build(Draft([Rule(1)], **settings))
@@ -131,6 +140,11 @@ class Space:
     def respelled(self, config: Config) -> Config:
         """The nearest that a search may try."""
         return self.build(Draft.of(config))
+
+    def refusing_no_job(self, config: Config) -> Config:
+        """One that was found elsewhere, less any share or caps that are too narrow here."""
+        capped = slurm_caps(config, self.gpus) or any(x.max_share for x in config.queues)
+        return self.respelled(config) if capped else config
 
     def occupied(self, rules: list[Rule]) -> list[tuple[Rule, int]]:
         """The rules that some job would follow, rounded, each with its set of jobs."""
@@ -157,11 +171,14 @@ class Space:
         installed = installed_queues(site := self.levers.site)
         return bool(installed) and same_queues(as_installed(config, site), installed, self.gpus)
 
-    def _shuts_out(self, config: Config, members: list[int]) -> bool:
+    def _shuts_out(self, config: Config, occupied: list[tuple[Rule, int]]) -> bool:
         """Whether a job is wider than its queue's cap, and so would wait for ever."""
         caps = slurm_caps(config, self.gpus) or ()
-        pairs = zip(members, caps, strict=False)
-        return any(self._gpus[self.rows(jobs)].max(initial=0) > cap for jobs, cap in pairs)
+        return any(self._widest(*queue) > cap for queue, cap in zip(occupied, caps, strict=False))
+
+    def _widest(self, rule: Rule, jobs: int) -> float:
+        later = min(rule.max_gpus, self._widest_later)
+        return float(self._gpus[self.rows(jobs)].max(initial=later))
 
     def _admitted(self, rule: Rule) -> int:
         jobs = (1 << bisect_right(self._size_list, rule.max_size)) - 1

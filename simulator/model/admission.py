@@ -79,6 +79,13 @@ def widest(site: Site, job: Request) -> float:
     return bisect_left(range(1, math.ceil(shape.gpus)), True, key=refused)
 
 
+def widest_admitted(jobs: Workload, site: Site) -> float:
+    """The most GPUs that the site's size and caps allow one job of these submitters."""
+    owners = set(zip(jobs.user, jobs.account, jobs.qos, jobs.partition, strict=True))
+    most = max(job_rules(site, *owner).most_gpus for owner in owners)
+    return min(most, site.total_gpus - site.out_of_service)
+
+
 def obstacle(
     site: Site, job: Request, rules_of: Callable[..., JobRules] | None = None
 ) -> str | None:

@@ -25,7 +25,8 @@ def test_a_change_is_shown_in_words_and_a_users_name_stays_text(visit, tmp_path)
         )
         rules = page.locator("#point-words .limits")
         expect(rules).to_contain_text(
-            "The jobs of queue long hold at most 50% of the GPUs at once."
+            "The jobs of queue long hold at most 50% of the GPUs at once, "
+            "and a wider job is refused."
         )
         expect(rules).to_contain_text(": no limit, in place of ")
         expect(rules).to_contain_text(MARKUP)

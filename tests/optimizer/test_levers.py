@@ -227,6 +227,23 @@ def test_a_share_is_for_the_last_of_several_queues_and_never_shuts_a_job_out():
     assert shares(slurm(gpus=3), two, 0.6) == shares(kueue(), two, 0.9) == [None, None]
 
 
+@pytest.mark.parametrize(("cap", "share"), [(None, None), (15, None), (14, 0.9)])
+def test_for_later_jobs_a_share_must_hold_the_widest_that_the_site_admits(cap, share):
+    site = slurm(limits={"user": {"gpus": cap}})
+    found = space_on(site).build(Draft([Rule(3, max_time=HOUR), Rule(1)], max_share=0.9))
+    space = Space(simulator_on(site), SearchOptions(), for_later_jobs=True)
+    assert found.queues[-1].max_share == 0.9
+    assert [x.max_share for x in space.refusing_no_job(found).queues] == [None, share]
+
+
+def test_for_later_jobs_a_pools_queues_get_no_caps():
+    simulator = Simulator(bursts(), Settings(gpus=16, target="slurm"))
+    draft = Draft([Rule(1, max_time=HOUR), Rule(1)], slurm_mapping="caps")
+    found = Space(simulator, SearchOptions()).build(draft)
+    safe = Space(simulator, SearchOptions(), for_later_jobs=True).refusing_no_job(found)
+    assert (found.slurm_mapping, safe.slurm_mapping) == ("caps", "priority")
+
+
 def test_each_smaller_change_lacks_one_thing():
     queues = [
         {"weight": 4, "max_time": HOUR, "max_gpus": 1},

@@ -166,6 +166,18 @@ def test_the_bounds_that_would_work_do(studies, preference):
     assert again.reading.count(" and ") == missed.reading.count(" and ")
 
 
+@pytest.mark.parametrize(("job_gpus", "advised"), [(None, False), (2, True)])
+def test_no_share_is_advised_that_would_refuse_a_job_which_may_run_today(
+    studies, job_gpus, advised
+):
+    site = slurm(gpus=7, limits={}, qos={"normal": {"job_gpus": job_gpus}})
+    study = search(studies, site, one_gpu_to_spare(), vary="queues")
+    assert any(x.config.queues[-1].max_share for x in queuetune.get_front(studies, study).front)
+    wish = "wait <= 3x today and p99_wait <= 3x today and worst_user_wait_ratio <= 1000000"
+    advice = queuetune.advise(studies, study, f"{wish} minimize short_wait")
+    assert bool(advice.candidate and advice.candidate.config.queues[-1].max_share) == advised
+
+
 def test_the_search_and_then_the_advice_go_by_the_studys_preference(studies):
     wished = "p99_wait <= today minimize short_wait"
     study = search(studies, slurm(gpus=6), preference=wished)

@@ -131,9 +131,10 @@ def _weighed(
 ) -> dict[str, Any]:
     db, study = inquiry.db, inquiry.study
     split = study_split(db, study.id)
-    space = Space(split.search, study.options)
+    space = Space(split.search, study.options, for_later_jobs=True)
     choice = Choice(split.search, space, wish, evidence.baseline_figures())
-    stored = [x.config for x in inquiry.points(shortlist(evidence, wish, choice.affordable))]
+    points = inquiry.points(shortlist(evidence, wish, choice.affordable))
+    stored = [space.refusing_no_job(point.config) for point in points]
     by_hand = plain_moves(space)
     breed = bool(by_hand) and own_wish
     scales = Scales(split, evidence, wish, trust, choice.contest)

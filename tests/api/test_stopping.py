@@ -21,7 +21,8 @@ from queuetune.usecases.searching.studies import get_study
 from tests.support.server import bearer, serve
 from tests.support.waiting import wait_for_work, wait_until
 
-JOBS = 60_000
+# With a quarter of these, a fast machine ends some exports before their client has left.
+JOBS = 240_000
 SIMULATION = (
     "POST",
     "/v1/simulations",

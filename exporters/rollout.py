@@ -100,7 +100,7 @@ def plan_for(
 def _require_writable(config: Config, site: Site, jobs: Workload | None) -> None:
     changed = config.applied_to(site)
     reasons = {".".join(x.place): why_not_written(site, x.place) for x in edits_of(config, site)}
-    if any(queue.max_share for queue in config.queues):
+    if config.has_max_share:
         reasons["max_share"] = why_no_share(changed, jobs)
     if config.site and not reasons and len(config.queues) == 1:
         raise InputError("There is nothing to export: the site already has these settings.")

@@ -20,7 +20,7 @@ class Part(NamedTuple):
 
 def parts_of(config: Config) -> list[Part]:
     parts = [Part("queues", without_queues(config))] if len(config.queues) > 1 else []
-    if any(queue.max_share for queue in config.queues):
+    if config.has_max_share:
         queues = tuple(queue.replace(max_share=None) for queue in config.queues)
         parts.append(Part("share", config.replace(queues=queues)))
     for places in _settings(config):

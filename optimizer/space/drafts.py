@@ -143,7 +143,7 @@ class Space:
 
     def refusing_no_job(self, config: Config) -> Config:
         """One that was found elsewhere, less any share or caps that are too narrow here."""
-        capped = slurm_caps(config, self.gpus) or any(x.max_share for x in config.queues)
+        capped = slurm_caps(config, self.gpus) or config.has_max_share
         return self.respelled(config) if capped else config
 
     def occupied(self, rules: list[Rule]) -> list[tuple[Rule, int]]:

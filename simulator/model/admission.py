@@ -79,10 +79,15 @@ def widest(site: Site, job: Request) -> float:
     return bisect_left(range(1, math.ceil(shape.gpus)), True, key=refused)
 
 
+def submitters_rules(jobs: Workload, site: Site) -> list[JobRules]:
+    """One for each user, account, QOS and partition that some job has together."""
+    owners = set(zip(jobs.user, jobs.account, jobs.qos, jobs.partition, strict=True))
+    return [job_rules(site, *owner) for owner in owners]
+
+
 def widest_admitted(jobs: Workload, site: Site) -> float:
     """The most GPUs that the site's size and caps allow one job of these submitters."""
-    owners = set(zip(jobs.user, jobs.account, jobs.qos, jobs.partition, strict=True))
-    most = max(job_rules(site, *owner).most_gpus for owner in owners)
+    most = max(rules.most_gpus for rules in submitters_rules(jobs, site))
     return min(most, site.total_gpus - site.out_of_service)
 
 

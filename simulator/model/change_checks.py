@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from queuetune.simulator.model.admission import never_admitted, why_never_admitted
+from queuetune.simulator.model.admission import never_admitted, submitters_rules, why_never_admitted
 from queuetune.simulator.model.config import Config
 from queuetune.simulator.model.run import Run
 from queuetune.simulator.model.sites.site import Site
 from queuetune.simulator.model.sites.site_change import added_entries
-from queuetune.simulator.model.sites.site_rules import job_rules
 from queuetune.simulator.model.workload import Workload
 
 
@@ -34,8 +33,7 @@ def idle_entries(config: Config, jobs: Workload, site: Site) -> list[str]:
     """Notices, since a misspelt name would otherwise pass for a change that does not pay."""
     if not (added := added_entries(config.site or {}, site)):
         return []
-    owners = set(zip(jobs.user, jobs.account, jobs.qos, jobs.partition, strict=True))
-    rules = [job_rules(site, *owner) for owner in owners]
+    rules = submitters_rules(jobs, site)
     known = {
         "users": set(jobs.user),
         "accounts": {name for each in rules for name in site.lineage(each.account)},

@@ -121,10 +121,13 @@ class Config(Value):
         return tuple(queue.weight / total for queue in self.queues)
 
     @property
+    def has_max_share(self) -> bool:
+        return any(queue.max_share for queue in self.queues)
+
+    @property
     def limits(self) -> list[str]:
         """What it sets beside the order of jobs, by the file's own names."""
-        capped = any(queue.max_share for queue in self.queues)
-        return ["max_share"] * capped + [".".join(place) for place in self.site or ()]
+        return ["max_share"] * self.has_max_share + [".".join(place) for place in self.site or ()]
 
     @property
     def brings_queues(self) -> bool:

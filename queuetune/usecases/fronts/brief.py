@@ -52,7 +52,7 @@ def queues_in_words(db: Database, advice: Advice) -> list[str]:
     config, settings = advice.candidate.config, get_study(db, advice.study).settings
     sentences = describe_config(config, settings.target, settings.site)
     # A share goes by its queue's name.
-    named = any(queue.max_share for queue in config.queues)
+    named = config.has_max_share
     return [
         f"{x} (queue {y.name})" if named else x
         for x, y in zip(sentences, config.queues, strict=False)
